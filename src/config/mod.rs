@@ -1,0 +1,1 @@
+//! Settings, and what is detected where none is given.

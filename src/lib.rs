@@ -1,0 +1,9 @@
+//! autopilot takes a ticket or a plan to a pull request. The agent proposes; the driver decides,
+//! and keeps the proof.
+//!
+//! The library exists for the binary, its tests and its benchmarks, and promises no stable API.
+//! `docs/architecture.md` describes the layers.
+
+pub mod config;
+pub mod model;
+pub mod source;

@@ -1,0 +1,81 @@
+//! Why a command cannot go on: the cause, the next step, and the kind that picks the exit code.
+
+use std::fmt;
+
+/// An error that a user can act on. It travels inside `anyhow::Error`; any other error counts as
+/// [`Kind::Failed`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A wrong argument, setting or input file.
+    Usage,
+    /// autopilot, or something that it needs, failed.
+    Failed,
+    /// Nothing ran, because the run's state forbids it.
+    Refused,
+    /// A task cannot be finished without a person.
+    Blocked,
+    /// A cap on spend or attempts was reached.
+    Budget,
+    /// The work is there, and did not pass review or the final gate.
+    NotDelivered,
+    Interrupted,
+}
+
+impl Problem {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Kind::Failed, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Kind::Interrupted, "interrupted")
+    }
+
+    /// Says what to do next.
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// The problem behind any error, with the whole chain of causes as its message.
+    pub fn of(error: &anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        match error.downcast_ref::<Self>() {
+            Some(problem) if problem.kind == Kind::Interrupted => problem.clone(),
+            Some(problem) => Self { message, ..problem.clone() },
+            None => Self::failed(message),
+        }
+    }
+}
+
+impl Kind {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Refused | Self::Blocked | Self::Budget | Self::NotDelivered => 3,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}

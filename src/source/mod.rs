@@ -1,0 +1,1 @@
+//! Where work comes from: tickets and plan files.
