@@ -6,4 +6,5 @@
 
 pub mod config;
 pub mod model;
+pub mod process;
 pub mod source;

@@ -1,12 +1,33 @@
 //! Plain data and pure rules. Nothing here reads a clock, a disk or a process.
 
+mod attempt;
+mod budget;
+mod call;
+mod check;
+mod event;
+mod finding;
+mod fold;
 mod plan;
 mod problem;
+mod review;
+mod run;
+mod step;
 pub mod text;
 mod ticket;
 
+pub use attempt::{Acceptance, Attempt, Rejection, Subject, Verdict};
+pub use budget::{Allowance, Spend};
+pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
+pub use check::{Check, Commands, Purpose};
+pub use event::{Base, Choice, Delivery, Event, FinalPass, Models, Source, Stop};
+pub use finding::{
+    Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
+};
 pub use plan::{Plan, Rule, Task};
 pub use problem::{Kind, Problem};
+pub use review::{Cross, Review, ReviewEvent, ReviewMove};
+pub use run::{PlanText, Run, TaskState, TaskStatus};
+pub use step::{Action, Outcome, Phase, Step};
 pub use ticket::{Comment, Link, Parent, Ticket, TicketRef};
 
 /// The configuration of every property test: the same cases on each run, and no files written.

@@ -1,0 +1,172 @@
+//! An attempt: what it is for, how it was judged, and where the next one starts.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Resolution, Run};
+
+/// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Subject {
+    /// Tasks, by their keys.
+    Tasks {
+        keys: Vec<String>,
+    },
+    /// The findings that are open in this cycle.
+    Findings {
+        cycle: u32,
+    },
+    /// A merge of `base` that git could not finish. `tree` has the conflict markers.
+    Conflict {
+        base: String,
+        tree: String,
+        paths: Vec<String>,
+    },
+    FinalGate {
+        failure: Rejection,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// One sentence.
+    pub reason: String,
+    /// The output that shows it.
+    pub output: String,
+    /// Paths that the next attempt finds as they were before.
+    pub restore: Vec<String>,
+}
+
+impl Rejection {
+    pub fn new(reason: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { reason: reason.into(), output: output.into(), restore: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Acceptance {
+    /// `None` when nothing had to change.
+    pub commit: Option<String>,
+    /// The agent's own account. Reviewers never see it.
+    pub note: String,
+    pub resolutions: Vec<Resolution>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Verdict {
+    Accepted(Acceptance),
+    Rejected(Rejection),
+    /// The call did not finish, so its tree was not judged.
+    CutShort {
+        reason: String,
+    },
+    /// The worker needs a person's answer.
+    Blocked {
+        question: String,
+    },
+    /// Its subject is no longer wanted. It spends nothing.
+    Abandoned,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    /// From 1, across the run.
+    pub n: usize,
+    pub subject: Subject,
+    /// The commit that it builds on.
+    pub head: String,
+    /// The earlier attempt whose tree it continues.
+    pub continues: Option<usize>,
+    pub snapshot: Option<String>,
+    pub verdict: Option<Verdict>,
+    /// The allowance of attempts that it was made under.
+    pub grant: u32,
+}
+
+impl Attempt {
+    pub fn spent(&self) -> bool {
+        !matches!(self.verdict, None | Some(Verdict::Abandoned))
+    }
+
+    pub fn accepted(&self) -> Option<&Acceptance> {
+        match &self.verdict {
+            Some(Verdict::Accepted(acceptance)) => Some(acceptance),
+            _ => None,
+        }
+    }
+
+    /// Why it did not succeed, in one sentence.
+    pub fn failure(&self) -> Option<&str> {
+        match self.verdict.as_ref()? {
+            Verdict::Rejected(Rejection { reason, .. }) | Verdict::CutShort { reason } => Some(reason),
+            Verdict::Blocked { question } => Some(question),
+            Verdict::Accepted(_) | Verdict::Abandoned => None,
+        }
+    }
+}
+
+impl Subject {
+    /// Whether attempts at the two count against one allowance.
+    pub fn same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Conflict { base, .. }, Self::Conflict { base: other, .. }) => base == other,
+            (Self::FinalGate { .. }, Self::FinalGate { .. }) => true,
+            _ => self == other,
+        }
+    }
+}
+
+impl Run {
+    pub fn attempt(&self, n: usize) -> Option<&Attempt> {
+        self.attempts.get(n.checked_sub(1)?)
+    }
+
+    pub fn open_attempt(&self) -> Option<&Attempt> {
+        self.attempts.last().filter(|attempt| attempt.verdict.is_none())
+    }
+
+    pub fn passes(&self) -> usize {
+        self.attempts.iter().filter(|attempt| attempt.spent()).count()
+    }
+
+    /// The attempts spent on `subject` under the present allowance, oldest first.
+    pub fn tries(&self, subject: &Subject) -> Vec<&Attempt> {
+        let counts = |a: &&Attempt| a.grant == self.grant && a.spent() && a.subject.same_as(subject);
+        self.attempts.iter().filter(counts).collect()
+    }
+
+    /// The latest attempt at `subject`, under any allowance, if it failed.
+    pub fn last_failure(&self, subject: &Subject) -> Option<&Attempt> {
+        let last = self.attempts.iter().rfind(|a| a.spent() && a.subject.same_as(subject));
+        last.filter(|attempt| attempt.failure().is_some())
+    }
+
+    /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
+    /// rejection it is more likely to mislead than to help.
+    pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
+        let last =
+            self.tries(subject).pop().filter(|last| last.head == self.head && last.failure().is_some())?;
+        let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
+        let rejections = lineage.filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected(_))));
+        (rejections.count() < 2).then_some(last.n)
+    }
+
+    /// Whether no further attempt at `subject` may be made under the present allowance.
+    pub fn exhausted(&self, subject: &Subject, allowed: u32) -> bool {
+        let tries = self.tries(subject);
+        let asked = tries.last().is_some_and(|last| matches!(last.verdict, Some(Verdict::Blocked { .. })));
+        asked || tries.len() >= allowed as usize
+    }
+
+    /// Whether an attempt that a crash left open is still worth finishing.
+    pub fn wants(&self, attempt: &Attempt) -> bool {
+        attempt.grant == self.grant
+            && match &attempt.subject {
+                Subject::Tasks { keys } => self.open_tasks().map(|task| &task.key).take(keys.len()).eq(keys),
+                Subject::Findings { .. } => self.review.has_serious(),
+                Subject::Conflict { .. } | Subject::FinalGate { .. } => true,
+            }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a run has spent, and what its next call may spend.
+
+use std::fmt;
+
+use super::{Call, Ending, Run, text};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spend {
+    pub known_usd: f64,
+    /// Calls that reported no cost.
+    pub unknown_calls: usize,
+    pub calls: usize,
+}
+
+impl Spend {
+    pub fn of<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Self {
+        let mut spend = Self::default();
+        for end in calls.into_iter().filter_map(|call| call.end.as_ref()) {
+            spend.calls += 1;
+            match end.usage.cost_usd {
+                Some(cost) => spend.known_usd = round(spend.known_usd + cost),
+                None => spend.unknown_calls += 1,
+            }
+        }
+        spend
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.unknown_calls {
+            0 => write!(f, "${:.2}", self.known_usd),
+            _ if self.known_usd == 0.0 => f.write_str("unknown cost"),
+            n => write!(f, "${:.2} and {} of unknown cost", self.known_usd, text::count(n, "call")),
+        }
+    }
+}
+
+/// Sums of cents must compare equal to the cap that they reach.
+fn round(usd: f64) -> f64 {
+    (usd * 1e6).round() / 1e6
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Allowance {
+    Reserve(f64),
+    /// What is left is reserved by calls in flight.
+    Wait,
+    Spent,
+}
+
+impl Run {
+    pub fn spend(&self) -> Spend {
+        let spend = Spend::of(&self.calls);
+        Spend { known_usd: round(spend.known_usd + self.imported_usd), ..spend }
+    }
+
+    /// What counts against the cap. A call that was ended before it named its cost counts as the mean.
+    pub fn charged_usd(&self) -> f64 {
+        use Ending::*;
+        let own = Spend::of(&self.calls);
+        let mean = own.known_usd / (own.calls - own.unknown_calls).max(1) as f64;
+        let ends = self.calls.iter().filter_map(|call| call.end.as_ref());
+        let cut = ends.filter(|end| {
+            end.usage.cost_usd.is_none() && matches!(end.ending, Lost | Interrupted | Silent | TimedOut)
+        });
+        round(self.spend().known_usd + mean * cut.count() as f64)
+    }
+
+    pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
+        let left = round(run_cap - self.charged_usd());
+        let free = round(left - self.calls_in_flight().map(|call| call.start.reserved_usd).sum::<f64>());
+        if left <= 0.0 {
+            Allowance::Spent
+        } else if free <= 0.0 {
+            Allowance::Wait
+        } else {
+            Allowance::Reserve(free.min(call_cap))
+        }
+    }
+
+    pub fn pass_cap(&self, setting: Option<u32>) -> usize {
+        setting.map_or((self.tasks.len() * 2).max(20), |cap| cap as usize)
+    }
+}

@@ -1,0 +1,193 @@
+//! A call: its role, the names of its endings, and the one policy for each.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, VariantArray};
+
+use super::Step;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Role {
+    Fetch,
+    Research,
+    Plan,
+    Worker,
+    TaskReview,
+    Reviewer,
+    Cross,
+    Adversary,
+    Fixer,
+    FinalReview,
+}
+
+impl Role {
+    pub fn edits(self) -> bool {
+        matches!(self, Self::Worker | Self::Fixer)
+    }
+
+    pub fn reviews(self) -> bool {
+        matches!(self, Self::TaskReview | Self::Reviewer | Self::Cross | Self::Adversary | Self::FinalReview)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    #[strum(to_string = "answered")]
+    Answered,
+    #[strum(to_string = "gave no valid answer")]
+    Invalid,
+    #[strum(to_string = "reached a usage limit")]
+    UsageLimit,
+    #[strum(to_string = "could not reach its model")]
+    Unavailable,
+    #[strum(to_string = "is not logged in")]
+    NoLogin,
+    #[strum(to_string = "has no credit")]
+    NoCredit,
+    #[strum(to_string = "was given an unknown model")]
+    UnknownModel,
+    #[strum(to_string = "could not start")]
+    BadCommand,
+    #[strum(to_string = "went silent")]
+    Silent,
+    #[strum(to_string = "ran out of time")]
+    TimedOut,
+    #[strum(to_string = "reached the cap for one call")]
+    Capped,
+    #[strum(to_string = "ran out of context")]
+    TooLong,
+    #[strum(to_string = "was refused by its model")]
+    Refused,
+    #[strum(to_string = "failed")]
+    Crashed,
+    #[strum(to_string = "was interrupted")]
+    Interrupted,
+    /// The driver died while the call ran.
+    #[strum(to_string = "was lost in a crash")]
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// `None` is unknown, which is not zero.
+    pub cost_usd: Option<f64>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub turns: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallStart {
+    /// Names the question. Calls with one key are tries at the same thing, and an answer is kept.
+    pub key: String,
+    pub role: Role,
+    pub step: Step,
+    pub task: Option<String>,
+    pub agent: String,
+    pub model: Option<String>,
+    pub reserved_usd: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallEnd {
+    pub ending: Ending,
+    /// What went wrong, in the agent's words.
+    pub detail: String,
+    pub answer: Option<Value>,
+    pub usage: Usage,
+    /// When a usage limit lifts, if the agent said.
+    pub resets: Option<Timestamp>,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// From 1.
+    pub id: usize,
+    pub started_at: Timestamp,
+    pub start: CallStart,
+    pub end: Option<CallEnd>,
+    /// A failure that stopped an earlier start, and is not held against this one.
+    pub forgiven: bool,
+}
+
+impl CallEnd {
+    pub fn new(ending: Ending) -> Self {
+        Self {
+            ending,
+            detail: String::new(),
+            answer: None,
+            usage: Usage::default(),
+            resets: None,
+            seconds: 0.0,
+        }
+    }
+}
+
+/// What to do about a question, given the calls made for it so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    Call,
+    /// Call after so many seconds.
+    BackOff(u64),
+    /// Call once the limit has lifted, or call another agent.
+    AwaitLimit,
+    /// The last call's ending is the result, good or bad.
+    Conclude,
+    /// Nothing will work until a person acts.
+    Stop,
+}
+
+const BACK_OFF_SECONDS: [u64; 4] = [2, 10, 60, 240];
+
+pub fn policy(role: Role, endings: &[Ending]) -> Policy {
+    use Ending::*;
+    let seen = |kinds: &[Ending]| endings.iter().filter(|ending| kinds.contains(ending)).count();
+    let failures = [Invalid, Silent, TimedOut, Capped, TooLong, Refused, Crashed];
+    match endings.last() {
+        None | Some(Interrupted | Lost) => Policy::Call,
+        Some(Answered) => Policy::Conclude,
+        Some(UsageLimit) => Policy::AwaitLimit,
+        Some(Unavailable) => {
+            BACK_OFF_SECONDS.get(seen(&[Unavailable]) - 1).map_or(Policy::Stop, |wait| Policy::BackOff(*wait))
+        }
+        Some(NoLogin | NoCredit | UnknownModel | BadCommand) => Policy::Stop,
+        // A call that edits is tried again as a new attempt, unless only its answer was wrong.
+        Some(last) if role.edits() && *last != Invalid => Policy::Conclude,
+        Some(_) if seen(&failures) < 2 => Policy::Call,
+        Some(_) => Policy::Conclude,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Ending::*;
+    use super::*;
+
+    #[test]
+    fn every_history_has_one_policy() {
+        let (reads, edits) = (Role::Reviewer, Role::Worker);
+        for (role, endings, expected) in [
+            (reads, &[][..], Policy::Call),
+            (reads, &[Crashed, Answered], Policy::Conclude),
+            (reads, &[Crashed], Policy::Call),
+            (reads, &[Crashed, Lost, Interrupted], Policy::Call),
+            (reads, &[Invalid, Lost, TimedOut], Policy::Conclude),
+            (reads, &[UsageLimit, Unavailable, Invalid], Policy::Call),
+            (edits, &[Invalid], Policy::Call),
+            (edits, &[Invalid, Invalid], Policy::Conclude),
+            (edits, &[Silent], Policy::Conclude),
+            (edits, &[Refused], Policy::Conclude),
+            (edits, &[UsageLimit, UsageLimit], Policy::AwaitLimit),
+            (edits, &[Unavailable, Unavailable], Policy::BackOff(10)),
+            (edits, &[Unavailable; 5], Policy::Stop),
+            (edits, &[NoLogin], Policy::Stop),
+        ] {
+            assert_eq!(policy(role, endings), expected, "{role} after {endings:?}");
+        }
+    }
+}

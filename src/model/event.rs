@@ -1,0 +1,169 @@
+//! The facts that the ledger holds. Stored runs are read through these types, so a change to one
+//! must still read what earlier releases wrote.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, CallEnd, CallStart, Check, Commands, Feedback, Outcome, Phase, Plan, ReviewEvent, Role, Subject,
+    Ticket, TicketRef, Verdict,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Event {
+    Created {
+        name: String,
+        source: Source,
+        worktree: PathBuf,
+        branch: String,
+        base: Base,
+    },
+    /// A driver took the run.
+    Started {
+        version: String,
+    },
+    /// The run was found with a `state.json` and no ledger.
+    Imported {
+        phase: Phase,
+        cost_usd: f64,
+        feedback: Feedback,
+    },
+    CheckedOut {
+        worktree: PathBuf,
+    },
+    CommandsSet {
+        commands: Commands,
+    },
+    ModelsSet {
+        models: Models,
+    },
+    TicketRead {
+        ticket: Box<Ticket>,
+    },
+    Researched {
+        markdown: String,
+    },
+    /// `file_sum` is the checksum of the user's plan file, when the text came from there.
+    PlanSet {
+        text: String,
+        plan: Plan,
+        file_sum: Option<u32>,
+    },
+    ChangesRequested {
+        text: String,
+    },
+    Advanced {
+        phase: Phase,
+    },
+    Rewound {
+        phase: Phase,
+    },
+    CallStarted {
+        call: CallStart,
+    },
+    CallEnded {
+        id: usize,
+        end: CallEnd,
+    },
+    CheckRan {
+        check: Check,
+    },
+    AttemptOpened {
+        subject: Subject,
+        continues: Option<usize>,
+    },
+    AttemptSnapshotted {
+        tree: String,
+    },
+    AttemptJudged {
+        verdict: Verdict,
+    },
+    /// The driver is about to let something change the worktree.
+    Unsettled,
+    /// The worktree is the head again. Whatever differs from now on is a person's.
+    Settled,
+    /// A person's commits were taken up.
+    HeadMoved {
+        commit: String,
+    },
+    BaseMerged {
+        base: String,
+        commit: String,
+    },
+    Review {
+        review: ReviewEvent,
+    },
+    ActionChosen {
+        action: Action,
+    },
+    FinalGatePassed {
+        pass: FinalPass,
+    },
+    Delivered {
+        delivery: Delivery,
+    },
+    Ended {
+        ending: Stop,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Source {
+    Ticket(TicketRef),
+    /// `key` is the path from the top of its checkout, so that it is the same in every worktree.
+    Plan {
+        path: PathBuf,
+        key: PathBuf,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Base {
+    pub branch: String,
+    pub commit: String,
+}
+
+/// The model for each role, and the settings that led to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Models {
+    pub agent: String,
+    pub preset: String,
+    pub roles: BTreeMap<Role, Choice>,
+    /// While these stay as they are, so do the roles' models, whatever a later release would pick.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FinalPass {
+    pub commit: String,
+    pub tree: String,
+    /// It ran in a fresh checkout, not in the run's worktree.
+    pub fresh: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub action: Action,
+    pub commit: String,
+    pub url: Option<String>,
+    /// Why it went less far than was asked.
+    pub note: Option<String>,
+}
+
+/// How one start of a run ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub hint: Option<String>,
+}

@@ -1,0 +1,161 @@
+//! Turns events into a run. All that follows from one fact is applied with it, so that a crash
+//! between two records leaves nothing half done.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::{
+    Attempt, Call, Ending, Event, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Step, Subject, TaskState,
+    Verdict,
+};
+
+impl Run {
+    pub fn apply(&mut self, event: Event, at: Timestamp) {
+        (self.seq, self.updated_at) = (self.seq + 1, at);
+        match event {
+            Event::Created { name, source, worktree, branch, base } => {
+                (self.name, self.source, self.worktree, self.branch) = (name, Some(source), worktree, branch);
+                (self.head, self.base) = (base.commit.clone(), base);
+            }
+            Event::Started { .. } => self.start(),
+            Event::Imported { phase, cost_usd, feedback } => {
+                (self.imported_usd, self.review.feedback) = (cost_usd, feedback);
+                self.import(phase);
+            }
+            Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
+            Event::CommandsSet { commands } => (self.commands, self.final_pass) = (commands, None),
+            Event::ModelsSet { models } => self.models = models,
+            Event::TicketRead { ticket } => self.ticket = Some(*ticket),
+            Event::Researched { markdown } => self.research = Some(markdown),
+            Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
+            Event::ChangesRequested { text } => {
+                self.change_requests.push(text);
+                self.rewind(Phase::ResearchDone);
+            }
+            Event::Advanced { phase } => self.phase = phase,
+            Event::Rewound { phase } => self.redo_from(phase),
+            Event::CallStarted { call } => {
+                let id = self.calls.len() + 1;
+                self.calls.push(Call { id, started_at: at, start: call, end: None, forgiven: false });
+                self.unsettled = true;
+            }
+            Event::CallEnded { id, end } => {
+                if let Some(call) = self.calls.get_mut(id.wrapping_sub(1)) {
+                    call.end = Some(end);
+                }
+            }
+            Event::CheckRan { check } => self.checks.push(check),
+            Event::AttemptOpened { subject, continues } => {
+                let (n, head, grant) = (self.attempts.len() + 1, self.head.clone(), self.grant);
+                self.attempts.push(Attempt {
+                    n,
+                    subject,
+                    head,
+                    continues,
+                    snapshot: None,
+                    verdict: None,
+                    grant,
+                });
+                self.unsettled = true;
+            }
+            Event::AttemptSnapshotted { tree } => {
+                if let Some(attempt) = self.attempts.last_mut() {
+                    attempt.snapshot = Some(tree);
+                }
+            }
+            Event::AttemptJudged { verdict } => self.judge(verdict),
+            Event::Unsettled => self.unsettled = true,
+            Event::Settled => self.unsettled = false,
+            Event::HeadMoved { commit } => {
+                self.head = commit;
+                self.phase = self.phase.min(Phase::ReviewApproved);
+            }
+            Event::BaseMerged { base, commit } => (self.base.commit, self.head) = (base, commit),
+            Event::Review { review } => {
+                self.review.apply(&review, &self.head, at);
+                if review == ReviewEvent::Closed {
+                    self.phase = Phase::after_cycles(self.review.done);
+                }
+            }
+            Event::ActionChosen { action } => self.action = Some(action),
+            Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
+            Event::Delivered { delivery } => (self.delivery, self.phase) = (Some(delivery), Phase::Merged),
+            Event::Ended { ending } => self.stop = Some(ending),
+        }
+    }
+
+    /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
+    fn start(&mut self) {
+        let Some(stop) = self.stop.take() else { return };
+        if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {
+            self.grant += 1;
+            self.review.regranted = true;
+        }
+        if stop.outcome == Outcome::Error {
+            for call in &mut self.calls {
+                call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
+            }
+        }
+    }
+
+    fn import(&mut self, phase: Phase) {
+        // No file stands in for the final gate.
+        self.phase = phase.min(Phase::ReviewApproved);
+        self.review.done = phase.cycles().unwrap_or(0);
+        let (implemented, begun) = (phase >= Phase::ImplementDone, self.head != self.base.commit);
+        self.tasks.iter_mut().for_each(|task| (task.accepted, task.redo) = (implemented, begun));
+    }
+
+    fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
+        let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
+        let keys = plan.keys();
+        let Plan { title, preamble, tasks, rule } = plan;
+        for (key, task) in keys.into_iter().zip(tasks) {
+            let (accepted, redo) = before.get(&key).copied().unwrap_or_default();
+            self.tasks.push(TaskState { key, task, accepted, redo });
+        }
+        self.plan = PlanText { text, title, preamble, rule, file_sum: file_sum.or(self.plan.file_sum) };
+        if self.phase > Phase::PlanApproved && self.open_tasks().next().is_some() {
+            self.rewind(Phase::PlanApproved);
+        }
+    }
+
+    fn redo_from(&mut self, phase: Phase) {
+        if phase <= Phase::PlanApproved && self.phase > Phase::PlanApproved {
+            for task in self.tasks.iter_mut().filter(|task| task.accepted) {
+                (task.accepted, task.redo) = (false, true);
+            }
+        }
+        self.rewind(phase);
+    }
+
+    fn rewind(&mut self, phase: Phase) {
+        if phase < Step::ReviewCheckpoint.starts_at() {
+            self.review.rewind(phase.cycles().unwrap_or(0));
+        }
+        (self.phase, self.final_pass) = (phase, None);
+        (self.epoch, self.grant) = (self.epoch + 1, self.grant + 1);
+    }
+
+    fn judge(&mut self, verdict: Verdict) {
+        let Some(attempt) = self.attempts.last_mut() else { return };
+        if let Verdict::Accepted(acceptance) = &verdict {
+            match &attempt.subject {
+                Subject::Tasks { keys } => {
+                    self.tasks
+                        .iter_mut()
+                        .filter(|task| keys.contains(&task.key))
+                        .for_each(|t| t.accepted = true);
+                }
+                Subject::Findings { .. } => self.review.resolve(acceptance),
+                Subject::Conflict { base, .. } => self.base.commit.clone_from(base),
+                Subject::FinalGate { .. } => {}
+            }
+            if let Some(commit) = &acceptance.commit {
+                self.head.clone_from(commit);
+            }
+        }
+        attempt.verdict = Some(verdict);
+    }
+}

@@ -1,0 +1,197 @@
+//! The review as a state machine. It ends, because cycles and fixers are counted.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Acceptance, Challenge, Cycle, Feedback, Finding, Origin, Raised, Run, Severity, Subject};
+
+/// A fixer's tree gets one repair.
+const FIXER_ATTEMPTS: u32 = 2;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "stage", rename_all = "kebab-case")]
+pub enum ReviewEvent {
+    Opened { base: String },
+    Read { reviewer: Vec<Raised>, cross: Cross },
+    Challenged { verdicts: Vec<Challenge>, findings: Vec<Raised> },
+    Closed,
+    FinallyRead { findings: Vec<Raised> },
+    Ended,
+}
+
+/// What became of the cross review in a cycle.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cross {
+    Off,
+    Skipped(String),
+    Found(Vec<Raised>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReviewMove {
+    Open,
+    Read,
+    Challenge,
+    Fix,
+    Close,
+    FinallyRead,
+    End,
+    /// A critical finding is open, and nothing more may be tried.
+    Withhold,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Between,
+    Opened,
+    Read,
+    Challenged,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    pub feedback: Feedback,
+    /// Cycles closed since the review last began.
+    pub done: u32,
+    pub ended: bool,
+    /// The last commit that a reviewer has seen.
+    pub seen: Option<String>,
+    pub cross_skipped: Option<String>,
+    /// The run was started again after a critical finding withheld it, and so gets another fixer.
+    pub(super) regranted: bool,
+    stage: Stage,
+    finally_read: bool,
+}
+
+impl Review {
+    pub fn cycle(&self) -> u32 {
+        self.feedback.cycles.last().map_or(0, |cycle| cycle.n)
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Finding> {
+        self.feedback.items.iter().filter(|item| item.is_open())
+    }
+
+    pub fn has_serious(&self) -> bool {
+        self.open().any(|item| item.severity > Severity::Minor)
+    }
+
+    /// Goes back to where `done` cycles were closed. Findings stay, and cycle numbers go on.
+    pub(super) fn rewind(&mut self, done: u32) {
+        let seen = self.seen.take().filter(|_| done > 0);
+        *self = Self { feedback: std::mem::take(&mut self.feedback), done, seen, ..Self::default() };
+    }
+
+    pub(super) fn apply(&mut self, event: &ReviewEvent, head: &str, at: Timestamp) {
+        match event {
+            ReviewEvent::Opened { base } => {
+                let (started_at, n) = (at.to_string(), self.cycle().saturating_add(1));
+                self.feedback.cycles.push(Cycle {
+                    n,
+                    started_at,
+                    base_sha: base.clone(),
+                    head_sha: head.into(),
+                });
+                self.stage = Stage::Opened;
+            }
+            ReviewEvent::Read { reviewer, cross } => {
+                self.raise(Origin::Reviewer, 'r', reviewer);
+                match cross {
+                    Cross::Found(findings) => self.raise(Origin::Codex, 'c', findings),
+                    Cross::Skipped(reason) => self.cross_skipped = Some(reason.clone()),
+                    Cross::Off => {}
+                }
+                (self.stage, self.seen) = (Stage::Read, Some(head.into()));
+            }
+            ReviewEvent::Challenged { verdicts, findings } => {
+                for verdict in verdicts {
+                    self.open_mut(&verdict.id).into_iter().for_each(|item| item.challenge(verdict));
+                }
+                self.raise(Origin::Adversary, 'a', findings);
+                self.stage = Stage::Challenged;
+            }
+            ReviewEvent::Closed => (self.stage, self.done) = (Stage::Between, self.done + 1),
+            ReviewEvent::FinallyRead { findings } => {
+                let mut new = findings.clone();
+                for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_critical()) {
+                    if findings.iter().any(|raised| item.is_repeated_by(raised)) {
+                        new.retain(|raised| !item.is_repeated_by(raised));
+                        item.reopen();
+                    } else {
+                        item.dismissal_stands = true;
+                    }
+                }
+                self.raise(Origin::Reviewer, 'f', &new);
+                (self.finally_read, self.regranted, self.seen) = (true, false, Some(head.into()));
+            }
+            ReviewEvent::Ended => self.ended = true,
+        }
+    }
+
+    pub(super) fn resolve(&mut self, fix: &Acceptance) {
+        for resolution in &fix.resolutions {
+            if let Some(item) = self.open_mut(&resolution.id) {
+                item.resolve(resolution, fix.commit.as_deref());
+            }
+        }
+    }
+
+    fn open_mut(&mut self, id: &str) -> Option<&mut Finding> {
+        self.feedback.items.iter_mut().find(|item| item.is_open() && item.id.eq_ignore_ascii_case(id.trim()))
+    }
+
+    fn raise(&mut self, source: Origin, letter: char, findings: &[Raised]) {
+        let cycle = self.cycle().max(1);
+        let prefix = format!("c{cycle}-{letter}-");
+        for raised in findings {
+            let items = &mut self.feedback.items;
+            // Repeating what is still open from before adds nothing, unless it is now judged worse.
+            let earlier = |item: &Finding| item.cycle < cycle || letter == 'f';
+            if let Some(item) =
+                items.iter_mut().find(|i| i.is_open() && earlier(i) && i.is_repeated_by(raised))
+            {
+                item.severity = item.severity.max(raised.severity);
+                continue;
+            }
+            let Raised { severity, title, detail, category } = raised.clone();
+            let id = format!("{prefix}{:03}", items.iter().filter(|i| i.id.starts_with(&prefix)).count() + 1);
+            items.push(Finding {
+                id,
+                cycle,
+                source,
+                severity,
+                category,
+                title,
+                detail,
+                ..Finding::default()
+            });
+        }
+    }
+}
+
+impl Run {
+    pub fn review_move(&self, cycles: u32, attempts: u32) -> ReviewMove {
+        let review = &self.review;
+        let subject = Subject::Findings { cycle: review.cycle() };
+        let may_fix = !self.exhausted(&subject, attempts.min(FIXER_ATTEMPTS))
+            && self.tries(&subject).iter().all(|attempt| attempt.accepted().is_none());
+        let unseen = review.seen.as_deref() != Some(&self.head);
+        let mut items = review.feedback.items.iter();
+        let disputed = items.any(|item| item.is_dismissed_critical() && !item.dismissal_stands);
+        let withheld = review.open().any(Finding::withholds);
+        let another = review.done < cycles && !review.finally_read && (unseen || review.has_serious());
+        match review.stage {
+            Stage::Opened => ReviewMove::Read,
+            Stage::Read => ReviewMove::Challenge,
+            Stage::Challenged if review.has_serious() && may_fix => ReviewMove::Fix,
+            Stage::Challenged => ReviewMove::Close,
+            Stage::Between if review.done == 0 || another => ReviewMove::Open,
+            Stage::Between if withheld && review.regranted && may_fix => ReviewMove::Fix,
+            Stage::Between if unseen || disputed => ReviewMove::FinallyRead,
+            Stage::Between if withheld => ReviewMove::Withhold,
+            Stage::Between => ReviewMove::End,
+        }
+    }
+}

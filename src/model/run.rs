@@ -1,0 +1,175 @@
+//! The state of a run, and what follows from it. `fold.rs` builds it from the ledger.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use strum::VariantArray;
+
+use super::{
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Phase,
+    Review, Rule, Source, Step, Stop, Subject, Task, Ticket, text,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    /// The number of the last ledger record, and its time.
+    pub seq: u64,
+    pub updated_at: Timestamp,
+    pub name: String,
+    pub source: Option<Source>,
+    pub worktree: PathBuf,
+    /// The worktree was made whole once; if it is gone now, someone deleted it.
+    pub checked_out: bool,
+    pub branch: String,
+    pub base: Base,
+    /// The last commit that the driver accepted.
+    pub head: String,
+    pub phase: Phase,
+    pub commands: Commands,
+    pub models: Models,
+    pub ticket: Option<Ticket>,
+    pub research: Option<String>,
+    pub plan: PlanText,
+    pub tasks: Vec<TaskState>,
+    /// What the person asked to change in the plan, oldest first.
+    pub change_requests: Vec<String>,
+    pub calls: Vec<Call>,
+    pub checks: Vec<Check>,
+    pub attempts: Vec<Attempt>,
+    pub review: Review,
+    pub imported_usd: f64,
+    /// The action that the user named, by flag or at the checkpoint.
+    pub action: Option<Action>,
+    pub final_pass: Option<FinalPass>,
+    pub delivery: Option<Delivery>,
+    /// How the last start ended; `None` while it runs, and after a crash.
+    pub stop: Option<Stop>,
+    pub unsettled: bool,
+    /// Counts rewinds. Answers from before one are not reused.
+    pub epoch: u32,
+    /// Counts the allowances of attempts.
+    pub grant: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PlanText {
+    pub text: String,
+    pub title: Option<String>,
+    pub preamble: String,
+    pub rule: Rule,
+    pub file_sum: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskState {
+    pub key: String,
+    pub task: Task,
+    pub accepted: bool,
+    /// Its work may be on the branch already, so an empty change is no fault.
+    pub redo: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum TaskStatus {
+    Open,
+    Done,
+    Blocked,
+}
+
+impl TaskState {
+    pub fn is_done(&self) -> bool {
+        self.accepted || self.task.done
+    }
+}
+
+impl Run {
+    pub fn is_ticket(&self) -> bool {
+        matches!(self.source, Some(Source::Ticket(_)))
+    }
+
+    /// The steps that this run has, in order.
+    pub fn steps(&self) -> impl Iterator<Item = Step> + use<> {
+        let is_ticket = self.is_ticket();
+        Step::VARIANTS.iter().copied().filter(move |step| is_ticket || !step.needs_ticket())
+    }
+
+    pub fn next(&self) -> Option<Step> {
+        let step = match self.phase {
+            Phase::Merged => return None,
+            phase if phase.cycles().is_some() && self.review.ended => Step::ReviewCheckpoint,
+            phase => *Step::VARIANTS.iter().rfind(|step| step.starts_at() <= phase)?,
+        };
+        self.steps().find(|own| *own >= step)
+    }
+
+    /// One line that says what the work is.
+    pub fn title(&self) -> String {
+        let ticket =
+            self.ticket.as_ref().map(|ticket| &ticket.title).filter(|title| !title.trim().is_empty());
+        let only_task = self.tasks.first().filter(|_| self.tasks.len() == 1).map(|only| &only.task.title);
+        text::line(ticket.or(self.plan.title.as_ref()).or(only_task).unwrap_or(&self.name), 200)
+    }
+
+    /// The tasks that a worker has yet to do. Optional ones are left to the user.
+    pub fn open_tasks(&self) -> impl Iterator<Item = &TaskState> {
+        self.tasks.iter().filter(|state| !state.is_done() && !state.task.optional)
+    }
+
+    pub fn tasks_of<'a>(&'a self, keys: &'a [String]) -> impl Iterator<Item = &'a TaskState> {
+        self.tasks.iter().filter(|state| keys.contains(&state.key))
+    }
+
+    pub fn attempts_at<'a>(&'a self, task: &'a TaskState) -> impl DoubleEndedIterator<Item = &'a Attempt> {
+        let covers = |a: &Attempt| matches!(&a.subject, Subject::Tasks { keys } if keys.contains(&task.key));
+        self.attempts.iter().filter(move |attempt| attempt.spent() && covers(attempt))
+    }
+
+    pub fn task_status(&self, task: &TaskState) -> TaskStatus {
+        let stopped = self.stop.as_ref().is_some_and(|stop| stop.outcome == Outcome::Blocked);
+        if task.is_done() {
+            TaskStatus::Done
+        } else if stopped && self.attempts_at(task).next_back().is_some_and(|last| last.grant == self.grant) {
+            TaskStatus::Blocked
+        } else {
+            TaskStatus::Open
+        }
+    }
+
+    pub fn calls_in_flight(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(|call| call.end.is_none())
+    }
+
+    /// The finished calls that count as tries at the question `key`, oldest first.
+    pub fn history(&self, key: &str) -> Vec<(&Call, &CallEnd)> {
+        let own = self.calls.iter().filter(|call| call.start.key == key && !call.forgiven);
+        own.filter_map(|call| Some((call, call.end.as_ref()?))).collect()
+    }
+
+    /// `driven` says whether a live driver holds the run.
+    pub fn outcome(&self, driven: bool) -> Outcome {
+        match (&self.stop, &self.delivery) {
+            (Some(stop), _) => stop.outcome,
+            (None, _) if driven => Outcome::Running,
+            (None, Some(delivery)) if self.phase == Phase::Merged => delivery.outcome(),
+            (None, _) => Outcome::Interrupted,
+        }
+    }
+
+    /// Whether a finished run has further to go. Only an action asked for by name takes it past one that
+    /// was already carried out.
+    pub fn delivers_again(&self, action: Action) -> bool {
+        let further = |done: &Delivery| {
+            action > done.action && (done.action == Action::Hold || self.action == Some(action))
+        };
+        self.phase == Phase::Merged && self.delivery.as_ref().is_some_and(further)
+    }
+}
+
+impl Delivery {
+    pub fn outcome(&self) -> Outcome {
+        if self.action == Action::Hold { Outcome::Held } else { Outcome::Delivered }
+    }
+}

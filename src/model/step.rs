@@ -1,0 +1,144 @@
+//! The stages of a run, the marker that records them, and the ways a run can end.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantArray, VariantNames};
+
+/// One stage of a run, in the order in which they are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Display, EnumString, VariantArray, VariantNames)]
+pub enum Step {
+    #[serde(rename = "01-worktree")]
+    #[strum(to_string = "01-worktree", serialize = "worktree")]
+    Worktree,
+    #[serde(rename = "02-research")]
+    #[strum(to_string = "02-research", serialize = "research")]
+    Research,
+    #[serde(rename = "03-plan")]
+    #[strum(to_string = "03-plan", serialize = "plan")]
+    Plan,
+    #[serde(rename = "03-checkpoint")]
+    #[strum(to_string = "03-checkpoint")]
+    PlanCheckpoint,
+    #[serde(rename = "04-implement")]
+    #[strum(to_string = "04-implement", serialize = "implement")]
+    Implement,
+    #[serde(rename = "05-review-cycles")]
+    #[strum(to_string = "05-review-cycles", serialize = "review")]
+    Review,
+    #[serde(rename = "07-checkpoint")]
+    #[strum(to_string = "07-checkpoint")]
+    ReviewCheckpoint,
+    #[serde(rename = "06-merged")]
+    #[strum(to_string = "06-merged", serialize = "deliver")]
+    Deliver,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Display, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    None,
+    WorktreeDone,
+    ResearchDone,
+    PlanDone,
+    PlanApproved,
+    ImplementDone,
+    #[serde(rename = "review_cycle_1_done")]
+    #[strum(to_string = "review_cycle_1_done")]
+    ReviewCycle1Done,
+    #[serde(rename = "review_cycle_2_done")]
+    #[strum(to_string = "review_cycle_2_done")]
+    ReviewCycle2Done,
+    #[serde(rename = "review_cycle_3_done")]
+    #[strum(to_string = "review_cycle_3_done")]
+    ReviewCycle3Done,
+    VisualVerifyDone,
+    ReviewApproved,
+    VerifyDone,
+    Merged,
+}
+
+impl Step {
+    /// The phase from which this step is the next one.
+    pub fn starts_at(self) -> Phase {
+        match self {
+            Self::Worktree => Phase::None,
+            Self::Research => Phase::WorktreeDone,
+            Self::Plan => Phase::ResearchDone,
+            Self::PlanCheckpoint => Phase::PlanDone,
+            Self::Implement => Phase::PlanApproved,
+            Self::Review => Phase::ImplementDone,
+            Self::ReviewCheckpoint => Phase::VisualVerifyDone,
+            Self::Deliver => Phase::ReviewApproved,
+        }
+    }
+
+    /// A plan file stands in for these steps.
+    pub fn needs_ticket(self) -> bool {
+        matches!(self, Self::Research | Self::Plan | Self::PlanCheckpoint)
+    }
+
+    pub fn is_checkpoint(self) -> bool {
+        matches!(self, Self::PlanCheckpoint | Self::ReviewCheckpoint)
+    }
+}
+
+impl Phase {
+    pub fn after_cycles(done: u32) -> Self {
+        match done {
+            0 => Self::ImplementDone,
+            1 => Self::ReviewCycle1Done,
+            2 => Self::ReviewCycle2Done,
+            _ => Self::ReviewCycle3Done,
+        }
+    }
+
+    /// The review cycles that this phase shows as done, while it names the review.
+    pub fn cycles(self) -> Option<u32> {
+        (0..=3).find(|done| Self::after_cycles(*done) == self)
+    }
+}
+
+/// How the work is delivered, from the least far-reaching way to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Action {
+    Hold,
+    Preview,
+    Pr,
+    Merge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    Running,
+    /// At a checkpoint, or stopped where the user asked.
+    Waiting,
+    Delivered,
+    Held,
+    NotDelivered,
+    Blocked,
+    Budget,
+    Interrupted,
+    Error,
+}
+
+impl From<super::Kind> for Outcome {
+    fn from(kind: super::Kind) -> Self {
+        use super::Kind;
+        match kind {
+            Kind::Usage | Kind::Failed => Self::Error,
+            Kind::Refused | Kind::NotDelivered => Self::NotDelivered,
+            Kind::Blocked => Self::Blocked,
+            Kind::Budget => Self::Budget,
+            Kind::Interrupted => Self::Interrupted,
+        }
+    }
+}

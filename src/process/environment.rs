@@ -1,0 +1,46 @@
+//! The environment that children get: the driver's own, with what the settings files exported.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Inherited from a git hook, these would point a child's git at the wrong repository.
+const NEVER_INHERITED: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "LINEAR_API_KEY",
+    "AUTOPILOT_CRASH_AT",
+];
+
+fn exported() -> MutexGuard<'static, BTreeMap<String, String>> {
+    static EXPORTED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+    EXPORTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Sets a variable for every child started from now on.
+pub fn export(name: &str, value: &str) {
+    super::secrets::consider(name, value);
+    exported().insert(name.into(), value.into());
+}
+
+/// A variable as children see it, unless it is empty.
+pub fn var(name: &str) -> Option<String> {
+    exported().get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let runs =
+        |path: &Path| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&var("PATH")?).map(|folder| folder.join(name)).find(|path| runs(path))
+}
+
+pub(super) fn apply(command: &mut tokio::process::Command) {
+    command.envs(exported().iter());
+    for name in NEVER_INHERITED {
+        command.env_remove(name);
+    }
+}

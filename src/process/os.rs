@@ -1,0 +1,136 @@
+//! All that differs between Linux and macOS: reading the process table. The macOS half is untested.
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use system::{adopt_orphans, command_line, processes, variable};
+
+/// The kernel gives a pid out again, so the start time has to match as well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: i32,
+    /// In the system's own unit; good for comparing only.
+    pub start: u64,
+}
+
+pub(super) struct Process {
+    pub id: Identity,
+    pub parent: i32,
+    pub session: i32,
+    pub name: String,
+    pub zombie: bool,
+}
+
+impl Identity {
+    pub fn of(pid: i32) -> Option<Self> {
+        system::process(pid).map(|process| process.id)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        system::process(self.pid).is_some_and(|process| process.id == *self && !process.zombie)
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::fs;
+
+    use super::{Identity, Process};
+
+    /// Orphans then become the driver's children, where it can still find them.
+    pub fn adopt_orphans() {
+        let _ = nix::sys::prctl::set_child_subreaper(true);
+    }
+
+    pub fn processes() -> Vec<Process> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+
+    pub fn process(pid: i32) -> Option<Process> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The name may itself hold spaces and brackets.
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<&str> = rest.split(' ').collect();
+        Some(Process {
+            id: Identity { pid, start: fields.get(19)?.parse().ok()? },
+            parent: fields.get(1)?.parse().ok()?,
+            session: fields.get(3)?.parse().ok()?,
+            name: name.into(),
+            zombie: matches!(fields[0], "Z" | "X"),
+        })
+    }
+
+    fn words(pid: i32, file: &str) -> Vec<String> {
+        let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+    }
+
+    pub fn command_line(pid: i32) -> Vec<String> {
+        words(pid, "cmdline")
+    }
+
+    pub fn variable(pid: i32, name: &str) -> Option<String> {
+        words(pid, "environ").iter().find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()))
+    }
+}
+
+#[cfg(target_os = "macos")]
+mod system {
+    use nix::unistd::{Pid, getsid};
+    use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+    use super::{Identity, Process};
+
+    /// macOS has no subreaper. An orphan that also cleared its environment and left its session is missed.
+    pub fn adopt_orphans() {}
+
+    fn read(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> System {
+        let mut system = System::new();
+        system.refresh_processes_specifics(which, true, what);
+        system
+    }
+
+    fn inspect<T>(pid: i32, what: ProcessRefreshKind, look: impl Fn(&sysinfo::Process) -> T) -> Option<T> {
+        let pid = sysinfo::Pid::from_u32(pid as u32);
+        read(ProcessesToUpdate::Some(&[pid]), what).process(pid).map(look)
+    }
+
+    fn describe(process: &sysinfo::Process) -> Process {
+        let pid = process.pid().as_u32() as i32;
+        Process {
+            id: Identity { pid, start: process.start_time() },
+            parent: process.parent().map_or(0, |parent| parent.as_u32() as i32),
+            session: getsid(Some(Pid::from_raw(pid))).map_or(0, Pid::as_raw),
+            name: process.name().to_string_lossy().into(),
+            zombie: process.status() == ProcessStatus::Zombie,
+        }
+    }
+
+    pub fn processes() -> Vec<Process> {
+        read(ProcessesToUpdate::All, ProcessRefreshKind::nothing())
+            .processes()
+            .values()
+            .map(describe)
+            .collect()
+    }
+
+    pub fn process(pid: i32) -> Option<Process> {
+        inspect(pid, ProcessRefreshKind::nothing(), describe)
+    }
+
+    fn strings(words: &[std::ffi::OsString]) -> Vec<String> {
+        words.iter().map(|word| word.to_string_lossy().into()).collect()
+    }
+
+    pub fn command_line(pid: i32) -> Vec<String> {
+        let what = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+        inspect(pid, what, |process| strings(process.cmd())).unwrap_or_default()
+    }
+
+    pub fn variable(pid: i32, name: &str) -> Option<String> {
+        let what = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let pairs = inspect(pid, what, |process| strings(process.environ()))?;
+        pairs.iter().find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()))
+    }
+}

@@ -1,0 +1,177 @@
+//! Starts a job in a session of its own, watches its clocks, and sees that it ends.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
+
+use super::job::Scope;
+use super::sweep::{Family, MARKS};
+use super::{Exit, Job, environment, interrupt};
+use crate::model::Problem;
+
+/// Time is counted in ticks that the driver was awake for, so a laptop that slept has not timed out.
+const TICK: Duration = Duration::from_millis(100);
+/// How long a program may stay after it has said all that was wanted.
+const LINGER: Duration = Duration::from_secs(5);
+/// One fixed deadline, so that a talkative process which was spared cannot hold the pipes open.
+const DRAIN: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pipe {
+    Out,
+    Err,
+}
+
+/// Takes a job's output as it comes.
+pub trait Sink {
+    fn write(&mut self, pipe: Pipe, bytes: &[u8]);
+
+    /// How long the job may print nothing, given what it has printed.
+    fn patience(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Whether the job has said all that was wanted.
+    fn satisfied(&self) -> bool {
+        false
+    }
+}
+
+pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
+    let is_plumbing = matches!(job.scope, Scope::Plumbing);
+    if !is_plumbing && interrupt::requested() {
+        return Ok(Exit::Interrupted);
+    }
+    let mut family = Family::new(&job.scope);
+    let mut child = spawn(&job, &family)?;
+    family.led_by(child.id());
+    if let Some((mut pipe, bytes)) = child.stdin.take().zip(job.stdin.take()) {
+        // A program may leave without reading; its exit tells more than the broken pipe.
+        tokio::spawn(async move { pipe.write_all(&bytes).await });
+    }
+    let mut pipes = Pipes { out: child.stdout.take(), err: child.stderr.take(), buffers: vec![0; 64 << 10] };
+    let mut ticks = interval_at(Instant::now() + TICK, TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let (mut elapsed, mut quiet, mut lingered) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
+    let exit = loop {
+        tokio::select! {
+            status = child.wait() => {
+                let status = status?;
+                break status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
+            }
+            () = interrupt::arrival(), if !is_plumbing => break Exit::Interrupted,
+            () = pipes.pump(sink), if pipes.are_open() => quiet = Duration::ZERO,
+            _ = ticks.tick() => {
+                (elapsed, quiet) = (elapsed + TICK, quiet + TICK);
+                lingered = if sink.satisfied() { lingered + TICK } else { Duration::ZERO };
+                if lingered > LINGER {
+                    break Exit::Dismissed;
+                } else if job.limit.is_some_and(|limit| elapsed > limit) {
+                    break Exit::TimedOut;
+                } else if sink.patience().is_some_and(|patience| quiet > patience) {
+                    break Exit::Silent;
+                }
+            }
+        }
+    };
+    if matches!(job.scope, Scope::Contained) || !matches!(exit, Exit::Code(_)) {
+        // Reading goes on meanwhile: a process that blocks on a full pipe cannot tidy up.
+        let mut ending = std::pin::pin!(family.end());
+        loop {
+            tokio::select! {
+                () = &mut ending => break,
+                () = pipes.pump(sink), if pipes.are_open() => {}
+            }
+        }
+        let _ = timeout(DRAIN, child.wait()).await;
+    }
+    pipes.drain(sink).await;
+    if !is_plumbing {
+        super::crash_point();
+    }
+    Ok(exit)
+}
+
+fn spawn(job: &Job, family: &Family) -> Result<Child> {
+    let mut command = Command::new(&job.argv[0]);
+    command.args(&job.argv[1..]);
+    environment::apply(&mut command);
+    for (name, value) in &job.env {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command.env(MARKS, family.marks());
+    command.stdin(if job.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+    match &job.scope {
+        Scope::Lasting { output, .. } => command.stdout(output.try_clone()?).stderr(output.try_clone()?),
+        _ => command.stdout(Stdio::piped()).stderr(Stdio::piped()),
+    };
+    if let Some(folder) = &job.cwd {
+        command.current_dir(folder);
+    }
+    // A session of its own keeps the terminal's Ctrl-C from it, and makes a prompt on /dev/tty fail
+    // instead of hang.
+    #[expect(unsafe_code, reason = "setsid is safe to call between fork and exec")]
+    unsafe {
+        command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?));
+    }
+    let program = job.argv[0].to_string_lossy();
+    tracing::debug!(argv = ?job.argv, cwd = ?job.cwd, "starting");
+    command.spawn().map_err(|error| match &job.cwd {
+        Some(folder) if !folder.is_dir() => {
+            Problem::failed(format!("{} is gone", folder.display())).hint("run the same command again").into()
+        }
+        _ => Problem::failed(format!("cannot start {program}: {error}"))
+            .hint(format!("check that {program} is installed and on PATH"))
+            .into(),
+    })
+}
+
+struct Pipes {
+    out: Option<ChildStdout>,
+    err: Option<ChildStderr>,
+    buffers: Vec<u8>,
+}
+
+impl Pipes {
+    fn are_open(&self) -> bool {
+        self.out.is_some() || self.err.is_some()
+    }
+
+    /// Passes on one chunk, or notices that a pipe has closed.
+    async fn pump(&mut self, sink: &mut dyn Sink) {
+        let (out, err) = self.buffers.split_at_mut(48 << 10);
+        tokio::select! {
+            n = read(&mut self.out, out) => sink.write(Pipe::Out, &out[..n]),
+            n = read(&mut self.err, err) => sink.write(Pipe::Err, &err[..n]),
+        }
+    }
+
+    /// What an ended process wrote is at most a pipe's worth, so a few chunks are read however late it is.
+    async fn drain(&mut self, sink: &mut dyn Sink) {
+        let (deadline, mut chunks) = (Instant::now() + DRAIN, 0);
+        while self.are_open() && (chunks < 64 || Instant::now() < deadline) {
+            let wait = deadline.saturating_duration_since(Instant::now()).max(TICK / 2);
+            if timeout(wait, self.pump(sink)).await.is_err() {
+                break;
+            }
+            chunks += 1;
+        }
+    }
+}
+
+async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, buffer: &mut [u8]) -> usize {
+    let Some(open) = pipe else { return std::future::pending().await };
+    let n = open.read(buffer).await.unwrap_or(0);
+    if n == 0 {
+        *pipe = None;
+    }
+    n
+}
