@@ -1,1 +1,3 @@
 //! Where work comes from: tickets and plan files.
+
+pub mod markdown;

@@ -1,0 +1,80 @@
+//! Tells from a heading's words what its section is for.
+
+use super::label::{Kind, Label, pattern};
+
+const ASIDE: &str = "risks?|decisions?|questions?|alternatives?|notes?|overview|summary|references?\
+    |out of scope|non goals|not doing|^(?:(?:key|new|affected|modified|critical|relevant) )?files?";
+const WORK: &str = "plan|tasks?|steps?|implementation|changes";
+const CRITERIA: &str =
+    "(?:success|acceptance) criteria|definition of done|manual (?:test(?:s|ing)?|checks?|qa)";
+/// Words that narrow a topic without naming a feature: "Final verification", but not "Email verification".
+const QUALIFIER: &str = "and|of|to|the|key|open|final|manual|automated|automatic|integration|build|test|testing\
+    |post|deployment|design|technical|executive|proposed|required|detailed|considered|mitigations?|checklist";
+
+/// What a heading and the headings above it say about the text below.
+#[derive(Clone, Copy, Default)]
+pub struct Scope {
+    pub work: bool,
+    pub aside: bool,
+    pub criteria: bool,
+    pub phase: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Work,
+    Aside,
+    Criteria,
+    Other,
+}
+
+impl Scope {
+    /// The scope of a section inside this one.
+    pub fn enter(self, topic: Topic, label: Option<&Label>) -> Self {
+        let kind = label.map(|label| label.kind);
+        Self {
+            work: self.work || topic == Topic::Work,
+            aside: self.aside || topic == Topic::Aside,
+            // The boxes of a task or a phase are its steps, whichever heading it sits under.
+            criteria: topic == Topic::Criteria
+                || (self.criteria && matches!(kind, None | Some(Kind::Number))),
+            phase: self.phase || kind == Some(Kind::Phase),
+        }
+    }
+}
+
+impl Topic {
+    /// The topic of a heading without an id.
+    pub fn mentioned_in(title: &str) -> Self {
+        let words = lower_words(title);
+        if pattern!(r"\b(?:{CRITERIA})\b|^(?:(?:{QUALIFIER}) )*verification\b").is_match(&words) {
+            Self::Criteria
+        } else if pattern!(r"\b(?:{ASIDE})\b").is_match(&words) {
+            Self::Aside
+        } else if pattern!(r"\b(?:{WORK})\b").is_match(&words)
+            && !pattern!(r"^(?:test|testing|rollback|breaking|reproduction) |\bto reproduce\b")
+                .is_match(&words)
+        {
+            Self::Work
+        } else {
+            Self::Other
+        }
+    }
+
+    /// The topic of a title after an id. It has to be all that the title says: "3. Risks" is an aside,
+    /// and "3. Write the release notes" is not.
+    pub fn named_by(title: &str) -> Self {
+        let only = pattern!("^(?:(?:{ASIDE}|{WORK}|{CRITERIA}|verification|{QUALIFIER})(?: |$))+$");
+        if only.is_match(&lower_words(title)) { Self::mentioned_in(title) } else { Self::Other }
+    }
+}
+
+/// Whether a heading is over checks that a person makes.
+pub fn is_manual(title: &str) -> bool {
+    pattern!(r"^manual\b|\bmanual$|\bmanual (?:verification|test|check|qa)").is_match(&lower_words(title))
+}
+
+fn lower_words(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ").to_lowercase()
+}
