@@ -1,3 +1,4 @@
 //! Where work comes from: tickets and plan files.
 
+pub mod linear;
 pub mod markdown;

@@ -1,0 +1,244 @@
+//! Sends GraphQL requests with the key, and repeats those whose failure may pass.
+//!
+//! Nothing is spawned, so dropping a future ends its request or its wait.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Response, Url, redirect};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::failure::{self, Failure};
+use crate::model::{Problem, text};
+
+pub const API_URL: &str = "https://api.linear.app/graphql";
+
+const MAX_REPLY_MIB: usize = 8;
+
+// No `Debug`, which would print the key.
+pub struct Client {
+    pub(super) http: reqwest::Client,
+    pub(super) url: Url,
+    pub(super) authorization: HeaderValue,
+    pub(super) pace: Pace,
+    key: String,
+}
+
+pub(super) struct Pace {
+    /// For one request with its whole reply.
+    pub timeout: Duration,
+    pub first_wait: Duration,
+    pub longest_wait: Duration,
+}
+
+impl Client {
+    /// `url` is the GraphQL endpoint, and `key` a personal API key or an OAuth token.
+    pub fn new(url: &str, key: &str) -> Result<Self> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.filter(|url| !has_login(url)).ok_or_else(|| {
+            Problem::usage("LINEAR_API_URL must be an http or https URL without a user name or password")
+                .hint(format!("unset it to use {API_URL}"))
+        })?;
+        let key = key.trim();
+        let key = key.strip_prefix("Bearer ").unwrap_or(key);
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let problem = Problem::usage("LINEAR_API_KEY is empty or holds a character that no key has");
+            return Err(problem.hint("set it to a personal API key from Linear's settings").into());
+        }
+        // Linear refuses a personal key that comes as a bearer token.
+        let scheme = if key.starts_with("lin_api_") { "" } else { "Bearer " };
+        let mut authorization = HeaderValue::from_str(&format!("{scheme}{key}"))?;
+        authorization.set_sensitive(true);
+        let pace = Pace {
+            timeout: Duration::from_secs(30),
+            first_wait: Duration::from_millis(500),
+            longest_wait: Duration::from_secs(60),
+        };
+        Ok(Self { http: transport(&url)?, url, authorization, pace, key: key.to_owned() })
+    }
+
+    /// Runs an operation, which must be safe to send twice. `subject` is what messages call the
+    /// thing asked for, as in `ticket ENG-1`.
+    pub(super) async fn request<T: DeserializeOwned>(
+        &self,
+        subject: &str,
+        query: &str,
+        variables: Value,
+    ) -> Result<T> {
+        let body = json!({ "query": query, "variables": variables });
+        let mut retries = 0;
+        loop {
+            let failure = match self.send(&body).await {
+                Ok(data) => return Ok(data),
+                Err(failure) => failure,
+            };
+            let problem = self.problem(subject, &failure);
+            let Some(wait) = failure.wait(retries, self.pace.first_wait, self.pace.longest_wait) else {
+                return Err(problem.into());
+            };
+            tracing::warn!("{problem}; trying again in {:.1} s", wait.as_secs_f32());
+            tokio::time::sleep(wait).await;
+            retries += 1;
+        }
+    }
+
+    async fn send<T: DeserializeOwned>(&self, body: &Value) -> Result<T, Failure> {
+        let unavailable = |error| Failure::Unavailable(format!("{} at {}", cause(&error), origin(&self.url)));
+        let request = self.http.post(self.url.clone()).header(AUTHORIZATION, &self.authorization);
+        let mut reply = request.json(body).timeout(self.pace.timeout).send().await.map_err(unavailable)?;
+        let bytes = read(&mut reply, MAX_REPLY_MIB).await.map_err(unavailable)?;
+        let bytes = bytes.ok_or_else(|| Failure::Unreadable(format!("it is over {MAX_REPLY_MIB} MiB")))?;
+        let data = failure::judge(reply.status(), reply.headers(), &bytes, Timestamp::now())?;
+        serde_json::from_value(data).map_err(|error| Failure::Unreadable(error.to_string()))
+    }
+
+    pub(super) fn problem(&self, subject: &str, failure: &Failure) -> Problem {
+        failure.problem(subject, |outside| self.shown(outside))
+    }
+
+    /// Outside text as one short line. A server may echo the key, so it is taken out.
+    pub(super) fn shown(&self, outside: &str) -> String {
+        text::line(&text::plain(outside).replace(&self.key, "[key]"), 200)
+    }
+}
+
+fn transport(url: &Url) -> Result<reqwest::Client, Problem> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only when a provider is installed already, which is as good.
+    let _ = provider.install_default();
+    let builder = || {
+        reqwest::Client::builder()
+            .user_agent(concat!("autopilot/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(10))
+            // A server must not choose where the key goes next.
+            .redirect(redirect::Policy::none())
+    };
+    let built = if url.scheme() == "https" {
+        builder().build()
+    } else {
+        // A proxy could read the key in plain HTTP. CA certificates are only wanted for images here.
+        builder().no_proxy().build().or_else(|_| builder().no_proxy().tls_certs_only([]).build())
+    };
+    built.map_err(|error| {
+        Problem::failed(format!("cannot set up HTTPS for Linear: {}", cause(&error)))
+            .hint("install the system's CA certificates, or set SSL_CERT_FILE to a bundle of them")
+    })
+}
+
+/// The body, or `None` as soon as it passes the limit.
+pub(super) async fn read(reply: &mut Response, mebibytes: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = reply.chunk().await? {
+        if bytes.len() + chunk.len() > mebibytes << 20 {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+/// The innermost error: the outer ones only say that a request failed.
+pub(super) fn cause(error: &reqwest::Error) -> String {
+    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
+pub(super) fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// reqwest would send a login as a second `Authorization` header.
+pub(super) fn has_login(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use wiremock::{MockServer, ResponseTemplate};
+
+    use super::super::fixture::{KEY, client, data, error, requests, serve};
+    use super::*;
+    use crate::model::Kind;
+
+    async fn ask(client: &Client) -> Result<Value, Problem> {
+        client.request("thing X", "{ x }", json!({})).await.map_err(|error| Problem::of(&error))
+    }
+
+    #[tokio::test]
+    async fn only_oauth_tokens_go_as_bearer() {
+        for (key, expected) in [
+            (" lin_api_a\n", "lin_api_a"),
+            ("Bearer lin_api_a", "lin_api_a"),
+            ("lin_oauth_a", "Bearer lin_oauth_a"),
+            ("Bearer 0f3a", "Bearer 0f3a"),
+        ] {
+            let server = serve([data(json!({}))]).await;
+            ask(&Client::new(&server.uri(), key).unwrap()).await.unwrap();
+            assert_eq!(requests(&server).await[0].headers["authorization"], expected);
+        }
+    }
+
+    #[test]
+    fn a_wrong_setting_is_named_and_not_quoted() {
+        for (url, key, setting) in [
+            (KEY, KEY, "LINEAR_API_URL"),
+            ("file:///graphql", KEY, "LINEAR_API_URL"),
+            ("http://me:secret@localhost", KEY, "LINEAR_API_URL"),
+            ("http://localhost", " ", "LINEAR_API_KEY"),
+            ("http://localhost", "secret\nmore", "LINEAR_API_KEY"),
+        ] {
+            let Problem { kind, message, .. } = Problem::of(&Client::new(url, key).err().unwrap());
+            assert_eq!(kind, Kind::Usage);
+            assert!(message.contains(setting) && !message.contains("secret"), "{message}");
+        }
+    }
+
+    #[tokio::test]
+    async fn failures_that_pass_are_outlasted() {
+        let limited = error(400, "RATELIMITED", "").insert_header("retry-after", "0");
+        let server = serve([limited, ResponseTemplate::new(503), data(json!({"x": 1}))]).await;
+        assert_eq!(ask(&client(&server)).await, Ok(json!({"x": 1})));
+    }
+
+    #[tokio::test]
+    async fn lasting_failures_give_cause_and_remedy() {
+        let limited = || error(400, "RATELIMITED", "");
+        let echo = format!("\x1b[31mbad\n{KEY}");
+        let huge = data(json!({"x": "x".repeat(MAX_REPLY_MIB << 20)}));
+        for (reply, tries, kind, words, hint) in [
+            (error(401, "AUTHENTICATION_ERROR", ""), 1, Kind::Usage, "LINEAR_API_KEY", "create a"),
+            (error(200, "FORBIDDEN", "no"), 1, Kind::Usage, "denied access to thing X", "permissions"),
+            (limited(), 6, Kind::Failed, "rate limit", "in a few minutes"),
+            (limited().insert_header("retry-after", "3600"), 1, Kind::Failed, "rate limit", "in 60 minutes"),
+            (ResponseTemplate::new(503), 4, Kind::Failed, "HTTP 503", "try again"),
+            (error(400, "INPUT_ERROR", &echo), 1, Kind::Failed, "thing X: bad [key]", "API"),
+            (huge, 1, Kind::Failed, "over 8 MiB", "LINEAR_API_URL"),
+        ] {
+            let server = serve([reply]).await;
+            let problem = ask(&client(&server)).await.unwrap_err();
+            assert_eq!((requests(&server).await.len(), problem.kind), (tries, kind), "{problem}");
+            assert!(problem.message.contains(words), "{problem}");
+            assert!(problem.hint.as_ref().unwrap().contains(hint), "{problem:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_silent_server_is_given_up_on() {
+        let server = serve([data(json!({})).set_delay(Duration::from_secs(60))]).await;
+        let mut client = client(&server);
+        client.pace.timeout = Duration::from_millis(5);
+        let message = ask(&client).await.unwrap_err().message;
+        assert!(message.contains("timed out") && message.contains(&server.uri()), "{message}");
+    }
+
+    #[tokio::test]
+    async fn the_key_follows_no_redirect() {
+        let elsewhere = MockServer::start().await;
+        let server = serve([ResponseTemplate::new(307).insert_header("location", elsewhere.uri())]).await;
+        assert!(ask(&client(&server)).await.unwrap_err().message.contains("HTTP 307"));
+        assert!(requests(&elsewhere).await.is_empty());
+    }
+}

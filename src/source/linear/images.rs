@@ -1,0 +1,222 @@
+//! Saves the images that a ticket embeds, so that an agent can look at them.
+//!
+//! Anyone who can comment chooses these URLs. So every hop is checked before it is requested, and
+//! neither a URL nor a reply's headers has a say in a file's name.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::{fs, iter};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use regex::Regex;
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, LOCATION};
+use tempfile::NamedTempFile;
+
+use super::client::{Client, cause, has_login, origin, read};
+use crate::model::{Ticket, text};
+
+const UPLOADS: &str = "https://uploads.linear.app";
+const MAX_IMAGES: usize = 20;
+const MAX_IMAGE_MIB: usize = 10;
+const MAX_REDIRECTS: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Images {
+    /// File names within the folder.
+    pub saved: Vec<String>,
+    /// One sentence for each failure, and one for all images beyond the limit.
+    pub skipped: Vec<String>,
+}
+
+impl Client {
+    /// Saves the images of the description and the comments in `folder`, creating it if there are any.
+    pub async fn save_images(&self, ticket: &Ticket, folder: &Path) -> Images {
+        let mut urls = embedded(ticket);
+        // Badges and other outside images must not use up the limit.
+        urls.sort_by_key(|url| !self.trusts(url));
+        let mut images = Images::default();
+        for url in urls.iter().take(MAX_IMAGES) {
+            match self.save(url, folder, images.saved.len() + 1).await {
+                Ok(name) => images.saved.push(name),
+                Err(error) => {
+                    // The query is left out, because it may hold a signature.
+                    let place = self.shown(&format!("{}{}", origin(url), url.path()));
+                    let why = self.shown(&format!("{error:#}"));
+                    images.skipped.push(format!("skipped the image {place}: {why}"));
+                }
+            }
+        }
+        if urls.len() > MAX_IMAGES {
+            let rest = text::count(urls.len() - MAX_IMAGES, "image");
+            images.skipped.push(format!("skipped {rest} beyond the limit of {MAX_IMAGES}"));
+        }
+        images
+    }
+
+    async fn save(&self, url: &Url, folder: &Path, number: usize) -> Result<String> {
+        ensure!(self.trusts(url), "it is not hosted by Linear");
+        let bytes = self.download(url.clone()).await?;
+        let extension = extension(&bytes).context("it is not a PNG, JPEG, GIF or WebP file")?;
+        let name = format!("ticket-{number}.{extension}");
+        write(folder, &name, &bytes).with_context(|| format!("cannot write {name}"))?;
+        Ok(name)
+    }
+
+    async fn download(&self, mut url: Url) -> Result<Vec<u8>> {
+        let network = |error| anyhow!(cause(&error));
+        for _ in 0..=MAX_REDIRECTS {
+            let request = self.http.get(url.clone()).header(AUTHORIZATION, &self.authorization);
+            let mut reply = request.timeout(self.pace.timeout).send().await.map_err(network)?;
+            let status = reply.status();
+            let Some(location) = reply.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
+                ensure!(status.is_success(), "the server answered HTTP {status}");
+                let bytes = read(&mut reply, MAX_IMAGE_MIB).await.map_err(network)?;
+                return bytes.with_context(|| format!("it is over {MAX_IMAGE_MIB} MiB"));
+            };
+            let next = location.to_str().ok().and_then(|location| url.join(location).ok());
+            url = next.filter(|next| self.trusts(next)).context("it redirects away from Linear")?;
+        }
+        bail!("it redirects too often")
+    }
+
+    fn trusts(&self, url: &Url) -> bool {
+        !has_login(url) && (origin(url) == UPLOADS || url.origin() == self.url.origin())
+    }
+}
+
+/// The web addresses in `![…](…)` and `<img src="…">`, in reading order and once each.
+fn embedded(ticket: &Ticket) -> Vec<Url> {
+    static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
+        let alt = r"(?:\\.|[^\[\]\\]|\[[^\[\]]*\])*";
+        let markdown = format!(r"!\[{alt}\]\(\s*(?:<([^<>\n]+)>|((?:\\.|[^\s()\\]|\([^\s()]*\))+))");
+        let html = r#"(?i:<img\s(?:[^<>]*?\s)?src)\s*=\s*["']([^"']+)"#;
+        Regex::new(&format!("{markdown}|{html}")).expect("the pattern is valid")
+    });
+    let mut seen = HashSet::new();
+    iter::once(&ticket.description)
+        .chain(ticket.comments.iter().map(|comment| &comment.body))
+        .flat_map(|text| IMAGE.captures_iter(text))
+        .filter_map(|groups| groups.iter().skip(1).flatten().next())
+        .filter_map(|address| Url::parse(&address.as_str().replace('\\', "").replace("&amp;", "&")).ok())
+        .filter(|url| matches!(url.scheme(), "http" | "https") && seen.insert(url.clone()))
+        .collect()
+}
+
+fn extension(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("png"),
+        [0xff, 0xd8, 0xff, ..] => Some("jpg"),
+        [b'G', b'I', b'F', b'8', ..] => Some("gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+        _ => None,
+    }
+}
+
+/// Renaming leaves no half-written image, and replaces a symbolic link instead of following it.
+fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use wiremock::{MockServer, ResponseTemplate};
+
+    use super::super::fixture::{KEY, client, requests, serve};
+    use super::*;
+    use crate::model::Comment;
+
+    const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+    fn file(bytes: &[u8]) -> ResponseTemplate {
+        ResponseTemplate::new(200).set_body_bytes(bytes)
+    }
+
+    fn redirect(to: &str) -> ResponseTemplate {
+        ResponseTemplate::new(302).insert_header("location", to)
+    }
+
+    fn showing<'a>(images: impl IntoIterator<Item = (&'a MockServer, &'a str)>) -> Ticket {
+        let embeds = images.into_iter().map(|(server, path)| format!("![]({}/{path})", server.uri()));
+        Ticket { description: embeds.collect(), ..Ticket::default() }
+    }
+
+    #[test]
+    fn embeds_are_found_in_markdown_and_html() {
+        let description = r#"![a](http://h/1) [link](http://h/no) ![b \] [c]](<http://h/2 x> "title")
+            ![](http://h/3\_(1).png) ![](data:image/png;base64,AA) ![](local.png)"#;
+        let body = r#"![again](http://h/1) <IMG data-src="http://h/no" src='http://h/4?a&amp;b'>"#;
+        let comments = vec![Comment { body: body.into(), ..Comment::default() }];
+        let urls = embedded(&Ticket { description: description.into(), comments, ..Ticket::default() });
+        let urls: Vec<_> = urls.iter().map(Url::as_str).collect();
+        assert_eq!(urls, ["http://h/1", "http://h/2%20x", "http://h/3_(1).png", "http://h/4?a&b"]);
+    }
+
+    #[test]
+    fn two_origins_are_trusted() {
+        let client = Client::new("http://localhost:8000/graphql", KEY).unwrap();
+        for (url, trusted) in [
+            ("https://uploads.linear.app/a", true),
+            ("http://localhost:8000/a", true),
+            ("http://localhost:8001/a", false),
+            ("http://uploads.linear.app/a", false),
+            ("https://uploads.linear.app:8443/a", false),
+            ("https://uploads.linear.app.example/a", false),
+            ("https://uploads.linear.app@example.com/a", false),
+            ("https://me@uploads.linear.app/a", false),
+        ] {
+            assert_eq!(client.trusts(&Url::parse(url).unwrap()), trusted, "{url}");
+        }
+    }
+
+    #[tokio::test]
+    async fn images_are_named_by_order_and_content() {
+        let (jpeg, webp) = (file(b"\xff\xd8\xff"), file(b"RIFF....WEBP"));
+        let server = serve([redirect("/moved"), file(PNG), jpeg, file(b"GIF89a"), webp]).await;
+        let ticket = showing(["..%2Fa.sh", "b", "c", "d.png"].map(|path| (&server, path)));
+        let temp = tempfile::tempdir().unwrap();
+        let folder = temp.path().join("new");
+        let images = client(&server).save_images(&ticket, &folder).await;
+        assert_eq!(images.saved, ["ticket-1.png", "ticket-2.jpg", "ticket-3.gif", "ticket-4.webp"]);
+        assert!(images.skipped.is_empty());
+        assert_eq!(fs::read(folder.join("ticket-1.png")).unwrap(), PNG);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 4);
+        assert!(requests(&server).await.iter().all(|request| request.headers["authorization"] == KEY));
+    }
+
+    #[tokio::test]
+    async fn a_failure_skips_that_image_only() {
+        let elsewhere = serve([file(PNG)]).await;
+        for (replies, why) in [
+            (vec![ResponseTemplate::new(404)], "the server answered HTTP 404 Not Found"),
+            (vec![file(b"<html>")], "it is not a PNG, JPEG, GIF or WebP file"),
+            (vec![file(&[PNG, &vec![0; MAX_IMAGE_MIB << 20]].concat())], "it is over 10 MiB"),
+            (vec![redirect("/a"); MAX_REDIRECTS + 1], "it redirects too often"),
+            (vec![redirect(&elsewhere.uri())], "it redirects away from Linear"),
+        ] {
+            let server = serve(replies.into_iter().chain([file(PNG)])).await;
+            let ticket = showing([(&elsewhere, "x"), (&server, "a?signature=s"), (&server, "b")]);
+            let images = client(&server).save_images(&ticket, tempfile::tempdir().unwrap().path()).await;
+            assert_eq!(images.saved, ["ticket-1.png"]);
+            let foreign = format!("skipped the image {}/x: it is not hosted by Linear", elsewhere.uri());
+            assert_eq!(images.skipped, [format!("skipped the image {}/a: {why}", server.uri()), foreign]);
+        }
+        assert!(requests(&elsewhere).await.is_empty());
+    }
+
+    #[tokio::test]
+    async fn downloads_are_limited_in_number() {
+        let server = serve([file(PNG)]).await;
+        let paths: Vec<_> = (0..MAX_IMAGES + 2).map(|n| n.to_string()).collect();
+        let ticket = showing(paths.iter().map(|path| (&server, path.as_str())));
+        let images = client(&server).save_images(&ticket, tempfile::tempdir().unwrap().path()).await;
+        assert_eq!((images.saved.len(), requests(&server).await.len()), (MAX_IMAGES, MAX_IMAGES));
+        assert_eq!(images.skipped, ["skipped 2 images beyond the limit of 20"]);
+    }
+}

@@ -1,0 +1,15 @@
+//! Reads tickets from Linear's GraphQL API.
+//!
+//! The key goes to the API and to Linear's file host only, and never into a message.
+
+mod client;
+mod failure;
+#[cfg(test)]
+mod fixture;
+mod images;
+mod reference;
+mod ticket;
+
+pub use client::{API_URL, Client};
+pub use images::Images;
+pub use reference::parse_ref;

@@ -1,0 +1,231 @@
+//! Fetches one ticket with its comments, and gives it the model's shape.
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::failure::Failure;
+use crate::model::{Comment, Link, Parent, Ticket};
+
+const MAX_COMMENT_PAGES: usize = 20;
+
+const TICKET: &str = "query Ticket($id: String!) {
+  issue(id: $id) {
+    id identifier title description url
+    parent { identifier title description }
+    labels(first: 100) { nodes { name } }
+    attachments(first: 100) { nodes { title url } }
+    comments(first: 100) { ...Comments }
+  }
+}";
+
+const MORE_COMMENTS: &str = "query MoreComments($id: String!, $after: String!) {
+  issue(id: $id) { comments(first: 100, after: $after) { ...Comments } }
+}";
+
+const COMMENTS: &str = "fragment Comments on CommentConnection {
+  nodes { body createdAt quotedText user { name } botActor { name } externalUser { name } }
+  pageInfo { hasNextPage endCursor }
+}";
+
+impl Client {
+    /// The ticket, without images: [`Client::save_images`] gets those.
+    pub async fn ticket(&self, identifier: &str) -> Result<Ticket> {
+        let subject = format!("ticket {identifier}");
+        let issue: Issue = self.issue(&subject, TICKET, json!({ "id": identifier })).await?;
+        Ok(Ticket {
+            comments: self.comments(&subject, &issue.id, issue.comments).await?,
+            identifier: issue.identifier,
+            title: issue.title,
+            description: issue.description.unwrap_or_default(),
+            url: issue.url,
+            id: Some(issue.id),
+            labels: issue.labels.nodes.into_iter().filter_map(|label| label.name).collect(),
+            parent: issue.parent.map(|ParentIssue { identifier, title, description }| Parent {
+                identifier,
+                title,
+                description: description.unwrap_or_default(),
+            }),
+            links: issue.attachments.nodes,
+            images: Vec::new(),
+        })
+    }
+
+    async fn comments(&self, subject: &str, id: &str, first: Page<Note>) -> Result<Vec<Comment>> {
+        let (mut notes, mut info, mut pages) = (first.nodes, first.page_info, 1);
+        while info.has_next_page {
+            if pages == MAX_COMMENT_PAGES {
+                tracing::warn!("only the newest {} comments of {subject} were read", notes.len());
+                break;
+            }
+            let variables = json!({ "id": id, "after": info.end_cursor });
+            let MoreComments { comments } = self.issue(subject, MORE_COMMENTS, variables).await?;
+            if comments.page_info == info {
+                let stuck = Failure::Unreadable("it repeats a page of comments".to_owned());
+                return Err(self.problem(subject, &stuck).into());
+            }
+            notes.extend(comments.nodes);
+            info = comments.page_info;
+            pages += 1;
+        }
+        // Linear sends the newest first, so reversing keeps comments of one instant in order.
+        let mut comments: Vec<Comment> = notes.into_iter().rev().map(Comment::from).collect();
+        comments.sort_by(|a, b| a.created_at.cmp(&b.created_at));
+        Ok(comments)
+    }
+
+    async fn issue<T: DeserializeOwned>(&self, subject: &str, query: &str, variables: Value) -> Result<T> {
+        let reply: Reply<T> = self.request(subject, &format!("{query}\n{COMMENTS}"), variables).await?;
+        Ok(reply.issue.ok_or_else(|| self.problem(subject, &Failure::NotFound))?)
+    }
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    issue: Option<T>,
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    id: String,
+    identifier: String,
+    title: String,
+    description: Option<String>,
+    url: String,
+    parent: Option<ParentIssue>,
+    labels: Nodes<Named>,
+    attachments: Nodes<Link>,
+    comments: Page<Note>,
+}
+
+#[derive(Deserialize)]
+struct ParentIssue {
+    identifier: String,
+    title: String,
+    description: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct MoreComments {
+    comments: Page<Note>,
+}
+
+#[derive(Deserialize)]
+struct Nodes<T> {
+    nodes: Vec<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    nodes: Vec<T>,
+    page_info: PageInfo,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Note {
+    body: String,
+    created_at: String,
+    quoted_text: Option<String>,
+    user: Option<Named>,
+    bot_actor: Option<Named>,
+    external_user: Option<Named>,
+}
+
+impl From<Note> for Comment {
+    fn from(note: Note) -> Self {
+        // A synced comment names both its writer and the integration that carried it.
+        let author = [note.user, note.external_user, note.bot_actor].into_iter().find_map(|who| who?.name);
+        // An inline comment makes no sense without the passage that it is about.
+        let body = match note.quoted_text.filter(|quote| !quote.is_empty()) {
+            Some(quote) => format!("> {}\n\n{}", quote.replace('\n', "\n> "), note.body),
+            None => note.body,
+        };
+        Self { author: author.unwrap_or_else(|| "unknown".to_owned()), created_at: note.created_at, body }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wiremock::ResponseTemplate;
+
+    use super::super::fixture::{client, data, error, requests, serve};
+    use super::*;
+    use crate::model::{Kind, Problem};
+
+    fn page(notes: Value, next: Option<&str>) -> ResponseTemplate {
+        data(json!({"issue": {
+            "id": "uuid", "identifier": "ENG-7", "title": "Add x", "description": null, "url": "u",
+            "parent": {"identifier": "ENG-1", "title": "Epic", "description": null},
+            "labels": {"nodes": [{"name": "bug"}]},
+            "attachments": {"nodes": [{"title": "Design", "url": "d"}]},
+            "comments": {"nodes": notes, "pageInfo": {"hasNextPage": next.is_some(), "endCursor": next}},
+        }}))
+    }
+
+    #[tokio::test]
+    async fn a_ticket_has_every_page_of_comments_oldest_first() {
+        let newer = json!([
+            {"body": "c", "createdAt": "2", "user": {"name": "Ann"}, "quotedText": "x\ny"},
+            {"body": "d", "createdAt": "3", "botActor": {"name": null}},
+        ]);
+        let older = json!([
+            {"body": "b", "createdAt": "1", "botActor": {"name": "Slack"}, "externalUser": {"name": "Bo"}},
+            {"body": "a", "createdAt": "1", "user": null, "botActor": {"name": "CI"}},
+        ]);
+        let server = serve([page(newer, Some("next")), page(older, None)]).await;
+        let ticket = client(&server).ticket("ENG-7").await.unwrap();
+        let expected = json!({
+            "id": "uuid", "identifier": "ENG-7", "title": "Add x", "url": "u", "labels": ["bug"],
+            "parent": {"identifier": "ENG-1", "title": "Epic"},
+            "links": [{"title": "Design", "url": "d"}],
+            "comments": [
+                {"author": "CI", "created_at": "1", "body": "a"},
+                {"author": "Bo", "created_at": "1", "body": "b"},
+                {"author": "Ann", "created_at": "2", "body": "> x\n> y\n\nc"},
+                {"author": "unknown", "created_at": "3", "body": "d"},
+            ],
+        });
+        assert_eq!(ticket, serde_json::from_value(expected).unwrap());
+        let second: Value = requests(&server).await[1].body_json().unwrap();
+        assert_eq!(second["variables"], json!({"id": "uuid", "after": "next"}));
+    }
+
+    #[tokio::test]
+    async fn paging_is_bounded() {
+        let note = |n: usize| page(json!([{"body": "a", "createdAt": "1"}]), Some(&n.to_string()));
+        let server = serve((0..MAX_COMMENT_PAGES + 5).map(note)).await;
+        assert_eq!(client(&server).ticket("ENG-7").await.unwrap().comments.len(), MAX_COMMENT_PAGES);
+    }
+
+    #[tokio::test]
+    async fn no_ticket_comes_of_a_faulty_reply() {
+        let (first, missing) = (page(json!([]), Some("next")), "ticket ENG-7 was not found");
+        for (replies, kind, words) in [
+            (vec![error(200, "INPUT_ERROR", "Entity not found: Issue")], Kind::Usage, missing),
+            (vec![data(json!({"issue": null}))], Kind::Usage, missing),
+            (vec![data(json!({"issue": {"id": "uuid"}}))], Kind::Failed, "missing field"),
+            (vec![first.clone(), error(200, "INPUT_ERROR", "bad cursor")], Kind::Failed, "bad cursor"),
+            (vec![first], Kind::Failed, "repeats a page"),
+        ] {
+            let server = serve(replies).await;
+            let problem = Problem::of(&client(&server).ticket("ENG-7").await.unwrap_err());
+            assert!(problem.kind == kind && problem.message.contains(words), "{problem:?}");
+        }
+    }
+}
