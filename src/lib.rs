@@ -5,6 +5,9 @@
 //! `docs/architecture.md` describes the layers.
 
 pub mod config;
+pub mod forge;
+pub mod git;
 pub mod model;
 pub mod process;
 pub mod source;
+pub mod store;

@@ -1,1 +1,12 @@
-//! Settings, and what is detected where none is given.
+//! Settings as one typed value, and what can be detected where none is given.
+
+pub mod detect;
+pub mod file;
+mod load;
+pub mod names;
+mod settings;
+mod value;
+
+pub use load::{FILE, files, load, state_folder};
+pub use settings::{DECLARED, PREFIX, Settings, Values};
+pub use value::{AgentName, Baseline, Billing, CodexPreset, CommitReview, Globs, Implement, Mode, Preset, Value};

@@ -1,0 +1,97 @@
+//! The text of settings files: the example, a first file for a project, and one changed line.
+
+use std::fmt::Write;
+
+use super::detect::Detected;
+use super::{DECLARED, PREFIX};
+
+const HEADER: &str = "\
+# autopilot's settings. Bash evaluates this file, from the top of the main checkout.
+# A flag or the environment wins over it, and it wins over ~/.config/autopilot/autopilotrc.
+# Lists have one item a line, inside quotes. Times look like 90s, 20m or 2h.
+";
+
+/// Every setting with its default, commented out.
+pub fn example() -> String {
+    let (mut text, mut section) = (String::from(HEADER), "");
+    for declared in DECLARED {
+        if declared.section != section {
+            section = declared.section;
+            let _ = write!(text, "\n## {section}\n");
+        }
+        let doc: String = declared.doc.lines().map(|line| format!("#{line}\n")).collect();
+        let _ = write!(text, "\n{doc}#{PREFIX}{}=\"{}\"\n", declared.name(), declared.default);
+    }
+    text + "\n## Other services\n\n\
+            # Reads tickets. Without it, the agent is asked to use its Linear MCP server.\n#LINEAR_API_KEY=\"\"\n\n\
+            # Linear's GraphQL endpoint.\n#LINEAR_API_URL=\"https://api.linear.app/graphql\"\n\n\
+            # Where pull requests go, as owner/name. Default: the remote's repository.\n#GH_REPO=\"\"\n"
+}
+
+/// The example, with what was found in the project filled in.
+pub fn initial(detected: &Detected, local_files: &[String]) -> String {
+    let links = Some(local_files.join("\n")).filter(|links| !links.is_empty());
+    let found = [("VERIFY_CMD", &detected.verify), ("SETUP_CMD", &detected.setup), ("SYMLINKS", &links)];
+    let fill = |text: String, (name, value): (&str, &Option<String>)| match value {
+        Some(value) => with_setting(&text, name, value),
+        None => text,
+    };
+    found.into_iter().fold(example(), fill)
+}
+
+/// `text` with the setting at `value`. Comments and all other lines stay as they are.
+pub fn with_setting(text: &str, name: &str, value: &str) -> String {
+    let variable = regex::escape(&format!("{PREFIX}{name}"));
+    let word = r#"(?:'[^']*'|"(?:[^"\\`(]|\\.)*"|[^\s'"\\;&|()`<>])*"#;
+    let find = |pattern: String| {
+        let pattern = regex::Regex::new(&pattern).ok()?;
+        pattern.captures_iter(text).last()?.get(1).map(|found| found.range())
+    };
+    let assignment = format!("{PREFIX}{name}={}", shell_words::quote(value));
+    let last_mention = find(format!(r"(?m)^[^#\n]*\b({variable}):?="));
+    // Only a plain assignment at the margin is replaced, and only if nothing after it could undo it.
+    let plain = find(format!(r"(?m)^(?:export +)?({variable}={word})[ \t]*(?:#.*)?$"));
+    let by_default = find(format!(r#"(?m)^(: +"\$\{{{variable}:?=[^"}}]*\}}")[ \t]*(?:#.*)?$"#));
+    let place = match &last_mention {
+        Some(last) => [plain, by_default].into_iter().flatten().find(|range| range.contains(&last.start)),
+        None => find(format!(r#"(?m)^(#{variable}="[^"\n]*")$"#)),
+    };
+    match place {
+        Some(range) => format!("{}{assignment}{}", &text[..range.start], &text[range.end..]),
+        None if text.is_empty() || text.ends_with('\n') => format!("{text}{assignment}\n"),
+        None => format!("{text}\n{assignment}\n"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_example_file_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/.autopilotrc.example");
+        if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
+            std::fs::write(path, example()).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == example(), "run the tests with INSTA_UPDATE=always");
+    }
+
+    #[test]
+    fn a_setting_is_changed_in_place_where_that_is_safe() {
+        for (before, after) in [
+            ("", "AUTOPILOT_MODEL='a b'\n"),
+            ("# mine\nexport AUTOPILOT_MODEL=x # why\nY=1\n", "# mine\nexport AUTOPILOT_MODEL='a b' # why\nY=1\n"),
+            ("AUTOPILOT_MODEL=\"x\ny\"\n", "AUTOPILOT_MODEL='a b'\n"),
+            (": \"${AUTOPILOT_MODEL:=x}\"\n", "AUTOPILOT_MODEL='a b'\n"),
+            ("#AUTOPILOT_MODEL=\"\"\nY=1\n", "AUTOPILOT_MODEL='a b'\nY=1\n"),
+            ("AUTOPILOT_MODELS=best", "AUTOPILOT_MODELS=best\nAUTOPILOT_MODEL='a b'\n"),
+            ("AUTOPILOT_MODEL=$(cat m)\n", "AUTOPILOT_MODEL=$(cat m)\nAUTOPILOT_MODEL='a b'\n"),
+            (
+                "AUTOPILOT_MODEL=x\nif y; then\n  AUTOPILOT_MODEL=z\nfi\n",
+                "AUTOPILOT_MODEL=x\nif y; then\n  AUTOPILOT_MODEL=z\nfi\nAUTOPILOT_MODEL='a b'\n",
+            ),
+        ] {
+            assert_eq!(with_setting(before, "MODEL", "a b"), after);
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Every setting, declared once with its type, its default and its line of documentation.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::value::{
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs, Implement,
+    LocalPaths, Mode, Preset, Price, Usd, Value, Within,
+};
+use crate::model::{Action, Problem};
+
+pub const PREFIX: &str = "AUTOPILOT_";
+
+/// Settings as text, by their names without the prefix.
+pub type Values = BTreeMap<String, String>;
+
+pub struct Declared {
+    pub section: &'static str,
+    pub field: &'static str,
+    pub default: &'static str,
+    pub doc: &'static str,
+}
+
+macro_rules! settings {
+    ($($section:literal { $($(#[doc = $doc:literal])+ $field:ident: $type:ty = $default:literal,)+ })+) => {
+        #[derive(Clone, Debug)]
+        pub struct Settings {
+            $($($(#[doc = $doc])+ pub $field: $type,)+)+
+            /// What was given, before any default.
+            pub given: Values,
+        }
+
+        pub const DECLARED: &[Declared] = &[$($(Declared {
+            section: $section,
+            field: stringify!($field),
+            default: $default,
+            doc: concat!($($doc, "\n"),+),
+        },)+)+];
+
+        impl Settings {
+            fn parse_declared(given: Values) -> Result<Self, Problem> {
+                Ok(Self { $($($field: read(&given, &stringify!($field).to_uppercase(), $default)?,)+)+ given })
+            }
+        }
+    };
+}
+
+settings! {
+    "The run" {
+        /// `interactive` pauses at the plan and after review; `full` never pauses.
+        mode: Mode = "interactive",
+        /// How to deliver: `pr`, `merge`, `preview` (push only) or `hold`.
+        default_action: Action = "pr",
+        /// The branch to start from and deliver to. Default: the remote's default branch.
+        base_branch: Option<String> = "",
+        /// Commit subjects, from {id}, {title} and {ticket}. Default: the task's title.
+        commit_format: Option<CommitFormat> = "",
+        /// `task` gives each task to a fresh worker; `whole` gives the whole plan to one.
+        implement: Implement = "task",
+    }
+    "Checkouts" {
+        /// Worktrees go in <this folder>/<project>/<run name>.
+        worktree_base: PathBuf = "~/wt",
+        /// Makes the worktree instead. It gets the branch and the base, and prints the path last.
+        worktree_cmd: Option<String> = "",
+        /// Paths of the main checkout to link into each checkout, such as .env. Never committed.
+        symlinks: LocalPaths = "",
+        /// Paths of the main checkout to copy into each checkout. Never committed.
+        copies: LocalPaths = "",
+        /// Prepares a new checkout, and runs again when a lockfile changes. Default: detected.
+        setup_cmd: Option<String> = "",
+        /// Runs before a checkout is removed.
+        teardown_cmd: Option<String> = "",
+        /// Names of programs to leave running when a call or check started them.
+        keep_processes: Vec<String> = "",
+    }
+    "The gate" {
+        /// Builds and tests the project. Default: detected.
+        verify_cmd: Option<String> = "",
+        /// A quicker command for attempts. The full one still runs after the last task and before delivery.
+        task_verify_cmd: Option<String> = "",
+        /// Shows the result working. It must pass in the final gate.
+        demo_cmd: Option<String> = "",
+        /// Globs of the JUnit XML files that the verify command writes.
+        test_report: Globs = "",
+        /// Globs of the only paths that may change. Default: all.
+        allowed_paths: Globs = "",
+        /// Globs of paths that may not change, beside .autopilotrc and the script that a check runs.
+        locked_paths: Globs = "",
+        /// `tolerate` lets tests that failed at the base go on failing; `strict` does not.
+        baseline: Baseline = "tolerate",
+        /// `on` runs checks under bubblewrap: no network but loopback, and no writes outside the checkout.
+        check_sandbox: bool = "off",
+        /// `off` runs the final gate in the run's worktree instead of a fresh checkout.
+        fresh_checkout: bool = "on",
+        /// How many threads or workers a test runner should use.
+        test_concurrency: Within<1, 1024> = "2",
+    }
+    "Review" {
+        /// The most review cycles, from 1 to 3.
+        review_cycles: Within<1, 3> = "2",
+        /// `on` reviews each commit as well; `veto` has every attempt reviewed before it is accepted.
+        commit_review: CommitReview = "off",
+    }
+    "Agents" {
+        /// `claude` or `codex`.
+        agent: AgentName = "claude",
+        /// Any shell command that reads a prompt on stdin, instead of that agent.
+        agent_cmd: Option<String> = "",
+        /// The same, for the roles that review.
+        agent_cmd_review: Option<String> = "",
+        /// The cross reviewer. Default: Codex, if it is installed, logged in and not the main agent.
+        /// Set it to nothing to have no cross review.
+        codex_cmd: Option<String> = "",
+        /// `cheap`, `balanced` or `best`.
+        models: Preset = "balanced",
+        /// One model for every role. AUTOPILOT_MODEL_<ROLE> and AUTOPILOT_EFFORT_<ROLE> set one role's;
+        /// REVIEW stands for all the roles that review, and RESEARCH covers PLAN too.
+        model: Option<String> = "",
+        /// The preset for Codex alone, or `custom` to leave model and effort to Codex's own configuration.
+        codex_preset: Option<CodexPreset> = "",
+        /// What Codex may do in roles that edit: `danger-full-access` or `workspace-write` (no network).
+        codex_sandbox: CodexSandbox = "danger-full-access",
+        /// Codex's strong model.
+        codex_sol_model: String = "gpt-5.6-sol",
+        /// Codex's middle model.
+        codex_terra_model: String = "gpt-5.6-terra",
+        /// Codex's light model.
+        codex_luna_model: String = "gpt-5.6-luna",
+        /// Dollars per million input tokens. Without both prices, Codex's cost is unknown.
+        codex_price_in: Option<Price> = "",
+        /// Dollars per million output tokens.
+        codex_price_out: Option<Price> = "",
+    }
+    "Limits" {
+        /// Attempts at one task before it is blocked. Starting the run again grants as many more.
+        task_attempts: Within<1, 1000> = "3",
+        /// Attempts in the whole run, across starts. Default: twice the tasks, and at least 20.
+        max_passes: Option<Within<1, 1_000_000>> = "",
+        /// Dollars for the whole run, across starts.
+        max_cost_usd: Usd = "50",
+        /// Dollars for one call. The next call continues its work.
+        max_call_cost_usd: Usd = "10",
+        /// The longest that one call may take.
+        call_timeout: Duration = "60m",
+        /// The longest that an agent may print nothing, while it runs no tool.
+        idle_timeout: Duration = "15m",
+        /// The longest that a check, a set-up command or an agent's tool may take.
+        check_timeout: Duration = "30m",
+        /// The longest wait for a usage limit to lift.
+        max_wait: Duration = "6h",
+        /// `claude`, `codex` or a shell command to use while the agent is at a usage limit.
+        fallback_agent: Option<String> = "",
+        /// Start no call while a subscription window is more than this many percent used.
+        usage_ceiling: Option<Within<1, 100>> = "",
+        /// `subscription` keeps API keys out of the agents' environment; `api` says that they are meant.
+        billing: Option<Billing> = "",
+    }
+    "Records" {
+        /// `off` writes no metrics.
+        metrics: bool = "on",
+        /// Gets one JSON line for each start of a run. Default: runs.jsonl in autopilot's state folder.
+        metrics_file: Option<PathBuf> = "",
+        /// A command that gets each such line on stdin.
+        metrics_sink: Option<String> = "",
+        /// A folder that gets one JSON file for each finished run.
+        queue_dir: Option<PathBuf> = "",
+        /// A command that gets one JSON object on stdin when a run ends or starts waiting.
+        notify_cmd: Option<String> = "",
+    }
+}
+
+impl Settings {
+    pub fn parse(given: Values) -> Result<Self, Problem> {
+        for name in given.keys().filter(|name| name.starts_with("EFFORT_")) {
+            read::<Option<Effort>>(&given, name, "")?;
+        }
+        Self::parse_declared(given)
+    }
+
+    /// The first of `names` that has a value.
+    pub fn first_given(&self, names: &[String]) -> Option<&str> {
+        names.iter().filter_map(|name| self.given.get(name)).map(|value| value.trim()).find(|v| !v.is_empty())
+    }
+}
+
+impl Declared {
+    pub fn name(&self) -> String {
+        self.field.to_uppercase()
+    }
+}
+
+fn read<T: Value>(given: &Values, name: &str, default: &str) -> Result<T, Problem> {
+    let text = given.get(name).map(|text| text.trim()).filter(|text| !text.is_empty()).unwrap_or(default);
+    T::parse(text).map_err(|expected| {
+        Problem::usage(format!("{PREFIX}{name} cannot be {:?}", crate::model::text::line(text, 80)))
+            .hint(format!("use {expected}"))
+    })
+}

@@ -1,0 +1,246 @@
+//! The kinds of value that settings have. A bad value is answered with what was expected.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::model::Action;
+
+pub trait Value: Sized {
+    /// The error completes the sentence "use …".
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+macro_rules! choices {
+    ($($name:ident { $($variant:ident),+ })+) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        pub enum $name { $($variant),+ }
+
+        impl Value for $name {
+            fn parse(text: &str) -> Result<Self, String> {
+                one_of(text)
+            }
+        }
+    )+};
+}
+
+choices! {
+    Mode { Interactive, Full }
+    Implement { Task, Whole }
+    Baseline { Tolerate, Strict }
+    CommitReview { Off, On, Veto }
+    AgentName { Claude, Codex }
+    Preset { Cheap, Balanced, Best }
+    CodexPreset { Cheap, Balanced, Best, Custom }
+    CodexSandbox { DangerFullAccess, WorkspaceWrite }
+    Effort { Minimal, Low, Medium, High, Xhigh, Max }
+    Billing { Subscription, Api }
+}
+
+fn one_of<T: std::str::FromStr + VariantNames>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("one of {}", T::VARIANTS.join(", ")))
+}
+
+impl Value for Action {
+    fn parse(text: &str) -> Result<Self, String> {
+        one_of(text)
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
+    }
+}
+
+impl Value for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.into())
+    }
+}
+
+impl Value for Vec<String> {
+    fn parse(text: &str) -> Result<Self, String> {
+        let items = text.lines().map(str::trim).filter(|item| !item.is_empty() && !item.starts_with('#'));
+        Ok(items.map(String::from).collect())
+    }
+}
+
+impl Value for bool {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "on" | "true" | "yes" | "1" => Ok(true),
+            "off" | "false" | "no" | "0" => Ok(false),
+            _ => Err("on or off".into()),
+        }
+    }
+}
+
+impl Value for PathBuf {
+    /// Bash leaves a quoted `~` as it is.
+    fn parse(text: &str) -> Result<Self, String> {
+        let Ok(rest) = Path::new(text).strip_prefix("~") else { return Ok(text.into()) };
+        dirs::home_dir().map(|home| home.join(rest)).ok_or("a full path, or set HOME".into())
+    }
+}
+
+impl Value for Duration {
+    fn parse(text: &str) -> Result<Self, String> {
+        // A bare number is seconds, as for `sleep`.
+        let text = if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}s") } else { text.into() };
+        let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Self::try_from(time).ok());
+        let year = Self::from_secs(365 * 24 * 3600);
+        time.filter(|time| !time.is_zero() && *time <= year).ok_or("a time above zero, such as 90s, 20m or 2h".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Within<const MIN: u32, const MAX: u32>(pub u32);
+
+impl<const MIN: u32, const MAX: u32> Value for Within<MIN, MAX> {
+    fn parse(text: &str) -> Result<Self, String> {
+        let number = text.trim_end_matches('%').parse().ok().filter(|number| (MIN..=MAX).contains(number));
+        number.map(Self).ok_or(format!("a whole number from {MIN} to {MAX}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Price(pub f64);
+
+impl Value for Price {
+    fn parse(text: &str) -> Result<Self, String> {
+        let number = text.trim_start_matches('$').parse().ok().filter(|usd| (0.0..1e12).contains(usd));
+        number.map(Self).ok_or("a number of dollars, such as 2.50".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Usd(pub f64);
+
+impl Value for Usd {
+    fn parse(text: &str) -> Result<Self, String> {
+        let price = Price::parse(text).ok().filter(|price| price.0 > 0.0);
+        price.map(|price| Self(price.0)).ok_or("a number of dollars above zero, such as 20".into())
+    }
+}
+
+/// Paths inside a checkout, from its top.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocalPaths(pub Vec<String>);
+
+impl Value for LocalPaths {
+    fn parse(text: &str) -> Result<Self, String> {
+        let tidy = |item: &String| {
+            let parts = Path::new(item).components().filter(|part| *part != Component::CurDir);
+            let name = |part: Component<'_>| match part {
+                Component::Normal(name) if name != ".git" && name != ".autopilot" => Some(name.to_str()?.to_owned()),
+                _ => None,
+            };
+            parts.map(name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty()).map(|n| n.join("/"))
+        };
+        let paths = Vec::<String>::parse(text)?.iter().map(tidy).collect::<Option<_>>();
+        paths.map(Self).ok_or("paths inside the repository, from its top, one a line".into())
+    }
+}
+
+/// Patterns as in `.gitignore`: one without a slash matches at any depth, and a folder covers what is in it.
+#[derive(Clone, Debug, Default)]
+pub struct Globs {
+    pub patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.set.is_match(path)
+    }
+}
+
+impl Value for Globs {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (patterns, mut set) = (Vec::<String>::parse(text)?, GlobSetBuilder::new());
+        let expected = |error: globset::Error| format!("globs, one a line ({})", error.kind());
+        for pattern in &patterns {
+            let pattern = pattern.trim_end_matches('/');
+            let anchored = pattern.strip_prefix("./").or(pattern.strip_prefix('/')).unwrap_or(pattern);
+            let whole = if pattern.contains('/') { anchored.to_owned() } else { format!("**/{pattern}") };
+            for glob in [format!("{whole}/**"), whole] {
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(expected)?);
+            }
+        }
+        Ok(Self { patterns, set: set.build().map_err(expected)? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommitFormat(String);
+
+impl CommitFormat {
+    /// One pass, so that a title which holds `{id}` stays as it is.
+    pub fn fill(&self, id: &str, title: &str, ticket: &str) -> String {
+        let mut parts = self.0.split('{');
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |subject, part| match part.split_once('}') {
+            Some(("id", rest)) => subject + id + rest,
+            Some(("title", rest)) => subject + title + rest,
+            Some(("ticket", rest)) => subject + ticket + rest,
+            _ => subject + "{" + part,
+        })
+    }
+}
+
+impl Value for CommitFormat {
+    fn parse(text: &str) -> Result<Self, String> {
+        let format = Self(text.into());
+        let known = !format.fill("", "", "").contains('{');
+        known.then_some(format).ok_or("text with no placeholders but {id}, {title} and {ticket}".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_have_units_and_bounds() {
+        for (text, seconds) in [("90s", 90), ("20m", 1200), ("1h30m", 5400), ("45", 45)] {
+            assert_eq!(Duration::parse(text), Ok(Duration::from_secs(seconds)));
+        }
+        for text in ["0s", "-5m", "soon", "99999999999999h"] {
+            assert!(Duration::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn globs_read_like_gitignore() {
+        let globs = Globs::parse("*.lock\ndocs/\n/Makefile\nsrc/*.rs").unwrap();
+        for path in ["a/b.lock", "docs/x/y.md", "Makefile", "src/lib.rs"] {
+            assert!(globs.matches(path), "{path}");
+        }
+        for path in ["sub/Makefile", "src/deep/lib.rs", "docs.md"] {
+            assert!(!globs.matches(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn local_paths_stay_inside() {
+        assert_eq!(LocalPaths::parse("./.env\n config/local/ ").unwrap().0, [".env", "config/local"]);
+        for text in ["../x", "/etc/passwd", ".", ".git/hooks"] {
+            assert!(LocalPaths::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_commit_format_is_filled_once() {
+        let format = CommitFormat::parse("{ticket}: {title} ({id})").unwrap();
+        assert_eq!(format.fill("2", "Print {id}", "ENG-7"), "ENG-7: Print {id} (2)");
+        assert!(CommitFormat::parse("{name}").is_err());
+    }
+}

@@ -1,0 +1,228 @@
+//! Snapshots of a checkout's working files, and putting a checkout back to a known state.
+//!
+//! Both go through a private index, so nothing that an agent did with git bears on them.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Repo;
+use super::command::{Git, items};
+use crate::model::Problem;
+
+/// The index as the driver last left it.
+const KNOWN: &str = "autopilot-known.index";
+/// The index of the latest snapshot.
+pub(super) const SCRATCH: &str = "autopilot-scratch.index";
+const LITTER: &str = "autopilot-litter";
+
+pub struct Checkout {
+    pub path: PathBuf,
+    pub(super) git: Git,
+    pub(super) git_dir: PathBuf,
+    common: PathBuf,
+    /// `None` for a detached checkout.
+    branch: Option<String>,
+    /// Paths that are never part of a snapshot, with all that is below them.
+    local: Vec<String>,
+}
+
+/// Working files that a reset overwrote, and the commit that they were on.
+pub struct Displaced {
+    pub tree: String,
+    pub on: String,
+}
+
+impl Checkout {
+    pub fn open(repo: &Repo, path: &Path, branch: Option<&str>, local: Vec<String>) -> Result<Self> {
+        let git_dir = repo.records_of(path).pop().ok_or_else(|| {
+            Problem::failed(format!("{} is not a worktree of this repository", path.display()))
+                .hint("move it away and run the same command again; it is then rebuilt from the branch")
+        })?;
+        let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
+        let checkout = Self { path: path.into(), git, git_dir, common, branch, local };
+        checkout.mend_link()?;
+        Ok(checkout)
+    }
+
+    /// Without its `.git` file, git would find some other repository, or none.
+    fn mend_link(&self) -> Result<()> {
+        let link = self.path.join(".git");
+        if link.is_dir() {
+            let aside = tempfile::Builder::new().prefix("autopilot-stray-").tempdir_in(&self.git_dir)?.keep();
+            fs::rename(&link, aside).or_else(|_| fs::remove_dir_all(&link))?;
+        }
+        if !link.exists() && self.path.is_dir() {
+            fs::write(&link, format!("gitdir: {}\n", self.git_dir.display()))?;
+        }
+        Ok(())
+    }
+
+    /// The working files as a tree.
+    pub async fn snapshot(&self) -> Result<String> {
+        self.mend_link()?;
+        if !self.git_dir.join(KNOWN).exists() {
+            self.trust_index()?;
+        }
+        self.copy_index(KNOWN, SCRATCH)?;
+        let scratch = self.scratch();
+        let listing = ["ls-files", "-z", "--others", "--modified", "--exclude-standard"];
+        let listing = scratch.bytes(&listing, Vec::new()).await?;
+        let (litter, submodules) = (self.litter(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
+        let mut paths = Vec::new();
+        for item in items(&listing) {
+            let name = String::from_utf8_lossy(item);
+            // A listed folder is a repository of its own, and belongs in the tree only as a submodule.
+            let is_stray = name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
+            if !is_stray && !self.is_local(&name) && !litter.iter().any(|path| Path::new(&*name).starts_with(path)) {
+                paths.push(item.strip_suffix(b"/").unwrap_or(item));
+            }
+        }
+        if !paths.is_empty() {
+            // Removals come last in the listing and must come first, where a folder became a file or a link.
+            paths.reverse();
+            let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+            scratch.bytes(&update, paths.join(&0)).await?;
+        }
+        scratch.text(&["write-tree"]).await
+    }
+
+    pub(super) fn is_unwanted(&self, path: &str) -> bool {
+        self.is_local(path) || self.litter().iter().any(|litter| Path::new(path).starts_with(litter))
+    }
+
+    fn is_local(&self, path: &str) -> bool {
+        Path::new(path).starts_with(".autopilot") || self.local.iter().any(|local| Path::new(path).starts_with(local))
+    }
+
+    /// Puts the branch and the index at `head`, and makes the working files those of `tree`. Ignored
+    /// files stay. `keep` sees whatever is about to be overwritten.
+    pub async fn reset(
+        &self,
+        repo: &Repo,
+        head: &str,
+        tree: &str,
+        keep: impl AsyncFn(Displaced) -> Result<()>,
+    ) -> Result<()> {
+        self.mend_link()?;
+        self.drop_locks();
+        let on = self.tip(repo).await?.unwrap_or(head.into());
+        // Restoring a .gitignore can uncover files, which the next round sees.
+        for round in 0..4 {
+            let found = self.snapshot().await?;
+            if found != tree || (round == 0 && on != head) {
+                keep(Displaced { tree: found.clone(), on: on.clone() }).await?;
+            }
+            if found == tree {
+                break;
+            }
+            self.scratch().text(&["read-tree", "--reset", "-u", tree]).await?;
+            self.copy_index(SCRATCH, KNOWN)?;
+            self.git.update_submodules(&self.path).await?;
+            crate::process::crash_point();
+        }
+        self.attach(repo, head).await?;
+        self.copy_index(SCRATCH, "index")?;
+        if repo.tree(head).await? != tree {
+            self.git.text(&["reset", "--quiet"]).await?;
+        }
+        self.trust_index()
+    }
+
+    /// The commit that the checkout's branch is at.
+    pub async fn tip(&self, repo: &Repo) -> Result<Option<String>> {
+        match &self.branch {
+            Some(branch) => repo.branch_tip(branch).await,
+            None => self.git.ask(&["rev-parse", "--verify", "HEAD"]).await,
+        }
+    }
+
+    /// Ends any merge or rebase, and moves the branch to `head`. No working file changes.
+    pub(super) async fn attach(&self, repo: &Repo, head: &str) -> Result<()> {
+        while let Some(operation) = self.operation() {
+            if self.git.ask(&[operation, "--quit"]).await?.is_none() || self.operation() == Some(operation) {
+                break;
+            }
+        }
+        let Some(branch) = &self.branch else {
+            return self.git.text(&["update-ref", "--no-deref", "HEAD", head]).await.map(drop);
+        };
+        let name = format!("refs/heads/{branch}");
+        if repo.branch_tip(branch).await?.as_deref() != Some(head) {
+            repo.set_ref(&name, head).await?;
+        }
+        if !self.is_on_branch().await? {
+            self.git.text(&["symbolic-ref", "HEAD", &name]).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn is_on_branch(&self) -> Result<bool> {
+        let name = format!("refs/heads/{}", self.branch.as_deref().unwrap_or_default());
+        let file = fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default();
+        Ok(file.trim_end().strip_prefix("ref: ") == Some(&name)
+            || self.git.ask(&["symbolic-ref", "--quiet", "HEAD"]).await? == Some(name))
+    }
+
+    /// The git command that was left unfinished here.
+    pub fn operation(&self) -> Option<&'static str> {
+        let signs = [
+            ("rebase-apply/applying", "am"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("sequencer", "cherry-pick"),
+        ];
+        signs.into_iter().find(|(file, _)| self.git_dir.join(file).exists()).map(|(_, command)| command)
+    }
+
+    /// Takes the checkout's own index as the base of snapshots. Only the driver or a person may have made it.
+    pub fn trust_index(&self) -> Result<()> {
+        self.copy_index("index", KNOWN)
+    }
+
+    /// The caller holds the lease and has ended its children, so these locks are dead processes'.
+    pub(super) fn drop_locks(&self) {
+        let own = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| self.git_dir.join(name));
+        let branch = self.branch.iter().map(|branch| self.common.join(format!("refs/heads/{branch}.lock")));
+        own.into_iter().chain(branch).for_each(|lock| drop(fs::remove_file(lock)));
+    }
+
+    pub(super) fn scratch(&self) -> Git {
+        let _ = fs::remove_file(self.git_dir.join(format!("{SCRATCH}.lock")));
+        self.git.with_index(&self.git_dir.join(SCRATCH))
+    }
+
+    /// The copy keeps the index's time, by which git knows the entries whose own times prove nothing.
+    pub(super) fn copy_index(&self, from: &str, to: &str) -> Result<()> {
+        let (from, to, part) = (self.git_dir.join(from), self.git_dir.join(to), self.git_dir.join("autopilot-part"));
+        let copy = || {
+            let time = from.metadata()?.modified()?;
+            fs::copy(&from, &part)?;
+            File::options().write(true).open(&part)?.set_modified(time)?;
+            fs::rename(&part, &to)
+        };
+        copy().with_context(|| format!("cannot write {}", to.display()))
+    }
+
+    /// What is neither tracked nor ignored; a folder that is wholly so stands for its content.
+    pub async fn untracked(&self) -> Result<Vec<String>> {
+        let listing = ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
+        let listing = self.git.bytes(&listing, Vec::new()).await?;
+        Ok(items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect())
+    }
+
+    fn litter(&self) -> Vec<String> {
+        let listing = fs::read(self.git_dir.join(LITTER)).unwrap_or_default();
+        items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect()
+    }
+
+    /// Keeps what the set-up command made out of snapshots, and out of the way of resets.
+    pub fn add_litter(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
+        let all: std::collections::BTreeSet<String> = self.litter().into_iter().chain(paths).collect();
+        Ok(fs::write(self.git_dir.join(LITTER), Vec::from_iter(all).join("\0"))?)
+    }
+}

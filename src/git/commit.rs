@@ -1,0 +1,123 @@
+//! Commits and merges in a checkout, through the user's hooks, filters and signing.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::checkout::SCRATCH;
+use super::command::{items, succeeded};
+use super::{Checkout, Repo};
+use crate::model::Problem;
+use crate::process::Exit;
+
+pub struct Commit<'a> {
+    pub parent: &'a str,
+    /// The second parent of a merge.
+    pub merges: Option<&'a str>,
+    pub message: &'a str,
+    /// How long the hooks may take.
+    pub limit: Duration,
+}
+
+impl Checkout {
+    /// Commits the latest snapshot, and gives the commit or the words of the pre-commit hook that refused.
+    pub async fn commit(&self, repo: &Repo, commit: &Commit<'_>) -> Result<Result<String, String>> {
+        let tree = self.scratch().text(&["write-tree"]).await?;
+        let mut result = self.commit_once(repo, commit).await?;
+        // Formatters commonly rewrite the files and then fail, to have them staged again.
+        if result.is_err() && self.snapshot().await? != tree {
+            result = self.commit_once(repo, commit).await?;
+        }
+        let Ok(id) = result else { return Ok(result) };
+        let id = self.without_local_files(repo, commit, &tree, id).await?;
+        self.trust_index()?;
+        Ok(Ok(id))
+    }
+
+    async fn commit_once(&self, repo: &Repo, commit: &Commit<'_>) -> Result<Result<String, String>> {
+        self.drop_locks();
+        self.attach(repo, commit.parent).await?;
+        self.copy_index(SCRATCH, "index")?;
+        if let Some(other) = commit.merges {
+            fs::write(self.git_dir.join("MERGE_HEAD"), format!("{other}\n"))?;
+        }
+        // Git writes this file once the pre-commit hook has passed, which tells its refusal from the others.
+        let draft = self.git_dir.join("COMMIT_EDITMSG");
+        let _ = fs::remove_file(&draft);
+        let job = self.git.job(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+        let output = job.stdin(commit.message).contained().limit(commit.limit).output().await?;
+        match output.exit {
+            Exit::Code(0) => Ok(Ok(self.git.text(&["rev-parse", "HEAD"]).await?)),
+            Exit::Code(1) | Exit::TimedOut if !draft.exists() => Ok(Err(output.complaint())),
+            _ => Err(Problem::failed(format!("git commit failed: {}", output.complaint()))
+                .hint("mend signing or the hook, or set AUTOPILOT_COMMIT_FORMAT to a subject that the hook takes; \
+                       the same command then goes on with no new call")
+                .into()),
+        }
+    }
+
+    /// A hook that runs `git add -A` would commit the linked secrets.
+    async fn without_local_files(&self, repo: &Repo, commit: &Commit<'_>, tree: &str, id: String) -> Result<String> {
+        if repo.tree(&id).await? == tree {
+            return Ok(id);
+        }
+        let listing = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id];
+        let added = self.git.bytes(&listing, Vec::new()).await?;
+        let local: Vec<&[u8]> = items(&added).filter(|path| self.is_unwanted(&String::from_utf8_lossy(path))).collect();
+        if local.is_empty() {
+            return Ok(id);
+        }
+        self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], local.join(&0)).await?;
+        let amend = self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
+        succeeded(&["commit"], amend.contained().limit(commit.limit).output().await?)?;
+        self.git.text(&["rev-parse", "HEAD"]).await
+    }
+
+    /// Merges `other` into the working files without committing, and names the paths in conflict.
+    pub async fn merge(&self, other: &str) -> Result<Vec<String>> {
+        let options = ["--quiet", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-rerere-autoupdate"];
+        let output = self.git.job(&["merge"]).args(options).args([other]).contained().output().await?;
+        let unmerged = self.git.bytes(&["diff", "-z", "--name-only", "--diff-filter=U"], Vec::new()).await?;
+        if unmerged.is_empty() {
+            succeeded(&["merge"], output)?;
+        } else {
+            self.git.bytes(&["update-index", "--add", "--remove", "-z", "--stdin"], unmerged.clone()).await?;
+        }
+        // The index alone knows the base's new files that are ignored, or outside a sparse checkout.
+        self.trust_index()?;
+        Ok(items(&unmerged).map(|path| String::from_utf8_lossy(path).into()).collect())
+    }
+
+    /// `tree`, with `paths` as they are in `source`.
+    pub async fn revert_paths(&self, tree: &str, source: &str, paths: &[String]) -> Result<String> {
+        let index = self.git_dir.join("autopilot-revert.index");
+        let _ = fs::remove_file(index.with_extension("index.lock"));
+        let git = self.git.with_index(&index);
+        git.text(&["read-tree", tree]).await?;
+        let literal: Vec<String> = paths.iter().map(|path| format!(":(literal){path}")).collect();
+        let reset = ["reset", "--quiet", source, "--pathspec-from-file=-", "--pathspec-file-nul"];
+        git.bytes(&reset, literal.join("\0").into()).await?;
+        git.text(&["write-tree"]).await
+    }
+
+    /// All worktrees share one stash. Entries made on `branch` since `since` move under `prefix`.
+    pub async fn unstash(&self, repo: &Repo, branch: &str, since: i64, prefix: &str) -> Result<()> {
+        if repo.resolve("refs/stash").await?.is_none() {
+            return Ok(());
+        }
+        let listing = self.git.text(&["stash", "list", "--format=%H %ct %gs"]).await?;
+        let entries: Vec<Vec<&str>> = listing.lines().map(|line| line.splitn(3, ' ').collect()).collect();
+        let openings = [format!("WIP on {branch}:"), format!("On {branch}:")];
+        for (position, entry) in entries.iter().enumerate().rev() {
+            if let [id, time, subject] = entry[..]
+                && time.parse().is_ok_and(|time: i64| time >= since)
+                && openings.iter().any(|opening| subject.starts_with(opening))
+            {
+                repo.set_ref(&format!("{prefix}/stash-{}", crate::model::text::short(id)), id).await?;
+                self.git.text(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! The repository, its checkouts and their snapshots.
+//!
+//! git2 finds the repository, reads refs, and makes the worktrees of ordinary repositories. Whatever
+//! involves hooks, filters, signing or the network goes through the `git` command.
+
+mod checkout;
+mod command;
+mod commit;
+mod diff;
+mod remote;
+mod repo;
+mod worktree;
+
+pub use checkout::{Checkout, Displaced};
+pub use commit::Commit;
+pub use diff::DiffStat;
+pub use remote::{Push, Remote};
+pub use repo::Repo;

@@ -1,0 +1,191 @@
+//! The append-only record of a run: one JSON line for each event, numbered and checksummed.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Lease, Store, cannot_write};
+use crate::model::{Event, Problem, Run};
+use crate::process::crash_point;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Record<E> {
+    v: u32,
+    seq: u64,
+    at: Timestamp,
+    event: E,
+}
+
+pub struct Ledger {
+    file: File,
+    path: PathBuf,
+    length: u64,
+}
+
+pub(super) struct Replay {
+    pub run: Run,
+    /// The bytes that hold whole records.
+    length: u64,
+}
+
+impl Store {
+    /// The ledger, ready to be added to, and the run so far.
+    pub fn open(&self, _: &Lease) -> Result<(Ledger, Run)> {
+        let path = self.ledger_path();
+        let Replay { run, length } = replay(&path)?;
+        let open = || {
+            let file = File::options().create(true).append(true).mode(0o600).open(&path)?;
+            file.set_len(length)?;
+            File::open(&self.folder)?.sync_all()?;
+            Ok(file)
+        };
+        let file = open().map_err(|error| cannot_write(&path, &error))?;
+        Ok((Ledger { file, path, length }, run))
+    }
+}
+
+impl Ledger {
+    /// Records the event as number `seq`. When this returns, it is on the disk.
+    pub fn append(&mut self, seq: u64, event: &Event) -> Result<Timestamp> {
+        let at = Timestamp::now();
+        let line = encode(&Record { v: VERSION, seq, at, event })?;
+        crash_point();
+        if let Err(error) = self.file.write_all(line.as_bytes()).and_then(|()| self.file.sync_data()) {
+            // Half a line in the middle would be damage; at the end it is only torn.
+            let _ = self.file.set_len(self.length);
+            return Err(cannot_write(&self.path, &error));
+        }
+        self.length += line.len() as u64;
+        crash_point();
+        Ok(at)
+    }
+}
+
+fn encode(record: &Record<&Event>) -> Result<String> {
+    let mut body = serde_json::to_string(record).context("cannot record an event")?;
+    body.pop();
+    Ok(format!("{body}{}", closing(body.as_bytes())))
+}
+
+/// The end of a line: the checksum of all that stands before it.
+fn closing(body: &[u8]) -> String {
+    format!(",\"sum\":\"{:08x}\"}}\n", crc32fast::hash(body))
+}
+
+pub(super) fn replay(path: &Path) -> Result<Replay> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Replay { run: Run::default(), length: 0 }),
+        file => file.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    fold(BufReader::new(file)).map_err(|flaw| {
+        let (shown, folder) = (path.display(), path.parent().unwrap_or(path).display());
+        let problem = match flaw {
+            Flaw::Newer(version) => {
+                Problem::failed(format!("{shown} has format {version}, which a newer autopilot wrote"))
+                    .hint("upgrade autopilot; the run was left untouched")
+            }
+            Flaw::Damaged(line) => Problem::failed(format!("the ledger {shown} is damaged at line {line}")).hint(format!(
+                "restore it from a backup, or move {folder} away: the run then goes on from its state.json, \
+                 and must pass the final gate again"
+            )),
+        };
+        problem.into()
+    })
+}
+
+#[derive(Debug, PartialEq)]
+enum Flaw {
+    Newer(u32),
+    Damaged(u64),
+}
+
+fn fold(mut reader: impl BufRead) -> Result<Replay, Flaw> {
+    let (mut replay, mut line) = (Replay { run: Run::default(), length: 0 }, Vec::new());
+    loop {
+        let seq = replay.run.seq + 1;
+        line.clear();
+        reader.read_until(b'\n', &mut line).map_err(|_| Flaw::Damaged(seq))?;
+        // A line without its end was never acknowledged, so nothing was done on the strength of it.
+        if !line.ends_with(b"\n") {
+            return Ok(replay);
+        }
+        let record = decode(&line).filter(|record| record.seq == seq && record.v == VERSION);
+        let record = record.filter(|record| (seq == 1) == matches!(record.event, Event::Created { .. }));
+        let Some(record) = record else { return Err(flaw(&line, seq)) };
+        replay.run.apply(record.event, record.at);
+        replay.length += line.len() as u64;
+    }
+}
+
+fn decode(line: &[u8]) -> Option<Record<Event>> {
+    let (body, end) = line.split_at_checked(line.len().checked_sub(closing(b"").len())?)?;
+    (end == closing(body).as_bytes()).then(|| serde_json::from_slice(line).ok())?
+}
+
+fn flaw(line: &[u8], seq: u64) -> Flaw {
+    #[derive(Deserialize)]
+    struct Versioned {
+        v: u32,
+    }
+    match serde_json::from_slice(line) {
+        Ok(Versioned { v }) if v > VERSION => Flaw::Newer(v),
+        _ => Flaw::Damaged(seq),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::{Base, Phase, Source};
+
+    fn ledger() -> Vec<u8> {
+        let source = Source::Plan { path: "/p.md".into(), key: "p.md".into() };
+        let events = [
+            Event::Created { name: "p".into(), source, worktree: "/w".into(), branch: "b".into(), base: Base::default() },
+            Event::Advanced { phase: Phase::PlanApproved },
+            Event::Advanced { phase: Phase::ImplementDone },
+        ];
+        let line = |(event, seq)| encode(&Record { v: VERSION, seq, at: Timestamp::UNIX_EPOCH, event }).unwrap();
+        events.iter().zip(1..).map(line).collect::<String>().into()
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let bytes = [ledger(), b"{\"v\":2,\"other\":true}\n".into()].concat();
+        assert_eq!(fold(&bytes[..]).err(), Some(Flaw::Newer(2)));
+    }
+
+    #[test]
+    fn a_missing_line_is_damage() {
+        let text = String::from_utf8(ledger()).unwrap();
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        assert_eq!(fold([lines[0], lines[2]].concat().as_bytes()).err(), Some(Flaw::Damaged(2)));
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_torn_end_loses_only_its_own_record(cut in 0..ledger().len()) {
+            let bytes = &ledger()[..cut];
+            let whole = bytes.iter().filter(|byte| **byte == b'\n').count() as u64;
+            prop_assert_eq!(fold(bytes).unwrap().run.seq, whole);
+        }
+
+        #[test]
+        fn a_changed_byte_is_noticed(at in 0..ledger().len() - 1, flip in 1u8..) {
+            let mut bytes = ledger();
+            bytes[at] ^= flip;
+            prop_assert!(fold(&bytes[..]).is_err());
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The files in a worktree's `.autopilot/`. They show the ledger, and are read back only for what a
+//! person may change between starts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::model::{Event, Feedback, Phase, Run, Source, Ticket, text};
+
+const STATE_VERSION: u32 = 1;
+
+pub fn folder(worktree: &Path) -> PathBuf {
+    worktree.join(".autopilot")
+}
+
+/// Brings the views up to date after `event`. Those that it cannot have changed are left alone, as a
+/// person at a checkpoint may be editing one.
+pub fn write(run: &Run, touches_all: bool) -> Result<()> {
+    if !run.checked_out || !run.worktree.is_dir() {
+        return Ok(());
+    }
+    let folder = folder(&run.worktree);
+    // A link in the folder's place would send these files somewhere else.
+    if folder.is_symlink() || folder.is_file() {
+        fs::remove_file(&folder)?;
+    }
+    if touches_all || !folder.join(".gitignore").exists() {
+        for (name, content) in contents(run)? {
+            if fs::read(folder.join(name)).ok().as_deref() != Some(content.as_bytes()) {
+                super::replace(&folder.join(name), content)?;
+            }
+        }
+    }
+    // Last, since the record that it names vouches for the others.
+    super::replace(&folder.join("state.json"), pretty(&state(run))?)
+}
+
+/// Whether views other than `state.json` may be out of date after this event.
+pub fn touches_all(event: &Event) -> bool {
+    use Event::*;
+    !matches!(event, Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Unsettled)
+}
+
+fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {
+    let from_plan = |path: &Path| Ticket {
+        identifier: run.name.clone(),
+        title: run.title(),
+        description: format!("From {}", path.display()),
+        ..Ticket::default()
+    };
+    let ticket = match &run.source {
+        Some(Source::Plan { key, .. }) => Some(from_plan(key)),
+        _ => run.ticket.clone(),
+    };
+    let config = json!({
+        "version": STATE_VERSION,
+        "agent": run.models.agent,
+        "preset": run.models.preset,
+        "roles": run.models.roles,
+        "commands": run.commands,
+    });
+    let files = [
+        (".gitignore", Some("*\n".into())),
+        ("ticket.json", ticket.as_ref().map(pretty).transpose()?),
+        ("research.md", run.research.clone()),
+        ("plan.md", Some(run.plan.text.clone()).filter(|text| !text.is_empty())),
+        ("feedback.json", Some(pretty(&run.review.feedback)?)),
+        ("run-config.json", Some(pretty(&config)?)),
+    ];
+    Ok(files.into_iter().filter_map(|(name, content)| Some((name, content?))).collect())
+}
+
+fn state(run: &Run) -> serde_json::Value {
+    json!({
+        "version": STATE_VERSION,
+        "ticket": run.name,
+        "worktree": run.worktree,
+        "branch": run.branch,
+        "plan_path": ".autopilot/plan.md",
+        "phase": run.phase,
+        "updated_at": run.updated_at.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        "total_cost_usd": run.spend().known_usd,
+        "calls_of_unknown_cost": run.spend().unknown_calls,
+        "base_branch": run.base.branch,
+        "base_sha": run.base.commit,
+        "head_sha": run.head,
+        "record": run.seq,
+    })
+}
+
+fn pretty(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// `state.json` as found. Everything may be missing, since people and other tools write it too.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub version: Option<u32>,
+    pub branch: Option<String>,
+    pub phase: Option<String>,
+    pub plan_path: Option<PathBuf>,
+    pub total_cost_usd: Option<f64>,
+    /// The ledger record that it shows.
+    pub record: Option<u64>,
+}
+
+impl State {
+    pub fn phase(&self) -> Option<Phase> {
+        self.phase.as_ref()?.parse().ok()
+    }
+
+    pub fn is_newer(&self) -> bool {
+        self.version.is_some_and(|version| version > STATE_VERSION)
+    }
+}
+
+pub fn read_text(path: &Path) -> Option<String> {
+    text::decode(&fs::read(path).ok()?)
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(worktree: &Path, name: &str) -> Option<T> {
+    serde_json::from_str(&read_text(&folder(worktree).join(name))?).ok()
+}
+
+pub fn read_state(worktree: &Path) -> Option<State> {
+    read_json(worktree, "state.json")
+}
+
+pub fn read_feedback(worktree: &Path) -> Option<Feedback> {
+    read_json(worktree, "feedback.json")
+}
+
+/// Other tools store more fields, in shapes of their own; these four are common to all.
+pub fn read_ticket(worktree: &Path) -> Option<Ticket> {
+    let json: serde_json::Value = read_json(worktree, "ticket.json")?;
+    let field = |name: &str| json[name].as_str().unwrap_or_default().to_owned();
+    let [identifier, title, description, url] = ["identifier", "title", "description", "url"].map(field);
+    let common = Ticket { identifier, title, description, url, ..Ticket::default() };
+    Some(serde_json::from_value(json).unwrap_or(common))
+}
