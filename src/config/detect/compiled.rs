@@ -1,0 +1,60 @@
+//! Cargo, Go, Maven and Gradle. Each fetches what it needs as it builds, so none has a set-up.
+
+use super::Stack;
+use super::files::Files;
+
+pub(super) fn cargo(files: &Files) -> Option<Stack> {
+    files.has("Cargo.toml").then(|| {
+        // Members are left out of the default set for a reason, such as another target platform.
+        let has_defaults = files.toml("Cargo.toml")["workspace"]["default-members"].is_array();
+        let scope = if has_defaults { "" } else { " --workspace" };
+        let locked = if files.has("Cargo.lock") { " --locked" } else { "" };
+        stack(format!("cargo test{scope} --no-fail-fast{locked}"))
+    })
+}
+
+pub(super) fn go(files: &Files) -> Option<Stack> {
+    // `./...` does not reach into the other modules of a workspace.
+    let packages = match files.first(&["go.work", "go.mod"])? {
+        "go.work" => "$(go list -m -f '{{.Path}}/...')",
+        _ => "./...",
+    };
+    let test = format!("go test -v -count=1 {packages}");
+    if files.paths().iter().any(|path| path.ends_with(".go")) {
+        return Some(stack(test));
+    }
+    // `go test` fails in a module that has no package yet.
+    Some(stack(format!(r#"found=$(go list -e {packages}) && {{ [ -z "$found" ] || {test}; }}"#)))
+}
+
+/// Maven or Gradle, never both: two builds side by side describe the same sources.
+pub(super) fn jvm(files: &Files) -> Option<Stack> {
+    let builds = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+    let has_gradle = files.first(&builds).is_some();
+    let prefers_gradle = has_gradle && files.has("gradlew") && !files.has("mvnw");
+    if files.has("pom.xml") && !prefers_gradle {
+        return Some(stack(maven(files)));
+    }
+    // Without `cleanTest`, tests that are up to date write no report.
+    let options = "--continue --console=plain --no-daemon cleanTest test";
+    has_gradle.then(|| stack(format!("{} {options}", launcher(files, "gradlew", "gradle"))))
+}
+
+fn maven(files: &Files) -> String {
+    let maven = format!("{} --batch-mode --fail-at-end", launcher(files, "mvnw", "mvn"));
+    if !files.text("pom.xml").contains("<module>") {
+        return format!("{maven} test");
+    }
+    // Maven skips the modules that depend on a failed one. The option that runs them also makes it
+    // exit 0, so that is a second pass, for the reports alone.
+    format!("{maven} test || {{ {maven} -Dmaven.test.failure.ignore=true test; false; }}")
+}
+
+/// A wrapper goes through bash, since one committed from Windows lacks its executable bit.
+fn launcher(files: &Files, wrapper: &str, installed: &str) -> String {
+    if files.has(wrapper) { format!("bash ./{wrapper}") } else { installed.to_owned() }
+}
+
+fn stack(verify: String) -> Stack {
+    Stack { verify, is_guess: false, setup: None }
+}

@@ -1,0 +1,88 @@
+//! A read-only view of a project. A manifest that cannot be parsed reads as an empty one.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+
+use crate::model::text;
+
+/// Bounds on the walk, so that a huge tree costs no more than a large one.
+const MAX_DEPTH: usize = 5;
+const MAX_PATHS: usize = 20_000;
+
+/// Directories that hold other people's code, build output or test data.
+const FOREIGN: [&str; 9] =
+    ["node_modules", "vendor", "venv", "site-packages", "target", "build", "dist", "testdata", "fixtures"];
+
+pub(super) struct Files<'a> {
+    read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
+    list: &'a dyn Fn(&str) -> Vec<String>,
+    paths: OnceCell<Vec<String>>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(read: &'a dyn Fn(&str) -> Option<Vec<u8>>, list: &'a dyn Fn(&str) -> Vec<String>) -> Self {
+        Self { read, list, paths: OnceCell::new() }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        (self.read)(path).is_some()
+    }
+
+    /// The first of the files that exists.
+    pub fn first<'p>(&self, paths: &[&'p str]) -> Option<&'p str> {
+        paths.iter().copied().find(|path| self.has(path))
+    }
+
+    /// Empty for a missing or a binary file.
+    pub fn text(&self, path: &str) -> String {
+        (self.read)(path).and_then(|bytes| text::decode(&bytes)).unwrap_or_default()
+    }
+
+    pub fn json(&self, path: &str) -> serde_json::Value {
+        serde_json::from_str(&self.text(path)).unwrap_or_default()
+    }
+
+    /// TOML in the shape of JSON, whose indexing gives null for whatever is absent.
+    pub fn toml(&self, path: &str) -> serde_json::Value {
+        let table = self.text(path).parse::<toml::Table>().unwrap_or_default();
+        serde_json::to_value(table).unwrap_or_default()
+    }
+
+    /// The sorted names in a directory.
+    pub fn names(&self, dir: &str) -> Vec<String> {
+        let mut names = (self.list)(dir);
+        names.sort();
+        names
+    }
+
+    /// The project's own files and directories, shallowest first.
+    pub fn paths(&self) -> &[String] {
+        self.paths.get_or_init(|| {
+            let mut paths = Vec::new();
+            let mut queue = VecDeque::from([(String::new(), 1)]);
+            while let Some((dir, depth)) = queue.pop_front().filter(|_| paths.len() < MAX_PATHS) {
+                for name in self.names(&dir) {
+                    let path = join(&dir, &name);
+                    if depth < MAX_DEPTH && !name.starts_with('.') && !FOREIGN.contains(&name.as_str()) {
+                        queue.push_back((path.clone(), depth + 1));
+                    }
+                    paths.push(path);
+                }
+            }
+            paths
+        })
+    }
+}
+
+pub(super) fn join(dir: &str, name: &str) -> String {
+    if dir.is_empty() { name.to_owned() } else { format!("{dir}/{name}") }
+}
+
+pub(super) fn base_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// The strings in an array.
+pub(super) fn strings(value: &serde_json::Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().filter_map(serde_json::Value::as_str)
+}

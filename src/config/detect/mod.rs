@@ -1,0 +1,107 @@
+//! Works out how to set a project up and run its tests, from its files alone.
+//!
+//! Only [`detect`] touches the disk. `docs/detection.md` states what the commands promise.
+
+mod compiled;
+mod files;
+mod node;
+mod python;
+mod recipes;
+mod runners;
+mod script;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::Path;
+
+use files::Files;
+
+/// Bash command lines for the root of a fresh checkout. They hold for the tree that was examined.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Detected {
+    pub verify: Option<String>,
+    pub setup: Option<String>,
+    /// The root-relative paths whose change means that set-up must run again.
+    pub lockfiles: Vec<String>,
+}
+
+/// Examines a directory, leaving out the files that a fresh checkout of it would lack.
+pub fn detect(root: &Path) -> Detected {
+    // A frozen install from an ignored lockfile would work here and fail in every other checkout.
+    let git = git2::Repository::open(root).ok().and_then(|repo| Some((repo.index().ok()?, repo)));
+    let is_local = |path: &str| {
+        git.as_ref().is_some_and(|(index, repo)| {
+            repo.is_path_ignored(path).unwrap_or(false) && index.get_path(Path::new(path), 0).is_none()
+        })
+    };
+    let read = |path: &str| {
+        // Opening a named pipe would block.
+        let file = root.join(path);
+        if file.is_file() && !is_local(path) { fs::read(file).ok() } else { None }
+    };
+    let list = |dir: &str| {
+        let entries = fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
+        // A linked directory may lead out of the project, or round in a circle.
+        let is_linked_dir = |path: &Path| path.is_symlink() && path.is_dir();
+        let own = entries.filter(|entry| !is_linked_dir(&entry.path()));
+        own.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    };
+    detect_in(&read, &list)
+}
+
+/// Examines any tree. Paths are root-relative with `/` between their parts, and the root is `""`.
+///
+/// `read` gives a file's content. `list` gives the bare names of the files and directories in a
+/// directory, in any order, and nothing for any other path.
+pub fn detect_in(read: &dyn Fn(&str) -> Option<Vec<u8>>, list: &dyn Fn(&str) -> Vec<String>) -> Detected {
+    let files = Files::new(read, list);
+    let finders = [compiled::cargo, compiled::go, compiled::jvm, python::find, node::find];
+    combine(finders.iter().filter_map(|find| find(&files)).collect(), recipes::find(&files))
+}
+
+/// What one language's tools need.
+struct Stack {
+    verify: String,
+    /// The project names no runner, so `verify` is used only where nothing better is known.
+    is_guess: bool,
+    setup: Option<Setup>,
+}
+
+struct Setup {
+    command: String,
+    inputs: Vec<String>,
+    /// It installs from a lockfile, and so is known to be repeatable.
+    is_frozen: bool,
+}
+
+/// A language's own runner beats a recipe, which could not be told to name tests or to keep going.
+fn combine(mut stacks: Vec<Stack>, recipe: Option<String>) -> Detected {
+    let commands = |is_guess: bool| {
+        let chosen = stacks.iter().filter(|stack| stack.is_guess == is_guess);
+        run_all(chosen.map(|stack| stack.verify.clone()).collect())
+    };
+    let (declared, guessed) = (commands(false), commands(true));
+    if declared.is_some() {
+        // A stray requirements.txt for the docs should not be able to fail set-up. What has a
+        // lockfile stays, since builds and commit hooks often need it.
+        stacks.retain(|stack| !stack.is_guess || stack.setup.as_ref().is_some_and(|setup| setup.is_frozen));
+    }
+    let setups: Vec<Setup> = stacks.into_iter().filter_map(|stack| stack.setup).collect();
+    let steps: Vec<&str> = setups.iter().map(|setup| setup.command.as_str()).collect();
+    Detected {
+        verify: declared.or(recipe).or(guessed),
+        setup: (!steps.is_empty()).then(|| steps.join(" && ")),
+        lockfiles: setups.into_iter().flat_map(|setup| setup.inputs).collect(),
+    }
+}
+
+/// One line that runs every command, and fails if any did.
+fn run_all(mut commands: Vec<String>) -> Option<String> {
+    if commands.len() < 2 {
+        return commands.pop();
+    }
+    let steps: Vec<String> = commands.iter().map(|command| format!("({command}) || failed=1")).collect();
+    Some(format!("failed=0; {}; exit $failed", steps.join("; ")))
+}

@@ -1,0 +1,169 @@
+//! Python: what fills the checkout's own `.venv`, and whether pytest or unittest runs the tests.
+
+use serde_json::Value;
+
+use super::files::{Files, base_name, strings};
+use super::{Setup, Stack};
+
+const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+const PYTEST_FILES: [&str; 5] =
+    ["pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py"];
+
+/// The names under which projects list what their tests need.
+const TEST_SETS: [&str; 4] = ["dev", "test", "tests", "testing"];
+
+/// `--verbosity` and `--maxfail` undo a `-q` or an `-x` in the project's own options.
+const PYTEST: &str = "-m pytest --verbosity=1 --maxfail=0 --continue-on-collection-errors";
+
+pub(super) fn find(files: &Files) -> Option<Stack> {
+    let requirements = requirements(files);
+    let manifests = MANIFESTS.into_iter().filter(|path| files.has(path));
+    let manifests: Vec<&str> = manifests.chain(requirements.iter().map(String::as_str)).collect();
+    let names_pytest = files.first(&PYTEST_FILES).is_some()
+        || manifests.iter().chain(&["tox.ini"]).any(|path| files.text(path).contains("pytest"));
+    let has_sources =
+        ["", "tests", "test"].iter().flat_map(|dir| files.names(dir)).any(|name| name.ends_with(".py"));
+    if manifests.is_empty() && !names_pytest && !has_sources {
+        return None;
+    }
+    let tests: Vec<&str> = files.paths().iter().map(String::as_str).filter(|path| is_test(path)).collect();
+    let is_django = files.has("manage.py") && files.text("manage.py").contains("django");
+    let arguments = match unittest(files, &tests) {
+        _ if names_pytest => PYTEST.to_owned(),
+        _ if is_django => "manage.py test --verbosity=2 --noinput".to_owned(),
+        // Tests yet to be written may be of either style, and pytest runs both. A few loose scripts
+        // are not worth an install.
+        Some(discover) if !tests.is_empty() || manifests.is_empty() => discover,
+        _ => PYTEST.to_owned(),
+    };
+    let setup = setup(files, &requirements, arguments == PYTEST);
+    // Going by the path keeps the command good where the user's own set-up makes no `.venv`.
+    let path = if setup.is_some() { r#"PATH="$PWD/.venv/bin:$PATH" "# } else { "" };
+    Some(Stack {
+        // Both runners exit 5 when they find no tests.
+        verify: format!("{path}python3 {arguments} || [ $? -eq 5 ]"),
+        is_guess: !names_pytest && !is_django && (tests.is_empty() || manifests.is_empty()),
+        setup,
+    })
+}
+
+fn is_test(path: &str) -> bool {
+    let stem = base_name(path).strip_suffix(".py");
+    stem.is_some_and(|stem| {
+        stem.starts_with("test_") || stem.ends_with("_test") || stem == "tests" || stem == "test"
+    })
+}
+
+/// The arguments with which unittest finds all these tests, if there are any such.
+fn unittest(files: &Files, tests: &[&str]) -> Option<String> {
+    let is_unittest = |path: &&str| {
+        let text = files.text(path);
+        base_name(path).starts_with("test") && !text.contains("pytest") && !text.lines().any(is_pytest_style)
+    };
+    if !tests.iter().all(is_unittest) {
+        return None;
+    }
+    // Discovery descends only into packages.
+    let reaches = |start: &str| {
+        tests.iter().all(|path| {
+            let mut below = path.match_indices('/').map(|(at, _)| at).filter(|at| *at >= start.len());
+            path.starts_with(start) && below.all(|at| files.has(&format!("{}/__init__.py", &path[..at])))
+        })
+    };
+    let start = ["", "tests/", "test/"].into_iter().find(|start| reaches(start))?;
+    Some(format!("-m unittest discover -v{}{start}", if start.is_empty() { "" } else { " -s " }))
+}
+
+/// A test function, or a test class with no base: unittest would pass over both in silence.
+fn is_pytest_style(line: &str) -> bool {
+    line.trim_start_matches("async ").starts_with("def test")
+        || line.starts_with("class Test") && !line.contains('(')
+}
+
+fn requirements(files: &Files) -> Vec<String> {
+    let of_set = |set: &str| {
+        ["requirements-*.txt", "requirements_*.txt", "*-requirements.txt", "requirements/*.txt"]
+            .map(|form| form.replace('*', set))
+    };
+    let main = ["requirements.txt", "requirements/base.txt"].map(str::to_owned);
+    main.into_iter().chain(TEST_SETS.into_iter().flat_map(of_set)).filter(|path| files.has(path)).collect()
+}
+
+fn setup(files: &Files, requirements: &[String], needs_pytest: bool) -> Option<Setup> {
+    let project = files.toml("pyproject.toml");
+    let lockfile = files.first(&["uv.lock", "poetry.lock"]).filter(|_| files.has("pyproject.toml"));
+    let (mut command, install) = match lockfile {
+        Some("uv.lock") => (uv(&project), "uv pip install --python .venv"),
+        None if !project["tool"]["poetry"].is_object() => {
+            return pip(files, &project, requirements, needs_pytest);
+        }
+        _ => (poetry(&project), ".venv/bin/python -m pip install"),
+    };
+    let input = lockfile.unwrap_or("pyproject.toml");
+    if needs_pytest {
+        // A lockfile may hold pytest in a set that is not installed, so the environment is asked.
+        command += &format!(" && {{ [ -x .venv/bin/pytest ] || {install} pytest; }}");
+    }
+    Some(Setup { command, inputs: vec![input.to_owned()], is_frozen: lockfile.is_some() })
+}
+
+fn uv(project: &Value) -> String {
+    let scope = if project["tool"]["uv"]["workspace"].is_object() { " --all-packages" } else { "" };
+    let extras = options("--extra", &project["project"]["optional-dependencies"]);
+    let groups = options("--group", &project["dependency-groups"]);
+    format!("UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen{scope}{extras}{groups}")
+}
+
+fn poetry(project: &Value) -> String {
+    // Poetry installs into whatever environment is active, or is told to by the user's settings.
+    let confined = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true";
+    let tool = &project["tool"]["poetry"];
+    let extras = options("--extras", &project["project"]["optional-dependencies"])
+        + &options("--extras", &tool["extras"]);
+    let groups = options("--with", &tool["group"]);
+    format!("{confined} poetry install --no-interaction{extras}{groups}")
+}
+
+/// A project with no lockfile but its requirements files. `None` if there is nothing to install.
+fn pip(files: &Files, project: &Value, requirements: &[String], needs_pytest: bool) -> Option<Setup> {
+    let mut wanted: String = requirements.iter().map(|path| format!(" -r {path}")).collect();
+    let extras = &project["project"]["optional-dependencies"];
+    let has_src = project["project"].is_object() && !files.names("src").is_empty();
+    if project["build-system"].is_object() || files.has("setup.py") || has_src {
+        // Extras in setup.py cannot be read, and pip only warns of those that do not exist.
+        let sets: Vec<&str> =
+            if project["project"].is_object() { test_sets(extras).collect() } else { TEST_SETS.into() };
+        wanted += &if sets.is_empty() { " -e .".to_owned() } else { format!(" -e '.[{}]'", sets.join(",")) };
+    } else {
+        // An application is not laid out for building, so only its dependencies are installed.
+        let listed = strings(&project["project"]["dependencies"])
+            .chain(test_sets(extras).flat_map(|set| strings(&extras[set])));
+        wanted.extend(
+            listed.filter(|name| !name.starts_with('-')).map(|name| format!(" {}", shell_words::quote(name))),
+        );
+    }
+    let groups = options("--group", &project["dependency-groups"]);
+    wanted = format!("{wanted}{groups}{}", if needs_pytest { " pytest" } else { "" });
+    if wanted.is_empty() {
+        return None;
+    }
+    let command = if project["tool"]["uv"].is_object() {
+        format!("uv venv --allow-existing .venv && uv pip install --python .venv{wanted}")
+    } else {
+        let install = ".venv/bin/python -m pip install";
+        let upgrade = if groups.is_empty() { String::new() } else { format!("{install} 'pip>=25.1' && ") };
+        // Files that git does not ignore would be committed, or removed after a check.
+        format!("python3 -m venv .venv && echo '*' > .venv/.gitignore && {upgrade}{install}{wanted}")
+    };
+    let manifests = MANIFESTS.into_iter().filter(|path| files.has(path)).map(str::to_owned);
+    Some(Setup { command, inputs: manifests.chain(requirements.iter().cloned()).collect(), is_frozen: false })
+}
+
+fn test_sets(table: &Value) -> impl Iterator<Item = &'static str> {
+    TEST_SETS.into_iter().filter(|set| table.get(set).is_some())
+}
+
+/// The option once for each of the table's test sets.
+fn options(option: &str, table: &Value) -> String {
+    test_sets(table).map(|set| format!(" {option} {set}")).collect()
+}
