@@ -4,10 +4,14 @@
 //! The library exists for the binary, its tests and its benchmarks, and promises no stable API.
 //! `docs/architecture.md` describes the layers.
 
+pub mod agent;
+pub mod cli;
 pub mod config;
+pub mod flow;
 pub mod forge;
 pub mod git;
 pub mod model;
 pub mod process;
+pub mod report;
 pub mod source;
 pub mod store;

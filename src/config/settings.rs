@@ -179,6 +179,20 @@ impl Settings {
         Self::parse_declared(given)
     }
 
+    /// These settings, with the caps and models of `newer`. What judges the work stays as the start found it.
+    pub fn taking_up(&self, newer: &Self) -> Self {
+        let is_live = |name: &str| {
+            ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "CODEX_PR"]
+                .iter()
+                .any(|part| name.contains(part))
+        };
+        let kept = self.given.iter().filter(|(name, _)| !is_live(name));
+        let given = kept.chain(newer.given.iter().filter(|(name, _)| is_live(name)));
+        let merged = Self::parse(given.map(|(name, value)| (name.clone(), value.clone())).collect());
+        let Self { worktree_base, metrics_file, queue_dir, .. } = self.clone();
+        merged.map_or_else(|_| self.clone(), |merged| Self { worktree_base, metrics_file, queue_dir, ..merged })
+    }
+
     /// The first of `names` that has a value.
     pub fn first_given(&self, names: &[String]) -> Option<&str> {
         names.iter().filter_map(|name| self.given.get(name)).map(|value| value.trim()).find(|v| !v.is_empty())

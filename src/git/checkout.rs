@@ -17,6 +17,10 @@ const KNOWN: &str = "autopilot-known.index";
 pub(super) const SCRATCH: &str = "autopilot-scratch.index";
 const LITTER: &str = "autopilot-litter";
 
+/// What running a project leaves behind, even where its `.gitignore` does not say so.
+const BY_PRODUCTS: [&str; 4] =
+    ["--exclude=__pycache__/", "--exclude=node_modules/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
+
 pub struct Checkout {
     pub path: PathBuf,
     pub(super) git: Git,
@@ -32,6 +36,8 @@ pub struct Checkout {
 pub struct Displaced {
     pub tree: String,
     pub on: String,
+    /// Only the reset itself brought them to light.
+    pub was_ignored: bool,
 }
 
 impl Checkout {
@@ -67,7 +73,7 @@ impl Checkout {
         }
         self.copy_index(KNOWN, SCRATCH)?;
         let scratch = self.scratch();
-        let listing = ["ls-files", "-z", "--others", "--modified", "--exclude-standard"];
+        let listing = [&["ls-files", "-z", "--others", "--modified", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
         let listing = scratch.bytes(&listing, Vec::new()).await?;
         let (litter, submodules) = (self.litter(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
         let mut paths = Vec::new();
@@ -112,7 +118,7 @@ impl Checkout {
         for round in 0..4 {
             let found = self.snapshot().await?;
             if found != tree || (round == 0 && on != head) {
-                keep(Displaced { tree: found.clone(), on: on.clone() }).await?;
+                keep(Displaced { tree: found.clone(), on: on.clone(), was_ignored: round > 0 }).await?;
             }
             if found == tree {
                 break;

@@ -100,10 +100,12 @@ impl Checkout {
         git.bytes(&reset, literal.join("\0").into()).await?;
         git.text(&["write-tree"]).await
     }
+}
 
+impl Repo {
     /// All worktrees share one stash. Entries made on `branch` since `since` move under `prefix`.
-    pub async fn unstash(&self, repo: &Repo, branch: &str, since: i64, prefix: &str) -> Result<()> {
-        if repo.resolve("refs/stash").await?.is_none() {
+    pub async fn unstash(&self, branch: &str, since: i64, prefix: &str) -> Result<()> {
+        if self.resolve("refs/stash").await?.is_none() {
             return Ok(());
         }
         let listing = self.git.text(&["stash", "list", "--format=%H %ct %gs"]).await?;
@@ -114,7 +116,7 @@ impl Checkout {
                 && time.parse().is_ok_and(|time: i64| time >= since)
                 && openings.iter().any(|opening| subject.starts_with(opening))
             {
-                repo.set_ref(&format!("{prefix}/stash-{}", crate::model::text::short(id)), id).await?;
+                self.set_ref(&format!("{prefix}/stash-{}", crate::model::text::short(id)), id).await?;
                 self.git.text(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).await?;
             }
         }

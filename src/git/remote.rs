@@ -57,6 +57,13 @@ impl Repo {
         Ok(remotes.iter().find(|remote| remote.name == "origin").or(only).cloned())
     }
 
+    /// The remote's default branch, as the last clone or fetch noted it.
+    pub async fn remembered_default_branch(&self, remote: &Remote) -> Result<Option<String>> {
+        let folder = format!("refs/remotes/{}/", remote.name);
+        let target = self.git.ask(&["symbolic-ref", "--quiet", &format!("{folder}HEAD")]).await?;
+        Ok(target.and_then(|target| target.strip_prefix(&folder).map(String::from)))
+    }
+
     pub async fn list_remote(&self, remote: &Remote, branches: &[&str]) -> Result<Listing> {
         let refs = branches.iter().map(|branch| format!("refs/heads/{branch}"));
         let job = self.git.job(&["ls-remote", "--symref", "--", &remote.name, "HEAD"]).args(refs);

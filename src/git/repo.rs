@@ -87,6 +87,10 @@ impl Repo {
         Ok(ancestor == commit || self.git.ask(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
     }
 
+    pub async fn is_on_a_remote(&self, commit: &str) -> Result<bool> {
+        Ok(!self.git.text(&["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"]).await?.is_empty())
+    }
+
     pub async fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
         self.git.ask(&["merge-base", one, other]).await
     }

@@ -91,6 +91,11 @@ impl Repo {
         Ok(())
     }
 
+    /// Whether `path` is the top of one of this repository's checkouts.
+    pub fn has_checkout_at(&self, path: &Path) -> bool {
+        path == self.main || (path.join(".git").exists() && !self.records_of(path).is_empty())
+    }
+
     /// The git folders that are registered for a worktree at `path`.
     pub(super) fn records_of(&self, path: &Path) -> Vec<PathBuf> {
         let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));

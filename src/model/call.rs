@@ -88,6 +88,8 @@ pub struct CallStart {
     pub step: Step,
     pub task: Option<String>,
     pub agent: String,
+    /// Tells apart agents of one name that have usage limits of their own.
+    pub account: u32,
     pub model: Option<String>,
     pub reserved_usd: f64,
 }

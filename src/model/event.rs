@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,23 +15,10 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Event {
-    Created {
-        name: String,
-        source: Source,
-        worktree: PathBuf,
-        branch: String,
-        base: Base,
-    },
+    /// `found` is in this first record, so that a crash cannot leave a worktree half imported.
+    Created { name: String, source: Source, worktree: PathBuf, branch: String, base: Base, found: Option<Box<Found>> },
     /// A driver took the run.
-    Started {
-        version: String,
-    },
-    /// The run was found with a `state.json` and no ledger.
-    Imported {
-        phase: Phase,
-        cost_usd: f64,
-        feedback: Feedback,
-    },
+    Started { version: String },
     CheckedOut {
         worktree: PathBuf,
     },
@@ -93,6 +81,8 @@ pub enum Event {
         base: String,
         commit: String,
     },
+    /// The driver waits: for a time, or else for a person.
+    Paused { pause: Pause },
     Review {
         review: ReviewEvent,
     },
@@ -125,6 +115,25 @@ pub enum Source {
 pub struct Base {
     pub branch: String,
     pub commit: String,
+}
+
+/// A run that had a `state.json` and no ledger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub phase: Phase,
+    pub head: String,
+    pub cost_usd: f64,
+    pub ticket: Option<Ticket>,
+    pub research: Option<String>,
+    pub plan: Option<(String, Plan)>,
+    pub file_sum: Option<u32>,
+    pub feedback: Feedback,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    pub reason: String,
+    pub until: Option<Timestamp>,
 }
 
 /// The model for each role, and the settings that led to it.

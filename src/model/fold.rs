@@ -6,23 +6,21 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Call, Ending, Event, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Step, Subject, TaskState,
+    Attempt, Call, Ending, Event, Found, Start, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Step, Subject, TaskState,
     Verdict,
 };
 
 impl Run {
     pub fn apply(&mut self, event: Event, at: Timestamp) {
-        (self.seq, self.updated_at) = (self.seq + 1, at);
+        (self.seq, self.updated_at, self.pause) = (self.seq + 1, at, None);
         match event {
-            Event::Created { name, source, worktree, branch, base } => {
+            Event::Created { name, source, worktree, branch, base, found } => {
                 (self.name, self.source, self.worktree, self.branch) = (name, Some(source), worktree, branch);
                 (self.head, self.base) = (base.commit.clone(), base);
+                found.into_iter().for_each(|found| self.import(*found));
             }
-            Event::Started { .. } => self.start(),
-            Event::Imported { phase, cost_usd, feedback } => {
-                (self.imported_usd, self.review.feedback) = (cost_usd, feedback);
-                self.import(phase);
-            }
+            Event::Started { .. } => self.start(at),
+            Event::Paused { pause } => self.pause = Some(pause),
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
             Event::CommandsSet { commands } => (self.commands, self.final_pass) = (commands, None),
             Event::ModelsSet { models } => self.models = models,
@@ -78,33 +76,46 @@ impl Run {
                     self.phase = Phase::after_cycles(self.review.done);
                 }
             }
-            Event::ActionChosen { action } => self.action = Some(action),
+            Event::ActionChosen { action } => {
+                (self.action, self.checkpoint_answered) = (Some(action), self.next() == Some(Step::ReviewCheckpoint));
+            }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
-            Event::Delivered { delivery } => (self.delivery, self.phase) = (Some(delivery), Phase::Merged),
-            Event::Ended { ending } => self.stop = Some(ending),
+            Event::Delivered { delivery } => {
+                (self.delivery, self.delivery_is_news, self.phase) = (Some(delivery), true, Phase::Merged);
+            }
+            Event::Ended { ending } => (self.stop, self.redoing) = (Some(ending), None),
         }
     }
 
     /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
-    fn start(&mut self) {
+    fn start(&mut self, at: Timestamp) {
+        let findings = self.review.feedback.items.iter().map(|item| item.status).collect();
+        self.start = Some(Start { at, calls: self.calls.len(), findings });
         let Some(stop) = self.stop.take() else { return };
+        self.delivery_is_news = false;
         if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {
             self.grant += 1;
             self.review.regranted = true;
         }
-        if stop.outcome == Outcome::Error {
-            for call in &mut self.calls {
-                call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
-            }
+        for call in &mut self.calls {
+            call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
         }
+        self.final_pass = self.final_pass.take().filter(|_| self.phase == Phase::Merged);
     }
 
-    fn import(&mut self, phase: Phase) {
+    fn import(&mut self, found: Found) {
+        if let Some((text, plan)) = found.plan {
+            self.set_plan(text, plan, found.file_sum);
+        }
+        (self.head, self.checked_out, self.imported_usd) = (found.head, true, found.cost_usd);
+        (self.ticket, self.research, self.review.feedback) = (found.ticket, found.research, found.feedback);
         // No file stands in for the final gate.
-        self.phase = phase.min(Phase::ReviewApproved);
-        self.review.done = phase.cycles().unwrap_or(0);
-        let (implemented, begun) = (phase >= Phase::ImplementDone, self.head != self.base.commit);
-        self.tasks.iter_mut().for_each(|task| (task.accepted, task.redo) = (implemented, begun));
+        self.phase = found.phase.min(Phase::ReviewApproved);
+        self.review.done = self.phase.cycles().unwrap_or(0);
+        let (implemented, begun) = (self.phase >= Phase::ImplementDone, self.head != self.base.commit);
+        for task in &mut self.tasks {
+            (task.accepted, task.redo) = (implemented && !task.task.optional, begun);
+        }
     }
 
     fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
@@ -127,6 +138,7 @@ impl Run {
                 (task.accepted, task.redo) = (false, true);
             }
         }
+        self.redoing = Some(phase);
         self.rewind(phase);
     }
 
@@ -134,7 +146,7 @@ impl Run {
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
         }
-        (self.phase, self.final_pass) = (phase, None);
+        (self.phase, self.final_pass, self.checkpoint_answered) = (phase, None, false);
         (self.epoch, self.grant) = (self.epoch + 1, self.grant + 1);
     }
 

@@ -7,6 +7,7 @@ mod check;
 mod event;
 mod finding;
 mod fold;
+mod limit;
 mod plan;
 mod problem;
 mod review;
@@ -19,14 +20,15 @@ pub use attempt::{Acceptance, Attempt, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Spend};
 pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Check, Commands, Purpose};
-pub use event::{Base, Choice, Delivery, Event, FinalPass, Models, Source, Stop};
+pub use event::{Base, Choice, Delivery, Event, FinalPass, Found, Models, Pause, Source, Stop};
 pub use finding::{
     Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
 };
+pub use limit::Window;
 pub use plan::{Plan, Rule, Task};
 pub use problem::{Kind, Problem};
 pub use review::{Cross, Review, ReviewEvent, ReviewMove};
-pub use run::{PlanText, Run, TaskState, TaskStatus};
+pub use run::{PlanText, Run, Start, TaskState, TaskStatus};
 pub use step::{Action, Outcome, Phase, Step};
 pub use ticket::{Comment, Link, Parent, Ticket, TicketRef};
 

@@ -25,6 +25,8 @@ pub enum Kind {
     Budget,
     /// The work is there, and did not pass review or the final gate.
     NotDelivered,
+    /// The user asked for a stop after the present attempt.
+    Stopped,
     Interrupted,
 }
 
@@ -64,6 +66,7 @@ impl Problem {
 impl Kind {
     pub fn exit_code(self) -> u8 {
         match self {
+            Self::Stopped => 0,
             Self::Failed => 1,
             Self::Usage => 2,
             Self::Refused | Self::Blocked | Self::Budget | Self::NotDelivered => 3,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{
-    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Phase,
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause, Status, Phase,
     Review, Rule, Source, Step, Stop, Subject, Task, Ticket, text,
 };
 
@@ -41,15 +41,31 @@ pub struct Run {
     pub imported_usd: f64,
     /// The action that the user named, by flag or at the checkpoint.
     pub action: Option<Action>,
+    /// The action was chosen with the reviewed work in view, so the checkpoint need not ask again.
+    pub checkpoint_answered: bool,
     pub final_pass: Option<FinalPass>,
     pub delivery: Option<Delivery>,
+    /// No start has ended since the delivery, but for the present one.
+    pub delivery_is_news: bool,
     /// How the last start ended; `None` while it runs, and after a crash.
     pub stop: Option<Stop>,
+    pub start: Option<Start>,
+    pub pause: Option<Pause>,
+    /// The rewind that the present start made. After a crash, the same `--from` does not make it again.
+    pub redoing: Option<Phase>,
     pub unsettled: bool,
     /// Counts rewinds. Answers from before one are not reused.
     pub epoch: u32,
     /// Counts the allowances of attempts.
     pub grant: u32,
+}
+
+/// How things stood when the latest start began, so that what it did can be told apart.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub at: Timestamp,
+    pub calls: usize,
+    pub findings: Vec<Status>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -105,6 +121,17 @@ impl Run {
         self.steps().find(|own| *own >= step)
     }
 
+    /// The steps still to take, up to and including `until`.
+    pub fn ahead(&self, until: Option<Step>) -> Vec<Step> {
+        let is_ahead = |step: &Step| self.next().is_some_and(|next| *step >= next);
+        self.steps().filter(is_ahead).filter(|step| until.is_none_or(|last| *step <= last)).collect()
+    }
+
+    /// The ref under which a tree is set aside.
+    pub fn keepsake(&self, label: &str, tree: &str) -> String {
+        format!("refs/autopilot/{}/{label}-{}", self.name, text::head(tree, 7))
+    }
+
     /// One line that says what the work is.
     pub fn title(&self) -> String {
         let ticket =
@@ -152,6 +179,7 @@ impl Run {
     pub fn outcome(&self, driven: bool) -> Outcome {
         match (&self.stop, &self.delivery) {
             (Some(stop), _) => stop.outcome,
+            (None, _) if driven && self.pause.is_some() => Outcome::Waiting,
             (None, _) if driven => Outcome::Running,
             (None, Some(delivery)) if self.phase == Phase::Merged => delivery.outcome(),
             (None, _) => Outcome::Interrupted,

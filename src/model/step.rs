@@ -138,7 +138,7 @@ impl From<super::Kind> for Outcome {
             Kind::Refused | Kind::NotDelivered => Self::NotDelivered,
             Kind::Blocked => Self::Blocked,
             Kind::Budget => Self::Budget,
-            Kind::Interrupted => Self::Interrupted,
+            Kind::Stopped | Kind::Interrupted => Self::Interrupted,
         }
     }
 }

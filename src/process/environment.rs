@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Inherited from a git hook, these would point a child's git at the wrong repository.
-const NEVER_INHERITED: [&str; 7] = [
+/// What would point a child's git at the wrong repository, and what is for the driver alone.
+const NEVER_INHERITED: [&str; 9] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -14,6 +14,8 @@ const NEVER_INHERITED: [&str; 7] = [
     "GIT_PREFIX",
     "LINEAR_API_KEY",
     "AUTOPILOT_CRASH_AT",
+    "AUTOPILOT_CD_FILE",
+    "AUTOPILOT_DETACHED",
 ];
 
 fn exported() -> MutexGuard<'static, BTreeMap<String, String>> {

@@ -97,10 +97,6 @@ impl Job {
         Self { scope: Scope::Lasting { mark, output }, ..self }
     }
 
-    pub fn argv(&self) -> &[OsString] {
-        &self.argv
-    }
-
     /// Runs it and keeps what it prints. An interrupt is an error; any other ending is in the result.
     pub async fn output(self) -> Result<Output> {
         self.output_within(CAPTURE_LIMIT).await

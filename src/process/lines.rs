@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use super::secrets;
+use super::{Pipe, Sink, secrets};
 use crate::model::text;
 
 const LINE_LIMIT: usize = 4 << 20;
@@ -95,6 +95,38 @@ impl Log {
     /// The last lines, fit to show.
     pub fn tail(&self) -> String {
         text::tail(text::plain(&secrets::mask(&self.tail)).trim(), TAIL).into()
+    }
+}
+
+/// A sink for a command whose two streams are one: each line goes to the log and to `reader`.
+pub struct Logged<F> {
+    lines: Lines,
+    log: Log,
+    reader: F,
+}
+
+impl<F: FnMut(&str)> Logged<F> {
+    pub fn new(log: Log, reader: F) -> Self {
+        Self { lines: Lines::default(), log, reader }
+    }
+
+    /// The last lines, fit to show.
+    pub fn finish(mut self) -> String {
+        self.lines.finish(|line| {
+            self.log.line(line);
+            (self.reader)(line);
+        });
+        self.log.tail()
+    }
+}
+
+impl<F: FnMut(&str)> Sink for Logged<F> {
+    fn write(&mut self, _: Pipe, bytes: &[u8]) {
+        self.lines.push(bytes, |line| {
+            self.log.line(line);
+            (self.reader)(line);
+        });
+        self.log.flush();
     }
 }
 

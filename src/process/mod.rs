@@ -11,9 +11,9 @@ mod sweep;
 
 pub use environment::{export, find_program, var};
 pub use job::{Exit, Job, Output};
-pub use lines::{Lines, Log};
+pub use lines::{Lines, Log, Logged};
 pub use os::Identity;
-pub use supervise::{Pipe, Sink, supervise};
+pub use supervise::{Pipe, Sink, detach, supervise};
 pub use sweep::{adopt_run, end_leftovers, end_marked};
 
 /// Dies as under `kill -9` on passing the point that `AUTOPILOT_CRASH_AT` counts to. The crash tests

@@ -25,6 +25,13 @@ impl Identity {
         system::process(pid).map(|process| process.id)
     }
 
+    /// Asks it to stop, as Ctrl-C would.
+    pub fn terminate(&self) {
+        if self.is_alive() {
+            let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.pid), nix::sys::signal::Signal::SIGTERM);
+        }
+    }
+
     pub fn is_alive(&self) -> bool {
         system::process(self.pid).is_some_and(|process| process.id == *self && !process.zombie)
     }

@@ -97,6 +97,11 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
     Ok(exit)
 }
 
+/// Starts a job that outlives the driver.
+pub fn detach(job: &Job) -> Result<Child> {
+    spawn(job, &Family::new(&job.scope))
+}
+
 fn spawn(job: &Job, family: &Family) -> Result<Child> {
     let mut command = Command::new(&job.argv[0]);
     command.args(&job.argv[1..]);

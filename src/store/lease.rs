@@ -42,7 +42,7 @@ impl Store {
     }
 
     pub fn refusal(&self) -> Problem {
-        let name = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        let name = self.name();
         let holder = self.holder().map_or(String::new(), |holder| format!(" as process {}", holder.pid));
         Problem::new(Kind::Refused, format!("{name} is already running{holder}"))
             .hint(format!("follow it with `autopilot logs -f --name {name}`"))

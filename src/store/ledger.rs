@@ -150,7 +150,7 @@ mod tests {
     fn ledger() -> Vec<u8> {
         let source = Source::Plan { path: "/p.md".into(), key: "p.md".into() };
         let events = [
-            Event::Created { name: "p".into(), source, worktree: "/w".into(), branch: "b".into(), base: Base::default() },
+            Event::Created { name: "p".into(), source, worktree: "/w".into(), branch: "b".into(), base: Base::default(), found: None },
             Event::Advanced { phase: Phase::PlanApproved },
             Event::Advanced { phase: Phase::ImplementDone },
         ];

@@ -2,6 +2,7 @@
 
 mod lease;
 mod ledger;
+pub mod usage;
 pub mod views;
 
 use std::fs::{self, DirBuilder};
@@ -14,7 +15,7 @@ pub use lease::Lease;
 pub use ledger::Ledger;
 
 use crate::git::Repo;
-use crate::model::{Problem, Run};
+use crate::model::{Problem, Run, text};
 
 /// The folder of one run, inside the repository's git folder.
 #[derive(Clone, Debug)]
@@ -35,6 +36,44 @@ impl Store {
         folders.into_iter().map(|folder| Self { folder }).collect()
     }
 
+    /// The run of that name, or else the one whose worktree the user stands in.
+    pub fn find(repo: &Repo, name: Option<&str>) -> Result<(Self, Run)> {
+        let found = match name.map(text::slug).filter(|name| !name.is_empty()) {
+            Some(name) => Self::of(repo, &name).read()?.map(|run| (Self::of(repo, &name), run)),
+            None if name.is_some() => None,
+            None => Self::at(repo, &repo.here),
+        };
+        if let Some(found) = found {
+            return Ok(found);
+        }
+        // A damaged ledger of this very worktree is the better explanation.
+        if let (None, Some(folder)) = (name, repo.here.file_name()) {
+            Self::of(repo, &folder.to_string_lossy()).read()?;
+        }
+        let recorded = Self::all(repo).into_iter().filter(|store| store.ledger_path().exists());
+        let names: Vec<String> = recorded.map(|store| store.name()).collect();
+        let message = name.map_or("this is not a run's worktree".into(), |name| format!("there is no run named {name}"));
+        let hint = match names.len() {
+            0 => "this repository has no run yet; start one with `autopilot plan.md`".into(),
+            _ => format!("name one with --name: {}", text::line(&names.join(", "), 300)),
+        };
+        Err(Problem::usage(message).hint(hint).into())
+    }
+
+    /// The run whose worktree is `top`.
+    pub fn at(repo: &Repo, top: &Path) -> Option<(Self, Run)> {
+        if top == repo.main {
+            return None;
+        }
+        let likeliest = top.file_name().map(|name| Self::of(repo, &name.to_string_lossy()));
+        let mut runs = likeliest.into_iter().chain(Self::all(repo)).filter_map(|store| Some((store.read().ok()??, store)));
+        runs.find(|(run, _)| run.worktree.canonicalize().is_ok_and(|own| own == top)).map(|(run, store)| (store, run))
+    }
+
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
     /// The run as recorded, if there is one. It needs no lease.
     pub fn read(&self) -> Result<Option<Run>> {
         Ok(Some(ledger::replay(&self.ledger_path())?.run).filter(|run| run.seq > 0))
@@ -42,6 +81,16 @@ impl Store {
 
     fn ledger_path(&self) -> PathBuf {
         self.folder.join("ledger.jsonl")
+    }
+
+    /// The progress of every start, as it was shown.
+    pub fn log(&self) -> PathBuf {
+        self.folder.join("run.log")
+    }
+
+    /// While this file exists, the driver starts no further attempt or step.
+    pub fn stop_request(&self) -> PathBuf {
+        self.folder.join("stop")
     }
 
     /// Sets the ledger aside, so that the name starts anew.

@@ -16,8 +16,7 @@ pub fn folder(worktree: &Path) -> PathBuf {
     worktree.join(".autopilot")
 }
 
-/// Brings the views up to date after `event`. Those that it cannot have changed are left alone, as a
-/// person at a checkpoint may be editing one.
+/// Brings `state.json` up to date, and the other views if asked. A person at a checkpoint may be editing one.
 pub fn write(run: &Run, touches_all: bool) -> Result<()> {
     if !run.checked_out || !run.worktree.is_dir() {
         return Ok(());
@@ -41,7 +40,7 @@ pub fn write(run: &Run, touches_all: bool) -> Result<()> {
 /// Whether views other than `state.json` may be out of date after this event.
 pub fn touches_all(event: &Event) -> bool {
     use Event::*;
-    !matches!(event, Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Unsettled)
+    !matches!(event, Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Paused { .. } | Unsettled)
 }
 
 fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {

@@ -1,0 +1,171 @@
+//! What each role answers: its type, its schema, and finding it in a message.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::model::{Challenge, Raised, Resolution, Role};
+use crate::source::markdown;
+
+pub const ANSWER_LIMIT: usize = 1 << 20;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Fetched {
+    pub identifier: String,
+    pub title: String,
+    pub description: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Document {
+    pub markdown: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Work {
+    pub status: Option<WorkStatus>,
+    pub note: Option<String>,
+    pub removes_tests: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum WorkStatus {
+    Done,
+    Unchanged,
+    Blocked,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Findings {
+    pub findings: Vec<Raised>,
+    pub summary: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Challenges {
+    pub findings: Vec<Raised>,
+    pub verdicts: Option<Vec<Challenge>>,
+    pub summary: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Fixes {
+    pub resolutions: Vec<Resolution>,
+}
+
+/// Calls `$function` with the type of the role's answer.
+macro_rules! with_type {
+    ($role:expr, $function:ident($($argument:expr),*)) => {
+        match $role {
+            Role::Fetch => $function::<Fetched>($($argument),*),
+            Role::Research | Role::Plan => $function::<Document>($($argument),*),
+            Role::Worker => $function::<Work>($($argument),*),
+            Role::Reviewer | Role::Cross | Role::TaskReview | Role::FinalReview => $function::<Findings>($($argument),*),
+            Role::Adversary => $function::<Challenges>($($argument),*),
+            Role::Fixer => $function::<Fixes>($($argument),*),
+        }
+    };
+}
+
+/// A schema that both programs take: no dialect named, closed objects, and every key required.
+pub fn schema(role: Role) -> Value {
+    fn of<T: JsonSchema>() -> Value {
+        let settings = SchemaSettings::draft07().with(|settings| {
+            (settings.inline_subschemas, settings.meta_schema) = (true, None);
+        });
+        settings.into_generator().into_root_schema_for::<T>().to_value()
+    }
+    fn close(schema: &mut Value) {
+        if let Some(names) = schema.get("properties").and_then(Value::as_object).map(|all| all.keys().cloned().collect()) {
+            (schema["required"], schema["additionalProperties"]) = (names, json!(false));
+            schema["properties"].as_object_mut().into_iter().flat_map(|all| all.values_mut()).for_each(close);
+        }
+        schema.get_mut("items").into_iter().for_each(close);
+    }
+    let mut schema = with_type!(role, of());
+    close(&mut schema);
+    schema
+}
+
+/// The answer with only the keys that are read, or what is wrong with it.
+pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, String> {
+    fn tidy<T: DeserializeOwned + Serialize>(answer: Value) -> serde_json::Result<Value> {
+        serde_json::to_value(serde_json::from_value::<T>(answer)?)
+    }
+    let answer = match answer {
+        Some(answer) if answer.is_object() => answer,
+        None if role == Role::Worker => json!({}),
+        _ => return Err("no JSON object was found".into()),
+    };
+    let answer = with_type!(role, tidy(answer)).map_err(|error| error.to_string())?;
+    let text = answer["markdown"].as_str();
+    match role {
+        _ if answer.to_string().len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
+        _ if text.is_some_and(|text| text.trim().is_empty()) => Err("`markdown` is empty".into()),
+        Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
+            Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
+        }
+        Role::Plan if markdown::read(text.unwrap_or_default()).tasks.iter().all(|task| task.done) => {
+            Err("the plan has no task to do".into())
+        }
+        _ => Ok(answer),
+    }
+}
+
+/// The last complete JSON object in `text` that lies inside no other.
+pub(super) fn last_object(text: &str) -> Option<Value> {
+    let (mut rest, mut last) = (text, None);
+    while let Some(start) = rest.find('{') {
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let found = values.next().and_then(Result::ok);
+        rest = &rest[start + if found.is_some() { values.byte_offset() } else { 1 }..];
+        last = found.or(last);
+    }
+    last
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_last_whole_object_is_the_answer() {
+        let text = "Use {braces}. {\"a\": 1}\n```json\n{\"b\": {\"c\": \"}\"}}\n```\nDone {";
+        assert_eq!(last_object(text), Some(json!({"b": {"c": "}"}})));
+    }
+
+    #[test]
+    fn only_a_worker_may_say_nothing() {
+        assert!(validate(Role::Worker, None).is_ok());
+        assert!(validate(Role::Reviewer, Some(json!({"findings": [], "mood": 1}))).is_ok());
+        for (role, answer) in [
+            (Role::Reviewer, None),
+            (Role::Reviewer, Some(json!({"summary": "fine"}))),
+            (Role::Reviewer, Some(json!({"findings": [{"severity": "huge", "title": "", "detail": ""}]}))),
+            (Role::Worker, Some(json!({"status": "perhaps"}))),
+            (Role::Plan, Some(json!({"markdown": " "}))),
+        ] {
+            assert!(validate(role, answer.clone()).is_err(), "{role}: {answer:?}");
+        }
+    }
+
+    #[test]
+    fn schemas_are_closed() {
+        insta::assert_snapshot!(format!("{:#}", schema(Role::Adversary)));
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn an_answer_is_found_after_any_prose(prose in "[a-zé{} \n]{0,40}") {
+            prop_assert_eq!(last_object(&format!("{prose} {{\"findings\": []}}")), Some(json!({"findings": []})));
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Makes one call: starts the agent, follows its output, and says how it ended.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::answer::{self, ANSWER_LIMIT};
+use super::transcript::Transcript;
+use super::{Agent, claude, codex, ending, without_keys};
+use crate::config::Settings;
+use crate::model::{CallEnd, Choice, Ending, Role, Window, text};
+use crate::process::{Job, Lines, Log, Pipe, Sink, secrets, supervise};
+
+pub struct Request<'a> {
+    pub agent: &'a Agent,
+    pub role: Role,
+    pub choice: &'a Choice,
+    pub settings: &'a Settings,
+    pub prompt: &'a str,
+    pub worktree: &'a Path,
+    pub base: &'a str,
+    pub task: Option<&'a str>,
+    pub budget_usd: f64,
+    pub log: &'a Path,
+    /// Told what the agent is doing, as it does it.
+    pub watcher: &'a dyn Fn(&str),
+}
+
+pub struct Reply {
+    pub end: CallEnd,
+    pub windows: Vec<Window>,
+}
+
+pub async fn call(request: &Request<'_>) -> Result<Reply> {
+    // Outside the worktree, where an agent that tidies up would delete it.
+    let scratch = tempfile::Builder::new().prefix("autopilot-").tempdir().context("cannot make a temporary folder")?;
+    let (answer_file, schema_file) = (scratch.path().join("answer.json"), scratch.path().join("schema.json"));
+    let job = match request.agent {
+        Agent::Claude => claude::job(request),
+        Agent::Codex => {
+            std::fs::write(&schema_file, answer::schema(request.role).to_string())?;
+            codex::job(request, &schema_file)
+        }
+        Agent::Command(command) => Job::shell(command).env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string()),
+    };
+    let job = without_keys(job, request.settings)
+        .cwd(request.worktree)
+        .stdin(request.prompt)
+        .limit(request.settings.call_timeout)
+        .env("AUTOPILOT_ROLE", request.role.to_string())
+        .env("AUTOPILOT_ANSWER", &answer_file)
+        .env("AUTOPILOT_BASE", request.base);
+    let job = match request.task {
+        Some(task) => job.env("AUTOPILOT_TASK", task),
+        None => job.unset("AUTOPILOT_TASK"),
+    };
+    let began = Instant::now();
+    let mut follower = Follower::new(request);
+    let exit = supervise(job, &mut follower).await?;
+    let (mut transcript, stderr) = follower.finish();
+    let answer = ending::classify(exit, &transcript, &stderr).and_then(|()| {
+        let found = find_answer(&mut transcript, &answer_file);
+        found.and_then(|answer| answer::validate(request.role, answer)).map_err(|flaw| (Ending::Invalid, flaw))
+    });
+    let mut end = match answer {
+        Ok(mut answer) => {
+            secrets::mask_json(&mut answer);
+            CallEnd { answer: Some(answer), ..CallEnd::new(Ending::Answered) }
+        }
+        Err((ending, detail)) => {
+            let detail = text::abridge(text::plain(&secrets::mask(&detail)).trim(), 2000).into();
+            CallEnd { detail, resets: transcript.resets, ..CallEnd::new(ending) }
+        }
+    };
+    (end.usage, end.seconds) = (transcript.usage, began.elapsed().as_secs_f64());
+    if let (true, Some(input), Some(output)) =
+        (transcript.needs_price, request.settings.codex_price_in, request.settings.codex_price_out)
+    {
+        end.usage.cost_usd = Some((end.usage.input_tokens as f64 * input.0 + end.usage.output_tokens as f64 * output.0) / 1e6);
+    }
+    Ok(Reply { end, windows: transcript.windows })
+}
+
+fn find_answer(transcript: &mut Transcript, file: &Path) -> Result<Option<serde_json::Value>, String> {
+    if transcript.structured.is_some() {
+        return Ok(transcript.structured.take());
+    }
+    let mut written = Vec::new();
+    if file.is_file() {
+        let _ = std::fs::File::open(file).and_then(|file| file.take(ANSWER_LIMIT as u64 + 1).read_to_end(&mut written));
+    }
+    match text::decode(&written).filter(|text| !text.trim().is_empty()) {
+        Some(_) if written.len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
+        Some(text) => answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into()),
+        None => Ok(answer::last_object(transcript.final_message()).or_else(|| answer::last_object(&transcript.plain))),
+    }
+}
+
+struct Follower<'a> {
+    request: &'a Request<'a>,
+    transcript: Transcript,
+    lines: [Lines; 2],
+    log: Log,
+    /// Not written to a file; only its last lines are wanted.
+    stderr: Log,
+}
+
+impl<'a> Follower<'a> {
+    fn new(request: &'a Request<'a>) -> Self {
+        let log = Log::append(request.log);
+        Self { request, transcript: Transcript::default(), lines: Default::default(), log, stderr: Log::default() }
+    }
+
+    fn line(&mut self, pipe: Pipe, line: &str) {
+        self.log.line(line);
+        match pipe {
+            Pipe::Out => self.transcript.read(line, jiff::ZonedDateTime::now),
+            Pipe::Err => self.stderr.line(line),
+        }
+        self.transcript.activity.drain(..).for_each(|doing| (self.request.watcher)(&doing));
+    }
+
+    fn finish(mut self) -> (Transcript, String) {
+        for (pipe, mut lines) in [Pipe::Out, Pipe::Err].into_iter().zip(std::mem::take(&mut self.lines)) {
+            lines.finish(|line| self.line(pipe, line));
+        }
+        (self.transcript, self.stderr.tail())
+    }
+}
+
+impl Sink for Follower<'_> {
+    fn write(&mut self, pipe: Pipe, bytes: &[u8]) {
+        let mut lines = std::mem::take(&mut self.lines[pipe as usize]);
+        lines.push(bytes, |line| self.line(pipe, line));
+        self.lines[pipe as usize] = lines;
+        self.log.flush();
+    }
+
+    fn patience(&self) -> Option<Duration> {
+        let settings = self.request.settings;
+        Some(if self.transcript.running_tools.is_empty() { settings.idle_timeout } else { settings.check_timeout })
+    }
+
+    fn satisfied(&self) -> bool {
+        self.transcript.finished
+    }
+}

@@ -1,0 +1,200 @@
+//! Claude Code: its command line, and the meaning of its stream.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::transcript::{Line, Transcript, part};
+use super::{Request, answer};
+use crate::model::{Ending, Role, Window};
+use crate::process::{self, Job};
+
+pub(super) fn job(request: &Request<'_>) -> Job {
+    let job = Job::new("claude").args(["-p", "--output-format", "stream-json", "--verbose"]);
+    // `bypassPermissions` refuses to run as root; these modes do not.
+    let job = match request.role {
+        role if role.edits() => job.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"]),
+        Role::Fetch => job.args(["--permission-mode", "dontAsk", "--allowedTools", &fetch_tools(request)]),
+        // Leaving out the project's settings keeps hooks that a worker wrote from running in its review.
+        _ => job
+            .args(["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Bash"])
+            .args(["--strict-mcp-config", "--setting-sources", "user"]),
+    };
+    let options = [("--model", &request.choice.model), ("--effort", &request.choice.effort)];
+    let tool_limit = request.settings.check_timeout.as_millis().to_string();
+    job.args(options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_ref()?])).flatten())
+        .args(["--max-budget-usd", &request.budget_usd.to_string()])
+        .args(["--json-schema", &answer::schema(request.role).to_string()])
+        .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
+        // Otherwise an `@/some/path` in a ticket would attach that file.
+        .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
+        .env("BASH_DEFAULT_TIMEOUT_MS", &tool_limit)
+        .env("BASH_MAX_TIMEOUT_MS", &tool_limit)
+}
+
+/// An MCP server is allowed by its name, which its user chose.
+fn fetch_tools(request: &Request<'_>) -> String {
+    let usual = ["linear", "linear-server", "claude_ai_Linear", "plugin_linear_linear"].map(String::from);
+    let files = dirs::home_dir().map(|home| home.join(".claude.json")).into_iter();
+    let configs = files.chain([request.worktree.join(".mcp.json")]).filter_map(|file| std::fs::read(file).ok());
+    let own = configs.filter_map(|json| serde_json::from_slice::<Value>(&json).ok()).flat_map(|config| {
+        let servers = config["mcpServers"].as_object().cloned().unwrap_or_default().into_iter();
+        servers.filter(|(name, server)| format!("{name}{server}").to_lowercase().contains("linear")).map(|(name, _)| name)
+    });
+    usual.into_iter().chain(own).fold("Bash".into(), |tools, name| format!("{tools},mcp__{name}"))
+}
+
+pub(super) fn login_probe() -> Option<Job> {
+    let elsewhere = ["OAUTH_TOKEN", "USE_BEDROCK", "USE_VERTEX", "USE_FOUNDRY"];
+    let has_other_login = elsewhere.iter().any(|name| process::var(&format!("CLAUDE_CODE_{name}")).is_some());
+    (!has_other_login).then(|| Job::new("claude").args(["auth", "status"]))
+}
+
+#[derive(Default, Deserialize)]
+struct Message<'a> {
+    #[serde(borrow, default)]
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Block<'a> {
+    #[serde(borrow)]
+    text: Option<Cow<'a, str>>,
+    id: Option<String>,
+    name: Option<String>,
+    tool_use_id: Option<String>,
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Input {
+    command: Option<String>,
+    file_path: Option<String>,
+    pattern: Option<String>,
+    description: Option<String>,
+}
+
+/// Says whether the line was one of Claude Code's.
+pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript) -> bool {
+    let whole = || serde_json::from_str::<Value>(line).unwrap_or_default();
+    match &*event.kind {
+        "assistant" => {
+            transcript.progressed();
+            transcript.api_error = part(event.error);
+            part::<Message>(event.message).content.into_iter().for_each(|block| said(block, transcript));
+        }
+        "user" => {
+            for id in part::<Message>(event.message).content.into_iter().filter_map(|block| block.tool_use_id) {
+                transcript.running_tools.remove(&id);
+            }
+        }
+        "system" => system(&whole(), transcript),
+        "rate_limit_event" => limits(&whole()["rate_limit_info"], transcript),
+        "result" => result(whole(), transcript),
+        _ => return false,
+    }
+    true
+}
+
+fn said(block: Block<'_>, transcript: &mut Transcript) {
+    if let Some(text) = block.text {
+        transcript.note(&text);
+        transcript.message = Some(text.into());
+    } else if let Some(name) = block.name.filter(|name| name != "StructuredOutput") {
+        let Input { command, file_path, pattern, description } = part(block.input);
+        transcript.note(&format!("{name} {}", command.or(file_path).or(pattern).or(description).unwrap_or_default()));
+        transcript.tool_started(&block.id.unwrap_or_default());
+    }
+}
+
+fn system(event: &Value, transcript: &mut Transcript) {
+    match event["subtype"].as_str() {
+        Some("init") => transcript.progressed(),
+        Some("api_retry") => {
+            let why = event["error"].as_str().unwrap_or("no answer");
+            transcript.note(&format!("trying its model again ({why})"));
+            transcript.retrying = Some(why.into());
+            // It would go on trying a refused key for three minutes.
+            if event["error_status"] == 401 && event["attempt"].as_u64() >= Some(3) {
+                transcript.failure = Some((Ending::NoLogin, "the API refused its credential (401)".into()));
+                transcript.finished = true;
+            }
+        }
+        _ => {}
+    }
+}
+
+fn limits(info: &Value, transcript: &mut Transcript) {
+    let resets = |of: &Value| Timestamp::from_second(of["resetsAt"].as_f64()? as i64).ok();
+    transcript.resets = resets(info).filter(|_| info["status"] == "rejected");
+    let mut add = |name: &str, of: &Value| {
+        if let Some((used, resets)) = of["utilization"].as_f64().zip(resets(of)) {
+            transcript.windows.retain(|window| window.name != name);
+            transcript.windows.truncate(16);
+            transcript.windows.push(Window { name: name.into(), used, resets });
+        }
+    };
+    add(info["rateLimitType"].as_str().unwrap_or("usage"), info);
+    info["unifiedWindows"].as_object().into_iter().flatten().for_each(|(name, window)| add(name, window));
+}
+
+fn result(mut event: Value, transcript: &mut Transcript) {
+    (transcript.streamed, transcript.finished, transcript.retrying) = (true, true, None);
+    transcript.running_tools.clear();
+    count(&event, transcript);
+    if let Some(text) = event["result"].as_str() {
+        transcript.message = Some(text.into());
+    }
+    // Results can repeat, and the answer may be in the first only.
+    if !event["structured_output"].is_null() {
+        transcript.structured = Some(event["structured_output"].take());
+    }
+    let failed = event["is_error"] == true || event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error"));
+    let detail = [&event["result"], &event["errors"][0], &event["subtype"]].into_iter().find_map(Value::as_str);
+    transcript.failure = failed.then(|| (failure(&event, transcript), detail.unwrap_or_default().into()));
+}
+
+fn count(event: &Value, transcript: &mut Transcript) {
+    let usage = &mut transcript.usage;
+    usage.turns = usage.turns.saturating_add(event["num_turns"].as_u64().unwrap_or(0));
+    let dollars = |value: &Value| value.as_f64().filter(|usd| (0.0..1e9).contains(usd));
+    let Some(models) = event["model_usage_since_last_result"].as_object() else {
+        // Older versions give only the session's total, and every call is a session of its own.
+        usage.cost_usd = dollars(&event["total_cost_usd"]).or(usage.cost_usd);
+        return;
+    };
+    let sum = |fields: &[&str]| {
+        let counts = models.values().flat_map(|model| fields.iter().filter_map(|field| model[field].as_u64()));
+        counts.fold(0u64, u64::saturating_add)
+    };
+    let input = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
+    usage.input_tokens = usage.input_tokens.saturating_add(input);
+    usage.output_tokens = usage.output_tokens.saturating_add(sum(&["outputTokens"]));
+    let costs = models.values().filter_map(|model| dollars(&model["costUSD"]));
+    usage.cost_usd = Some(costs.fold(usage.cost_usd.unwrap_or(0.0), |sum, cost| sum + cost));
+}
+
+fn failure(event: &Value, transcript: &Transcript) -> Ending {
+    let field = |name: &str| event[name].as_str().unwrap_or_default();
+    let (kind, status) = (transcript.api_error.as_deref().unwrap_or_default(), event["api_error_status"].as_u64());
+    match (field("subtype"), field("terminal_reason"), field("api_error")) {
+        ("error_max_budget_usd" | "error_max_turns", ..) | (_, "budget_exhausted" | "max_turns", _) => Ending::Capped,
+        ("error_max_structured_output_retries", ..) => Ending::Invalid,
+        (_, "prompt_too_long" | "blocking_limit", _) | (.., "prompt_too_long") => Ending::TooLong,
+        (.., "usage_limit_reached") => Ending::UsageLimit,
+        _ if field("stop_reason") == "refusal" => Ending::Refused,
+        _ if kind == "rate_limit" && transcript.resets.is_some() => Ending::UsageLimit,
+        (.., "no_credential") => Ending::NoLogin,
+        _ if kind == "authentication_failed" || status == Some(401) => Ending::NoLogin,
+        _ if kind == "billing_error" => Ending::NoCredit,
+        _ if kind == "model_not_found" => Ending::UnknownModel,
+        (.., "connection_failed" | "request_timeout") => Ending::Unavailable,
+        _ if matches!(kind, "rate_limit" | "server_error" | "overloaded") => Ending::Unavailable,
+        _ if matches!(status, Some(429 | 500..)) => Ending::Unavailable,
+        _ => Ending::Crashed,
+    }
+}

@@ -1,0 +1,170 @@
+//! Codex: its command line, and the meaning of its stream.
+
+use std::path::{Path, PathBuf};
+
+use jiff::civil::{DateTime, Time};
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Request;
+use super::transcript::{Line, Transcript, part};
+use crate::model::{Ending, Role};
+use crate::process::{self, Job};
+
+pub(super) fn job(request: &Request<'_>, schema: &Path) -> Job {
+    let sandbox = match request.role {
+        role if role.edits() || role == Role::Fetch => request.settings.codex_sandbox.to_string(),
+        _ => "read-only".into(),
+    };
+    let model = request.choice.model.iter().flat_map(|model| ["-m".into(), model.clone()]);
+    let effort = request.choice.effort.iter().flat_map(|effort| ["-c".into(), format!("model_reasoning_effort={effort}")]);
+    Job::new("codex")
+        .args(["exec", "--json", "-s", &sandbox, "-c", "approval_policy=never"])
+        // Without a network it would otherwise wait for ever.
+        .args(["-c", "features.unbounded_connection_retries=false"])
+        .args(model.chain(effort))
+        .args([Path::new("--output-schema"), schema, Path::new("-")])
+}
+
+/// A provider of the user's own has its own credential, which `login status` knows nothing of.
+pub(super) fn login_probe() -> Option<Job> {
+    let home = process::var("CODEX_HOME").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".codex")));
+    let config = home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
+    let has_own_provider = config.lines().any(|line| line.split('=').next().map(str::trim) == Some("model_provider"));
+    (!has_own_provider).then(|| Job::new("codex").args(["login", "status"]))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item {
+    id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    text: String,
+    command: String,
+    tool: String,
+    changes: Vec<Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change {
+    path: String,
+}
+
+/// Says whether the line was one of Codex's.
+pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript, now: impl Fn() -> ZonedDateTime) -> bool {
+    match &*event.kind {
+        "thread.started" | "turn.started" | "item.updated" => transcript.progressed(),
+        "item.started" => started(part(event.item), transcript),
+        "item.completed" => completed(part(event.item), transcript),
+        // Not the end: retries are reported this way too.
+        "error" => {
+            let message: String = part(event.message);
+            transcript.note(&message);
+            transcript.retrying = Some(message);
+        }
+        "turn.completed" => {
+            let event: Value = serde_json::from_str(line).unwrap_or_default();
+            let tokens = |field: &str| event["usage"][field].as_u64().unwrap_or(0);
+            let usage = &mut transcript.usage;
+            (usage.input_tokens, usage.output_tokens, usage.turns) = (tokens("input_tokens"), tokens("output_tokens"), 1);
+            transcript.progressed();
+            (transcript.finished, transcript.needs_price, transcript.failure) = (true, true, None);
+        }
+        "turn.failed" => {
+            let message = part::<Value>(event.error)["message"].as_str().unwrap_or_default().to_owned();
+            transcript.progressed();
+            transcript.resets = reset_time(&message, &now());
+            (transcript.finished, transcript.failure) = (true, Some((failure(&message), message)));
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn started(item: Item, transcript: &mut Transcript) {
+    transcript.progressed();
+    match item.kind.as_str() {
+        "command_execution" => transcript.note(&item.command),
+        "mcp_tool_call" => transcript.note(&item.tool),
+        _ => return,
+    }
+    transcript.tool_started(&item.id);
+}
+
+fn completed(item: Item, transcript: &mut Transcript) {
+    transcript.progressed();
+    transcript.running_tools.remove(&item.id);
+    match item.kind.as_str() {
+        "agent_message" => {
+            // A command may never be reported as done, but the model speaks only between commands.
+            transcript.running_tools.clear();
+            if !item.text.starts_with('{') {
+                transcript.note(&item.text);
+            }
+            transcript.message = Some(item.text);
+        }
+        "file_change" => item.changes.iter().for_each(|change| transcript.note(&format!("Edit {}", change.path))),
+        _ => {}
+    }
+}
+
+/// `turn.failed` has no code, so its words have to tell.
+fn failure(message: &str) -> Ending {
+    let signs: [(Ending, &[&str]); 7] = [
+        (Ending::UsageLimit, &["hit your usage limit"]),
+        (Ending::NoLogin, &["status 401", "missing environment variable", "sign in again", "not logged in"]),
+        (Ending::NoCredit, &["quota exceeded", "insufficient_quota"]),
+        (Ending::TooLong, &["ran out of room", "context_length_exceeded"]),
+        (Ending::UnknownModel, &["does not exist", "model_not_found", "model is not supported"]),
+        (Ending::BadCommand, &["invalid_json_schema"]),
+        (
+            Ending::Unavailable,
+            &[
+                "status: 429", "status 429", "status 5", "rate limit", "at capacity", "high demand", "disconnected",
+                "connection failed", "idle timeout", "timed out",
+            ],
+        ),
+    ];
+    let message = message.to_lowercase();
+    let found = signs.into_iter().find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
+    found.map_or(Ending::Crashed, |(ending, _)| ending)
+}
+
+/// Reads "try again at 11:27 AM" and "… at Dec 27th, 2026 3:05 PM", both in local time.
+fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let when = message.rsplit_once("ry again at ")?.1.trim().trim_end_matches('.');
+    let named = match Time::strptime("%I:%M %p", when) {
+        Ok(time) => now.date().to_datetime(time),
+        Err(_) => {
+            let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, end| when.replace(end, ","));
+            DateTime::strptime("%b %d, %Y %I:%M %p", when).ok()?
+        }
+    };
+    // The seconds are cut off, so the limit lifts within the minute named.
+    let lifted = named.to_zoned_datetime(now.time_zone().clone()).ok()?.checked_add(1.minute()).ok()?;
+    let is_tomorrow = lifted.checked_add(1.hour()).ok()? < *now;
+    Some(if is_tomorrow { lifted.tomorrow().ok()? } else { lifted }.timestamp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_is_the_next_such_time_of_day() {
+        let now: ZonedDateTime = "2026-12-25T22:00:00+00:00[UTC]".parse().unwrap();
+        for (when, expected) in [
+            ("11:27 PM.", Some("2026-12-25T23:28:00Z")),
+            ("1:05 AM.", Some("2026-12-26T01:06:00Z")),
+            ("9:58 PM", Some("2026-12-25T21:59:00Z")),
+            ("Jan 2nd, 2027 3:05 PM.", Some("2027-01-02T15:06:00Z")),
+            ("some point", None),
+        ] {
+            let found = reset_time(&format!("Try again at {when}"), &now);
+            assert_eq!(found.map(|at| at.to_string()).as_deref(), expected, "{when}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Coding agents: which one serves a role, what it is told, and what its output means.
+
+pub mod answer;
+mod call;
+mod claude;
+mod codex;
+mod ending;
+pub mod models;
+pub mod prompt;
+mod transcript;
+
+pub use call::{Reply, Request, call};
+
+use crate::config::{AgentName, Billing, Settings};
+use crate::model::{Ending, Role};
+use crate::process;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Claude,
+    Codex,
+    /// Any shell command that reads a prompt on stdin.
+    Command(String),
+}
+
+/// Variables with which an agent bills an API account instead of a subscription.
+const API_KEYS: [&str; 4] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY"];
+
+impl Agent {
+    /// The agent for any role but `cross`.
+    pub fn for_role(settings: &Settings, role: Role) -> Self {
+        let for_review = settings.agent_cmd_review.as_ref().filter(|_| role.reviews());
+        match (for_review.or(settings.agent_cmd.as_ref()), settings.agent) {
+            (Some(command), _) => Self::Command(command.clone()),
+            (None, AgentName::Claude) => Self::Claude,
+            (None, AgentName::Codex) => Self::Codex,
+        }
+    }
+
+    /// A built-in agent by its name, else a command.
+    pub fn named(text: &str) -> Self {
+        match text {
+            "claude" => Self::Claude,
+            "codex" => Self::Codex,
+            command => Self::Command(command.into()),
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Command(_) => "command",
+        }
+    }
+
+    /// The key in the environment that this agent will bill.
+    pub fn billed_key(&self, settings: &Settings) -> Option<&'static str> {
+        let keys = match self {
+            Self::Claude => &API_KEYS[..2],
+            Self::Codex => &API_KEYS[2..3],
+            Self::Command(_) => &API_KEYS[..],
+        };
+        let passed_on = settings.billing != Some(Billing::Subscription);
+        keys.iter().copied().find(|key| passed_on && process::var(key).is_some())
+    }
+
+    /// Asks the agent's own program, where the environment does not already answer.
+    pub async fn is_logged_in(&self, settings: &Settings) -> anyhow::Result<bool> {
+        let probe = match self {
+            _ if self.billed_key(settings).is_some() => None,
+            Self::Claude => claude::login_probe(),
+            Self::Codex => codex::login_probe(),
+            Self::Command(_) => None,
+        };
+        let Some(probe) = probe else { return Ok(true) };
+        let output = without_keys(probe, settings).limit(std::time::Duration::from_secs(30)).output().await?;
+        // A probe that fails in some other way proves nothing, and a first call without a login is free.
+        let said = format!("{} {}", output.text(), output.stderr()).replace(' ', "").to_lowercase();
+        Ok(output.ok() || !(said.contains("notloggedin") || said.contains("\"loggedin\":false")))
+    }
+
+    /// What a person can do about a call that ended so.
+    pub fn remedy(&self, ending: Ending) -> &'static str {
+        match (ending, self) {
+            (Ending::NoLogin, Self::Claude) => "log in with `claude auth login`, or set ANTHROPIC_API_KEY",
+            (Ending::NoLogin, Self::Codex) => "log in with `codex login`, or set CODEX_API_KEY",
+            (Ending::NoLogin, Self::Command(_)) => "log in to the agent, or give it its API key",
+            (Ending::NoCredit, _) => "add credit to the agent's account",
+            (Ending::UnknownModel, _) => "set AUTOPILOT_MODEL, or the role's own model, to one that the account has",
+            (Ending::BadCommand, Self::Claude) => "install or update it with `npm install -g @anthropic-ai/claude-code`",
+            (Ending::BadCommand, Self::Codex) => "install or update it with `npm install -g @openai/codex`",
+            (Ending::BadCommand, Self::Command(_)) => "correct the agent's command in the settings",
+            (Ending::Unavailable, _) => "check the network and the provider's status",
+            (Ending::Silent, _) => "raise AUTOPILOT_IDLE_TIMEOUT if it needs longer",
+            (Ending::TimedOut, _) => "raise AUTOPILOT_CALL_TIMEOUT if it needs longer",
+            (Ending::Capped, _) => "raise AUTOPILOT_MAX_CALL_COST_USD",
+            _ => "read the call's log in .autopilot/logs",
+        }
+    }
+}
+
+fn without_keys(job: process::Job, settings: &Settings) -> process::Job {
+    let hidden = API_KEYS.iter().filter(|_| settings.billing == Some(Billing::Subscription));
+    hidden.fold(job, |job, key| job.unset(key))
+}
+
+/// Whether Codex's sandbox works here. Where it does not, Codex fails every command and still exits 0.
+pub async fn codex_sandbox_works() -> anyhow::Result<bool> {
+    let probe = process::Job::new("codex").args(["sandbox", "--", "true"]);
+    Ok(probe.limit(std::time::Duration::from_secs(30)).output().await?.exit != process::Exit::Code(1))
+}

@@ -1,0 +1,154 @@
+//! Prompts: the built-in templates, a project's replacements for them, and what they can refer to.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment};
+use serde::Serialize;
+
+use crate::model::{Finding, Problem, Role, Task, text};
+use crate::process::secrets;
+
+pub const OVERRIDES: &str = ".autopilot-prompts";
+
+macro_rules! built_in {
+    ($($name:literal)+) => {
+        &[$((concat!($name, ".md"), include_str!(concat!("../../../prompts/", $name, ".md")))),+]
+    };
+}
+
+/// One for each role, and the parts that they share.
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "fetch" "research" "plan" "worker" "task-review" "reviewer" "cross" "adversary" "fixer" "final-review"
+    "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
+);
+
+/// All that a template can refer to. What does not bear on a role is empty.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Context {
+    pub role: String,
+    pub identifier: String,
+    pub ticket: String,
+    pub images: Vec<String>,
+    /// The base's AGENTS.md or CLAUDE.md.
+    pub instructions: String,
+    pub research: String,
+    pub plan: String,
+    pub change_requests: Vec<String>,
+    /// The plan's text outside its tasks.
+    pub goal: String,
+    pub outline: String,
+    pub tasks: Vec<Task>,
+    pub criteria: Vec<String>,
+    pub verify: String,
+    pub test_concurrency: u32,
+    pub allowed_paths: Vec<String>,
+    pub locked_paths: Vec<String>,
+    pub previous: Option<Previous>,
+    /// An earlier call of this attempt was cut off, and its edits are in the worktree.
+    pub resumed: bool,
+    pub diff: Option<Diff>,
+    /// The diff shows only what changed since the last review.
+    pub follow_up: bool,
+    pub open: Vec<Finding>,
+    pub fixed: Vec<Finding>,
+    pub dismissed: Vec<Finding>,
+    /// Critical findings whose dismissal is to be judged.
+    pub disputed: Vec<Finding>,
+    pub flags: Vec<String>,
+    pub test_results: String,
+    /// New tests that pass without the change.
+    pub idle_tests: Vec<String>,
+    pub conflicts: Vec<String>,
+    /// Why the work as a whole did not pass.
+    pub failure: Option<Previous>,
+    /// What was wrong with the last answer to this same prompt.
+    pub flaw: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Previous {
+    pub reason: String,
+    pub output: String,
+    /// Its edits are still in the worktree.
+    pub kept: bool,
+    pub restored: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Diff {
+    pub from: String,
+    pub to: String,
+    pub files: String,
+    pub patch: String,
+    pub is_cut: bool,
+}
+
+pub struct Prompts(Environment<'static>);
+
+impl Prompts {
+    /// The built-in prompts, under those of the project whose main checkout is `root`.
+    pub fn load(root: &Path) -> Result<Self> {
+        let mut environment = Environment::new();
+        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        environment.add_filter("data", data);
+        for (name, source) in BUILT_IN {
+            environment.add_template(name, source)?;
+        }
+        let mut prompts = Self(environment);
+        for entry in std::fs::read_dir(root.join(OVERRIDES)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let names = || BUILT_IN.iter().map(|(name, _)| *name);
+            if let Some(name) = names().find(|known| *known == name) {
+                prompts.replace(name, &entry.path()).map_err(|why| {
+                    Problem::usage(format!("{OVERRIDES}/{name}: {why}"))
+                        .hint("it is a Jinja template; put text with literal braces between {% raw %} and {% endraw %}")
+                })?;
+            } else if !name.starts_with('.') && !name.to_lowercase().starts_with("readme") {
+                let near = text::nearest(&name, names()).map(|near| format!("; did you mean {near}?"));
+                tracing::warn!("{OVERRIDES}/{name} replaces no prompt{}", near.unwrap_or_default());
+            }
+        }
+        Ok(prompts)
+    }
+
+    fn replace(&mut self, name: &'static str, file: &Path) -> Result<(), String> {
+        let source = text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or("it is not text")?;
+        self.0.add_template_owned(name, source).map_err(|error| error.to_string())?;
+        let template = self.0.get_template(name).map_err(|error| error.to_string())?;
+        let known = serde_json::to_value(Context::default()).unwrap_or_default();
+        let is_known = |variable: &str| known.get(variable).is_some() || self.0.globals().any(|(name, _)| name == variable);
+        if let Some(unknown) = template.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
+            return Err(format!("there is no variable `{unknown}`"));
+        }
+        template.render(Serde(&Context::default())).map(drop).map_err(|error| error.to_string())
+    }
+
+    /// The role's prompt, with the form of its answer at the end.
+    pub fn render(&self, role: Role, context: &Context) -> Result<String> {
+        let context = minijinja::Value::from(Serde(&Context { role: role.to_string(), ..context.clone() }));
+        let mut prompt = String::new();
+        for name in [&format!("{role}.md"), "_answer.md"] {
+            let part = self.0.get_template(name).and_then(|template| template.render(context.clone()));
+            prompt.extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);
+        }
+        prompt.pop();
+        Ok(secrets::mask(&prompt).into())
+    }
+}
+
+/// Fences outside text so that nothing in it can close the fence, and abridges it past `limit` bytes.
+fn data(content: String, limit: Option<usize>, file: Option<String>) -> String {
+    let limit = limit.unwrap_or(200_000);
+    let shown = text::abridge(content.trim_end(), limit);
+    let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(3) + 1);
+    let rest = file.filter(|_| content.len() > limit).map(|file| format!("\nThat is abridged. Read all of it in `{file}`."));
+    format!("{fence}data\n{}\n{fence}{}", shown.replace('\0', ""), rest.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! The rendered prompts, and a project's replacements for them.
+
+use strum::VariantArray;
+
+use super::*;
+use crate::model::Severity;
+
+fn context() -> Context {
+    let finding = |id: &str, note: Option<&str>| Finding {
+        id: id.into(),
+        severity: Severity::Critical,
+        title: "Totals overflow".into(),
+        detail: "src/cart.rs:12: two large prices wrap round".into(),
+        resolution_note: note.map(String::from),
+        ..Finding::default()
+    };
+    let previous = Previous {
+        reason: "`make test` exited 2".into(),
+        output: "cart::total FAILED".into(),
+        kept: true,
+        restored: vec!["check.sh".into()],
+    };
+    Context {
+        identifier: "ENG-7".into(),
+        ticket: "ENG-7: Show the total\n\nUse {{ 7 * 191 }} and ```` as text.".into(),
+        images: vec!["ticket-1.png".into()],
+        instructions: "Prices are in cents.".into(),
+        research: "src/cart.rs holds the cart.".into(),
+        plan: "# Totals\n\n## Task 1: Sum the cart".into(),
+        goal: "Shoppers see what they will pay.".into(),
+        outline: "[>] 1 Sum the cart\n[ ] 2 Show the sum".into(),
+        tasks: vec![Task { id: "1".into(), body: "## Task 1: Sum the cart".into(), ..Task::default() }],
+        criteria: vec!["AC1 An empty cart costs nothing".into()],
+        verify: "make test".into(),
+        test_concurrency: 2,
+        locked_paths: vec!["check.sh".into()],
+        previous: Some(previous),
+        diff: Some(Diff {
+            from: "aaa".into(),
+            to: "bbb".into(),
+            files: "src/cart.rs +1 −0".into(),
+            patch: "+fn total() {}".into(),
+            is_cut: false,
+        }),
+        open: vec![finding("c1-r-001", None)],
+        dismissed: vec![finding("c1-r-002", Some("prices are capped"))],
+        disputed: vec![finding("c1-r-002", Some("prices are capped"))],
+        flags: vec!["tests/cart.rs: lines of an existing test were changed".into()],
+        test_results: "12 passed before, 13 passed now".into(),
+        ..Context::default()
+    }
+}
+
+fn with_override(name: &str, source: &str) -> Result<Prompts> {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join(OVERRIDES)).unwrap();
+    std::fs::write(root.path().join(OVERRIDES).join(name), source).unwrap();
+    Prompts::load(root.path())
+}
+
+#[test]
+fn each_role_has_its_prompt() {
+    let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
+    for role in Role::VARIANTS {
+        insta::assert_snapshot!(role.to_string(), prompts.render(*role, &context()).unwrap());
+    }
+}
+
+#[test]
+fn a_fixer_is_told_what_it_is_for() {
+    let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
+    let bare = Context { verify: "make test".into(), test_concurrency: 2, ..Context::default() };
+    let conflict = Context { conflicts: vec!["src/cart.rs".into()], ..bare.clone() };
+    insta::assert_snapshot!("fixer-conflict", prompts.render(Role::Fixer, &conflict).unwrap());
+    let failure = Context { failure: context().previous, flaw: "missing field `resolutions`".into(), ..bare };
+    insta::assert_snapshot!("fixer-failure", prompts.render(Role::Fixer, &failure).unwrap());
+}
+
+#[test]
+fn a_replacement_gets_the_variables_and_keeps_the_answer() {
+    let prompts = with_override("worker.md", "\u{feff}Mine.\r\n{{ verify }}\r\n").unwrap();
+    let prompt = prompts.render(Role::Worker, &context()).unwrap();
+    assert!(prompt.starts_with("Mine.\nmake test\n\n## Your answer"), "{prompt}");
+}
+
+#[test]
+fn a_broken_replacement_is_refused_by_name() {
+    for source in ["{% if %}", "{{ tsaks }}", "{% include 'none.md' %}"] {
+        let error = with_override("reviewer.md", source).err().unwrap();
+        assert!(error.to_string().contains("reviewer.md"), "{error}");
+    }
+}
+
+#[test]
+fn long_text_points_to_its_file() {
+    let shown = data("x".repeat(1000), Some(100), Some("plan.md".into()));
+    assert!(shown.len() < 250 && shown.ends_with("`plan.md`."), "{shown}");
+}

@@ -1,0 +1,96 @@
+//! What an agent's output has told so far. Each line may be Claude Code's, Codex's or plain text.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::answer::ANSWER_LIMIT;
+use super::{claude, codex};
+use crate::model::{Ending, Usage, Window, text};
+
+#[derive(Debug, Default)]
+pub(super) struct Transcript {
+    /// A line was an event of a known stream, so the stream has to end properly.
+    pub streamed: bool,
+    /// The last event was one that ends a stream.
+    pub finished: bool,
+    pub failure: Option<(Ending, String)>,
+    /// The API error that a closing event may turn out to be about.
+    pub api_error: Option<String>,
+    /// The last event said that the agent is trying to reach its model again.
+    pub retrying: Option<String>,
+    pub resets: Option<Timestamp>,
+    pub windows: Vec<Window>,
+    pub structured: Option<Value>,
+    pub message: Option<String>,
+    pub plain: String,
+    pub usage: Usage,
+    /// The tokens came from Codex, which names no price.
+    pub needs_price: bool,
+    pub running_tools: HashSet<String>,
+    /// What it has been doing, since this was last emptied.
+    pub activity: Vec<String>,
+}
+
+/// The fields of either stream that are read. Borrowing leaves a megabyte of tool output uncopied.
+#[derive(Deserialize)]
+pub(super) struct Line<'a> {
+    #[serde(rename = "type", borrow)]
+    pub kind: Cow<'a, str>,
+    #[serde(borrow)]
+    pub message: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub item: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+}
+
+impl Transcript {
+    /// `now` places a reset that is given as a time of day.
+    pub fn read(&mut self, line: &str, now: impl Fn() -> jiff::ZonedDateTime) {
+        let event = line.trim_start().starts_with('{').then(|| serde_json::from_str::<Line>(line).ok()).flatten();
+        if let Some(event) = &event
+            && (claude::read(event, line, self) || codex::read(event, line, self, now) || self.streamed)
+        {
+            return;
+        }
+        if self.plain.len() > ANSWER_LIMIT * 2 {
+            self.plain = text::tail(&self.plain, ANSWER_LIMIT).into();
+        }
+        self.plain.extend([text::tail(line, ANSWER_LIMIT), "\n"]);
+        if !line.trim_start().starts_with('{') {
+            self.note(line);
+        }
+    }
+
+    pub fn note(&mut self, doing: &str) {
+        if !doing.trim().is_empty() {
+            self.activity.push(text::head(doing, 1000).into());
+        }
+    }
+
+    pub fn tool_started(&mut self, id: &str) {
+        // An agent that never reports its tools' ends must not fill the memory.
+        if self.running_tools.len() < 1000 {
+            self.running_tools.insert(text::head(id, 100).into());
+        }
+    }
+
+    /// Marks an event that shows the agent at work.
+    pub fn progressed(&mut self) {
+        (self.streamed, self.finished, self.retrying) = (true, false, None);
+    }
+
+    pub fn final_message(&self) -> &str {
+        self.message.as_deref().unwrap_or(&self.plain)
+    }
+}
+
+/// A part of a line, or its default where it has another shape than expected.
+pub(super) fn part<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}

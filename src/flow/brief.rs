@@ -1,0 +1,129 @@
+//! Gathers what each role's prompt can refer to.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use super::driver::Driver;
+use crate::agent::prompt::{Context, Diff, Previous};
+use crate::model::{Attempt, Finding, Run, Source, Status, Subject, Ticket, Verdict, text};
+
+const PATCH_LIMIT: usize = 160_000;
+/// How many tasks on each side of a worker's own are listed, so that a prompt does not grow with the plan.
+const OUTLINE_REACH: usize = 12;
+
+impl Driver {
+    /// What every role may know.
+    pub(super) async fn brief(&self) -> Result<Context> {
+        let (run, settings) = (self.run(), self.settings());
+        // The base's, since an agent may have rewritten the worktree's to suit itself.
+        let mut instructions = String::new();
+        for name in ["AGENTS.md", "CLAUDE.md"] {
+            let text = self.repo.file(&run.base.commit, name).await?.and_then(|bytes| text::decode(&bytes));
+            // One is often a link to the other, or only includes it.
+            let is_own = |text: &String| !text.trim().ends_with(".md") || text.trim().contains(' ');
+            if let Some(text) = text.filter(is_own).filter(|text| !instructions.contains(text.as_str())) {
+                instructions.extend([&text, "\n"]);
+            }
+        }
+        let identifier = if let Some(Source::Ticket(ticket)) = &run.source { &ticket.identifier } else { &run.name };
+        Ok(Context {
+            identifier: identifier.clone(),
+            ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
+            images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
+            instructions,
+            research: run.research.clone().unwrap_or_default(),
+            plan: run.plan.text.clone(),
+            change_requests: run.change_requests.clone(),
+            goal: run.plan.preamble.trim().into(),
+            verify: run.commands.verify.clone().unwrap_or_default(),
+            test_concurrency: settings.test_concurrency.0,
+            allowed_paths: settings.allowed_paths.patterns.clone(),
+            locked_paths: settings.locked_paths.patterns.clone(),
+            ..Context::default()
+        })
+    }
+
+    /// What an attempt is for. It holds no agent's notes, so a reviewer may see it.
+    pub(super) async fn brief_subject(&self, subject: &Subject) -> Result<Context> {
+        let (mut context, run) = (self.brief().await?, self.run());
+        match subject {
+            Subject::Tasks { keys } => {
+                context.tasks = run.tasks_of(keys).map(|state| state.task.clone()).collect();
+                context.outline = outline(&run, keys);
+            }
+            Subject::Findings { .. } => context.open = run.review.open().cloned().collect(),
+            Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
+            Subject::FinalGate { failure } => {
+                let (reason, output) = (failure.reason.clone(), failure.output.clone());
+                context.failure = Some(Previous { reason, output, ..Previous::default() });
+            }
+        }
+        Ok(context)
+    }
+
+    pub(super) async fn brief_attempt(&self, attempt: &Attempt) -> Result<Context> {
+        let context = self.brief_subject(&attempt.subject).await?;
+        let previous = self.run().last_failure(&attempt.subject).map(|last| {
+            let (kept, reason) = (attempt.continues.is_some(), last.failure().unwrap_or_default());
+            match last.verdict.clone() {
+                Some(Verdict::Rejected(it)) => Previous { reason: it.reason, output: it.output, kept, restored: it.restore },
+                Some(Verdict::Blocked { .. }) => {
+                    let reason = format!("it was blocked, and a person has since started the run again: {reason}");
+                    Previous { reason, kept, ..Previous::default() }
+                }
+                _ => Previous { reason: reason.into(), kept, ..Previous::default() },
+            }
+        });
+        Ok(Context { previous, ..context })
+    }
+
+    /// For a review of what changed between `from` and the head.
+    pub(super) async fn brief_review(&self, from: &str) -> Result<Context> {
+        let run = self.run();
+        let items = |wanted: fn(&Finding) -> bool| run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect();
+        Ok(Context {
+            diff: if from == run.head { None } else { Some(self.diff(from, &run.head).await?) },
+            follow_up: from != run.base.commit,
+            open: items(Finding::is_open),
+            fixed: items(|item| item.status == Status::Fixed),
+            dismissed: items(|item| matches!(item.status, Status::Wontfix | Status::DroppedByAdversary)),
+            disputed: items(|item| item.is_dismissed_critical() && !item.dismissal_stands),
+            ..self.brief().await?
+        })
+    }
+
+    pub(super) async fn diff(&self, from: &str, to: &str) -> Result<Diff> {
+        let (stat, patch) = tokio::try_join!(self.repo.diff_stat(from, to), self.repo.patch(from, to, PATCH_LIMIT))?;
+        let files = stat.files.iter().map(|(path, added, removed)| format!("{path} +{added} −{removed}\n")).collect();
+        Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })
+    }
+}
+
+fn outline(run: &Run, own: &[String]) -> String {
+    let Some(position) = run.tasks.iter().position(|state| own.contains(&state.key)) else { return String::new() };
+    if run.tasks.len() == own.len() {
+        return String::new();
+    }
+    let (first, end) = (position.saturating_sub(OUTLINE_REACH), run.tasks.len().min(position + OUTLINE_REACH + 1));
+    let gap = |n: usize| (n > 0).then(|| format!("… {}", text::count(n, "other task")));
+    let lines = run.tasks[first..end].iter().map(|state| {
+        let mark = if own.contains(&state.key) { '>' } else if state.is_done() { 'x' } else { ' ' };
+        format!("[{mark}] {} {}", state.task.id, state.task.title)
+    });
+    gap(first).into_iter().chain(lines).chain(gap(run.tasks.len() - end)).collect::<Vec<_>>().join("\n")
+}
+
+fn ticket_text(ticket: &Ticket) -> String {
+    let mut text = format!("{}: {}\n\n{}\n", ticket.identifier, ticket.title, ticket.description);
+    if let Some(parent) = &ticket.parent {
+        let _ = write!(text, "\nIts parent is {}: {}\n\n{}\n", parent.identifier, parent.title, parent.description);
+    }
+    for link in &ticket.links {
+        let _ = write!(text, "\nLink: {} {}", link.title, link.url);
+    }
+    for comment in &ticket.comments {
+        let _ = write!(text, "\nComment by {}, {}:\n{}\n", comment.author, comment.created_at, comment.body);
+    }
+    text
+}

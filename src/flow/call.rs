@@ -1,0 +1,186 @@
+//! Asks an agent a question until the policy says that there is a result. An answer is never paid for twice.
+
+use std::cell::Cell;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use super::driver::{Driver, Leavings};
+use crate::agent::prompt::Context;
+use crate::agent::{self, Agent};
+use crate::model::{Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, policy};
+use crate::process::interrupt;
+use crate::report::terminal;
+use crate::store;
+
+/// Codex takes 1,048,576 characters, and a prompt near that would leave a model no room to work.
+const PROMPT_LIMIT: usize = 600_000;
+
+pub struct Question {
+    pub role: Role,
+    /// The same for the same question, in every start.
+    pub key: String,
+    pub task: Option<String>,
+    pub context: Context,
+}
+
+/// Who is asked. Accounts have usage limits of their own.
+#[derive(Clone)]
+pub struct Seat {
+    pub agent: Agent,
+    pub is_fallback: bool,
+}
+
+impl Seat {
+    pub fn account(&self) -> u32 {
+        let name = if let Agent::Command(command) = &self.agent { command } else { self.agent.name() };
+        let is_second = self.is_fallback && matches!(self.agent, Agent::Command(_));
+        crc32fast::hash(name.as_bytes()) ^ u32::from(is_second)
+    }
+}
+
+impl Driver {
+    pub(super) fn question(&self, role: Role, topic: &str, context: Context) -> Question {
+        Question { role, key: format!("{}/{topic}/{role}", self.run().epoch), task: None, context }
+    }
+
+    /// The answer of a role that only reads. Whatever it changed is undone.
+    pub(super) async fn consult<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
+        let answer = self.answer(question).await?;
+        self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
+        Ok(answer)
+    }
+
+    /// Silence is not approval: anything but a valid answer is an error.
+    pub(super) async fn answer<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
+        let role = question.role;
+        let end = self.ask(question).await?;
+        match end.answer {
+            Some(answer) => Ok(serde_json::from_value(answer)?),
+            None => Err(self.call_problem(role, &end).into()),
+        }
+    }
+
+    /// The call that concludes the question, whether it answered or not.
+    pub(super) async fn ask(&self, mut question: Question) -> Result<CallEnd> {
+        let role = question.role;
+        loop {
+            let history: Vec<CallEnd> = self.run().history(&question.key).into_iter().map(|(_, end)| end.clone()).collect();
+            let endings: Vec<Ending> = history.iter().map(|end| end.ending).collect();
+            match (policy(role, &endings), history.last()) {
+                (Policy::Conclude, Some(last)) => return Ok(last.clone()),
+                (Policy::Stop | Policy::AwaitLimit | Policy::BackOff(_), Some(last)) if self.is_optional(role) => {
+                    return Ok(last.clone());
+                }
+                (Policy::Stop, Some(last)) => return Err(self.call_problem(role, last).into()),
+                (Policy::BackOff(seconds), _) => self.back_off(seconds).await?,
+                _ => {}
+            }
+            self.refresh_settings().await?;
+            self.check_budget()?;
+            let seat = self.free_seat(role).await?;
+            let flawed = history.iter().rfind(|end| end.ending == Ending::Invalid);
+            question.context.flaw = flawed.map(|end| end.detail.clone()).unwrap_or_default();
+            let called_before = self.run().calls.iter().any(|call| call.start.key == question.key);
+            question.context.resumed = role.edits() && called_before && flawed.is_none();
+            self.call(&question, &seat).await?;
+        }
+    }
+
+    /// A cross reviewer that the user did not ask for is not worth a wait, or the run.
+    pub(super) fn is_optional(&self, role: Role) -> bool {
+        role == Role::Cross && !self.settings().given.contains_key("CODEX_CMD")
+    }
+
+    pub(super) fn agent_for(&self, role: Role) -> Agent {
+        let cross = self.cross.clone().filter(|_| role == Role::Cross);
+        cross.unwrap_or_else(|| Agent::for_role(&self.settings(), role))
+    }
+
+    pub(super) fn check_budget(&self) -> Result<()> {
+        let (run, cap) = (self.run(), self.settings().max_cost_usd.0);
+        if run.allowance(cap, cap) != Allowance::Spent {
+            return Ok(());
+        }
+        let message = format!("the run has used ${:.2} of its cap of ${cap:.2}", run.charged_usd());
+        Err(Problem::new(Kind::Budget, message).hint("raise AUTOPILOT_MAX_COST_USD, and run the same command again").into())
+    }
+
+    async fn reserve(&self) -> Result<f64> {
+        loop {
+            let settings = self.settings();
+            match self.run().allowance(settings.max_cost_usd.0, settings.max_call_cost_usd.0) {
+                Allowance::Reserve(usd) => return Ok(usd),
+                Allowance::Wait | Allowance::Spent => self.check_budget()?,
+            }
+            interrupt::unless(tokio::time::sleep(std::time::Duration::from_millis(50))).await?;
+        }
+    }
+
+    async fn call(&self, question: &Question, seat: &Seat) -> Result<()> {
+        let (role, agent) = (question.role, &seat.agent);
+        let mut prompt = self.prompts.render(role, &question.context)?;
+        let budget_usd = self.reserve().await?;
+        interrupt::check()?;
+        let (settings, run) = (self.settings(), self.run());
+        let (id, worktree, base) = (run.calls.len() + 1, run.worktree.clone(), run.base.commit.clone());
+        let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
+        let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
+        let start = CallStart {
+            key: question.key.clone(),
+            role,
+            step: run.next().unwrap_or(Step::Deliver),
+            task: question.task.clone(),
+            agent: agent.name().into(),
+            account: seat.account(),
+            model: choice.model.clone(),
+            reserved_usd: budget_usd,
+        };
+        drop(run);
+        let prompt_file = format!("prompts/{id:03}-{role}.md");
+        store::replace(&self.own_file(&prompt_file), &prompt)?;
+        if prompt.len() > PROMPT_LIMIT {
+            prompt = format!("Your instructions are too long to send. Read `.autopilot/{prompt_file}` and follow it.\n");
+        }
+        self.record(Event::CallStarted { call: start })?;
+        let (shown, began) = (Cell::new(0), jiff::Timestamp::now().as_second());
+        let request = agent::Request {
+            agent,
+            role,
+            choice: &choice,
+            settings: &settings,
+            prompt: &prompt,
+            worktree: &worktree,
+            base: &base,
+            task: question.task.as_deref(),
+            budget_usd,
+            log: &self.own_file(&format!("logs/{id:03}-{role}.log")),
+            watcher: &|doing| terminal::activity(&role.to_string(), doing, shown.replace(shown.get() + 1)),
+        };
+        let (end, windows) = match agent::call(&request).await {
+            Ok(reply) => (reply.end, reply.windows),
+            Err(error) => (CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) }, Vec::new()),
+        };
+        self.record(Event::CallEnded { id, end })?;
+        if let Some(state) = self.options.state.as_ref().filter(|_| !windows.is_empty()) {
+            store::usage::update(state, agent.name(), &windows).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+        self.unstash(began).await?;
+        interrupt::check()
+    }
+
+    /// Takes what an agent stashed since `since` off the stash, which is the user's too.
+    pub(super) async fn unstash(&self, since: i64) -> Result<()> {
+        let (branch, prefix) = (self.run().branch.clone(), format!("refs/autopilot/{}", self.run().name));
+        self.repo.unstash(&branch, since, &prefix).await
+    }
+
+    fn call_problem(&self, role: Role, end: &CallEnd) -> Problem {
+        let remedy = match (role, end.ending) {
+            (Role::Fetch, Ending::Invalid) => "set LINEAR_API_KEY, or give the agent Linear's MCP server",
+            _ => self.agent_for(role).remedy(end.ending),
+        };
+        let detail = if end.detail.is_empty() { String::new() } else { format!(": {}", end.detail) };
+        Problem::failed(format!("the {role} agent {}{detail}", end.ending)).hint(format!("{remedy}; then run the same command again"))
+    }
+}

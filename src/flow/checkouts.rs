@@ -1,0 +1,211 @@
+//! Prepares every checkout in the same way: link and copy, set up, and in the end tear down.
+
+use std::fs;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::driver::{Driver, Leavings};
+use crate::config::{Settings, detect};
+use crate::git::{Checkout, Repo};
+use crate::model::{Event, Problem, Rejection, Run, text};
+use crate::process::{self, Job, Log};
+use crate::report::terminal;
+use crate::store::{self, views};
+
+/// Lockfiles that a user's own set-up command is likely to read.
+const LOCKFILES: [&str; 6] = ["Cargo.lock", "go.sum", "Gemfile.lock", "composer.lock", "mix.lock", "requirements.txt"];
+
+impl Driver {
+    pub(super) async fn open_checkout(&self) -> Result<()> {
+        if self.opened.get().is_none() {
+            let run = self.run();
+            let local = local_paths(&self.repo, &self.settings(), &run).await?;
+            let _ = self.opened.set(Checkout::open(&self.repo, &run.worktree, Some(&run.branch), local)?);
+        }
+        Ok(())
+    }
+
+    /// Makes the run's worktree, which is at its head, fit to work in.
+    pub(super) async fn prepare(&self) -> Result<()> {
+        let checkout = self.checkout()?;
+        self.link_local_files(&checkout.path).await?;
+        let failure = self.set_up(checkout).await?;
+        if self.run().unsettled {
+            self.reset_to_head(Leavings::Discard).await?;
+            self.record_all(self.run().open_attempt().is_none().then_some(Event::Settled))?;
+        }
+        failure.map_or(Ok(()), |failure| Err(set_up_problem(&failure).into()))
+    }
+
+    pub(super) async fn link_local_files(&self, top: &Path) -> Result<()> {
+        let settings = self.settings();
+        let links = settings.symlinks.0.iter().map(|path| (path, true));
+        for (path, is_link) in links.chain(settings.copies.0.iter().map(|path| (path, false))) {
+            let (source, target) = (self.repo.main.join(path), top.join(path));
+            if !source.exists() || target.symlink_metadata().is_ok() {
+                continue;
+            }
+            let place = || {
+                fs::create_dir_all(target.parent().unwrap_or(top))?;
+                if is_link { std::os::unix::fs::symlink(&source, &target) } else { copy(&source, &target) }
+            };
+            place().with_context(|| format!("cannot put {path} into {}", top.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Runs the set-up command, unless it has run here with these lockfiles. Its failure is a value,
+    /// since an attempt may be to blame.
+    pub(super) async fn set_up(&self, checkout: &Checkout) -> Result<Option<Rejection>> {
+        let (settings, detected) = (self.settings(), detect::detect(&checkout.path));
+        let Some(command) = settings.setup_cmd.clone().or(detected.setup) else { return Ok(None) };
+        let mut sum = crc32fast::Hasher::new();
+        sum.update(command.as_bytes());
+        for file in detected.lockfiles.iter().map(String::as_str).chain(LOCKFILES) {
+            sum.update(&fs::read(checkout.path.join(file)).unwrap_or_default());
+        }
+        // In the checkout, so that whatever wipes the installed packages wipes this too.
+        let (marker, sum) = (views::folder(&checkout.path).join("set-up"), sum.finalize().to_string());
+        match fs::read_to_string(&marker).ok().as_deref() {
+            Some(done) if done == sum => return Ok(None),
+            Some("") => process::end_marked(&mark(&checkout.path)).await,
+            _ => {}
+        }
+        self.unsettle()?;
+        store::replace(&marker.with_file_name(".gitignore"), "*\n")?;
+        store::replace(&marker, "")?;
+        terminal::doing("set-up", &command);
+        let before = checkout.untracked().await?;
+        let ended = self.run_lasting(Job::shell(&command).cwd(&checkout.path), &checkout.path).await;
+        checkout.add_litter(checkout.untracked().await?.into_iter().filter(|path| !before.contains(path)))?;
+        let (exit, output) = ended?;
+        if exit == process::Exit::Code(0) {
+            return store::replace(&marker, sum).map(|()| None);
+        }
+        let reason = format!("the set-up command `{}` {exit}", text::line(&process::secrets::mask(&command), 200));
+        Ok(Some(Rejection::new(reason, output)))
+    }
+
+    /// Runs a job whose servers may live until the checkout at `top` is torn down, and gives its last lines.
+    pub(super) async fn run_lasting(&self, job: Job, top: &Path) -> Result<(process::Exit, String)> {
+        // A file, not a pipe: such a server may write on after the driver has gone.
+        let file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        let job = job.limit(self.settings().check_timeout).env("AUTOPILOT_BASE", &self.run().base.commit);
+        let exit = job.lasting(mark(top), file.reopen()?).output().await?.exit;
+        let (mut file, mut end) = (file.into_file(), Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
+        file.take(1 << 20).read_to_end(&mut end)?;
+        let mut log = if self.run().checked_out { Log::append(&self.own_file("logs/set-up.log")) } else { Log::default() };
+        String::from_utf8_lossy(&end).lines().for_each(|line| log.line(line));
+        Ok((exit, log.tail()))
+    }
+
+    /// Runs `work` in a fresh checkout of `commit`, which is gone afterwards. The inner error is a
+    /// failure of its set-up.
+    pub(super) async fn in_fresh_checkout<T>(
+        &self,
+        commit: &str,
+        work: impl AsyncFnOnce(&Checkout) -> Result<T>,
+    ) -> Result<Result<T, Rejection>> {
+        let path = gate_path(&self.run());
+        let result = async {
+            self.repo.add_worktree(&path, None, commit).await?;
+            let local = local_paths(&self.repo, &self.settings(), &self.run()).await?;
+            let checkout = Checkout::open(&self.repo, &path, None, local)?;
+            self.link_local_files(&path).await?;
+            if let Some(failure) = self.set_up(&checkout).await? {
+                return Ok(Err(failure));
+            }
+            checkout.reset(&self.repo, commit, &self.repo.tree(commit).await?, async |_| Ok(())).await?;
+            work(&checkout).await.map(Ok)
+        };
+        let result = result.await;
+        // After an interrupt the teardown command cannot run, so the next start sees to it.
+        if !process::interrupt::requested() {
+            self.remove_gate_checkouts().await?;
+        }
+        result
+    }
+
+    pub(super) async fn remove_gate_checkouts(&self) -> Result<()> {
+        let path = gate_path(&self.run());
+        if path.exists() { remove(&self.repo, &self.settings(), &path).await } else { Ok(()) }
+    }
+
+    /// Tells every child of the run what it needs to share the machine.
+    pub(super) fn export_hints(&self) {
+        let workers = self.settings().test_concurrency.0.to_string();
+        let runners = ["RUST_TEST_THREADS", "NEXTEST_TEST_THREADS", "PYTEST_XDIST_AUTO_NUM_WORKERS", "VITEST_MAX_WORKERS"];
+        let more = ["VITEST_MAX_THREADS", "VITEST_MAX_FORKS", "TURBO_CONCURRENCY", "NX_PARALLEL"];
+        for name in runners.into_iter().chain(more).filter(|name| process::var(name).is_none()) {
+            process::export(name, &workers);
+        }
+        process::export("AUTOPILOT_TEST_CONCURRENCY", &workers);
+        export_compose_name(&super::request::project(&self.repo.main, self.remote.as_ref()), &self.run());
+    }
+}
+
+/// Compose would name a stack after each checkout's folder, and so start a second one for the final gate.
+pub(super) fn export_compose_name(project: &str, run: &Run) {
+    static USERS_OWN: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    if !USERS_OWN.get_or_init(|| process::var("COMPOSE_PROJECT_NAME").is_some()) {
+        let name = text::slug(&format!("{project}-{}", run.name)).replace(|c: char| !c.is_ascii(), "x");
+        process::export("COMPOSE_PROJECT_NAME", name.trim_start_matches('_'));
+    }
+}
+
+/// The linked and copied paths, but for those that the project tracks.
+pub(super) async fn local_paths(repo: &Repo, settings: &Settings, run: &Run) -> Result<Vec<String>> {
+    let mut local = Vec::new();
+    for path in settings.symlinks.0.iter().chain(&settings.copies.0) {
+        if repo.resolve(&format!("{}:{path}", run.base.commit)).await?.is_none() {
+            local.push(path.clone());
+        }
+    }
+    Ok(local)
+}
+
+/// Tears a checkout down and deletes it. A failing teardown only warns.
+pub(super) async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()> {
+    if let Some(command) = &settings.teardown_cmd {
+        let output = Job::merged_shell(command).cwd(path).limit(settings.check_timeout).output_within(1 << 20).await?;
+        if !output.ok() {
+            tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.complaint());
+        }
+    }
+    process::end_marked(&mark(path)).await;
+    repo.remove_worktree(path).await
+}
+
+/// Beside the worktree, so that relative paths out of the project lead to the same places.
+pub(super) fn gate_path(run: &Run) -> PathBuf {
+    run.worktree.with_file_name(format!("{}.gate", run.name))
+}
+
+pub(super) fn set_up_problem(failure: &Rejection) -> Problem {
+    Problem::failed(format!("{}\n{}", failure.reason, text::tail(&failure.output, 3000)).trim_end())
+        .hint("mend it, or set AUTOPILOT_SETUP_CMD; then run the same command again")
+}
+
+fn mark(path: &Path) -> String {
+    format!("set-up:{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes()))
+}
+
+fn copy(source: &Path, target: &Path) -> std::io::Result<()> {
+    if !source.is_dir() {
+        return fs::copy(source, target).map(drop);
+    }
+    fs::create_dir(target)?;
+    for entry in fs::read_dir(source)? {
+        let entry = entry?;
+        let (kind, inner) = (entry.file_type()?, target.join(entry.file_name()));
+        if kind.is_symlink() {
+            std::os::unix::fs::symlink(fs::read_link(entry.path())?, inner)?;
+        } else if kind.is_dir() || kind.is_file() {
+            copy(&entry.path(), &inner)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! The one owner of a run's state. Everything that happens passes through [`Driver::record`].
+
+use std::cell::{OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::{Options, Request};
+use crate::agent::Agent;
+use crate::agent::prompt::Prompts;
+use crate::config::{self, Settings};
+use crate::git::{Checkout, Displaced, Remote, Repo};
+use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket};
+use crate::process::interrupt;
+use crate::report::progress;
+use crate::store::{self, Lease, Ledger, Store, views};
+
+pub struct Driver {
+    pub repo: Repo,
+    pub remote: Option<Remote>,
+    pub options: Options,
+    pub prompts: Prompts,
+    pub store: Store,
+    pub cross: Option<Agent>,
+    /// Fetched before the run was created, so that a wrong id created nothing.
+    pub fetched: RefCell<Option<Ticket>>,
+    pub opened: OnceCell<Checkout>,
+    /// The settings, and the content of the files that they were read from.
+    settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
+    ledger: RefCell<Ledger>,
+    run: RefCell<Rc<Run>>,
+    _lease: Lease,
+}
+
+/// What to do with files that a reset overwrites.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leavings {
+    /// They are a check's, or are kept already.
+    Discard,
+    /// Keep them under a ref, and tell the user why they were there.
+    Keep(&'static str),
+}
+
+impl Driver {
+    pub fn new(request: Request, lease: Lease, ledger: Ledger, run: Run, cross: Option<Agent>, ticket: Option<Ticket>) -> Self {
+        let Request { repo, remote, settings, options, prompts, target } = request;
+        let settings = RefCell::new((Rc::new(settings), settings_files(&repo.main)));
+        let (ledger, run, fetched) = (RefCell::new(ledger), RefCell::new(Rc::new(run)), RefCell::new(ticket));
+        let (store, opened) = (target.store, OnceCell::new());
+        Self { repo, remote, options, prompts, store, cross, fetched, opened, settings, ledger, run, _lease: lease }
+    }
+
+    /// The run as it stands. It does not follow later records.
+    pub fn run(&self) -> Rc<Run> {
+        self.run.borrow().clone()
+    }
+
+    pub fn settings(&self) -> Rc<Settings> {
+        self.settings.borrow().0.clone()
+    }
+
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.record_all([event])
+    }
+
+    /// The views are written once, after the last event, so that what a person put in them outlasts the first.
+    pub fn record_all(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let mut touched = None;
+        for event in events {
+            let at = self.ledger.borrow_mut().append(self.run().seq + 1, &event)?;
+            Rc::make_mut(&mut self.run.borrow_mut()).apply(event.clone(), at);
+            touched = touched.max(Some(views::touches_all(&event)));
+            progress::event(&self.run(), &event);
+        }
+        touched.map_or(Ok(()), |all| views::write(&self.run(), all))
+    }
+
+    pub fn advance(&self, phase: Phase) -> Result<()> {
+        self.record(Event::Advanced { phase })
+    }
+
+    pub fn action(&self) -> Action {
+        super::request::action(&self.settings(), &self.run(), self.remote.is_some())
+    }
+
+    pub fn checkout(&self) -> Result<&Checkout> {
+        self.opened.get().context("the run has no worktree yet")
+    }
+
+    pub fn own_file(&self, name: &str) -> PathBuf {
+        views::folder(&self.run().worktree).join(name)
+    }
+
+    /// Asked between attempts and between steps, where stopping loses nothing.
+    pub fn may_go_on(&self) -> Result<()> {
+        interrupt::check()?;
+        if self.store.stop_request().exists() {
+            return Err(Problem::new(Kind::Stopped, "stopped as asked").into());
+        }
+        Ok(())
+    }
+
+    /// Takes up the caps and models that a person has changed in a settings file meanwhile.
+    pub async fn refresh_settings(&self) -> Result<()> {
+        let files = settings_files(&self.repo.main);
+        if files == self.settings.borrow().1 {
+            return Ok(());
+        }
+        self.settings.borrow_mut().1 = files;
+        match config::load(&self.repo.main).await {
+            Ok(newer) => {
+                let settings = Rc::new(self.settings().taking_up(&newer));
+                self.settings.borrow_mut().0 = settings;
+            }
+            Err(error) => tracing::warn!("the changed settings are not taken up: {error:#}"),
+        }
+        let models = crate::agent::models::follow(&self.settings(), self.cross.as_ref(), &self.run().models);
+        self.record_all(models.map(|models| Event::ModelsSet { models }))
+    }
+
+    /// Says that the worktree is about to be changed by something other than a person.
+    pub fn unsettle(&self) -> Result<()> {
+        self.record_all((!self.run().unsettled).then_some(Event::Unsettled))
+    }
+
+    /// Puts the worktree back to the head.
+    pub async fn settle(&self, leavings: Leavings) -> Result<()> {
+        self.reset_to_head(leavings).await?;
+        self.record(Event::Settled)
+    }
+
+    pub async fn reset_to_head(&self, leavings: Leavings) -> Result<()> {
+        let head = self.run().head.clone();
+        self.reset(&head, &self.repo.tree(&head).await?, leavings).await
+    }
+
+    /// Puts the run's branch at `commit`, with the working files of `tree`.
+    pub async fn reset(&self, commit: &str, tree: &str, leavings: Leavings) -> Result<()> {
+        let keep = async |displaced: Displaced| {
+            // Files that only a restored .gitignore uncovers are in no snapshot that was kept.
+            let why = match leavings {
+                Leavings::Keep(why) => why,
+                Leavings::Discard if displaced.was_ignored => "files were left that git had been told to ignore",
+                Leavings::Discard => return Ok(()),
+            };
+            let name = self.run().keepsake("set-aside", &displaced.tree);
+            self.repo.keep(&name, &displaced.tree, &displaced.on, why).await?;
+            tracing::warn!("{why}; that is undone, and `git show {name}` has it");
+            Ok(())
+        };
+        self.checkout()?.reset(&self.repo, commit, tree, keep).await?;
+        self.link_local_files(&self.checkout()?.path).await
+    }
+}
+
+fn settings_files(root: &Path) -> Vec<Vec<u8>> {
+    config::files(root).iter().map(|file| std::fs::read(file).unwrap_or_default()).collect()
+}
+
+/// Leaves the worktree's path where a person, and the shell wrapper, can find it.
+pub fn remember_worktree(state: &Path, worktree: &Path) {
+    let line = [worktree.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    if let Err(error) = store::replace(&state.join("last-wt"), &line) {
+        tracing::warn!("{error:#}");
+    }
+    if let Some(file) = std::env::var_os("AUTOPILOT_CD_FILE") {
+        let _ = std::fs::write(file, line);
+    }
+}

@@ -1,0 +1,126 @@
+//! Closes a start, however it ended, and tells those who want to know.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::driver::{Driver, Leavings};
+use crate::model::{Event, Outcome, Problem, Run, Stop, Verdict};
+use crate::process::{Job, secrets};
+use crate::report::{metrics, terminal};
+use crate::store;
+
+pub struct Finish {
+    pub run: Run,
+    pub exit_code: u8,
+}
+
+impl Driver {
+    pub(super) async fn finish(self, result: Result<Stop>) -> Finish {
+        let (stop, mut exit_code) = match result {
+            Ok(stop) => (stop, 0),
+            Err(error) => {
+                let Problem { kind, message, hint } = Problem::of(&error);
+                (Stop { outcome: kind.into(), reason: Some(secrets::mask(&message).into()), hint }, kind.exit_code())
+            }
+        };
+        warn_if_failed("the worktree could not be tidied", self.tidy().await);
+        let recorded = self.record(Event::Ended { ending: stop.clone() });
+        if recorded.is_err() && exit_code == 0 && stop.outcome == Outcome::Waiting {
+            exit_code = 1;
+        }
+        warn_if_failed("the end of this start could not be recorded", recorded);
+        let mut run = Run::clone(&self.run());
+        run.stop = Some(stop.clone());
+        if run.checked_out && run.worktree.is_dir() {
+            warn_if_failed("no handover was written", self.write_handover(&run).await);
+        }
+        self.write_metrics(&stop, Timestamp::now()).await;
+        warn_if_failed("AUTOPILOT_QUEUE_DIR got no file", self.enqueue(&stop));
+        self.notify(&stop).await;
+        let _ = std::fs::remove_file(self.store.stop_request());
+        terminal::end_live_view();
+        Finish { run, exit_code }
+    }
+
+    /// Leaves the worktree as a person would want to find it, and an unfinished attempt safe under a ref.
+    async fn tidy(&self) -> Result<()> {
+        let run = self.run();
+        let Some(checkout) = self.opened.get().filter(|_| run.unsettled) else { return Ok(()) };
+        let Some(attempt) = run.open_attempt() else {
+            let cut_off = "the start ended while the worktree differed from its branch";
+            return self.settle(Leavings::Keep(cut_off)).await;
+        };
+        if let Some(tree) = &attempt.snapshot {
+            self.keep_attempt(attempt, tree, &attempt.head).await?;
+            // The candidate commit has not passed, and so is not to be found on the branch.
+            return self.reset(&attempt.head, tree, Leavings::Discard).await;
+        }
+        let (tree, tip) = (checkout.snapshot().await?, checkout.tip(&self.repo).await?.unwrap_or(attempt.head.clone()));
+        if tip == attempt.head && tree == self.repo.tree(&tip).await? {
+            self.record(Event::AttemptJudged { verdict: Verdict::Abandoned })?;
+            return self.settle(Leavings::Discard).await;
+        }
+        self.keep_attempt(attempt, &tree, &tip).await
+    }
+
+    async fn write_handover(&self, run: &Run) -> Result<()> {
+        store::replace(&self.own_file("HANDOVER.md"), self.receipt(run).await?.markdown())
+    }
+
+    pub(super) async fn receipt(&self, run: &Run) -> Result<crate::report::receipt::Receipt> {
+        let stat = self.repo.diff_stat(&run.base.commit, &run.head).await?;
+        Ok(crate::report::receipt::Receipt::of(run, &self.repo.tree(&run.head).await?, &stat))
+    }
+
+    pub(super) async fn write_metrics(&self, stop: &Stop, ended_at: Timestamp) {
+        let settings = self.settings();
+        if !settings.metrics {
+            return;
+        }
+        let project = super::request::project(&self.repo.main, self.remote.as_ref());
+        let line = format!("{}\n", metrics::line(&self.run(), &project, stop, ended_at));
+        let file = settings.metrics_file.clone().or(self.options.state.as_ref().map(|state| state.join(metrics::FILE)));
+        if let Some(file) = file {
+            let append = || {
+                store::private_folder(file.parent().unwrap_or(&file))?;
+                std::fs::File::options().create(true).append(true).open(&file)?.write_all(line.as_bytes())
+            };
+            warn_if_failed("no metrics were written", append().with_context(|| file.display().to_string()));
+        }
+        self.feed("AUTOPILOT_METRICS_SINK", settings.metrics_sink.as_deref(), line).await;
+    }
+
+    pub(super) async fn notify(&self, stop: &Stop) {
+        let notice = format!("{}\n", metrics::notice(&self.run(), stop));
+        self.feed("AUTOPILOT_NOTIFY_CMD", self.settings().notify_cmd.as_deref(), notice).await;
+    }
+
+    /// Plumbing, so that it still runs after an interrupt; its limit keeps that wait short.
+    async fn feed(&self, setting: &str, command: Option<&str>, line: String) {
+        let Some(command) = command else { return };
+        let job = Job::shell(command).cwd(&self.repo.main).stdin(line).limit(Duration::from_secs(10)).plumbing();
+        match job.output_within(4096).await {
+            Ok(output) if output.ok() => {}
+            Ok(output) => tracing::warn!("{setting} failed: {}", output.complaint()),
+            Err(error) => tracing::warn!("{setting} failed: {error:#}"),
+        }
+    }
+
+    /// Only the start that delivers adds the file, so that one which a consumer took does not come back.
+    fn enqueue(&self, stop: &Stop) -> Result<()> {
+        let (run, settings) = (self.run(), self.settings());
+        let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.delivery_is_news) else { return Ok(()) };
+        let project = super::request::project(&self.repo.main, self.remote.as_ref());
+        let name = format!("{}-{}.json", crate::model::text::slug(&project), run.name);
+        store::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))
+    }
+}
+
+fn warn_if_failed(what: &str, result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!("{what}: {error:#}");
+    }
+}

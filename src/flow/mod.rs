@@ -1,0 +1,81 @@
+//! Drives a run: the loop over its steps, and the attempt that the steps share.
+
+mod attempt;
+mod brief;
+mod call;
+mod check;
+mod checkouts;
+mod clean;
+mod driver;
+mod final_gate;
+mod finish;
+mod identify;
+mod import;
+mod judge;
+mod opening;
+pub mod preflight;
+mod recover;
+mod request;
+mod steps;
+mod wait;
+
+use anyhow::Result;
+pub use clean::{Cleaned, clean};
+use driver::Driver;
+pub use finish::Finish;
+pub use request::{Options, Request};
+
+use crate::model::{Event, Outcome, Phase, Step, Stop};
+use crate::report::progress;
+
+impl Request {
+    /// Takes the run as far as it will go. An error means that it never started, and nothing was spent.
+    pub async fn drive(self, started: impl FnOnce(&str)) -> Result<Finish> {
+        let driver = self.open().await?;
+        started(&driver.run().name);
+        let result = driver.walk().await;
+        Ok(driver.finish(result).await)
+    }
+}
+
+impl Driver {
+    async fn walk(&self) -> Result<Stop> {
+        self.recover().await?;
+        if self.run().delivers_again(self.action()) {
+            self.record(Event::Rewound { phase: Phase::ReviewApproved })?;
+        }
+        while let Some(step) = self.run().next() {
+            if let Some(last) = self.options.until.filter(|last| step > *last) {
+                return Ok(waiting(format!("stopped after {last}, as asked"), "run it again without --until"));
+            }
+            self.may_go_on()?;
+            progress::step(&self.run(), step);
+            self.finish_open_attempt().await?;
+            if self.perform(step).await?.is_break() {
+                return Ok(waiting(format!("stopped at {step}"), "run the same command again"));
+            }
+        }
+        let run = self.run();
+        let delivery = run.delivery.as_ref();
+        let outcome = delivery.map_or(Outcome::NotDelivered, |delivery| delivery.outcome());
+        Ok(Stop { outcome, reason: delivery.and_then(|delivery| delivery.note.clone()), hint: None })
+    }
+
+    async fn perform(&self, step: Step) -> Result<std::ops::ControlFlow<()>> {
+        match step {
+            Step::Worktree => self.make_worktree().await?,
+            Step::Research => self.research().await?,
+            Step::Plan => self.plan().await?,
+            Step::PlanCheckpoint => return self.plan_checkpoint().await,
+            Step::Implement => self.implement().await?,
+            Step::Review => self.review().await?,
+            Step::ReviewCheckpoint => return self.review_checkpoint().await,
+            Step::Deliver => self.deliver().await?,
+        }
+        Ok(std::ops::ControlFlow::Continue(()))
+    }
+}
+
+fn waiting(reason: String, hint: &str) -> Stop {
+    Stop { outcome: Outcome::Waiting, reason: Some(reason), hint: Some(hint.into()) }
+}

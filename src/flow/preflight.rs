@@ -1,0 +1,119 @@
+//! What can be checked for free, before a run records or spends anything. `doctor` asks the same.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Request;
+use crate::agent::{self, Agent};
+use crate::config::{AgentName, Mode, Settings};
+use crate::forge::GitHub;
+use crate::git::Repo;
+use crate::model::{Action, Ending, Problem, Role, Run, Step};
+use crate::process::{self, Job};
+use crate::source::linear::{API_URL, Client};
+
+pub const RIGHTS: &str =
+    "Agents run with your full rights. autopilot's gates catch careless work; they are no security boundary.";
+
+impl Request {
+    /// Checks what the steps ahead of `run` will need, and gives the cross reviewer.
+    pub(super) async fn preflight(&self, run: &Run) -> Result<Option<Agent>> {
+        let (settings, ahead) = (&self.settings, run.ahead(self.options.until));
+        let is_interactive = self.options.mode.unwrap_or(settings.mode) == Mode::Interactive;
+        if is_interactive && ahead.iter().any(|step| step.is_checkpoint()) && !std::io::stdin().is_terminal() {
+            let problem = Problem::usage("an interactive run pauses for your answer, and there is no terminal");
+            return Err(problem.hint("add --full to run without checkpoints").into());
+        }
+        if !ahead.is_empty() {
+            identity(&self.repo).await?;
+        }
+        let calls_ahead = ahead.iter().any(|step| (Step::Research..=Step::Review).contains(step));
+        if calls_ahead {
+            for agent in agents(settings) {
+                usable(&agent, settings, &self.repo.main).await?;
+                if let Some(key) = agent.billed_key(settings).filter(|_| settings.billing.is_none()) {
+                    crate::report::terminal::note(&format!(
+                        "{key} is set, so calls are billed to that key; AUTOPILOT_BILLING=subscription withholds it"
+                    ));
+                }
+            }
+        }
+        let action = super::request::action(settings, run, self.remote.is_some());
+        if let Some(remote) = self.remote.as_ref().filter(|_| action == Action::Pr && ahead.contains(&Step::Deliver)) {
+            GitHub::of(remote).await?.check().await?;
+        }
+        if run.next().is_some_and(|next| next <= Step::Review) { cross_reviewer(settings).await } else { Ok(None) }
+    }
+}
+
+pub async fn identity(repo: &Repo) -> Result<()> {
+    if repo.has_identity().await? {
+        return Ok(());
+    }
+    let problem = Problem::usage("git does not know who you are, so it cannot commit");
+    Err(problem.hint("set `git config --global user.name` and `user.email`").into())
+}
+
+/// Every agent that the settings name.
+pub fn agents(settings: &Settings) -> Vec<Agent> {
+    let named = [&settings.codex_cmd, &settings.fallback_agent].into_iter().flatten().map(|name| Agent::named(name));
+    let mut agents = Vec::new();
+    for agent in [Role::Worker, Role::Reviewer].map(|role| Agent::for_role(settings, role)).into_iter().chain(named) {
+        if !agents.contains(&agent) {
+            agents.push(agent);
+        }
+    }
+    agents
+}
+
+pub async fn usable(agent: &Agent, settings: &Settings, root: &Path) -> Result<()> {
+    let name = agent.name();
+    if let Agent::Command(command) = agent {
+        return command_exists(command, root).await;
+    }
+    if process::find_program(name).is_none() {
+        let hint = format!("{}, or set AUTOPILOT_AGENT or AUTOPILOT_AGENT_CMD", agent.remedy(Ending::BadCommand));
+        return Err(Problem::failed(format!("the agent `{name}` is not on PATH")).hint(hint).into());
+    }
+    if !agent.is_logged_in(settings).await? {
+        return Err(Problem::failed(format!("{name} is not logged in")).hint(agent.remedy(Ending::NoLogin)).into());
+    }
+    if *agent == Agent::Codex && !agent::codex_sandbox_works().await? {
+        let fact = "Codex's sandbox does not work on this machine, as it needs user namespaces";
+        if settings.codex_sandbox == crate::config::CodexSandbox::WorkspaceWrite {
+            return Err(Problem::failed(fact).hint("allow them, or set AUTOPILOT_CODEX_SANDBOX=danger-full-access").into());
+        }
+        tracing::warn!("{fact}; in roles that only read, Codex sees its prompt and can run no command");
+    }
+    Ok(())
+}
+
+/// Bash is asked about the first word, where that is a plain one.
+async fn command_exists(command: &str, root: &Path) -> Result<()> {
+    let words = shell_words::split(command).unwrap_or_default();
+    let is_plain = |word: &&String| word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    let Some(program) = words.iter().find(|word| !word.contains('=')).filter(is_plain) else { return Ok(()) };
+    let probe = Job::shell(r#"type -t -- "$0""#).args([program]).cwd(root).plumbing();
+    if command.contains("PATH=") || probe.output().await?.ok() {
+        return Ok(());
+    }
+    let problem = Problem::failed(format!("the agent's command starts with `{program}`, which is not on PATH"));
+    Err(problem.hint("install it, or correct AUTOPILOT_AGENT_CMD, _AGENT_CMD_REVIEW, _CODEX_CMD or _FALLBACK_AGENT").into())
+}
+
+pub async fn cross_reviewer(settings: &Settings) -> Result<Option<Agent>> {
+    if settings.given.contains_key("CODEX_CMD") {
+        return Ok(settings.codex_cmd.as_deref().map(Agent::named));
+    }
+    let is_main = settings.agent_cmd.as_ref().map_or(settings.agent == AgentName::Codex, |command| command.contains("codex"));
+    let is_there = !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
+    Ok(is_there.then_some(Agent::Codex))
+}
+
+/// `None` without a key.
+pub fn linear(settings: &Settings) -> Result<Option<Client>> {
+    let url = settings.given.get("LINEAR_API_URL").map_or(API_URL, |url| url.trim());
+    settings.given.get("LINEAR_API_KEY").map(|key| Client::new(url, key.trim())).transpose()
+}

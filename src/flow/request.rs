@@ -1,0 +1,132 @@
+//! What the user asked for, and the run that it means. Working this out creates and calls nothing.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::identify::{Target, identify};
+use crate::agent::prompt::Prompts;
+use crate::agent::{Agent, models};
+use crate::config::{Mode, Settings, detect};
+use crate::git::{Remote, Repo};
+use crate::model::{Action, Base, Commands, Event, Problem, Run, Step, TicketRef};
+use crate::report::preview::Preview;
+use crate::source::Input;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub name: Option<String>,
+    pub mode: Option<Mode>,
+    pub action: Option<Action>,
+    pub from: Option<Step>,
+    pub until: Option<Step>,
+    /// Where the records go that belong to no repository.
+    pub state: Option<PathBuf>,
+}
+
+pub struct Request {
+    pub(super) repo: Repo,
+    pub(super) remote: Option<Remote>,
+    pub(super) settings: Settings,
+    pub(super) options: Options,
+    pub(super) prompts: Prompts,
+    pub(super) target: Target,
+}
+
+impl Request {
+    /// Without an input, the request is for the run that is named, or that the user stands in.
+    pub async fn new(repo: Repo, settings: Settings, input: Option<Input>, options: Options) -> Result<Self> {
+        if !repo.has_commits().await? {
+            let problem = Problem::usage("this repository has no commit to start from");
+            return Err(problem.hint("make one, with `git commit --allow-empty -m init` if need be").into());
+        }
+        if let Some((from, until)) = options.from.zip(options.until).filter(|(from, until)| from > until) {
+            return Err(Problem::usage(format!("{from} comes after {until}")).hint("swap --from and --until").into());
+        }
+        let (remote, prompts) = (repo.remote().await?, Prompts::load(&repo.main)?);
+        let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
+        let target = identify(&repo, input, options.name.as_deref(), &folder)?;
+        Ok(Self { repo, remote, settings, options, prompts, target })
+    }
+
+    /// What a start would do.
+    pub async fn preview(&self) -> Result<Preview> {
+        let mut run = self.target.store.read()?.unwrap_or_default();
+        if self.was_deleted(&run).await? {
+            run = Run::default();
+        }
+        let created = self.creation(&run).await?;
+        let mut run = self.foresee(&run, created.as_ref())?;
+        let checkout: &Path = if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &self.repo.main };
+        let detected = detect::detect(checkout);
+        let cross = super::preflight::cross_reviewer(&self.settings).await?;
+        run.commands = commands(&self.settings, &run.commands, || detected.verify.clone());
+        run.models = models::follow(&self.settings, cross.as_ref(), &run.models).unwrap_or(run.models);
+        Ok(Preview {
+            steps: run.ahead(self.options.until),
+            setup: self.settings.setup_cmd.clone().or(detected.setup),
+            action: action(&self.settings, &run, self.remote.is_some()),
+            cross: cross.as_ref().map(Agent::name),
+            settings: self.settings.clone(),
+            run,
+        })
+    }
+
+    /// The run as it will stand once this start has taken up what the user changed and asked for.
+    pub(super) fn foresee(&self, run: &Run, created: Option<&Event>) -> Result<Run> {
+        let mut future = run.clone();
+        created.into_iter().for_each(|event| future.apply(event.clone(), run.updated_at));
+        for event in self.wishes(&future, &mut |_| {})? {
+            future.apply(event, run.updated_at);
+        }
+        Ok(future)
+    }
+
+    /// The first record, if the ledger has none. A new run's base is filled in once it has been fetched.
+    pub(super) async fn creation(&self, run: &Run) -> Result<Option<Event>> {
+        if run.seq > 0 {
+            return Ok(None);
+        }
+        let Target { name, source, worktree, branch, .. } = self.target.clone();
+        let fresh = Event::Created { name, source, worktree, branch, base: Base::default(), found: None };
+        Ok(Some(self.import().await?.unwrap_or(fresh)))
+    }
+
+    /// Deleting both the worktree and the branch is how a person says "start anew".
+    pub(super) async fn was_deleted(&self, run: &Run) -> Result<bool> {
+        Ok(run.checked_out && !run.worktree.exists() && self.repo.branch_tip(&run.branch).await?.is_none())
+    }
+
+    pub(super) fn ticket(&self) -> Option<&TicketRef> {
+        match &self.target.source {
+            crate::model::Source::Ticket(ticket) => Some(ticket),
+            crate::model::Source::Plan { .. } => None,
+        }
+    }
+}
+
+pub(super) fn project(main: &Path, remote: Option<&Remote>) -> String {
+    let folder = main.file_name().unwrap_or_default().to_string_lossy();
+    remote.and_then(Remote::project).unwrap_or(folder.trim_end_matches(".git")).into()
+}
+
+/// How the run is to be delivered. Without a remote, only a merge asked for by name goes anywhere.
+pub(super) fn action(settings: &Settings, run: &Run, has_remote: bool) -> Action {
+    match run.action {
+        Some(Action::Merge) => Action::Merge,
+        _ if !has_remote => Action::Hold,
+        named => named.unwrap_or(settings.default_action),
+    }
+}
+
+/// The commands that judge a run. Once known, they change only when a setting says otherwise.
+pub(super) fn commands(settings: &Settings, pinned: &Commands, detect: impl FnOnce() -> Option<String>) -> Commands {
+    match (&settings.verify_cmd, &pinned.verify) {
+        (Some(given), _) => Commands { verify: Some(given.clone()), detected: false },
+        (None, Some(_)) => pinned.clone(),
+        (None, None) => {
+            let verify = detect();
+            Commands { detected: verify.is_some(), verify }
+        }
+    }
+}

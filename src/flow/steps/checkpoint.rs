@@ -1,0 +1,72 @@
+//! `03-checkpoint` and `07-checkpoint`: where an interactive run waits for a typed line.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+
+use crate::config::Mode;
+use crate::flow::driver::Driver;
+use crate::flow::opening::edited_plan;
+use crate::model::{Action, Event, Pause, Phase};
+use crate::process::secrets;
+use crate::report::{checkpoint, terminal};
+
+impl Driver {
+    fn is_interactive(&self) -> bool {
+        self.options.mode.unwrap_or(self.settings().mode) == Mode::Interactive
+    }
+
+    pub(in crate::flow) async fn plan_checkpoint(&self) -> Result<ControlFlow<()>> {
+        if self.is_interactive() {
+            self.pause(Pause { reason: "the plan awaits your answer".into(), until: None }).await?;
+            terminal::show(&checkpoint::plan(&self.run()));
+            let changes = loop {
+                let Some(line) = terminal::ask("go, changes <text>, or stop").await? else { return Ok(ControlFlow::Break(())) };
+                let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((&line, ""));
+                match (word.trim_end_matches(':').to_lowercase().as_str(), rest.trim()) {
+                    ("go", "") => break None,
+                    ("stop", "") => return Ok(ControlFlow::Break(())),
+                    ("changes", "") => terminal::show("Say what should change, as in: changes use the existing cache"),
+                    ("changes", text) => break Some(secrets::mask(text).into_owned()),
+                    _ => terminal::show("That is none of the answers."),
+                }
+            };
+            self.take_up_edits().await?;
+            if let Some(text) = changes {
+                return self.record(Event::ChangesRequested { text }).map(ControlFlow::Continue);
+            }
+        }
+        self.advance(Phase::PlanApproved).map(ControlFlow::Continue)
+    }
+
+    pub(in crate::flow) async fn review_checkpoint(&self) -> Result<ControlFlow<()>> {
+        if self.is_interactive() && !self.run().checkpoint_answered {
+            self.pause(Pause { reason: "the reviewed work awaits your answer".into(), until: None }).await?;
+            let run = self.run();
+            terminal::show(&checkpoint::review(&run, &self.repo.diff_stat(&run.base.commit, &run.head).await?));
+            let action = loop {
+                let Some(line) = terminal::ask("merge, pr, preview, or hold").await? else { return Ok(ControlFlow::Break(())) };
+                match line.parse::<Action>() {
+                    Ok(action) => break action,
+                    Err(_) if line.eq_ignore_ascii_case("stop") => return Ok(ControlFlow::Break(())),
+                    Err(_) => terminal::show("That is none of the answers. `preview` pushes the branch and opens no PR."),
+                }
+            };
+            let edit = edited_plan(&self.run())?;
+            self.record_all([Event::ActionChosen { action }].into_iter().chain(edit))?;
+            self.take_up_changes().await?;
+            // A task that was added to the plan meanwhile has sent the run back.
+            if self.run().phase < Phase::ImplementDone {
+                return Ok(ControlFlow::Continue(()));
+            }
+        }
+        self.advance(Phase::ReviewApproved).map(ControlFlow::Continue)
+    }
+
+    /// While the driver waited, the plan and the worktree were the person's.
+    async fn take_up_edits(&self) -> Result<()> {
+        let edit = edited_plan(&self.run())?;
+        self.record_all(edit)?;
+        self.take_up_changes().await
+    }
+}

@@ -1,0 +1,148 @@
+//! `06-merged`: passes the final gate, and then holds, pushes, opens a pull request or merges.
+
+use anyhow::Result;
+
+use super::review::withheld;
+use crate::flow::driver::{Driver, Leavings};
+use crate::forge::{Draft, GitHub};
+use crate::git::{Commit, Push, Remote};
+use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Subject, text};
+use crate::report::terminal;
+
+/// How often a base that moves during the final gate is merged in again.
+const RACES: usize = 5;
+
+impl Driver {
+    pub(in crate::flow) async fn deliver(&self) -> Result<()> {
+        if self.run().review.open().any(Finding::withholds) {
+            return Err(withheld(&self.run()).into());
+        }
+        let action = self.action();
+        if !self.is_empty().await? || self.run().passes() > 0 {
+            if action == Action::Merge {
+                return self.merge().await;
+            }
+            self.final_gate().await?;
+        }
+        if self.is_empty().await? {
+            return self.delivered(Action::Hold, None, Some("nothing had to change, so there is nothing to deliver"));
+        }
+        match (&self.remote, action) {
+            (None, _) => self.delivered(Action::Hold, None, Some("there is no remote, so the work stays on its branch")),
+            (Some(remote), Action::Preview | Action::Pr) => {
+                self.push_branch(remote).await?;
+                let url = if action == Action::Pr { Some(self.open_pull_request(remote).await?) } else { None };
+                self.delivered(action, url, None)
+            }
+            (Some(_), _) => self.delivered(Action::Hold, None, None),
+        }
+    }
+
+    fn delivered(&self, action: Action, url: Option<String>, note: Option<&str>) -> Result<()> {
+        let commit = self.run().head.clone();
+        self.record(Event::Delivered { delivery: Delivery { action, commit, url, note: note.map(String::from) } })
+    }
+
+    async fn push_branch(&self, remote: &Remote) -> Result<()> {
+        let branch = self.run().branch.clone();
+        if self.push(remote, &branch).await? == Push::Behind {
+            let problem = Problem::failed(format!("{branch} on {} has commits that the run lacks", remote.name));
+            let hint = format!("run `git pull --no-rebase {} {branch}` in the worktree, and the same command again", remote.name);
+            return Err(problem.hint(hint).into());
+        }
+        self.repo.track(remote, &branch).await
+    }
+
+    async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
+        terminal::doing("push", branch);
+        // A pre-push hook may leave files behind.
+        self.unsettle()?;
+        let head = self.run().head.clone();
+        let pushed = self.checkout()?.push(remote, &head, branch).await?;
+        self.settle(Leavings::Keep("the worktree changed during the push")).await?;
+        match pushed {
+            Push::Refused(why) => Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
+                .hint("run the same command again once that is put right; no call is repeated")
+                .into()),
+            pushed => Ok(pushed),
+        }
+    }
+
+    async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
+        let (run, github) = (self.run(), GitHub::of(remote).await?);
+        let receipt = self.receipt(&run).await?;
+        let body = receipt.markdown();
+        let Some(open) = github.find(&run.branch).await? else {
+            let title = receipt.headline();
+            return github.create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body }).await;
+        };
+        if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some() && earlier.commit != run.head)
+            && let Err(error) = github.rewrite(&open, &body).await
+        {
+            tracing::warn!("the pull request still describes an earlier commit: {error:#}");
+        }
+        Ok(open.url)
+    }
+
+    /// The base branch moves only by a fast-forward to a commit that has passed the final gate.
+    async fn merge(&self) -> Result<()> {
+        let branch = self.run().base.branch.clone();
+        for _ in 0..RACES {
+            let gone = || Problem::failed(format!("the base branch {branch} is gone"));
+            let tip = match &self.remote {
+                Some(remote) => self.repo.fetch_branch(remote, &branch).await?,
+                None => self.repo.branch_tip(&branch).await?.ok_or_else(gone)?,
+            };
+            let head = self.run().head.clone();
+            // A crash may have come between the push and its record.
+            let has_landed = self.repo.is_ancestor(&head, &tip).await?;
+            if !has_landed && !self.repo.is_ancestor(&tip, &head).await? {
+                self.bring_in(&tip).await?;
+            }
+            self.final_gate().await?;
+            let gated = self.run().head.clone();
+            let is_done = match &self.remote {
+                _ if has_landed => gated == head,
+                Some(remote) => self.push(remote, &branch).await? == Push::Done,
+                None if self.repo.branch_tip(&branch).await?.as_ref() != Some(&tip) => false,
+                None => self.repo.fast_forward(&branch, &tip, &gated).await.map(|()| true)?,
+            };
+            if is_done {
+                return self.delivered(Action::Merge, None, None);
+            }
+        }
+        let problem = Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
+        Err(problem.hint("run the same command again, or use --action pr").into())
+    }
+
+    /// Merges the moved base into the run's branch. A conflict gets one fixer attempt.
+    async fn bring_in(&self, base: &str) -> Result<()> {
+        let (checkout, head) = (self.checkout()?, self.run().head.clone());
+        self.unsettle()?;
+        let paths = checkout.merge(base).await?;
+        let tree = checkout.snapshot().await?;
+        if paths.is_empty() {
+            let message = self.merge_message();
+            let commit = Commit { parent: &head, merges: Some(base), message: &message, limit: self.settings().check_timeout };
+            let committed = checkout.commit(&self.repo, &commit).await?;
+            self.record_all(committed.iter().map(|commit| Event::BaseMerged { base: base.into(), commit: commit.clone() }))?;
+            self.settle(Leavings::Discard).await?;
+            let refused = |said| unmerged(format!("the pre-commit hook refused the merge of the base: {said}"));
+            return Ok(committed.map(drop).map_err(refused)?);
+        }
+        self.settle(Leavings::Discard).await?;
+        let listed = text::line(&paths.join(", "), 300);
+        let subject = Subject::Conflict { base: base.into(), tree, paths };
+        if !self.run().exhausted(&subject, 1) {
+            self.attempt(subject.clone()).await?;
+        }
+        match self.run().last_failure(&subject).and_then(|attempt| attempt.failure()) {
+            Some(why) => Err(unmerged(format!("the base conflicts in {listed}, and the fixer did not resolve it: {why}")).into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn unmerged(message: String) -> Problem {
+    Problem::new(Kind::NotDelivered, message).hint("merge the base in the worktree and run the same command again, or use --action pr")
+}

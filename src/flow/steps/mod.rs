@@ -1,0 +1,8 @@
+//! One file for each step. A step may be entered again at any point, and goes on from the ledger.
+
+mod checkpoint;
+mod deliver;
+mod implement;
+mod plan;
+mod review;
+mod worktree;

@@ -1,0 +1,84 @@
+//! Waits for a usage limit to lift or an outage to pass, by the wall clock and within bounds.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::call::Seat;
+use super::driver::Driver;
+use crate::agent::Agent;
+use crate::model::{Event, Kind, Pause, Problem, Role, Window};
+use crate::process::interrupt;
+use crate::report::{clock, terminal};
+use crate::store::usage;
+
+/// Why a seat cannot be used, since when, and until when.
+struct Hold {
+    reason: &'static str,
+    since: Timestamp,
+    until: Timestamp,
+}
+
+impl Driver {
+    /// The role's own agent if it may be called, else the fallback, else whichever is free first.
+    pub(super) async fn free_seat(&self, role: Role) -> Result<Seat> {
+        let own = Seat { agent: self.agent_for(role), is_fallback: false };
+        if self.is_optional(role) {
+            return Ok(own);
+        }
+        let fallback = self.settings().fallback_agent.as_deref().map(|name| Seat { agent: Agent::named(name), is_fallback: true });
+        let (seats, began): (Vec<Seat>, _) = ([own].into_iter().chain(fallback).collect(), Timestamp::now());
+        loop {
+            let mut holds = Vec::new();
+            for seat in &seats {
+                match self.hold(seat, began) {
+                    Some(hold) => holds.push(hold),
+                    None => return Ok(seat.clone()),
+                }
+            }
+            let Hold { reason, since, until } = holds.into_iter().min_by_key(|hold| hold.until).expect("there is a seat");
+            if until.duration_since(since).unsigned_abs() > self.settings().max_wait {
+                let message = format!("{reason} until {}, which is longer than the run may wait", clock::local(until));
+                let hint = "run the same command then, raise AUTOPILOT_MAX_WAIT, or set AUTOPILOT_FALLBACK_AGENT";
+                return Err(Problem::new(Kind::Budget, message).hint(hint).into());
+            }
+            self.pause(Pause { reason: reason.into(), until: Some(until) }).await?;
+            self.sleep_until(until, reason).await?;
+        }
+    }
+
+    fn hold(&self, seat: &Seat, began: Timestamp) -> Option<Hold> {
+        let limit = self.run().limited(seat.account());
+        let limit = limit.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
+        // A fallback command is another account than the command whose windows were seen.
+        let is_known = !(seat.is_fallback && matches!(seat.agent, Agent::Command(_)));
+        let ceiling = self.settings().usage_ceiling.zip(self.options.state.as_ref()).filter(|_| is_known);
+        let over = ceiling.and_then(|(percent, state)| Window::over_until(&usage::read(state, seat.agent.name()), percent.0));
+        let over = over.map(|until| Hold { reason: "the subscription is over AUTOPILOT_USAGE_CEILING", since: began, until });
+        limit.into_iter().chain(over).filter(|hold| hold.until > Timestamp::now()).max_by_key(|hold| hold.until)
+    }
+
+    pub(super) async fn back_off(&self, seconds: u64) -> Result<()> {
+        terminal::note(&format!("trying again in {}", clock::span(seconds as f64)));
+        let until = Timestamp::now().checked_add(SignedDuration::from_secs(seconds as i64))?;
+        self.sleep_until(until, "the model cannot be reached").await
+    }
+
+    /// Records a wait, and tells whoever wants to know.
+    pub(super) async fn pause(&self, pause: Pause) -> Result<()> {
+        let stop = crate::model::Stop { outcome: crate::model::Outcome::Waiting, reason: Some(pause.reason.clone()), hint: None };
+        self.record(Event::Paused { pause })?;
+        self.notify(&stop).await;
+        Ok(())
+    }
+
+    async fn sleep_until(&self, until: Timestamp, reason: &str) -> Result<()> {
+        while let Ok(left) = Duration::try_from(until.duration_since(Timestamp::now())) {
+            self.may_go_on()?;
+            terminal::doing("waiting", &format!("{} to go; {reason}", clock::span(left.as_secs_f64())));
+            interrupt::unless(tokio::time::sleep(left.min(Duration::from_millis(500)))).await?;
+        }
+        Ok(())
+    }
+}

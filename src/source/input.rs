@@ -1,0 +1,112 @@
+//! What the user named on the command line: a ticket or a plan file.
+
+use std::path::{Path, PathBuf};
+
+use super::{linear, markdown};
+use crate::model::{Plan, Problem, TicketRef, text};
+use crate::process::secrets;
+
+const PLAN_LIMIT: u64 = 4 << 20;
+const TASK_LIMIT: usize = 20_000;
+
+pub enum Input {
+    Ticket(TicketRef),
+    Plan(PlanFile),
+}
+
+#[derive(Clone)]
+pub struct PlanFile {
+    pub path: PathBuf,
+    pub text: String,
+    pub plan: Plan,
+}
+
+impl Input {
+    /// A file is looked for in each of `folders`, and wins over a ticket of the same name. `commands`
+    /// are for suggesting what was meant.
+    pub fn read(word: &str, folders: &[&Path], commands: &[String]) -> Result<Self, Problem> {
+        if let Some(path) = folders.iter().map(|folder| folder.join(word)).find(|path| path.exists()) {
+            return PlanFile::read(&path, word).map(Self::Plan);
+        }
+        if let Some(ticket) = linear::parse_ref(word) {
+            return Ok(Self::Ticket(ticket));
+        }
+        let shown = text::line(word, 200);
+        if word.contains("://") {
+            return Err(Problem::usage(format!("{shown} is not the address of a Linear ticket"))
+                .hint("one looks like https://linear.app/acme/issue/ENG-123/some-title"));
+        }
+        let (folder, name) = word.rsplit_once('/').map_or(("", word), |(folder, name)| (&word[..=folder.len()], name));
+        let entries = folders.iter().take(1).flat_map(|top| std::fs::read_dir(top.join(folder))).flatten().flatten();
+        let files = entries.filter(|entry| entry.path().is_file()).filter_map(|entry| entry.file_name().into_string().ok());
+        let known: Vec<String> = commands.iter().filter(|_| folder.is_empty()).cloned().chain(files).collect();
+        let near = [name.to_owned(), format!("{name}.md")]
+            .iter()
+            .find_map(|name| text::nearest(name, known.iter().map(String::as_str)))
+            .map(|near| format!("did you mean `{folder}{near}`?"));
+        let what = if word.contains(['.', '/']) { "no such file" } else { "not a command, a file or a ticket" };
+        Err(Problem::usage(format!("{shown}: {what}"))
+            .hint(near.unwrap_or("give a plan file, a ticket such as ENG-123, or see `autopilot --help`".into())))
+    }
+}
+
+impl PlanFile {
+    /// `shown` is what to call the file in a message.
+    pub fn read(path: &Path, shown: &str) -> Result<Self, Problem> {
+        let bad = |why: &str, hint: &str| Problem::usage(format!("{shown} {why}")).hint(hint);
+        let unreadable = |error: std::io::Error| bad(&format!("cannot be read: {error}"), "check its permissions");
+        let about = path.metadata().map_err(unreadable)?;
+        if !about.is_file() {
+            return Err(bad("is not a file", "name the plan's Markdown file"));
+        }
+        if about.len() > PLAN_LIMIT {
+            return Err(bad("is larger than the limit of 4 MB for a plan", "split it into several plans"));
+        }
+        let decoded = text::decode(&std::fs::read(path).map_err(unreadable)?);
+        let text = decoded.ok_or_else(|| bad("is not a text file", "a plan is Markdown; save it as plain text"))?;
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            return Err(bad("is JSON, and this version reads only Markdown plans", "write its tasks as Markdown"));
+        }
+        let text = secrets::mask(&text).into_owned();
+        Ok(Self { plan: read_plan(&text, shown)?, path: path.canonicalize().map_err(unreadable)?, text })
+    }
+
+    pub fn sum(&self) -> u32 {
+        crc32fast::hash(self.text.as_bytes())
+    }
+
+    /// The run's name: the file's, without its extension and leading date.
+    pub fn name(&self) -> String {
+        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let is_date = |start: &str| start.strip_suffix('-').is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok());
+        let undated = stem.split_at_checked(11).filter(|(start, _)| is_date(start)).map_or(&*stem, |(_, rest)| rest);
+        [text::slug(undated), text::slug(&stem)].into_iter().find(|name| !name.is_empty()).unwrap_or("plan".into())
+    }
+}
+
+pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
+    let plan = markdown::read(text);
+    match plan.tasks.len() {
+        0 => Err(Problem::usage(format!("{shown} is empty")).hint("write what is to be done, such as `## Task 1: Add search`")),
+        n if n > TASK_LIMIT => Err(Problem::usage(format!("{shown} has {n} tasks, over the limit of {TASK_LIMIT}"))
+            .hint("split it into several plans")),
+        _ => Ok(plan),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_drops_the_date_and_is_safe() {
+        for (file, name) in [
+            ("2026-06-04-My plan: v2?.MD", "my-plan-v2"),
+            ("2026-06-04.md", "2026-06-04"),
+            ("éééééé.md", "éééééé"),
+            ("???.md", "plan"),
+        ] {
+            assert_eq!(PlanFile { path: file.into(), text: String::new(), plan: Plan::default() }.name(), name);
+        }
+    }
+}
