@@ -80,7 +80,9 @@ pub fn schema(role: Role) -> Value {
         settings.into_generator().into_root_schema_for::<T>().to_value()
     }
     fn close(schema: &mut Value) {
-        if let Some(names) = schema.get("properties").and_then(Value::as_object).map(|all| all.keys().cloned().collect()) {
+        if let Some(names) =
+            schema.get("properties").and_then(Value::as_object).map(|all| all.keys().cloned().collect())
+        {
             (schema["required"], schema["additionalProperties"]) = (names, json!(false));
             schema["properties"].as_object_mut().into_iter().flat_map(|all| all.values_mut()).for_each(close);
         }

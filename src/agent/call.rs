@@ -35,7 +35,8 @@ pub struct Reply {
 
 pub async fn call(request: &Request<'_>) -> Result<Reply> {
     // Outside the worktree, where an agent that tidies up would delete it.
-    let scratch = tempfile::Builder::new().prefix("autopilot-").tempdir().context("cannot make a temporary folder")?;
+    let scratch =
+        tempfile::Builder::new().prefix("autopilot-").tempdir().context("cannot make a temporary folder")?;
     let (answer_file, schema_file) = (scratch.path().join("answer.json"), scratch.path().join("schema.json"));
     let job = match request.agent {
         Agent::Claude => claude::job(request),
@@ -43,7 +44,9 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
             std::fs::write(&schema_file, answer::schema(request.role).to_string())?;
             codex::job(request, &schema_file)
         }
-        Agent::Command(command) => Job::shell(command).env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string()),
+        Agent::Command(command) => {
+            Job::shell(command).env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string())
+        }
     };
     let job = without_keys(job, request.settings)
         .cwd(request.worktree)
@@ -62,7 +65,9 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let (mut transcript, stderr) = follower.finish();
     let answer = ending::classify(exit, &transcript, &stderr).and_then(|()| {
         let found = find_answer(&mut transcript, &answer_file);
-        found.and_then(|answer| answer::validate(request.role, answer)).map_err(|flaw| (Ending::Invalid, flaw))
+        found
+            .and_then(|answer| answer::validate(request.role, answer))
+            .map_err(|flaw| (Ending::Invalid, flaw))
     });
     let mut end = match answer {
         Ok(mut answer) => {
@@ -78,7 +83,8 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     if let (true, Some(input), Some(output)) =
         (transcript.needs_price, request.settings.codex_price_in, request.settings.codex_price_out)
     {
-        end.usage.cost_usd = Some((end.usage.input_tokens as f64 * input.0 + end.usage.output_tokens as f64 * output.0) / 1e6);
+        end.usage.cost_usd =
+            Some((end.usage.input_tokens as f64 * input.0 + end.usage.output_tokens as f64 * output.0) / 1e6);
     }
     Ok(Reply { end, windows: transcript.windows })
 }
@@ -89,12 +95,16 @@ fn find_answer(transcript: &mut Transcript, file: &Path) -> Result<Option<serde_
     }
     let mut written = Vec::new();
     if file.is_file() {
-        let _ = std::fs::File::open(file).and_then(|file| file.take(ANSWER_LIMIT as u64 + 1).read_to_end(&mut written));
+        let _ = std::fs::File::open(file)
+            .and_then(|file| file.take(ANSWER_LIMIT as u64 + 1).read_to_end(&mut written));
     }
     match text::decode(&written).filter(|text| !text.trim().is_empty()) {
         Some(_) if written.len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
-        Some(text) => answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into()),
-        None => Ok(answer::last_object(transcript.final_message()).or_else(|| answer::last_object(&transcript.plain))),
+        Some(text) => {
+            answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into())
+        }
+        None => Ok(answer::last_object(transcript.final_message())
+            .or_else(|| answer::last_object(&transcript.plain))),
     }
 }
 
@@ -110,7 +120,13 @@ struct Follower<'a> {
 impl<'a> Follower<'a> {
     fn new(request: &'a Request<'a>) -> Self {
         let log = Log::append(request.log);
-        Self { request, transcript: Transcript::default(), lines: Default::default(), log, stderr: Log::default() }
+        Self {
+            request,
+            transcript: Transcript::default(),
+            lines: Default::default(),
+            log,
+            stderr: Log::default(),
+        }
     }
 
     fn line(&mut self, pipe: Pipe, line: &str) {
@@ -140,7 +156,11 @@ impl Sink for Follower<'_> {
 
     fn patience(&self) -> Option<Duration> {
         let settings = self.request.settings;
-        Some(if self.transcript.running_tools.is_empty() { settings.idle_timeout } else { settings.check_timeout })
+        Some(if self.transcript.running_tools.is_empty() {
+            settings.idle_timeout
+        } else {
+            settings.check_timeout
+        })
     }
 
     fn satisfied(&self) -> bool {

@@ -16,12 +16,16 @@ pub(super) fn job(request: &Request<'_>) -> Job {
     let job = Job::new("claude").args(["-p", "--output-format", "stream-json", "--verbose"]);
     // `bypassPermissions` refuses to run as root; these modes do not.
     let job = match request.role {
-        role if role.edits() => job.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"]),
+        role if role.edits() => {
+            job.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"])
+        }
         Role::Fetch => job.args(["--permission-mode", "dontAsk", "--allowedTools", &fetch_tools(request)]),
         // Leaving out the project's settings keeps hooks that a worker wrote from running in its review.
-        _ => job
-            .args(["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Bash"])
-            .args(["--strict-mcp-config", "--setting-sources", "user"]),
+        _ => job.args(["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Bash"]).args([
+            "--strict-mcp-config",
+            "--setting-sources",
+            "user",
+        ]),
     };
     let options = [("--model", &request.choice.model), ("--effort", &request.choice.effort)];
     let tool_limit = request.settings.check_timeout.as_millis().to_string();
@@ -39,10 +43,13 @@ pub(super) fn job(request: &Request<'_>) -> Job {
 fn fetch_tools(request: &Request<'_>) -> String {
     let usual = ["linear", "linear-server", "claude_ai_Linear", "plugin_linear_linear"].map(String::from);
     let files = dirs::home_dir().map(|home| home.join(".claude.json")).into_iter();
-    let configs = files.chain([request.worktree.join(".mcp.json")]).filter_map(|file| std::fs::read(file).ok());
+    let configs =
+        files.chain([request.worktree.join(".mcp.json")]).filter_map(|file| std::fs::read(file).ok());
     let own = configs.filter_map(|json| serde_json::from_slice::<Value>(&json).ok()).flat_map(|config| {
         let servers = config["mcpServers"].as_object().cloned().unwrap_or_default().into_iter();
-        servers.filter(|(name, server)| format!("{name}{server}").to_lowercase().contains("linear")).map(|(name, _)| name)
+        servers
+            .filter(|(name, server)| format!("{name}{server}").to_lowercase().contains("linear"))
+            .map(|(name, _)| name)
     });
     usual.into_iter().chain(own).fold("Bash".into(), |tools, name| format!("{tools},mcp__{name}"))
 }
@@ -88,7 +95,8 @@ pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript) ->
             part::<Message>(event.message).content.into_iter().for_each(|block| said(block, transcript));
         }
         "user" => {
-            for id in part::<Message>(event.message).content.into_iter().filter_map(|block| block.tool_use_id) {
+            for id in part::<Message>(event.message).content.into_iter().filter_map(|block| block.tool_use_id)
+            {
                 transcript.running_tools.remove(&id);
             }
         }
@@ -106,7 +114,10 @@ fn said(block: Block<'_>, transcript: &mut Transcript) {
         transcript.message = Some(text.into());
     } else if let Some(name) = block.name.filter(|name| name != "StructuredOutput") {
         let Input { command, file_path, pattern, description } = part(block.input);
-        transcript.note(&format!("{name} {}", command.or(file_path).or(pattern).or(description).unwrap_or_default()));
+        transcript.note(&format!(
+            "{name} {}",
+            command.or(file_path).or(pattern).or(description).unwrap_or_default()
+        ));
         transcript.tool_started(&block.id.unwrap_or_default());
     }
 }
@@ -153,8 +164,10 @@ fn result(mut event: Value, transcript: &mut Transcript) {
     if !event["structured_output"].is_null() {
         transcript.structured = Some(event["structured_output"].take());
     }
-    let failed = event["is_error"] == true || event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error"));
-    let detail = [&event["result"], &event["errors"][0], &event["subtype"]].into_iter().find_map(Value::as_str);
+    let failed =
+        event["is_error"] == true || event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error"));
+    let detail =
+        [&event["result"], &event["errors"][0], &event["subtype"]].into_iter().find_map(Value::as_str);
     transcript.failure = failed.then(|| (failure(&event, transcript), detail.unwrap_or_default().into()));
 }
 
@@ -168,7 +181,8 @@ fn count(event: &Value, transcript: &mut Transcript) {
         return;
     };
     let sum = |fields: &[&str]| {
-        let counts = models.values().flat_map(|model| fields.iter().filter_map(|field| model[field].as_u64()));
+        let counts =
+            models.values().flat_map(|model| fields.iter().filter_map(|field| model[field].as_u64()));
         counts.fold(0u64, u64::saturating_add)
     };
     let input = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
@@ -180,9 +194,12 @@ fn count(event: &Value, transcript: &mut Transcript) {
 
 fn failure(event: &Value, transcript: &Transcript) -> Ending {
     let field = |name: &str| event[name].as_str().unwrap_or_default();
-    let (kind, status) = (transcript.api_error.as_deref().unwrap_or_default(), event["api_error_status"].as_u64());
+    let (kind, status) =
+        (transcript.api_error.as_deref().unwrap_or_default(), event["api_error_status"].as_u64());
     match (field("subtype"), field("terminal_reason"), field("api_error")) {
-        ("error_max_budget_usd" | "error_max_turns", ..) | (_, "budget_exhausted" | "max_turns", _) => Ending::Capped,
+        ("error_max_budget_usd" | "error_max_turns", ..) | (_, "budget_exhausted" | "max_turns", _) => {
+            Ending::Capped
+        }
         ("error_max_structured_output_retries", ..) => Ending::Invalid,
         (_, "prompt_too_long" | "blocking_limit", _) | (.., "prompt_too_long") => Ending::TooLong,
         (.., "usage_limit_reached") => Ending::UsageLimit,

@@ -18,7 +18,11 @@ pub(super) fn job(request: &Request<'_>, schema: &Path) -> Job {
         _ => "read-only".into(),
     };
     let model = request.choice.model.iter().flat_map(|model| ["-m".into(), model.clone()]);
-    let effort = request.choice.effort.iter().flat_map(|effort| ["-c".into(), format!("model_reasoning_effort={effort}")]);
+    let effort = request
+        .choice
+        .effort
+        .iter()
+        .flat_map(|effort| ["-c".into(), format!("model_reasoning_effort={effort}")]);
     Job::new("codex")
         .args(["exec", "--json", "-s", &sandbox, "-c", "approval_policy=never"])
         // Without a network it would otherwise wait for ever.
@@ -29,9 +33,12 @@ pub(super) fn job(request: &Request<'_>, schema: &Path) -> Job {
 
 /// A provider of the user's own has its own credential, which `login status` knows nothing of.
 pub(super) fn login_probe() -> Option<Job> {
-    let home = process::var("CODEX_HOME").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".codex")));
-    let config = home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
-    let has_own_provider = config.lines().any(|line| line.split('=').next().map(str::trim) == Some("model_provider"));
+    let home =
+        process::var("CODEX_HOME").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".codex")));
+    let config =
+        home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
+    let has_own_provider =
+        config.lines().any(|line| line.split('=').next().map(str::trim) == Some("model_provider"));
     (!has_own_provider).then(|| Job::new("codex").args(["login", "status"]))
 }
 
@@ -54,7 +61,12 @@ struct Change {
 }
 
 /// Says whether the line was one of Codex's.
-pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript, now: impl Fn() -> ZonedDateTime) -> bool {
+pub(super) fn read(
+    event: &Line<'_>,
+    line: &str,
+    transcript: &mut Transcript,
+    now: impl Fn() -> ZonedDateTime,
+) -> bool {
     match &*event.kind {
         "thread.started" | "turn.started" | "item.updated" => transcript.progressed(),
         "item.started" => started(part(event.item), transcript),
@@ -69,7 +81,8 @@ pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript, no
             let event: Value = serde_json::from_str(line).unwrap_or_default();
             let tokens = |field: &str| event["usage"][field].as_u64().unwrap_or(0);
             let usage = &mut transcript.usage;
-            (usage.input_tokens, usage.output_tokens, usage.turns) = (tokens("input_tokens"), tokens("output_tokens"), 1);
+            (usage.input_tokens, usage.output_tokens, usage.turns) =
+                (tokens("input_tokens"), tokens("output_tokens"), 1);
             transcript.progressed();
             (transcript.finished, transcript.needs_price, transcript.failure) = (true, true, None);
         }
@@ -106,7 +119,9 @@ fn completed(item: Item, transcript: &mut Transcript) {
             }
             transcript.message = Some(item.text);
         }
-        "file_change" => item.changes.iter().for_each(|change| transcript.note(&format!("Edit {}", change.path))),
+        "file_change" => {
+            item.changes.iter().for_each(|change| transcript.note(&format!("Edit {}", change.path)))
+        }
         _ => {}
     }
 }
@@ -123,8 +138,16 @@ fn failure(message: &str) -> Ending {
         (
             Ending::Unavailable,
             &[
-                "status: 429", "status 429", "status 5", "rate limit", "at capacity", "high demand", "disconnected",
-                "connection failed", "idle timeout", "timed out",
+                "status: 429",
+                "status 429",
+                "status 5",
+                "rate limit",
+                "at capacity",
+                "high demand",
+                "disconnected",
+                "connection failed",
+                "idle timeout",
+                "timed out",
             ],
         ),
     ];
@@ -139,7 +162,8 @@ fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let named = match Time::strptime("%I:%M %p", when) {
         Ok(time) => now.date().to_datetime(time),
         Err(_) => {
-            let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, end| when.replace(end, ","));
+            let when =
+                ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, end| when.replace(end, ","));
             DateTime::strptime("%b %d, %Y %I:%M %p", when).ok()?
         }
     };

@@ -36,7 +36,9 @@ pub(super) fn classify(exit: Exit, transcript: &Transcript, stderr: &str) -> Res
             let silent_start = transcript.message.is_none() && transcript.plain.trim().is_empty();
             match START_UP.iter().find(|(_, sign)| silent_start && said.contains(sign)) {
                 Some((ending, _)) => fail(*ending),
-                None if exit == Exit::Code(0) => Err((Ending::Crashed, format!("its stream broke off\n{stderr}"))),
+                None if exit == Exit::Code(0) => {
+                    Err((Ending::Crashed, format!("its stream broke off\n{stderr}")))
+                }
                 None => Err((Ending::Crashed, format!("it {exit}\n{stderr}"))),
             }
         }
@@ -64,12 +66,14 @@ mod tests {
         let mut table = String::new();
         for row in std::fs::read_to_string(folder.join("index.tsv")).unwrap().lines().skip(1) {
             let [name, exit, stderr] = row.splitn(3, '\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
-            let transcript = read(&std::fs::read_to_string(folder.join(format!("{name}.jsonl"))).unwrap_or_default());
+            let transcript =
+                read(&std::fs::read_to_string(folder.join(format!("{name}.jsonl"))).unwrap_or_default());
             let exit = match exit.strip_prefix("signal ") {
                 Some(signal) => Exit::Signal(signal.parse().unwrap()),
                 None => Exit::Code(exit.parse().unwrap()),
             };
-            let ending = classify(exit, &transcript, stderr).map_or_else(|(ending, _)| ending, |()| Ending::Answered);
+            let ending =
+                classify(exit, &transcript, stderr).map_or_else(|(ending, _)| ending, |()| Ending::Answered);
             let cost = transcript.usage.cost_usd.map(|cost| format!(" ${cost:.4}")).unwrap_or_default();
             let answer = if transcript.structured.is_some() { " structured" } else { "" };
             let resets = transcript.resets.map(|at| format!(" until {at}")).unwrap_or_default();
@@ -80,7 +84,8 @@ mod tests {
 
     #[test]
     fn the_driver_ending_a_call_is_told_from_its_own_failure() {
-        let (init, retry) = (r#"{"type":"system","subtype":"init"}"#, r#"{"type":"system","subtype":"api_retry"}"#);
+        let (init, retry) =
+            (r#"{"type":"system","subtype":"init"}"#, r#"{"type":"system","subtype":"api_retry"}"#);
         let result = r#"{"type":"result","subtype":"success","result":"You've hit your usage limit"}"#;
         for (stream, exit, expected) in [
             (init, Exit::Silent, Some(Ending::Silent)),
@@ -91,7 +96,11 @@ mod tests {
             ("429 rate limit", Exit::Code(0), None),
             ("", Exit::Code(127), Some(Ending::BadCommand)),
         ] {
-            assert_eq!(classify(exit, &read(stream), "").err().map(|(ending, _)| ending), expected, "{stream}");
+            assert_eq!(
+                classify(exit, &read(stream), "").err().map(|(ending, _)| ending),
+                expected,
+                "{stream}"
+            );
         }
     }
 

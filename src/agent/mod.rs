@@ -87,8 +87,12 @@ impl Agent {
             (Ending::NoLogin, Self::Codex) => "log in with `codex login`, or set CODEX_API_KEY",
             (Ending::NoLogin, Self::Command(_)) => "log in to the agent, or give it its API key",
             (Ending::NoCredit, _) => "add credit to the agent's account",
-            (Ending::UnknownModel, _) => "set AUTOPILOT_MODEL, or the role's own model, to one that the account has",
-            (Ending::BadCommand, Self::Claude) => "install or update it with `npm install -g @anthropic-ai/claude-code`",
+            (Ending::UnknownModel, _) => {
+                "set AUTOPILOT_MODEL, or the role's own model, to one that the account has"
+            }
+            (Ending::BadCommand, Self::Claude) => {
+                "install or update it with `npm install -g @anthropic-ai/claude-code`"
+            }
             (Ending::BadCommand, Self::Codex) => "install or update it with `npm install -g @openai/codex`",
             (Ending::BadCommand, Self::Command(_)) => "correct the agent's command in the settings",
             (Ending::Unavailable, _) => "check the network and the provider's status",

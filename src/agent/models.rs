@@ -75,7 +75,10 @@ fn resolve(settings: &Settings, cross: Option<&Agent>) -> Models {
         let given = |what: &str| settings.first_given(&names::for_role(what, role)).map(String::from);
         let for_all = settings.model.clone().filter(|_| role != Role::Cross);
         let effort = given("EFFORT").map(|effort| effort.to_lowercase());
-        Some((role, Choice { model: given("MODEL").or(for_all).or(usual.model), effort: effort.or(usual.effort) }))
+        Some((
+            role,
+            Choice { model: given("MODEL").or(for_all).or(usual.model), effort: effort.or(usual.effort) },
+        ))
     };
     let bears = |name: &str| name.contains("MODEL") || name.starts_with("EFFORT_") || name == "CODEX_PRESET";
     let given = settings.given.iter().filter(|(name, _)| bears(name));
@@ -87,7 +90,11 @@ fn resolve(settings: &Settings, cross: Option<&Agent>) -> Models {
         agent: Agent::for_role(settings, Role::Worker).name().into(),
         preset: settings.models.to_string(),
         roles: Role::VARIANTS.iter().copied().filter_map(choose).collect(),
-        settings: given.map(|(k, v)| (k.as_str(), v.as_str())).chain(agents).map(|(k, v)| (k.into(), v.into())).collect(),
+        settings: given
+            .map(|(k, v)| (k.as_str(), v.as_str()))
+            .chain(agents)
+            .map(|(k, v)| (k.into(), v.into()))
+            .collect(),
     }
 }
 
@@ -96,7 +103,8 @@ mod tests {
     use super::*;
 
     fn check(given: &[(&str, &str)], role: Role, expected: &str) {
-        let settings = Settings::parse(given.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect()).unwrap();
+        let settings =
+            Settings::parse(given.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect()).unwrap();
         let choice = resolve(&settings, Some(&Agent::Codex)).roles.remove(&role).unwrap();
         let words: Vec<String> = [choice.model, choice.effort].into_iter().flatten().collect();
         assert_eq!(words.join(" "), expected, "{role} with {given:?}");
@@ -110,7 +118,11 @@ mod tests {
         check(&[("AGENT", "codex")], Role::Worker, "gpt-5.6-sol medium");
         check(&[("AGENT", "codex"), ("CODEX_PRESET", "custom")], Role::Worker, "");
         check(&[("MODEL", "a"), ("MODEL_RESEARCH", "b")], Role::Plan, "b high");
-        check(&[("MODEL_REVIEW", "a"), ("MODEL_FINAL_REVIEW", "b"), ("EFFORT_REVIEW", "low")], Role::FinalReview, "b low");
+        check(
+            &[("MODEL_REVIEW", "a"), ("MODEL_FINAL_REVIEW", "b"), ("EFFORT_REVIEW", "low")],
+            Role::FinalReview,
+            "b low",
+        );
         check(&[("MODEL", "a"), ("MODEL_REVIEW", "b")], Role::Cross, "gpt-5.6-terra high");
     }
 }

@@ -52,7 +52,8 @@ pub(super) struct Line<'a> {
 impl Transcript {
     /// `now` places a reset that is given as a time of day.
     pub fn read(&mut self, line: &str, now: impl Fn() -> jiff::ZonedDateTime) {
-        let event = line.trim_start().starts_with('{').then(|| serde_json::from_str::<Line>(line).ok()).flatten();
+        let event =
+            line.trim_start().starts_with('{').then(|| serde_json::from_str::<Line>(line).ok()).flatten();
         if let Some(event) = &event
             && (claude::read(event, line, self) || codex::read(event, line, self, now) || self.streamed)
         {

@@ -33,7 +33,7 @@ pub fn initial(detected: &Detected, local_files: &[String]) -> String {
     let links = Some(local_files.join("\n")).filter(|links| !links.is_empty());
     let found = [("VERIFY_CMD", &detected.verify), ("SETUP_CMD", &detected.setup), ("SYMLINKS", &links)];
     let fill = |text: String, (name, value): (&str, &Option<String>)| match value {
-        Some(value) => with_setting(&text, name, value),
+        Some(value) => with_setting(&text, &format!("{PREFIX}{name}"), value),
         None => text,
     };
     found.into_iter().fold(example(), fill)
@@ -41,13 +41,13 @@ pub fn initial(detected: &Detected, local_files: &[String]) -> String {
 
 /// `text` with the setting at `value`. Comments and all other lines stay as they are.
 pub fn with_setting(text: &str, name: &str, value: &str) -> String {
-    let variable = regex::escape(&format!("{PREFIX}{name}"));
+    let variable = regex::escape(name);
     let word = r#"(?:'[^']*'|"(?:[^"\\`(]|\\.)*"|[^\s'"\\;&|()`<>])*"#;
     let find = |pattern: String| {
         let pattern = regex::Regex::new(&pattern).ok()?;
         pattern.captures_iter(text).last()?.get(1).map(|found| found.range())
     };
-    let assignment = format!("{PREFIX}{name}={}", shell_words::quote(value));
+    let assignment = format!("{name}={}", shell_words::quote(value));
     let last_mention = find(format!(r"(?m)^[^#\n]*\b({variable}):?="));
     // Only a plain assignment at the margin is replaced, and only if nothing after it could undo it.
     let plain = find(format!(r"(?m)^(?:export +)?({variable}={word})[ \t]*(?:#.*)?$"));
@@ -73,14 +73,20 @@ mod tests {
         if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
             std::fs::write(path, example()).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == example(), "run the tests with INSTA_UPDATE=always");
+        assert!(
+            std::fs::read_to_string(path).unwrap() == example(),
+            "run the tests with INSTA_UPDATE=always"
+        );
     }
 
     #[test]
     fn a_setting_is_changed_in_place_where_that_is_safe() {
         for (before, after) in [
             ("", "AUTOPILOT_MODEL='a b'\n"),
-            ("# mine\nexport AUTOPILOT_MODEL=x # why\nY=1\n", "# mine\nexport AUTOPILOT_MODEL='a b' # why\nY=1\n"),
+            (
+                "# mine\nexport AUTOPILOT_MODEL=x # why\nY=1\n",
+                "# mine\nexport AUTOPILOT_MODEL='a b' # why\nY=1\n",
+            ),
             ("AUTOPILOT_MODEL=\"x\ny\"\n", "AUTOPILOT_MODEL='a b'\n"),
             (": \"${AUTOPILOT_MODEL:=x}\"\n", "AUTOPILOT_MODEL='a b'\n"),
             ("#AUTOPILOT_MODEL=\"\"\nY=1\n", "AUTOPILOT_MODEL='a b'\nY=1\n"),
@@ -91,7 +97,7 @@ mod tests {
                 "AUTOPILOT_MODEL=x\nif y; then\n  AUTOPILOT_MODEL=z\nfi\nAUTOPILOT_MODEL='a b'\n",
             ),
         ] {
-            assert_eq!(with_setting(before, "MODEL", "a b"), after);
+            assert_eq!(with_setting(before, "AUTOPILOT_MODEL", "a b"), after);
         }
     }
 }

@@ -49,7 +49,8 @@ pub async fn load(root: &Path) -> Result<Settings> {
         }
     }
     let mut settings = Settings::parse(given)?;
-    let paths = [Some(&mut settings.worktree_base), settings.metrics_file.as_mut(), settings.queue_dir.as_mut()];
+    let paths =
+        [Some(&mut settings.worktree_base), settings.metrics_file.as_mut(), settings.queue_dir.as_mut()];
     paths.into_iter().flatten().for_each(|path| *path = root.join(&path));
     Ok(settings)
 }
@@ -85,10 +86,13 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         read => read.map_err(|error| bad(error.to_string()).hint("make it a readable file, or remove it"))?,
     };
-    let source = text::decode(&bytes).ok_or_else(|| bad("it is not text".into()).hint("save it as plain text"))?;
+    let source =
+        text::decode(&bytes).ok_or_else(|| bad("it is not text".into()).hint("save it as plain text"))?;
     if let Some((line, name)) = misquoted(&source) {
         let why = format!("line {line}: bash would run part of {name}'s value as a command");
-        return Err(bad(why).hint(format!("write {name}=\"the value\", with quotes and no space around =")).into());
+        return Err(bad(why)
+            .hint(format!("write {name}=\"the value\", with quotes and no space around ="))
+            .into());
     }
     // The file itself is used where it can be, so that it can find its own folder.
     let mut clean = None;
@@ -101,7 +105,11 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     let output = job.output().await?;
     let said = output.stderr().replace(&*path.to_string_lossy(), FILE);
     if !output.ok() {
-        let why = if said.is_empty() || output.exit == Exit::TimedOut { format!("it {}", output.exit) } else { said };
+        let why = if said.is_empty() || output.exit == Exit::TimedOut {
+            format!("it {}", output.exit)
+        } else {
+            said
+        };
         return Err(bad(why).hint("the file is bash; mend it and run the same command again").into());
     }
     if !said.is_empty() {
@@ -109,7 +117,8 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     }
     let dump = String::from_utf8_lossy(&output.stdout);
     let words: Vec<&str> = dump.split('\0').collect();
-    let variables: Vec<_> = words.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].to_owned())).collect();
+    let variables: Vec<_> =
+        words.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].to_owned())).collect();
     for (name, value) in &variables {
         if names::is_for_children(name) && process::var(name).as_deref().unwrap_or_default() != value {
             process::export(name, value);
@@ -134,7 +143,8 @@ mod tests {
 
     #[test]
     fn a_value_that_bash_would_run_is_caught() {
-        for line in ["AUTOPILOT_VERIFY_CMD=npm test", "export AUTOPILOT_MODE = full", "AUTOPILOT_MODE= full"] {
+        for line in ["AUTOPILOT_VERIFY_CMD=npm test", "export AUTOPILOT_MODE = full", "AUTOPILOT_MODE= full"]
+        {
             assert!(misquoted(line).is_some(), "{line}");
         }
         for line in [

@@ -13,8 +13,16 @@ const OWN: [&str; 10] =
     ["ROLE", "TASK", "ANSWER", "BASE", "MARKS", "LOG", "CRASH_AT", "CD_FILE", "DETACHED", "CALL_BUDGET_USD"];
 
 /// Names kept for features that this version lacks.
-const RESERVED: [&str; 8] =
-    ["PARALLEL", "REVIEW_MODE", "VISUAL", "APP_CMD", "APP_URL", "ENV_RESTART_CMD", "POLL_INTERVAL", "LINEAR_UPDATE"];
+const RESERVED: [&str; 8] = [
+    "PARALLEL",
+    "REVIEW_MODE",
+    "VISUAL",
+    "APP_CMD",
+    "APP_URL",
+    "ENV_RESTART_CMD",
+    "POLL_INTERVAL",
+    "LINEAR_UPDATE",
+];
 
 /// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
 pub fn for_role(what: &str, role: Role) -> Vec<String> {
@@ -29,7 +37,8 @@ pub fn for_role(what: &str, role: Role) -> Vec<String> {
 }
 
 fn known() -> Vec<String> {
-    let by_role = Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role)));
+    let by_role =
+        Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role)));
     DECLARED.iter().map(|declared| declared.name()).chain(by_role.flatten()).collect()
 }
 
@@ -56,7 +65,9 @@ impl Settings {
 
 /// Whether an exported variable of a settings file is meant for the programs that the driver starts.
 pub(super) fn is_for_children(name: &str) -> bool {
-    !name.starts_with(PREFIX) && !UNPREFIXED.contains(&name) && !["_", "PWD", "OLDPWD", "SHLVL"].contains(&name)
+    !name.starts_with(PREFIX)
+        && !UNPREFIXED.contains(&name)
+        && !["_", "PWD", "OLDPWD", "SHLVL"].contains(&name)
 }
 
 #[cfg(test)]
@@ -65,7 +76,8 @@ mod tests {
 
     #[test]
     fn unknown_names_get_a_suggestion() {
-        let given = ["VERFY_CMD", "MODEL_TASK_REVIEW", "ROLE", "GH_REPO"].map(|name| (name.into(), "x".into()));
+        let given =
+            ["VERFY_CMD", "MODEL_TASK_REVIEW", "ROLE", "GH_REPO"].map(|name| (name.into(), "x".into()));
         assert_eq!(
             Settings::parse(given.into()).unwrap().warnings(),
             ["AUTOPILOT_VERFY_CMD is not a setting; did you mean AUTOPILOT_VERIFY_CMD?"]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::value::{
-    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs, Implement,
-    LocalPaths, Mode, Preset, Price, Usd, Value, Within,
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs,
+    Implement, LocalPaths, Mode, Preset, Price, Usd, Value, Within,
 };
 use crate::model::{Action, Problem};
 
@@ -190,7 +190,8 @@ impl Settings {
         let given = kept.chain(newer.given.iter().filter(|(name, _)| is_live(name)));
         let merged = Self::parse(given.map(|(name, value)| (name.clone(), value.clone())).collect());
         let Self { worktree_base, metrics_file, queue_dir, .. } = self.clone();
-        merged.map_or_else(|_| self.clone(), |merged| Self { worktree_base, metrics_file, queue_dir, ..merged })
+        merged
+            .map_or_else(|_| self.clone(), |merged| Self { worktree_base, metrics_file, queue_dir, ..merged })
     }
 
     /// The first of `names` that has a value.

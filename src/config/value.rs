@@ -90,10 +90,12 @@ impl Value for PathBuf {
 impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
         // A bare number is seconds, as for `sleep`.
-        let text = if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}s") } else { text.into() };
+        let text =
+            if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}s") } else { text.into() };
         let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Self::try_from(time).ok());
         let year = Self::from_secs(365 * 24 * 3600);
-        time.filter(|time| !time.is_zero() && *time <= year).ok_or("a time above zero, such as 90s, 20m or 2h".into())
+        time.filter(|time| !time.is_zero() && *time <= year)
+            .ok_or("a time above zero, such as 90s, 20m or 2h".into())
     }
 }
 
@@ -136,7 +138,9 @@ impl Value for LocalPaths {
         let tidy = |item: &String| {
             let parts = Path::new(item).components().filter(|part| *part != Component::CurDir);
             let name = |part: Component<'_>| match part {
-                Component::Normal(name) if name != ".git" && name != ".autopilot" => Some(name.to_str()?.to_owned()),
+                Component::Normal(name) if name != ".git" && name != ".autopilot" => {
+                    Some(name.to_str()?.to_owned())
+                }
                 _ => None,
             };
             parts.map(name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty()).map(|n| n.join("/"))

@@ -18,7 +18,9 @@ impl Driver {
         let (tree, end) = self.work(&attempt).await?;
         let verdict = match end.ending {
             Ending::Answered | Ending::Invalid => self.judge(&attempt, &tree, &end).await?,
-            ending => Verdict::CutShort { reason: format!("the agent {ending}\n{}", end.detail).trim_end().into() },
+            ending => {
+                Verdict::CutShort { reason: format!("the agent {ending}\n{}", end.detail).trim_end().into() }
+            }
         };
         if !matches!(verdict, Verdict::Accepted(_)) {
             self.keep_attempt(&attempt, &tree, &attempt.head).await?;
@@ -32,7 +34,8 @@ impl Driver {
         self.may_go_on()?;
         self.refresh_settings().await?;
         self.check_budget()?;
-        let (passes, cap) = (self.run().passes(), self.run().pass_cap(self.settings().max_passes.map(|cap| cap.0)));
+        let (passes, cap) =
+            (self.run().passes(), self.run().pass_cap(self.settings().max_passes.map(|cap| cap.0)));
         if passes >= cap {
             let problem = Problem::new(Kind::Budget, format!("the run has made all of its {cap} attempts"));
             return Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into());
@@ -47,13 +50,16 @@ impl Driver {
     /// The tree that the attempt's call left, in the worktree, and how that call ended.
     async fn work(&self, attempt: &Attempt) -> Result<(String, CallEnd)> {
         let key = format!("attempt-{}", attempt.n);
-        let last_call = self.run().calls.iter().rfind(|call| call.start.key == key).map(|call| call.end.clone());
+        let last_call =
+            self.run().calls.iter().rfind(|call| call.start.key == key).map(|call| call.end.clone());
         if let (Some(tree), Some(Some(end))) = (&attempt.snapshot, &last_call) {
             let why = "the worktree had changed since the unjudged attempt's snapshot";
             self.reset_keeping_unknown(attempt, tree, why).await?;
             return Ok((tree.clone(), end.clone()));
         }
-        let is_untouched = async || Ok::<_, anyhow::Error>(self.checkout()?.snapshot().await? == self.repo.tree(&attempt.head).await?);
+        let is_untouched = async || {
+            Ok::<_, anyhow::Error>(self.checkout()?.snapshot().await? == self.repo.tree(&attempt.head).await?)
+        };
         // A worktree that was rebuilt has lost the tree that the first call was given.
         if let Some(tree) = self.starting_tree(attempt).await?
             && (last_call.is_none() || is_untouched().await?)

@@ -26,7 +26,8 @@ impl Driver {
                 instructions.extend([&text, "\n"]);
             }
         }
-        let identifier = if let Some(Source::Ticket(ticket)) = &run.source { &ticket.identifier } else { &run.name };
+        let identifier =
+            if let Some(Source::Ticket(ticket)) = &run.source { &ticket.identifier } else { &run.name };
         Ok(Context {
             identifier: identifier.clone(),
             ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
@@ -67,9 +68,12 @@ impl Driver {
         let previous = self.run().last_failure(&attempt.subject).map(|last| {
             let (kept, reason) = (attempt.continues.is_some(), last.failure().unwrap_or_default());
             match last.verdict.clone() {
-                Some(Verdict::Rejected(it)) => Previous { reason: it.reason, output: it.output, kept, restored: it.restore },
+                Some(Verdict::Rejected(it)) => {
+                    Previous { reason: it.reason, output: it.output, kept, restored: it.restore }
+                }
                 Some(Verdict::Blocked { .. }) => {
-                    let reason = format!("it was blocked, and a person has since started the run again: {reason}");
+                    let reason =
+                        format!("it was blocked, and a person has since started the run again: {reason}");
                     Previous { reason, kept, ..Previous::default() }
                 }
                 _ => Previous { reason: reason.into(), kept, ..Previous::default() },
@@ -81,7 +85,9 @@ impl Driver {
     /// For a review of what changed between `from` and the head.
     pub(super) async fn brief_review(&self, from: &str) -> Result<Context> {
         let run = self.run();
-        let items = |wanted: fn(&Finding) -> bool| run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect();
+        let items = |wanted: fn(&Finding) -> bool| {
+            run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
+        };
         Ok(Context {
             diff: if from == run.head { None } else { Some(self.diff(from, &run.head).await?) },
             follow_up: from != run.base.commit,
@@ -94,21 +100,32 @@ impl Driver {
     }
 
     pub(super) async fn diff(&self, from: &str, to: &str) -> Result<Diff> {
-        let (stat, patch) = tokio::try_join!(self.repo.diff_stat(from, to), self.repo.patch(from, to, PATCH_LIMIT))?;
-        let files = stat.files.iter().map(|(path, added, removed)| format!("{path} +{added} −{removed}\n")).collect();
+        let (stat, patch) =
+            tokio::try_join!(self.repo.diff_stat(from, to), self.repo.patch(from, to, PATCH_LIMIT))?;
+        let files =
+            stat.files.iter().map(|(path, added, removed)| format!("{path} +{added} −{removed}\n")).collect();
         Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })
     }
 }
 
 fn outline(run: &Run, own: &[String]) -> String {
-    let Some(position) = run.tasks.iter().position(|state| own.contains(&state.key)) else { return String::new() };
+    let Some(position) = run.tasks.iter().position(|state| own.contains(&state.key)) else {
+        return String::new();
+    };
     if run.tasks.len() == own.len() {
         return String::new();
     }
-    let (first, end) = (position.saturating_sub(OUTLINE_REACH), run.tasks.len().min(position + OUTLINE_REACH + 1));
+    let (first, end) =
+        (position.saturating_sub(OUTLINE_REACH), run.tasks.len().min(position + OUTLINE_REACH + 1));
     let gap = |n: usize| (n > 0).then(|| format!("… {}", text::count(n, "other task")));
     let lines = run.tasks[first..end].iter().map(|state| {
-        let mark = if own.contains(&state.key) { '>' } else if state.is_done() { 'x' } else { ' ' };
+        let mark = if own.contains(&state.key) {
+            '>'
+        } else if state.is_done() {
+            'x'
+        } else {
+            ' '
+        };
         format!("[{mark}] {} {}", state.task.id, state.task.title)
     });
     gap(first).into_iter().chain(lines).chain(gap(run.tasks.len() - end)).collect::<Vec<_>>().join("\n")
@@ -117,7 +134,11 @@ fn outline(run: &Run, own: &[String]) -> String {
 fn ticket_text(ticket: &Ticket) -> String {
     let mut text = format!("{}: {}\n\n{}\n", ticket.identifier, ticket.title, ticket.description);
     if let Some(parent) = &ticket.parent {
-        let _ = write!(text, "\nIts parent is {}: {}\n\n{}\n", parent.identifier, parent.title, parent.description);
+        let _ = write!(
+            text,
+            "\nIts parent is {}: {}\n\n{}\n",
+            parent.identifier, parent.title, parent.description
+        );
     }
     for link in &ticket.links {
         let _ = write!(text, "\nLink: {} {}", link.title, link.url);

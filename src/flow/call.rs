@@ -65,11 +65,14 @@ impl Driver {
     pub(super) async fn ask(&self, mut question: Question) -> Result<CallEnd> {
         let role = question.role;
         loop {
-            let history: Vec<CallEnd> = self.run().history(&question.key).into_iter().map(|(_, end)| end.clone()).collect();
+            let history: Vec<CallEnd> =
+                self.run().history(&question.key).into_iter().map(|(_, end)| end.clone()).collect();
             let endings: Vec<Ending> = history.iter().map(|end| end.ending).collect();
             match (policy(role, &endings), history.last()) {
                 (Policy::Conclude, Some(last)) => return Ok(last.clone()),
-                (Policy::Stop | Policy::AwaitLimit | Policy::BackOff(_), Some(last)) if self.is_optional(role) => {
+                (Policy::Stop | Policy::AwaitLimit | Policy::BackOff(_), Some(last))
+                    if self.is_optional(role) =>
+                {
                     return Ok(last.clone());
                 }
                 (Policy::Stop, Some(last)) => return Err(self.call_problem(role, last).into()),
@@ -103,7 +106,9 @@ impl Driver {
             return Ok(());
         }
         let message = format!("the run has used ${:.2} of its cap of ${cap:.2}", run.charged_usd());
-        Err(Problem::new(Kind::Budget, message).hint("raise AUTOPILOT_MAX_COST_USD, and run the same command again").into())
+        Err(Problem::new(Kind::Budget, message)
+            .hint("raise AUTOPILOT_MAX_COST_USD, and run the same command again")
+            .into())
     }
 
     async fn reserve(&self) -> Result<f64> {
@@ -140,7 +145,9 @@ impl Driver {
         let prompt_file = format!("prompts/{id:03}-{role}.md");
         store::replace(&self.own_file(&prompt_file), &prompt)?;
         if prompt.len() > PROMPT_LIMIT {
-            prompt = format!("Your instructions are too long to send. Read `.autopilot/{prompt_file}` and follow it.\n");
+            prompt = format!(
+                "Your instructions are too long to send. Read `.autopilot/{prompt_file}` and follow it.\n"
+            );
         }
         self.record(Event::CallStarted { call: start })?;
         let (shown, began) = (Cell::new(0), jiff::Timestamp::now().as_second());
@@ -159,11 +166,14 @@ impl Driver {
         };
         let (end, windows) = match agent::call(&request).await {
             Ok(reply) => (reply.end, reply.windows),
-            Err(error) => (CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) }, Vec::new()),
+            Err(error) => {
+                (CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) }, Vec::new())
+            }
         };
         self.record(Event::CallEnded { id, end })?;
         if let Some(state) = self.options.state.as_ref().filter(|_| !windows.is_empty()) {
-            store::usage::update(state, agent.name(), &windows).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+            store::usage::update(state, agent.name(), &windows)
+                .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         }
         self.unstash(began).await?;
         interrupt::check()
@@ -181,6 +191,7 @@ impl Driver {
             _ => self.agent_for(role).remedy(end.ending),
         };
         let detail = if end.detail.is_empty() { String::new() } else { format!(": {}", end.detail) };
-        Problem::failed(format!("the {role} agent {}{detail}", end.ending)).hint(format!("{remedy}; then run the same command again"))
+        Problem::failed(format!("the {role} agent {}{detail}", end.ending))
+            .hint(format!("{remedy}; then run the same command again"))
     }
 }

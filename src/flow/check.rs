@@ -23,7 +23,13 @@ impl Driver {
     }
 
     /// The check, and the end of its output.
-    pub(super) async fn check(&self, checkout: &Checkout, command: &str, tree: &str, purpose: Purpose) -> Result<(Check, String)> {
+    pub(super) async fn check(
+        &self,
+        checkout: &Checkout,
+        command: &str,
+        tree: &str,
+        purpose: Purpose,
+    ) -> Result<(Check, String)> {
         if let Some(check) = self.run().passed(command, tree).filter(|_| purpose != Purpose::FinalGate) {
             return Ok((check.clone(), String::new()));
         }
@@ -32,14 +38,22 @@ impl Driver {
         let log = format!("check-{:03}.log", self.run().checks.len() + 1);
         let job = Job::merged_shell(command).cwd(&checkout.path).limit(self.settings().check_timeout);
         let job = job.env("AUTOPILOT_BASE", &self.run().base.commit);
-        let (began, mut sink) = (Instant::now(), Logged::new(Log::append(&self.own_file("logs").join(&log)), |_| {}));
+        let (began, mut sink) =
+            (Instant::now(), Logged::new(Log::append(&self.own_file("logs").join(&log)), |_| {}));
         let exit = match supervise(job, &mut sink).await? {
             Exit::Code(code) => Some(code),
             Exit::Signal(signal) => Some(128 + signal),
             Exit::Interrupted => return Err(Problem::interrupted().into()),
             _ => None,
         };
-        let check = Check { purpose, command: command.into(), tree: tree.into(), exit, seconds: began.elapsed().as_secs_f64(), log };
+        let check = Check {
+            purpose,
+            command: command.into(),
+            tree: tree.into(),
+            exit,
+            seconds: began.elapsed().as_secs_f64(),
+            log,
+        };
         self.record(Event::CheckRan { check: check.clone() })?;
         Ok((check, sink.finish()))
     }

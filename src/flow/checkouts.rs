@@ -15,7 +15,8 @@ use crate::report::terminal;
 use crate::store::{self, views};
 
 /// Lockfiles that a user's own set-up command is likely to read.
-const LOCKFILES: [&str; 6] = ["Cargo.lock", "go.sum", "Gemfile.lock", "composer.lock", "mix.lock", "requirements.txt"];
+const LOCKFILES: [&str; 6] =
+    ["Cargo.lock", "go.sum", "Gemfile.lock", "composer.lock", "mix.lock", "requirements.txt"];
 
 impl Driver {
     pub(super) async fn open_checkout(&self) -> Result<()> {
@@ -84,7 +85,8 @@ impl Driver {
         if exit == process::Exit::Code(0) {
             return store::replace(&marker, sum).map(|()| None);
         }
-        let reason = format!("the set-up command `{}` {exit}", text::line(&process::secrets::mask(&command), 200));
+        let reason =
+            format!("the set-up command `{}` {exit}", text::line(&process::secrets::mask(&command), 200));
         Ok(Some(Rejection::new(reason, output)))
     }
 
@@ -97,7 +99,11 @@ impl Driver {
         let (mut file, mut end) = (file.into_file(), Vec::new());
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
         file.take(1 << 20).read_to_end(&mut end)?;
-        let mut log = if self.run().checked_out { Log::append(&self.own_file("logs/set-up.log")) } else { Log::default() };
+        let mut log = if self.run().checked_out {
+            Log::append(&self.own_file("logs/set-up.log"))
+        } else {
+            Log::default()
+        };
         String::from_utf8_lossy(&end).lines().for_each(|line| log.line(line));
         Ok((exit, log.tail()))
     }
@@ -137,7 +143,12 @@ impl Driver {
     /// Tells every child of the run what it needs to share the machine.
     pub(super) fn export_hints(&self) {
         let workers = self.settings().test_concurrency.0.to_string();
-        let runners = ["RUST_TEST_THREADS", "NEXTEST_TEST_THREADS", "PYTEST_XDIST_AUTO_NUM_WORKERS", "VITEST_MAX_WORKERS"];
+        let runners = [
+            "RUST_TEST_THREADS",
+            "NEXTEST_TEST_THREADS",
+            "PYTEST_XDIST_AUTO_NUM_WORKERS",
+            "VITEST_MAX_WORKERS",
+        ];
         let more = ["VITEST_MAX_THREADS", "VITEST_MAX_FORKS", "TURBO_CONCURRENCY", "NX_PARALLEL"];
         for name in runners.into_iter().chain(more).filter(|name| process::var(name).is_none()) {
             process::export(name, &workers);
@@ -170,7 +181,8 @@ pub(super) async fn local_paths(repo: &Repo, settings: &Settings, run: &Run) -> 
 /// Tears a checkout down and deletes it. A failing teardown only warns.
 pub(super) async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()> {
     if let Some(command) = &settings.teardown_cmd {
-        let output = Job::merged_shell(command).cwd(path).limit(settings.check_timeout).output_within(1 << 20).await?;
+        let output =
+            Job::merged_shell(command).cwd(path).limit(settings.check_timeout).output_within(1 << 20).await?;
         if !output.ok() {
             tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.complaint());
         }

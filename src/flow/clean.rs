@@ -17,12 +17,21 @@ pub enum Cleaned {
     Refused(&'static str),
 }
 
-pub async fn clean(repo: &Repo, settings: &Settings, store: &Store, run: &Run, dry_run: bool) -> Result<Cleaned> {
-    let Some(delivery) = run.delivery.as_ref().filter(|_| run.phase == Phase::Merged && store.holder().is_none()) else {
+pub async fn clean(
+    repo: &Repo,
+    settings: &Settings,
+    store: &Store,
+    run: &Run,
+    dry_run: bool,
+) -> Result<Cleaned> {
+    let Some(delivery) =
+        run.delivery.as_ref().filter(|_| run.phase == Phase::Merged && store.holder().is_none())
+    else {
         return Ok(Cleaned::Unfinished);
     };
     let _lease = store.lease()?;
-    let checkout = Checkout::open(repo, &run.worktree, Some(&run.branch), local_paths(repo, settings, run).await?)?;
+    let checkout =
+        Checkout::open(repo, &run.worktree, Some(&run.branch), local_paths(repo, settings, run).await?)?;
     checkout.trust_index()?;
     let tip = checkout.tip(repo).await?.unwrap_or_default();
     if !checkout.is_on_branch().await? || checkout.snapshot().await? != repo.tree(&tip).await? {

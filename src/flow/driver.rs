@@ -43,12 +43,32 @@ pub enum Leavings {
 }
 
 impl Driver {
-    pub fn new(request: Request, lease: Lease, ledger: Ledger, run: Run, cross: Option<Agent>, ticket: Option<Ticket>) -> Self {
+    pub fn new(
+        request: Request,
+        lease: Lease,
+        ledger: Ledger,
+        run: Run,
+        cross: Option<Agent>,
+        ticket: Option<Ticket>,
+    ) -> Self {
         let Request { repo, remote, settings, options, prompts, target } = request;
         let settings = RefCell::new((Rc::new(settings), settings_files(&repo.main)));
         let (ledger, run, fetched) = (RefCell::new(ledger), RefCell::new(Rc::new(run)), RefCell::new(ticket));
         let (store, opened) = (target.store, OnceCell::new());
-        Self { repo, remote, options, prompts, store, cross, fetched, opened, settings, ledger, run, _lease: lease }
+        Self {
+            repo,
+            remote,
+            options,
+            prompts,
+            store,
+            cross,
+            fetched,
+            opened,
+            settings,
+            ledger,
+            run,
+            _lease: lease,
+        }
     }
 
     /// The run as it stands. It does not follow later records.
@@ -141,7 +161,9 @@ impl Driver {
             // Files that only a restored .gitignore uncovers are in no snapshot that was kept.
             let why = match leavings {
                 Leavings::Keep(why) => why,
-                Leavings::Discard if displaced.was_ignored => "files were left that git had been told to ignore",
+                Leavings::Discard if displaced.was_ignored => {
+                    "files were left that git had been told to ignore"
+                }
                 Leavings::Discard => return Ok(()),
             };
             let name = self.run().keepsake("set-aside", &displaced.tree);

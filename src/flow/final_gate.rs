@@ -27,7 +27,11 @@ impl Driver {
                 self.attempt(subject).await?;
             }
             if self.run().head == head {
-                let message = format!("the final gate failed: {}\n{}", failure.reason, text::tail(&failure.output, 2000));
+                let message = format!(
+                    "the final gate failed: {}\n{}",
+                    failure.reason,
+                    text::tail(&failure.output, 2000)
+                );
                 let hint = "mend it in the worktree, or run the same command again for another fixer attempt";
                 return Err(Problem::new(Kind::NotDelivered, message.trim_end()).hint(hint).into());
             }

@@ -23,7 +23,10 @@ impl Driver {
             Ok(stop) => (stop, 0),
             Err(error) => {
                 let Problem { kind, message, hint } = Problem::of(&error);
-                (Stop { outcome: kind.into(), reason: Some(secrets::mask(&message).into()), hint }, kind.exit_code())
+                (
+                    Stop { outcome: kind.into(), reason: Some(secrets::mask(&message).into()), hint },
+                    kind.exit_code(),
+                )
             }
         };
         warn_if_failed("the worktree could not be tidied", self.tidy().await);
@@ -58,7 +61,8 @@ impl Driver {
             // The candidate commit has not passed, and so is not to be found on the branch.
             return self.reset(&attempt.head, tree, Leavings::Discard).await;
         }
-        let (tree, tip) = (checkout.snapshot().await?, checkout.tip(&self.repo).await?.unwrap_or(attempt.head.clone()));
+        let (tree, tip) =
+            (checkout.snapshot().await?, checkout.tip(&self.repo).await?.unwrap_or(attempt.head.clone()));
         if tip == attempt.head && tree == self.repo.tree(&tip).await? {
             self.record(Event::AttemptJudged { verdict: Verdict::Abandoned })?;
             return self.settle(Leavings::Discard).await;
@@ -82,7 +86,11 @@ impl Driver {
         }
         let project = super::request::project(&self.repo.main, self.remote.as_ref());
         let line = format!("{}\n", metrics::line(&self.run(), &project, stop, ended_at));
-        let file = settings.metrics_file.clone().or(self.options.state.as_ref().map(|state| state.join(metrics::FILE)));
+        let file = settings.metrics_file.clone().or(self
+            .options
+            .state
+            .as_ref()
+            .map(|state| state.join(metrics::FILE)));
         if let Some(file) = file {
             let append = || {
                 store::private_folder(file.parent().unwrap_or(&file))?;
@@ -101,7 +109,8 @@ impl Driver {
     /// Plumbing, so that it still runs after an interrupt; its limit keeps that wait short.
     async fn feed(&self, setting: &str, command: Option<&str>, line: String) {
         let Some(command) = command else { return };
-        let job = Job::shell(command).cwd(&self.repo.main).stdin(line).limit(Duration::from_secs(10)).plumbing();
+        let job =
+            Job::shell(command).cwd(&self.repo.main).stdin(line).limit(Duration::from_secs(10)).plumbing();
         match job.output_within(4096).await {
             Ok(output) if output.ok() => {}
             Ok(output) => tracing::warn!("{setting} failed: {}", output.complaint()),
@@ -112,7 +121,9 @@ impl Driver {
     /// Only the start that delivers adds the file, so that one which a consumer took does not come back.
     fn enqueue(&self, stop: &Stop) -> Result<()> {
         let (run, settings) = (self.run(), self.settings());
-        let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.delivery_is_news) else { return Ok(()) };
+        let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.delivery_is_news) else {
+            return Ok(());
+        };
         let project = super::request::project(&self.repo.main, self.remote.as_ref());
         let name = format!("{}-{}.json", crate::model::text::slug(&project), run.name);
         store::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))

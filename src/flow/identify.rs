@@ -33,7 +33,8 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
             let key = top.and_then(|top| file.path.strip_prefix(top).ok()).unwrap_or(&file.path).to_owned();
             // From inside a run's worktree, its copy of the plan means that run.
             if let Some((store, run)) = top.and_then(|top| Store::at(repo, top)).filter(|_| name.is_none())
-                && (key.starts_with(".autopilot") || matches!(&run.source, Some(Source::Plan { key: own, .. }) if *own == key))
+                && (key.starts_with(".autopilot")
+                    || matches!(&run.source, Some(Source::Plan { key: own, .. }) if *own == key))
             {
                 return existing((store, run));
             }
@@ -59,7 +60,10 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
 }
 
 fn existing((store, run): (Store, Run)) -> Result<Target> {
-    let source = run.source.clone().ok_or_else(|| Problem::failed(format!("{} has no record of its source", run.name)))?;
+    let source = run
+        .source
+        .clone()
+        .ok_or_else(|| Problem::failed(format!("{} has no record of its source", run.name)))?;
     let file = match &source {
         Source::Plan { path, key } if path.exists() => Some(PlanFile::read(path, &key.to_string_lossy())?),
         _ => None,
@@ -72,8 +76,12 @@ pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool
     match (&run.source, source) {
         (Some(Source::Ticket(own)), Source::Ticket(ticket)) => own.identifier == ticket.identifier,
         (Some(Source::Plan { key: own, .. }), Source::Plan { key, .. }) => {
-            let plan = || Plan { tasks: run.tasks.iter().map(|state| state.task.clone()).collect(), ..Plan::default() };
-            let continues = |file: &PlanFile| run.plan.file_sum == Some(file.sum()) || plan().continues_as(&file.plan);
+            let plan = || Plan {
+                tasks: run.tasks.iter().map(|state| state.task.clone()).collect(),
+                ..Plan::default()
+            };
+            let continues =
+                |file: &PlanFile| run.plan.file_sum == Some(file.sum()) || plan().continues_as(&file.plan);
             own == key && (run.tasks.is_empty() || file.is_none_or(continues))
         }
         _ => false,

@@ -27,15 +27,20 @@ impl Request {
         }
         let phase = state.phase().ok_or_else(|| unusable("names no known phase"))?;
         let branch = state.branch.clone().unwrap_or(target.branch.clone());
-        let head = self.repo.branch_tip(&branch).await?.ok_or_else(|| unusable("names a branch that is gone"))?;
+        let head =
+            self.repo.branch_tip(&branch).await?.ok_or_else(|| unusable("names a branch that is gone"))?;
         let default = self.known_base().await?;
         let forked = self.repo.merge_base(&default.commit, &head).await?;
-        let commit = forked.ok_or_else(|| unusable(&format!("names a branch that shares no history with {}", default.branch)))?;
+        let commit = forked.ok_or_else(|| {
+            unusable(&format!("names a branch that shares no history with {}", default.branch))
+        })?;
 
         let own_plan = state.plan_path.iter().map(|path| worktree.join(path)).chain([folder.join("plan.md")]);
         let text = own_plan.filter_map(|path| views::read_text(&path)).find(|text| !text.trim().is_empty());
         let plan = match text.or(target.file.as_ref().map(|file| file.text.clone())) {
-            Some(text) => Some((crate::process::secrets::mask(&text).into(), read_plan(&text, "the run's plan")?)),
+            Some(text) => {
+                Some((crate::process::secrets::mask(&text).into(), read_plan(&text, "the run's plan")?))
+            }
             None => None,
         };
         // A phase counts only as far as its files are there.
@@ -72,6 +77,8 @@ impl Request {
                 return Ok(Base { branch, commit });
             }
         }
-        Err(Problem::usage("cannot tell which branch the run started from").hint("set AUTOPILOT_BASE_BRANCH").into())
+        Err(Problem::usage("cannot tell which branch the run started from")
+            .hint("set AUTOPILOT_BASE_BRANCH")
+            .into())
     }
 }

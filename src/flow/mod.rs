@@ -46,7 +46,10 @@ impl Driver {
         }
         while let Some(step) = self.run().next() {
             if let Some(last) = self.options.until.filter(|last| step > *last) {
-                return Ok(waiting(format!("stopped after {last}, as asked"), "run it again without --until"));
+                return Ok(waiting(
+                    format!("stopped after {last}, as asked"),
+                    "run it again without --until",
+                ));
             }
             self.may_go_on()?;
             progress::step(&self.run(), step);

@@ -54,11 +54,15 @@ impl Request {
         let mut opened = run.clone();
         created.iter().for_each(|event| opened.apply(event.clone(), run.updated_at));
         let wishes = self.wishes(&opened, &mut |warning| tracing::warn!("{warning}"))?;
-        let models = models::follow(&self.settings, cross.as_ref(), &run.models).filter(|_| future.next().is_some());
+        let models =
+            models::follow(&self.settings, cross.as_ref(), &run.models).filter(|_| future.next().is_some());
         let driver = Driver::new(self, lease, ledger, run, cross, ticket);
         driver.record_all(created.into_iter().chain(wishes))?;
         driver.close_crashed_start().await?;
-        driver.record(Event::Started { version: env!("CARGO_PKG_VERSION").into() })?;
+        driver.record(Event::Started {
+            version: env!("CARGO_PKG_VERSION").into(),
+            interactive: driver.is_interactive(),
+        })?;
         driver.record_all(models.map(|models| Event::ModelsSet { models }))?;
         Ok(driver)
     }
@@ -67,7 +71,8 @@ impl Request {
     pub(super) fn wishes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
         let state = views::read_state(&run.worktree).filter(|_| run.checked_out);
         // After a crash the views may be behind the ledger, or as an agent left them.
-        let is_current = state.as_ref().is_none_or(|state| state.record.is_none_or(|record| record >= run.seq));
+        let is_current =
+            state.as_ref().is_none_or(|state| state.record.is_none_or(|record| record >= run.seq));
         let is_imported = run.start.is_none();
         let trusted = is_current && !is_imported && (run.stop.is_some() || !run.unsettled);
         let mut events = Vec::new();
@@ -75,7 +80,10 @@ impl Request {
             Some((Some(phase), _)) if phase <= run.phase => Some(phase).filter(|phase| *phase < run.phase),
             Some((_, named)) => {
                 let named = text::line(&named, 40);
-                warn(format!("state.json says {named}, which the run has not reached; it goes on from {}", run.phase));
+                warn(format!(
+                    "state.json says {named}, which the run has not reached; it goes on from {}",
+                    run.phase
+                ));
                 None
             }
             None => None,
@@ -86,12 +94,23 @@ impl Request {
 
         let edited = if trusted { edited_plan(run)? } else { None };
         match self.target.file.as_ref().filter(|file| run.plan.file_sum != Some(file.sum())) {
-            Some(file) if edited.as_ref().is_some_and(|edit| !matches!(edit, Event::PlanSet { text, .. } if *text == file.text)) => {
-                let problem = Problem::usage("both the plan file and its copy in .autopilot/plan.md were edited");
+            Some(file)
+                if edited.as_ref().is_some_and(
+                    |edit| !matches!(edit, Event::PlanSet { text, .. } if *text == file.text),
+                ) =>
+            {
+                let problem =
+                    Problem::usage("both the plan file and its copy in .autopilot/plan.md were edited");
                 let copy = views::folder(&run.worktree).join("plan.md");
-                return Err(problem.hint(format!("put all the edits in the plan file, and delete {}", copy.display())).into());
+                return Err(problem
+                    .hint(format!("put all the edits in the plan file, and delete {}", copy.display()))
+                    .into());
             }
-            Some(file) => events.push(Event::PlanSet { text: file.text.clone(), plan: file.plan.clone(), file_sum: Some(file.sum()) }),
+            Some(file) => events.push(Event::PlanSet {
+                text: file.text.clone(),
+                plan: file.plan.clone(),
+                file_sum: Some(file.sum()),
+            }),
             None => events.extend(edited),
         }
         let action = self.options.action.filter(|action| run.action != Some(*action));
@@ -107,7 +126,8 @@ impl Request {
         }
         let reached = run.next().map(|next| if run.is_ticket() { next } else { next.max(Step::Implement) });
         if let Some(next) = reached.filter(|next| from > *next) {
-            let problem = Problem::usage(format!("the run has not reached {from}, and no step can be skipped"));
+            let problem =
+                Problem::usage(format!("the run has not reached {from}, and no step can be skipped"));
             return Err(problem.hint(format!("leave out --from to go on with {next}")).into());
         }
         Ok(Some(from.starts_at()).filter(|phase| run.redoing != Some(*phase)))
@@ -119,9 +139,11 @@ impl Request {
             let problem = Problem::usage(format!("the branch name {branch} is taken by the branch {taken}"));
             return Err(problem.hint("give the run another name with --name, or rename that branch").into());
         }
-        let is_occupied = worktree.is_file() || worktree.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let is_occupied =
+            worktree.is_file() || worktree.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         if is_occupied && self.settings.worktree_cmd.is_none() {
-            let problem = Problem::usage(format!("{} exists, and is no run of this repository", worktree.display()));
+            let problem =
+                Problem::usage(format!("{} exists, and is no run of this repository", worktree.display()));
             return Err(problem.hint("move it away, use --name, or set AUTOPILOT_WORKTREE_BASE").into());
         }
         Ok(())
@@ -137,21 +159,29 @@ impl Request {
             let asked: Vec<&str> = local.iter().chain([&future.branch]).map(String::as_str).collect();
             let listing = self.repo.list_remote(remote, &asked).await?;
             if listing.branches.contains(&future.branch) {
-                let problem = Problem::usage(format!("the branch name {} is taken on {}", future.branch, remote.name));
-                return Err(problem.hint("give the run another name with --name, or delete that branch there").into());
+                let problem =
+                    Problem::usage(format!("the branch name {} is taken on {}", future.branch, remote.name));
+                return Err(problem
+                    .hint("give the run another name with --name, or delete that branch there")
+                    .into());
             }
             let advertised = listing.default_branch.filter(|_| self.settings.base_branch.is_none());
-            if let Some(branch) = advertised.or(local.clone().filter(|branch| listing.branches.contains(branch))) {
+            if let Some(branch) =
+                advertised.or(local.clone().filter(|branch| listing.branches.contains(branch)))
+            {
                 return Ok(Base { commit: self.repo.fetch_branch(remote, &branch).await?, branch });
             }
             if super::request::action(&self.settings, future, true) >= crate::model::Action::Pr {
                 let (remote, branch) = (&remote.name, local.as_deref().unwrap_or("main"));
                 let problem = Problem::usage(format!("{remote} has no branch {branch} to deliver to"));
-                return Err(problem.hint(format!("run `git push {remote} {branch}`, or set AUTOPILOT_BASE_BRANCH")).into());
+                return Err(problem
+                    .hint(format!("run `git push {remote} {branch}`, or set AUTOPILOT_BASE_BRANCH"))
+                    .into());
             }
         }
         let branch = local.unwrap_or_default();
-        let missing = Problem::usage(format!("there is no branch {branch:?} to start from")).hint("set AUTOPILOT_BASE_BRANCH");
+        let missing = Problem::usage(format!("there is no branch {branch:?} to start from"))
+            .hint("set AUTOPILOT_BASE_BRANCH");
         Ok(Base { commit: self.repo.branch_tip(&branch).await?.ok_or(missing)?, branch })
     }
 
@@ -170,7 +200,9 @@ pub(super) fn edited_plan(run: &Run) -> Result<Option<Event>> {
     let path = views::folder(&run.worktree).join("plan.md");
     let text = views::read_text(&path).map(|text| process::secrets::mask(&text).into_owned());
     let is_edit = |text: &String| {
-        !text.trim().is_empty() && !run.tasks.is_empty() && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
+        !text.trim().is_empty()
+            && !run.tasks.is_empty()
+            && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
     };
     let Some(text) = text.filter(is_edit) else { return Ok(None) };
     Ok(Some(Event::PlanSet { plan: read_plan(&text, &path.to_string_lossy())?, text, file_sum: None }))

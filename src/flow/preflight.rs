@@ -22,8 +22,10 @@ impl Request {
     pub(super) async fn preflight(&self, run: &Run) -> Result<Option<Agent>> {
         let (settings, ahead) = (&self.settings, run.ahead(self.options.until));
         let is_interactive = self.options.mode.unwrap_or(settings.mode) == Mode::Interactive;
-        if is_interactive && ahead.iter().any(|step| step.is_checkpoint()) && !std::io::stdin().is_terminal() {
-            let problem = Problem::usage("an interactive run pauses for your answer, and there is no terminal");
+        if is_interactive && ahead.iter().any(|step| step.is_checkpoint()) && !std::io::stdin().is_terminal()
+        {
+            let problem =
+                Problem::usage("an interactive run pauses for your answer, and there is no terminal");
             return Err(problem.hint("add --full to run without checkpoints").into());
         }
         if !ahead.is_empty() {
@@ -41,11 +43,25 @@ impl Request {
             }
         }
         let action = super::request::action(settings, run, self.remote.is_some());
-        if let Some(remote) = self.remote.as_ref().filter(|_| action == Action::Pr && ahead.contains(&Step::Deliver)) {
+        if let Some(remote) =
+            self.remote.as_ref().filter(|_| action == Action::Pr && ahead.contains(&Step::Deliver))
+        {
             GitHub::of(remote).await?.check().await?;
         }
-        if run.next().is_some_and(|next| next <= Step::Review) { cross_reviewer(settings).await } else { Ok(None) }
+        if run.next().is_some_and(|next| next <= Step::Review) {
+            cross_reviewer(settings).await
+        } else {
+            Ok(None)
+        }
     }
+}
+
+pub async fn has_commits(repo: &Repo) -> Result<()> {
+    if repo.has_commits().await? {
+        return Ok(());
+    }
+    let problem = Problem::usage("this repository has no commit to start from");
+    Err(problem.hint("make one, with `git commit --allow-empty -m init` if need be").into())
 }
 
 pub async fn identity(repo: &Repo) -> Result<()> {
@@ -58,9 +74,12 @@ pub async fn identity(repo: &Repo) -> Result<()> {
 
 /// Every agent that the settings name.
 pub fn agents(settings: &Settings) -> Vec<Agent> {
-    let named = [&settings.codex_cmd, &settings.fallback_agent].into_iter().flatten().map(|name| Agent::named(name));
+    let named =
+        [&settings.codex_cmd, &settings.fallback_agent].into_iter().flatten().map(|name| Agent::named(name));
     let mut agents = Vec::new();
-    for agent in [Role::Worker, Role::Reviewer].map(|role| Agent::for_role(settings, role)).into_iter().chain(named) {
+    for agent in
+        [Role::Worker, Role::Reviewer].map(|role| Agent::for_role(settings, role)).into_iter().chain(named)
+    {
         if !agents.contains(&agent) {
             agents.push(agent);
         }
@@ -74,16 +93,21 @@ pub async fn usable(agent: &Agent, settings: &Settings, root: &Path) -> Result<(
         return command_exists(command, root).await;
     }
     if process::find_program(name).is_none() {
-        let hint = format!("{}, or set AUTOPILOT_AGENT or AUTOPILOT_AGENT_CMD", agent.remedy(Ending::BadCommand));
+        let hint =
+            format!("{}, or set AUTOPILOT_AGENT or AUTOPILOT_AGENT_CMD", agent.remedy(Ending::BadCommand));
         return Err(Problem::failed(format!("the agent `{name}` is not on PATH")).hint(hint).into());
     }
     if !agent.is_logged_in(settings).await? {
-        return Err(Problem::failed(format!("{name} is not logged in")).hint(agent.remedy(Ending::NoLogin)).into());
+        return Err(Problem::failed(format!("{name} is not logged in"))
+            .hint(agent.remedy(Ending::NoLogin))
+            .into());
     }
     if *agent == Agent::Codex && !agent::codex_sandbox_works().await? {
         let fact = "Codex's sandbox does not work on this machine, as it needs user namespaces";
         if settings.codex_sandbox == crate::config::CodexSandbox::WorkspaceWrite {
-            return Err(Problem::failed(fact).hint("allow them, or set AUTOPILOT_CODEX_SANDBOX=danger-full-access").into());
+            return Err(Problem::failed(fact)
+                .hint("allow them, or set AUTOPILOT_CODEX_SANDBOX=danger-full-access")
+                .into());
         }
         tracing::warn!("{fact}; in roles that only read, Codex sees its prompt and can run no command");
     }
@@ -99,16 +123,23 @@ async fn command_exists(command: &str, root: &Path) -> Result<()> {
     if command.contains("PATH=") || probe.output().await?.ok() {
         return Ok(());
     }
-    let problem = Problem::failed(format!("the agent's command starts with `{program}`, which is not on PATH"));
-    Err(problem.hint("install it, or correct AUTOPILOT_AGENT_CMD, _AGENT_CMD_REVIEW, _CODEX_CMD or _FALLBACK_AGENT").into())
+    let problem =
+        Problem::failed(format!("the agent's command starts with `{program}`, which is not on PATH"));
+    Err(problem
+        .hint("install it, or correct AUTOPILOT_AGENT_CMD, _AGENT_CMD_REVIEW, _CODEX_CMD or _FALLBACK_AGENT")
+        .into())
 }
 
 pub async fn cross_reviewer(settings: &Settings) -> Result<Option<Agent>> {
     if settings.given.contains_key("CODEX_CMD") {
         return Ok(settings.codex_cmd.as_deref().map(Agent::named));
     }
-    let is_main = settings.agent_cmd.as_ref().map_or(settings.agent == AgentName::Codex, |command| command.contains("codex"));
-    let is_there = !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
+    let is_main = settings
+        .agent_cmd
+        .as_ref()
+        .map_or(settings.agent == AgentName::Codex, |command| command.contains("codex"));
+    let is_there =
+        !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
     Ok(is_there.then_some(Agent::Codex))
 }
 

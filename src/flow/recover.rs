@@ -10,14 +10,17 @@ impl Driver {
     /// Does the bookkeeping that a killed driver could not.
     pub(super) async fn close_crashed_start(&self) -> Result<()> {
         let run = self.run();
-        let lost = run.calls_in_flight().map(|call| Event::CallEnded { id: call.id, end: CallEnd::new(Ending::Lost) });
+        let lost = run
+            .calls_in_flight()
+            .map(|call| Event::CallEnded { id: call.id, end: CallEnd::new(Ending::Lost) });
         self.record_all(lost)?;
         if let Some(first) = run.calls_in_flight().next() {
             self.unstash(first.started_at.as_second()).await?;
         }
         if run.start.is_some() && run.stop.is_none() {
             let reason = Some("the driver was killed".into());
-            self.write_metrics(&Stop { outcome: Outcome::Interrupted, reason, hint: None }, run.updated_at).await;
+            self.write_metrics(&Stop { outcome: Outcome::Interrupted, reason, hint: None }, run.updated_at)
+                .await;
         }
         Ok(())
     }
@@ -30,7 +33,8 @@ impl Driver {
         }
         let tip = self.repo.branch_tip(&run.branch).await?;
         let is_finished = run.phase == Phase::Merged && !run.delivers_again(self.action());
-        let is_gone = !run.worktree.exists() || run.worktree.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let is_gone = !run.worktree.exists()
+            || run.worktree.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         let is_half_rebuilt = self.store.folder.join("rebuilding").exists();
         if is_gone && is_finished && tip.as_ref() == Some(&run.head) {
             return Ok(());
@@ -89,7 +93,12 @@ impl Driver {
         checkout.trust_index()?;
         if checkout.snapshot().await? != self.repo.tree(&tip).await? {
             let message = self.commit_message("manual", "Keep the changes made by hand");
-            let commit = Commit { parent: &tip, merges: None, message: &message, limit: self.settings().check_timeout };
+            let commit = Commit {
+                parent: &tip,
+                merges: None,
+                message: &message,
+                limit: self.settings().check_timeout,
+            };
             tip = checkout.commit(&self.repo, &commit).await?.map_err(|said| {
                 Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"))
                     .hint("commit or undo them, and run the same command again")
@@ -110,7 +119,10 @@ impl Driver {
             None => format!("refs/heads/{}", run.base.branch),
         };
         let Some(forked) = self.repo.merge_base(&name, &run.head).await? else { return Ok(()) };
-        if forked != run.base.commit && forked != run.head && self.repo.is_ancestor(&run.base.commit, &forked).await? {
+        if forked != run.base.commit
+            && forked != run.head
+            && self.repo.is_ancestor(&run.base.commit, &forked).await?
+        {
             self.record(Event::BaseMerged { base: forked, commit: run.head.clone() })?;
         }
         Ok(())

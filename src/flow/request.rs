@@ -36,12 +36,11 @@ pub struct Request {
 impl Request {
     /// Without an input, the request is for the run that is named, or that the user stands in.
     pub async fn new(repo: Repo, settings: Settings, input: Option<Input>, options: Options) -> Result<Self> {
-        if !repo.has_commits().await? {
-            let problem = Problem::usage("this repository has no commit to start from");
-            return Err(problem.hint("make one, with `git commit --allow-empty -m init` if need be").into());
-        }
+        super::preflight::has_commits(&repo).await?;
         if let Some((from, until)) = options.from.zip(options.until).filter(|(from, until)| from > until) {
-            return Err(Problem::usage(format!("{from} comes after {until}")).hint("swap --from and --until").into());
+            return Err(Problem::usage(format!("{from} comes after {until}"))
+                .hint("swap --from and --until")
+                .into());
         }
         let (remote, prompts) = (repo.remote().await?, Prompts::load(&repo.main)?);
         let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
@@ -57,7 +56,8 @@ impl Request {
         }
         let created = self.creation(&run).await?;
         let mut run = self.foresee(&run, created.as_ref())?;
-        let checkout: &Path = if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &self.repo.main };
+        let checkout: &Path =
+            if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &self.repo.main };
         let detected = detect::detect(checkout);
         let cross = super::preflight::cross_reviewer(&self.settings).await?;
         run.commands = commands(&self.settings, &run.commands, || detected.verify.clone());
@@ -120,7 +120,11 @@ pub(super) fn action(settings: &Settings, run: &Run, has_remote: bool) -> Action
 }
 
 /// The commands that judge a run. Once known, they change only when a setting says otherwise.
-pub(super) fn commands(settings: &Settings, pinned: &Commands, detect: impl FnOnce() -> Option<String>) -> Commands {
+pub(super) fn commands(
+    settings: &Settings,
+    pinned: &Commands,
+    detect: impl FnOnce() -> Option<String>,
+) -> Commands {
     match (&settings.verify_cmd, &pinned.verify) {
         (Some(given), _) => Commands { verify: Some(given.clone()), detected: false },
         (None, Some(_)) => pinned.clone(),

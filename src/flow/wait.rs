@@ -27,7 +27,11 @@ impl Driver {
         if self.is_optional(role) {
             return Ok(own);
         }
-        let fallback = self.settings().fallback_agent.as_deref().map(|name| Seat { agent: Agent::named(name), is_fallback: true });
+        let fallback = self
+            .settings()
+            .fallback_agent
+            .as_deref()
+            .map(|name| Seat { agent: Agent::named(name), is_fallback: true });
         let (seats, began): (Vec<Seat>, _) = ([own].into_iter().chain(fallback).collect(), Timestamp::now());
         loop {
             let mut holds = Vec::new();
@@ -37,10 +41,13 @@ impl Driver {
                     None => return Ok(seat.clone()),
                 }
             }
-            let Hold { reason, since, until } = holds.into_iter().min_by_key(|hold| hold.until).expect("there is a seat");
+            let Hold { reason, since, until } =
+                holds.into_iter().min_by_key(|hold| hold.until).expect("there is a seat");
             if until.duration_since(since).unsigned_abs() > self.settings().max_wait {
-                let message = format!("{reason} until {}, which is longer than the run may wait", clock::local(until));
-                let hint = "run the same command then, raise AUTOPILOT_MAX_WAIT, or set AUTOPILOT_FALLBACK_AGENT";
+                let message =
+                    format!("{reason} until {}, which is longer than the run may wait", clock::local(until));
+                let hint =
+                    "run the same command then, raise AUTOPILOT_MAX_WAIT, or set AUTOPILOT_FALLBACK_AGENT";
                 return Err(Problem::new(Kind::Budget, message).hint(hint).into());
             }
             self.pause(Pause { reason: reason.into(), until: Some(until) }).await?;
@@ -50,13 +57,24 @@ impl Driver {
 
     fn hold(&self, seat: &Seat, began: Timestamp) -> Option<Hold> {
         let limit = self.run().limited(seat.account());
-        let limit = limit.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
+        let limit =
+            limit.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
         // A fallback command is another account than the command whose windows were seen.
         let is_known = !(seat.is_fallback && matches!(seat.agent, Agent::Command(_)));
         let ceiling = self.settings().usage_ceiling.zip(self.options.state.as_ref()).filter(|_| is_known);
-        let over = ceiling.and_then(|(percent, state)| Window::over_until(&usage::read(state, seat.agent.name()), percent.0));
-        let over = over.map(|until| Hold { reason: "the subscription is over AUTOPILOT_USAGE_CEILING", since: began, until });
-        limit.into_iter().chain(over).filter(|hold| hold.until > Timestamp::now()).max_by_key(|hold| hold.until)
+        let over = ceiling.and_then(|(percent, state)| {
+            Window::over_until(&usage::read(state, seat.agent.name()), percent.0)
+        });
+        let over = over.map(|until| Hold {
+            reason: "the subscription is over AUTOPILOT_USAGE_CEILING",
+            since: began,
+            until,
+        });
+        limit
+            .into_iter()
+            .chain(over)
+            .filter(|hold| hold.until > Timestamp::now())
+            .max_by_key(|hold| hold.until)
     }
 
     pub(super) async fn back_off(&self, seconds: u64) -> Result<()> {
@@ -67,7 +85,11 @@ impl Driver {
 
     /// Records a wait, and tells whoever wants to know.
     pub(super) async fn pause(&self, pause: Pause) -> Result<()> {
-        let stop = crate::model::Stop { outcome: crate::model::Outcome::Waiting, reason: Some(pause.reason.clone()), hint: None };
+        let stop = crate::model::Stop {
+            outcome: crate::model::Outcome::Waiting,
+            reason: Some(pause.reason.clone()),
+            hint: None,
+        };
         self.record(Event::Paused { pause })?;
         self.notify(&stop).await;
         Ok(())

@@ -40,8 +40,11 @@ impl GitHub {
             return Ok(Self { repo });
         }
         let (host, path) = split_address(&remote.url).ok_or_else(|| {
-            Problem::usage(format!("{} is not a GitHub repository, so no pull request can be opened", remote.name))
-                .hint(format!("set GH_REPO=owner/name, {OTHER_WAYS}"))
+            Problem::usage(format!(
+                "{} is not a GitHub repository, so no pull request can be opened",
+                remote.name
+            ))
+            .hint(format!("set GH_REPO=owner/name, {OTHER_WAYS}"))
         })?;
         let host = if remote.url.starts_with("http") { host.into() } else { behind_ssh_alias(host).await };
         Ok(Self { repo: format!("{host}/{path}") })
@@ -61,7 +64,8 @@ impl GitHub {
         let fields = "number,url,state,isCrossRepository";
         let job = gh(&["pr", "list", "-R", &self.repo, "--head", branch, "--state", "all", "--json", fields]);
         let listing = self.run("list the pull requests of", job).await?;
-        let all: Vec<PullRequest> = serde_json::from_slice(&listing.stdout).context("cannot read gh's answer")?;
+        let all: Vec<PullRequest> =
+            serde_json::from_slice(&listing.stdout).context("cannot read gh's answer")?;
         Ok(all.into_iter().find(|pr| pr.state == "OPEN" && pr.is_cross_repository != Some(true)))
     }
 
@@ -91,7 +95,9 @@ impl GitHub {
         let said = output.complaint();
         let problem = match output.exit {
             Exit::Code(0) => return Ok(output),
-            Exit::Code(4) => Problem::failed("gh is not logged in").hint(format!("run `gh auth login`, {OTHER_WAYS}")),
+            Exit::Code(4) => {
+                Problem::failed("gh is not logged in").hint(format!("run `gh auth login`, {OTHER_WAYS}"))
+            }
             _ if said.contains("HTTP 401") => Problem::failed(format!("GitHub refused gh's login: {said}"))
                 .hint(format!("run `gh auth login`, {OTHER_WAYS}")),
             _ => Problem::failed(format!("gh cannot {doing} {}: {said}", self.repo))
@@ -104,7 +110,10 @@ impl GitHub {
 fn gh(args: &[&str]) -> Job {
     let job = Job::new("gh").args(args).limit(Duration::from_secs(120));
     // The first two would put colour codes into JSON.
-    job.unset("CLICOLOR_FORCE").unset("GH_FORCE_TTY").env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1")
+    job.unset("CLICOLOR_FORCE")
+        .unset("GH_FORCE_TTY")
+        .env("GH_PROMPT_DISABLED", "1")
+        .env("GH_NO_UPDATE_NOTIFIER", "1")
 }
 
 /// The host and `owner/name` of a remote's address.
@@ -122,8 +131,10 @@ fn split_address(url: &str) -> Option<(&str, &str)> {
 /// People with two accounts give GitHub another name in their SSH configuration.
 async fn behind_ssh_alias(host: &str) -> String {
     let lookup = Job::new("ssh").args(["-G", host]).limit(Duration::from_secs(5)).plumbing();
-    let config = if host == "github.com" { None } else { lookup.output().await.ok().map(|output| output.text()) };
-    let real = config.as_deref().and_then(|config| config.lines().find_map(|line| line.strip_prefix("hostname ")));
+    let config =
+        if host == "github.com" { None } else { lookup.output().await.ok().map(|output| output.text()) };
+    let real =
+        config.as_deref().and_then(|config| config.lines().find_map(|line| line.strip_prefix("hostname ")));
     real.unwrap_or(host).replace("ssh.github.com", "github.com")
 }
 

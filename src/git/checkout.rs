@@ -73,15 +73,21 @@ impl Checkout {
         }
         self.copy_index(KNOWN, SCRATCH)?;
         let scratch = self.scratch();
-        let listing = [&["ls-files", "-z", "--others", "--modified", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
+        let listing =
+            [&["ls-files", "-z", "--others", "--modified", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
         let listing = scratch.bytes(&listing, Vec::new()).await?;
-        let (litter, submodules) = (self.litter(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
+        let (litter, submodules) =
+            (self.litter(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
         let mut paths = Vec::new();
         for item in items(&listing) {
             let name = String::from_utf8_lossy(item);
             // A listed folder is a repository of its own, and belongs in the tree only as a submodule.
-            let is_stray = name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
-            if !is_stray && !self.is_local(&name) && !litter.iter().any(|path| Path::new(&*name).starts_with(path)) {
+            let is_stray =
+                name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
+            if !is_stray
+                && !self.is_local(&name)
+                && !litter.iter().any(|path| Path::new(&*name).starts_with(path))
+            {
                 paths.push(item.strip_suffix(b"/").unwrap_or(item));
             }
         }
@@ -99,7 +105,8 @@ impl Checkout {
     }
 
     fn is_local(&self, path: &str) -> bool {
-        Path::new(path).starts_with(".autopilot") || self.local.iter().any(|local| Path::new(path).starts_with(local))
+        Path::new(path).starts_with(".autopilot")
+            || self.local.iter().any(|local| Path::new(path).starts_with(local))
     }
 
     /// Puts the branch and the index at `head`, and makes the working files those of `tree`. Ignored
@@ -204,7 +211,8 @@ impl Checkout {
 
     /// The copy keeps the index's time, by which git knows the entries whose own times prove nothing.
     pub(super) fn copy_index(&self, from: &str, to: &str) -> Result<()> {
-        let (from, to, part) = (self.git_dir.join(from), self.git_dir.join(to), self.git_dir.join("autopilot-part"));
+        let (from, to, part) =
+            (self.git_dir.join(from), self.git_dir.join(to), self.git_dir.join("autopilot-part"));
         let copy = || {
             let time = from.metadata()?.modified()?;
             fs::copy(&from, &part)?;
@@ -216,7 +224,8 @@ impl Checkout {
 
     /// What is neither tracked nor ignored; a folder that is wholly so stands for its content.
     pub async fn untracked(&self) -> Result<Vec<String>> {
-        let listing = ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
+        let listing =
+            ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
         let listing = self.git.bytes(&listing, Vec::new()).await?;
         Ok(items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect())
     }

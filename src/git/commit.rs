@@ -58,25 +58,34 @@ impl Checkout {
     }
 
     /// A hook that runs `git add -A` would commit the linked secrets.
-    async fn without_local_files(&self, repo: &Repo, commit: &Commit<'_>, tree: &str, id: String) -> Result<String> {
+    async fn without_local_files(
+        &self,
+        repo: &Repo,
+        commit: &Commit<'_>,
+        tree: &str,
+        id: String,
+    ) -> Result<String> {
         if repo.tree(&id).await? == tree {
             return Ok(id);
         }
         let listing = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id];
         let added = self.git.bytes(&listing, Vec::new()).await?;
-        let local: Vec<&[u8]> = items(&added).filter(|path| self.is_unwanted(&String::from_utf8_lossy(path))).collect();
+        let local: Vec<&[u8]> =
+            items(&added).filter(|path| self.is_unwanted(&String::from_utf8_lossy(path))).collect();
         if local.is_empty() {
             return Ok(id);
         }
         self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], local.join(&0)).await?;
-        let amend = self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
+        let amend =
+            self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
         succeeded(&["commit"], amend.contained().limit(commit.limit).output().await?)?;
         self.git.text(&["rev-parse", "HEAD"]).await
     }
 
     /// Merges `other` into the working files without committing, and names the paths in conflict.
     pub async fn merge(&self, other: &str) -> Result<Vec<String>> {
-        let options = ["--quiet", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-rerere-autoupdate"];
+        let options =
+            ["--quiet", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-rerere-autoupdate"];
         let output = self.git.job(&["merge"]).args(options).args([other]).contained().output().await?;
         let unmerged = self.git.bytes(&["diff", "-z", "--name-only", "--diff-filter=U"], Vec::new()).await?;
         if unmerged.is_empty() {

@@ -23,7 +23,8 @@ impl fmt::Display for DiffStat {
 
 impl Repo {
     pub async fn diff_stat(&self, from: &str, to: &str) -> Result<DiffStat> {
-        let listing = self.git.text(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", from, to]).await?;
+        let listing =
+            self.git.text(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", from, to]).await?;
         let file = |item: &str| {
             let mut fields = item.splitn(3, '\t');
             // A binary file has a dash for each count.
@@ -39,7 +40,8 @@ impl Repo {
         let generated = ["*.lock", "*-lock.json", "*-lock.yaml", "*go.sum", "*.min.js", "*.snap"];
         let mut patch = Vec::new();
         for magic in [":(top,exclude)", ":(top)"] {
-            let job = self.git.job(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"]);
+            let job =
+                self.git.job(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"]);
             let job = job.args(generated.map(|glob| format!("{magic}{glob}")));
             patch.extend(succeeded(&["diff"], job.output_within(bytes - patch.len()).await?)?.stdout);
         }

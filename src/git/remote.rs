@@ -93,7 +93,8 @@ impl Repo {
     pub async fn fetch(&self, remote: &Remote, theirs: &str, ours: &str) -> Result<Output> {
         let _lock = self.lock().await?;
         self.drop_stale_lock(ours).await?;
-        let options = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
+        let options =
+            ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
         let job = self.git.job(&options).args([&remote.name, &format!("+{theirs}:{ours}")]);
         job.contained().limit(NETWORK_LIMIT).output().await
     }
@@ -111,7 +112,9 @@ impl Repo {
     /// Lets a person's plain `git push` and `git pull` work in the worktree.
     pub async fn track(&self, remote: &Remote, branch: &str) -> Result<()> {
         let _lock = self.lock().await?;
-        self.git.ask(&["branch", "--quiet", &format!("--set-upstream-to={}/{branch}", remote.name), branch]).await?;
+        self.git
+            .ask(&["branch", "--quiet", &format!("--set-upstream-to={}/{branch}", remote.name), branch])
+            .await?;
         Ok(())
     }
 }
@@ -124,16 +127,22 @@ impl Checkout {
 
     pub(super) async fn push_with(&self, options: &[&str], remote: &Remote, refspec: &str) -> Result<Push> {
         let job = self.git.job(&["push", "--porcelain", "--no-follow-tags"]).args(options);
-        let output = job.args(["--", &remote.name, refspec]).contained().limit(NETWORK_LIMIT).output().await?;
+        let output =
+            job.args(["--", &remote.name, refspec]).contained().limit(NETWORK_LIMIT).output().await?;
         let report = output.text();
         let rejected = report.lines().find_map(|line| line.strip_prefix("!\t")?.rsplit('\t').next());
-        let raced = || output.stderr().contains("but expected") || output.stderr().contains("incorrect old value");
+        let raced =
+            || output.stderr().contains("but expected") || output.stderr().contains("incorrect old value");
         Ok(match rejected {
             _ if output.ok() => Push::Done,
-            Some(why) if why.contains("non-fast-forward") || why.contains("fetch first") || raced() => Push::Behind,
+            Some(why) if why.contains("non-fast-forward") || why.contains("fetch first") || raced() => {
+                Push::Behind
+            }
             Some(why) => Push::Refused(format!("{why}\n{}", output.complaint())),
             // A local hook explains itself on either stream.
-            None => Push::Refused(format!("{}\n{}", crate::model::text::tail(&report, 2000), output.complaint())),
+            None => {
+                Push::Refused(format!("{}\n{}", crate::model::text::tail(&report, 2000), output.complaint()))
+            }
         })
     }
 }

@@ -62,7 +62,11 @@ impl Repo {
     pub async fn resolve(&self, revision: &str) -> Result<Option<String>> {
         match self.library.as_ref().map(|repo| repo.revparse_single(revision)) {
             Some(Ok(object)) => Ok(Some(object.id().to_string())),
-            Some(Err(error)) if error.code() == git2::ErrorCode::NotFound && revision.starts_with("refs/") => Ok(None),
+            Some(Err(error))
+                if error.code() == git2::ErrorCode::NotFound && revision.starts_with("refs/") =>
+            {
+                Ok(None)
+            }
             _ => self.git.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", revision]).await,
         }
     }
@@ -84,11 +88,16 @@ impl Repo {
     }
 
     pub async fn is_ancestor(&self, ancestor: &str, commit: &str) -> Result<bool> {
-        Ok(ancestor == commit || self.git.ask(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
+        Ok(ancestor == commit
+            || self.git.ask(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
     }
 
     pub async fn is_on_a_remote(&self, commit: &str) -> Result<bool> {
-        Ok(!self.git.text(&["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"]).await?.is_empty())
+        Ok(!self
+            .git
+            .text(&["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"])
+            .await?
+            .is_empty())
     }
 
     pub async fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
@@ -103,8 +112,10 @@ impl Repo {
     }
 
     pub async fn has_identity(&self) -> Result<bool> {
-        let (author, committer) =
-            tokio::join!(self.git.ask(&["var", "GIT_AUTHOR_IDENT"]), self.git.ask(&["var", "GIT_COMMITTER_IDENT"]));
+        let (author, committer) = tokio::join!(
+            self.git.ask(&["var", "GIT_AUTHOR_IDENT"]),
+            self.git.ask(&["var", "GIT_COMMITTER_IDENT"])
+        );
         Ok(author?.and(committer?).is_some())
     }
 
@@ -112,7 +123,8 @@ impl Repo {
     pub async fn branch_in_the_way(&self, branch: &str) -> Result<Option<String>> {
         let top = format!("refs/heads/{}", branch.split('/').next().unwrap_or(branch));
         let names = self.git.text(&["for-each-ref", "--format=%(refname:lstrip=2)", &top]).await?;
-        let collides = |name: &&str| Path::new(name).starts_with(branch) || Path::new(branch).starts_with(name);
+        let collides =
+            |name: &&str| Path::new(name).starts_with(branch) || Path::new(branch).starts_with(name);
         Ok(names.lines().find(collides).map(String::from))
     }
 

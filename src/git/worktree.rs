@@ -53,8 +53,11 @@ impl Repo {
 
     async fn is_ordinary(&self, commit: &str) -> Result<bool> {
         let config = self.git.text(&["config", "--list", "--name-only"]).await?;
-        let beyond = |key: &str| BEYOND_LIBGIT2.iter().any(|start| key.starts_with(start)) || key.ends_with(".promisor");
-        let has_file = ["shallow", "hooks/post-checkout", "info/attributes"].map(|name| self.common.join(name).exists());
+        let beyond = |key: &str| {
+            BEYOND_LIBGIT2.iter().any(|start| key.starts_with(start)) || key.ends_with(".promisor")
+        };
+        let has_file =
+            ["shallow", "hooks/post-checkout", "info/attributes"].map(|name| self.common.join(name).exists());
         Ok(!config.lines().any(beyond)
             && !has_file.contains(&true)
             && self.file(commit, ".gitattributes").await?.is_none()
@@ -102,7 +105,8 @@ impl Repo {
         let is_its = |folder: &PathBuf| {
             let link = fs::read_to_string(folder.join("gitdir")).unwrap_or_default();
             let link = folder.join(link.trim_end());
-            link.parent().is_some_and(|top| top == path || real(top).is_some_and(|top| Some(top) == real(path)))
+            link.parent()
+                .is_some_and(|top| top == path || real(top).is_some_and(|top| Some(top) == real(path)))
         };
         let folders = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
         folders.map(|entry| entry.path()).filter(is_its).collect()

@@ -41,6 +41,14 @@ impl Rejection {
     pub fn new(reason: impl Into<String>, output: impl Into<String>) -> Self {
         Self { reason: reason.into(), output: output.into(), restore: Vec::new() }
     }
+
+    pub fn of_nothing() -> Self {
+        Self::new("nothing was changed", "")
+    }
+
+    pub fn is_of_nothing(&self) -> bool {
+        *self == Self::of_nothing()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,15 @@ impl Spend {
         }
         spend
     }
+
+    /// For a narrow place.
+    pub fn short(&self) -> String {
+        match self.unknown_calls {
+            0 => format!("${:.2}", self.known_usd),
+            _ if self.known_usd == 0.0 => "unknown".into(),
+            _ => format!("over ${:.2}", self.known_usd),
+        }
+    }
 }
 
 impl fmt::Display for Spend {

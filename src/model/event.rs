@@ -16,9 +16,19 @@ use super::{
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Event {
     /// `found` is in this first record, so that a crash cannot leave a worktree half imported.
-    Created { name: String, source: Source, worktree: PathBuf, branch: String, base: Base, found: Option<Box<Found>> },
+    Created {
+        name: String,
+        source: Source,
+        worktree: PathBuf,
+        branch: String,
+        base: Base,
+        found: Option<Box<Found>>,
+    },
     /// A driver took the run.
-    Started { version: String },
+    Started {
+        version: String,
+        interactive: bool,
+    },
     CheckedOut {
         worktree: PathBuf,
     },
@@ -82,7 +92,9 @@ pub enum Event {
         commit: String,
     },
     /// The driver waits: for a time, or else for a person.
-    Paused { pause: Pause },
+    Paused {
+        pause: Pause,
+    },
     Review {
         review: ReviewEvent,
     },

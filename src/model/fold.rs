@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Call, Ending, Event, Found, Start, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Step, Subject, TaskState,
-    Verdict,
+    Attempt, Call, Ending, Event, Found, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Start, Step,
+    Subject, TaskState, Verdict,
 };
 
 impl Run {
@@ -19,7 +19,7 @@ impl Run {
                 (self.head, self.base) = (base.commit.clone(), base);
                 found.into_iter().for_each(|found| self.import(*found));
             }
-            Event::Started { .. } => self.start(at),
+            Event::Started { interactive, .. } => self.start(at, interactive),
             Event::Paused { pause } => self.pause = Some(pause),
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
             Event::CommandsSet { commands } => (self.commands, self.final_pass) = (commands, None),
@@ -77,7 +77,8 @@ impl Run {
                 }
             }
             Event::ActionChosen { action } => {
-                (self.action, self.checkpoint_answered) = (Some(action), self.next() == Some(Step::ReviewCheckpoint));
+                (self.action, self.checkpoint_answered) =
+                    (Some(action), self.next() == Some(Step::ReviewCheckpoint));
             }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
             Event::Delivered { delivery } => {
@@ -88,9 +89,9 @@ impl Run {
     }
 
     /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
-    fn start(&mut self, at: Timestamp) {
+    fn start(&mut self, at: Timestamp, interactive: bool) {
         let findings = self.review.feedback.items.iter().map(|item| item.status).collect();
-        self.start = Some(Start { at, calls: self.calls.len(), findings });
+        self.start = Some(Start { at, interactive, calls: self.calls.len(), findings });
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;
         if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {

@@ -20,7 +20,11 @@ pub struct Window {
 impl Window {
     /// When the last of the windows that are over `percent` resets.
     pub fn over_until(windows: &[Self], percent: u32) -> Option<Timestamp> {
-        windows.iter().filter(|window| window.used > f64::from(percent) / 100.0).map(|window| window.resets).max()
+        windows
+            .iter()
+            .filter(|window| window.used > f64::from(percent) / 100.0)
+            .map(|window| window.resets)
+            .max()
     }
 }
 
@@ -39,7 +43,8 @@ impl Run {
         let series: Vec<_> = ended.take_while(|(_, end)| end.ending == Ending::UsageLimit).collect();
         let ((latest, end), (first, _)) = (series.first()?, series.last()?);
         // A reset that has passed and changed nothing must not make the driver spin.
-        let pause = if end.resets.is_some() { (1 << series.len().min(9)).min(POLL_SECONDS) } else { POLL_SECONDS };
+        let pause =
+            if end.resets.is_some() { (1 << series.len().min(9)).min(POLL_SECONDS) } else { POLL_SECONDS };
         let soonest = latest.ended_at().checked_add(SignedDuration::from_secs(pause)).ok()?;
         Some((first.ended_at(), end.resets.map_or(soonest, |resets| resets.max(soonest))))
     }

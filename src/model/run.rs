@@ -7,8 +7,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{
-    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause, Status, Phase,
-    Review, Rule, Source, Step, Stop, Subject, Task, Ticket, text,
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause,
+    Phase, Review, Rule, Source, Status, Step, Stop, Subject, Task, Ticket, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -64,6 +64,7 @@ pub struct Run {
 #[derive(Clone, Debug)]
 pub struct Start {
     pub at: Timestamp,
+    pub interactive: bool,
     pub calls: usize,
     pub findings: Vec<Status>,
 }

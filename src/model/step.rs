@@ -8,28 +8,28 @@ use strum::{Display, EnumString, VariantArray, VariantNames};
 #[derive(Display, EnumString, VariantArray, VariantNames)]
 pub enum Step {
     #[serde(rename = "01-worktree")]
-    #[strum(to_string = "01-worktree", serialize = "worktree")]
+    #[strum(to_string = "01-worktree")]
     Worktree,
     #[serde(rename = "02-research")]
-    #[strum(to_string = "02-research", serialize = "research")]
+    #[strum(to_string = "02-research")]
     Research,
     #[serde(rename = "03-plan")]
-    #[strum(to_string = "03-plan", serialize = "plan")]
+    #[strum(to_string = "03-plan")]
     Plan,
     #[serde(rename = "03-checkpoint")]
     #[strum(to_string = "03-checkpoint")]
     PlanCheckpoint,
     #[serde(rename = "04-implement")]
-    #[strum(to_string = "04-implement", serialize = "implement")]
+    #[strum(to_string = "04-implement")]
     Implement,
     #[serde(rename = "05-review-cycles")]
-    #[strum(to_string = "05-review-cycles", serialize = "review")]
+    #[strum(to_string = "05-review-cycles")]
     Review,
     #[serde(rename = "07-checkpoint")]
     #[strum(to_string = "07-checkpoint")]
     ReviewCheckpoint,
     #[serde(rename = "06-merged")]
-    #[strum(to_string = "06-merged", serialize = "deliver")]
+    #[strum(to_string = "06-merged")]
     Deliver,
 }
 

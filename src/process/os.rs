@@ -28,7 +28,10 @@ impl Identity {
     /// Asks it to stop, as Ctrl-C would.
     pub fn terminate(&self) {
         if self.is_alive() {
-            let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.pid), nix::sys::signal::Signal::SIGTERM);
+            let _ = nix::sys::signal::kill(
+                nix::unistd::Pid::from_raw(self.pid),
+                nix::sys::signal::Signal::SIGTERM,
+            );
         }
     }
 

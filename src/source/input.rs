@@ -36,17 +36,24 @@ impl Input {
             return Err(Problem::usage(format!("{shown} is not the address of a Linear ticket"))
                 .hint("one looks like https://linear.app/acme/issue/ENG-123/some-title"));
         }
-        let (folder, name) = word.rsplit_once('/').map_or(("", word), |(folder, name)| (&word[..=folder.len()], name));
-        let entries = folders.iter().take(1).flat_map(|top| std::fs::read_dir(top.join(folder))).flatten().flatten();
-        let files = entries.filter(|entry| entry.path().is_file()).filter_map(|entry| entry.file_name().into_string().ok());
-        let known: Vec<String> = commands.iter().filter(|_| folder.is_empty()).cloned().chain(files).collect();
+        let (folder, name) =
+            word.rsplit_once('/').map_or(("", word), |(folder, name)| (&word[..=folder.len()], name));
+        let entries =
+            folders.iter().take(1).flat_map(|top| std::fs::read_dir(top.join(folder))).flatten().flatten();
+        let files = entries
+            .filter(|entry| entry.path().is_file())
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let known: Vec<String> =
+            commands.iter().filter(|_| folder.is_empty()).cloned().chain(files).collect();
         let near = [name.to_owned(), format!("{name}.md")]
             .iter()
             .find_map(|name| text::nearest(name, known.iter().map(String::as_str)))
             .map(|near| format!("did you mean `{folder}{near}`?"));
-        let what = if word.contains(['.', '/']) { "no such file" } else { "not a command, a file or a ticket" };
-        Err(Problem::usage(format!("{shown}: {what}"))
-            .hint(near.unwrap_or("give a plan file, a ticket such as ENG-123, or see `autopilot --help`".into())))
+        let what =
+            if word.contains(['.', '/']) { "no such file" } else { "not a command, a file or a ticket" };
+        Err(Problem::usage(format!("{shown}: {what}")).hint(
+            near.unwrap_or("give a plan file, a ticket such as ENG-123, or see `autopilot --help`".into()),
+        ))
     }
 }
 
@@ -54,7 +61,8 @@ impl PlanFile {
     /// `shown` is what to call the file in a message.
     pub fn read(path: &Path, shown: &str) -> Result<Self, Problem> {
         let bad = |why: &str, hint: &str| Problem::usage(format!("{shown} {why}")).hint(hint);
-        let unreadable = |error: std::io::Error| bad(&format!("cannot be read: {error}"), "check its permissions");
+        let unreadable =
+            |error: std::io::Error| bad(&format!("cannot be read: {error}"), "check its permissions");
         let about = path.metadata().map_err(unreadable)?;
         if !about.is_file() {
             return Err(bad("is not a file", "name the plan's Markdown file"));
@@ -63,9 +71,13 @@ impl PlanFile {
             return Err(bad("is larger than the limit of 4 MB for a plan", "split it into several plans"));
         }
         let decoded = text::decode(&std::fs::read(path).map_err(unreadable)?);
-        let text = decoded.ok_or_else(|| bad("is not a text file", "a plan is Markdown; save it as plain text"))?;
+        let text =
+            decoded.ok_or_else(|| bad("is not a text file", "a plan is Markdown; save it as plain text"))?;
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            return Err(bad("is JSON, and this version reads only Markdown plans", "write its tasks as Markdown"));
+            return Err(bad(
+                "is JSON, and this version reads only Markdown plans",
+                "write its tasks as Markdown",
+            ));
         }
         let text = secrets::mask(&text).into_owned();
         Ok(Self { plan: read_plan(&text, shown)?, path: path.canonicalize().map_err(unreadable)?, text })
@@ -78,18 +90,27 @@ impl PlanFile {
     /// The run's name: the file's, without its extension and leading date.
     pub fn name(&self) -> String {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let is_date = |start: &str| start.strip_suffix('-').is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok());
-        let undated = stem.split_at_checked(11).filter(|(start, _)| is_date(start)).map_or(&*stem, |(_, rest)| rest);
-        [text::slug(undated), text::slug(&stem)].into_iter().find(|name| !name.is_empty()).unwrap_or("plan".into())
+        let is_date = |start: &str| {
+            start.strip_suffix('-').is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok())
+        };
+        let undated =
+            stem.split_at_checked(11).filter(|(start, _)| is_date(start)).map_or(&*stem, |(_, rest)| rest);
+        [text::slug(undated), text::slug(&stem)]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or("plan".into())
     }
 }
 
 pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
     let plan = markdown::read(text);
     match plan.tasks.len() {
-        0 => Err(Problem::usage(format!("{shown} is empty")).hint("write what is to be done, such as `## Task 1: Add search`")),
-        n if n > TASK_LIMIT => Err(Problem::usage(format!("{shown} has {n} tasks, over the limit of {TASK_LIMIT}"))
-            .hint("split it into several plans")),
+        0 => Err(Problem::usage(format!("{shown} is empty"))
+            .hint("write what is to be done, such as `## Task 1: Add search`")),
+        n if n > TASK_LIMIT => {
+            Err(Problem::usage(format!("{shown} has {n} tasks, over the limit of {TASK_LIMIT}"))
+                .hint("split it into several plans"))
+        }
         _ => Ok(plan),
     }
 }
@@ -106,7 +127,10 @@ mod tests {
             ("éééééé.md", "éééééé"),
             ("???.md", "plan"),
         ] {
-            assert_eq!(PlanFile { path: file.into(), text: String::new(), plan: Plan::default() }.name(), name);
+            assert_eq!(
+                PlanFile { path: file.into(), text: String::new(), plan: Plan::default() }.name(),
+                name
+            );
         }
     }
 }

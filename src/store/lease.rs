@@ -17,7 +17,9 @@ pub struct Lease(File);
 impl Store {
     pub fn lease(&self) -> Result<Lease> {
         let path = self.folder.join("lease");
-        let open = || private_folder(&self.folder).and_then(|()| File::options().create(true).append(true).open(&path));
+        let open = || {
+            private_folder(&self.folder).and_then(|()| File::options().create(true).append(true).open(&path))
+        };
         let mut file = open().map_err(|error| cannot_write(&path, &error))?;
         // A dead driver's child holds the lock for the instant between its fork and its exec.
         for patience in (0..50).rev() {
@@ -31,7 +33,9 @@ impl Store {
             }
         }
         let identity = serde_json::to_vec(&Identity::of(std::process::id() as i32))?;
-        file.set_len(0).and_then(|()| file.write_all(&identity)).map_err(|error| cannot_write(&path, &error))?;
+        file.set_len(0)
+            .and_then(|()| file.write_all(&identity))
+            .map_err(|error| cannot_write(&path, &error))?;
         Ok(Lease(file))
     }
 

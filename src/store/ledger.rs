@@ -81,7 +81,9 @@ fn closing(body: &[u8]) -> String {
 
 pub(super) fn replay(path: &Path) -> Result<Replay> {
     let file = match File::open(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Replay { run: Run::default(), length: 0 }),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            return Ok(Replay { run: Run::default(), length: 0 });
+        }
         file => file.with_context(|| format!("cannot read {}", path.display()))?,
     };
     fold(BufReader::new(file)).map_err(|flaw| {
@@ -150,11 +152,19 @@ mod tests {
     fn ledger() -> Vec<u8> {
         let source = Source::Plan { path: "/p.md".into(), key: "p.md".into() };
         let events = [
-            Event::Created { name: "p".into(), source, worktree: "/w".into(), branch: "b".into(), base: Base::default(), found: None },
+            Event::Created {
+                name: "p".into(),
+                source,
+                worktree: "/w".into(),
+                branch: "b".into(),
+                base: Base::default(),
+                found: None,
+            },
             Event::Advanced { phase: Phase::PlanApproved },
             Event::Advanced { phase: Phase::ImplementDone },
         ];
-        let line = |(event, seq)| encode(&Record { v: VERSION, seq, at: Timestamp::UNIX_EPOCH, event }).unwrap();
+        let line =
+            |(event, seq)| encode(&Record { v: VERSION, seq, at: Timestamp::UNIX_EPOCH, event }).unwrap();
         events.iter().zip(1..).map(line).collect::<String>().into()
     }
 

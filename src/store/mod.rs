@@ -31,7 +31,8 @@ impl Store {
     /// Every run's store, by name.
     pub fn all(repo: &Repo) -> Vec<Self> {
         let entries = fs::read_dir(repo.store().join("runs")).into_iter().flatten().flatten();
-        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+        let mut folders: Vec<PathBuf> =
+            entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
         folders.sort();
         folders.into_iter().map(|folder| Self { folder }).collect()
     }
@@ -52,7 +53,8 @@ impl Store {
         }
         let recorded = Self::all(repo).into_iter().filter(|store| store.ledger_path().exists());
         let names: Vec<String> = recorded.map(|store| store.name()).collect();
-        let message = name.map_or("this is not a run's worktree".into(), |name| format!("there is no run named {name}"));
+        let message = name
+            .map_or("this is not a run's worktree".into(), |name| format!("there is no run named {name}"));
         let hint = match names.len() {
             0 => "this repository has no run yet; start one with `autopilot plan.md`".into(),
             _ => format!("name one with --name: {}", text::line(&names.join(", "), 300)),
@@ -66,8 +68,12 @@ impl Store {
             return None;
         }
         let likeliest = top.file_name().map(|name| Self::of(repo, &name.to_string_lossy()));
-        let mut runs = likeliest.into_iter().chain(Self::all(repo)).filter_map(|store| Some((store.read().ok()??, store)));
-        runs.find(|(run, _)| run.worktree.canonicalize().is_ok_and(|own| own == top)).map(|(run, store)| (store, run))
+        let mut runs = likeliest
+            .into_iter()
+            .chain(Self::all(repo))
+            .filter_map(|store| Some((store.read().ok()??, store)));
+        runs.find(|(run, _)| run.worktree.canonicalize().is_ok_and(|own| own == top))
+            .map(|(run, store)| (store, run))
     }
 
     pub fn name(&self) -> String {

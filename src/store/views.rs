@@ -40,7 +40,10 @@ pub fn write(run: &Run, touches_all: bool) -> Result<()> {
 /// Whether views other than `state.json` may be out of date after this event.
 pub fn touches_all(event: &Event) -> bool {
     use Event::*;
-    !matches!(event, Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Paused { .. } | Unsettled)
+    !matches!(
+        event,
+        Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Paused { .. } | Unsettled
+    )
 }
 
 fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {

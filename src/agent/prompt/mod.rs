@@ -116,12 +116,17 @@ impl Prompts {
     }
 
     fn replace(&mut self, name: &'static str, file: &Path) -> Result<(), String> {
-        let source = text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or("it is not text")?;
+        let source =
+            text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or("it is not text")?;
         self.0.add_template_owned(name, source).map_err(|error| error.to_string())?;
         let template = self.0.get_template(name).map_err(|error| error.to_string())?;
         let known = serde_json::to_value(Context::default()).unwrap_or_default();
-        let is_known = |variable: &str| known.get(variable).is_some() || self.0.globals().any(|(name, _)| name == variable);
-        if let Some(unknown) = template.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
+        let is_known = |variable: &str| {
+            known.get(variable).is_some() || self.0.globals().any(|(name, _)| name == variable)
+        };
+        if let Some(unknown) =
+            template.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min()
+        {
             return Err(format!("there is no variable `{unknown}`"));
         }
         template.render(Serde(&Context::default())).map(drop).map_err(|error| error.to_string())
@@ -133,7 +138,8 @@ impl Prompts {
         let mut prompt = String::new();
         for name in [&format!("{role}.md"), "_answer.md"] {
             let part = self.0.get_template(name).and_then(|template| template.render(context.clone()));
-            prompt.extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);
+            prompt
+                .extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);
         }
         prompt.pop();
         Ok(secrets::mask(&prompt).into())
@@ -146,7 +152,9 @@ fn data(content: String, limit: Option<usize>, file: Option<String>) -> String {
     let shown = text::abridge(content.trim_end(), limit);
     let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(3) + 1);
-    let rest = file.filter(|_| content.len() > limit).map(|file| format!("\nThat is abridged. Read all of it in `{file}`."));
+    let rest = file
+        .filter(|_| content.len() > limit)
+        .map(|file| format!("\nThat is abridged. Read all of it in `{file}`."));
     format!("{fence}data\n{}\n{fence}{}", shown.replace('\0', ""), rest.unwrap_or_default())
 }
 

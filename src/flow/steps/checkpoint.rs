@@ -12,7 +12,7 @@ use crate::process::secrets;
 use crate::report::{checkpoint, terminal};
 
 impl Driver {
-    fn is_interactive(&self) -> bool {
+    pub(in crate::flow) fn is_interactive(&self) -> bool {
         self.options.mode.unwrap_or(self.settings().mode) == Mode::Interactive
     }
 
@@ -21,12 +21,16 @@ impl Driver {
             self.pause(Pause { reason: "the plan awaits your answer".into(), until: None }).await?;
             terminal::show(&checkpoint::plan(&self.run()));
             let changes = loop {
-                let Some(line) = terminal::ask("go, changes <text>, or stop").await? else { return Ok(ControlFlow::Break(())) };
+                let Some(line) = terminal::ask("go, changes <text>, or stop").await? else {
+                    return Ok(ControlFlow::Break(()));
+                };
                 let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((&line, ""));
                 match (word.trim_end_matches(':').to_lowercase().as_str(), rest.trim()) {
                     ("go", "") => break None,
                     ("stop", "") => return Ok(ControlFlow::Break(())),
-                    ("changes", "") => terminal::show("Say what should change, as in: changes use the existing cache"),
+                    ("changes", "") => {
+                        terminal::show("Say what should change, as in: changes use the existing cache")
+                    }
                     ("changes", text) => break Some(secrets::mask(text).into_owned()),
                     _ => terminal::show("That is none of the answers."),
                 }
@@ -43,13 +47,20 @@ impl Driver {
         if self.is_interactive() && !self.run().checkpoint_answered {
             self.pause(Pause { reason: "the reviewed work awaits your answer".into(), until: None }).await?;
             let run = self.run();
-            terminal::show(&checkpoint::review(&run, &self.repo.diff_stat(&run.base.commit, &run.head).await?));
+            terminal::show(&checkpoint::review(
+                &run,
+                &self.repo.diff_stat(&run.base.commit, &run.head).await?,
+            ));
             let action = loop {
-                let Some(line) = terminal::ask("merge, pr, preview, or hold").await? else { return Ok(ControlFlow::Break(())) };
+                let Some(line) = terminal::ask("merge, pr, preview, or hold").await? else {
+                    return Ok(ControlFlow::Break(()));
+                };
                 match line.parse::<Action>() {
                     Ok(action) => break action,
                     Err(_) if line.eq_ignore_ascii_case("stop") => return Ok(ControlFlow::Break(())),
-                    Err(_) => terminal::show("That is none of the answers. `preview` pushes the branch and opens no PR."),
+                    Err(_) => terminal::show(
+                        "That is none of the answers. `preview` pushes the branch and opens no PR.",
+                    ),
                 }
             };
             let edit = edited_plan(&self.run())?;

@@ -25,13 +25,22 @@ impl Driver {
             self.final_gate().await?;
         }
         if self.is_empty().await? {
-            return self.delivered(Action::Hold, None, Some("nothing had to change, so there is nothing to deliver"));
+            return self.delivered(
+                Action::Hold,
+                None,
+                Some("nothing had to change, so there is nothing to deliver"),
+            );
         }
         match (&self.remote, action) {
-            (None, _) => self.delivered(Action::Hold, None, Some("there is no remote, so the work stays on its branch")),
+            (None, _) => self.delivered(
+                Action::Hold,
+                None,
+                Some("there is no remote, so the work stays on its branch"),
+            ),
             (Some(remote), Action::Preview | Action::Pr) => {
                 self.push_branch(remote).await?;
-                let url = if action == Action::Pr { Some(self.open_pull_request(remote).await?) } else { None };
+                let url =
+                    if action == Action::Pr { Some(self.open_pull_request(remote).await?) } else { None };
                 self.delivered(action, url, None)
             }
             (Some(_), _) => self.delivered(Action::Hold, None, None),
@@ -40,14 +49,20 @@ impl Driver {
 
     fn delivered(&self, action: Action, url: Option<String>, note: Option<&str>) -> Result<()> {
         let commit = self.run().head.clone();
-        self.record(Event::Delivered { delivery: Delivery { action, commit, url, note: note.map(String::from) } })
+        self.record(Event::Delivered {
+            delivery: Delivery { action, commit, url, note: note.map(String::from) },
+        })
     }
 
     async fn push_branch(&self, remote: &Remote) -> Result<()> {
         let branch = self.run().branch.clone();
         if self.push(remote, &branch).await? == Push::Behind {
-            let problem = Problem::failed(format!("{branch} on {} has commits that the run lacks", remote.name));
-            let hint = format!("run `git pull --no-rebase {} {branch}` in the worktree, and the same command again", remote.name);
+            let problem =
+                Problem::failed(format!("{branch} on {} has commits that the run lacks", remote.name));
+            let hint = format!(
+                "run `git pull --no-rebase {} {branch}` in the worktree, and the same command again",
+                remote.name
+            );
             return Err(problem.hint(hint).into());
         }
         self.repo.track(remote, &branch).await
@@ -61,9 +76,11 @@ impl Driver {
         let pushed = self.checkout()?.push(remote, &head, branch).await?;
         self.settle(Leavings::Keep("the worktree changed during the push")).await?;
         match pushed {
-            Push::Refused(why) => Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
-                .hint("run the same command again once that is put right; no call is repeated")
-                .into()),
+            Push::Refused(why) => {
+                Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
+                    .hint("run the same command again once that is put right; no call is repeated")
+                    .into())
+            }
             pushed => Ok(pushed),
         }
     }
@@ -74,7 +91,9 @@ impl Driver {
         let body = receipt.markdown();
         let Some(open) = github.find(&run.branch).await? else {
             let title = receipt.headline();
-            return github.create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body }).await;
+            return github
+                .create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body })
+                .await;
         };
         if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some() && earlier.commit != run.head)
             && let Err(error) = github.rewrite(&open, &body).await
@@ -111,7 +130,8 @@ impl Driver {
                 return self.delivered(Action::Merge, None, None);
             }
         }
-        let problem = Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
+        let problem =
+            Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
         Err(problem.hint("run the same command again, or use --action pr").into())
     }
 
@@ -123,11 +143,21 @@ impl Driver {
         let tree = checkout.snapshot().await?;
         if paths.is_empty() {
             let message = self.merge_message();
-            let commit = Commit { parent: &head, merges: Some(base), message: &message, limit: self.settings().check_timeout };
+            let commit = Commit {
+                parent: &head,
+                merges: Some(base),
+                message: &message,
+                limit: self.settings().check_timeout,
+            };
             let committed = checkout.commit(&self.repo, &commit).await?;
-            self.record_all(committed.iter().map(|commit| Event::BaseMerged { base: base.into(), commit: commit.clone() }))?;
+            self.record_all(
+                committed
+                    .iter()
+                    .map(|commit| Event::BaseMerged { base: base.into(), commit: commit.clone() }),
+            )?;
             self.settle(Leavings::Discard).await?;
-            let refused = |said| unmerged(format!("the pre-commit hook refused the merge of the base: {said}"));
+            let refused =
+                |said| unmerged(format!("the pre-commit hook refused the merge of the base: {said}"));
             return Ok(committed.map(drop).map_err(refused)?);
         }
         self.settle(Leavings::Discard).await?;
@@ -137,12 +167,16 @@ impl Driver {
             self.attempt(subject.clone()).await?;
         }
         match self.run().last_failure(&subject).and_then(|attempt| attempt.failure()) {
-            Some(why) => Err(unmerged(format!("the base conflicts in {listed}, and the fixer did not resolve it: {why}")).into()),
+            Some(why) => Err(unmerged(format!(
+                "the base conflicts in {listed}, and the fixer did not resolve it: {why}"
+            ))
+            .into()),
             None => Ok(()),
         }
     }
 }
 
 fn unmerged(message: String) -> Problem {
-    Problem::new(Kind::NotDelivered, message).hint("merge the base in the worktree and run the same command again, or use --action pr")
+    Problem::new(Kind::NotDelivered, message)
+        .hint("merge the base in the worktree and run the same command again, or use --action pr")
 }

@@ -10,7 +10,8 @@ impl Driver {
     pub(in crate::flow) async fn implement(&self) -> Result<()> {
         loop {
             let at_once = if self.settings().implement == Implement::Whole { usize::MAX } else { 1 };
-            let keys: Vec<String> = self.run().open_tasks().take(at_once).map(|task| task.key.clone()).collect();
+            let keys: Vec<String> =
+                self.run().open_tasks().take(at_once).map(|task| task.key.clone()).collect();
             if keys.is_empty() {
                 return self.advance(Phase::ImplementDone);
             }
@@ -28,9 +29,10 @@ fn blocked(run: &Run, subject: &Subject) -> Problem {
     let last = tries.last();
     let reason = last.and_then(|last| last.failure()).unwrap_or_default();
     let (message, hint) = match last.and_then(|last| last.verdict.as_ref()) {
-        Some(Verdict::Blocked { .. }) => {
-            (format!("{what} is blocked, and its worker says: {reason}"), "answer that in the plan, and run the same command again")
-        }
+        Some(Verdict::Blocked { .. }) => (
+            format!("{what} is blocked, and its worker says: {reason}"),
+            "answer that in the plan, and run the same command again",
+        ),
         _ => (
             format!("{what} is blocked after {}: {reason}", text::count(tries.len(), "attempt")),
             "clarify the plan or mend the cause in the worktree; the same command then grants more attempts",

@@ -16,16 +16,24 @@ impl Driver {
             secrets::mask_json(&mut ticket);
             self.record(Event::TicketRead { ticket: serde_json::from_value(ticket)? })?;
         }
-        let Document { markdown } = self.consult(self.question(Role::Research, "ticket", self.brief().await?)).await?;
+        let Document { markdown } =
+            self.consult(self.question(Role::Research, "ticket", self.brief().await?)).await?;
         self.record(Event::Researched { markdown })?;
         self.advance(Phase::ResearchDone)
     }
 
     async fn read_ticket(&self, identifier: &str) -> Result<Ticket> {
         let Some(client) = preflight::linear(&self.settings())? else {
-            let Fetched { title, description, url, .. } = self.consult(self.question(Role::Fetch, "ticket", self.brief().await?)).await?;
+            let Fetched { title, description, url, .. } =
+                self.consult(self.question(Role::Fetch, "ticket", self.brief().await?)).await?;
             let (description, url) = (description.unwrap_or_default(), url.unwrap_or_default());
-            return Ok(Ticket { identifier: identifier.into(), title, description, url, ..Ticket::default() });
+            return Ok(Ticket {
+                identifier: identifier.into(),
+                title,
+                description,
+                url,
+                ..Ticket::default()
+            });
         };
         let ticket = match self.fetched.take() {
             Some(ticket) => ticket,
@@ -37,8 +45,13 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn plan(&self) -> Result<()> {
-        let Document { markdown } = self.consult(self.question(Role::Plan, "ticket", self.brief().await?)).await?;
-        self.record(Event::PlanSet { plan: read_plan(&markdown, "the plan")?, text: markdown, file_sum: None })?;
+        let Document { markdown } =
+            self.consult(self.question(Role::Plan, "ticket", self.brief().await?)).await?;
+        self.record(Event::PlanSet {
+            plan: read_plan(&markdown, "the plan")?,
+            text: markdown,
+            file_sum: None,
+        })?;
         self.advance(Phase::PlanDone)
     }
 }

@@ -17,7 +17,11 @@ impl Driver {
                 ReviewMove::Open => ReviewEvent::Opened { base: self.unseen_from().await? },
                 ReviewMove::Read => self.read().await?,
                 ReviewMove::Challenge => {
-                    let question = self.question(Role::Adversary, &self.topic(), self.brief_review(&self.cycle_base()).await?);
+                    let question = self.question(
+                        Role::Adversary,
+                        &self.topic(),
+                        self.brief_review(&self.cycle_base()).await?,
+                    );
                     let Challenges { findings, verdicts, .. } = self.consult(question).await?;
                     ReviewEvent::Challenged { verdicts: verdicts.unwrap_or_default(), findings }
                 }
@@ -30,7 +34,8 @@ impl Driver {
                 ReviewMove::FinallyRead => {
                     let topic = format!("{}-{}", self.topic(), self.run().attempts.len());
                     let context = self.brief_review(&self.unseen_from().await?).await?;
-                    let Findings { findings, .. } = self.consult(self.question(Role::FinalReview, &topic, context)).await?;
+                    let Findings { findings, .. } =
+                        self.consult(self.question(Role::FinalReview, &topic, context)).await?;
                     ReviewEvent::FinallyRead { findings }
                 }
                 ReviewMove::End => ReviewEvent::Ended,
@@ -44,7 +49,8 @@ impl Driver {
     /// The reviewer and the cross reviewer, side by side.
     async fn read(&self) -> Result<ReviewEvent> {
         let context = self.brief_review(&self.cycle_base()).await?;
-        let ask = async |role| self.answer::<Findings>(self.question(role, &self.topic(), context.clone())).await;
+        let ask =
+            async |role| self.answer::<Findings>(self.question(role, &self.topic(), context.clone())).await;
         let cross = async { if self.cross.is_some() { Some(ask(Role::Cross).await) } else { None } };
         let (reviewer, cross) = tokio::join!(ask(Role::Reviewer), cross);
         self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
@@ -88,7 +94,9 @@ impl Driver {
 
 pub(in crate::flow) fn withheld(run: &Run) -> Problem {
     let critical = run.review.open().filter(|item| item.withholds());
-    let list: String = critical.map(|item| format!("\n{} {}", item.id, text::line(&item.title, 200))).collect();
-    Problem::new(Kind::NotDelivered, format!("a critical finding is open:{list}"))
-        .hint("run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON`")
+    let list: String =
+        critical.map(|item| format!("\n{} {}", item.id, text::line(&item.title, 200))).collect();
+    Problem::new(Kind::NotDelivered, format!("a critical finding is open:{list}")).hint(
+        "run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON`",
+    )
 }

@@ -48,8 +48,9 @@ impl Driver {
     async fn delegate_worktree(&self, command: &str) -> Result<PathBuf> {
         let run = self.run();
         let problem = |what: String| {
-            Problem::failed(format!("AUTOPILOT_WORKTREE_CMD {what}"))
-                .hint("it gets the branch and the base, makes a worktree on that branch, and prints its path last")
+            Problem::failed(format!("AUTOPILOT_WORKTREE_CMD {what}")).hint(
+                "it gets the branch and the base, makes a worktree on that branch, and prints its path last",
+            )
         };
         let path = match self.repo.worktree_of(&run.branch).await? {
             Some(made_before) => made_before,
@@ -64,14 +65,20 @@ impl Driver {
                     return Err(problem(format!("{exit}\n{}", text::tail(&output, 3000))).into());
                 }
                 let printed = output.lines().rev().map(|line| self.repo.main.join(line.trim()));
-                let mut made = printed.filter_map(|path| path.canonicalize().ok()).filter(|path| *path != self.repo.main);
-                made.find(|path| self.repo.has_checkout_at(path)).ok_or_else(|| problem("printed no worktree's path".into()))?
+                let mut made = printed
+                    .filter_map(|path| path.canonicalize().ok())
+                    .filter(|path| *path != self.repo.main);
+                made.find(|path| self.repo.has_checkout_at(path))
+                    .ok_or_else(|| problem("printed no worktree's path".into()))?
             }
         };
         let tip = self.repo.branch_tip(&run.branch).await?;
-        let is_on_branch = self.repo.worktree_of(&run.branch).await?.and_then(|path| path.canonicalize().ok()) == path.canonicalize().ok();
+        let is_on_branch =
+            self.repo.worktree_of(&run.branch).await?.and_then(|path| path.canonicalize().ok())
+                == path.canonicalize().ok();
         let tip = tip.filter(|_| is_on_branch && path != self.repo.main);
-        let tip = tip.ok_or_else(|| problem(format!("did not check out {} in a worktree of its own", run.branch)))?;
+        let tip =
+            tip.ok_or_else(|| problem(format!("did not check out {} in a worktree of its own", run.branch)))?;
         if tip != run.head {
             self.record(Event::BaseMerged { base: tip.clone(), commit: tip })?;
         }
@@ -81,7 +88,10 @@ impl Driver {
     /// The base as a script would write it, such as `origin/main`, where that is the commit meant.
     async fn base_name(&self) -> Result<String> {
         let base = self.run().base.clone();
-        let name = self.remote.as_ref().map_or(base.branch.clone(), |remote| format!("{}/{}", remote.name, base.branch));
+        let name = self
+            .remote
+            .as_ref()
+            .map_or(base.branch.clone(), |remote| format!("{}/{}", remote.name, base.branch));
         Ok(if self.repo.commit(&name).await?.as_ref() == Some(&base.commit) { name } else { base.commit })
     }
 }

@@ -1,0 +1,143 @@
+//! Every command and flag, with its help.
+
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use strum::VariantNames;
+
+use crate::model::{Action, Step};
+
+const EXAMPLES: &str = "\
+Examples:
+  autopilot demo                        watch a scripted run; it needs no account
+  autopilot ENG-123                     a Linear ticket, pausing at the plan and after review
+  autopilot --full docs/plan.md         a plan file, straight to a pull request
+  autopilot --dry-run docs/plan.md      see what that would do
+  autopilot start ENG-123               the same in the background
+  autopilot docs/plan.md --action pr    deliver a run that was held
+
+The same command resumes a run, however it stopped.
+
+Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong usage, setting or input;
+3 blocked, out of budget, not delivered or refused; 130 interrupted.";
+
+/// Takes a ticket or a plan to a pull request. The agent proposes; the driver decides, and keeps the proof.
+#[derive(Parser)]
+#[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(
+    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | plan.md>\n       autopilot <COMMAND>"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub run: Run,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// Name the run, or say which run is meant
+    #[arg(long, alias = "ticket", global = true)]
+    pub name: Option<String>,
+    /// Answer in JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct Run {
+    /// A Linear ticket's URL or id, or a Markdown plan. Leave it out to resume the run that --name names
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub input: Option<String>,
+    /// Never pause
+    #[arg(long, overrides_with = "interactive")]
+    pub full: bool,
+    /// Pause at the plan and after review (the default)
+    #[arg(long, overrides_with = "full")]
+    pub interactive: bool,
+    /// How to deliver; `preview` pushes the branch and opens no pull request
+    #[arg(long, alias = "delivery", value_parser = named::<Action>())]
+    pub action: Option<Action>,
+    /// Redo the run from this step
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>())]
+    pub from: Option<Step>,
+    /// Stop after this step
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
+    pub until: Option<Step>,
+    /// Show the tasks, steps, commands, models and expected calls; create and call nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the whole pipeline on a throwaway repository, with a scripted agent
+    Demo {
+        /// Keep the repository afterwards
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Write .autopilotrc from what the project's files show
+    Init {
+        /// Replace the file if there is one
+        #[arg(long)]
+        force: bool,
+    },
+    /// Check that everything a run needs is in place
+    Doctor,
+    /// Start a --full run in the background, once its checks have passed
+    Start(Run),
+    /// Stop a run after its present attempt
+    Stop {
+        /// Stop at once; the attempt goes on at the next start
+        #[arg(long)]
+        now: bool,
+    },
+    /// Show where a run stands
+    Status,
+    /// List this repository's runs
+    List,
+    /// Show a run's progress so far
+    Logs {
+        /// Go on showing it until the run stops
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Check a setting and write it to .autopilotrc
+    Set {
+        /// Such as MAX_COST_USD, with or without AUTOPILOT_
+        #[arg(value_name = "NAME")]
+        setting: String,
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove the worktrees of finished runs
+    Clean {
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a shell function that leaves you in the worktree after a run
+    #[command(after_help = "In ~/.bashrc or ~/.zshrc:  eval \"$(autopilot shell-init bash)\"\n\
+                            In fish's config.fish:     autopilot shell-init fish | source")]
+    ShellInit { shell: Shell },
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+fn named<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS.iter().copied()).try_map(|name| name.parse::<T>())
+}

@@ -1,0 +1,119 @@
+//! `start` and `stop`.
+
+use std::io::Read;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::{Common, Run};
+use crate::model::Problem;
+use crate::process::{self, Identity, Job, interrupt};
+use crate::report::terminal;
+use crate::store::{self, Store};
+
+/// Names the file in which a detached driver says that its run has started.
+const DETACHED: &str = "AUTOPILOT_DETACHED";
+const POLL: Duration = Duration::from_millis(20);
+
+/// The detached driver makes the checks itself, and what it says is relayed until they have passed.
+pub async fn start(args: Run, common: &Common) -> Result<u8> {
+    if args.interactive {
+        return Err(Problem::usage("a run in the background cannot pause")
+            .hint("leave out --interactive")
+            .into());
+    }
+    if args.dry_run {
+        return super::run::run(args, common).await;
+    }
+    let (ready, mut said) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
+    let flags = [
+        ("name", common.name.clone()),
+        ("action", args.action.map(|action| action.to_string())),
+        ("from", args.from.map(|step| step.to_string())),
+        ("until", args.until.map(|step| step.to_string())),
+    ];
+    let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+    let job = Job::new(std::env::current_exe()?).args(flags).args(["--full", "--"]).args(args.input);
+    let job =
+        std::env::var_os("LINEAR_API_KEY").into_iter().fold(job, |job, key| job.env("LINEAR_API_KEY", key));
+    interrupt::listen()?;
+    let mut driver =
+        process::detach(&job.env(DETACHED, ready.path()).lasting("detached".into(), said.reopen()?))?;
+    let identity = driver.id().and_then(|pid| Identity::of(pid as i32));
+    let name = loop {
+        let (exit, name) = (driver.try_wait()?, std::fs::read_to_string(ready.path())?);
+        let mut news = Vec::new();
+        said.read_to_end(&mut news)?;
+        if !news.is_empty() {
+            terminal::show(&String::from_utf8_lossy(&news));
+        }
+        if let Some(name) = name.strip_suffix('\n') {
+            break name.to_owned();
+        }
+        if let Some(exit) = exit {
+            if common.json {
+                terminal::answer_json(&json!({"error": "the run did not start; stderr says why"}))?;
+            }
+            return Ok(exit.code().map_or(1, |code| code as u8));
+        }
+        if let Err(interrupted) = interrupt::unless(tokio::time::sleep(POLL)).await {
+            identity.iter().for_each(Identity::terminate);
+            return Err(interrupted);
+        }
+    };
+    if common.json {
+        terminal::answer_json(&json!({"ticket": name, "pid": identity.map(|driver| driver.pid)}))?;
+    } else {
+        terminal::answer(&format!(
+            "{name} is running in the background.\nWatch  autopilot logs -f --name {name}\nStop   autopilot stop --name {name}\n"
+        ));
+    }
+    Ok(0)
+}
+
+/// Lets the `start` that waits for this driver return.
+pub fn report_started(name: &str) {
+    if let Some(file) = std::env::var_os(DETACHED) {
+        terminal::mute();
+        let _ = std::fs::write(file, format!("{name}\n"));
+    }
+}
+
+pub async fn stop(now: bool, common: &Common) -> Result<()> {
+    let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
+    let driver = store.holder();
+    let said = match driver {
+        // At a checkpoint there is no attempt to wait for.
+        Some(driver) if now || run.pause.as_ref().is_some_and(|pause| pause.until.is_none()) => {
+            driver.terminate();
+            for _ in 0..3000 {
+                if !driver.is_alive() {
+                    break;
+                }
+                tokio::time::sleep(POLL).await;
+            }
+            if driver.is_alive() {
+                let problem =
+                    Problem::failed(format!("process {} has not stopped within a minute", driver.pid));
+                return Err(problem.hint("`kill -9` it; the next start tidies up").into());
+            }
+            "has stopped"
+        }
+        Some(_) => {
+            store::replace(&store.stop_request(), "")?;
+            "stops after its present attempt; --now stops it at once"
+        }
+        None => {
+            let _lease = store.lease()?;
+            process::adopt_run(&store.folder, &[]);
+            let left = if run.stop.is_none() { process::end_leftovers().await } else { 0 };
+            if left > 0 { "had been killed; what it left running is ended" } else { "is not running" }
+        }
+    };
+    if common.json {
+        return terminal::answer_json(&json!({"ticket": run.name, "running": store.holder().is_some()}));
+    }
+    terminal::answer(&format!("{} {said}.\n", run.name));
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `clean`: removes the worktrees of finished runs.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::Common;
+use crate::flow::{self, Cleaned};
+use crate::model::Kind;
+use crate::report::{table, terminal};
+use crate::store::Store;
+
+pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
+    let repo = super::repo().await?;
+    let settings = super::load_settings(&repo).await?;
+    let stores = match &common.name {
+        Some(name) => vec![Store::find(&repo, Some(name))?.0],
+        None => Store::all(&repo),
+    };
+    let (mut rows, mut refused) = (Vec::new(), false);
+    for store in stores {
+        let run = store.read().inspect_err(|error| tracing::warn!("{error:#}")).ok().flatten();
+        let Some(run) = run.filter(|run| run.checked_out && run.worktree.exists()) else { continue };
+        let cleaned = flow::clean(&repo, &settings, &store, &run, dry_run).await?;
+        refused |= matches!(cleaned, Cleaned::Refused(_))
+            || (cleaned == Cleaned::Unfinished && common.name.is_some());
+        let (result, why) = match cleaned {
+            Cleaned::Removed => ("removed", format!("the branch {} stays", run.branch)),
+            Cleaned::WouldRemove => ("would be removed", run.worktree.display().to_string()),
+            Cleaned::Unfinished => ("kept", "it is not finished".into()),
+            Cleaned::Refused(why) => ("kept", why.into()),
+        };
+        rows.push([run.name, result.into(), why]);
+    }
+    if common.json {
+        let all: Vec<_> = rows
+            .iter()
+            .map(|[name, result, why]| json!({"ticket": name, "result": result, "detail": why}))
+            .collect();
+        terminal::answer_json(&all)?;
+    } else if rows.is_empty() {
+        terminal::show("There is no worktree to remove.");
+    } else {
+        terminal::answer(&table::aligned(rows));
+    }
+    Ok(if refused && !dry_run { Kind::Refused.exit_code() } else { 0 })
+}

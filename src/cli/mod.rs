@@ -1,0 +1,85 @@
+//! The command line: arguments in, an answer and an exit code out.
+
+mod args;
+mod background;
+mod clean;
+mod demo;
+mod doctor;
+mod inspect;
+mod run;
+mod settings;
+mod shell;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use args::{Cli, Command};
+use clap::Parser;
+
+use crate::config::{self, Settings};
+use crate::git::Repo;
+use crate::model::Problem;
+use crate::report::terminal;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_tracing();
+    let json = cli.common.json;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(Box::pin(dispatch(cli)));
+        // A name lookup that an interrupt left behind must not keep the process.
+        runtime.shutdown_background();
+        result
+    });
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let problem = Problem::of(&error);
+        terminal::problem(&problem);
+        if json {
+            let message = crate::process::secrets::mask(&problem.message);
+            let _ = terminal::answer_json(&serde_json::json!({"error": message, "hint": problem.hint}));
+        }
+        problem.kind.exit_code()
+    }))
+}
+
+async fn dispatch(cli: Cli) -> Result<u8> {
+    let Cli { command, run, common } = cli;
+    let Some(command) = command else { return run::run(run, &common).await };
+    if run != args::Run::default() {
+        let problem = Problem::usage("the flags and the input of a run do not go before a command");
+        return Err(problem.hint("see `autopilot --help`").into());
+    }
+    match command {
+        Command::Demo { keep } => return demo::demo(keep, &common).await,
+        Command::Doctor => return doctor::doctor(&common).await,
+        Command::Start(run) => return background::start(run, &common).await,
+        Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,
+        Command::Init { force } => settings::init(force).await?,
+        Command::Set { setting, value } => settings::set(&setting, &value).await?,
+        Command::Status => inspect::status(&common).await?,
+        Command::List => inspect::list(&common).await?,
+        Command::Logs { follow } => inspect::logs(follow, &common).await?,
+        Command::Stop { now } => background::stop(now, &common).await?,
+        Command::ShellInit { shell } => shell::init(shell),
+        Command::Completions { shell } => shell::completions(shell),
+    }
+    Ok(0)
+}
+
+fn current_folder() -> Result<std::path::PathBuf> {
+    let gone = |error| {
+        Problem::failed(format!("the current folder cannot be used: {error}")).hint("change to the project")
+    };
+    Ok(std::env::current_dir().map_err(gone)?)
+}
+
+async fn repo() -> Result<Repo> {
+    Repo::find(&current_folder()?).await
+}
+
+async fn load_settings(repo: &Repo) -> Result<Settings> {
+    let settings = config::load(&repo.main).await?;
+    settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(settings)
+}

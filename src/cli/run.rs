@@ -1,0 +1,68 @@
+//! `autopilot <input>`: starts or resumes a run.
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::args::{Cli, Common, Run};
+use crate::config::{self, Mode};
+use crate::flow::{Finish, Options, Request};
+use crate::model::Problem;
+use crate::process::interrupt;
+use crate::report::{status, terminal};
+use crate::source::Input;
+use crate::store::Store;
+
+pub async fn run(args: Run, common: &Common) -> Result<u8> {
+    if args == Run::default() && common.name.is_none() {
+        terminal::answer(&Cli::command().render_help().to_string());
+        return Ok(0);
+    }
+    let (here, repo) = (super::current_folder()?, super::repo().await);
+    // The shell wrapper leaves people in the worktree, where a plan that git does not track is missing.
+    let in_main =
+        repo.as_ref().ok().and_then(|repo| Some(repo.main.join(here.strip_prefix(&repo.here).ok()?)));
+    let commands: Vec<String> =
+        Cli::command().get_subcommands().map(|command| command.get_name().into()).collect();
+    let folders = [&*here, in_main.as_deref().unwrap_or(&here)];
+    let input = args.input.as_ref().map(|word| Input::read(word, &folders, &commands)).transpose()?;
+    let repo = repo?;
+    if input.is_none() && common.name.is_none() && Store::at(&repo, &repo.here).is_none() {
+        let problem = Problem::usage("there is nothing to run");
+        return Err(problem.hint("give a plan file or a ticket, or name a run to resume with --name").into());
+    }
+    let settings = super::load_settings(&repo).await?;
+    let mode = [(args.full, Mode::Full), (args.interactive, Mode::Interactive)]
+        .into_iter()
+        .find(|(given, _)| *given);
+    let options = Options {
+        name: common.name.clone(),
+        mode: mode.map(|(_, mode)| mode),
+        action: args.action,
+        from: args.from,
+        until: args.until,
+        state: config::state_folder(),
+    };
+    let request = Request::new(repo, settings, input, options).await?;
+    if args.dry_run {
+        let preview = request.preview().await?;
+        if common.json {
+            terminal::answer_json(&preview.json())?;
+        } else {
+            terminal::answer(&preview.text());
+        }
+        return Ok(0);
+    }
+    interrupt::listen()?;
+    report(&request.drive(super::background::report_started).await?, common)
+}
+
+pub fn report(finish: &Finish, common: &Common) -> Result<u8> {
+    let summary = status::summary(&finish.run, None);
+    terminal::close(&summary, common.json || finish.exit_code != 0);
+    if common.json {
+        terminal::answer_json(&status::json(&finish.run, None))?;
+    } else if finish.exit_code == 0 {
+        terminal::answer(&summary);
+    }
+    Ok(finish.exit_code)
+}

@@ -1,0 +1,84 @@
+//! `init` and `set`: the two commands that write `.autopilotrc`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::config::{self, PREFIX, Settings, detect, file, names};
+use crate::model::{Problem, text};
+use crate::report::{table, terminal};
+
+/// Files that a project commonly needs in order to run, and that a new worktree lacks.
+const LOCAL_FILES: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
+
+pub async fn init(force: bool) -> Result<()> {
+    let repo = super::repo().await?;
+    let path = repo.main.join(config::FILE);
+    if path.exists() && !force {
+        let problem = Problem::usage(format!("{} exists already", path.display()));
+        return Err(problem
+            .hint("change it with `autopilot set NAME VALUE`, or replace it with --force")
+            .into());
+    }
+    let detected = detect::detect(&repo.main);
+    let mut local = repo.ignored(&LOCAL_FILES).await?;
+    local.retain(|name| repo.main.join(name).is_file());
+    write(&path, &file::initial(&detected, &local))?;
+    let found = [
+        (
+            "Verify",
+            detected.verify.unwrap_or("none found; name one with `autopilot set VERIFY_CMD '…'`".into()),
+        ),
+        ("Set-up", detected.setup.unwrap_or("none needed".into())),
+        ("Links", if local.is_empty() { "none".into() } else { local.join(", ") }),
+        ("Next", "autopilot doctor".into()),
+    ];
+    terminal::answer(&format!(
+        "Wrote {}\n{}",
+        path.display(),
+        table::aligned(found.map(|(name, value)| [name.into(), value]))
+    ));
+    Ok(())
+}
+
+pub async fn set(name: &str, value: &str) -> Result<()> {
+    let name = name.to_uppercase().replace('-', "_");
+    let name = name.strip_prefix(PREFIX).unwrap_or(&name);
+    let variable =
+        if names::UNPREFIXED.contains(&name) { name.to_owned() } else { format!("{PREFIX}{name}") };
+    if name == "LINEAR_API_KEY" {
+        let problem = Problem::usage("a key does not belong in a file that may be committed");
+        return Err(problem
+            .hint("put LINEAR_API_KEY in ~/.config/autopilot/autopilotrc, or in the environment")
+            .into());
+    }
+    if let Some(objection) = names::objection(name).filter(|_| variable != name) {
+        return Err(Problem::usage(objection).into());
+    }
+    Settings::parse([(name.into(), value.into())].into())?;
+    let path = super::repo().await?.main.join(config::FILE);
+    let before = match std::fs::read(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let decoded =
+        text::decode(&before).ok_or_else(|| Problem::usage(format!("{} is not text", path.display())))?;
+    let after = file::with_setting(&decoded, &variable, value);
+    write(
+        &path,
+        &if before.windows(2).any(|pair| pair == b"\r\n") { after.replace('\n', "\r\n") } else { after },
+    )?;
+    if std::env::var(&variable).is_ok_and(|own| !own.is_empty() && own != value) {
+        tracing::warn!("{variable} is also set in the environment, which wins over the file");
+    }
+    terminal::answer(&format!("{variable}={}\n", shell_words::quote(value)));
+    Ok(())
+}
+
+/// A running driver may read the file at any moment, so it is replaced whole, through any link.
+fn write(path: &Path, content: &str) -> Result<()> {
+    let path = path.canonicalize().unwrap_or(path.into());
+    let permissions = path.metadata().map(|about| about.permissions());
+    crate::store::replace(&path, content)?;
+    Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(&path, permissions))?)
+}

@@ -1,0 +1,52 @@
+//! What a person is shown before each of their two answers.
+
+use std::fmt::Write;
+
+use super::{progress, table};
+use crate::git::DiffStat;
+use crate::model::{Run, Status, text};
+
+const LISTED: usize = 30;
+
+pub fn plan(run: &Run) -> String {
+    let opening =
+        run.plan.preamble.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
+    let rows = run
+        .tasks
+        .iter()
+        .take(LISTED)
+        .map(|state| [format!("{}.", state.task.id), text::line(&state.task.title, 100)]);
+    let mut shown = format!("\n{}\n{}\n\n{}", run.title(), text::line(&opening, 600), table::aligned(rows));
+    more(&mut shown, run.tasks.len());
+    let file = run.worktree.join(".autopilot/plan.md");
+    shown
+        + &format!(
+            "\nSpent so far: {}. You may edit the plan before you answer:\n{}",
+            run.spend(),
+            file.display()
+        )
+}
+
+pub fn review(run: &Run, stat: &DiffStat) -> String {
+    let items = &run.review.feedback.items;
+    let count = |wanted: &[Status]| items.iter().filter(|item| wanted.contains(&item.status)).count();
+    let (fixed, dismissed) = (count(&[Status::Fixed]), count(&[Status::Wontfix, Status::DroppedByAdversary]));
+    let open = count(&[Status::Open]);
+    let mut shown =
+        format!("\n{}\n{stat}\nFindings: {fixed} fixed, {dismissed} dismissed, {open} open\n", run.title());
+    for item in run.review.open().take(LISTED) {
+        let _ = writeln!(shown, "  {}", progress::finding(item));
+    }
+    more(&mut shown, open);
+    if run.commands.verify.is_none() {
+        shown += "The work is unverified: there is no verify command.\n";
+    }
+    let look = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
+    shown + &format!("Cost: {}\nSee it with `{look}`, or in {}", run.spend(), run.worktree.display())
+}
+
+fn more(shown: &mut String, all: usize) {
+    if all > LISTED {
+        let _ = writeln!(shown, "… and {} more", all - LISTED);
+    }
+}

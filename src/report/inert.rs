@@ -1,0 +1,83 @@
+//! Outside text for GitHub's Markdown, such that no mention, closing keyword, link or markup takes effect.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::text;
+
+/// One line of prose. A word that could mean something to GitHub or Linear is shown as code, where it cannot.
+pub fn prose(text: &str, width: usize) -> String {
+    static PIECE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"`([^`]+)`|[^\s`]+").expect("the pattern is valid"));
+    static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[@#<>\[\]*~|&\\$]|://|(?i:www\.)|\b_|_\b|:[\w+-]+:|[A-Za-z]-\d")
+            .expect("the pattern is valid")
+    });
+    let (line, mut shown, mut end) = (text::line(text, width), String::new(), 0);
+    for piece in PIECE.captures_iter(&line) {
+        let whole = piece.get_match();
+        let quoted = piece.get(1).or(Some(whole).filter(|word| ACTIVE.is_match(word.as_str())));
+        // Two spans that touch would read as one longer fence.
+        if whole.start() > end || (quoted.is_some() && shown.ends_with('`')) {
+            shown.push(' ');
+        }
+        shown += &quoted.map_or(whole.as_str().into(), |quoted| code(quoted.as_str(), width));
+        end = whole.end();
+    }
+    shown.trim().into()
+}
+
+/// One line, as code.
+pub fn code(text: &str, width: usize) -> String {
+    let line = text::line(text, width);
+    let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let pad = if line.contains('`') || line.is_empty() { " " } else { "" };
+    format!("{fence}{pad}{line}{pad}{fence}")
+}
+
+/// Several lines, as a code block.
+pub fn block(text: &str, bytes: usize) -> String {
+    let plain = text::plain(text);
+    let shown = text::abridge(plain.trim_end(), bytes);
+    let fence = "`".repeat(shown.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}text\n{shown}\n{fence}")
+}
+
+/// A title has no code spans, and becomes a commit's subject when squashed. A word joiner disarms it unseen.
+pub fn title(text: &str) -> String {
+    static ACTIVE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([@#]|(?i:\bgh-)|/issues/)(\w)").expect("the pattern is valid"));
+    text::head(&ACTIVE.replace_all(&text::line(text, 200), "$1\u{2060}$2"), 250).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn active_words_become_code() {
+        for (text, expected) in [
+            ("test_mul calls `add(a, b)`, twice", "test_mul calls `add(a, b)`, twice"),
+            ("Fixes #12 for @ann\n\n# Done", "Fixes `#12` for `@ann` `#` Done"),
+            ("![x](http://a.test) <!-- closes ENG-4", "`![x](http://a.test)` `<!--` closes `ENG-4`"),
+            ("a ` b @c", "a b `@c`"),
+        ] {
+            assert_eq!(prose(text, 200), expected);
+        }
+        assert_eq!(title("Fixes #12, @ann"), "Fixes #\u{2060}12, @\u{2060}ann");
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn nothing_active_stays_outside_code(text in r"[a`@#\\< \n]{0,24}") {
+            let shown = prose(&text, 200);
+            prop_assert!(!shown.contains("``"), "{shown}");
+            prop_assert!(shown.split('`').step_by(2).all(|outside| !outside.contains(['@', '#', '<', '\\'])), "{shown}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Turns a run and its events into what people and scripts read. Nothing here bears on a decision.
+
+pub mod checkpoint;
+pub mod clock;
+mod inert;
+pub mod metrics;
+pub mod preview;
+pub mod progress;
+pub mod receipt;
+pub mod status;
+pub mod table;
+pub mod terminal;

@@ -1,0 +1,114 @@
+//! What `--dry-run` shows.
+
+use serde_json::{Value, json};
+
+use super::table;
+use crate::config::{Implement, Settings};
+use crate::model::{Action, Role, Run, Step, text};
+
+pub struct Preview {
+    /// The run as it would stand once started.
+    pub run: Run,
+    pub steps: Vec<Step>,
+    pub setup: Option<String>,
+    pub action: Action,
+    pub cross: Option<&'static str>,
+    pub settings: Settings,
+}
+
+impl Preview {
+    /// The calls of a run in which nothing is rejected and nothing is found.
+    fn calls(&self) -> Vec<(Role, usize)> {
+        let open = if self.steps.contains(&Step::Plan) { 1 } else { self.run.open_tasks().count() };
+        let workers = if self.settings.implement == Implement::Whole { open.min(1) } else { open };
+        let needs_fetch = self.run.ticket.is_none() && !self.settings.given.contains_key("LINEAR_API_KEY");
+        let reviews = usize::from(open > 0 || self.run.head != self.run.base.commit);
+        let all = [
+            (Step::Research, Role::Fetch, usize::from(needs_fetch)),
+            (Step::Research, Role::Research, 1),
+            (Step::Plan, Role::Plan, 1),
+            (Step::Implement, Role::Worker, workers),
+            (Step::Review, Role::Reviewer, reviews),
+            (Step::Review, Role::Cross, reviews * usize::from(self.cross.is_some())),
+            (Step::Review, Role::Adversary, reviews),
+        ];
+        all.into_iter()
+            .filter(|(step, _, n)| *n > 0 && self.steps.contains(step))
+            .map(|(_, role, n)| (role, n))
+            .collect()
+    }
+
+    pub fn json(&self) -> Value {
+        let run = &self.run;
+        let task = |state: &crate::model::TaskState| json!({"id": state.task.id, "title": state.task.title, "done": state.is_done(), "depends_on": state.task.depends_on});
+        json!({
+            "name": run.name,
+            "worktree": run.worktree,
+            "branch": run.branch,
+            "verify_cmd": run.commands.verify,
+            "setup_cmd": self.setup,
+            "action": self.action,
+            "steps": self.steps,
+            "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
+            "agent": run.models.agent,
+            "models": run.models.roles,
+            "expected_calls": self.calls().iter().map(|(_, n)| n).sum::<usize>(),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let run = &self.run;
+        let steps: Vec<String> = self.steps.iter().map(Step::to_string).collect();
+        let facts = [
+            ("Run", run.name.clone()),
+            ("Worktree", run.worktree.display().to_string()),
+            ("Branch", run.branch.clone()),
+            ("Set-up", self.setup.clone().unwrap_or("none".into())),
+            (
+                "Verify",
+                run.commands.verify.clone().unwrap_or("none found, so the result would be unverified".into()),
+            ),
+            ("Steps", if steps.is_empty() { "none are left".into() } else { steps.join(", ") }),
+            ("Delivery", self.action.to_string()),
+            ("Cap", format!("${:.2}", self.settings.max_cost_usd.0)),
+        ];
+        let mut shown = table::aligned(facts.map(|(name, value)| [name.into(), value]));
+        if !run.tasks.is_empty() {
+            let rows = run.tasks.iter().map(|state| {
+                let note = if state.is_done() {
+                    "(done)"
+                } else if state.task.optional {
+                    "(optional: left to you)"
+                } else {
+                    ""
+                };
+                [state.task.id.clone(), format!("{} {note}", state.task.title)]
+            });
+            shown += &format!(
+                "\n{}, read as {}:\n{}",
+                text::count(run.tasks.len(), "task"),
+                run.plan.rule,
+                table::aligned(rows)
+            );
+        }
+        let calls = self.calls();
+        let rows = calls.iter().map(|(role, n)| {
+            let choice = run.models.roles.get(role).cloned().unwrap_or_default();
+            let agent = match role {
+                Role::Cross => self.cross.unwrap_or_default(),
+                role => crate::agent::Agent::for_role(&self.settings, *role).name(),
+            };
+            let effort = choice.effort.map(|effort| format!("{effort} effort"));
+            [
+                format!("{n} × {role}"),
+                agent.into(),
+                choice.model.unwrap_or_default(),
+                effort.unwrap_or_default(),
+            ]
+        });
+        let total = text::count(calls.iter().map(|(_, n)| n).sum(), "call");
+        let caveat =
+            if self.steps.contains(&Step::Plan) { ", and one more for each further task" } else { "" };
+        shown + &format!("\n{total} if nothing is rejected or found{caveat}:\n{}", table::aligned(rows))
+    }
+}

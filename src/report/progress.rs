@@ -1,0 +1,191 @@
+//! A line for each event that a person watching would want to see.
+
+use super::clock;
+use super::terminal::{self, Tone};
+use crate::model::{
+    CallEnd, Ending, Event, Finding, Purpose, ReviewEvent, Run, Spend, Step, Subject, Verdict, text,
+};
+
+pub fn step(run: &Run, step: Step) {
+    if !step.is_checkpoint() {
+        terminal::say(Tone::Heading, &step.to_string());
+        terminal::place(&place(run));
+        terminal::doing("driver", "preparing");
+    }
+}
+
+/// `run` has taken the event in.
+pub fn event(run: &Run, event: &Event) {
+    if let Some((tone, line)) = describe(run, event) {
+        terminal::say(tone, &line);
+    }
+    if let Event::CallStarted { call } = event {
+        terminal::place(&place(run));
+        terminal::doing(&call.role.to_string(), "starting");
+    } else if let Event::CallEnded { .. } = event {
+        terminal::place(&place(run));
+        terminal::doing("driver", "checking");
+    }
+}
+
+fn place(run: &Run) -> String {
+    let step = run.next().unwrap_or(Step::Deliver);
+    let task =
+        run.tasks.iter().position(|task| run.open_tasks().next().is_some_and(|next| next.key == task.key));
+    let detail = match (step, task) {
+        (Step::Implement, Some(index)) => format!(" · task {} of {}", index + 1, run.tasks.len()),
+        (Step::Review, _) if run.review.cycle() > 0 => format!(" · cycle {}", run.review.cycle()),
+        _ => String::new(),
+    };
+    format!("{step}{detail} · {}", run.spend().short())
+}
+
+fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
+    let plain = |line: String| (Tone::Plain, format!("  {line}"));
+    Some(match event {
+        Event::Created { found: Some(_), .. } => {
+            plain(format!("took over the run in {}, at {}", run.worktree.display(), run.phase))
+        }
+        Event::Started { .. } if run.checked_out && run.next().is_some() => {
+            (Tone::Plain, format!("Resuming {}", run.name))
+        }
+        Event::CheckedOut { worktree } => plain(format!(
+            "{} on {}, from {} at {}",
+            worktree.display(),
+            run.branch,
+            run.base.branch,
+            text::short(&run.base.commit)
+        )),
+        Event::CommandsSet { commands } => {
+            let origin = if commands.detected { " (detected)" } else { "" };
+            plain(format!("verify command{origin}: {}", commands.verify.as_ref()?))
+        }
+        Event::TicketRead { ticket } => {
+            plain(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
+        }
+        Event::PlanSet { .. } => {
+            let (all, open) = (run.tasks.len(), run.open_tasks().count());
+            let left = if open < all { format!(", {open} to do") } else { String::new() };
+            (Tone::Plain, format!("The plan has {}{left} ({}).", text::count(all, "task"), run.plan.rule))
+        }
+        Event::Rewound { phase } => (Tone::Plain, format!("Going back to {phase}.")),
+        Event::HeadMoved { commit } => plain(format!("took up your changes, as {}", text::short(commit))),
+        Event::BaseMerged { base, commit } if base != commit => {
+            plain(format!("brought in {} at {}", run.base.branch, text::short(base)))
+        }
+        Event::AttemptOpened { subject: what, .. } => {
+            let nth = run.tries(what).len() + 1;
+            plain(format!(
+                "{}{}",
+                subject(run, what),
+                if nth > 1 { format!(", attempt {nth}") } else { String::new() }
+            ))
+        }
+        Event::CallEnded { id, end } => call_ended(run, *id, end)?,
+        Event::CheckRan { check } => {
+            let place = if check.purpose == Purpose::FinalGate { "final gate" } else { "check" };
+            let result = if check.passed() { "passed".into() } else { check.failure() };
+            (
+                Tone::Quiet,
+                format!(
+                    "    {place}: {} {result} ({})",
+                    text::line(&check.command, 70),
+                    clock::span(check.seconds)
+                ),
+            )
+        }
+        Event::AttemptJudged { verdict } => judged(run, verdict)?,
+        Event::Review { review: ReviewEvent::Opened { .. } } => {
+            plain(format!("cycle {}", run.review.cycle()))
+        }
+        Event::Review { review: ReviewEvent::Read { cross: crate::model::Cross::Skipped(why), .. } } => {
+            (Tone::Warning, format!("    the cross review is skipped: {why}"))
+        }
+        Event::Review { review: ReviewEvent::Challenged { .. } | ReviewEvent::FinallyRead { .. } } => {
+            let open: Vec<String> = run.review.open().map(|item| format!("    {}", finding(item))).collect();
+            if open.is_empty() {
+                (Tone::Good, "    no finding is open".into())
+            } else {
+                (Tone::Plain, open.join("\n"))
+            }
+        }
+        Event::FinalGatePassed { pass } => {
+            (Tone::Good, format!("  the final gate passed on {}", text::short(&pass.commit)))
+        }
+        Event::Paused { pause } => {
+            (Tone::Warning, format!("  {}; waiting until {}", pause.reason, clock::local(pause.until?)))
+        }
+        _ => return None,
+    })
+}
+
+fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
+    let call = run.calls.get(id.checked_sub(1)?)?;
+    let line = format!(
+        "    {} {} ({}, {})",
+        call.start.role,
+        end.ending,
+        clock::span(end.seconds),
+        Spend::of([call])
+    );
+    Some(match end.ending {
+        Ending::Answered => (Tone::Quiet, line),
+        _ => (Tone::Warning, format!("{line}\n{}", indented(text::tail(&end.detail, 800)))),
+    })
+}
+
+fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
+    let attempt = run.attempts.last()?;
+    let kept =
+        attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.is_of_nothing()));
+    let kept = kept.map(|tree| {
+        format!("\n      see it with `git show {}`", run.keepsake(&format!("attempt-{}", attempt.n), tree))
+    });
+    Some(match verdict {
+        Verdict::Accepted(accepted) => {
+            let how = accepted
+                .commit
+                .as_ref()
+                .map_or("with no change".into(), |commit| format!("as {}", text::short(commit)));
+            (Tone::Good, format!("    accepted {how}"))
+        }
+        Verdict::Rejected(rejection) => {
+            let reason = indented(text::head(&rejection.reason, 1200));
+            (Tone::Warning, format!("    rejected: {}{}", reason.trim_start(), kept.unwrap_or_default()))
+        }
+        Verdict::Blocked { question } => {
+            (Tone::Warning, format!("    blocked: {}", text::line(question, 400)))
+        }
+        Verdict::CutShort { .. } | Verdict::Abandoned => return None,
+    })
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("      {line}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn finding(item: &Finding) -> String {
+    format!("{} {}: {}", item.id, item.severity, text::line(&item.title, 120))
+}
+
+/// What an attempt is for, to start a sentence with.
+pub fn subject(run: &Run, subject: &Subject) -> String {
+    match subject {
+        Subject::Tasks { keys } => {
+            match run.tasks.iter().position(|task| [&task.key] == keys.iter().collect::<Vec<_>>()[..]) {
+                Some(index) => format!(
+                    "task {} of {} ({})",
+                    index + 1,
+                    run.tasks.len(),
+                    text::line(&run.tasks[index].task.title, 80)
+                ),
+                None => format!("the plan ({})", text::count(keys.len(), "task")),
+            }
+        }
+        Subject::Findings { .. } => "fixing the open findings".into(),
+        Subject::Conflict { paths, .. } => {
+            format!("resolving conflicts in {}", text::count(paths.len(), "file"))
+        }
+        Subject::FinalGate { .. } => "mending what failed".into(),
+    }
+}

@@ -1,0 +1,149 @@
+//! Where a run stands: for `status`, for `list`, and as the last words of a start.
+
+use serde_json::{Value, json};
+
+use super::{clock, table};
+use crate::model::{Action, Outcome, Run, Source, TaskState, TaskStatus, text};
+use crate::process::Identity;
+
+const LISTED: usize = 40;
+
+/// `driver` is the process that holds the run.
+pub fn json(run: &Run, driver: Option<Identity>) -> Value {
+    let task = |state: &TaskState| {
+        let (status, attempts) = (run.task_status(state), run.attempts_at(state).count());
+        json!({"id": state.task.id, "title": state.task.title, "status": status, "attempts": attempts})
+    };
+    let in_flight = driver.map(|driver| {
+        let calls = run.calls_in_flight().map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}));
+        json!({"step": run.next(), "pid": driver.pid, "calls": calls.collect::<Vec<_>>(), "waiting": run.pause})
+    });
+    let (stop, delivery) = (run.stop.as_ref(), run.delivery.as_ref().filter(|_| run.next().is_none()));
+    json!({
+        "ticket": run.name,
+        "title": run.title(),
+        "phase": run.phase,
+        "next": run.next(),
+        "outcome": run.outcome(driver.is_some()),
+        "reason": stop.and_then(|stop| stop.reason.as_ref()),
+        "hint": stop.and_then(|stop| stop.hint.as_ref()),
+        "in_flight": in_flight,
+        "total_cost_usd": run.spend().known_usd,
+        "calls_of_unknown_cost": run.spend().unknown_calls,
+        "worktree": run.worktree,
+        "branch": run.branch,
+        "action": delivery.map(|delivery| delivery.action),
+        "pr_url": run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref()),
+        "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
+    })
+}
+
+pub fn text(run: &Run, driver: Option<Identity>) -> String {
+    let first = run.tasks.iter().position(|task| !task.is_done()).unwrap_or(0).saturating_sub(LISTED / 2);
+    let rows = run.tasks.iter().skip(first).take(LISTED).map(|state| {
+        let attempts = run.attempts_at(state).count();
+        let attempts = if attempts > 1 { format!("({attempts} attempts)") } else { String::new() };
+        let status = match run.task_status(state) {
+            TaskStatus::Open if state.task.optional => "optional".into(),
+            status => status.to_string(),
+        };
+        [status, state.task.id.clone(), format!("{} {attempts}", text::line(&state.task.title, 100))]
+    });
+    format!("{}\n{}\n{}", run.title(), table::aligned(rows), summary(run, driver))
+}
+
+/// The outcome, the facts that go with it, and what to type next.
+pub fn summary(run: &Run, driver: Option<Identity>) -> String {
+    let outcome = run.outcome(driver.is_some());
+    let done = run.tasks.iter().filter(|task| task.is_done()).count();
+    let delivery = run.delivery.as_ref();
+    let facts = [
+        ("Pull request", delivery.and_then(|delivery| delivery.url.clone())),
+        ("Tasks", (!run.tasks.is_empty()).then(|| format!("{done} of {} done", run.tasks.len()))),
+        (
+            "Look at",
+            Some(super::receipt::concerns(run).join("; "))
+                .filter(|all| !all.is_empty() && run.next().is_none()),
+        ),
+        ("Cost", Some(format!("{}, in {}", run.spend(), text::count(run.spend().calls, "call")))),
+        ("Worktree", run.worktree.is_dir().then(|| run.worktree.display().to_string())),
+        ("To do", run.stop.as_ref().and_then(|stop| stop.hint.clone())),
+        ("Next", Some(next_command(run, outcome))),
+    ];
+    let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    format!("{}\n{}", headline(run, outcome), table::aligned(rows))
+}
+
+pub fn headline(run: &Run, outcome: Outcome) -> String {
+    let reason = run.stop.as_ref().and_then(|stop| stop.reason.as_deref());
+    let step = run.next().map(|step| step.to_string()).unwrap_or_default();
+    match (outcome, run.delivery.as_ref().map(|delivery| delivery.action)) {
+        (Outcome::Delivered, Some(Action::Merge)) => {
+            format!("Delivered: {} is merged into {}", run.branch, run.base.branch)
+        }
+        (Outcome::Delivered, Some(Action::Pr)) => format!("Delivered: {} has a pull request", run.branch),
+        (Outcome::Delivered, _) => format!("Delivered: {} is pushed", run.branch),
+        (Outcome::Held, _) => {
+            format!("Held: {}", reason.unwrap_or(&format!("{} is ready, and not pushed", run.branch)))
+        }
+        (Outcome::Running, _) => {
+            let calls = run.calls_in_flight().map(|call| {
+                let since = jiff::Timestamp::now().duration_since(call.started_at).as_secs_f64();
+                format!(", {} for {}", call.start.role, clock::span(since))
+            });
+            format!("Running: {step}{}", calls.collect::<String>())
+        }
+        (Outcome::Waiting, _) => match &run.pause {
+            Some(pause) => {
+                let until = pause.until.map(|until| format!(", until {}", clock::local(until)));
+                format!("Waiting: {}{}", pause.reason, until.unwrap_or_default())
+            }
+            None => format!("Waiting: {}", reason.unwrap_or_default()),
+        },
+        (Outcome::Interrupted, _) => format!("Interrupted in {step}; nothing is lost"),
+        (Outcome::NotDelivered, _) => format!("Not delivered: {}", reason.unwrap_or_default()),
+        (Outcome::Blocked, _) => format!("Blocked: {}", reason.unwrap_or_default()),
+        (Outcome::Budget, _) => format!("Out of budget: {}", reason.unwrap_or_default()),
+        (Outcome::Error, _) => format!("Error: {}", reason.unwrap_or_default()),
+    }
+}
+
+/// A command that works from anywhere in the repository.
+pub fn next_command(run: &Run, outcome: Outcome) -> String {
+    let name = format!("--name {}", run.name);
+    let has_no_remote = run.delivery.as_ref().is_some_and(|delivery| delivery.note.is_some());
+    let has_checkpoint = run.ahead(None).iter().any(|step| step.is_checkpoint());
+    match outcome {
+        Outcome::Running => format!("autopilot logs -f {name}"),
+        Outcome::Waiting if run.stop.is_none() => format!("autopilot logs -f {name}"),
+        Outcome::Delivered => format!("autopilot handover {name}"),
+        Outcome::Held if run.head == run.base.commit => format!("autopilot clean {name}"),
+        Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
+        _ if has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive) => {
+            format!("autopilot {name} --full")
+        }
+        _ => format!("autopilot {name}"),
+    }
+}
+
+pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
+    let header = ["RUN", "OUTCOME", "NEXT", "TASKS", "COST", "UPDATED", "FROM"].map(String::from);
+    let rows = runs.iter().map(|(run, driver)| {
+        let source = match &run.source {
+            Some(Source::Plan { key, .. }) => key.display().to_string(),
+            Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
+            None => String::new(),
+        };
+        let spend = run.spend();
+        [
+            run.name.clone(),
+            run.outcome(driver.is_some()).to_string(),
+            run.next().map_or("-".into(), |step| step.to_string()),
+            format!("{}/{}", run.tasks.iter().filter(|task| task.is_done()).count(), run.tasks.len()),
+            spend.short(),
+            clock::local(run.updated_at),
+            source,
+        ]
+    });
+    table::aligned([header].into_iter().chain(rows))
+}
