@@ -106,6 +106,12 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
+    /// Show what your runs have cost, how they ended, and what the reviews caught
+    Stats {
+        /// One row for each call
+        #[arg(long)]
+        csv: bool,
+    },
     /// Check a setting and write it to .autopilotrc
     Set {
         /// Such as MAX_COST_USD, with or without AUTOPILOT_

@@ -9,6 +9,7 @@ mod inspect;
 mod run;
 mod settings;
 mod shell;
+mod stats;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Init { force } => settings::init(force).await?,
         Command::Set { setting, value } => settings::set(&setting, &value).await?,
         Command::Status => inspect::status(&common).await?,
+        Command::Stats { csv } => stats::stats(csv, &common).await?,
         Command::List => inspect::list(&common).await?,
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => background::stop(now, &common).await?,

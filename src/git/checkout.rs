@@ -49,6 +49,9 @@ impl Checkout {
         let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
         let checkout = Self { path: path.into(), git, git_dir, common, branch, local };
         checkout.mend_link()?;
+        if !checkout.git_dir.join(KNOWN).exists() {
+            checkout.trust_index()?;
+        }
         Ok(checkout)
     }
 
@@ -68,9 +71,6 @@ impl Checkout {
     /// The working files as a tree.
     pub async fn snapshot(&self) -> Result<String> {
         self.mend_link()?;
-        if !self.git_dir.join(KNOWN).exists() {
-            self.trust_index()?;
-        }
         self.copy_index(KNOWN, SCRATCH)?;
         let scratch = self.scratch();
         let listing =

@@ -64,8 +64,8 @@ pub fn adopt_run(folder: &Path, keep: &[String]) {
 
 /// Ends what an earlier start of the adopted run left running, and says how many there were.
 pub async fn end_leftovers() -> usize {
-    let (prefix, file) = (registry().prefix.clone(), registry().file.clone());
-    let Some(file) = file else { return 0 };
+    let prefix = registry().prefix.clone();
+    let Some(file) = registry().file.clone() else { return 0 };
     let recorded =
         std::fs::read(file).ok().and_then(|json| serde_json::from_slice::<Vec<Identity>>(&json).ok());
     // A session's number says nothing once its leader is gone, since it may have been given out again.

@@ -7,6 +7,7 @@ pub mod metrics;
 pub mod preview;
 pub mod progress;
 pub mod receipt;
+pub mod stats;
 pub mod status;
 pub mod table;
 pub mod terminal;
