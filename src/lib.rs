@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 pub mod flow;
 pub mod forge;
+pub mod gate;
 pub mod git;
 pub mod model;
 pub mod process;

@@ -1,0 +1,149 @@
+//! The Test Anything Protocol, with indented subtests, as `node --test`, tape and Perl print it.
+
+use std::mem::take;
+
+use super::TestStatus;
+use super::node::Tree;
+use super::scan::{indented, key, number};
+use super::suite::{Runner, State, Suite};
+
+#[derive(Default)]
+pub(super) struct Tap {
+    has_header: bool,
+    plan: Option<usize>,
+    /// Test points outside subtests, which is what the plan counts.
+    points: usize,
+    tree: Tree,
+    has_started: bool,
+    /// The latest comment, which is how tape names the test that its assertions belong to.
+    comment: String,
+    previous: Previous,
+    last_was_leaf: bool,
+    is_node: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Previous {
+    #[default]
+    Other,
+    Point,
+    /// Inside the YAML block that opened at this indentation.
+    Yaml(usize),
+}
+
+impl Runner for Tap {
+    fn line(&mut self, line: &str) -> Option<Suite> {
+        let (indent, text) = indented(line);
+        match take(&mut self.previous) {
+            Previous::Point if text == "---" => self.previous = Previous::Yaml(indent),
+            Previous::Yaml(opened) if indent == opened && text == "..." => {}
+            Previous::Yaml(opened) if indent >= opened || text.is_empty() => {
+                self.previous = Previous::Yaml(opened);
+                self.is_node |= indent == opened && text.starts_with("duration_ms: ");
+                if indent == opened && text == "type: 'suite'" && take(&mut self.last_was_leaf) {
+                    self.tree.drop_empty_suite();
+                }
+            }
+            _ => return self.statement(indent, text),
+        }
+        None
+    }
+
+    fn state(&self) -> State {
+        if self.has_header {
+            State::Open
+        } else if self.has_started || self.plan.is_some() {
+            State::Unsure
+        } else {
+            State::Idle
+        }
+    }
+
+    fn end(&mut self) -> Option<Suite> {
+        // Shell scripts often print test points and no plan.
+        let stopped_early = self.has_header || self.plan.is_some();
+        let run = take(self);
+        (run.points > 0).then(|| Suite { stopped_early, is_cut: true, ..run.suite() })
+    }
+}
+
+impl Tap {
+    fn statement(&mut self, indent: usize, text: &str) -> Option<Suite> {
+        if let Some((status, rest)) = point(text) {
+            self.point(indent, status, rest)?;
+            return (self.plan == Some(self.points)).then(|| take(self).suite());
+        }
+        if text.starts_with("Bail out!") {
+            return Some(Suite { stopped_early: true, ..take(self).suite() });
+        }
+        if indent > 0 {
+            return None;
+        }
+        if text.starts_with("TAP version ") {
+            let unfinished = self.end();
+            self.has_header = true;
+            return unfinished;
+        }
+        if let Some((plan, rest)) = text.strip_prefix("1..").and_then(number)
+            && (rest.is_empty() || rest.starts_with(" #"))
+        {
+            if self.plan.is_some() {
+                let unfinished = self.end();
+                self.plan = Some(plan);
+                return unfinished;
+            }
+            if self.points > 0 || plan == 0 {
+                return Some(Suite { stopped_early: self.points < plan, ..take(self).suite() });
+            }
+            self.plan = Some(plan);
+        } else if let Some(comment) = text.strip_prefix("# ").filter(|_| self.has_header) {
+            comment.clone_into(&mut self.comment);
+        }
+        None
+    }
+
+    fn point(&mut self, indent: usize, status: TestStatus, rest: &str) -> Option<()> {
+        let numbered = number(rest).filter(|(_, rest)| rest.is_empty() || rest.starts_with(' '));
+        let is_expected = self.has_header || self.plan.is_some();
+        // With no header or plan to vouch for it, "ok" is too common a word.
+        let is_in_turn = numbered.map_or(rest.starts_with("- "), |(n, _)| indent > 0 || n == self.points + 1);
+        if !is_expected && !is_in_turn || !indent.is_multiple_of(4) {
+            return None;
+        }
+        let (description, is_skipped) = directive(numbered.map_or(rest, |(_, rest)| rest));
+        let name = match description.strip_prefix("- ") {
+            Some(name) => name.to_owned(),
+            None if description.is_empty() || description == "-" => "(unnamed)".to_owned(),
+            None => key(&self.comment, description),
+        };
+        let status = if is_skipped { TestStatus::Skipped } else { status };
+        self.last_was_leaf =
+            self.tree.verdict(indent / 4, &name.replace("\\#", "#").replace("\\\\", "\\"), status);
+        self.points += usize::from(indent == 0);
+        (self.has_started, self.previous) = (true, Previous::Point);
+        Some(())
+    }
+
+    fn suite(self) -> Suite {
+        if self.is_node { self.tree.of_node() } else { Suite::named(self.tree.tests()) }
+    }
+}
+
+fn point(text: &str) -> Option<(TestStatus, &str)> {
+    let (status, text) =
+        text.strip_prefix("not ").map_or((TestStatus::Passed, text), |text| (TestStatus::Failed, text));
+    let rest = text.strip_prefix("ok")?;
+    Some((status, if rest.is_empty() { rest } else { rest.strip_prefix(' ')? }))
+}
+
+/// The description without its directive, and whether that skips the test or expects it to fail.
+fn directive(text: &str) -> (&str, bool) {
+    for (at, _) in text.match_indices('#').filter(|(at, _)| !text[..*at].ends_with('\\')) {
+        let word = text[at + 1..].trim_start().get(..4).unwrap_or_default();
+        let skips = word.eq_ignore_ascii_case("skip") || word.eq_ignore_ascii_case("todo");
+        if skips || text[at..].starts_with("# time=") {
+            return (text[..at].trim(), skips);
+        }
+    }
+    (text.trim(), false)
+}
