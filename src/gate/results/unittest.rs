@@ -165,6 +165,10 @@ fn name(line: &str) -> Option<(String, &str)> {
     let (path, rest) = rest.split_once(')')?;
     let is_dotted =
         |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-<>".contains(c));
+    // The doctest of a top-level module has nothing in its brackets.
+    if path.is_empty() && rest.is_empty() && is_dotted(method) {
+        return Some((method.to_owned(), rest));
+    }
     if !is_dotted(path) || path.starts_with(|c: char| c.is_ascii_digit()) || method.starts_with(' ') {
         return None;
     }

@@ -69,6 +69,15 @@ fn an_object_that_a_mocha_test_logs_is_no_suite() {
 }
 
 #[test]
+fn doctests_under_unittest_are_named() {
+    let tests = "calc ()\nDoctest: calc ... ok\nadd (calc)\nDoctest: calc.add ... ok";
+    check(
+        &format!("{tests}\n\n{}\nRan 2 tests in 0.001s\n\nOK", "-".repeat(70)),
+        "2 passed, 0 failed, 0 skipped; complete\n  Passed calc\n  Passed calc.add",
+    );
+}
+
+#[test]
 fn surefire_3_failures_are_keyed_as_in_its_reports() {
     check(
         "[ERROR] app.A.adds(int)[2] -- Time elapsed: 0.01 s <<< FAILURE!\n\
