@@ -33,6 +33,19 @@ pub struct Task {
     pub line: usize,
 }
 
+/// An acceptance criterion as the plan words it. It reads the same whether or not its box is ticked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wish {
+    /// The id of its task, or `None` if it is for the whole plan.
+    pub task: Option<String>,
+    /// One line.
+    pub text: String,
+    /// Its backticked spans, or a command of a fenced shell block. Any of them may be no command.
+    pub snippets: Vec<String>,
+    /// The plan leaves it to a person.
+    pub manual: bool,
+}
+
 /// Which shape of the file gave the tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]

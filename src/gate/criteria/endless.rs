@@ -1,0 +1,63 @@
+//! Knows the usual servers, watchers and interactive programs, which would run until their deadline.
+
+use super::pattern;
+use crate::gate::screen::listed;
+use crate::gate::screen::wrappers::{program, unwrap};
+
+const ALWAYS: &str = "watch watchexec entr nodemon air uvicorn gunicorn hypercorn daphne puma serve http-server \
+    live-server webpack-dev-server redis-server mongod ngrok top htop vi vim nano emacs code xdg-open ptw";
+/// Tools whose subcommand or script says what they do.
+const TOOLS: &str = "npm pnpm yarn bun deno make just task cargo vite next nuxt astro ng webpack wrangler netlify \
+    vercel expo tauri turbo nx gatsby hugo jekyll mkdocs mdbook trunk zola rails mix dotnet fastapi storybook \
+    vitest artisan gradle gradlew mvn mvnw";
+
+/// `call` is one simple command of `snippet`.
+pub fn is_endless(call: &[String], snippet: &str) -> bool {
+    // The snippet starts it in the background, and goes on to use it.
+    let goes_on = pattern!(r"[^&>|]&\s+\S").is_match(snippet);
+    let mut argv = call;
+    while let Some(wrapped) = unwrap(argv) {
+        if listed("timeout gtimeout", &program(&argv[0])) {
+            return false;
+        }
+        argv = wrapped.argv;
+    }
+    !goes_on && argv.split_first().is_some_and(|(first, arguments)| runs_on(&program(first), arguments))
+}
+
+fn runs_on(name: &str, arguments: &[String]) -> bool {
+    let has = |words: &str| arguments.iter().any(|word| listed(words, word));
+    let is_serving = |word: &String| {
+        let serves = pattern!(
+            r"^(?:(?:dev|start|serve|watch)(?::.*)?|(?:.*[:.-])?(?:watch|serve)|server|preview|storybook|phx.server|bootRun|spring-boot:run)$"
+        );
+        serves.is_match(word)
+    };
+    let operands: Vec<&String> =
+        arguments.iter().take_while(|word| *word != "--").filter(|word| !word.starts_with('-')).collect();
+    match name {
+        _ if has("--help --version") || listed("grep rg git echo test [", name) => false,
+        _ if has("--watch --watchAll --watch=true --watchAll=true --looponfail") => true,
+        "tail" | "journalctl" => has("-f -F --follow"),
+        "tsc" | "rollup" | "mocha" => has("-w"),
+        "docker" | "docker-compose" | "podman" | "kubectl" => {
+            (has("up") && !has("-d --detach --wait --abort-on-container-exit --exit-code-from"))
+                || (has("logs") && has("-f --follow"))
+                || has("port-forward")
+        }
+        "flask" | "streamlit" => has("run"),
+        "cypress" | "playwright" => has("open --ui show-report codegen"),
+        "php" => has("-S serve"),
+        "vite" if operands.is_empty() => true,
+        _ if name.starts_with("python") || listed("manage.py django-admin", name) => {
+            has("runserver http.server uvicorn gunicorn") || (has("flask streamlit") && has("run"))
+        }
+        // After these, a word is a test's name, a package or a profile.
+        _ if listed(TOOLS, name) => {
+            let mut leading =
+                operands.into_iter().take_while(|word| !listed("test build check install add nextest", word));
+            leading.any(is_serving)
+        }
+        _ => listed(ALWAYS, name) || operands.first().is_some_and(|word| listed("serve runserver", word)),
+    }
+}

@@ -1,0 +1,115 @@
+//! Criteria and the commands that they give. None is run.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::commands;
+use crate::gate::screen::listed;
+use crate::model::Wish;
+
+const PRESENT: &str = "cargo npm npx make pytest python3 grep git docker tail timeout curl test true time id install \
+    export import file echo rm /bin/rm mkfs.ext4 lint README.md docs docs/ src/app.py ./tool scripts/check.sh web/run.sh";
+
+fn wish(text: &str) -> Wish {
+    let snippets = text.split('`').skip(1).step_by(2).map(str::to_owned).collect();
+    Wish { text: text.to_owned(), snippets, ..Wish::default() }
+}
+
+/// One criterion a line. Its commands are the spans with a `+` in front.
+#[track_caller]
+fn check(cases: &str) {
+    let is_wrong = |case: &&str| {
+        let expected: Vec<_> = case.split("+`").skip(1).filter_map(|rest| rest.split('`').next()).collect();
+        commands(&wish(&case.replace("+`", "`")), &|word| listed(PRESENT, word)) != expected
+    };
+    assert_eq!(cases.lines().map(str::trim).filter(is_wrong).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn commands_that_should_pass() {
+    check(
+        r#"Done when +`grep -q hello greeting.txt` exits 0
+        +`make fmt` and +`cargo test dev` pass with no failures
+        Types hold: +`cd web && CI=1 npm run check`
+        +`cargo build && ./target/debug/new --help` no longer fails
+        +`. .venv/bin/activate && ruff check`
+        +`cd web && ./run.sh -q` prints `make it so`
+        +`pytest` passes, including the test that bad input fails
+        Run +`scripts/check.sh`
+        +`lint` exits 0
+        +`[[ -f a ]]` holds
+        +`! grep -r old src` finds nothing
+        +`git diff --exit-code` prints nothing and exits `0`
+        +`grep -q '<title>' a.html` and +`make ./...` succeed
+        +`npm start & timeout 9 curl localhost` works
+        +`docker compose up -d` and +`npm run build:dev` work"#,
+    );
+}
+
+#[test]
+fn a_dangerous_command_is_still_a_command() {
+    check(
+        "Done when +`true; /bin/rm -r -f $HOME/data` exits 0
+        +`rm -rf ~/data` and +`mkfs.ext4 a` succeed
+        +`f() { f | f & }; f` ends",
+    );
+}
+
+#[test]
+fn code_and_names_are_no_commands() {
+    check(
+        r#"`test`, `true`, `time`, `id` and `install` pass
+        `import { a } from "b"`, `export default a`, `id = 5`, `time.now()` and `true | false` compile
+        `--force` and `missing --all` work, as does `make && missing`
+        `src/app.py` passes, `README.md` passes, `docs` builds and `docs/` passes
+        `scripts/check.sh` exists
+        The fixtures of `pytest` are shared
+        The guide mentions `cargo install a` and `npm ci`
+        It no longer runs `git pull`
+        The error says `file not found`
+        `./tool show <id> now`, `./tool add ...`, `./tool get {name}` and `pytest path/to/a.py` work
+        `cd /Users/kim/app && make` and `python3 /home/kim/a.py` pass"#,
+    );
+}
+
+#[test]
+fn what_should_fail_or_never_ends_is_no_command() {
+    check(
+        "`grep -r old src` returns no matches
+        `./tool a` and `./tool b` exit 1
+        `./tool a` prints `usage` and exits with code `2`
+        +`./tool a` works but `./tool b` fails with a message
+        These must fail: `./tool a`
+        `git status --short` is empty
+        `./tool a # should fail`
+        `npm run dev`, `npx vite`, `cargo watch -x test`, `npm test -- --watch` and `./tool serve` work
+        `python3 -m http.server`, `tail -f log` and `docker compose up` work",
+    );
+}
+
+#[test]
+fn a_script_becomes_a_command_once_it_exists() {
+    let wish = wish("`$ ./new.sh -q` passes");
+    assert!(commands(&wish, &|_| false).is_empty());
+    assert_eq!(commands(&wish, &|word| word == "./new.sh"), ["./new.sh -q"]);
+    assert!(commands(&Wish { manual: true, ..wish }, &|_| true).is_empty());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::model::seeded() })]
+
+    #[test]
+    fn any_text_gives_only_its_own_snippets(
+        pieces in prop::collection::vec(
+            select("`|`|`|``| | |make|env|cd|./a|'|$(|)|;|&|#|f()|İ|§|fails|exits 0|and|.|=".split('|').collect::<Vec<_>>()),
+            0..24,
+        ),
+        noise in any::<String>(),
+    ) {
+        let mut wish = wish(&pieces.concat());
+        wish.snippets.push(noise);
+        for command in commands(&wish, &|_| true) {
+            prop_assert!(wish.snippets.iter().any(|snippet| snippet.contains(&command)));
+        }
+    }
+}

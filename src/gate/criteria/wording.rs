@@ -1,0 +1,111 @@
+//! Reads what a criterion's sentence says about one of its snippets. Only English is understood.
+
+use super::pattern;
+use crate::model::text;
+
+/// Stands for a code span, so that its words are not taken for the sentence's.
+const SPAN: char = '§';
+/// Far more than a clause needs.
+const REACH: usize = 400;
+const EXITS: &str = r"(?:exit(?:s|ed|ing)?|returns?|status|code)(?: (?:with|is|an?|exit|code|status|of))*:?";
+const PASSES: &str = r"pass(?:es|ed|ing)?|succeeds?|succeeded|successful(?:ly)?|green";
+
+pub struct Wording {
+    /// The sentence up to the snippet, in lower case.
+    before: String,
+    /// The rest of its clause.
+    after: String,
+}
+
+impl Wording {
+    pub fn around(snippet: &str, text: &str) -> Self {
+        let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let wanted = squeezed(snippet);
+        let is_wanted =
+            |span: &regex::Match| squeezed(span.as_str().trim_matches('`')) == wanted.trim_matches('`');
+        let (before, after) = match spans().find_iter(text).find(is_wanted) {
+            Some(span) => (&text[..span.start()], &text[span.end()..]),
+            None => text.split_once(&wanted).unwrap_or_default(),
+        };
+        let comment = snippet.rsplit_once(" # ").map_or("", |(_, comment)| comment);
+        let (before, after) = (prose(before), prose(&format!(" {comment} {after}")));
+        let before = pattern!(r"[.;!?] ").split(text::tail(&before, REACH)).last().unwrap_or_default();
+        // In "`a` and `b` pass" the verb is shared, where in "`a` works and `b` fails" it is not.
+        let after = pattern!(r"^(?:(?:,|and|or|then|\s)+{SPAN})+").replace(text::head(&after, REACH), "");
+        let ends = pattern!(r"(?:[.,;!?]|\b(?:and|but|while|whereas|then)) (?:running |the )?{SPAN}");
+        let after = ends.split(&after).next().unwrap_or_default();
+        Self { before: before.trim().to_owned(), after: after.trim().to_owned() }
+    }
+
+    /// The snippet is all that is said, or it is said to exit 0.
+    pub fn gives_status(&self) -> bool {
+        let is_alone = pattern!(r"^(?:done when)?\W*$").is_match(&self.before)
+            && !self.after.contains(char::is_alphabetic);
+        is_alone || pattern!(r"^(?:(?:still|must|should) )?{EXITS} (?:0|zero)\b").is_match(&self.after)
+    }
+
+    pub fn says_run(&self) -> bool {
+        let verb = pattern!(
+            r"(?x) ^\W* (?:(?:still|all|both|also|now|must|should|is|are)\ )*
+              (?:{PASSES}|runs?|works?|builds?|compiles?|completes?|finishes|prints?|reports?|outputs?|clean)\b"
+        );
+        let lead = pattern!(r"(?:\b(?:run|runs|running|{PASSES})|:)(?: (?:with|via|{SPAN},?|and))*\W*$");
+        self.gives_status() || verb.is_match(&self.after) || lead.is_match(&self.before)
+    }
+
+    /// The snippet is output, a file's content, or something not to be done.
+    pub fn only_mentions(&self) -> bool {
+        let lead = pattern!(
+            r"(?x) \b(?: prints?|outputs?|says?|shows?|contains?|includes?|mentions?|documents?|describes?|explains?
+                | suggests?|recommends?|logs|lists|reads|message|hint|text|string|line|error|warning|calls|invokes
+                | rejects?|refuses?|blocks?|denies|instead\ of|rather\ than|without|no|never|fails\ with
+                | (?:not|n't|never|no\ longer)\ (?:run|use|call|need|require)s?
+              ) (?:\ (?:the|a|an|to|how|run|running|command|{SPAN},?|and|or))* $"
+        );
+        let verb = pattern!(
+            r"(?x) ^(?: (?:is|are|gets?)\ (?:documented|mentioned|described|listed|removed|gone|printed|shown|not\ (?:run|used|called)|never|no\ longer)
+                | exists?$ | appears?\ in | is\ executable$ )"
+        );
+        lead.is_match(&self.before) || verb.is_match(self.after.trim_end_matches('.'))
+    }
+
+    pub fn expects_failure(&self) -> bool {
+        let denied = pattern!(
+            r"\b(?:no|not|never|without|zero|0|\w+n't)(?: (?:longer|any|new|more|tests?))* (?:fail\w*|errors?)"
+        );
+        let fails = pattern!(
+            r"(?x) \b(?: fails?|failing|errors\ out|errors$|aborts|panics|crashes|non-?\ ?zero|times\ out
+                | (?:is|are|be|gets?)\ (?:rejected|refused|blocked|denied) | ^(?:rejects|refuses)
+                | (?:not|\w+n't)\ (?:pass|succeed|compile|build|match|find|exit\ 0)
+                | (?:returns?|prints?|gives?|reports?|shows?|raises?|throws?|with)\ an?\ (?:\w+\ )?error
+                | exit(?:s|ed|ing)?(?:\ (?:with|an?|exit|code|status|of))*:?\ [1-9][0-9]* | returns?\ [12]\W*$
+                | (?:no|zero|0)\ (?:\w+\ )?(?:match|matches|results?|hits?|occurrences?|output|lines|files|references)
+                | nothing | (?:is|be|returns?|back)\ empty )(?:\b|$)"
+        );
+        let passes = pattern!(r"\b(?:{PASSES}|{EXITS} (?:0|zero))\b");
+        let (before, after) = (denied.replace_all(&self.before, ""), denied.replace_all(&self.after, ""));
+        let pass = passes.find(&after).map(|found| found.start());
+        match fails.find(&after) {
+            // Silence says nothing against a stated status: "prints nothing and exits 0".
+            Some(fail) if pattern!(r"nothing|output|empty").is_match(fail.as_str()) => pass.is_none(),
+            Some(fail) => pass.is_none_or(|pass| fail.start() < pass),
+            None => {
+                let lead = before.rsplit(SPAN).next().unwrap_or_default();
+                pass.is_none() && fails.is_match(lead) && !passes.is_match(lead)
+            }
+        }
+    }
+}
+
+fn spans() -> &'static regex::Regex {
+    pattern!("``[^`].*?``|`[^`]*`")
+}
+
+/// Numbers stay, for "exits `1`".
+fn prose(text: &str) -> String {
+    let hidden = |span: &regex::Captures| match span[0].trim_matches('`').parse::<u8>() {
+        Ok(number) => number.to_string(),
+        Err(_) => SPAN.to_string(),
+    };
+    spans().replace_all(text, hidden).to_lowercase()
+}
