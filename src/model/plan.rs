@@ -14,6 +14,9 @@ pub struct Plan {
     pub preamble: String,
     pub tasks: Vec<Task>,
     pub rule: Rule,
+    /// In file order.
+    #[serde(default)]
+    pub criteria: Vec<Wish>,
 }
 
 /// The unit that one worker is given.

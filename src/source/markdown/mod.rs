@@ -3,6 +3,7 @@
 //! The reader goes by lines, because a CommonMark parser closes a fence at the first nested one
 //! and so loses the tasks that follow. `docs/plans.md` gives the rules.
 
+mod blocks;
 mod headings;
 mod label;
 mod lists;
@@ -11,6 +12,7 @@ mod outline;
 mod tests;
 mod topic;
 mod visible;
+mod wishes;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -53,7 +55,9 @@ pub fn read(text: &str) -> Plan {
         .find(|(_, found)| !found.is_empty())
         .unwrap_or_default();
     let title = outline.title.as_deref().map(|title| text::line(title, TITLE_WIDTH));
-    Plan { title, preamble: preamble(&lines, &found), tasks: tasks(&lines, found), rule }
+    let places: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(unique_ids(&found)).collect();
+    let criteria = wishes::read(&lines, &outline, &places);
+    Plan { title, preamble: preamble(&lines, &found), tasks: tasks(&lines, found), rule, criteria }
 }
 
 fn tasks(lines: &[&str], found: Vec<Found>) -> Vec<Task> {

@@ -5,8 +5,8 @@ use super::label::{Kind, Label, pattern};
 const ASIDE: &str = "risks?|decisions?|questions?|alternatives?|notes?|overview|summary|references?\
     |out of scope|non goals|not doing|^(?:(?:key|new|affected|modified|critical|relevant) )?files?";
 const WORK: &str = "plan|tasks?|steps?|implementation|changes";
-const CRITERIA: &str =
-    "(?:success|acceptance) criteria|definition of done|manual (?:test(?:s|ing)?|checks?|qa)";
+const CRITERIA: &str = "(?:success|acceptance|exit) criteria|definition of done|^done when$\
+    |manual (?:test(?:s|ing)?|checks?|qa)|^(?:validation|verification) commands?$";
 /// Words that narrow a topic without naming a feature: "Final verification", but not "Email verification".
 const QUALIFIER: &str = "and|of|to|the|key|open|final|manual|automated|automatic|integration|build|test|testing\
     |post|deployment|design|technical|executive|proposed|required|detailed|considered|mitigations?|checklist";

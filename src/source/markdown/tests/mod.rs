@@ -1,6 +1,7 @@
 //! Small plans and the tasks that they give.
 
 mod properties;
+mod wishes;
 
 use super::read;
 use crate::model::{Plan, Rule, Task};

@@ -71,6 +71,10 @@ const PIECES: &[&str] = &[
     "Risks",
     "Verification",
     "Manual",
+    "Done when ",
+    "\n## Verification\n",
+    "\n```sh\n",
+    ". A",
     "[DONE]",
     "✅",
     "é",
@@ -104,6 +108,15 @@ proptest! {
             prop_assert!(task.depends_on.iter().all(|id| ids.contains(&id.to_lowercase())));
             prop_assert!(ids.insert(task.id.to_lowercase()));
             prop_assert!(!task.title.is_empty() && !task.title.contains(char::is_control));
+        }
+    }
+
+    #[test]
+    fn any_text_gives_usable_criteria(text in scramble()) {
+        let plan = read(&text);
+        for wish in &plan.criteria {
+            prop_assert!(!wish.text.is_empty() && !wish.text.contains(char::is_control));
+            prop_assert!(wish.task.iter().all(|id| plan.tasks.iter().any(|task| task.id == *id)));
         }
     }
 

@@ -1,0 +1,71 @@
+//! Small plans and the criteria that they give.
+
+use super::read;
+use crate::model::Wish;
+
+/// Each wish as `task text`, with `*` for the whole plan and `!` in front for manual.
+#[track_caller]
+fn check(cases: &[(&str, &str)]) {
+    let line = |wish: &Wish| {
+        format!("{}{} {}", if wish.manual { "!" } else { "" }, wish.task.as_deref().unwrap_or("*"), wish.text)
+    };
+    for (text, expected) in cases {
+        let wishes = read(text).criteria;
+        assert_eq!(wishes.iter().map(line).collect::<Vec<_>>().join(" | "), *expected, "in:\n{text}");
+        assert_eq!(read(&text.replace("[ ]", "[x]")).criteria, wishes, "ticked:\n{text}");
+    }
+}
+
+#[test]
+fn done_when_sentences() {
+    check(&[
+        ("- [ ] 1. Dig `a`. Done when `b. C` exits 0", "1 Done when `b. C` exits 0"),
+        ("- [ ] Dig. Done when it is\n  deep. Use `a`.\n- [ ] Sow", "1 Done when it is deep."),
+        ("- [ ] Dig. Done when `a`. Done when `b` ✅", "1 Done when `a`. | 1 Done when `b`"),
+        ("## Task 1: Dig\n**Done when:** `a` passes\n## Task 2: Sow\nDone when:\n- b", "1 `a` passes | 2 b"),
+        ("- [ ] Dig. Done when:\n  - a\n- [ ] Sow\n  - b", "1 Done when: a"),
+        ("Work is done when ticked.\n- [ ] Say `done when`\n- [ ] Mark it done when idle", ""),
+        ("- [ ] Dig\n```\nDone when `a`\n```\n<!-- Done when `b` -->", ""),
+    ]);
+}
+
+#[test]
+fn sections_and_labels() {
+    check(&[
+        (
+            "## Phase 1: Manual mode\n### Success criteria\n#### Automated\n- [ ] a\n#### Manual\n- [ ] b",
+            "1 a | !1 b",
+        ),
+        (
+            "## Task 1: Dig\n**Automated Verification:**\n- [ ] a\n\n**Manual Verification:**\n- [ ] b\n\n**Files:**\n- c",
+            "1 a | !1 b",
+        ),
+        ("## Task 1: Dig\n**Acceptance criteria**\n- a\n- [ ] **Step 1: Mark**\n- b", "1 a"),
+        ("- [ ] Dig\n  - Acceptance criteria:\n    - a\n  - b\n- [ ] Sow\n  - **Verify**: c", "1 a | 2 c"),
+        ("## Task 1: Dig\n- Verify: `a/b.sh`\n### Verification\n- [ ] N/A\n- [N/A] `c`", ""),
+        ("- [ ] Dig\n## Success criteria mapping\n- a", ""),
+        ("## Validation Commands\n- [ ] `a`\n## Work\n- [ ] Dig\n- [ ] Sow", "* `a`"),
+        (
+            "## Task 1: Dig\n- [ ] run `a`\n## Definition of done\nIt grows.\n\n- b (manual)",
+            "* It grows. | !* b (manual)",
+        ),
+        (
+            "- [ ] Dig\n## Verification\n- Must fail:\n  - `a`\n- `b`\n\nExpected: 3",
+            "* Must fail: `a` | * `b` Expected: 3",
+        ),
+    ]);
+}
+
+#[test]
+fn snippets() {
+    for (section, expected) in [
+        ("- `a  b` and `` c `d` ``", &["a  b", "c `d`"][..]),
+        ("```sh\n# note\na \\\n  b\n\nc &&\n  d\n```\n```rust\ne\n```", &["a b", "c && d"]),
+        ("```console\n$ a\nb\n```\nIt prints:\n```\nc\n```", &["a"]),
+        ("1. Run:\n   ```bash\n   cd web\n   a\n   b\n   ```", &["cd web && a", "cd web && b"]),
+        ("```sh\nfor a in b; do\n  c\ndone\n```", &["set -e\nfor a in b; do\n  c\ndone"]),
+    ] {
+        let wishes = read(&format!("## Verification\n{section}")).criteria;
+        assert_eq!(wishes.into_iter().flat_map(|wish| wish.snippets).collect::<Vec<_>>(), expected);
+    }
+}
