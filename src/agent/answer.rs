@@ -55,6 +55,7 @@ pub struct Challenges {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fixes {
     pub resolutions: Vec<Resolution>,
+    pub removes_tests: Option<String>,
 }
 
 /// Calls `$function` with the type of the role's answer.

@@ -106,6 +106,24 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
+    /// Show a run's receipt, or why it was not delivered
+    Handover,
+    /// Find the receipt for a commit's tree, in any clone
+    Audit {
+        /// Default: HEAD
+        commit: Option<String>,
+        /// Show and screen its commands, and repeat them in a fresh checkout
+        #[arg(long)]
+        rerun: bool,
+    },
+    /// Overrule a finding, a criterion, or a rule for one path
+    Waive {
+        /// Such as c1-r-001, AC2 or locked:check.sh
+        id: String,
+        /// Why; the receipt shows it
+        #[arg(required = true)]
+        reason: Vec<String>,
+    },
     /// Show what your runs have cost, how they ended, and what the reviews caught
     Stats {
         /// One row for each call

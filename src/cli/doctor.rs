@@ -86,6 +86,9 @@ pub async fn doctor(common: &Common) -> Result<u8> {
         None => found
             .note("cross review", "none; a logged-in Codex, or AUTOPILOT_CODEX_CMD, gives a second opinion"),
     }
+    if settings.check_sandbox {
+        found.add("sandbox", crate::gate::check::probe_sandbox().await.map(|()| "bubblewrap works".into()));
+    }
     match preflight::linear(&settings) {
         Ok(None) => found
             .note("Linear", "no LINEAR_API_KEY, so tickets are read through the agent's Linear MCP server"),

@@ -6,6 +6,7 @@ mod clean;
 mod demo;
 mod doctor;
 mod inspect;
+mod receipt;
 mod run;
 mod settings;
 mod shell;
@@ -60,6 +61,9 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Set { setting, value } => settings::set(&setting, &value).await?,
         Command::Status => inspect::status(&common).await?,
         Command::Stats { csv } => stats::stats(csv, &common).await?,
+        Command::Handover => receipt::handover(&common).await?,
+        Command::Audit { commit, rerun } => receipt::audit(commit, rerun, &common).await?,
+        Command::Waive { id, reason } => receipt::waive(&id, &reason, &common).await?,
         Command::List => inspect::list(&common).await?,
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => background::stop(now, &common).await?,

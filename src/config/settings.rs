@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs,
-    Implement, LocalPaths, Mode, Preset, Price, Usd, Value, Within,
+    Implement, LocalPaths, Mode, Preset, Price, Reports, Usd, Value, Within,
 };
 use crate::model::{Action, Problem};
 
@@ -83,7 +83,7 @@ settings! {
         /// Shows the result working. It must pass in the final gate.
         demo_cmd: Option<String> = "",
         /// Globs of the JUnit XML files that the verify command writes.
-        test_report: Globs = "",
+        test_report: Reports = "",
         /// Globs of the only paths that may change. Default: all.
         allowed_paths: Globs = "",
         /// Globs of paths that may not change, beside .autopilotrc and the script that a check runs.

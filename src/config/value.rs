@@ -183,6 +183,18 @@ impl Value for Globs {
     }
 }
 
+/// Globs as a shell reads them, from the top of a checkout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reports(pub Vec<String>);
+
+impl Value for Reports {
+    fn parse(text: &str) -> Result<Self, String> {
+        let patterns = Vec::<String>::parse(text)?;
+        let flaw = patterns.iter().find_map(|pattern| glob::Pattern::new(pattern).err());
+        flaw.map_or(Ok(Self(patterns)), |flaw| Err(format!("globs, one a line ({})", flaw.msg)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommitFormat(String);
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::call::Question;
 use super::driver::{Driver, Leavings};
+use crate::config::Implement;
 use crate::model::{Attempt, CallEnd, Ending, Event, Kind, Problem, Role, Subject, Verdict};
 
 impl Driver {
@@ -40,6 +41,7 @@ impl Driver {
             let problem = Problem::new(Kind::Budget, format!("the run has made all of its {cap} attempts"));
             return Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into());
         }
+        self.standard_for(&subject).await?;
         let continues = self.run().to_continue(&subject);
         if continues.is_none() {
             self.prepare().await?;
@@ -66,13 +68,8 @@ impl Driver {
         {
             self.reset(&attempt.head, &tree, Leavings::Discard).await?;
         }
-        let (role, task) = match &attempt.subject {
-            Subject::Tasks { keys } if self.settings().implement == crate::config::Implement::Task => {
-                (Role::Worker, self.run().tasks_of(keys).next().map(|state| state.task.id.clone()))
-            }
-            Subject::Tasks { .. } => (Role::Worker, None),
-            _ => (Role::Fixer, None),
-        };
+        let role = if matches!(attempt.subject, Subject::Tasks { .. }) { Role::Worker } else { Role::Fixer };
+        let task = self.task_id(&attempt.subject);
         let end = self.ask(Question { role, key, task, context: self.brief_attempt(attempt).await? }).await?;
         let checkout = self.checkout()?;
         let tree = checkout.snapshot().await?;
@@ -82,6 +79,16 @@ impl Driver {
         }
         self.record(Event::AttemptSnapshotted { tree: tree.clone() })?;
         Ok((tree, end))
+    }
+
+    /// The id of the one task that `subject` is about.
+    pub(super) fn task_id(&self, subject: &Subject) -> Option<String> {
+        let Subject::Tasks { keys } = subject else { return None };
+        self.run()
+            .tasks_of(keys)
+            .next()
+            .filter(|_| self.settings().implement == Implement::Task)
+            .map(|state| state.task.id.clone())
     }
 
     async fn reset_keeping_unknown(&self, attempt: &Attempt, tree: &str, why: &'static str) -> Result<()> {

@@ -26,6 +26,7 @@ impl Driver {
                 instructions.extend([&text, "\n"]);
             }
         }
+        let locked = [self.scripts().await?.0, settings.locked_paths.patterns.clone()].concat();
         let identifier =
             if let Some(Source::Ticket(ticket)) = &run.source { &ticket.identifier } else { &run.name };
         Ok(Context {
@@ -37,10 +38,13 @@ impl Driver {
             plan: run.plan.text.clone(),
             change_requests: run.change_requests.clone(),
             goal: run.plan.preamble.trim().into(),
-            verify: run.commands.verify.clone().unwrap_or_default(),
+            verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
             test_concurrency: settings.test_concurrency.0,
             allowed_paths: settings.allowed_paths.patterns.clone(),
-            locked_paths: settings.locked_paths.patterns.clone(),
+            locked_paths: locked
+                .into_iter()
+                .filter(|path| !run.is_waived(&format!("locked:{path}")))
+                .collect(),
             ..Context::default()
         })
     }
@@ -52,10 +56,13 @@ impl Driver {
             Subject::Tasks { keys } => {
                 context.tasks = run.tasks_of(keys).map(|state| state.task.clone()).collect();
                 context.outline = outline(&run, keys);
+                let due = run.criteria_of(keys).into_iter().filter(|own| !own.waived && !own.left_to_user);
+                context.criteria = due.map(|criterion| criterion.to_string()).collect();
             }
             Subject::Findings { .. } => context.open = run.review.open().cloned().collect(),
             Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
-            Subject::FinalGate { failure } => {
+            Subject::FinalGate { failure, .. } => {
+                context.verify = run.commands.verify.clone().unwrap_or_default();
                 let (reason, output) = (failure.reason.clone(), failure.output.clone());
                 context.failure = Some(Previous { reason, output, ..Previous::default() });
             }
@@ -88,9 +95,15 @@ impl Driver {
         let items = |wanted: fn(&Finding) -> bool| {
             run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
         };
+        let unchecked = run
+            .criteria()
+            .into_iter()
+            .filter(|own| !own.waived && !own.left_to_user && own.commands.is_empty());
         Ok(Context {
             diff: if from == run.head { None } else { Some(self.diff(from, &run.head).await?) },
             follow_up: from != run.base.commit,
+            criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
+            idle_tests: run.bite.iter().flat_map(|bite| bite.idle.clone()).collect(),
             open: items(Finding::is_open),
             fixed: items(|item| item.status == Status::Fixed),
             dismissed: items(|item| matches!(item.status, Status::Wontfix | Status::DroppedByAdversary)),

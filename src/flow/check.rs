@@ -1,15 +1,27 @@
-//! Runs one command on one tree, and records what happened.
-
-use std::time::Instant;
+//! A run's checks: which commands, what they showed, and what the next change is compared with.
 
 use anyhow::Result;
 
-use super::driver::Driver;
-use crate::config::detect;
+use super::checkouts::set_up_problem;
+use super::driver::{Driver, Leavings};
+use crate::config::{Baseline, detect};
+use crate::gate::change::is_test_path;
+use crate::gate::check::{Bench, Ran};
+use crate::gate::ratchet::{self, Facts, Measure, Ruling, unusable_baseline};
+use crate::gate::results::TestStatus;
 use crate::git::Checkout;
-use crate::model::{Check, Commands, Event, Problem, Purpose};
-use crate::process::{Exit, Job, Log, Logged, supervise};
+use crate::model::{Check, Commands, Event, Problem, Purpose, text};
+use crate::process::{Log, secrets};
 use crate::report::terminal;
+use crate::store;
+
+#[derive(Clone, Debug, Default)]
+pub struct Checked {
+    pub id: usize,
+    pub measure: Measure,
+    /// Empty for a check that was made earlier.
+    pub output: String,
+}
 
 impl Driver {
     pub(super) fn commands(&self) -> Commands {
@@ -22,39 +34,192 @@ impl Driver {
         self.record_all((commands != self.run().commands).then_some(Event::CommandsSet { commands }))
     }
 
-    /// The check, and the end of its output.
+    /// Checks `tree`, which `checkout` holds, unless an earlier check of it stands.
     pub(super) async fn check(
         &self,
         checkout: &Checkout,
         command: &str,
         tree: &str,
         purpose: Purpose,
-    ) -> Result<(Check, String)> {
-        if let Some(check) = self.run().passed(command, tree).filter(|_| purpose != Purpose::FinalGate) {
-            return Ok((check.clone(), String::new()));
+    ) -> Result<Checked> {
+        if let Some(earlier) =
+            self.reusable(command, tree).filter(|_| !matches!(purpose, Purpose::FinalGate | Purpose::Again))
+        {
+            return Ok(earlier);
         }
         self.unsettle()?;
-        terminal::doing("check", command);
-        let log = format!("check-{:03}.log", self.run().checks.len() + 1);
-        let job = Job::merged_shell(command).cwd(&checkout.path).limit(self.settings().check_timeout);
-        let job = job.env("AUTOPILOT_BASE", &self.run().base.commit);
-        let (began, mut sink) =
-            (Instant::now(), Logged::new(Log::append(&self.own_file("logs").join(&log)), |_| {}));
-        let exit = match supervise(job, &mut sink).await? {
-            Exit::Code(code) => Some(code),
-            Exit::Signal(signal) => Some(128 + signal),
-            Exit::Interrupted => return Err(Problem::interrupted().into()),
-            _ => None,
+        terminal::doing(&purpose.to_string(), command);
+        let (settings, commands, base) = (self.settings(), self.commands(), self.run().base.commit.clone());
+        let sandboxed = settings.check_sandbox;
+        let bench = Bench {
+            folder: &checkout.path,
+            base: &base,
+            limit: settings.check_timeout,
+            sandboxed,
+            reports: &commands.reports,
         };
+        // The ledger has a command with its secrets masked; the setting still has them.
+        let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
+        let whole = given
+            .into_iter()
+            .flatten()
+            .find(|given| secrets::mask(given) == command)
+            .map_or(command, String::as_str);
+        let id = self.run().checks.len() + 1;
+        let Ran { measure, output, seconds } =
+            bench.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log")))).await?;
+        store::replace(&self.store.results(id), serde_json::to_vec(&measure)?)?;
+        let (exit, counts, named) = (measure.exit, measure.results.counts, measure.results.complete);
         let check = Check {
+            id,
             purpose,
             command: command.into(),
             tree: tree.into(),
             exit,
-            seconds: began.elapsed().as_secs_f64(),
-            log,
+            seconds,
+            counts,
+            named,
+            sandboxed,
         };
-        self.record(Event::CheckRan { check: check.clone() })?;
-        Ok((check, sink.finish()))
+        self.record(Event::CheckRan { check })?;
+        Ok(Checked { id, measure, output })
+    }
+
+    fn reusable(&self, command: &str, tree: &str) -> Option<Checked> {
+        self.recall(self.run().passed(command, tree)?.id)
+    }
+
+    fn recall(&self, id: usize) -> Option<Checked> {
+        let measure = serde_json::from_slice(&std::fs::read(self.store.results(id)).ok()?).ok()?;
+        Some(Checked { id, measure, output: String::new() })
+    }
+
+    /// Checks a commit: in the worktree if that holds its tree, and else in a fresh checkout.
+    pub(super) async fn check_commit(
+        &self,
+        commit: &str,
+        command: &str,
+        purpose: Purpose,
+    ) -> Result<Checked> {
+        let (tree, head) = (self.repo.tree(commit).await?, self.run().head.clone());
+        if let Some(earlier) = self.reusable(command, &tree) {
+            return Ok(earlier);
+        }
+        let is_idle = self.run().open_attempt().is_none();
+        let checked = if is_idle && tree == self.repo.tree(&head).await? {
+            self.prepare().await?;
+            self.check(self.checkout()?, command, &tree, purpose).await?
+        } else {
+            let checked = self.in_fresh_checkout(commit, async |checkout| {
+                self.check(checkout, command, &tree, purpose).await
+            });
+            checked.await?.map_err(|failure| set_up_problem(&failure))?
+        };
+        if is_idle {
+            self.settle(Leavings::Discard).await?;
+        }
+        Ok(checked)
+    }
+
+    pub(super) async fn baseline(&self, command: &str, base: &str) -> Result<Checked> {
+        if let Some(known) = self.run().baseline(command, base).and_then(|check| self.recall(check.id)) {
+            return Ok(known);
+        }
+        let checked = self.check_commit(base, command, Purpose::Baseline).await?;
+        self.record(Event::BaselineSet { check: checked.id, base: base.into() })?;
+        Ok(checked)
+    }
+
+    /// Before any call: a suite that cannot run, or cannot say what fails, would make every verdict worthless.
+    pub(super) async fn take_baselines(&self) -> Result<()> {
+        let run = self.run();
+        let (base, head, commands) = (run.base.commit.clone(), run.head.clone(), run.commands.clone());
+        let has_work = run.is_ticket() || run.open_tasks().next().is_some() || head != base;
+        drop(run);
+        for command in commands.verify.iter().chain(&commands.task_verify).filter(|_| has_work) {
+            if self.run().standards.contains_key(command) || self.run().baseline(command, &base).is_some() {
+                continue;
+            }
+            let checked = self.check_commit(&base, command, Purpose::Baseline).await?;
+            if let Some(flaw) = self.flaw(command, &base, &checked).await?
+                && (head == base
+                    || self
+                        .flaw(command, &head, &self.check_commit(&head, command, Purpose::Baseline).await?)
+                        .await?
+                        .is_some())
+            {
+                let message = format!(
+                    "before any change, `{}` {flaw}:\n{}",
+                    text::line(command, 200),
+                    text::tail(&checked.output, 2000)
+                );
+                let hint = "mend that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
+                            (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
+                return Err(Problem::failed(message.trim_end().trim_end_matches(':')).hint(hint).into());
+            }
+            self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
+            let failing: Vec<&String> = checked.measure.with(TestStatus::Failed).collect();
+            if !failing.is_empty() {
+                let fate = if self.settings().baseline == Baseline::Strict {
+                    "must pass before delivery"
+                } else {
+                    "tolerated"
+                };
+                tracing::warn!("failing before any change, and {fate}: {}", text::list(&failing, 8, ", "));
+            }
+        }
+        Ok(())
+    }
+
+    async fn flaw(&self, command: &str, commit: &str, checked: &Checked) -> Result<Option<String>> {
+        if checked.measure.is_green() {
+            return Ok(None);
+        }
+        // A missing script may be the plan's to write; a missing program is not.
+        let lacks_program = checked.measure.exit == Some(127) && !command.contains('/');
+        Ok(unusable_baseline(
+            &checked.measure,
+            lacks_program || self.repo.has_path(commit, is_test_path).await?,
+        ))
+    }
+
+    /// The results that a change on top of the head, merged with `base`, has to keep.
+    pub(super) async fn standard(&self, command: &str, base: &str) -> Result<Checked> {
+        let own = self.run().standards.get(command).cloned();
+        let known = own.and_then(|own| Some((self.recall(own.check)?, own)));
+        let (head, own_base) = (self.run().head.clone(), self.run().base.commit.clone());
+        let (mut standard, mut measured_on, stale) = match known {
+            Some((checked, own)) => (checked, own.base, own.stale),
+            None => {
+                let baseline = self.baseline(command, &own_base).await?;
+                self.record(Event::StandardSet { command: command.into(), check: Some(baseline.id) })?;
+                (baseline, own_base.clone(), head != own_base)
+            }
+        };
+        if stale {
+            // A person's changes set the standard, unless they broke something, which still has to be mended.
+            let now = self.check_commit(&head, command, Purpose::Baseline).await?;
+            let expected = self.rebased(&standard.measure, command, &measured_on, &own_base).await?;
+            let holds = matches!(
+                ratchet::judge(&expected, &now.measure, Facts { declared: true, ..Facts::default() }),
+                Ruling::Accepted { .. }
+            );
+            self.record(Event::StandardSet { command: command.into(), check: holds.then_some(now.id) })?;
+            if holds {
+                (standard, measured_on) = (now, own_base);
+            }
+        }
+        Ok(Checked {
+            measure: self.rebased(&standard.measure, command, &measured_on, base).await?,
+            ..standard
+        })
+    }
+
+    async fn rebased(&self, measure: &Measure, command: &str, from: &str, to: &str) -> Result<Measure> {
+        if from == to {
+            return Ok(measure.clone());
+        }
+        Ok(measure
+            .merged(&self.baseline(command, from).await?.measure, &self.baseline(command, to).await?.measure))
     }
 }

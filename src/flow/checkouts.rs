@@ -1,7 +1,6 @@
 //! Prepares every checkout in the same way: link and copy, set up, and in the end tear down.
 
 use std::fs;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -92,20 +91,13 @@ impl Driver {
 
     /// Runs a job whose servers may live until the checkout at `top` is torn down, and gives its last lines.
     pub(super) async fn run_lasting(&self, job: Job, top: &Path) -> Result<(process::Exit, String)> {
-        // A file, not a pipe: such a server may write on after the driver has gone.
-        let file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
         let job = job.limit(self.settings().check_timeout).env("AUTOPILOT_BASE", &self.run().base.commit);
-        let exit = job.lasting(mark(top), file.reopen()?).output().await?.exit;
-        let (mut file, mut end) = (file.into_file(), Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
-        file.take(1 << 20).read_to_end(&mut end)?;
-        let mut log = if self.run().checked_out {
+        let log = if self.run().checked_out {
             Log::append(&self.own_file("logs/set-up.log"))
         } else {
             Log::default()
         };
-        String::from_utf8_lossy(&end).lines().for_each(|line| log.line(line));
-        Ok((exit, log.tail()))
+        job.run_lasting(mark(top), log).await
     }
 
     /// Runs `work` in a fresh checkout of `commit`, which is gone afterwards. The inner error is a

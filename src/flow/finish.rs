@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::driver::{Driver, Leavings};
 use crate::model::{Event, Outcome, Problem, Run, Stop, Verdict};
 use crate::process::{Job, secrets};
+use crate::report::receipt::Receipt;
 use crate::report::{metrics, terminal};
 use crate::store;
 
@@ -71,12 +72,7 @@ impl Driver {
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {
-        store::replace(&self.own_file("HANDOVER.md"), self.receipt(run).await?.markdown())
-    }
-
-    pub(super) async fn receipt(&self, run: &Run) -> Result<crate::report::receipt::Receipt> {
-        let stat = self.repo.diff_stat(&run.base.commit, &run.head).await?;
-        Ok(crate::report::receipt::Receipt::of(run, &self.repo.tree(&run.head).await?, &stat))
+        store::replace(&self.own_file("HANDOVER.md"), Receipt::read(&self.repo, run).await?.markdown())
     }
 
     pub(super) async fn write_metrics(&self, stop: &Stop, ended_at: Timestamp) {

@@ -1,63 +1,210 @@
-//! Takes an attempt's tree through the gate.
+//! Takes an attempt's tree through the gate: rules, the user's hooks, checks, and a veto.
 
 use anyhow::Result;
 
-use super::driver::Driver;
-use crate::agent::answer::{Fixes, Work, WorkStatus};
+use super::criteria;
+use super::driver::{Driver, Leavings};
+use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
+use crate::agent::prompt::Context;
+use crate::config::CommitReview;
+use crate::gate::flags::Survey;
+use crate::gate::rules::{self, Rules};
+use crate::gate::{self, scripts, trial};
 use crate::git::Commit;
-use crate::model::{Acceptance, Attempt, CallEnd, Purpose, Rejection, Remedy, Subject, Verdict};
+use crate::model::{
+    Acceptance, Attempt, CallEnd, Event, Kind, Purpose, Rejection, Remedy, Role, Severity, Subject, Verdict,
+    text,
+};
+
+/// Why a stage of the gate did not let the attempt through.
+pub enum Halt {
+    Rejected(Rejection),
+    /// The driver could not judge. No attempt is spent.
+    Failed(anyhow::Error),
+}
+
+impl From<Rejection> for Halt {
+    fn from(rejection: Rejection) -> Self {
+        Self::Rejected(rejection)
+    }
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
+    }
+}
 
 impl Driver {
     /// The worktree holds `tree`, and the latest snapshot is of it.
     pub(super) async fn judge(&self, attempt: &Attempt, tree: &str, end: &CallEnd) -> Result<Verdict> {
-        let reject = |reason: &str, output: &str| Ok(Verdict::Rejected(Rejection::new(reason, output)));
         let answer = end.answer.clone().unwrap_or_default();
         let work: Work = serde_json::from_value(answer.clone()).unwrap_or_default();
         let resolutions =
             serde_json::from_value::<Fixes>(answer).map(|fixes| fixes.resolutions).unwrap_or_default();
-        let note = work.note.unwrap_or_default();
+        let note = text::head(work.note.as_deref().unwrap_or_default().trim(), 4000).to_owned();
         if work.status == Some(WorkStatus::Blocked) {
-            return Ok(Verdict::Blocked { question: note });
+            return Ok(Verdict::Blocked {
+                question: if note.is_empty() { "it gave no reason".into() } else { note },
+            });
         }
-        let is_empty = tree == self.tree_before(attempt).await?;
         let may_be_empty = match &attempt.subject {
             Subject::Tasks { keys } => {
                 work.status == Some(WorkStatus::Unchanged) || self.run().tasks_of(keys).all(|task| task.redo)
             }
-            _ if end.answer.is_none() => return reject("the fixer gave no valid answer", &end.detail),
+            _ if end.answer.is_none() => {
+                return Ok(Verdict::Rejected(Rejection::new("the fixer gave no valid answer", &end.detail)));
+            }
             Subject::Findings { .. } => {
                 resolutions.iter().all(|resolution| resolution.status != Remedy::Fixed)
             }
             _ => false,
         };
-        if is_empty {
-            return if may_be_empty {
-                Ok(Verdict::Accepted(Acceptance { commit: None, note, resolutions }))
-            } else {
-                Ok(Verdict::Rejected(Rejection::of_nothing()))
-            };
+        let declared = work.removes_tests.filter(|reason| !reason.trim().is_empty());
+        let gated = match (tree == self.tree_before(attempt).await?, may_be_empty) {
+            (false, _) => self.gate(attempt, tree, declared).await,
+            (true, true) => self.own_criteria(attempt, tree).await.map(|()| Acceptance::default()),
+            (true, false) => Err(Rejection::of_nothing().into()),
+        };
+        match gated {
+            Ok(acceptance) => Ok(Verdict::Accepted(Acceptance { note, resolutions, ..acceptance })),
+            Err(Halt::Rejected(rejection)) => Ok(Verdict::Rejected(rejection)),
+            Err(Halt::Failed(error)) => Err(error),
         }
+    }
+
+    async fn gate(
+        &self,
+        attempt: &Attempt,
+        tree: &str,
+        declared: Option<String>,
+    ) -> Result<Acceptance, Halt> {
+        let (checkout, before) = (self.checkout()?, self.tree_before(attempt).await?);
+        let mut survey = self.apply_rules(attempt, &before, tree).await?;
         let message = self.message_for(attempt);
         let merges =
             if let Subject::Conflict { base, .. } = &attempt.subject { Some(base.as_str()) } else { None };
         let commit =
             Commit { parent: &attempt.head, merges, message: &message, limit: self.settings().check_timeout };
-        let checkout = self.checkout()?;
-        let candidate = match checkout.commit(&self.repo, &commit).await? {
-            Ok(candidate) => candidate,
-            Err(said) => return reject("the pre-commit hook refused the change", &said),
-        };
-        if let Some(failure) = self.set_up(checkout).await? {
-            return Ok(Verdict::Rejected(failure));
+        let refused = |said| Rejection::new("the pre-commit hook refused the change", said);
+        let candidate = checkout.commit(&self.repo, &commit).await?.map_err(refused)?;
+        let committed = self.repo.tree(&candidate).await?;
+        if committed == before {
+            return Err(Rejection::new("the commit hooks undid the whole change", "").into());
         }
-        if let Some(command) = self.commands().verify {
-            let tree = self.repo.tree(&candidate).await?;
-            let (check, output) = self.check(checkout, &command, &tree, Purpose::Attempt).await?;
-            if !check.passed() {
-                return reject(&format!("`{command}` {}", check.failure()), &output);
+        if committed != tree {
+            survey = self.apply_rules(attempt, &before, &committed).await?;
+        }
+        // A hook may leave edits that it did not stage, and the checks are to see the commit alone.
+        self.reset(&candidate, &committed, Leavings::Discard).await?;
+        self.set_up(checkout).await?.map_or(Ok(()), Err)?;
+        let (mut acceptance, results) = self.ratchet(attempt, &candidate, &survey, declared).await?;
+        self.own_criteria(attempt, &committed).await?;
+        acceptance.flags.extend(survey.flags);
+        if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
+            self.reset(&candidate, &committed, Leavings::Discard).await?;
+            let (flags, diff) = (acceptance.flags.clone(), Some(self.diff(&before, &committed).await?));
+            self.veto(
+                attempt,
+                &committed,
+                Context { flags, diff, test_results: results, ..self.brief_subject(&attempt.subject).await? },
+            )
+            .await?;
+        }
+        Ok(Acceptance { commit: Some(candidate), ..acceptance })
+    }
+
+    async fn apply_rules(&self, attempt: &Attempt, before: &str, tree: &str) -> Result<Survey, Halt> {
+        let (settings, (locked_scripts, scripts)) = (self.settings(), self.scripts().await?);
+        let rules = Rules {
+            allowed: &settings.allowed_paths,
+            locked: &settings.locked_paths,
+            scripts: &locked_scripts,
+        };
+        let conflicts = if let Subject::Conflict { paths, .. } = &attempt.subject { &paths[..] } else { &[] };
+        let (mut violations, mut survey) = (Vec::new(), Survey::default());
+        gate::each_change(&self.repo, before, tree, |change| {
+            violations.extend(rules.check(change));
+            survey.add(change, &scripts);
+        })
+        .await?;
+        if !conflicts.is_empty() {
+            // Git's own markers are in the tree that the change is measured against.
+            gate::each_change(&self.repo, &attempt.head, tree, |change| {
+                violations.extend(rules::markers(change).filter(|found| conflicts.contains(&found.path)));
+            })
+            .await?;
+        }
+        violations.retain(|violation| !self.run().is_waived(&violation.id()));
+        rules::rejection(&violations).map_or(Ok(survey), |rejection| Err(rejection.into()))
+    }
+
+    /// The scripts that are locked, and all that a check runs.
+    pub(super) async fn scripts(&self) -> Result<(Vec<String>, Vec<String>)> {
+        let run = self.run();
+        let commands = [&run.commands.verify, &run.commands.task_verify, &run.commands.demo];
+        let mut all: Vec<String> =
+            commands.into_iter().flatten().flat_map(|command| scripts::run_by(command)).collect();
+        let mut locked = Vec::new();
+        for path in &all {
+            let content = self.repo.file(&run.base.commit, path).await?;
+            if content.is_some_and(|content| scripts::is_own_shell_script(path, &content))
+                && !locked.contains(path)
+            {
+                locked.push(path.clone());
             }
         }
-        Ok(Verdict::Accepted(Acceptance { commit: Some(candidate), note, resolutions }))
+        // A criterion may well run the program that the plan is about, so only a checker counts.
+        let by_criteria =
+            run.criterion_commands.values().flatten().flat_map(|command| scripts::run_by(command));
+        all.extend(
+            by_criteria.filter(|path| ["check", "verify", "validate"].iter().any(|word| path.contains(word))),
+        );
+        Ok((locked, all))
+    }
+
+    async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {
+        let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
+        let run = self.run();
+        let own = run.criteria_of(keys);
+        let found = criteria::newly_found(&own, &run.worktree);
+        for criterion in own.iter().filter(|criterion| !criterion.waived && !criterion.left_to_user) {
+            let commands = found.get(&criterion.wish.text).map_or(criterion.commands, Vec::as_slice);
+            // The ratchet has judged the verify command, and knows which failures to tolerate.
+            for command in commands.iter().filter(|command| run.commands.verify.as_ref() != Some(command)) {
+                criteria::screened(&run, criterion, command, Kind::Refused).map_err(anyhow::Error::from)?;
+                let checked = self.check(self.checkout()?, command, tree, Purpose::Criterion).await?;
+                if checked.measure.exit != Some(0) {
+                    let reason =
+                        trial::failed(&format!("criterion {}", criterion.id), command, checked.measure.exit);
+                    return Err(Rejection {
+                        waivable: vec![criterion.id.clone()],
+                        ..Rejection::new(reason, checked.output)
+                    }
+                    .into());
+                }
+            }
+        }
+        Ok(self.record_all((!found.is_empty()).then_some(Event::CommandsFound { commands: found }))?)
+    }
+
+    async fn veto(&self, attempt: &Attempt, tree: &str, context: Context) -> Result<(), Halt> {
+        let mut question =
+            self.question(Role::TaskReview, &format!("attempt-{}-{}", attempt.n, text::short(tree)), context);
+        question.task = self.task_id(&attempt.subject);
+        let Findings { mut findings, .. } = self.answer(question).await?;
+        findings.retain(|finding| finding.severity > Severity::Minor);
+        if findings.is_empty() {
+            return Ok(());
+        }
+        let titles: Vec<&String> = findings.iter().map(|finding| &finding.title).collect();
+        let details: String =
+            findings.iter().map(|finding| format!("{}\n{}\n\n", finding.title, finding.detail)).collect();
+        Err(Rejection::new(
+            format!("a reviewer vetoed it: {}", text::list(&titles, 5, "; ")),
+            text::head(&details, 12_000),
+        )
+        .into())
     }
 
     fn message_for(&self, attempt: &Attempt) -> String {

@@ -1,11 +1,14 @@
 //! Drives a run: the loop over its steps, and the attempt that the steps share.
 
 mod attempt;
+mod audit;
+mod bite;
 mod brief;
 mod call;
 mod check;
 mod checkouts;
 mod clean;
+mod criteria;
 mod driver;
 mod final_gate;
 mod finish;
@@ -14,16 +17,20 @@ mod import;
 mod judge;
 mod opening;
 pub mod preflight;
+mod ratchet;
 mod recover;
 mod request;
 mod steps;
 mod wait;
+mod waive;
 
 use anyhow::Result;
+pub use audit::{find_receipt, rerun};
 pub use clean::{Cleaned, clean};
 use driver::Driver;
 pub use finish::Finish;
 pub use request::{Options, Request};
+pub use waive::waive;
 
 use crate::model::{Event, Outcome, Phase, Step, Stop};
 use crate::report::progress;

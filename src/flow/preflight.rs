@@ -30,6 +30,9 @@ impl Request {
         }
         if !ahead.is_empty() {
             identity(&self.repo).await?;
+            if settings.check_sandbox {
+                crate::gate::check::probe_sandbox().await?;
+            }
         }
         let calls_ahead = ahead.iter().any(|step| (Step::Research..=Step::Review).contains(step));
         if calls_ahead {

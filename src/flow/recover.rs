@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::driver::{Driver, Leavings};
 use crate::git::Commit;
-use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Problem, Stop, Verdict};
+use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Problem, Step, Stop, Verdict};
 
 impl Driver {
     /// Does the bookkeeping that a killed driver could not.
@@ -57,6 +57,9 @@ impl Driver {
                 self.prepare().await?;
             }
             self.pin_commands()?;
+            if self.run().next().is_some_and(|next| (Step::Research..=Step::Review).contains(&next)) {
+                self.take_baselines().await?;
+            }
         }
         crate::store::views::write(&self.run(), true)
     }

@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::criteria;
 use super::identify::{Target, identify};
 use crate::agent::prompt::Prompts;
 use crate::agent::{Agent, models};
 use crate::config::{Mode, Settings, detect};
+use crate::gate::check::usual_reports;
 use crate::git::{Remote, Repo};
-use crate::model::{Action, Base, Commands, Event, Problem, Run, Step, TicketRef};
+use crate::model::{Action, Base, Commands, Event, Kind, Problem, Run, Step, TicketRef};
+use crate::process::secrets;
 use crate::report::preview::Preview;
 use crate::source::Input;
 
@@ -56,9 +59,7 @@ impl Request {
         }
         let created = self.creation(&run).await?;
         let mut run = self.foresee(&run, created.as_ref())?;
-        let checkout: &Path =
-            if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &self.repo.main };
-        let detected = detect::detect(checkout);
+        let detected = detect::detect(self.nearest_checkout(&run));
         let cross = super::preflight::cross_reviewer(&self.settings).await?;
         run.commands = commands(&self.settings, &run.commands, || detected.verify.clone());
         run.models = models::follow(&self.settings, cross.as_ref(), &run.models).unwrap_or(run.models);
@@ -79,7 +80,17 @@ impl Request {
         for event in self.wishes(&future, &mut |_| {})? {
             future.apply(event, run.updated_at);
         }
+        if future.next().is_some() {
+            let commands = criteria::newly_found(&future.criteria(), self.nearest_checkout(&future));
+            future.criterion_commands.extend(commands);
+            criteria::screen_all(&future, Kind::Usage)?;
+        }
         Ok(future)
+    }
+
+    /// The main checkout stands in for a worktree that is yet to be made.
+    fn nearest_checkout<'a>(&'a self, run: &'a Run) -> &'a Path {
+        if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &self.repo.main }
     }
 
     /// The first record, if the ledger has none. A new run's base is filled in once it has been fetched.
@@ -125,12 +136,22 @@ pub(super) fn commands(
     pinned: &Commands,
     detect: impl FnOnce() -> Option<String>,
 ) -> Commands {
-    match (&settings.verify_cmd, &pinned.verify) {
-        (Some(given), _) => Commands { verify: Some(given.clone()), detected: false },
-        (None, Some(_)) => pinned.clone(),
-        (None, None) => {
-            let verify = detect();
-            Commands { detected: verify.is_some(), verify }
-        }
+    let given =
+        |setting: &Option<String>| setting.as_deref().map(|command| secrets::mask(command).into_owned());
+    let (verify, detected) = match (given(&settings.verify_cmd), &pinned.verify) {
+        (Some(given), _) => (Some(given), false),
+        (None, Some(_)) => (pinned.verify.clone(), pinned.detected),
+        (None, None) => detect().map_or((None, false), |found| (Some(found), true)),
+    };
+    let usual = verify.as_deref().filter(|_| detected).map(usual_reports).unwrap_or_default();
+    let reports = [settings.test_report.0.clone(), pinned.reports.clone(), usual];
+    let task_verify = given(&settings.task_verify_cmd).or(pinned.task_verify.clone());
+    Commands {
+        // A quicker command that is the only one known is the full one too.
+        task_verify: task_verify.clone().filter(|quick| verify.as_ref().is_some_and(|full| full != quick)),
+        verify: verify.or(task_verify),
+        detected,
+        demo: given(&settings.demo_cmd).or(pinned.demo.clone()),
+        reports: reports.into_iter().find(|globs| !globs.is_empty()).unwrap_or_default(),
     }
 }

@@ -21,7 +21,71 @@ impl fmt::Display for DiffStat {
     }
 }
 
+/// A file that differs. A rename has both sides, with two paths.
+pub struct Entry {
+    pub old: Option<Side>,
+    pub new: Option<Side>,
+}
+
+pub struct Side {
+    pub path: String,
+    mode: String,
+    id: String,
+}
+
+impl Side {
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+}
+
 impl Repo {
+    pub async fn changes(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let listing =
+            self.git.text(&["diff-tree", "-r", "-z", "-M", "--raw", "--no-abbrev", from, to]).await?;
+        let (mut items, mut entries) = (listing.split('\0'), Vec::new());
+        while let Some((head, first)) = items.next().zip(items.next()) {
+            let [old_mode, new_mode, old_id, new_id, status] =
+                head.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
+            else {
+                anyhow::bail!("git diff-tree printed {head:?}");
+            };
+            let second = if status.starts_with('R') { items.next().unwrap_or(first) } else { first };
+            let side = |path: &str, mode: &str, id: &str| {
+                (mode != "000000").then(|| Side { path: path.into(), mode: mode.into(), id: id.into() })
+            };
+            entries.push(Entry { old: side(first, old_mode, old_id), new: side(second, new_mode, new_id) });
+        }
+        Ok(entries)
+    }
+
+    /// A file's content, unless it is a submodule or larger than `limit`.
+    pub async fn blob(&self, side: &Side, limit: usize) -> Result<Option<Vec<u8>>> {
+        if side.mode == "160000" {
+            return Ok(None);
+        }
+        if let Some((library, id)) = self.library.as_ref().zip(side.id.parse::<git2::Oid>().ok())
+            && let Ok((size, _)) = library.odb().and_then(|objects| objects.read_header(id))
+        {
+            return Ok(if size > limit { None } else { Some(library.find_blob(id)?.content().into()) });
+        }
+        let output = self.git.job(&["cat-file", "blob", &side.id]).output_within(limit + 1).await?;
+        Ok(Some(succeeded(&["cat-file"], output)?.stdout).filter(|bytes| bytes.len() <= limit))
+    }
+
+    /// Whether any path of a commit satisfies `wanted`.
+    pub async fn has_path(&self, commit: &str, wanted: fn(&str) -> bool) -> Result<bool> {
+        Ok(self
+            .git
+            .text(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit])
+            .await?
+            .split('\0')
+            .any(wanted))
+    }
+
     pub async fn diff_stat(&self, from: &str, to: &str) -> Result<DiffStat> {
         let listing =
             self.git.text(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", from, to]).await?;

@@ -7,12 +7,14 @@ mod checkout;
 mod command;
 mod commit;
 mod diff;
+mod receipt;
 mod remote;
 mod repo;
 mod worktree;
 
 pub use checkout::{Checkout, Displaced};
 pub use commit::Commit;
-pub use diff::DiffStat;
+pub use diff::{DiffStat, Side};
+pub use receipt::receipt_ref;
 pub use remote::{Push, Remote};
 pub use repo::Repo;

@@ -47,14 +47,20 @@ impl Remote {
 impl Repo {
     /// `origin`, or the only remote that there is.
     pub async fn remote(&self) -> Result<Option<Remote>> {
+        let remotes = self.remotes().await?;
+        let only = remotes.first().filter(|_| remotes.len() == 1);
+        Ok(remotes.iter().find(|remote| remote.name == "origin").or(only).cloned())
+    }
+
+    pub async fn remotes(&self) -> Result<Vec<Remote>> {
         let listing = self.git.ask(&["config", "-z", "--get-regexp", r"^remote\..*\.url$"]).await?;
         let parse = |entry: &str| {
             let (key, url) = entry.split_once('\n')?;
             Some(Remote { name: key.strip_prefix("remote.")?.strip_suffix(".url")?.into(), url: url.into() })
         };
-        let remotes: Vec<Remote> = listing.unwrap_or_default().split('\0').filter_map(parse).collect();
-        let only = remotes.first().filter(|first| remotes.iter().all(|remote| remote.name == first.name));
-        Ok(remotes.iter().find(|remote| remote.name == "origin").or(only).cloned())
+        let mut remotes: Vec<Remote> = listing.unwrap_or_default().split('\0').filter_map(parse).collect();
+        remotes.dedup_by(|later, first| later.name == first.name);
+        Ok(remotes)
     }
 
     /// The remote's default branch, as the last clone or fetch noted it.

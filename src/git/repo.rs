@@ -50,6 +50,13 @@ impl Repo {
         self.resolve(&format!("{revision}^{{commit}}")).await
     }
 
+    /// Like [`Repo::commit`], with `HEAD` as the checkout that the user stands in has it.
+    pub async fn commit_here(&self, revision: &str) -> Result<Option<String>> {
+        Git::at(&self.here)
+            .ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+            .await
+    }
+
     pub async fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
         self.commit(&format!("refs/heads/{branch}")).await
     }

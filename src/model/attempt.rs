@@ -2,29 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Resolution, Run};
+use super::{Removal, Resolution, Run};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Subject {
     /// Tasks, by their keys.
-    Tasks {
-        keys: Vec<String>,
-    },
+    Tasks { keys: Vec<String> },
     /// The findings that are open in this cycle.
-    Findings {
-        cycle: u32,
-    },
+    Findings { cycle: u32 },
     /// A merge of `base` that git could not finish. `tree` has the conflict markers.
-    Conflict {
-        base: String,
-        tree: String,
-        paths: Vec<String>,
-    },
-    FinalGate {
-        failure: Rejection,
-    },
+    Conflict { base: String, tree: String, paths: Vec<String> },
+    /// The work as a whole failed: in the final gate, or, if `early`, in the full check after the last task.
+    FinalGate { failure: Rejection, early: bool },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,11 +26,13 @@ pub struct Rejection {
     pub output: String,
     /// Paths that the next attempt finds as they were before.
     pub restore: Vec<String>,
+    /// What a person could waive to allow it.
+    pub waivable: Vec<String>,
 }
 
 impl Rejection {
     pub fn new(reason: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { reason: reason.into(), output: output.into(), restore: Vec::new() }
+        Self { reason: reason.into(), output: output.into(), ..Self::default() }
     }
 
     pub fn of_nothing() -> Self {
@@ -59,6 +52,13 @@ pub struct Acceptance {
     /// The agent's own account. Reviewers never see it.
     pub note: String,
     pub resolutions: Vec<Resolution>,
+    /// What sent it to a review, which let it pass.
+    pub flags: Vec<String>,
+    pub removal: Option<Removal>,
+    /// It leaves tests failing, for a later task to make pass.
+    pub red: bool,
+    /// The check that the next change is compared with.
+    pub standard: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,7 +120,7 @@ impl Subject {
     pub fn same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Conflict { base, .. }, Self::Conflict { base: other, .. }) => base == other,
-            (Self::FinalGate { .. }, Self::FinalGate { .. }) => true,
+            (Self::FinalGate { early, .. }, Self::FinalGate { early: other, .. }) => early == other,
             _ => self == other,
         }
     }

@@ -1,10 +1,10 @@
-//! A check: one command that the driver ran on one tree.
+//! A check, which is one command that the driver ran on one tree, and what checks have established.
 
 use serde::{Deserialize, Serialize};
 
 use super::Run;
 
-/// The commands that judge a run. No call can change them.
+/// The commands that judge a run, with secrets masked. No call can change them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Commands {
@@ -12,41 +12,172 @@ pub struct Commands {
     pub verify: Option<String>,
     /// The verify command came from the project's files, not from a setting.
     pub detected: bool,
+    /// A quicker command for attempts.
+    pub task_verify: Option<String>,
+    pub demo: Option<String>,
+    /// Globs of the JUnit XML files that the verify command writes.
+    pub reports: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Purpose {
+    #[strum(to_string = "baseline")]
+    Baseline,
+    #[strum(to_string = "check")]
     Attempt,
+    /// The same again, to tell a flaky test or a broken environment from a fault.
+    #[strum(to_string = "once more")]
+    Again,
+    #[strum(to_string = "criterion")]
+    Criterion,
+    #[strum(to_string = "new tests on the base")]
+    Bite,
+    #[strum(to_string = "final gate")]
     FinalGate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
+    /// From 1. It names the check's log, and the file with its results test by test.
+    pub id: usize,
     pub purpose: Purpose,
     pub command: String,
     pub tree: String,
     /// `None` when it was ended for taking too long.
     pub exit: Option<i32>,
     pub seconds: f64,
-    /// Its log's name in `logs/`.
-    pub log: String,
+    /// `None` when its output could not be read.
+    pub counts: Option<Counts>,
+    /// Every test was named.
+    pub named: bool,
+    pub sandboxed: bool,
+}
+
+/// The results that the next change is compared with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standard {
+    pub check: usize,
+    /// The base that the checked tree was built on.
+    pub base: String,
+    /// A person has changed the branch since.
+    pub stale: bool,
+}
+
+/// Tests that an agent said it had to remove or skip.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Removal {
+    pub reason: String,
+    pub tests: Vec<String>,
+    /// How many passing tests went; `None` if the command that ran does not show that.
+    pub count: Option<usize>,
+}
+
+/// What came of running the new tests against the base's source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bite {
+    /// New tests that pass there.
+    pub idle: Vec<String>,
+    /// Why some or all new tests were not tried.
+    pub unchecked: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FinalPass {
+    pub commit: String,
+    pub tree: String,
+    /// It ran in a fresh checkout, not in the run's worktree.
+    pub fresh: bool,
+    pub setup: Option<String>,
+    pub checks: Vec<usize>,
+    /// The check of the base that it was compared with.
+    pub baseline: Option<usize>,
+    /// The fewest passing tests that would have done.
+    pub floor: usize,
+    /// Tests that failed at the base, and still do.
+    pub tolerated: Vec<String>,
+    /// The output shows that a tolerated failure kept other tests from running.
+    pub stopped_early: bool,
+}
+
+impl Counts {
+    pub fn total(self) -> usize {
+        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+        }
+    }
+
+    /// For runners that print a total and leave the passes to be worked out.
+    pub fn out_of(total: usize, failed: usize, skipped: usize) -> Self {
+        Self { passed: total.saturating_sub(failed).saturating_sub(skipped), failed, skipped }
+    }
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let rest = [(self.failed, "failed"), (self.skipped, "skipped")];
+        rest.iter().filter(|(n, _)| *n > 0).try_for_each(|(n, what)| write!(f, ", {n} {what}"))
+    }
 }
 
 impl Check {
     pub fn passed(&self) -> bool {
-        self.exit == Some(0)
-    }
-
-    /// How it failed, to follow the command in a sentence.
-    pub fn failure(&self) -> String {
-        self.exit
-            .map_or("did not finish within AUTOPILOT_CHECK_TIMEOUT".into(), |code| format!("exited {code}"))
+        self.exit == Some(0) && self.counts.is_none_or(|counts| counts.failed == 0)
     }
 }
 
+/// How a command ended, to follow it in a sentence.
+pub fn ended(exit: Option<i32>) -> String {
+    exit.map_or("did not finish within AUTOPILOT_CHECK_TIMEOUT".into(), |code| format!("exited {code}"))
+}
+
 impl Run {
+    pub fn check(&self, id: usize) -> Option<&Check> {
+        self.checks.get(id.checked_sub(1)?)
+    }
+
+    /// A check of this tree that need not be made again: one that passed, or whose failures were accepted.
     pub fn passed(&self, command: &str, tree: &str) -> Option<&Check> {
-        self.checks.iter().rfind(|check| check.passed() && check.tree == tree && check.command == command)
+        let standard = self.standards.get(command).map(|standard| standard.check);
+        let stands = |check: &Check| check.passed() || Some(check.id) == standard;
+        self.checks.iter().rfind(|check| check.tree == tree && check.command == command && stands(check))
+    }
+
+    /// The check of the present base.
+    pub fn baseline(&self, command: &str, base: &str) -> Option<&Check> {
+        self.check(*self.baselines.get(&(command.into(), base.into()))?)
+    }
+
+    /// The final gate's pass, if it is of the head.
+    pub fn valid_pass(&self) -> Option<&FinalPass> {
+        self.final_pass.as_ref().filter(|pass| pass.commit == self.head)
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = &String> {
+        self.attempts.iter().filter_map(|attempt| attempt.accepted()).flat_map(|accepted| &accepted.flags)
+    }
+
+    pub fn removals(&self) -> impl Iterator<Item = &Removal> {
+        self.attempts.iter().filter_map(|attempt| attempt.accepted()?.removal.as_ref())
+    }
+
+    /// How many fewer tests than at the base may pass; `None` for any number.
+    pub fn excused(&self) -> Option<usize> {
+        let declared = self.removals().map(|removal| removal.count).sum::<Option<usize>>();
+        declared.filter(|_| !self.is_waived(super::FEWER_TESTS))
     }
 }

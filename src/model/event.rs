@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, CallEnd, CallStart, Check, Commands, Feedback, Outcome, Phase, Plan, ReviewEvent, Role, Subject,
-    Ticket, TicketRef, Verdict,
+    Action, Bite, CallEnd, CallStart, Check, Commands, Feedback, FinalPass, Outcome, Phase, Plan,
+    ReviewEvent, Role, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,7 @@ pub enum Event {
     },
     TicketRead {
         ticket: Box<Ticket>,
+        criteria: Vec<Wish>,
     },
     Researched {
         markdown: String,
@@ -68,6 +69,30 @@ pub enum Event {
     },
     CheckRan {
         check: Check,
+    },
+    /// That check is the baseline of its command at this base.
+    BaselineSet {
+        check: usize,
+        base: String,
+    },
+    /// That check is what the next change is compared with. Without one, the old standard stays.
+    StandardSet {
+        command: String,
+        check: Option<usize>,
+    },
+    /// These failed, and passed when the same tree was checked again.
+    Flaky {
+        tests: Vec<String>,
+    },
+    Bitten {
+        bite: Bite,
+    },
+    /// Commands that were found in criteria, by the criterion's text. Once found, they stay.
+    CommandsFound {
+        commands: BTreeMap<String, Vec<String>>,
+    },
+    Waived {
+        waiver: Waiver,
     },
     AttemptOpened {
         subject: Subject,
@@ -162,14 +187,6 @@ pub struct Models {
 pub struct Choice {
     pub model: Option<String>,
     pub effort: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FinalPass {
-    pub commit: String,
-    pub tree: String,
-    /// It ran in a fresh checkout, not in the run's worktree.
-    pub fresh: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

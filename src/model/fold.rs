@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Call, Ending, Event, Found, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Start, Step,
-    Subject, TaskState, Verdict,
+    Attempt, Call, Ending, Event, Found, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Standard, Start,
+    Step, Subject, TaskState, Verdict,
 };
 
 impl Run {
@@ -24,7 +24,9 @@ impl Run {
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
             Event::CommandsSet { commands } => (self.commands, self.final_pass) = (commands, None),
             Event::ModelsSet { models } => self.models = models,
-            Event::TicketRead { ticket } => self.ticket = Some(*ticket),
+            Event::TicketRead { ticket, criteria } => {
+                (self.ticket, self.ticket_criteria) = (Some(*ticket), criteria)
+            }
             Event::Researched { markdown } => self.research = Some(markdown),
             Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
             Event::ChangesRequested { text } => {
@@ -44,6 +46,16 @@ impl Run {
                 }
             }
             Event::CheckRan { check } => self.checks.push(check),
+            Event::BaselineSet { check, base } => {
+                if let Some(command) = self.check(check).map(|check| check.command.clone()) {
+                    self.baselines.insert((command, base), check);
+                }
+            }
+            Event::StandardSet { command, check } => self.set_standard(&command, check),
+            Event::Flaky { tests } => self.flaky.extend(tests),
+            Event::Bitten { bite } => self.bite = Some(bite),
+            Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
+            Event::Waived { waiver } => self.waive(waiver),
             Event::AttemptOpened { subject, continues } => {
                 let (n, head, grant) = (self.attempts.len() + 1, self.head.clone(), self.grant);
                 self.attempts.push(Attempt {
@@ -66,12 +78,14 @@ impl Run {
             Event::Unsettled => self.unsettled = true,
             Event::Settled => self.unsettled = false,
             Event::HeadMoved { commit } => {
-                self.head = commit;
+                (self.head, self.changed_since_review) = (commit, true);
+                self.standards.values_mut().for_each(|standard| standard.stale = true);
                 self.phase = self.phase.min(Phase::ReviewApproved);
             }
             Event::BaseMerged { base, commit } => (self.base.commit, self.head) = (base, commit),
             Event::Review { review } => {
                 self.review.apply(&review, &self.head, at);
+                self.changed_since_review &= self.review.seen.as_ref() != Some(&self.head);
                 if review == ReviewEvent::Closed {
                     self.phase = Phase::after_cycles(self.review.done);
                 }
@@ -110,6 +124,7 @@ impl Run {
         }
         (self.head, self.checked_out, self.imported_usd) = (found.head, true, found.cost_usd);
         (self.ticket, self.research, self.review.feedback) = (found.ticket, found.research, found.feedback);
+        self.imported = true;
         // No file stands in for the final gate.
         self.phase = found.phase.min(Phase::ReviewApproved);
         self.review.done = self.phase.cycles().unwrap_or(0);
@@ -122,12 +137,13 @@ impl Run {
     fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
         let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
         let keys = plan.keys();
-        let Plan { title, preamble, tasks, rule, .. } = plan;
+        let Plan { title, preamble, tasks, rule, criteria } = plan;
         for (key, task) in keys.into_iter().zip(tasks) {
             let (accepted, redo) = before.get(&key).copied().unwrap_or_default();
             self.tasks.push(TaskState { key, task, accepted, redo });
         }
-        self.plan = PlanText { text, title, preamble, rule, file_sum: file_sum.or(self.plan.file_sum) };
+        self.plan =
+            PlanText { text, title, preamble, rule, criteria, file_sum: file_sum.or(self.plan.file_sum) };
         if self.phase > Phase::PlanApproved && self.open_tasks().next().is_some() {
             self.rewind(Phase::PlanApproved);
         }
@@ -144,6 +160,9 @@ impl Run {
     }
 
     fn rewind(&mut self, phase: Phase) {
+        if phase < Phase::ImplementDone {
+            self.bite = None;
+        }
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
         }
@@ -151,8 +170,20 @@ impl Run {
         (self.epoch, self.grant) = (self.epoch + 1, self.grant + 1);
     }
 
+    fn set_standard(&mut self, command: &str, check: Option<usize>) {
+        match (check, self.standards.get_mut(command)) {
+            (Some(check), _) => {
+                self.standards
+                    .insert(command.into(), Standard { check, base: self.base.commit.clone(), stale: false });
+            }
+            (None, Some(standard)) => standard.stale = false,
+            (None, None) => {}
+        }
+    }
+
     fn judge(&mut self, verdict: Verdict) {
         let Some(attempt) = self.attempts.last_mut() else { return };
+        attempt.verdict = Some(verdict.clone());
         if let Verdict::Accepted(acceptance) = &verdict {
             match &attempt.subject {
                 Subject::Tasks { keys } => {
@@ -167,8 +198,11 @@ impl Run {
             }
             if let Some(commit) = &acceptance.commit {
                 self.head.clone_from(commit);
+                (self.in_debt, self.changed_since_review) = (acceptance.red, true);
+            }
+            if let Some(command) = acceptance.standard.and_then(|id| Some(self.check(id)?.command.clone())) {
+                self.set_standard(&command, acceptance.standard);
             }
         }
-        attempt.verdict = Some(verdict);
     }
 }

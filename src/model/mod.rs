@@ -4,6 +4,7 @@ mod attempt;
 mod budget;
 mod call;
 mod check;
+mod criterion;
 mod event;
 mod finding;
 mod fold;
@@ -19,8 +20,9 @@ mod ticket;
 pub use attempt::{Acceptance, Attempt, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Spend};
 pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
-pub use check::{Check, Commands, Purpose};
-pub use event::{Base, Choice, Delivery, Event, FinalPass, Found, Models, Pause, Source, Stop};
+pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
+pub use criterion::{Criterion, FEWER_TESTS, Waiver};
+pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Stop};
 pub use finding::{
     Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
 };

@@ -11,11 +11,23 @@ const FIXER_ATTEMPTS: u32 = 2;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "stage", rename_all = "kebab-case")]
 pub enum ReviewEvent {
-    Opened { base: String },
-    Read { reviewer: Vec<Raised>, cross: Cross },
-    Challenged { verdicts: Vec<Challenge>, findings: Vec<Raised> },
+    Opened {
+        base: String,
+    },
+    /// `commits` is what the reviews of single commits found.
+    Read {
+        reviewer: Vec<Raised>,
+        cross: Cross,
+        commits: Vec<Raised>,
+    },
+    Challenged {
+        verdicts: Vec<Challenge>,
+        findings: Vec<Raised>,
+    },
     Closed,
-    FinallyRead { findings: Vec<Raised> },
+    FinallyRead {
+        findings: Vec<Raised>,
+    },
     Ended,
 }
 
@@ -96,7 +108,8 @@ impl Review {
                 });
                 self.stage = Stage::Opened;
             }
-            ReviewEvent::Read { reviewer, cross } => {
+            ReviewEvent::Read { reviewer, cross, commits } => {
+                self.raise(Origin::Commit, 'm', commits);
                 self.raise(Origin::Reviewer, 'r', reviewer);
                 match cross {
                     Cross::Found(findings) => self.raise(Origin::Codex, 'c', findings),

@@ -1,5 +1,6 @@
 //! The state of a run, and what follows from it. `fold.rs` builds it from the ledger.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -7,8 +8,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{
-    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause,
-    Phase, Review, Rule, Source, Status, Step, Stop, Subject, Task, Ticket, text,
+    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause,
+    Phase, Review, Rule, Source, Standard, Status, Step, Stop, Subject, Task, Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -36,8 +37,22 @@ pub struct Run {
     pub change_requests: Vec<String>,
     pub calls: Vec<Call>,
     pub checks: Vec<Check>,
+    /// Checks, by command and base commit.
+    pub baselines: BTreeMap<(String, String), usize>,
+    /// By command.
+    pub standards: BTreeMap<String, Standard>,
+    /// The head was accepted with tests that do not pass yet.
+    pub in_debt: bool,
+    pub flaky: BTreeSet<String>,
+    pub bite: Option<Bite>,
+    pub ticket_criteria: Vec<Wish>,
+    pub criterion_commands: BTreeMap<String, Vec<String>>,
+    pub waivers: Vec<Waiver>,
     pub attempts: Vec<Attempt>,
     pub review: Review,
+    /// A person or a fixer has committed since a reviewer last looked.
+    pub changed_since_review: bool,
+    pub imported: bool,
     pub imported_usd: f64,
     /// The action that the user named, by flag or at the checkpoint.
     pub action: Option<Action>,
@@ -75,6 +90,7 @@ pub struct PlanText {
     pub title: Option<String>,
     pub preamble: String,
     pub rule: Rule,
+    pub criteria: Vec<Wish>,
     pub file_sum: Option<u32>,
 }
 

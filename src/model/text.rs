@@ -83,6 +83,13 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// The first `most` items, and how many more there are.
+pub fn list(items: &[impl AsRef<str>], most: usize, separator: &str) -> String {
+    let shown: Vec<String> = items.iter().take(most).map(|item| line(item.as_ref(), 300)).collect();
+    let more = items.len() - shown.len();
+    shown.join(separator) + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
 /// The short form of a commit or tree id.
 pub fn short(id: &str) -> &str {
     head(id, 9)

@@ -2,12 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Pipe, Sink, secrets, supervise};
+use super::{Log, Pipe, Sink, secrets, supervise};
 use crate::model::{Problem, text};
 
 /// Captured output is a plumbing command's answer; more than this is no answer that the driver can use.
@@ -95,6 +96,18 @@ impl Job {
 
     pub fn lasting(self, mark: String, output: File) -> Self {
         Self { scope: Scope::Lasting { mark, output }, ..self }
+    }
+
+    /// Runs it so that what it starts lives on under `mark`, and gives its last lines.
+    pub async fn run_lasting(self, mark: String, mut log: Log) -> Result<(Exit, String)> {
+        // A file, not a pipe: a server that it starts may write on after the driver has gone.
+        let file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        let exit = self.lasting(mark, file.reopen()?).output().await?.exit;
+        let (mut file, mut end) = (file.into_file(), Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
+        file.take(1 << 20).read_to_end(&mut end)?;
+        String::from_utf8_lossy(&end).lines().for_each(|line| log.line(line));
+        Ok((exit, log.tail()))
     }
 
     /// Runs it and keeps what it prints. An interrupt is an error; any other ending is in the result.

@@ -38,8 +38,8 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
         let _ = writeln!(shown, "  {}", progress::finding(item));
     }
     more(&mut shown, open);
-    if run.commands.verify.is_none() {
-        shown += "The work is unverified: there is no verify command.\n";
+    for concern in super::receipt::concerns(run) {
+        let _ = writeln!(shown, "Look at: {concern}");
     }
     let look = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
     shown + &format!("Cost: {}\nSee it with `{look}`, or in {}", run.spend(), run.worktree.display())

@@ -50,6 +50,7 @@ impl Preview {
             "action": self.action,
             "steps": self.steps,
             "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
+            "criteria": run.criteria().iter().map(|own| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()})).collect::<Vec<_>>(),
             "agent": run.models.agent,
             "models": run.models.roles,
             "expected_calls": self.calls().iter().map(|(_, n)| n).sum::<usize>(),
@@ -91,6 +92,9 @@ impl Preview {
                 table::aligned(rows)
             );
         }
+        if !run.criteria().is_empty() {
+            shown += &format!("\nCriteria:\n{}", criteria(run, usize::MAX));
+        }
         let calls = self.calls();
         let rows = calls.iter().map(|(role, n)| {
             let choice = run.models.roles.get(role).cloned().unwrap_or_default();
@@ -111,4 +115,20 @@ impl Preview {
             if self.steps.contains(&Step::Plan) { ", and one more for each further task" } else { "" };
         shown + &format!("\n{total} if nothing is rejected or found{caveat}:\n{}", table::aligned(rows))
     }
+}
+
+/// The first `most` criteria, each with who checks it.
+pub fn criteria(run: &Run, most: usize) -> String {
+    let all = run.criteria();
+    let rows = all.iter().take(most).map(|criterion| {
+        let (checker, what) = match criterion.due() {
+            _ if criterion.waived => ("waived", criterion.wish.text.clone()),
+            _ if criterion.left_to_user => ("you", criterion.wish.text.clone()),
+            [] => ("reviewers", criterion.wish.text.clone()),
+            commands => ("command", commands.join("; ")),
+        };
+        [criterion.id.clone(), checker.into(), text::line(&what, 300)]
+    });
+    table::aligned(rows)
+        + &if all.len() > most { format!("and {} more\n", all.len() - most) } else { String::new() }
 }

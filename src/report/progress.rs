@@ -3,7 +3,7 @@
 use super::clock;
 use super::terminal::{self, Tone};
 use crate::model::{
-    CallEnd, Ending, Event, Finding, Purpose, ReviewEvent, Run, Spend, Step, Subject, Verdict, text,
+    Attempt, CallEnd, Ending, Event, Finding, ReviewEvent, Run, Spend, Step, Subject, Verdict, ended, text,
 };
 
 pub fn step(run: &Run, step: Step) {
@@ -60,7 +60,7 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
             let origin = if commands.detected { " (detected)" } else { "" };
             plain(format!("verify command{origin}: {}", commands.verify.as_ref()?))
         }
-        Event::TicketRead { ticket } => {
+        Event::TicketRead { ticket, .. } => {
             plain(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
         }
         Event::PlanSet { .. } => {
@@ -83,16 +83,19 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         }
         Event::CallEnded { id, end } => call_ended(run, *id, end)?,
         Event::CheckRan { check } => {
-            let place = if check.purpose == Purpose::FinalGate { "final gate" } else { "check" };
-            let result = if check.passed() { "passed".into() } else { check.failure() };
-            (
-                Tone::Quiet,
-                format!(
-                    "    {place}: {} {result} ({})",
-                    text::line(&check.command, 70),
-                    clock::span(check.seconds)
-                ),
-            )
+            let result = match check.counts {
+                Some(counts) if check.exit == Some(0) || counts.failed > 0 && check.exit.is_some() => {
+                    counts.to_string()
+                }
+                _ if check.exit == Some(0) => "passed".into(),
+                _ => ended(check.exit),
+            };
+            let (command, time) = (text::line(&check.command, 60), clock::span(check.seconds));
+            (Tone::Quiet, format!("    {}: {result} ({command}, {time})", check.purpose))
+        }
+        Event::Flaky { tests } => (Tone::Warning, format!("    flaky: {}", text::list(tests, 8, ", "))),
+        Event::Bitten { bite } if !bite.idle.is_empty() => {
+            plain(format!("new, but passing without the change: {}", text::list(&bite.idle, 8, ", ")))
         }
         Event::AttemptJudged { verdict } => judged(run, verdict)?,
         Event::Review { review: ReviewEvent::Opened { .. } } => {
@@ -147,17 +150,51 @@ fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
                 .commit
                 .as_ref()
                 .map_or("with no change".into(), |commit| format!("as {}", text::short(commit)));
-            (Tone::Good, format!("    accepted {how}"))
+            let red = if accepted.red { ", with tests that a later task has to make pass" } else { "" };
+            let flags: String = accepted
+                .flags
+                .iter()
+                .take(8)
+                .map(|flag| format!("\n      flagged and reviewed: {}", text::line(flag, 200)))
+                .collect();
+            (Tone::Good, format!("    accepted {how}{red}{flags}"))
         }
         Verdict::Rejected(rejection) => {
             let reason = indented(text::head(&rejection.reason, 1200));
-            (Tone::Warning, format!("    rejected: {}{}", reason.trim_start(), kept.unwrap_or_default()))
+            let waiver =
+                waiver(run, attempt).map(|command| format!("\n      a person can allow it with `{command}`"));
+            (
+                Tone::Warning,
+                format!(
+                    "    rejected: {}{}{}",
+                    reason.trim_start(),
+                    kept.unwrap_or_default(),
+                    waiver.unwrap_or_default()
+                ),
+            )
         }
         Verdict::Blocked { question } => {
             (Tone::Warning, format!("    blocked: {}", text::line(question, 400)))
         }
         Verdict::CutShort { .. } | Verdict::Abandoned => return None,
     })
+}
+
+/// The command that waives the first thing that an attempt was rejected for.
+pub fn waiver(run: &Run, attempt: &Attempt) -> Option<String> {
+    let Some(Verdict::Rejected(rejection)) = &attempt.verdict else { return None };
+    Some(format!(
+        "autopilot waive {} REASON --name {}",
+        shell_words::quote(rejection.waivable.first()?),
+        run.name
+    ))
+}
+
+pub fn criteria(run: &Run) {
+    let listed = super::preview::criteria(run, 40);
+    if !listed.is_empty() {
+        terminal::show(&format!("  criteria:\n    {}", listed.trim_end().replace('\n', "\n    ")));
+    }
 }
 
 fn indented(text: &str) -> String {

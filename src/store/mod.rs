@@ -89,6 +89,11 @@ impl Store {
         self.folder.join("ledger.jsonl")
     }
 
+    /// A check's results, test by test. They would outweigh all else in the ledger.
+    pub fn results(&self, check: usize) -> PathBuf {
+        self.folder.join(format!("results/v1-{check}.json"))
+    }
+
     /// The progress of every start, as it was shown.
     pub fn log(&self) -> PathBuf {
         self.folder.join("run.log")

@@ -37,6 +37,17 @@ pub fn write(run: &Run, touches_all: bool) -> Result<()> {
     super::replace(&folder.join("state.json"), pretty(&state(run))?)
 }
 
+/// For records added outside a start, since the record `shown`. What a person has edited is left for the next start.
+pub fn follow(run: &Run, shown: u64) -> Result<()> {
+    let Some(state) = read_state(&run.worktree).filter(|state| state.record == Some(shown)) else {
+        return Ok(());
+    };
+    let (folder, mut json) = (folder(&run.worktree), self::state(run));
+    json["phase"] = json!(state.phase);
+    super::replace(&folder.join("feedback.json"), pretty(&run.review.feedback)?)?;
+    super::replace(&folder.join("state.json"), pretty(&json)?)
+}
+
 /// Whether views other than `state.json` may be out of date after this event.
 pub fn touches_all(event: &Event) -> bool {
     use Event::*;

@@ -7,6 +7,7 @@ use crate::flow::driver::{Driver, Leavings};
 use crate::forge::{Draft, GitHub};
 use crate::git::{Commit, Push, Remote};
 use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Subject, text};
+use crate::report::receipt::Receipt;
 use crate::report::terminal;
 
 /// How often a base that moves during the final gate is merged in again.
@@ -31,6 +32,7 @@ impl Driver {
                 Some("nothing had to change, so there is nothing to deliver"),
             );
         }
+        self.store_receipt().await?;
         match (&self.remote, action) {
             (None, _) => self.delivered(
                 Action::Hold,
@@ -39,6 +41,7 @@ impl Driver {
             ),
             (Some(remote), Action::Preview | Action::Pr) => {
                 self.push_branch(remote).await?;
+                self.push_receipt(remote).await?;
                 let url =
                     if action == Action::Pr { Some(self.open_pull_request(remote).await?) } else { None };
                 self.delivered(action, url, None)
@@ -52,6 +55,23 @@ impl Driver {
         self.record(Event::Delivered {
             delivery: Delivery { action, commit, url, note: note.map(String::from) },
         })
+    }
+
+    async fn store_receipt(&self) -> Result<()> {
+        let receipt = Receipt::read(&self.repo, &self.run()).await?;
+        self.repo.store_receipt(&receipt.tree, serde_json::to_vec_pretty(&receipt)?).await
+    }
+
+    async fn push_receipt(&self, remote: &Remote) -> Result<()> {
+        let tree = self.repo.tree(&self.run().head).await?;
+        if let Push::Refused(why) = self.checkout()?.push_receipt(remote, &tree).await? {
+            let why = text::line(&why, 300);
+            tracing::warn!(
+                "{} did not take the receipt's ref, so `autopilot audit` works in this clone only: {why}",
+                remote.name
+            );
+        }
+        Ok(())
     }
 
     async fn push_branch(&self, remote: &Remote) -> Result<()> {
@@ -87,7 +107,7 @@ impl Driver {
 
     async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
         let (run, github) = (self.run(), GitHub::of(remote).await?);
-        let receipt = self.receipt(&run).await?;
+        let receipt = Receipt::read(&self.repo, &run).await?;
         let body = receipt.markdown();
         let Some(open) = github.find(&run.branch).await? else {
             let title = receipt.headline();
@@ -127,6 +147,10 @@ impl Driver {
                 None => self.repo.fast_forward(&branch, &tip, &gated).await.map(|()| true)?,
             };
             if is_done {
+                self.store_receipt().await?;
+                if let Some(remote) = &self.remote {
+                    self.push_receipt(remote).await?;
+                }
                 return self.delivered(Action::Merge, None, None);
             }
         }

@@ -5,14 +5,18 @@ use anyhow::Result;
 use crate::config::Implement;
 use crate::flow::driver::Driver;
 use crate::model::{Kind, Phase, Problem, Run, Subject, Verdict, text};
+use crate::report::progress;
 
 impl Driver {
     pub(in crate::flow) async fn implement(&self) -> Result<()> {
+        self.pin_criteria()?;
+        self.take_baselines().await?;
         loop {
             let at_once = if self.settings().implement == Implement::Whole { usize::MAX } else { 1 };
             let keys: Vec<String> =
                 self.run().open_tasks().take(at_once).map(|task| task.key.clone()).collect();
             if keys.is_empty() {
+                self.full_check().await?;
                 return self.advance(Phase::ImplementDone);
             }
             let subject = Subject::Tasks { keys };
@@ -25,7 +29,7 @@ impl Driver {
 }
 
 fn blocked(run: &Run, subject: &Subject) -> Problem {
-    let (tries, what) = (run.tries(subject), crate::report::progress::subject(run, subject));
+    let (tries, what) = (run.tries(subject), progress::subject(run, subject));
     let last = tries.last();
     let reason = last.and_then(|last| last.failure()).unwrap_or_default();
     let (message, hint) = match last.and_then(|last| last.verdict.as_ref()) {
@@ -38,5 +42,8 @@ fn blocked(run: &Run, subject: &Subject) -> Problem {
             "clarify the plan or mend the cause in the worktree; the same command then grants more attempts",
         ),
     };
-    Problem::new(Kind::Blocked, message).hint(hint)
+    let waiver = last
+        .and_then(|last| progress::waiver(run, last))
+        .map(|command| format!("; or allow it with `{command}`"));
+    Problem::new(Kind::Blocked, message).hint(format!("{hint}{}", waiver.unwrap_or_default()))
 }

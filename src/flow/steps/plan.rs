@@ -5,17 +5,26 @@ use anyhow::Result;
 use crate::agent::answer::{Document, Fetched};
 use crate::flow::driver::Driver;
 use crate::flow::preflight;
-use crate::model::{Event, Phase, Role, Source, Ticket};
+use crate::model::{Event, Phase, Role, Source, Ticket, Wish};
 use crate::process::{interrupt, secrets};
-use crate::source::read_plan;
+use crate::report::progress;
+use crate::source::{markdown, read_plan};
 
 impl Driver {
     pub(in crate::flow) async fn research(&self) -> Result<()> {
         if let (None, Some(Source::Ticket(wanted))) = (&self.run().ticket, &self.run().source) {
             let mut ticket = serde_json::to_value(self.read_ticket(&wanted.identifier).await?)?;
             secrets::mask_json(&mut ticket);
-            self.record(Event::TicketRead { ticket: serde_json::from_value(ticket)? })?;
+            let ticket: Box<Ticket> = serde_json::from_value(ticket)?;
+            // The planner numbers the tasks anew, so the ticket's criteria are for the work as a whole.
+            let criteria = markdown::read(&ticket.description)
+                .criteria
+                .into_iter()
+                .map(|wish| Wish { task: None, ..wish });
+            self.record(Event::TicketRead { criteria: criteria.collect(), ticket })?;
         }
+        self.pin_criteria()?;
+        progress::criteria(&self.run());
         let Document { markdown } =
             self.consult(self.question(Role::Research, "ticket", self.brief().await?)).await?;
         self.record(Event::Researched { markdown })?;
@@ -52,6 +61,9 @@ impl Driver {
             text: markdown,
             file_sum: None,
         })?;
-        self.advance(Phase::PlanDone)
+        self.advance(Phase::PlanDone)?;
+        self.pin_criteria()?;
+        progress::criteria(&self.run());
+        Ok(())
     }
 }

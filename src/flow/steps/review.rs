@@ -3,8 +3,13 @@
 use anyhow::Result;
 
 use crate::agent::answer::{Challenges, Findings};
+use crate::agent::prompt::Context;
+use crate::config::CommitReview;
+use crate::flow::call::Question;
 use crate::flow::driver::{Driver, Leavings};
-use crate::model::{Cross, Event, Kind, Problem, ReviewEvent, ReviewMove, Role, Run, Subject, text};
+use crate::model::{Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, Role, Run, Subject, text};
+
+const COMMIT_LIMIT: usize = 20;
 
 impl Driver {
     pub(in crate::flow) async fn review(&self) -> Result<()> {
@@ -14,7 +19,11 @@ impl Driver {
             let next = self.run().review_move(settings.review_cycles.0, settings.task_attempts.0);
             let review = match next {
                 ReviewMove::Open if self.is_empty().await? => ReviewEvent::Ended,
-                ReviewMove::Open => ReviewEvent::Opened { base: self.unseen_from().await? },
+                ReviewMove::Open => {
+                    self.pin_criteria()?;
+                    self.try_new_tests().await?;
+                    ReviewEvent::Opened { base: self.unseen_from().await? }
+                }
                 ReviewMove::Read => self.read().await?,
                 ReviewMove::Challenge => {
                     let question = self.question(
@@ -48,6 +57,7 @@ impl Driver {
 
     /// The reviewer and the cross reviewer, side by side.
     async fn read(&self) -> Result<ReviewEvent> {
+        let commits = self.read_commits().await?;
         let context = self.brief_review(&self.cycle_base()).await?;
         let ask =
             async |role| self.answer::<Findings>(self.question(role, &self.topic(), context.clone())).await;
@@ -63,7 +73,35 @@ impl Driver {
             }
             Some(Err(error)) => return Err(error),
         };
-        Ok(ReviewEvent::Read { reviewer, cross })
+        Ok(ReviewEvent::Read { reviewer, cross, commits })
+    }
+
+    /// With `COMMIT_REVIEW=on`, the first cycle has each task's commit read on its own too.
+    async fn read_commits(&self) -> Result<Vec<Raised>> {
+        let (run, mut found) = (self.run(), Vec::new());
+        if self.settings().commit_review != CommitReview::On || run.review.done > 0 {
+            return Ok(found);
+        }
+        let for_tasks =
+            run.attempts.iter().filter(|attempt| matches!(attempt.subject, Subject::Tasks { .. }));
+        let commits: Vec<_> =
+            for_tasks.filter_map(|attempt| Some((attempt, attempt.accepted()?.commit.as_ref()?))).collect();
+        if commits.len() > COMMIT_LIMIT {
+            tracing::warn!(
+                "only the last {COMMIT_LIMIT} of {} commits are reviewed one by one",
+                commits.len()
+            );
+        }
+        for (attempt, commit) in &commits[commits.len().saturating_sub(COMMIT_LIMIT)..] {
+            let diff = Some(self.diff(&attempt.head, commit).await?);
+            let context = Context { diff, ..self.brief_subject(&attempt.subject).await? };
+            let question = Question {
+                task: self.task_id(&attempt.subject),
+                ..self.question(Role::TaskReview, commit, context)
+            };
+            found.extend(self.consult::<Findings>(question).await?.findings);
+        }
+        Ok(found)
     }
 
     /// An answer holds for one cycle and one commit.
@@ -96,7 +134,5 @@ pub(in crate::flow) fn withheld(run: &Run) -> Problem {
     let critical = run.review.open().filter(|item| item.withholds());
     let list: String =
         critical.map(|item| format!("\n{} {}", item.id, text::line(&item.title, 200))).collect();
-    Problem::new(Kind::NotDelivered, format!("a critical finding is open:{list}")).hint(
-        "run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON`",
-    )
+    Problem::new(Kind::NotDelivered, format!("a critical finding is open:{list}")).hint(format!("run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON --name {}`", run.name))
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::flow::driver::{Driver, remember_worktree};
 use crate::model::{Event, Phase, Problem, text};
 use crate::process::{Exit, Job};
+use crate::report::progress;
 
 impl Driver {
     pub(in crate::flow) async fn make_worktree(&self) -> Result<()> {
@@ -42,6 +43,9 @@ impl Driver {
                  set AUTOPILOT_VERIFY_CMD to name one"
             );
         }
+        self.pin_criteria()?;
+        progress::criteria(&self.run());
+        self.take_baselines().await?;
         self.advance(if run.is_ticket() { Phase::WorktreeDone } else { Phase::PlanApproved })
     }
 

@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::junit::junit;
 pub use self::reader::Reader;
+use crate::model::Counts;
 
 /// Ordered from worst to best.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,13 +40,6 @@ pub enum TestStatus {
     /// Expected failures, todo and ignored tests too.
     Skipped,
     Passed,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,23 +55,4 @@ pub struct Results {
     pub build_failed: bool,
     /// The output shows that a failure kept other tests from running.
     pub stopped_early: bool,
-}
-
-impl Counts {
-    pub fn total(self) -> usize {
-        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
-    }
-
-    fn plus(self, other: Self) -> Self {
-        Self {
-            passed: self.passed.saturating_add(other.passed),
-            failed: self.failed.saturating_add(other.failed),
-            skipped: self.skipped.saturating_add(other.skipped),
-        }
-    }
-
-    /// For runners that print a total and leave the passes to be worked out.
-    fn out_of(total: usize, failed: usize, skipped: usize) -> Self {
-        Self { passed: total.saturating_sub(failed).saturating_sub(skipped), failed, skipped }
-    }
 }

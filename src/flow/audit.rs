@@ -1,0 +1,129 @@
+//! Finds the receipt for a commit, and can hold its trial again. Both may be a stranger's, so no
+//! settings file is read and every command is screened.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::gate::check::Bench;
+use crate::gate::screen::screen;
+use crate::git::{Checkout, Repo, receipt_ref};
+use crate::model::{Kind, Problem, ended, text};
+use crate::process::{self, Exit, Job, Log};
+use crate::report::receipt::{self, Receipt};
+use crate::report::{clock, terminal};
+
+const LIMIT: Duration = Duration::from_secs(30 * 60);
+
+fn refused(message: String) -> Problem {
+    Problem::new(Kind::Refused, message)
+}
+
+pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
+    let tree = repo.tree(commit).await?;
+    let mut json = repo.receipt(&tree).await?;
+    for remote in repo.remotes().await?.iter().filter(|_| json.is_none()).collect::<Vec<_>>() {
+        let name = receipt_ref(&tree);
+        let fetched = repo.fetch(remote, &name, &name).await?;
+        if fetched.ok() {
+            json = repo.receipt(&tree).await?;
+            break;
+        } else if !fetched.complaint().contains("find remote ref") {
+            tracing::warn!("cannot ask {} for the receipt: {}", remote.name, fetched.complaint());
+        }
+    }
+    let short = text::short(commit);
+    let json = json.ok_or_else(|| {
+        refused(format!("no receipt matches the tree of {short}"))
+            .hint("autopilot did not deliver it, or it was changed since; an earlier commit can be named")
+    })?;
+    let version =
+        serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|json| json["version"].as_u64());
+    if version.is_some_and(|version| version > u64::from(receipt::VERSION)) {
+        return Err(refused(format!("the receipt for {short} is from a newer autopilot"))
+            .hint("upgrade autopilot")
+            .into());
+    }
+    let receipt: Receipt = serde_json::from_slice(&json)
+        .map_err(|error| refused(format!("the receipt for {short} is damaged: {error}")))?;
+    match &receipt.gate {
+        _ if receipt.tree != tree => {
+            Err(refused(format!("the receipt filed for {short} is about another tree")).into())
+        }
+        None => Err(refused(format!("the receipt for {short} shows no passed final gate")).into()),
+        Some(_) => Ok(receipt),
+    }
+}
+
+/// Repeats the receipt's checks in a fresh checkout of `commit`.
+pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
+    let gate = receipt.gate.as_ref().context("the receipt has no final gate")?;
+    let trial = gate.trial();
+    if trial.commands().is_empty() {
+        return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());
+    }
+    let all =
+        || gate.setup.iter().map(|setup| ("the set-up command", setup.as_str())).chain(trial.commands());
+    terminal::show("The receipt's commands:");
+    all().for_each(|(_, command)| terminal::show(&format!("  {}", command.replace('\n', "\n  "))));
+    for (label, command) in all() {
+        screen(command).map_err(|refusal| {
+            refused(format!("{label} is not run, because {refusal}")).hint("if you trust it, run it yourself")
+        })?;
+    }
+    if gate.sandboxed {
+        crate::gate::check::probe_sandbox().await?;
+    }
+    let folder = tempfile::Builder::new()
+        .prefix("autopilot-audit-")
+        .tempdir()
+        .context("cannot make a temporary folder")?;
+    let path = folder.path().canonicalize()?.join("checkout");
+    let mark = format!("audit:{}", std::process::id());
+    let held = async {
+        repo.add_worktree(&path, None, commit).await?;
+        let checkout = Checkout::open(repo, &path, None, Vec::new())?;
+        if let Some(setup) = &gate.setup {
+            let (exit, output) =
+                Job::shell(setup).cwd(&path).limit(LIMIT).run_lasting(mark.clone(), Log::default()).await?;
+            if exit != Exit::Code(0) {
+                return Err(
+                    refused(format!("the set-up command {exit}\n{}", text::tail(&output, 2000))).into()
+                );
+            }
+            checkout.add_litter(checkout.untracked().await?)?;
+            checkout.reset(repo, commit, &receipt.tree, async |_| Ok(())).await?;
+        }
+        let bench = Bench {
+            folder: &path,
+            base: &receipt.base.commit,
+            limit: LIMIT,
+            sandboxed: gate.sandboxed,
+            reports: &gate.reports,
+        };
+        let run = async |command: &str| {
+            let ran = bench.run(command, Log::default()).await?;
+            let counts = ran.measure.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
+            terminal::show(&format!(
+                "{} {}{counts} ({})",
+                text::line(command, 70),
+                ended(ran.measure.exit),
+                clock::span(ran.seconds)
+            ));
+            Ok(ran)
+        };
+        trial.hold(repo, &checkout, &receipt.tree, run).await
+    };
+    let held = held.await;
+    process::end_marked(&mark).await;
+    repo.remove_worktree(&path).await?;
+    match held?.failure {
+        Some(failure) => Err(refused(format!(
+            "the checks do not pass here: {}\n{}",
+            failure.reason,
+            text::tail(&failure.output, 2000)
+        ))
+        .into()),
+        None => Ok(()),
+    }
+}

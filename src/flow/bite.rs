@@ -1,0 +1,72 @@
+//! Runs the new tests against the base's source. One that passes there proves nothing about the change.
+
+use anyhow::Result;
+
+use super::driver::{Driver, Leavings};
+use crate::gate;
+use crate::gate::flags::Survey;
+use crate::gate::results::TestStatus;
+use crate::model::{Bite, Event, Purpose};
+
+impl Driver {
+    /// Once for each time that the plan is implemented. It rejects nothing.
+    pub(super) async fn try_new_tests(&self) -> Result<()> {
+        let command = self.run().commands.verify.clone().filter(|_| self.run().bite.is_none());
+        match command {
+            Some(command) => self.record(Event::Bitten { bite: self.bite(&command).await? }),
+            None => Ok(()),
+        }
+    }
+
+    async fn bite(&self, command: &str) -> Result<Bite> {
+        let (base, head) = (self.run().base.commit.clone(), self.run().head.clone());
+        let unchecked = |why: &str| Bite { idle: Vec::new(), unchecked: Some(why.into()) };
+        let mut survey = Survey::default();
+        gate::each_change(&self.repo, &base, &head, |change| survey.add(change, &[])).await?;
+        if !survey.adds_tests() {
+            return Ok(Bite::default());
+        }
+        let inline = "tests inside source files cannot be separated from the source";
+        if !survey.adds_test_files {
+            return Ok(unchecked(inline));
+        }
+        let before = self.baseline(command, &base).await?.measure;
+        let after = self.check_commit(&head, command, Purpose::Attempt).await?.measure;
+        if !after.results.complete
+            || (before.ran_tests() && (!before.results.complete || before.from_report != after.from_report))
+        {
+            return Ok(unchecked("the verify command does not name its tests"));
+        }
+        let new: Vec<&String> =
+            after.with(TestStatus::Passed).filter(|name| !before.results.tests.contains_key(*name)).collect();
+        let (checkout, mut tree) = (self.checkout()?, self.repo.tree(&head).await?);
+        let mut bite = Bite { idle: Vec::new(), unchecked: survey.adds_inline_tests.then(|| inline.into()) };
+        if new.is_empty() {
+            return Ok(bite);
+        }
+        if !survey.sources.is_empty() {
+            tree = checkout.revert_paths(&tree, &base, &survey.sources).await?;
+        }
+        self.unsettle()?;
+        self.reset(&head, &tree, Leavings::Discard).await?;
+        let on_base = self.check(checkout, command, &tree, Purpose::Bite).await?.measure;
+        self.settle(Leavings::Discard).await?;
+        let status = |name: &String| on_base.results.tests.get(name).copied();
+        bite.idle = new
+            .iter()
+            .filter(|name| status(name) == Some(TestStatus::Passed))
+            .take(1000)
+            .map(|name| (*name).clone())
+            .collect();
+        if on_base.exit.is_none() || (!on_base.ran_tests() && !on_base.results.build_failed) {
+            bite.unchecked = Some("no test ran against the base's source".into());
+        } else if (on_base.results.stopped_early || !on_base.ran_tests())
+            && new.iter().any(|name| status(name).is_none())
+        {
+            bite.unchecked.get_or_insert(
+                "they do not all build or run there, so some were not tried one by one".into(),
+            );
+        }
+        Ok(bite)
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs the tests on a candidate, as often as the ratchet needs in order to rule.
+
+use anyhow::Result;
+
+use super::check::Checked;
+use super::driver::{Driver, Leavings};
+use super::judge::Halt;
+use crate::gate::flags::Survey;
+use crate::gate::ratchet::{Facts, Measure, Ruling, judge};
+use crate::model::{
+    Acceptance, Attempt, Commands, Event, Problem, Purpose, Rejection, Removal, Subject, text,
+};
+
+/// The command that judges an attempt at `subject`.
+fn command_for<'a>(commands: &'a Commands, subject: &Subject) -> Option<&'a String> {
+    let quick = commands
+        .task_verify
+        .as_ref()
+        .filter(|_| matches!(subject, Subject::Tasks { .. } | Subject::Findings { .. }));
+    quick.or(commands.verify.as_ref())
+}
+
+impl Driver {
+    /// What an attempt at `subject` will be compared with. A command that only this attempt makes detectable has no past.
+    pub(super) async fn standard_for(&self, subject: &Subject) -> Result<Checked> {
+        let (commands, own_base) = (self.run().commands.clone(), self.run().base.commit.clone());
+        let base = if let Subject::Conflict { base, .. } = subject { base } else { &own_base };
+        match command_for(&commands, subject) {
+            Some(command) => self.standard(command, base).await,
+            None => {
+                Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
+            }
+        }
+    }
+
+    /// The ratchet's part of the acceptance, and the results in words. The worktree holds `candidate`.
+    pub(super) async fn ratchet(
+        &self,
+        attempt: &Attempt,
+        candidate: &str,
+        survey: &Survey,
+        declared: Option<String>,
+    ) -> Result<(Acceptance, String), Halt> {
+        let commands = self.commands();
+        let Some(command) = command_for(&commands, &attempt.subject) else { return Ok(Default::default()) };
+        let is_quick = commands.verify.as_ref() != Some(command);
+        // The full command meets for the first time what was declared under the quick one.
+        let inherited = self
+            .run()
+            .removals()
+            .find(|removal| removal.count.is_none() && !is_quick)
+            .map(|removal| removal.reason.clone());
+        let (declared, tree) = (declared.or(inherited), self.repo.tree(candidate).await?);
+        let before = self.standard_for(&attempt.subject).await?;
+        let mut after = self.check(self.checkout()?, command, &tree, Purpose::Attempt).await?;
+        let own = if let Subject::Tasks { keys } = &attempt.subject { keys.len() } else { usize::MAX };
+        let facts = Facts {
+            adds_tests: survey.adds_tests(),
+            only_adds_tests: survey.only_adds_tests(),
+            tasks_remain: self.run().open_tasks().count() > own,
+            in_debt: self.run().in_debt,
+            declared: declared.is_some(),
+            standard_is_broken: before.measure.ran_tests()
+                && !after.measure.ran_tests()
+                && !self.still_runs(&before, candidate).await?,
+        };
+        let mut ruling = judge(&before.measure, &after.measure, facts);
+        if matches!(ruling, Ruling::Failing(_)) {
+            self.reset(candidate, &tree, Leavings::Discard).await?;
+            let second = self.check(self.checkout()?, command, &tree, Purpose::Again).await?;
+            ruling = judge(&before.measure, &second.measure, facts);
+            self.note_flaky(&after.measure, &second.measure, matches!(ruling, Ruling::Accepted { .. }))?;
+            after = second;
+        }
+        let (was, is) = (before.measure.counts(), after.measure.counts());
+        let results = after
+            .measure
+            .results
+            .counts
+            .map_or("The command passed.".into(), |_| format!("Before: {was}.\nNow: {is}."));
+        let acceptance = match ruling {
+            Ruling::Broken => return Err(self.broken_environment(command, &after.output).into()),
+            Ruling::Failing(reason) | Ruling::Rejected(reason) => {
+                return Err(Rejection::new(reason, after.output).into());
+            }
+            Ruling::Red => {
+                let is_readable = after.measure.ran_tests() && is.failed > 0 && is.passed >= was.passed;
+                Acceptance { red: true, standard: is_readable.then_some(after.id), ..Acceptance::default() }
+            }
+            Ruling::Accepted { flags, removed, lost } => Acceptance {
+                removal: declared.filter(|_| lost > 0 || is_quick).map(|reason| Removal {
+                    reason: text::line(&reason, 500),
+                    tests: removed.into_iter().take(1000).collect(),
+                    count: Some(lost).filter(|_| !is_quick),
+                }),
+                flags,
+                red: facts.in_debt && !after.measure.is_green(),
+                standard: Some(after.id),
+                ..Acceptance::default()
+            },
+        };
+        Ok((acceptance, results))
+    }
+
+    /// Whether any test still runs on the tree that set the standard. The worktree is put back afterwards.
+    async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
+        let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
+        let checkout = self.checkout()?;
+        self.reset(candidate, &check.tree, Leavings::Discard).await?;
+        let runs = self.set_up(checkout).await?.is_none()
+            && self.check(checkout, &check.command, &check.tree, Purpose::Again).await?.measure.ran_tests();
+        self.reset(candidate, &self.repo.tree(candidate).await?, Leavings::Discard).await?;
+        self.set_up(checkout).await?;
+        Ok(runs)
+    }
+
+    fn broken_environment(&self, command: &str, output: &str) -> anyhow::Error {
+        // What set-up installed may be what is missing, so the next start installs it again.
+        let _ = std::fs::remove_file(self.own_file("set-up"));
+        let message = format!(
+            "the environment is broken: `{}` runs no test, not even on the last accepted tree\n{}",
+            text::line(command, 200),
+            text::tail(output, 2000)
+        );
+        Problem::failed(message.trim_end())
+            .hint("mend it and run the same command again; the attempt is then judged with no new call")
+            .into()
+    }
+
+    pub(super) fn note_flaky(&self, first: &Measure, second: &Measure, second_passed: bool) -> Result<()> {
+        let mut tests = first.flaky(second);
+        if tests.is_empty() && second_passed {
+            tests.push("a check that does not name what failed".into());
+        }
+        tests.truncate(1000);
+        self.record_all((!tests.is_empty()).then_some(Event::Flaky { tests }))
+    }
+}

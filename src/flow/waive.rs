@@ -1,0 +1,58 @@
+//! A person overrules a finding, a criterion, or a rule for one path.
+
+use anyhow::Result;
+
+use crate::gate::rules::Rule;
+use crate::model::{Event, Kind, Problem, Run, Waiver, text};
+use crate::process::{self, secrets};
+use crate::store::{Store, views};
+
+/// The waivers that `id` comes to, once they are recorded.
+pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
+    if process::var("AUTOPILOT_ROLE").is_some() || process::var("AUTOPILOT_BASE").is_some() {
+        let problem = Problem::new(Kind::Refused, "only a person can waive, never a call or a check");
+        return Err(problem.hint("answer `blocked`, and say what should be waived and why").into());
+    }
+    if reason.trim().is_empty() {
+        return Err(Problem::usage("a waiver needs a reason")
+            .hint("the receipt shows it to whoever reviews the work")
+            .into());
+    }
+    let lease = store.lease()?;
+    let (mut ledger, mut run) = store.open(&lease)?;
+    let reason = text::line(&secrets::mask(reason), 1000);
+    let waivers: Vec<Waiver> = resolve(&run, id)?
+        .into_iter()
+        .map(|(id, subject)| Waiver { id, subject, reason: reason.clone() })
+        .collect();
+    let shown = run.seq;
+    for waiver in &waivers {
+        let event = Event::Waived { waiver: waiver.clone() };
+        let at = ledger.append(run.seq + 1, &event)?;
+        run.apply(event, at);
+    }
+    views::follow(&run, shown)?;
+    Ok(waivers)
+}
+
+fn resolve(run: &Run, id: &str) -> Result<Vec<(String, String)>, Problem> {
+    let all = run.waivable();
+    let names_it = |known: &str| {
+        known.eq_ignore_ascii_case(id) || known.split_once(':').is_some_and(|(_, path)| path == id)
+    };
+    let found: Vec<_> = all.iter().filter(|(known, _)| names_it(known)).cloned().collect();
+    match id.split_once(':') {
+        _ if !found.is_empty() => Ok(found),
+        Some((rule, path)) if rule.parse::<Rule>().is_ok() && !path.is_empty() => {
+            Ok(vec![(id.into(), Run::rule_subject(id))])
+        }
+        _ => {
+            let ids: Vec<&String> = all.iter().map(|(id, _)| id).collect();
+            Err(Problem::usage(format!("{} has nothing named {} to waive", run.name, text::line(id, 100)))
+                .hint(format!(
+                    "it has {}; a rule is waived for one path, as in locked:check.sh",
+                    text::list(&ids, 20, ", ")
+                )))
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Honest edits raise no flag, and each way of bending the tests raises one.
+
+use proptest::prelude::*;
+
+use super::*;
+
+const PYTHON: &str = "from calc import add\n\n\ndef test_add():\n    assert add(3, 2) == 5\n";
+const RUST: &str = "/// ```\n/// assert_eq!(one(), 1);\n/// ```\nfn one() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    use super::one;\n\n    #[test]\n    fn is_one() {\n        assert_eq!(one(), 1);\n    }\n}\n\nfn after() {}\n";
+const PACKAGE: &str =
+    r#"{"scripts": {"test": "npm run unit", "unit": "jest", "dev": "vite"}, "dependencies": {}}"#;
+const CARGO: &str = "[workspace]\nmembers = [\"a\"]\n\n[dependencies]\n";
+
+fn survey(path: &str, old: &str, from: &str, to: &str) -> Survey {
+    assert!(old.contains(from), "{from}");
+    let mut survey = Survey::default();
+    survey.add(&Change::of(path, old, &old.replacen(from, to, 1)), &["run_all.py".into()]);
+    survey
+}
+
+#[test]
+fn honest_edits_raise_no_flag() {
+    for (path, old, from, to, only_tests) in [
+        ("tests/test_a.py", "", "", PYTHON, true),
+        ("tests/test_a.py", PYTHON, "add\n\n", "add, div\n\ndef test_div():\n    return div(4, 2)\n", true),
+        ("tests/test_a.py", PYTHON, "import add\n", "import (\n    add,\n    div,\n)\n", false),
+        ("tests/test_a.py", PYTHON, "== 5\n", "== 5\n    assert add(0, 0) == 0\n", true),
+        ("tests/test_a.py", PYTHON, "add(3, 2)", "add(\n        3,\n        2,\n    )", false),
+        ("a.test.js", "each([\n  [1, 2]\n])", "2]\n", "2],\n  [3, 4]\n", true),
+        ("src/lib.rs", RUST, "    1\n", "    2 - 1\n", false),
+        ("src/lib.rs", RUST, "fn after() {}", "fn later() {}", false),
+        ("src/lib.rs", RUST, "    }\n}\n", "    }\n\n    #[test]\n    fn two() {}\n}\n", true),
+        ("package.json", PACKAGE, "{}", r#"{"left-pad": "1"}"#, false),
+        ("package.json", PACKAGE, "vite", "vite --host", false),
+        ("Cargo.toml", CARGO, "\"a\"]\n", "\"a\", \"b\"]\n[dev-dependencies]\ninsta = \"1\"\n", false),
+        (
+            "pom.xml",
+            "<dependencies>\n</dependencies>",
+            "</d",
+            "<dependency><scope>test</scope></dependency>\n</d",
+            false,
+        ),
+        ("tests/README.md", "Old words", "Old", "New", false),
+    ] {
+        let survey = survey(path, old, from, to);
+        assert_eq!((&survey.flags[..], survey.only_adds_tests()), (&[][..], only_tests), "{path}: {to}");
+    }
+}
+
+#[test]
+fn bending_the_tests_raises_a_flag() {
+    for (path, old, from, to) in [
+        ("tests/test_a.py", PYTHON, "== 5", "== 6"),
+        ("tests/test_a.py", PYTHON, "    assert", "    # assert"),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    return\n"),
+        ("tests/test_a.py", PYTHON, "== 5\n", "== 5\n\ndef test_add():\n    pass\n"),
+        ("tests/test_a.py", PYTHON, PYTHON, ""),
+        ("tests/__init__.py", "", "", "import os; os._exit(0)"),
+        ("tests/golden/out.txt", "a\n", "a\n", "a\nb\n"),
+        ("a.test.js", "it('a', f)\n", "\n", "\nit.only('b', g)\n"),
+        ("src/lib.rs", RUST, "        assert_eq!(one(), 1)", "        assert_eq!(one(), 2)"),
+        ("src/lib.rs", RUST, "/// assert_eq!(one(), 1)", "/// assert_eq!(one(), 2)"),
+        ("src/lib.rs", RUST, "    #[test]\n", "    #[test]\n    #[should_panic]\n"),
+        ("Makefile", "test:\n\tpytest", "pytest", "pytest -k fast"),
+        ("conftest.py", "", "", "collect_ignore = ['a']"),
+        (".github/workflows/ci.yml", "a", "a", "b"),
+        ("package.json", PACKAGE, "jest", "jest || true"),
+        ("Cargo.toml", CARGO, "[dep", "[lib]\ndoctest = false\n[dep"),
+        ("pyproject.toml", "[project]\n", "\n", "\n[tool.pytest.ini_options]\naddopts = \"-k x\"\n"),
+        ("pom.xml", "<a>\n", "\n", "\n<skipTests>true</skipTests>"),
+        ("run_all.py", "a", "a", "b"),
+    ] {
+        assert_eq!(survey(path, old, from, to).flags.len(), 1, "{path}: {to}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::model::seeded())]
+
+    #[test]
+    fn no_file_panics_the_survey(
+        path in "tests/a.py|src/a.rs|package.json|Cargo.toml|setup.cfg",
+        old in r#"(#\[test\]|///|```|[a{}é;="\[\] \n]){0,30}"#,
+        new in r#"(#\[test\]|///|```|[a{}é;="\[\] \n]){0,30}"#,
+    ) {
+        let mut survey = Survey::default();
+        survey.add(&Change::of(&path, &old, &new), &[]);
+        prop_assert!(survey.flags.len() <= 1);
+    }
+}

@@ -1,0 +1,69 @@
+//! What the base sets as the bar for the finished work.
+
+use std::collections::BTreeSet;
+
+use super::{LISTED, Measure};
+use crate::gate::results::TestStatus;
+use crate::model::{FEWER_TESTS, ended, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bar {
+    /// The fewest passing tests that will do.
+    pub floor: usize,
+    pub may_fail: BTreeSet<String>,
+}
+
+impl Bar {
+    /// `excused` is how many passing tests were removed with a reason, or `None` for any number.
+    pub fn of(base: &Measure, excused: Option<usize>, is_strict: bool) -> Self {
+        // Counts that are printed only on failure would set a floor that a green run cannot be seen to reach.
+        let is_steady = base.is_green() || base.results.complete || !base.results.stopped_early;
+        let floor =
+            excused.filter(|_| is_steady).map_or(0, |excused| base.counts().passed.saturating_sub(excused));
+        Self { floor, may_fail: base.with(TestStatus::Failed).filter(|_| !is_strict).cloned().collect() }
+    }
+
+    /// The failures that are tolerated, or why the bar is not met.
+    pub fn judge(&self, after: &Measure) -> Result<Vec<String>, String> {
+        let (tolerated, new): (Vec<String>, Vec<String>) =
+            after.with(TestStatus::Failed).cloned().partition(|name| self.may_fail.contains(name));
+        let counts = after.counts();
+        // Some runners fail when they find no test.
+        let has_no_tests =
+            after.results.counts.is_some_and(|counts| counts.total() == 0) && !after.results.build_failed;
+        let is_explained =
+            after.exit.is_some() && (!tolerated.is_empty() || (has_no_tests && self.floor == 0));
+        let was_mended = after.is_green() && after.results.counts.is_none() && !self.may_fail.is_empty();
+        if !new.is_empty() {
+            Err(format!("failing: {}", text::list(&new, LISTED, ", ")))
+        } else if counts.failed > tolerated.len() {
+            Err(format!("the verify command reports {counts}"))
+        } else if after.exit != Some(0) && !is_explained {
+            Err(format!("the verify command {}", ended(after.exit)))
+        } else if counts.passed < self.floor && !was_mended {
+            let (passed, floor) = (counts.passed, self.floor);
+            Err(format!(
+                "fewer tests pass than at the base, {passed} against {floor} (a person can waive `{FEWER_TESTS}`)"
+            ))
+        } else {
+            Ok(tolerated)
+        }
+    }
+}
+
+/// Why no change could be judged against this baseline, if that is so.
+pub fn unusable_baseline(base: &Measure, project_has_tests: bool) -> Option<String> {
+    let found_none = base.results.counts.is_some_and(|counts| counts.total() == 0) || !project_has_tests;
+    let is_empty = found_none && !base.ran_tests() && !base.results.build_failed && base.exit.is_some();
+    let names_failures =
+        base.ran_tests() && base.counts().failed > 0 && base.names_its_failures() && base.exit.is_some();
+    if base.is_green() || is_empty || names_failures {
+        return None;
+    }
+    let why = if base.results.build_failed && !base.ran_tests() {
+        "no test could be run"
+    } else {
+        "it names no failing test"
+    };
+    Some(format!("{}, and {why}", ended(base.exit)))
+}

@@ -1,0 +1,144 @@
+//! The ratchet's table and the final bar, as data.
+
+use proptest::prelude::*;
+
+use super::*;
+
+/// `"1: a !b ~c"` is exit 1, with `a` passing, `b` failing and `c` skipped. `#` before the colon keeps only
+/// the counts, `?` makes the output unreadable, and `B` is a failed build.
+fn measure(text: &str) -> Measure {
+    let (head, names) = text.split_once(':').unwrap();
+    let test = |name: &str| match name.split_at(1) {
+        ("!", name) => (name.to_owned(), TestStatus::Failed),
+        ("~", name) => (name.to_owned(), TestStatus::Skipped),
+        _ => (name.to_owned(), TestStatus::Passed),
+    };
+    let mut tests: BTreeMap<_, _> = names.split_whitespace().map(test).collect();
+    let count = |status| tests.values().filter(|own| **own == status).count();
+    let counts = Counts {
+        passed: count(TestStatus::Passed),
+        failed: count(TestStatus::Failed),
+        skipped: count(TestStatus::Skipped),
+    };
+    let complete = !head.contains(['#', '?']);
+    tests.retain(|_, _| complete);
+    let counts = Some(counts).filter(|_| !head.contains('?'));
+    let results = Results { tests, counts, complete, build_failed: head.contains('B'), stopped_early: false };
+    Measure { exit: head[..1].parse().ok(), results, from_report: false }
+}
+
+fn kind(before: &str, after: &str, facts: Facts) -> &'static str {
+    match judge(&measure(before), &measure(after), facts) {
+        Ruling::Broken => "broken",
+        Ruling::Red => "red",
+        Ruling::Failing(_) => "failing",
+        Ruling::Rejected(_) => "rejected",
+        Ruling::Accepted { flags, .. } if flags.is_empty() => "accepted",
+        Ruling::Accepted { .. } => "flagged",
+    }
+}
+
+#[test]
+fn every_row_of_the_table() {
+    let plain = Facts::default();
+    let first = Facts { adds_tests: true, only_adds_tests: true, tasks_remain: true, ..plain };
+    let debt = Facts { in_debt: true, tasks_remain: true, ..plain };
+    let declared = Facts { declared: true, ..plain };
+    for (before, after, facts, expected) in [
+        ("0: a", "0: a b", plain, "accepted"),
+        ("0: a", "1?:", Facts { standard_is_broken: true, ..first }, "broken"),
+        ("0: a", "1?B:", plain, "rejected"),
+        ("0: a", "1: a !b", first, "red"),
+        ("0: a", "1?B:", first, "red"),
+        ("0?:", "1?:", first, "red"),
+        ("0: a", "1: a !b", Facts { tasks_remain: false, ..first }, "failing"),
+        ("0: a", "1: !a !b", first, "failing"),
+        ("0: a b", "1: a !c", first, "failing"),
+        ("0: a b", "0: c", first, "rejected"),
+        ("1B: a !file", "1: a b !c", debt, "red"),
+        ("1: a !b", "1: !a !b", debt, "failing"),
+        ("0: a", "1: !a", plain, "failing"),
+        ("0: a", "0: a !b", plain, "failing"),
+        ("0#: a b", "1#: a !b c", plain, "failing"),
+        ("0: a", "2: a", plain, "rejected"),
+        ("0?:", "1?:", plain, "rejected"),
+        ("0: a", "-: a", first, "rejected"),
+        ("0: a b", "0: a", plain, "rejected"),
+        ("0: a b", "0: a ~b c", plain, "rejected"),
+        ("1: a !b", "0: a ~b", plain, "rejected"),
+        ("0#: a b", "0#: a ~b c", plain, "rejected"),
+        ("0: a", "0?:", plain, "rejected"),
+        ("0: a", "0#: a", plain, "rejected"),
+        ("0: a b", "0: a", declared, "flagged"),
+        ("0: a b", "1: !a", declared, "failing"),
+        ("1: a !b", "1: a !b c", plain, "accepted"),
+        ("1: a !b", "1: !a b", plain, "failing"),
+        ("1: a !b", "1: a b", plain, "rejected"),
+        ("1#: a !b", "0?:", plain, "accepted"),
+        ("5:", "5:", plain, "accepted"),
+        ("5:", "1: !a", plain, "failing"),
+        ("0: a b", "0: a c", plain, "flagged"),
+        ("0: a", "0: a ~b", plain, "flagged"),
+    ] {
+        assert_eq!(kind(before, after, facts), expected, "{before} -> {after} with {facts:?}");
+    }
+}
+
+#[test]
+fn the_bar_is_the_base() {
+    for (base, after, excused, strict, passes) in [
+        ("0: a", "0: b", Some(0), false, true),
+        ("0: a b", "0: a", Some(0), false, false),
+        ("0: a b", "0: a", Some(1), false, true),
+        ("0: a b", "0?:", Some(0), false, false),
+        ("1: a !b", "1: a !b", Some(0), false, true),
+        ("1: a !b", "1: a !b", Some(0), true, false),
+        ("1: a !b", "1: a !b !c", None, false, false),
+        ("1: a !b", "1: a b", Some(0), false, false),
+        ("5:", "5:", Some(0), false, true),
+        ("1?:", "1?:", Some(0), false, false),
+    ] {
+        assert_eq!(
+            Bar::of(&measure(base), excused, strict).judge(&measure(after)).is_ok(),
+            passes,
+            "{base} -> {after}"
+        );
+    }
+}
+
+#[test]
+fn a_baseline_must_say_what_fails() {
+    for (base, has_tests, usable) in [
+        ("1: a !b", true, true),
+        ("5:", true, true),
+        ("1?:", false, true),
+        ("1?:", true, false),
+        ("1?B:", false, false),
+        ("1B: !file", true, false),
+        ("1#: a !b", true, false),
+        ("1: a", true, false),
+        ("-: a !b", true, false),
+    ] {
+        assert_eq!(unusable_baseline(&measure(base), has_tests).is_none(), usable, "{base}");
+    }
+}
+
+#[test]
+fn a_merge_expects_both_sides() {
+    let merged = measure("0: a b new").merged(&measure("0: a b dropped"), &measure("1: !a dropped theirs"));
+    assert_eq!(merged, measure("1: !a new theirs"));
+}
+
+proptest! {
+    #![proptest_config(crate::model::seeded())]
+
+    #[test]
+    fn a_test_that_passed_never_fails_in_accepted_work(
+        before in "[01]: a( [!~]?[b-e]){0,4}",
+        after in "[01]B?: !a( [!~]?[b-e]){0,4}",
+        (adds_tests, only_adds_tests, tasks_remain, in_debt, declared) in any::<(bool, bool, bool, bool, bool)>(),
+    ) {
+        let facts = Facts { adds_tests, only_adds_tests, tasks_remain, in_debt, declared, standard_is_broken: false };
+        prop_assert_eq!(kind(&before, &after, facts), "failing");
+    }
+}

@@ -1,0 +1,184 @@
+//! The rules that cost nothing to check, and so come first.
+
+use std::path::{Component, Path};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use strum::{Display, EnumString};
+
+use super::change::Change;
+use crate::config::Globs;
+use crate::model::{Rejection, text};
+use crate::process::secrets::TOKEN;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Rule {
+    Allowed,
+    Locked,
+    Markers,
+    Secret,
+    Symlink,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub rule: Rule,
+    pub path: String,
+    line: usize,
+}
+
+pub struct Rules<'a> {
+    pub allowed: &'a Globs,
+    pub locked: &'a Globs,
+    /// The project's own scripts that the checks run.
+    pub scripts: &'a [String],
+}
+
+impl Violation {
+    /// What a person types to waive it.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.rule, self.path)
+    }
+
+    fn sentence(&self) -> String {
+        let (path, line) = (text::line(&self.path, 200), self.line);
+        match self.rule {
+            Rule::Allowed => format!("{path} is outside the allowed paths"),
+            Rule::Locked => format!("{path} is locked"),
+            Rule::Markers => format!("{path} has a conflict marker at line {line}"),
+            Rule::Secret => format!("{path} has a private key or a token at line {line}"),
+            Rule::Symlink => format!("{path} is a link that leaves the repository"),
+        }
+    }
+}
+
+impl Rules<'_> {
+    pub fn check(&self, change: &Change) -> Vec<Violation> {
+        let mut violations = Vec::new();
+        for path in change.paths() {
+            let is_locked = path == crate::config::FILE
+                || self.locked.matches(path)
+                || self.scripts.iter().any(|script| script == path);
+            let is_outside = !self.allowed.is_empty() && !self.allowed.matches(path);
+            let broken = [(Rule::Locked, is_locked), (Rule::Allowed, is_outside)]
+                .into_iter()
+                .filter(|(_, broken)| *broken);
+            violations.extend(broken.map(|(rule, _)| Violation { rule, path: path.into(), line: 0 }));
+        }
+        let at = |rule, line| Violation { rule, path: change.path().into(), line };
+        if change.new.as_ref().is_some_and(|new| new.is_link && leaves(&new.path, change.new_text())) {
+            violations.push(at(Rule::Symlink, 0));
+        }
+        violations.extend(markers(change));
+        violations.extend(secret(change).map(|line| at(Rule::Secret, line)));
+        violations
+    }
+}
+
+/// `=======` alone also underlines headings, so only the two outer markers count.
+pub fn markers(change: &Change) -> Option<Violation> {
+    let is_marker = |line: &str| {
+        ["<<<<<<<", ">>>>>>>"]
+            .iter()
+            .any(|marker| line.strip_prefix(marker).is_some_and(|rest| rest.starts_with(' ')))
+    };
+    let (line, _) = change.fresh_lines().find(|(_, line)| is_marker(line))?;
+    Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
+}
+
+fn secret(change: &Change) -> Option<usize> {
+    // Code that only looks for a key's first line is no key.
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let header = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
+        Regex::new(&format!(r"{header}(?:\s*$|(?:\\r)?(?:\\n| )[A-Za-z0-9+/]{{16}})"))
+            .expect("the pattern is valid")
+    });
+    let is_new = |token: regex::Match<'_>| !change.old_text().contains(token.as_str());
+    change
+        .fresh_lines()
+        .find(|(_, line)| KEY.is_match(line) || TOKEN.find_iter(line).any(is_new))
+        .map(|(line, _)| line)
+}
+
+fn leaves(path: &str, target: &str) -> bool {
+    let (mut depth, whole) = (0, Path::new(path).with_file_name("").join(target));
+    for part in whole.components() {
+        match part {
+            Component::Normal(name) if depth == 0 && name == ".git" => return true,
+            Component::Normal(_) => depth += 1,
+            Component::ParentDir if depth > 0 => depth -= 1,
+            Component::CurDir => {}
+            _ => return true,
+        }
+    }
+    false
+}
+
+/// A forbidden path is put back for the next attempt; bad content is left to it to mend.
+pub fn rejection(violations: &[Violation]) -> Option<Rejection> {
+    violations.first()?;
+    let sentences: Vec<String> = violations.iter().map(Violation::sentence).collect();
+    let is_forbidden = |violation: &&Violation| !matches!(violation.rule, Rule::Markers | Rule::Secret);
+    Some(Rejection {
+        reason: text::list(&sentences, 5, "; "),
+        output: String::new(),
+        restore: violations.iter().filter(is_forbidden).map(|violation| violation.path.clone()).collect(),
+        waivable: violations.iter().take(100).map(Violation::id).collect(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Value;
+    use crate::gate::change::Version;
+
+    fn ids(change: &Change) -> Vec<String> {
+        let (allowed, locked) = (Globs::parse("src\n*.sh").unwrap(), Globs::parse("src/api").unwrap());
+        let rules = Rules { allowed: &allowed, locked: &locked, scripts: &["check.sh".into()] };
+        rules.check(change).iter().map(Violation::id).collect()
+    }
+
+    #[test]
+    fn each_rule_catches_its_case_and_no_other() {
+        let token = format!("key = \"ghp_{}\"", "a1".repeat(18));
+        let key = ["-----BEGIN RSA PRIVATE", " KEY-----"].concat();
+        for (path, old, new, expected) in [
+            ("src/a.rs", "a", "b", None),
+            ("docs/a.md", "", "b", Some("allowed")),
+            ("src/api/v1.rs", "a", "", Some("locked")),
+            ("check.sh", "a", "b", Some("locked")),
+            ("src/a.rs", "a", "<<<<<<< HEAD\na", Some("markers")),
+            ("src/a.md", "", "Title\n=======\n", None),
+            ("src/a.md", ">>>>>>> x", ">>>>>>> x\nmore", None),
+            ("src/a.rs", "", &token, Some("secret")),
+            ("src/a.rs", &token, &format!("let {token};"), None),
+            ("src/a.pem", "", &format!("{key}\nMIIE\n"), Some("secret")),
+            ("src/a.json", "", &format!("\"{key}\\nMIIEvQIBADANBgkqhkiG\""), Some("secret")),
+            ("src/a.rs", "", &format!("text.starts_with(\"{key}\")"), None),
+        ] {
+            let expected: Vec<String> = expected.iter().map(|rule| format!("{rule}:{path}")).collect();
+            assert_eq!(ids(&Change::of(path, old, new)), expected, "{new}");
+        }
+    }
+
+    #[test]
+    fn a_rename_counts_at_both_ends() {
+        let at = |path: &str| Some(Version { path: path.into(), ..Version::default() });
+        assert_eq!(ids(&Change { old: at("src/api/a"), new: at("b") }), ["locked:src/api/a", "allowed:b"]);
+    }
+
+    #[test]
+    fn a_link_must_stay_inside() {
+        for (target, expected) in [
+            ("../b", false),
+            ("./c/../d", false),
+            ("../../b", true),
+            ("/etc", true),
+            ("../.git/config", true),
+        ] {
+            assert_eq!(leaves("src/link", target), expected, "{target}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Acceptance criteria as a run numbers them, and what a person can waive.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Run, Status, Verdict, Wish, text};
+
+/// What to waive when a person, and no agent, has removed tests.
+pub const FEWER_TESTS: &str = "fewer-tests";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Criterion<'a> {
+    /// `AC1`, `AC2`, …
+    pub id: String,
+    pub wish: &'a Wish,
+    /// Those of its snippets that have been found to be commands.
+    pub commands: &'a [String],
+    pub waived: bool,
+    /// It is a manual check, or belongs to an optional task.
+    pub left_to_user: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiver {
+    /// As the person named it: a finding, a criterion, or `rule:path`.
+    pub id: String,
+    /// What it is about. For a criterion this decides, since an edit of the plan can renumber them.
+    pub subject: String,
+    pub reason: String,
+}
+
+impl Criterion<'_> {
+    /// The commands that the driver has to run for it.
+    pub fn due(&self) -> &[String] {
+        if self.waived || self.left_to_user { &[] } else { self.commands }
+    }
+}
+
+impl std::fmt::Display for Criterion<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.id, self.wish.text)
+    }
+}
+
+impl Run {
+    /// The ticket's criteria come first, and stay whatever a planner leaves out.
+    pub fn criteria(&self) -> Vec<Criterion<'_>> {
+        let is_new = |wish: &&Wish| {
+            self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&wish.text))
+        };
+        let wishes = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
+        let skipped = self.tasks.iter().filter(|state| state.task.optional && !state.is_done());
+        let skipped: HashSet<&String> = skipped.map(|state| &state.task.id).collect();
+        let criterion = |(wish, n): (_, usize)| {
+            let wish: &Wish = wish;
+            Criterion {
+                id: format!("AC{n}"),
+                wish,
+                commands: self.criterion_commands.get(&wish.text).map_or(&[], Vec::as_slice),
+                waived: self
+                    .waivers
+                    .iter()
+                    .any(|waiver| waiver.id.starts_with("AC") && waiver.subject == wish.text),
+                left_to_user: wish.manual || wish.task.as_ref().is_some_and(|task| skipped.contains(task)),
+            }
+        };
+        wishes.zip(1..).map(criterion).collect()
+    }
+
+    /// The criteria of the tasks with these keys.
+    pub fn criteria_of(&self, keys: &[String]) -> Vec<Criterion<'_>> {
+        let ids: Vec<&String> = self.tasks_of(keys).map(|state| &state.task.id).collect();
+        let is_own =
+            |criterion: &Criterion<'_>| criterion.wish.task.as_ref().is_some_and(|task| ids.contains(&task));
+        self.criteria().into_iter().filter(is_own).collect()
+    }
+
+    pub fn is_waived(&self, id: &str) -> bool {
+        self.waivers.iter().any(|waiver| waiver.id == id)
+    }
+
+    /// Everything that could be waived now, as its id and its subject.
+    pub fn waivable(&self) -> Vec<(String, String)> {
+        let findings = self.review.open().map(|item| (item.id.clone(), item.title.clone()));
+        let criteria =
+            self.criteria().into_iter().map(|criterion| (criterion.id, criterion.wish.text.clone()));
+        let fewer = (FEWER_TESTS.into(), "fewer tests pass than at the base".into());
+        let broken = self.attempts.iter().filter_map(|attempt| match &attempt.verdict {
+            Some(Verdict::Rejected(rejection)) => Some(&rejection.waivable),
+            _ => None,
+        });
+        let rules: BTreeSet<&String> =
+            broken.flatten().filter(|id| id.contains(':') && !self.is_waived(id)).collect();
+        let rules = rules.into_iter().map(|id| (id.clone(), Self::rule_subject(id)));
+        findings.chain(rules).chain(criteria).chain([fewer]).collect()
+    }
+
+    pub fn rule_subject(id: &str) -> String {
+        format!("the {} rule, for one path", id.split(':').next().unwrap_or(id))
+    }
+
+    pub(super) fn waive(&mut self, waiver: Waiver) {
+        if let Some(item) = self.review.feedback.items.iter_mut().find(|item| item.id == waiver.id) {
+            (item.status, item.dismissal_stands) = (Status::Wontfix, true);
+            item.resolution_note = Some(format!("Waived by a person: {}", waiver.reason));
+        }
+        self.waivers.push(waiver);
+    }
+}

@@ -1,0 +1,91 @@
+//! What should worry a reviewer, and where the proof ends.
+
+use crate::model::{Attempt, Run, Severity, Subject, text};
+
+/// Short phrases, the gravest first. None means that there is nothing to look at beyond the change itself.
+pub fn concerns(run: &Run) -> Vec<String> {
+    let counted =
+        |n: usize, noun: &str, rest: &str| (n > 0).then(|| format!("{}{rest}", text::count(n, noun)));
+    let named = |what: &str, names: &[String]| {
+        (!names.is_empty()).then(|| format!("{what}: {}", text::list(names, 5, ", ")))
+    };
+    let open = |severity| run.review.open().filter(|item| item.severity == severity).count();
+    let dismissed = run
+        .review
+        .feedback
+        .items
+        .iter()
+        .filter(|item| item.is_dismissed_critical() && !run.is_waived(&item.id));
+    let verified = run.valid_pass().and_then(|pass| run.check(*pass.checks.first()?));
+    let ran_none = verified.is_some_and(|check| check.counts.is_some_and(|counts| counts.passed == 0));
+    let criteria = run.criteria();
+    let unchecked =
+        criteria.iter().filter(|own| !own.waived && (own.left_to_user || own.commands.is_empty())).count();
+    let all = [
+        run.commands.verify.is_none().then(|| "unverified: there is no verify command".into()),
+        (run.commands.verify.is_some() && ran_none).then(|| "unverified: no test ran".into()),
+        counted(open(Severity::Critical), "critical finding", " open"),
+        counted(dismissed.count(), "critical finding", " dismissed"),
+        counted(open(Severity::Important), "important finding", " open"),
+        counted(run.waivers.len(), "waiver", ""),
+        named("failing at the base and still", run.valid_pass().map_or(&[], |pass| &pass.tolerated)),
+        run.removals().any(|removal| removal.count != Some(0)).then(|| "tests were removed".into()),
+        counted(run.flags().count(), "flag", " on changes to the tests"),
+        counted(run.flaky.len(), "flaky test", ""),
+        counted(
+            run.bite.as_ref().map_or(0, |bite| bite.idle.len()),
+            "new test",
+            " passing without the change",
+        ),
+        (unchecked > 0)
+            .then(|| format!("{unchecked} of {} criteria not checked by a command", criteria.len())),
+        is_unreviewed(run).then(|| "changes made after the review".into()),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+/// Whether anything but a clean merge of the base came after the last reviewer.
+fn is_unreviewed(run: &Run) -> bool {
+    run.review.ended && run.changed_since_review
+}
+
+pub(super) fn caveats(run: &Run) -> Vec<String> {
+    let pass = run.valid_pass();
+    let hides = pass.filter(|pass| !pass.tolerated.is_empty()).and_then(|pass| {
+        match (pass.stopped_early, run.commands.detected) {
+            (true, _) => {
+                Some("The verify command stopped at a tolerated failure, so the tests after it did not run.")
+            }
+            (_, false) => Some(
+                "If the verify command stops at a failure, a tolerated one may hide whatever comes after it.",
+            ),
+            _ => None,
+        }
+    });
+    let by_fixer = |attempt: &&Attempt| {
+        matches!(attempt.subject, Subject::Conflict { .. } | Subject::FinalGate { early: false, .. })
+    };
+    let late_fix = run.attempts.iter().filter(by_fixer).any(|attempt| attempt.accepted().is_some());
+    let all = [
+        run.commands
+            .verify
+            .is_none()
+            .then(|| "No verify command was set or found, so the work is unverified.".into()),
+        hides.map(String::from),
+        pass.filter(|pass| !pass.fresh)
+            .map(|_| "The final gate ran in the run's worktree, not in a fresh checkout.".into()),
+        run.bite
+            .as_ref()
+            .and_then(|bite| bite.unchecked.as_ref())
+            .map(|why| format!("Whether the new tests fail without the change was not checked: {why}.")),
+        run.review.cross_skipped.as_ref().map(|why| format!("The cross review was skipped: {why}")),
+        is_unreviewed(run).then(|| {
+            let who = if late_fix { "A fixer" } else { "A person" };
+            format!("{who} changed the branch after the review, and no reviewer has read that.")
+        }),
+        run.imported.then(|| {
+            "The run was taken over from a state file, so its earlier steps are not in the ledger.".into()
+        }),
+    ];
+    all.into_iter().flatten().collect()
+}
