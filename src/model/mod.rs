@@ -14,6 +14,8 @@ mod problem;
 mod review;
 mod run;
 mod step;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod ticket;
 
