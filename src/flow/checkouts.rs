@@ -121,7 +121,7 @@ impl Driver {
         };
         let result = result.await;
         // After an interrupt the teardown command cannot run, so the next start sees to it.
-        if !process::interrupt::requested() {
+        if !process::interrupt::requested() || self.settings().teardown_cmd.is_none() {
             self.remove_gate_checkouts().await?;
         }
         result
@@ -146,6 +146,13 @@ impl Driver {
             process::export(name, &workers);
         }
         process::export("AUTOPILOT_TEST_CONCURRENCY", &workers);
+        let settings = self.settings();
+        for path in settings.symlinks.0.iter().chain(&settings.copies.0).filter(|path| path.contains("env")) {
+            // An agent or a test may well print what these files hold.
+            process::secrets::consider_file(
+                &views::read_text(&self.repo.main.join(path)).unwrap_or_default(),
+            );
+        }
         export_compose_name(&super::request::project(&self.repo.main, self.remote.as_ref()), &self.run());
     }
 }

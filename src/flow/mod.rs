@@ -32,7 +32,7 @@ pub use finish::Finish;
 pub use request::{Options, Request};
 pub use waive::waive;
 
-use crate::model::{Event, Outcome, Phase, Step, Stop};
+use crate::model::{Outcome, Step, Stop};
 use crate::report::progress;
 
 impl Request {
@@ -48,9 +48,6 @@ impl Request {
 impl Driver {
     async fn walk(&self) -> Result<Stop> {
         self.recover().await?;
-        if self.run().delivers_again(self.action()) {
-            self.record(Event::Rewound { phase: Phase::ReviewApproved })?;
-        }
         while let Some(step) = self.run().next() {
             if let Some(last) = self.options.until.filter(|last| step > *last) {
                 return Ok(waiting(

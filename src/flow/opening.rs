@@ -115,6 +115,11 @@ impl Request {
         }
         let action = self.options.action.filter(|action| run.action != Some(*action));
         events.extend(action.map(|action| Event::ActionChosen { action }));
+        let mut future = run.clone();
+        events.iter().for_each(|event| future.apply(event.clone(), run.updated_at));
+        if future.delivers_again(super::request::action(&self.settings, &future, self.remote.is_some())) {
+            events.push(Event::Rewound { phase: Phase::ReviewApproved });
+        }
         Ok(events)
     }
 

@@ -32,7 +32,7 @@ impl Driver {
             return Ok(());
         }
         let tip = self.repo.branch_tip(&run.branch).await?;
-        let is_finished = run.phase == Phase::Merged && !run.delivers_again(self.action());
+        let is_finished = run.phase == Phase::Merged;
         let is_gone = !run.worktree.exists()
             || run.worktree.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         let is_half_rebuilt = self.store.folder.join("rebuilding").exists();
@@ -51,7 +51,7 @@ impl Driver {
                 self.take_up_changes().await?;
             }
         }
-        if self.run().next().is_some() || self.run().delivers_again(self.action()) {
+        if self.run().next().is_some() {
             self.remove_gate_checkouts().await?;
             if self.run().open_attempt().is_none() {
                 self.prepare().await?;

@@ -53,6 +53,15 @@ pub fn consider(name: &str, value: &str) {
     }
 }
 
+/// The same for each `NAME=value` line of a file such as `.env`.
+pub fn consider_file(text: &str) {
+    for (name, value) in
+        text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='))
+    {
+        consider(name.trim(), value.trim().trim_matches(['"', '\'']));
+    }
+}
+
 pub fn mask(text: &str) -> Cow<'_, str> {
     static IN_URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(https?://[^/\s:@]+:)[^/\s@]{16,}@").expect("the pattern is valid"));
@@ -87,7 +96,7 @@ mod tests {
 
     #[test]
     fn values_and_formats_are_masked() {
-        consider("DEPLOY_TOKEN", "walnut-4711-x");
+        consider_file("PORT=80\nexport DEPLOY_TOKEN='walnut-4711-x'\n");
         let text = format!("a walnut-4711-x b ghp_{} https://me:0123456789abcdef@host/x", "a".repeat(36));
         assert_eq!(mask(&text), "a [masked] b [masked] https://me:[masked]@host/x");
     }
