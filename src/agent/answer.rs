@@ -108,6 +108,13 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
     let text = answer["markdown"].as_str();
     match role {
         _ if answer.to_string().len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
+        // A program that echoes its prompt ends on the example.
+        _ if ["title", "markdown", "note"]
+            .iter()
+            .any(|key| answer.to_string().contains(&format!("\"{key}\":\"…\""))) =>
+        {
+            Err("it is the prompt's example".into())
+        }
         _ if text.is_some_and(|text| text.trim().is_empty()) => Err("`markdown` is empty".into()),
         Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
             Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
@@ -151,6 +158,7 @@ mod tests {
             (Role::Reviewer, None),
             (Role::Reviewer, Some(json!({"summary": "fine"}))),
             (Role::Reviewer, Some(json!({"findings": [{"severity": "huge", "title": "", "detail": ""}]}))),
+            (Role::Reviewer, Some(json!({"findings": [{"severity": "minor", "title": "…", "detail": ""}]}))),
             (Role::Worker, Some(json!({"status": "perhaps"}))),
             (Role::Plan, Some(json!({"markdown": " "}))),
         ] {

@@ -64,7 +64,7 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let exit = supervise(job, &mut follower).await?;
     let (mut transcript, stderr) = follower.finish();
     let answer = ending::classify(exit, &transcript, &stderr).and_then(|()| {
-        let found = find_answer(&mut transcript, &answer_file);
+        let found = find_answer(request.role, &mut transcript, &answer_file);
         found
             .and_then(|answer| answer::validate(request.role, answer))
             .map_err(|flaw| (Ending::Invalid, flaw))
@@ -72,7 +72,11 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let mut end = match answer {
         Ok(mut answer) => {
             secrets::mask_json(&mut answer);
-            CallEnd { answer: Some(answer), ..CallEnd::new(Ending::Answered) }
+            let denied = Some(text::list(&transcript.denied, 5, "; "))
+                .filter(|all| request.role.edits() && !all.is_empty());
+            let detail =
+                denied.map(|all| format!("Claude Code denied: {}", secrets::mask(&all))).unwrap_or_default();
+            CallEnd { answer: Some(answer), detail, ..CallEnd::new(Ending::Answered) }
         }
         Err((ending, detail)) => {
             let detail = text::abridge(text::plain(&secrets::mask(&detail)).trim(), 2000).into();
@@ -89,7 +93,11 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     Ok(Reply { end, windows: transcript.windows })
 }
 
-fn find_answer(transcript: &mut Transcript, file: &Path) -> Result<Option<serde_json::Value>, String> {
+fn find_answer(
+    role: Role,
+    transcript: &mut Transcript,
+    file: &Path,
+) -> Result<Option<serde_json::Value>, String> {
     if transcript.structured.is_some() {
         return Ok(transcript.structured.take());
     }
@@ -103,8 +111,14 @@ fn find_answer(transcript: &mut Transcript, file: &Path) -> Result<Option<serde_
         Some(text) => {
             answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into())
         }
-        None => Ok(answer::last_object(transcript.final_message())
-            .or_else(|| answer::last_object(&transcript.plain))),
+        None => {
+            let found = answer::last_object(transcript.final_message()).or_else(|| answer::last_object(&transcript.plain));
+            // A worker need not answer, so JSON that its prose merely quotes is no wrong answer.
+            let is_quotation = |found: &serde_json::Value| {
+                role == Role::Worker && !transcript.final_message().trim_start().starts_with('{') && answer::validate(role, Some(found.clone())).is_err()
+            };
+            Ok(found.filter(|found| !is_quotation(found)))
+        }
     }
 }
 

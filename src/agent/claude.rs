@@ -157,6 +157,11 @@ fn result(mut event: Value, transcript: &mut Transcript) {
     (transcript.streamed, transcript.finished, transcript.retrying) = (true, true, None);
     transcript.running_tools.clear();
     count(&event, transcript);
+    let denial = |denial: &Value| {
+        let what = ["command", "file_path"].iter().find_map(|key| denial["tool_input"][key].as_str());
+        format!("{} {}", denial["tool_name"].as_str().unwrap_or_default(), what.unwrap_or_default())
+    };
+    transcript.denied = event["permission_denials"].as_array().into_iter().flatten().map(denial).collect();
     if let Some(text) = event["result"].as_str() {
         transcript.message = Some(text.into());
     }

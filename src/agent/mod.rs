@@ -94,7 +94,9 @@ impl Agent {
                 "install or update it with `npm install -g @anthropic-ai/claude-code`"
             }
             (Ending::BadCommand, Self::Codex) => "install or update it with `npm install -g @openai/codex`",
-            (Ending::BadCommand, Self::Command(_)) => "correct the agent's command in the settings",
+            (Ending::BadCommand, Self::Command(_)) => {
+                "correct the agent's command, which runs in the worktree and so needs full paths to untracked files"
+            }
             (Ending::Unavailable, _) => "check the network and the provider's status",
             (Ending::Silent, _) => "raise AUTOPILOT_IDLE_TIMEOUT if it needs longer",
             (Ending::TimedOut, _) => "raise AUTOPILOT_CALL_TIMEOUT if it needs longer",

@@ -31,6 +31,8 @@ pub(super) struct Transcript {
     pub usage: Usage,
     /// The tokens came from Codex, which names no price.
     pub needs_price: bool,
+    /// Uses of tools that the program did not permit.
+    pub denied: Vec<String>,
     pub running_tools: HashSet<String>,
     /// What it has been doing, since this was last emptied.
     pub activity: Vec<String>,

@@ -127,11 +127,11 @@ async fn examine_project(repo: &Repo, settings: &Settings, found: &mut Findings)
         None => found.note("remote", "none, so runs are held on their branches"),
     }
     let detected = detect::detect(&repo.main);
-    match settings.verify_cmd.clone().or(detected.verify) {
+    match settings.verify_cmd.clone().or(detected.verify.clone()) {
         Some(command) => found.add("verify", Ok(command)),
         None => found.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
     }
-    found.add("set-up", Ok(settings.setup_cmd.clone().or(detected.setup).unwrap_or("none needed".into())));
+    found.add("set-up", Ok(crate::flow::setup(settings, &detected).unwrap_or("none needed".into())));
     Ok(())
 }
 

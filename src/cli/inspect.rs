@@ -36,7 +36,7 @@ pub async fn list(common: &Common) -> Result<()> {
     }
     if runs.is_empty() {
         terminal::show(
-            "This repository has no run yet. Start one with `autopilot plan.md` or `autopilot TEAM-123`.",
+            "There is no run to list. Start one with `autopilot plan.md` or `autopilot TEAM-123`.",
         );
     } else {
         terminal::answer(&status::list(&runs));

@@ -24,7 +24,16 @@ use crate::model::Problem;
 use crate::report::terminal;
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+            let said = error.to_string();
+            let message = said.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let _ = terminal::answer_json(
+                &serde_json::json!({"error": message, "hint": "see `autopilot --help`"}),
+            );
+        }
+        error.exit()
+    });
     terminal::start_tracing();
     let json = cli.common.json;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");

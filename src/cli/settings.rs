@@ -77,6 +77,7 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
 
 /// A running driver may read the file at any moment, so it is replaced whole, through any link.
 fn write(path: &Path, content: &str) -> Result<()> {
+    crate::flow::only_a_person("change the settings")?;
     let path = path.canonicalize().unwrap_or(path.into());
     let permissions = path.metadata().map(|about| about.permissions());
     crate::store::replace(&path, content)?;

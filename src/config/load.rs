@@ -89,9 +89,9 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     let source =
         text::decode(&bytes).ok_or_else(|| bad("it is not text".into()).hint("save it as plain text"))?;
     if let Some((line, name)) = misquoted(&source) {
-        let why = format!("line {line}: bash would run part of {name}'s value as a command");
+        let why = format!("line {line}: bash would not take {name}'s value as it is written");
         return Err(bad(why)
-            .hint(format!("write {name}=\"the value\", with quotes and no space around ="))
+            .hint(format!("write {name}='the value', in straight quotes and with no space around ="))
             .into());
     }
     // The file itself is used where it can be, so that it can find its own folder.
@@ -104,7 +104,7 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     let job = Job::shell(EVALUATE).args([file, path]).cwd(root).limit(Duration::from_secs(60)).plumbing();
     let output = job.output().await?;
     let said = output.stderr().replace(&*path.to_string_lossy(), FILE);
-    if !output.ok() {
+    if !output.ok() || said.contains("command not found") {
         let why = if said.is_empty() || output.exit == Exit::TimedOut {
             format!("it {}", output.exit)
         } else {
@@ -130,7 +130,11 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
 /// `X=npm test` and `X = v` are valid bash, and never what was meant.
 fn misquoted(source: &str) -> Option<(usize, &str)> {
     static SLIP: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"^(?:export\s+)?(AUTOPILOT_\w+)(?:\s+=|=\s+[^\s#]|=[\w./:-]+\s+[\w./:-]+(?:\s|$))"#;
+        let pattern = concat!(
+            r#"^(?:export\s+|:\s+"?\$\{)?(AUTOPILOT_\w+)"#,
+            // A space beside the sign; a second word that is no assignment; dollars; typographic quotes.
+            r#"(?:\s+=|=\s+[^\s#]|=[^\s"'$`(\\;&|]+\s+[^\s=#;&|]+(?:\s|$)|:?="?\$\d|:?=[“”‘’])"#
+        );
         Regex::new(pattern).expect("the pattern is valid")
     });
     let slip = |(index, line)| Some((index + 1, SLIP.captures(line)?.get(1)?.as_str()));
@@ -143,8 +147,15 @@ mod tests {
 
     #[test]
     fn a_value_that_bash_would_run_is_caught() {
-        for line in ["AUTOPILOT_VERIFY_CMD=npm test", "export AUTOPILOT_MODE = full", "AUTOPILOT_MODE= full"]
-        {
+        for line in [
+            "AUTOPILOT_VERIFY_CMD=npm test",
+            "export AUTOPILOT_MODE = full",
+            "AUTOPILOT_MODE= full",
+            "AUTOPILOT_VERIFY_CMD=CI=1 make check",
+            "AUTOPILOT_MAX_COST_USD=\"$5\"",
+            ": \"${AUTOPILOT_MAX_COST_USD:=$5}\"",
+            "AUTOPILOT_SETUP_CMD=“make”",
+        ] {
             assert!(misquoted(line).is_some(), "{line}");
         }
         for line in [

@@ -182,7 +182,7 @@ impl Settings {
     /// These settings, with the caps and models of `newer`. What judges the work stays as the start found it.
     pub fn taking_up(&self, newer: &Self) -> Self {
         let is_live = |name: &str| {
-            ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "CODEX_PR"]
+            ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "FALLBACK_", "CODEX_PR"]
                 .iter()
                 .any(|part| name.contains(part))
         };

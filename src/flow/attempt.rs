@@ -45,6 +45,10 @@ impl Driver {
         let continues = self.run().to_continue(&subject);
         if continues.is_none() {
             self.prepare().await?;
+            // A repository that a check or a person left here is not this attempt's doing.
+            if self.run().last_failure(&subject).is_none() {
+                self.checkout()?.add_litter(self.checkout()?.nested_repositories().await?)?;
+            }
         }
         self.record(Event::AttemptOpened { subject, continues })
     }
@@ -55,9 +59,7 @@ impl Driver {
         let last_call =
             self.run().calls.iter().rfind(|call| call.start.key == key).map(|call| call.end.clone());
         if let (Some(tree), Some(Some(end))) = (&attempt.snapshot, &last_call) {
-            let why = "the worktree had changed since the unjudged attempt's snapshot";
-            self.reset_keeping_unknown(attempt, tree, why).await?;
-            return Ok((tree.clone(), end.clone()));
+            return Ok((self.retake(attempt, tree).await?, end.clone()));
         }
         let is_untouched = async || {
             Ok::<_, anyhow::Error>(self.checkout()?.snapshot().await? == self.repo.tree(&attempt.head).await?)
@@ -91,9 +93,16 @@ impl Driver {
             .map(|state| state.task.id.clone())
     }
 
-    async fn reset_keeping_unknown(&self, attempt: &Attempt, tree: &str, why: &'static str) -> Result<()> {
-        let is_same = self.checkout()?.snapshot().await? == tree;
-        self.reset(&attempt.head, tree, if is_same { Leavings::Discard } else { Leavings::Keep(why) }).await
+    /// The tree to judge for an attempt whose call finished in an earlier start.
+    async fn retake(&self, attempt: &Attempt, snapshot: &str) -> Result<String> {
+        let found = self.checkout()?.snapshot().await?;
+        let is_mended = attempt.handed_back && found != self.repo.tree(&attempt.head).await?;
+        let tree = if is_mended { found.clone() } else { snapshot.into() };
+        let why = "the worktree had changed since the unjudged attempt's snapshot";
+        self.reset(&attempt.head, &tree, if found == tree { Leavings::Discard } else { Leavings::Keep(why) })
+            .await?;
+        self.record_all(attempt.handed_back.then(|| Event::AttemptSnapshotted { tree: tree.clone() }))?;
+        Ok(tree)
     }
 
     /// The files that the attempt's first call finds, where they are not the head's.
@@ -103,8 +112,12 @@ impl Driver {
             (Some(Attempt { snapshot: Some(tree), verdict: Some(Verdict::Rejected(rejection)), .. }), _)
                 if !rejection.restore.is_empty() =>
             {
-                let before = self.tree_before(attempt).await?;
-                Some(self.checkout()?.revert_paths(&tree, &before, &rejection.restore).await?)
+                let is_waived = |path: &String| {
+                    let mut own = rejection.waivable.iter().filter(|id| id.split_once(':').is_some_and(|(_, own)| own == path)).peekable();
+                    own.peek().is_some() && own.all(|id| self.run().is_waived(id))
+                };
+                let paths: Vec<String> = rejection.restore.iter().filter(|path| !is_waived(path)).cloned().collect();
+                Some(self.checkout()?.revert_paths(&tree, &self.tree_before(attempt).await?, &paths).await?)
             }
             (Some(earlier), _) => earlier.snapshot,
             (None, Subject::Conflict { tree, .. }) => Some(tree.clone()),

@@ -88,10 +88,10 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
                 Job::shell(setup).cwd(&path).limit(LIMIT).run_lasting(mark.clone(), Log::default()).await?;
             if exit != Exit::Code(0) {
                 return Err(
-                    refused(format!("the set-up command {exit}\n{}", text::tail(&output, 2000))).into()
+                    refused(format!("the set-up command {exit}\n{}", text::last_lines(&output, 25))).into()
                 );
             }
-            checkout.add_litter(checkout.untracked().await?)?;
+            checkout.add_set_up_litter(&Default::default()).await?;
             checkout.reset(repo, commit, &receipt.tree, async |_| Ok(())).await?;
         }
         let bench = Bench {
@@ -121,7 +121,7 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
         Some(failure) => Err(refused(format!(
             "the checks do not pass here: {}\n{}",
             failure.reason,
-            text::tail(&failure.output, 2000)
+            text::last_lines(&failure.output, 25)
         ))
         .into()),
         None => Ok(()),

@@ -42,11 +42,10 @@ impl Driver {
         let (checkout, mut tree) = (self.checkout()?, self.repo.tree(&head).await?);
         let mut bite = Bite { idle: Vec::new(), unchecked: survey.adds_inline_tests.then(|| inline.into()) };
         if new.is_empty() {
+            bite.unchecked.get_or_insert("test files changed, but the verify command ran no new test".into());
             return Ok(bite);
         }
-        if !survey.sources.is_empty() {
-            tree = checkout.revert_paths(&tree, &base, &survey.sources).await?;
-        }
+        tree = checkout.revert_paths(&tree, &base, &survey.sources).await?;
         self.unsettle()?;
         self.reset(&head, &tree, Leavings::Discard).await?;
         let on_base = self.check(checkout, command, &tree, Purpose::Bite).await?.measure;

@@ -10,7 +10,7 @@ use crate::gate::check::{Bench, Ran};
 use crate::gate::ratchet::{self, Facts, Measure, Ruling, unusable_baseline};
 use crate::gate::results::TestStatus;
 use crate::git::Checkout;
-use crate::model::{Check, Commands, Event, Problem, Purpose, text};
+use crate::model::{Check, Commands, Event, Problem, Purpose, ended, text};
 use crate::process::{Log, secrets};
 use crate::report::terminal;
 use crate::store;
@@ -115,6 +115,14 @@ impl Driver {
             });
             checked.await?.map_err(|failure| set_up_problem(&failure))?
         };
+        if is_idle && purpose == Purpose::Baseline {
+            let left = self.checkout()?.snapshot().await?;
+            let changes = self.repo.changes(&self.repo.tree(&head).await?, &left).await?;
+            let tracked: Vec<String> = changes.into_iter().filter_map(|entry| Some(entry.old?.path)).collect();
+            if !tracked.is_empty() {
+                tracing::warn!("the verify command changes tracked files, which the final gate refuses: {}", text::list(&tracked, 5, ", "));
+            }
+        }
         if is_idle {
             self.settle(Leavings::Discard).await?;
         }
@@ -151,7 +159,7 @@ impl Driver {
                 let message = format!(
                     "before any change, `{}` {flaw}:\n{}",
                     text::line(command, 200),
-                    text::tail(&checked.output, 2000)
+                    text::last_lines(&checked.output, 25)
                 );
                 let hint = "mend that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
                             (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
@@ -159,7 +167,9 @@ impl Driver {
             }
             self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
             let failing: Vec<&String> = checked.measure.with(TestStatus::Failed).collect();
-            if !failing.is_empty() {
+            if failing.is_empty() && !checked.measure.is_green() {
+                tracing::warn!("the project has no tests yet, and the verify command {}; it has to pass by the last task", ended(checked.measure.exit));
+            } else if !failing.is_empty() {
                 let fate = if self.settings().baseline == Baseline::Strict {
                     "must pass before delivery"
                 } else {

@@ -60,7 +60,7 @@ impl Driver {
     /// since an attempt may be to blame.
     pub(super) async fn set_up(&self, checkout: &Checkout) -> Result<Option<Rejection>> {
         let (settings, detected) = (self.settings(), detect::detect(&checkout.path));
-        let Some(command) = settings.setup_cmd.clone().or(detected.setup) else { return Ok(None) };
+        let Some(command) = super::request::setup(&settings, &detected) else { return Ok(None) };
         let mut sum = crc32fast::Hasher::new();
         sum.update(command.as_bytes());
         for file in detected.lockfiles.iter().map(String::as_str).chain(LOCKFILES) {
@@ -79,7 +79,7 @@ impl Driver {
         terminal::doing("set-up", &command);
         let before = checkout.untracked().await?;
         let ended = self.run_lasting(Job::shell(&command).cwd(&checkout.path), &checkout.path).await;
-        checkout.add_litter(checkout.untracked().await?.into_iter().filter(|path| !before.contains(path)))?;
+        checkout.add_set_up_litter(&before).await?;
         let (exit, output) = ended?;
         if exit == process::Exit::Code(0) {
             return store::replace(&marker, sum).map(|()| None);
@@ -196,7 +196,7 @@ pub(super) fn gate_path(run: &Run) -> PathBuf {
 }
 
 pub(super) fn set_up_problem(failure: &Rejection) -> Problem {
-    Problem::failed(format!("{}\n{}", failure.reason, text::tail(&failure.output, 3000)).trim_end())
+    Problem::failed(format!("{}\n{}", failure.reason, text::last_lines(&failure.output, 25)).trim_end())
         .hint("mend it, or set AUTOPILOT_SETUP_CMD; then run the same command again")
 }
 

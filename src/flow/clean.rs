@@ -37,6 +37,9 @@ pub async fn clean(
     if !checkout.is_on_branch().await? || checkout.snapshot().await? != repo.tree(&tip).await? {
         return Ok(Cleaned::Refused("it has changes that are not committed on its branch"));
     }
+    if !checkout.nested_repositories().await?.is_empty() || !checkout.stranded_submodules().await?.is_empty() {
+        return Ok(Cleaned::Refused("it has work in a submodule or a nested repository"));
+    }
     let is_delivered = tip == delivery.commit && delivery.action != Action::Hold;
     if !is_delivered && tip != run.base.commit && !repo.is_on_a_remote(&tip).await? {
         return Ok(Cleaned::Refused("its commits have not been delivered or pushed"));

@@ -7,7 +7,7 @@ use super::driver::{Driver, Leavings};
 use crate::config::{Baseline, detect};
 use crate::gate::check::Ran;
 use crate::gate::ratchet::Bar;
-use crate::gate::trial::{Held, Trial};
+use crate::gate::trial::{Demand, Held, Trial};
 use crate::git::Checkout;
 use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Subject, text};
 use crate::process::secrets;
@@ -20,11 +20,8 @@ enum Stage {
 
 impl Driver {
     pub(super) async fn full_check(&self) -> Result<()> {
-        let commands = self.run().commands.clone();
-        let Some(command) = commands.verify.filter(|_| commands.task_verify.is_some()) else { return Ok(()) };
-        if !self.is_empty().await? {
-            let pass = self.pass(Stage::AfterTasks).await?;
-            self.record(Event::StandardSet { command, check: pass.checks.first().copied() })?;
+                if self.run().commands.task_verify.is_some() && !self.is_empty().await? {
+            self.pass(Stage::AfterTasks).await?;
         }
         Ok(())
     }
@@ -48,6 +45,9 @@ impl Driver {
                 (held, pass) = self.hold_trial(&trial, stage, Purpose::Again).await?;
                 self.note_flaky(&first, &held.measure, held.failure.is_none())?;
             }
+            if let (None, Some(check)) = (&held.failure, pass.checks.first()) {
+                held.failure = self.catch_up(*check, &held.measure).await?;
+            }
             let Some(failure) = held.failure else {
                 let stopped_early = held.measure.results.stopped_early;
                 return Ok(FinalPass {
@@ -63,7 +63,7 @@ impl Driver {
                 self.attempt(subject).await?;
             }
             if self.run().head == head {
-                return Err(not_passed(stage, &failure).into());
+                return Err(not_passed(stage, pass.fresh, &failure).into());
             }
         }
     }
@@ -80,15 +80,11 @@ impl Driver {
             .as_ref()
             .map(|base| Bar::of(&base.measure, run.excused(), is_strict))
             .unwrap_or_default();
-        let mut others: Vec<(String, String)> =
-            commands.demo.map(|demo| ("the demo command".into(), demo)).into_iter().collect();
+        let demo = commands.demo.map(|command| Demand { label: "the demo command".into(), command, tolerant: false });
+        let mut others = Vec::from_iter(demo);
         for criterion in run.criteria() {
-            others.extend(
-                criterion
-                    .due()
-                    .iter()
-                    .map(|command| (format!("criterion {}", criterion.id), command.clone())),
-            );
+            let (label, tolerant) = (format!("criterion {}", criterion.id), criterion.wish.task.is_none());
+            others.extend(criterion.due().iter().map(|command| Demand { label: label.clone(), command: command.clone(), tolerant }));
         }
         others.retain(|_| stage == Stage::Final);
         Ok((Trial { verify: commands.verify, bar, others }, baseline.map(|base| base.id)))
@@ -118,20 +114,19 @@ impl Driver {
             hold(self.checkout()?).await?
         };
         self.settle(Leavings::Discard).await?;
-        let setup = settings
-            .setup_cmd
-            .clone()
-            .or(detect::detect(&self.run().worktree).setup)
+        let setup = super::request::setup(&settings, &detect::detect(&self.run().worktree))
             .map(|setup| secrets::mask(&setup).into());
         Ok((held, FinalPass { commit, tree, fresh, setup, checks, ..FinalPass::default() }))
     }
 }
 
-fn not_passed(stage: Stage, failure: &Rejection) -> Problem {
+fn not_passed(stage: Stage, fresh: bool, failure: &Rejection) -> Problem {
     let gate = if stage == Stage::Final { "the final gate" } else { "the full check after the last task" };
-    let message = format!("{gate} failed: {}\n{}", failure.reason, text::tail(&failure.output, 2000));
+    let message = format!("{gate} failed: {}\n{}", failure.reason, text::last_lines(&failure.output, 25));
     let waive = if failure.reason.starts_with("criterion") {
         "; a wrong criterion can be waived with `autopilot waive`"
+    } else if fresh {
+        "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and AUTOPILOT_FRESH_CHECKOUT"
     } else {
         ""
     };

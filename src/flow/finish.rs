@@ -68,7 +68,8 @@ impl Driver {
             self.record(Event::AttemptJudged { verdict: Verdict::Abandoned })?;
             return self.settle(Leavings::Discard).await;
         }
-        self.keep_attempt(attempt, &tree, &tip).await
+        self.keep_attempt(attempt, &tree, &tip).await?;
+ self.record(Event::AttemptKept { tree })
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::model::{Plan, Problem, Run, Source, text};
+use crate::report::terminal;
 use crate::source::{Input, PlanFile};
 use crate::store::Store;
 
@@ -50,6 +51,11 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
     loop {
         let (name, store) = candidates.next().expect("the numbers do not end");
         if store.read()?.is_none_or(|run| is_same_work(&run, &source, file.as_ref())) {
+            if name != stem && !store.folder.exists() {
+                terminal::note(&format!(
+                    "{stem} is the run of another plan or ticket, and stays as it is; this one is {name}"
+                ));
+            }
             let branch = match slug.filter(|slug| !slug.is_empty()) {
                 Some(slug) => format!("feature/{name}-{slug}"),
                 None => format!("feature/{name}"),

@@ -1,7 +1,10 @@
 //! Takes an attempt's tree through the gate: rules, the user's hooks, checks, and a veto.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
+use super::call::Question;
 use super::criteria;
 use super::driver::{Driver, Leavings};
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
@@ -55,22 +58,37 @@ impl Driver {
             _ if end.answer.is_none() => {
                 return Ok(Verdict::Rejected(Rejection::new("the fixer gave no valid answer", &end.detail)));
             }
+            Subject::Findings { .. } if self.run().review.mended_by_hand.is_some() => true,
             Subject::Findings { .. } => {
                 resolutions.iter().all(|resolution| resolution.status != Remedy::Fixed)
             }
             _ => false,
         };
         let declared = work.removes_tests.filter(|reason| !reason.trim().is_empty());
+        if let Some(rejection) = self.beyond_the_snapshot().await? {
+            return Ok(Verdict::Rejected(rejection));
+        }
         let gated = match (tree == self.tree_before(attempt).await?, may_be_empty) {
             (false, _) => self.gate(attempt, tree, declared).await,
             (true, true) => self.own_criteria(attempt, tree).await.map(|()| Acceptance::default()),
-            (true, false) => Err(Rejection::of_nothing().into()),
+            (true, false) => Err(Rejection { output: end.detail.clone(), ..Rejection::of_nothing() }.into()),
         };
         match gated {
             Ok(acceptance) => Ok(Verdict::Accepted(Acceptance { note, resolutions, ..acceptance })),
             Err(Halt::Rejected(rejection)) => Ok(Verdict::Rejected(rejection)),
             Err(Halt::Failed(error)) => Err(error),
         }
+    }
+
+    /// Work that no commit would carry, and that would otherwise be dropped without a word.
+    async fn beyond_the_snapshot(&self) -> Result<Option<Rejection>> {
+        let checkout = self.checkout()?;
+        let found = [
+            ("changes inside a submodule cannot be delivered, and have to be undone", checkout.stranded_submodules().await?),
+            ("a folder with a .git of its own cannot be committed; remove that .git, or the folder", checkout.nested_repositories().await?),
+        ];
+        let (why, paths) = found.into_iter().find(|(_, paths)| !paths.is_empty()).unzip();
+        Ok(why.zip(paths).map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
     }
 
     async fn gate(
@@ -104,9 +122,7 @@ impl Driver {
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
             self.reset(&candidate, &committed, Leavings::Discard).await?;
             let (flags, diff) = (acceptance.flags.clone(), Some(self.diff(&before, &committed).await?));
-            self.veto(
-                attempt,
-                &committed,
+            self.veto(&format!("attempt-{}-{}", attempt.n, text::short(&committed)), self.task_id(&attempt.subject),
                 Context { flags, diff, test_results: results, ..self.brief_subject(&attempt.subject).await? },
             )
             .await?;
@@ -154,24 +170,24 @@ impl Driver {
                 locked.push(path.clone());
             }
         }
-        // A criterion may well run the program that the plan is about, so only a checker counts.
-        let by_criteria =
-            run.criterion_commands.values().flatten().flat_map(|command| scripts::run_by(command));
-        all.extend(
-            by_criteria.filter(|path| ["check", "verify", "validate"].iter().any(|word| path.contains(word))),
-        );
+        // A criterion may well run the program that the plan is about, which in other languages is no checker.
+        for path in run.criterion_commands.values().flatten().flat_map(|command| scripts::run_by(command)).collect::<BTreeSet<_>>() {
+            let is_checker = |content: Vec<u8>| scripts::is_own_shell_script(&path, &content) || ["check", "verify", "validate", "smoke"].iter().any(|word| path.contains(word));
+            if self.repo.file(&run.head, &path).await?.is_some_and(is_checker) {
+                all.push(path);
+            }
+        }
         Ok((locked, all))
     }
 
     async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {
         let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
+                let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
+        // Recorded first, so that the next attempt gains nothing by deleting a script that fails.
+        self.record_all((!commands.is_empty()).then_some(Event::CommandsFound { commands }))?;
         let run = self.run();
-        let own = run.criteria_of(keys);
-        let found = criteria::newly_found(&own, &run.worktree);
-        for criterion in own.iter().filter(|criterion| !criterion.waived && !criterion.left_to_user) {
-            let commands = found.get(&criterion.wish.text).map_or(criterion.commands, Vec::as_slice);
-            // The ratchet has judged the verify command, and knows which failures to tolerate.
-            for command in commands.iter().filter(|command| run.commands.verify.as_ref() != Some(command)) {
+        for criterion in &run.criteria_of(keys) {
+            for command in criterion.due() {
                 criteria::screened(&run, criterion, command, Kind::Refused).map_err(anyhow::Error::from)?;
                 let checked = self.check(self.checkout()?, command, tree, Purpose::Criterion).await?;
                 if checked.measure.exit != Some(0) {
@@ -185,13 +201,12 @@ impl Driver {
                 }
             }
         }
-        Ok(self.record_all((!found.is_empty()).then_some(Event::CommandsFound { commands: found }))?)
+        Ok(())
     }
 
-    async fn veto(&self, attempt: &Attempt, tree: &str, context: Context) -> Result<(), Halt> {
-        let mut question =
-            self.question(Role::TaskReview, &format!("attempt-{}-{}", attempt.n, text::short(tree)), context);
-        question.task = self.task_id(&attempt.subject);
+        /// `topic` tells this change from any other of the run.
+    pub(super) async fn veto(&self, topic: &str, task: Option<String>, context: Context) -> Result<(), Halt> {
+        let question = Question { task, ..self.question(Role::TaskReview, topic, context) };
         let Findings { mut findings, .. } = self.answer(question).await?;
         findings.retain(|finding| finding.severity > Severity::Minor);
         if findings.is_empty() {

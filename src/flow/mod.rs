@@ -2,8 +2,10 @@
 
 mod attempt;
 mod audit;
+mod base;
 mod bite;
 mod brief;
+mod by_hand;
 mod call;
 mod check;
 mod checkouts;
@@ -23,14 +25,15 @@ mod request;
 mod steps;
 mod wait;
 mod waive;
+mod wishes;
 
 use anyhow::Result;
 pub use audit::{find_receipt, rerun};
 pub use clean::{Cleaned, clean};
 use driver::Driver;
 pub use finish::Finish;
-pub use request::{Options, Request};
-pub use waive::waive;
+pub use request::{Options, Request, setup};
+pub use waive::{only_a_person, waive};
 
 use crate::model::{Outcome, Step, Stop};
 use crate::report::progress;

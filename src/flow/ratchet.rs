@@ -5,10 +5,12 @@ use anyhow::Result;
 use super::check::Checked;
 use super::driver::{Driver, Leavings};
 use super::judge::Halt;
+use crate::agent::prompt::Context;
 use crate::gate::flags::Survey;
 use crate::gate::ratchet::{Facts, Measure, Ruling, judge};
+use crate::gate::results::TestStatus;
 use crate::model::{
-    Acceptance, Attempt, Commands, Event, Problem, Purpose, Rejection, Removal, Subject, text,
+    Acceptance, Attempt, Commands, Event, FEWER_TESTS, Problem, Purpose, Rejection, Removal, Subject, text,
 };
 
 /// The command that judges an attempt at `subject`.
@@ -65,12 +67,22 @@ impl Driver {
                 && !self.still_runs(&before, candidate).await?,
         };
         let mut ruling = judge(&before.measure, &after.measure, facts);
-        if matches!(ruling, Ruling::Failing(_)) {
+        // A third run is for two flaky tests that each failed once.
+        for _ in 0..2 {
+            if !matches!(ruling, Ruling::Failing(_)) {
+                break;
+            }
             self.reset(candidate, &tree, Leavings::Discard).await?;
             let second = self.check(self.checkout()?, command, &tree, Purpose::Again).await?;
             ruling = judge(&before.measure, &second.measure, facts);
             self.note_flaky(&after.measure, &second.measure, matches!(ruling, Ruling::Accepted { .. }))?;
+            let is_new = |name: &&String| before.measure.results.tests.get(*name) != Some(&TestStatus::Failed);
+            let flaky = after.measure.flaky(&second.measure);
+            let failed_twice = flaky.is_empty() || after.measure.with(TestStatus::Failed).filter(is_new).any(|name| !flaky.contains(name));
             after = second;
+            if failed_twice {
+                break;
+            }
         }
         let (was, is) = (before.measure.counts(), after.measure.counts());
         let results = after
@@ -102,6 +114,31 @@ impl Driver {
         Ok((acceptance, results))
     }
 
+    /// Where attempts ran a quicker command, puts all that they did through the ratchet of the full one.
+    /// `after` is what check `id` of the head showed.
+    pub(super) async fn catch_up(&self, id: usize, after: &Measure) -> Result<Option<Rejection>> {
+        let run = self.run();
+        let Some(command) = run.commands.verify.clone().filter(|_| run.commands.task_verify.is_some()) else { return Ok(None) };
+        let before = self.standard(&command, &run.base.commit).await?;
+        let declared = run.removals().next().is_some() || run.is_waived(FEWER_TESTS);
+        let flags = match judge(&before.measure, after, Facts { declared, ..Facts::default() }) {
+            Ruling::Failing(reason) | Ruling::Rejected(reason) => return Ok(Some(Rejection::new(reason, ""))),
+            Ruling::Accepted { flags, .. } => flags,
+            Ruling::Broken | Ruling::Red => Vec::new(),
+        };
+        if !flags.is_empty() {
+            let diff = Some(self.diff(&run.base.commit, &run.head).await?);
+            let vetoed = self.veto(&format!("whole-{}", run.head), None, Context { flags: flags.clone(), diff, ..self.brief().await? }).await;
+            self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
+            match vetoed {
+                Ok(()) => self.record(Event::Flagged { flags })?,
+                Err(Halt::Rejected(rejection)) => return Ok(Some(rejection)),
+                Err(Halt::Failed(error)) => return Err(error),
+            }
+        }
+        self.record(Event::StandardSet { command, check: Some(id) }).map(|()| None)
+    }
+
     /// Whether any test still runs on the tree that set the standard. The worktree is put back afterwards.
     async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
         let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
@@ -120,7 +157,7 @@ impl Driver {
         let message = format!(
             "the environment is broken: `{}` runs no test, not even on the last accepted tree\n{}",
             text::line(command, 200),
-            text::tail(output, 2000)
+            text::last_lines(output, 25)
         );
         Problem::failed(message.trim_end())
             .hint("mend it and run the same command again; the attempt is then judged with no new call")

@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::driver::{Driver, Leavings};
-use crate::git::Commit;
-use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Problem, Step, Stop, Verdict};
+use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Step, Stop, Verdict};
 
 impl Driver {
     /// Does the bookkeeping that a killed driver could not.
@@ -26,11 +25,19 @@ impl Driver {
     }
 
     pub(super) async fn recover(&self) -> Result<()> {
-        let run = self.run();
         self.export_hints();
-        if !run.checked_out {
+        if !self.run().checked_out {
             return Ok(());
         }
+        if !self.run().worktree.exists() {
+            let moved = self.repo.worktree_of(&self.run().branch.clone()).await?;
+            self.record_all(
+                moved
+                    .filter(|path| path.exists() && *path != self.repo.main)
+                    .map(|worktree| Event::CheckedOut { worktree }),
+            )?;
+        }
+        let run = self.run();
         let tip = self.repo.branch_tip(&run.branch).await?;
         let is_finished = run.phase == Phase::Merged;
         let is_gone = !run.worktree.exists()
@@ -43,6 +50,9 @@ impl Driver {
             self.rebuild_worktree().await?;
         }
         self.open_checkout().await?;
+        if let Some((attempt, tree)) = run.open_attempt().filter(|_| is_gone).and_then(|open| Some((open, open.kept.as_ref()?))) {
+            self.reset(&attempt.head, tree, Leavings::Discard).await?;
+        }
         if run.open_attempt().is_none() {
             if run.unsettled {
                 let why = "the last start was cut off while the worktree differed from its branch";
@@ -73,62 +83,6 @@ impl Driver {
         self.repo.remove_worktree(&run.worktree).await?;
         self.repo.add_worktree(&run.worktree, Some(&run.branch), &run.head).await?;
         Ok(std::fs::remove_file(marker)?)
-    }
-
-    /// What differs from the head while the driver was away is a person's work, and is kept.
-    pub(super) async fn take_up_changes(&self) -> Result<()> {
-        let (run, checkout) = (self.run(), self.checkout()?);
-        let place = run.worktree.display();
-        if let Some(operation) = checkout.operation() {
-            let problem = Problem::usage(format!("a git {operation} is unfinished in {place}"));
-            return Err(problem.hint("finish or abort it, and run the same command again").into());
-        }
-        let tip = self.repo.branch_tip(&run.branch).await?;
-        let Some(mut tip) = tip else {
-            return Err(Problem::usage(format!("the run's branch {} is gone", run.branch))
-                .hint(format!("run `git switch -c {}` in {place}", run.branch))
-                .into());
-        };
-        if !checkout.is_on_branch().await? {
-            let problem = Problem::usage(format!("{place} is not on the run's branch"));
-            return Err(problem.hint(format!("run `git switch {}` there", run.branch)).into());
-        }
-        checkout.trust_index()?;
-        if checkout.snapshot().await? != self.repo.tree(&tip).await? {
-            let message = self.commit_message("manual", "Keep the changes made by hand");
-            let commit = Commit {
-                parent: &tip,
-                merges: None,
-                message: &message,
-                limit: self.settings().check_timeout,
-            };
-            tip = checkout.commit(&self.repo, &commit).await?.map_err(|said| {
-                Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"))
-                    .hint("commit or undo them, and run the same command again")
-            })?;
-        }
-        if tip != run.head {
-            self.record(Event::HeadMoved { commit: tip })?;
-            self.follow_merged_base().await?;
-        }
-        Ok(())
-    }
-
-    /// A person may have merged the base, or rebased onto it. Its commits are not the run's work.
-    async fn follow_merged_base(&self) -> Result<()> {
-        let run = self.run();
-        let name = match &self.remote {
-            Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),
-            None => format!("refs/heads/{}", run.base.branch),
-        };
-        let Some(forked) = self.repo.merge_base(&name, &run.head).await? else { return Ok(()) };
-        if forked != run.base.commit
-            && forked != run.head
-            && self.repo.is_ancestor(&run.base.commit, &forked).await?
-        {
-            self.record(Event::BaseMerged { base: forked, commit: run.head.clone() })?;
-        }
-        Ok(())
     }
 
     /// An attempt that a crash or an interrupt left open comes before anything else in its step.

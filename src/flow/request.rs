@@ -65,7 +65,7 @@ impl Request {
         run.models = models::follow(&self.settings, cross.as_ref(), &run.models).unwrap_or(run.models);
         Ok(Preview {
             steps: run.ahead(self.options.until),
-            setup: self.settings.setup_cmd.clone().or(detected.setup),
+            setup: setup(&self.settings, &detected),
             action: action(&self.settings, &run, self.remote.is_some()),
             cross: cross.as_ref().map(Agent::name),
             settings: self.settings.clone(),
@@ -128,6 +128,20 @@ pub(super) fn action(settings: &Settings, run: &Run, has_remote: bool) -> Action
         _ if !has_remote => Action::Hold,
         named => named.unwrap_or(settings.default_action),
     }
+}
+
+/// The set-up command. One that was guessed without a lockfile is for the detected verify command, and
+/// serves the user's own only if that names the same tools.
+pub fn setup(settings: &Settings, detected: &detect::Detected) -> Option<String> {
+    let is_locked = detected.lockfiles.iter().any(|file| file.contains("lock") || file.contains("shrinkwrap"));
+    let families: [&[&str]; 2] = [&["npm", "npx", "node", "node_modules", "yarn", "pnpm", "bun", "bunx"], &[".venv", "uv", "poetry"]];
+    let names = |command: &str, family: &[&str]| command.split([' ', '/', '(', ';']).any(|word| family.contains(&word));
+    let serves = |setup: &String, verify: &String| {
+        let hides_its_tools = ["make", "just", "bash", "sh"].iter().any(|runner| names(verify, &[runner])) || verify.starts_with("./");
+        (hides_its_tools && names(setup, families[0])) || families.iter().any(|family| names(setup, family) && names(verify, family))
+    };
+    let is_wanted = |setup: &String| is_locked || settings.verify_cmd.as_ref().is_none_or(|verify| serves(setup, verify));
+    settings.setup_cmd.clone().or(detected.setup.clone().filter(is_wanted))
 }
 
 /// The commands that judge a run. Once known, they change only when a setting says otherwise.

@@ -27,14 +27,11 @@ impl Driver {
         if self.is_optional(role) {
             return Ok(own);
         }
-        let fallback = self
-            .settings()
-            .fallback_agent
-            .as_deref()
-            .map(|name| Seat { agent: Agent::named(name), is_fallback: true });
-        let (seats, began): (Vec<Seat>, _) = ([own].into_iter().chain(fallback).collect(), Timestamp::now());
+        let began = Timestamp::now();
         loop {
-            let mut holds = Vec::new();
+            let fallback = self.settings().fallback_agent.as_deref().map(|name| Seat { agent: Agent::named(name), is_fallback: true });
+            let seats: Vec<Seat> = [own.clone()].into_iter().chain(fallback).collect();
+let mut holds = Vec::new();
             for seat in &seats {
                 match self.hold(seat, began) {
                     Some(hold) => holds.push(hold),
@@ -96,8 +93,14 @@ impl Driver {
     }
 
     async fn sleep_until(&self, until: Timestamp, reason: &str) -> Result<()> {
+        let settings = self.settings();
         while let Ok(left) = Duration::try_from(until.duration_since(Timestamp::now())) {
             self.may_go_on()?;
+            self.refresh_settings().await?;
+            // A higher ceiling or a fallback agent may have made the wait needless.
+            if settings.given != self.settings().given {
+                break;
+            }
             terminal::doing("waiting", &format!("{} to go; {reason}", clock::span(left.as_secs_f64())));
             interrupt::unless(tokio::time::sleep(left.min(Duration::from_millis(500)))).await?;
         }

@@ -9,10 +9,7 @@ use crate::store::{Store, views};
 
 /// The waivers that `id` comes to, once they are recorded.
 pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
-    if process::var("AUTOPILOT_ROLE").is_some() || process::var("AUTOPILOT_BASE").is_some() {
-        let problem = Problem::new(Kind::Refused, "only a person can waive, never a call or a check");
-        return Err(problem.hint("answer `blocked`, and say what should be waived and why").into());
-    }
+    only_a_person("waive")?;
     if reason.trim().is_empty() {
         return Err(Problem::usage("a waiver needs a reason")
             .hint("the receipt shows it to whoever reviews the work")
@@ -33,6 +30,14 @@ pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
     }
     views::follow(&run, shown)?;
     Ok(waivers)
+}
+
+/// Refuses to do for a call or a check what would loosen the run that it is part of.
+pub fn only_a_person(may: &str) -> Result<(), Problem> {
+    if process::var("AUTOPILOT_ROLE").is_none() && process::var("AUTOPILOT_BASE").is_none() {
+        return Ok(());
+    }
+    Err(Problem::new(Kind::Refused, format!("only a person can {may}, never a call or a check")).hint("answer `blocked`, and say what you need and why"))
 }
 
 fn resolve(run: &Run, id: &str) -> Result<Vec<(String, String)>, Problem> {

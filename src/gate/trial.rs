@@ -10,8 +10,17 @@ use crate::model::{Rejection, ended, text};
 pub struct Trial {
     pub verify: Option<String>,
     pub bar: Bar,
-    /// Commands that have to exit 0, each with what it stands for.
-    pub others: Vec<(String, String)>,
+    pub others: Vec<Demand>,
+}
+
+/// A command that has to exit 0.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    /// What it stands for.
+    pub label: String,
+    pub command: String,
+    /// It may fail if only tolerated tests do, as when a plan names the suite in its own words.
+    pub tolerant: bool,
 }
 
 #[derive(Debug, Default)]
@@ -26,7 +35,7 @@ impl Trial {
     pub fn commands(&self) -> Vec<(&str, &str)> {
         let verify = self.verify.iter().map(|command| ("the verify command", command.as_str()));
         let mut seen = std::collections::HashSet::new();
-        let all = verify.chain(self.others.iter().map(|(label, command)| (label.as_str(), command.as_str())));
+        let all = verify.chain(self.others.iter().map(|demand| (demand.label.as_str(), demand.command.as_str())));
         all.filter(|(_, command)| seen.insert(*command)).collect()
     }
 
@@ -39,17 +48,16 @@ impl Trial {
         mut run: impl AsyncFnMut(&str) -> Result<Ran>,
     ) -> Result<Held> {
         let mut held = Held::default();
-        for (label, command) in self.commands() {
+        for (_, command) in self.commands() {
             let Ran { measure, output, .. } = run(command).await?;
-            let verdict = if self.verify.as_deref() == Some(command) {
-                let verdict = self.bar.judge(&measure).map(|tolerated| held.tolerated = tolerated);
+            let only_tolerated = || Bar { floor: 0, ..self.bar.clone() }.judge(&measure).is_ok_and(|tolerated| !tolerated.is_empty());
+            let mut demands = self.others.iter().filter(|demand| demand.command == command && measure.exit != Some(0));
+            let unmet = demands.find(|demand| !(demand.tolerant && only_tolerated()));
+            let mut verdict = unmet.map_or(Ok(()), |demand| Err(failed(&demand.label, command, measure.exit)));
+            if self.verify.as_deref() == Some(command) {
+                verdict = self.bar.judge(&measure).map(|tolerated| held.tolerated = tolerated).and(verdict);
                 held.measure = measure;
-                verdict
-            } else if measure.exit == Some(0) {
-                Ok(())
-            } else {
-                Err(failed(label, command, measure.exit))
-            };
+            }
             if let Err(reason) = verdict {
                 return Ok(Held { failure: Some(Rejection::new(reason, output)), ..held });
             }

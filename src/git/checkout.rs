@@ -9,17 +9,13 @@ use anyhow::{Context, Result};
 
 use super::Repo;
 use super::command::{Git, items};
+use super::litter::BY_PRODUCTS;
 use crate::model::Problem;
 
 /// The index as the driver last left it.
 const KNOWN: &str = "autopilot-known.index";
 /// The index of the latest snapshot.
 pub(super) const SCRATCH: &str = "autopilot-scratch.index";
-const LITTER: &str = "autopilot-litter";
-
-/// What running a project leaves behind, even where its `.gitignore` does not say so.
-const BY_PRODUCTS: [&str; 4] =
-    ["--exclude=__pycache__/", "--exclude=node_modules/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
 
 pub struct Checkout {
     pub path: PathBuf,
@@ -28,8 +24,6 @@ pub struct Checkout {
     common: PathBuf,
     /// `None` for a detached checkout.
     branch: Option<String>,
-    /// Paths that are never part of a snapshot, with all that is below them.
-    local: Vec<String>,
 }
 
 /// Working files that a reset overwrote, and the commit that they were on.
@@ -41,13 +35,15 @@ pub struct Displaced {
 }
 
 impl Checkout {
+    /// `local` are the paths that are linked or copied into it.
     pub fn open(repo: &Repo, path: &Path, branch: Option<&str>, local: Vec<String>) -> Result<Self> {
         let git_dir = repo.records_of(path).pop().ok_or_else(|| {
             Problem::failed(format!("{} is not a worktree of this repository", path.display()))
                 .hint("move it away and run the same command again; it is then rebuilt from the branch")
         })?;
         let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
-        let checkout = Self { path: path.into(), git, git_dir, common, branch, local };
+        let checkout = Self { path: path.into(), git, git_dir, common, branch };
+        checkout.add_litter(local)?;
         checkout.mend_link()?;
         if !checkout.git_dir.join(KNOWN).exists() {
             checkout.trust_index()?;
@@ -62,7 +58,11 @@ impl Checkout {
             let aside = tempfile::Builder::new().prefix("autopilot-stray-").tempdir_in(&self.git_dir)?.keep();
             fs::rename(&link, aside).or_else(|_| fs::remove_dir_all(&link))?;
         }
-        if !link.exists() && self.path.is_dir() {
+        // Moving the repository leaves the file pointing to where it was.
+        let target = fs::read_to_string(&link)
+            .ok()
+            .and_then(|text| Some(self.path.join(text.strip_prefix("gitdir: ")?.trim_end())));
+        if !target.is_some_and(|target| target.exists()) && self.path.is_dir() {
             fs::write(&link, format!("gitdir: {}\n", self.git_dir.display()))?;
         }
         Ok(())
@@ -74,20 +74,19 @@ impl Checkout {
         self.copy_index(KNOWN, SCRATCH)?;
         let scratch = self.scratch();
         let listing =
-            [&["ls-files", "-z", "--others", "--modified", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
+            [&["ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard"], &BY_PRODUCTS[..]]
+                .concat();
         let listing = scratch.bytes(&listing, Vec::new()).await?;
-        let (litter, submodules) =
-            (self.litter(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
+        let (is_unwanted, submodules) =
+            (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
         let mut paths = Vec::new();
-        for item in items(&listing) {
+        for (tag, item) in items(&listing).filter_map(|item| item.split_at_checked(2)) {
             let name = String::from_utf8_lossy(item);
             // A listed folder is a repository of its own, and belongs in the tree only as a submodule.
             let is_stray =
                 name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
-            if !is_stray
-                && !self.is_local(&name)
-                && !litter.iter().any(|path| Path::new(&*name).starts_with(path))
-            {
+            let is_left_out = tag == b"? " && (is_stray || is_unwanted(&name));
+            if !is_left_out {
                 paths.push(item.strip_suffix(b"/").unwrap_or(item));
             }
         }
@@ -98,15 +97,6 @@ impl Checkout {
             scratch.bytes(&update, paths.join(&0)).await?;
         }
         scratch.text(&["write-tree"]).await
-    }
-
-    pub(super) fn is_unwanted(&self, path: &str) -> bool {
-        self.is_local(path) || self.litter().iter().any(|litter| Path::new(path).starts_with(litter))
-    }
-
-    fn is_local(&self, path: &str) -> bool {
-        Path::new(path).starts_with(".autopilot")
-            || self.local.iter().any(|local| Path::new(path).starts_with(local))
     }
 
     /// Puts the branch and the index at `head`, and makes the working files those of `tree`. Ignored
@@ -204,6 +194,10 @@ impl Checkout {
         own.into_iter().chain(branch).for_each(|lock| drop(fs::remove_file(lock)));
     }
 
+    pub(super) fn known(&self) -> Git {
+        self.git.with_index(&self.git_dir.join(KNOWN))
+    }
+
     pub(super) fn scratch(&self) -> Git {
         let _ = fs::remove_file(self.git_dir.join(format!("{SCRATCH}.lock")));
         self.git.with_index(&self.git_dir.join(SCRATCH))
@@ -220,24 +214,5 @@ impl Checkout {
             fs::rename(&part, &to)
         };
         copy().with_context(|| format!("cannot write {}", to.display()))
-    }
-
-    /// What is neither tracked nor ignored; a folder that is wholly so stands for its content.
-    pub async fn untracked(&self) -> Result<Vec<String>> {
-        let listing =
-            ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
-        let listing = self.git.bytes(&listing, Vec::new()).await?;
-        Ok(items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect())
-    }
-
-    fn litter(&self) -> Vec<String> {
-        let listing = fs::read(self.git_dir.join(LITTER)).unwrap_or_default();
-        items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect()
-    }
-
-    /// Keeps what the set-up command made out of snapshots, and out of the way of resets.
-    pub fn add_litter(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let all: std::collections::BTreeSet<String> = self.litter().into_iter().chain(paths).collect();
-        Ok(fs::write(self.git_dir.join(LITTER), Vec::from_iter(all).join("\0"))?)
     }
 }

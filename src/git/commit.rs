@@ -70,8 +70,9 @@ impl Checkout {
         }
         let listing = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id];
         let added = self.git.bytes(&listing, Vec::new()).await?;
+        let is_unwanted = self.unwanted();
         let local: Vec<&[u8]> =
-            items(&added).filter(|path| self.is_unwanted(&String::from_utf8_lossy(path))).collect();
+            items(&added).filter(|path| is_unwanted(&String::from_utf8_lossy(path))).collect();
         if local.is_empty() {
             return Ok(id);
         }
@@ -100,6 +101,9 @@ impl Checkout {
 
     /// `tree`, with `paths` as they are in `source`.
     pub async fn revert_paths(&self, tree: &str, source: &str, paths: &[String]) -> Result<String> {
+        if paths.is_empty() {
+            return Ok(tree.into());
+        }
         let index = self.git_dir.join("autopilot-revert.index");
         let _ = fs::remove_file(index.with_extension("index.lock"));
         let git = self.git.with_index(&index);

@@ -130,9 +130,7 @@ impl Repo {
     pub async fn branch_in_the_way(&self, branch: &str) -> Result<Option<String>> {
         let top = format!("refs/heads/{}", branch.split('/').next().unwrap_or(branch));
         let names = self.git.text(&["for-each-ref", "--format=%(refname:lstrip=2)", &top]).await?;
-        let collides =
-            |name: &&str| Path::new(name).starts_with(branch) || Path::new(branch).starts_with(name);
-        Ok(names.lines().find(collides).map(String::from))
+        Ok(names.lines().find(|name| collide(name, branch)).map(String::from))
     }
 
     /// Without a remote to ask: `main`, `master`, or the branch that the main checkout is on.
@@ -175,6 +173,11 @@ impl Repo {
         }
         Ok(file)
     }
+}
+
+/// Branches are paths, so `a` and `a/b` cannot both exist.
+pub fn collide(one: &str, other: &str) -> bool {
+    Path::new(one).starts_with(other) || Path::new(other).starts_with(one)
 }
 
 async fn find_with_git(folder: &Path) -> Result<(PathBuf, Option<PathBuf>)> {

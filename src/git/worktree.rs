@@ -38,7 +38,10 @@ impl Repo {
         }
         match (&self.library, branch) {
             (Some(library), Some(branch)) if self.is_ordinary(commit).await? => {
-                self.add_with_library(library, path, branch).context("cannot make the worktree")?;
+                self.add_with_library(library, path, branch).map_err(|error| {
+                    Problem::failed(format!("cannot make the worktree: {error}"))
+                        .hint("if its branch is checked out elsewhere, switch away from it there, or run `git worktree prune`")
+                })?;
             }
             _ => {
                 let target = branch.map_or(vec!["--detach", commit], |branch| vec![branch]);

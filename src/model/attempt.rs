@@ -40,7 +40,7 @@ impl Rejection {
     }
 
     pub fn is_of_nothing(&self) -> bool {
-        *self == Self::of_nothing()
+        self.reason == Self::of_nothing().reason
     }
 }
 
@@ -88,6 +88,10 @@ pub struct Attempt {
     /// The earlier attempt whose tree it continues.
     pub continues: Option<usize>,
     pub snapshot: Option<String>,
+    /// Its edits as an interrupt left them.
+    pub kept: Option<String>,
+    /// A start has ended in order since the snapshot, so what differs from it is a person's.
+    pub handed_back: bool,
     pub verdict: Option<Verdict>,
     /// The allowance of attempts that it was made under.
     pub grant: u32,
@@ -151,12 +155,19 @@ impl Run {
         last.filter(|attempt| attempt.failure().is_some())
     }
 
-    /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
-    /// rejection it is more likely to mislead than to help.
+        /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
+    /// rejection it is more likely to mislead than to help. Work that was only cut short, or whose fault a
+    /// person has waived, is never started over.
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
-        let last =
-            self.tries(subject).pop().filter(|last| last.head == self.head && last.failure().is_some())?;
-        let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
+        let last = self.last_failure(subject).filter(|last| last.head == self.head)?;
+        let is_waived = |ids: &[String]| !ids.is_empty() && ids.iter().all(|id| self.is_waived(id));
+        match &last.verdict {
+            Some(Verdict::CutShort { .. }) => return Some(last.n),
+            Some(Verdict::Rejected(rejection)) if is_waived(&rejection.waivable) => return Some(last.n),
+            _ if last.grant != self.grant => return None,
+            _ => {}
+        }
+let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
         let rejections = lineage.filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected(_))));
         (rejections.count() < 2).then_some(last.n)
     }

@@ -31,6 +31,11 @@ pub struct Waiver {
 }
 
 impl Criterion<'_> {
+    /// Whether it asks for anything that no exit code shows, and so goes to the reviewers.
+    pub fn needs_reading(&self) -> bool {
+        !self.waived && !self.left_to_user && self.commands.len() < self.wish.snippets.len().max(1)
+    }
+
     /// The commands that the driver has to run for it.
     pub fn due(&self) -> &[String] {
         if self.waived || self.left_to_user { &[] } else { self.commands }

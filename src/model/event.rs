@@ -84,6 +84,8 @@ pub enum Event {
     Flaky {
         tests: Vec<String>,
     },
+    /// The full verify command showed what the quicker one had not, and a reviewer let it pass.
+    Flagged { flags: Vec<String> },
     Bitten {
         bite: Bite,
     },
@@ -101,6 +103,8 @@ pub enum Event {
     AttemptSnapshotted {
         tree: String,
     },
+    /// The start ended before the attempt's call did, and left this tree.
+    AttemptKept { tree: String },
     AttemptJudged {
         verdict: Verdict,
     },

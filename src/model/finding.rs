@@ -178,6 +178,14 @@ impl Finding {
         self.resolution_note = Some(resolution.note.clone());
     }
 
+    /// Raised anew, and judged worse. Whatever was decided about it before was about something less.
+    pub(super) fn escalate(&mut self, severity: Severity) {
+        if severity > self.severity {
+            (self.severity, self.dismissal_stands) = (severity, false);
+            self.raised_as = self.raised_as.filter(|first| *first > severity);
+        }
+    }
+
     pub(super) fn reopen(&mut self) {
         (self.status, self.severity) = (Status::Open, Severity::Critical);
         (self.raised_as, self.dismissal_stands) = (None, false);

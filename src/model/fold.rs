@@ -22,7 +22,17 @@ impl Run {
             Event::Started { interactive, .. } => self.start(at, interactive),
             Event::Paused { pause } => self.pause = Some(pause),
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
-            Event::CommandsSet { commands } => (self.commands, self.final_pass) = (commands, None),
+            Event::CommandsSet { commands } => {
+                let earlier = self.commands.verify.take().filter(|_| !self.attempts.is_empty());
+                self.earlier_verify.extend(earlier.filter(|earlier| commands.verify.as_ref() != Some(earlier)));
+                (self.commands, self.final_pass) = (commands, None);
+            }
+            Event::Flagged { flags } => self.late_flags.extend(flags),
+            Event::AttemptKept { tree } => {
+                if let Some(attempt) = self.attempts.last_mut() {
+                    attempt.kept = Some(tree);
+                }
+            }
             Event::ModelsSet { models } => self.models = models,
             Event::TicketRead { ticket, criteria } => {
                 (self.ticket, self.ticket_criteria) = (Some(*ticket), criteria)
@@ -63,7 +73,8 @@ impl Run {
                     subject,
                     head,
                     continues,
-                    snapshot: None,
+                    snapshot: None, kept: None,
+                    handed_back: false,
                     verdict: None,
                     grant,
                 });
@@ -71,13 +82,14 @@ impl Run {
             }
             Event::AttemptSnapshotted { tree } => {
                 if let Some(attempt) = self.attempts.last_mut() {
-                    attempt.snapshot = Some(tree);
+                    (attempt.snapshot, attempt.handed_back) = (Some(tree), false);
                 }
             }
             Event::AttemptJudged { verdict } => self.judge(verdict),
             Event::Unsettled => self.unsettled = true,
             Event::Settled => self.unsettled = false,
             Event::HeadMoved { commit } => {
+                self.review.mended_by_hand = Some(commit.clone());
                 (self.head, self.changed_since_review) = (commit, true);
                 self.standards.values_mut().for_each(|standard| standard.stale = true);
                 self.phase = self.phase.min(Phase::ReviewApproved);
@@ -98,7 +110,12 @@ impl Run {
             Event::Delivered { delivery } => {
                 (self.delivery, self.delivery_is_news, self.phase) = (Some(delivery), true, Phase::Merged);
             }
-            Event::Ended { ending } => (self.stop, self.redoing) = (Some(ending), None),
+            Event::Ended { ending } => {
+                self.redoing.take_if(|_| {
+                    matches!(ending.outcome, Outcome::Delivered | Outcome::Held | Outcome::Waiting)
+                });
+                self.stop = Some(ending);
+            }
         }
     }
 
@@ -108,6 +125,7 @@ impl Run {
         self.start = Some(Start { at, interactive, calls: self.calls.len(), findings });
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;
+        self.attempts.last_mut().into_iter().for_each(|attempt| attempt.handed_back = true);
         if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {
             self.grant += 1;
             self.review.regranted = true;
@@ -160,6 +178,9 @@ impl Run {
     }
 
     fn rewind(&mut self, phase: Phase) {
+        if phase < Phase::ResearchDone {
+            self.ticket = None;
+        }
         if phase < Phase::ImplementDone {
             self.bite = None;
         }

@@ -70,6 +70,32 @@ pub enum Rule {
     WholeFile,
 }
 
+impl Task {
+    fn is_untitled(&self) -> bool {
+        let is_label =
+            |word: &str| ["task", "step", "phase", "stage", "iteration", "milestone"].contains(&word);
+        text::fold(&self.title)
+            .split(|c: char| !c.is_alphabetic())
+            .all(|word| word.is_empty() || is_label(word))
+    }
+
+    /// The words of its text, but for the heading and any tick.
+    pub fn words(&self) -> HashSet<String> {
+        let lines = self.body.lines().filter(|line| !line.starts_with('#'));
+        let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        words
+            .filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("x"))
+            .map(str::to_lowercase)
+            .collect()
+    }
+
+    /// Whether most of its words are still in `edited`, which may have gained any number.
+    fn resembles(&self, edited: &Self) -> bool {
+        let (old, new) = (self.words(), edited.words());
+        old.intersection(&new).count() * 5 >= old.len() * 4
+    }
+}
+
 impl Plan {
     /// A key for each task that survives renumbering and reordering, but not a new title.
     pub fn keys(&self) -> Vec<String> {
@@ -84,8 +110,13 @@ impl Plan {
 
     /// Whether `edited` is still this plan, rather than another one saved under its path.
     pub fn continues_as(&self, edited: &Self) -> bool {
-        let before: HashSet<String> = self.keys().into_iter().collect();
-        let common = edited.keys().iter().filter(|key| before.contains(*key)).count();
+        let before: HashMap<String, &Task> = self.keys().into_iter().zip(&self.tasks).collect();
+        // A title such as "Task 2" says nothing, and nor need the title of a whole file.
+        let is_same = |old: &Task, new: &Task| {
+            (edited.rule != Rule::WholeFile && !new.is_untitled()) || old.resembles(new)
+        };
+        let pairs = edited.keys().into_iter().zip(&edited.tasks);
+        let common = pairs.filter(|(key, new)| before.get(key).is_some_and(|old| is_same(old, new))).count();
         let (old, new) = (self.tasks.len(), edited.tasks.len());
         // Either most of the shorter list is shared, or half of both is.
         common * 2 > old.min(new) || common * 2 >= old.max(new)
@@ -98,12 +129,30 @@ mod tests {
 
     fn plan(titles: &str) -> Plan {
         let task = |title: &str| Task { title: title.into(), ..Task::default() };
-        Plan { tasks: titles.split(' ').map(task).collect(), ..Plan::default() }
+        Plan { tasks: titles.split(' ').map(task).collect(), rule: Rule::Boxes, ..Plan::default() }
     }
 
     #[test]
     fn equal_titles_get_their_own_keys() {
         assert_eq!(plan("Test Build test").keys(), ["test#1", "build#1", "test#2"]);
+    }
+
+    #[test]
+    fn without_a_telling_title_the_text_decides() {
+        let one = |rule, title: &str, body: &str| Plan {
+            rule,
+            tasks: vec![Task { title: title.into(), body: body.into(), ..Task::default() }],
+            ..Plan::default()
+        };
+        for (rule, title) in [(Rule::WholeFile, "Plan"), (Rule::TaskHeadings, "Task 1")] {
+            let first = one(rule, title, "Add a search box to the page.");
+            assert!(first.continues_as(&one(
+                rule,
+                title,
+                "Add a search box to the page. Use the old index for it."
+            )));
+            assert!(!first.continues_as(&one(rule, title, "Remove the billing page.")));
+        }
     }
 
     #[test]

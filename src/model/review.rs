@@ -71,6 +71,8 @@ pub struct Review {
     /// The last commit that a reviewer has seen.
     pub seen: Option<String>,
     pub cross_skipped: Option<String>,
+    /// A person's commit that no reviewer has seen. A fixer may credit it with a fix.
+    pub mended_by_hand: Option<String>,
     /// The run was started again after a critical finding withheld it, and so gets another fixer.
     pub(super) regranted: bool,
     stage: Stage,
@@ -141,12 +143,14 @@ impl Review {
             }
             ReviewEvent::Ended => self.ended = true,
         }
+        self.mended_by_hand.take_if(|_| self.seen.as_deref() == Some(head));
     }
 
     pub(super) fn resolve(&mut self, fix: &Acceptance) {
+        let commit = fix.commit.clone().or(self.mended_by_hand.clone());
         for resolution in &fix.resolutions {
             if let Some(item) = self.open_mut(&resolution.id) {
-                item.resolve(resolution, fix.commit.as_deref());
+                item.resolve(resolution, commit.as_deref());
             }
         }
     }
@@ -165,7 +169,7 @@ impl Review {
             if let Some(item) =
                 items.iter_mut().find(|i| i.is_open() && earlier(i) && i.is_repeated_by(raised))
             {
-                item.severity = item.severity.max(raised.severity);
+                item.escalate(raised.severity);
                 continue;
             }
             let Raised { severity, title, detail, category } = raised.clone();

@@ -28,6 +28,9 @@ pub struct Run {
     pub head: String,
     pub phase: Phase,
     pub commands: Commands,
+    /// Verify commands that judged attempts, and were replaced since.
+    pub earlier_verify: Vec<String>,
+    pub late_flags: Vec<String>,
     pub models: Models,
     pub ticket: Option<Ticket>,
     pub research: Option<String>,
@@ -66,7 +69,7 @@ pub struct Run {
     pub stop: Option<Stop>,
     pub start: Option<Start>,
     pub pause: Option<Pause>,
-    /// The rewind that the present start made. After a crash, the same `--from` does not make it again.
+    /// A rewind whose work is unfinished. The same `--from` then resumes, and does not make it again.
     pub redoing: Option<Phase>,
     pub unsettled: bool,
     /// Counts rewinds. Answers from before one are not reused.

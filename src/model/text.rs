@@ -57,6 +57,12 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[start.unwrap_or(text.len())..]
 }
 
+/// The last `n` lines of a program's output, within what a message can hold.
+pub fn last_lines(text: &str, n: usize) -> &str {
+    let text = tail(text.trim_end(), 200 * n);
+    text.rmatch_indices('\n').nth(n.saturating_sub(1)).map_or(text, |(at, _)| &text[at + 1..])
+}
+
 /// The text in about `bytes`: its start and its end, with a note for what lay between.
 pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {

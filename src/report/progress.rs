@@ -132,7 +132,7 @@ fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
         Spend::of([call])
     );
     Some(match end.ending {
-        Ending::Answered => (Tone::Quiet, line),
+        Ending::Answered if end.detail.is_empty() => (Tone::Quiet, line),
         _ => (Tone::Warning, format!("{line}\n{}", indented(text::tail(&end.detail, 800)))),
     })
 }

@@ -103,7 +103,7 @@ pub fn headline(run: &Run, outcome: Outcome) -> String {
         (Outcome::Interrupted, _) => format!("Interrupted in {step}; nothing is lost"),
         (Outcome::NotDelivered, _) => format!("Not delivered: {}", reason.unwrap_or_default()),
         (Outcome::Blocked, _) => format!("Blocked: {}", reason.unwrap_or_default()),
-        (Outcome::Budget, _) => format!("Out of budget: {}", reason.unwrap_or_default()),
+        (Outcome::Budget, _) => format!("Stopped at a limit: {}", reason.unwrap_or_default()),
         (Outcome::Error, _) => format!("Error: {}", reason.unwrap_or_default()),
     }
 }

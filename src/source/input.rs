@@ -103,7 +103,7 @@ impl PlanFile {
 }
 
 pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
-    let plan = markdown::read(text);
+    let plan = markdown::read(&text::plain(text));
     match plan.tasks.len() {
         0 => Err(Problem::usage(format!("{shown} is empty"))
             .hint("write what is to be done, such as `## Task 1: Add search`")),

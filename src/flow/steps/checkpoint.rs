@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::config::Mode;
 use crate::flow::driver::Driver;
-use crate::flow::opening::edited_plan;
+use crate::flow::wishes::edited_plan;
 use crate::model::{Action, Event, Pause, Phase};
 use crate::process::secrets;
 use crate::report::{checkpoint, terminal};

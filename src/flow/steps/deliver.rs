@@ -95,10 +95,13 @@ impl Driver {
         let head = self.run().head.clone();
         let pushed = self.checkout()?.push(remote, &head, branch).await?;
         self.settle(Leavings::Keep("the worktree changed during the push")).await?;
+        let other_way = if branch == self.run().base.branch { ", or use --action pr" } else { "" };
         match pushed {
             Push::Refused(why) => {
                 Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
-                    .hint("run the same command again once that is put right; no call is repeated")
+                    .hint(format!(
+                        "put that right and run the same command again{other_way}; no call is repeated"
+                    ))
                     .into())
             }
             pushed => Ok(pushed),
@@ -115,10 +118,10 @@ impl Driver {
                 .create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body })
                 .await;
         };
-        if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some() && earlier.commit != run.head)
+        if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some())
             && let Err(error) = github.rewrite(&open, &body).await
         {
-            tracing::warn!("the pull request still describes an earlier commit: {error:#}");
+            tracing::warn!("the pull request still has its earlier receipt: {error:#}");
         }
         Ok(open.url)
     }

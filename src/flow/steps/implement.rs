@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
+use crate::agent::Agent;
 use crate::config::Implement;
 use crate::flow::driver::Driver;
-use crate::model::{Kind, Phase, Problem, Run, Subject, Verdict, text};
+use crate::model::{Ending, Kind, Phase, Problem, Rejection, Run, Source, Subject, Verdict, text};
 use crate::report::progress;
+use crate::store::views;
 
 impl Driver {
     pub(in crate::flow) async fn implement(&self) -> Result<()> {
@@ -30,20 +32,33 @@ impl Driver {
 
 fn blocked(run: &Run, subject: &Subject) -> Problem {
     let (tries, what) = (run.tries(subject), progress::subject(run, subject));
-    let last = tries.last();
-    let reason = last.and_then(|last| last.failure()).unwrap_or_default();
-    let (message, hint) = match last.and_then(|last| last.verdict.as_ref()) {
-        Some(Verdict::Blocked { .. }) => (
-            format!("{what} is blocked, and its worker says: {reason}"),
-            "answer that in the plan, and run the same command again",
-        ),
-        _ => (
-            format!("{what} is blocked after {}: {reason}", text::count(tries.len(), "attempt")),
-            "clarify the plan or mend the cause in the worktree; the same command then grants more attempts",
-        ),
+    let (last, after) = (tries.last(), text::count(tries.len(), "attempt"));
+    let plan = match &run.source {
+        Some(Source::Plan { path, .. }) => path.clone(),
+        _ => views::folder(&run.worktree).join("plan.md"),
     };
-    let waiver = last
-        .and_then(|last| progress::waiver(run, last))
-        .map(|command| format!("; or allow it with `{command}`"));
-    Problem::new(Kind::Blocked, message).hint(format!("{hint}{}", waiver.unwrap_or_default()))
+    let (plan, again) = (plan.display(), "the same command then grants more attempts");
+    let (message, hint) = match last.and_then(|last| last.verdict.as_ref()) {
+        Some(Verdict::Blocked { question }) => (
+            format!("{what} is blocked, and its worker says: {question}"),
+            format!("answer that under the task in {plan}; {again}"),
+        ),
+        Some(Verdict::Rejected(Rejection { reason, output, .. })) => {
+            let waiver = last
+                .and_then(|last| progress::waiver(run, last))
+                .map(|command| format!("allow it with `{command}`, "));
+            let hint = format!(
+                "{}clarify {plan} or mend the cause in the worktree; {again}",
+                waiver.unwrap_or_default()
+            );
+            (format!("{what} is blocked after {after}: {reason}\n{}", text::last_lines(output, 15)), hint)
+        }
+        _ => {
+            let reason = last.and_then(|last| last.failure()).unwrap_or_default();
+            let ending = run.calls.last().and_then(|call| call.end.as_ref()).map_or(Ending::Crashed, |end| end.ending);
+            let hint = format!("{}; {again}, which go on from its files", Agent::Command(String::new()).remedy(ending));
+            (format!("{what} is blocked after {after}: {reason}"), hint)
+        }
+    };
+    Problem::new(Kind::Blocked, message.trim_end()).hint(hint)
 }

@@ -66,7 +66,7 @@ impl Driver {
                 let job = Job::shell(&line).args(["autopilot", &run.branch, &base]).cwd(&self.repo.main);
                 let (exit, output) = self.run_lasting(job, &run.worktree).await?;
                 if exit != Exit::Code(0) {
-                    return Err(problem(format!("{exit}\n{}", text::tail(&output, 3000))).into());
+                    return Err(problem(format!("{exit}\n{}", text::last_lines(&output, 25))).into());
                 }
                 let printed = output.lines().rev().map(|line| self.repo.main.join(line.trim()));
                 let mut made = printed

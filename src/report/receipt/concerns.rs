@@ -20,13 +20,15 @@ pub fn concerns(run: &Run) -> Vec<String> {
     let ran_none = verified.is_some_and(|check| check.counts.is_some_and(|counts| counts.passed == 0));
     let criteria = run.criteria();
     let unchecked =
-        criteria.iter().filter(|own| !own.waived && (own.left_to_user || own.commands.is_empty())).count();
+        criteria.iter().filter(|own| own.needs_reading() || (own.left_to_user && !own.waived)).count();
     let all = [
         run.commands.verify.is_none().then(|| "unverified: there is no verify command".into()),
         (run.commands.verify.is_some() && ran_none).then(|| "unverified: no test ran".into()),
         counted(open(Severity::Critical), "critical finding", " open"),
         counted(dismissed.count(), "critical finding", " dismissed"),
         counted(open(Severity::Important), "important finding", " open"),
+        named("the verify command was changed during the run, from", &run.earlier_verify),
+        run.imported.then(|| "taken over from a state file, with earlier steps unrecorded".into()),
         counted(run.waivers.len(), "waiver", ""),
         named("failing at the base and still", run.valid_pass().map_or(&[], |pass| &pass.tolerated)),
         run.removals().any(|removal| removal.count != Some(0)).then(|| "tests were removed".into()),
@@ -83,9 +85,8 @@ pub(super) fn caveats(run: &Run) -> Vec<String> {
             let who = if late_fix { "A fixer" } else { "A person" };
             format!("{who} changed the branch after the review, and no reviewer has read that.")
         }),
-        run.imported.then(|| {
-            "The run was taken over from a state file, so its earlier steps are not in the ledger.".into()
-        }),
-    ];
+        run.imported.then(|| "The run was taken over from a state file, so only the final gate vouches for its earlier steps.".into()),
+        run.commands.task_verify.as_ref().map(|quick| format!("Attempts ran `{quick}`, and the verify command judged them only together.")),
+];
     all.into_iter().flatten().collect()
 }

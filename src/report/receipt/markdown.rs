@@ -95,10 +95,7 @@ impl Receipt {
             page.paragraph("## Why, and what to do next");
             stop.reason.iter().for_each(|reason| page.paragraph(&block(reason, 4000)));
             stop.hint.iter().for_each(|hint| page.paragraph(&format!("Next: {}.", prose(hint, 600))));
-            page.paragraph(&format!(
-                "Resume it with {}.",
-                code(&format!("autopilot --name {}", self.name), 200)
-            ));
+            self.resume.iter().for_each(|command| page.paragraph(&format!("Resume it with {}.", code(command, 200))));
         }
         page.paragraph("## What was built");
         let is_plain_link = |url: &&String| {
@@ -224,7 +221,7 @@ fn criterion(criterion: &CriterionRow) -> String {
     format!(
         "{}, **{}**: {}{commands}",
         prose(&criterion.id, 20),
-        prose(&criterion.result, 40),
+        prose(&criterion.result, 60),
         prose(&criterion.text, 400)
     )
 }

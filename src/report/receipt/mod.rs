@@ -9,7 +9,7 @@ pub use concerns::concerns;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::ratchet::Bar;
-use crate::gate::trial::Trial;
+use crate::gate::trial::{Demand, Trial};
 use crate::git::Repo;
 use crate::model::{
     Base, Counts, Criterion, FinalPass, Finding, Removal, Run, Source, Stop, TaskState, Waiver, text,
@@ -35,6 +35,8 @@ pub struct Receipt {
     pub gate: Option<Gate>,
     /// How the last start ended, unless by delivering.
     pub stop: Option<Stop>,
+    /// The command that goes on from there.
+    pub resume: Option<String>,
     /// What a reviewer should look at, the gravest first.
     pub concerns: Vec<String>,
     /// What was not verified, and other limits of the proof.
@@ -62,8 +64,10 @@ pub struct Gate {
     pub setup: Option<String>,
     pub verify: Option<String>,
     pub demo: Option<String>,
-    /// The commands of the criteria.
+    /// The commands of the tasks' criteria.
     pub criteria: Vec<String>,
+    /// Those of the whole plan's, in which tolerated tests may fail.
+    pub validation: Vec<String>,
     pub reports: Vec<String>,
     pub fewest_passing: usize,
     /// Tests that failed at the base, and still do.
@@ -105,9 +109,11 @@ pub struct Tests {
 
 impl Gate {
     pub fn trial(&self) -> Trial {
-        let demo = self.demo.iter().map(|demo| ("the demo command".into(), demo.clone()));
-        let others =
-            demo.chain(self.criteria.iter().map(|command| ("a criterion".into(), command.clone()))).collect();
+        let of = |label: &str, commands: &[String], tolerant| -> Vec<Demand> {
+            commands.iter().map(|command| Demand { label: label.into(), command: command.clone(), tolerant }).collect()
+        };
+        let demo = of("the demo command", self.demo.as_slice(), false);
+        let others = [demo, of("a criterion", &self.criteria, false), of("a criterion", &self.validation, true)].concat();
         Trial {
             verify: self.verify.clone(),
             bar: Bar { floor: self.fewest_passing, may_fail: self.tolerated.iter().cloned().collect() },
@@ -142,6 +148,7 @@ impl Receipt {
             commit: run.head.clone(),
             gate: pass.map(|pass| gate(run, pass)),
             stop: run.stop.clone().filter(|_| run.next().is_some()),
+            resume: run.next().map(|_| super::status::next_command(run, run.outcome(false))),
             concerns: concerns(run),
             caveats: concerns::caveats(run),
             tasks: run.tasks.iter().map(|state| task(run, state)).collect(),
@@ -171,12 +178,14 @@ impl Receipt {
 fn gate(run: &Run, pass: &FinalPass) -> Gate {
     let checks = || pass.checks.iter().filter_map(|id| run.check(*id));
     let (verify, demo) = (run.commands.verify.clone(), run.commands.demo.clone());
-    let commands = checks().map(|check| check.command.clone());
+    let all = run.criteria();
+    let due = |of_task: bool| all.iter().filter(|own| own.wish.task.is_some() == of_task).flat_map(|own| own.due().to_vec()).collect();
     Gate {
         fresh_checkout: pass.fresh,
         sandboxed: checks().any(|check| check.sandboxed),
         setup: pass.setup.clone(),
-        criteria: commands.filter(|command| ![&verify, &demo].contains(&&Some(command.clone()))).collect(),
+        criteria: due(true),
+ validation: due(false),
         verify,
         demo,
         reports: run.commands.reports.clone(),
@@ -215,6 +224,9 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
     let last_failed = |command: &String| {
         run.checks.iter().rfind(|check| check.command == *command).is_some_and(|check| check.exit != Some(0))
     };
+    let ran_no_test = |command: &String| {
+        run.checks.iter().rfind(|check| check.command == *command).is_some_and(|check| check.counts.is_some_and(|counts| counts.total() == 0))
+    };
     let commands = criterion.commands;
     let result = match () {
         () if criterion.waived => "waived",
@@ -223,6 +235,8 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
         () if commands.iter().all(in_gate) && commands.iter().any(last_failed) => {
             "passed but for tolerated tests"
         }
+        () if commands.iter().all(in_gate) && criterion.needs_reading() => "exited 0; the rest is not checked by a command",
+        () if commands.iter().all(in_gate) && commands.iter().any(ran_no_test) => "exited 0, but ran no test",
         () if commands.iter().all(in_gate) => "passed",
         () if commands.iter().any(last_failed) => "failed",
         () => "not yet checked",

@@ -1,0 +1,70 @@
+//! What a new run needs from the repository: names that are free, and a fresh base.
+
+use anyhow::Result;
+
+use super::Request;
+use crate::git::collide;
+use crate::model::{Action, Base, Problem, Run};
+
+impl Request {
+    pub(super) async fn check_names_are_free(&self) -> Result<()> {
+        let (branch, worktree) = (&self.target.branch, &self.target.worktree);
+        if let Some(taken) = self.repo.branch_in_the_way(branch).await? {
+            let problem = Problem::usage(format!("the branch name {branch} is taken by the branch {taken}"));
+            return Err(problem.hint("give the run another name with --name, or rename that branch").into());
+        }
+        let is_occupied =
+            worktree.is_file() || worktree.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if is_occupied && self.settings.worktree_cmd.is_none() {
+            let problem =
+                Problem::usage(format!("{} exists, and is no run of this repository", worktree.display()));
+            return Err(problem.hint("move it away, use --name, or set AUTOPILOT_WORKTREE_BASE").into());
+        }
+        Ok(())
+    }
+
+    /// The default branch as the remote has it now, or the local one where the remote has none.
+    pub(super) async fn fresh_base(&self, future: &Run) -> Result<Base> {
+        let local = match &self.settings.base_branch {
+            Some(branch) => Some(branch.clone()),
+            None => self.repo.local_default_branch().await?,
+        };
+        if let Some(remote) = &self.remote {
+            let (branch, below) = (&future.branch, format!("{}/*", future.branch));
+            let above = branch.match_indices('/').map(|(at, _)| &branch[..at]);
+            let asked: Vec<&str> =
+                local.iter().chain([branch, &below]).map(String::as_str).chain(above).collect();
+            let listing = self.repo.list_remote(remote, &asked).await?;
+            if let Some(taken) = listing.branches.iter().find(|other| collide(other, branch)) {
+                let problem = Problem::usage(format!(
+                    "the branch name {branch} is taken on {} by {taken}",
+                    remote.name
+                ));
+                return Err(problem
+                    .hint("give the run another name with --name, or rename that branch there")
+                    .into());
+            }
+            let advertised = listing.default_branch.filter(|_| self.settings.base_branch.is_none());
+            if let Some(branch) =
+                advertised.or(local.clone().filter(|branch| listing.branches.contains(branch)))
+            {
+                return Ok(Base { commit: self.repo.fetch_branch(remote, &branch).await?, branch });
+            }
+            if super::request::action(&self.settings, future, true) >= Action::Pr {
+                let (remote, branch) = (&remote.name, local.as_deref().unwrap_or("main"));
+                let problem = Problem::usage(format!("{remote} has no branch {branch} to deliver to"));
+                let hint = match self.repo.branch_tip(branch).await? {
+                    Some(_) => {
+                        format!("run `git push {remote} {branch}`, or name another in AUTOPILOT_BASE_BRANCH")
+                    }
+                    None => "set AUTOPILOT_BASE_BRANCH to a branch that exists".into(),
+                };
+                return Err(problem.hint(hint).into());
+            }
+        }
+        let branch = local.unwrap_or_default();
+        let missing = Problem::usage(format!("there is no branch {branch:?} to start from"))
+            .hint("set AUTOPILOT_BASE_BRANCH");
+        Ok(Base { commit: self.repo.branch_tip(&branch).await?.ok_or(missing)?, branch })
+    }
+}

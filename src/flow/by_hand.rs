@@ -1,0 +1,113 @@
+//! Takes up what a person changed in the worktree while the driver was away.
+
+use anyhow::Result;
+
+use super::driver::Driver;
+use crate::config::Globs;
+use crate::forge::GitHub;
+use crate::gate::{self, rules};
+use crate::git::Commit;
+use crate::model::{Action, Event, Phase, Problem, text};
+use crate::report::terminal;
+
+impl Driver {
+    /// What differs from the head while the driver was away is a person's work, and is kept.
+    pub(super) async fn take_up_changes(&self) -> Result<()> {
+        let (run, checkout) = (self.run(), self.checkout()?);
+        let place = run.worktree.display();
+        if let Some(operation) = checkout.operation() {
+            let problem = Problem::usage(format!("a git {operation} is unfinished in {place}"));
+            return Err(problem.hint("finish or abort it, and run the same command again").into());
+        }
+        let tip = self.repo.branch_tip(&run.branch).await?;
+        let Some(mut tip) = tip else {
+            return Err(Problem::usage(format!("the run's branch {} is gone", run.branch))
+                .hint(format!("run `git switch -c {}` in {place}", run.branch))
+                .into());
+        };
+        if !checkout.is_on_branch().await? {
+            let problem = Problem::usage(format!("{place} is not on the run's branch"));
+            return Err(problem.hint(format!("run `git switch {}` there", run.branch)).into());
+        }
+        checkout.trust_index()?;
+        let (tree, committed) = (checkout.snapshot().await?, self.repo.tree(&tip).await?);
+        if (tree != committed || tip != run.head) && self.has_landed().await? {
+            tracing::warn!(
+                "the worktree has changed since the run was merged or closed; --action delivers that too"
+            );
+            return Ok(());
+        }
+        if tree != committed {
+            let paths = self.vet(&committed, &tree).await?;
+            terminal::note(&format!("committing your changes to {}", text::list(&paths, 8, ", ")));
+            let message = self.commit_message("manual", "Keep the changes made by hand");
+            let commit = Commit {
+                parent: &tip,
+                merges: None,
+                message: &message,
+                limit: self.settings().check_timeout,
+            };
+            tip = checkout.commit(&self.repo, &commit).await?.map_err(|said| {
+                Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"))
+                    .hint("commit or undo them, and run the same command again")
+            })?;
+        }
+        if tip != run.head {
+            self.record(Event::HeadMoved { commit: tip })?;
+            self.follow_merged_base().await?;
+        }
+        Ok(())
+    }
+
+    /// A person may have merged the base, or rebased onto it. Its commits are not the run's work.
+    async fn follow_merged_base(&self) -> Result<()> {
+        let run = self.run();
+        let name = match &self.remote {
+            Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),
+            None => format!("refs/heads/{}", run.base.branch),
+        };
+        let Some(forked) = self.repo.merge_base(&name, &run.head).await? else { return Ok(()) };
+        if forked != run.base.commit
+            && forked != run.head
+            && self.repo.is_ancestor(&run.base.commit, &forked).await?
+        {
+            self.record(Event::BaseMerged { base: forked, commit: run.head.clone() })?;
+        }
+        Ok(())
+    }
+
+    /// After the work has landed, a file that is lying about is no reason to deliver again.
+    async fn has_landed(&self) -> Result<bool> {
+        let run = self.run();
+        let done =
+            run.delivery.as_ref().filter(|_| run.phase == Phase::Merged && self.options.action.is_none());
+        Ok(match (done.map(|delivery| delivery.action), &self.remote) {
+            (Some(Action::Merge), _) => true,
+            (Some(Action::Pr), Some(remote)) => GitHub::of(remote).await?.find(&run.branch).await?.is_none(),
+            _ => false,
+        })
+    }
+
+    /// The paths about to be committed in a person's name. What they never meant to publish is refused.
+    async fn vet(&self, from: &str, tree: &str) -> Result<Vec<String>> {
+        let (run, none) = (self.run(), Globs::default());
+        let rules = rules::Rules { allowed: &none, locked: &none, scripts: &[] };
+        let (mut paths, mut violations) = (Vec::new(), Vec::new());
+        gate::each_change(&self.repo, from, tree, |change| {
+            paths.push(change.path().to_owned());
+            violations.extend(rules.check(change));
+        })
+        .await?;
+        violations
+            .retain(|violation| violation.rule != rules::Rule::Locked && !run.is_waived(&violation.id()));
+        let Some(rejection) = rules::rejection(&violations) else { return Ok(paths) };
+        let problem = Problem::usage(format!(
+            "your changes in {} were not committed: {}",
+            run.worktree.display(),
+            rejection.reason
+        ));
+        Err(problem
+            .hint("remove that, or commit it yourself if it is meant; then run the same command again")
+            .into())
+    }
+}

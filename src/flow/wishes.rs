@@ -1,0 +1,133 @@
+//! What a person has changed or asked for since the last start, as events.
+
+use anyhow::Result;
+
+use super::Request;
+use crate::model::{Event, Phase, Problem, Run, Step, text};
+use crate::process;
+use crate::source::read_plan;
+use crate::store::{self, views};
+
+impl Request {
+    /// What the user has changed or asked for since the last start.
+    pub(super) fn wishes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
+        let state = views::read_state(&run.worktree).filter(|_| run.checked_out);
+        // After a crash the views may be behind the ledger, or as an agent left them.
+        let is_current =
+            state.as_ref().is_none_or(|state| state.record.is_none_or(|record| record >= run.seq));
+        let is_imported = run.start.is_none();
+        let trusted = is_current && !is_imported && (run.stop.is_some() || !run.unsettled);
+        let mut events = Vec::new();
+        let by_hand = match state.filter(|_| trusted).and_then(|state| Some((state.phase(), state.phase?))) {
+            Some((Some(phase), _)) if phase <= run.phase => Some(phase).filter(|phase| *phase < run.phase),
+            Some((_, named)) => {
+                let named = text::line(&named, 40);
+                warn(format!(
+                    "state.json says {named}, which the run has not reached; it goes on from {}",
+                    run.phase
+                ));
+                None
+            }
+            None => None,
+        };
+        let floor = if run.is_ticket() { Phase::None } else { Phase::PlanApproved };
+        if self.options.from.is_some_and(|from| run.redoing == Some(from.starts_at())) {
+            warn("that --from was already carried out and is unfinished, so the run resumes".into());
+        }
+        let rewind = self.rewind_by_flag(run)?.into_iter().chain(by_hand).min().map(|phase| phase.max(floor));
+        events.extend(rewind.filter(|phase| *phase < run.phase).map(|phase| Event::Rewound { phase }));
+
+        let edited = if trusted { edited_plan(run)? } else { None };
+        match self.target.file.as_ref().filter(|file| run.plan.file_sum != Some(file.sum())) {
+            Some(file)
+                if edited.as_ref().is_some_and(
+                    |edit| !matches!(edit, Event::PlanSet { text, .. } if *text == file.text),
+                ) =>
+            {
+                let problem =
+                    Problem::usage("both the plan file and its copy in .autopilot/plan.md were edited");
+                let copy = views::folder(&run.worktree).join("plan.md");
+                return Err(problem
+                    .hint(format!("put all the edits in the plan file, and delete {}", copy.display()))
+                    .into());
+            }
+            Some(file) => events.push(Event::PlanSet {
+                text: file.text.clone(),
+                plan: file.plan.clone(),
+                file_sum: Some(file.sum()),
+            }),
+            None => events.extend(edited),
+        }
+        let action = self.options.action.filter(|action| run.action != Some(*action));
+        events.extend(action.map(|action| Event::ActionChosen { action }));
+        let mut future = run.clone();
+        events.iter().for_each(|event| future.apply(event.clone(), run.updated_at));
+        if future.delivers_again(super::request::action(&self.settings, &future, self.remote.is_some())) {
+            events.push(Event::Rewound { phase: Phase::ReviewApproved });
+        }
+        Ok(events)
+    }
+
+    fn rewind_by_flag(&self, run: &Run) -> Result<Option<Phase>> {
+        let Some(from) = self.options.from else { return Ok(None) };
+        if from.needs_ticket() && !run.is_ticket() {
+            let problem = Problem::usage(format!("a run from a plan file has no step {from}"));
+            return Err(problem.hint("edit the plan, or use --from 04-implement").into());
+        }
+        let reached = run.next().map(|next| if run.is_ticket() { next } else { next.max(Step::Implement) });
+        if let Some(next) = reached.filter(|next| from > *next) {
+            let problem =
+                Problem::usage(format!("the run has not reached {from}, and no step can be skipped"));
+            return Err(problem.hint(format!("leave out --from to go on with {next}")).into());
+        }
+        Ok(Some(from.starts_at()).filter(|phase| run.redoing != Some(*phase)))
+    }
+}
+
+/// A person's edit of `.autopilot/plan.md`.
+pub(super) fn edited_plan(run: &Run) -> Result<Option<Event>> {
+    let path = views::folder(&run.worktree).join("plan.md");
+    let text = views::read_text(&path).map(|text| process::secrets::mask(&text).into_owned());
+    let is_edit = |text: &String| {
+        !text.trim().is_empty()
+            && !run.tasks.is_empty()
+            && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
+    };
+    let Some(text) = text.filter(is_edit) else { return Ok(None) };
+    Ok(Some(Event::PlanSet { plan: read_plan(&text, &path.to_string_lossy())?, text, file_sum: None }))
+}
+
+/// Says where an edit of the plan will not have the effect that its author may expect.
+pub(super) fn mind_edits(run: &Run, wishes: &[Event]) -> Result<()> {
+    let taken = wishes
+        .iter()
+        .find_map(|event| if let Event::PlanSet { plan, .. } = event { Some(plan) } else { None });
+    let is_redone =
+        wishes.iter().any(|event| matches!(event, Event::Rewound { phase } if *phase <= Phase::PlanApproved));
+    for (key, task) in
+        taken.iter().filter(|_| !is_redone).flat_map(|plan| plan.keys().into_iter().zip(&plan.tasks))
+    {
+        if run
+            .tasks
+            .iter()
+            .any(|old| old.accepted && old.key == key && !task.done && old.task.words() != task.words())
+        {
+            tracing::warn!(
+                "task {} was edited, but is finished; to have it done again, change its title",
+                task.id
+            );
+        }
+    }
+    if let Some(Event::PlanSet { text, .. }) =
+        edited_plan(run).ok().flatten().filter(|_| taken.is_none() && run.start.is_some())
+    {
+        let aside = views::folder(&run.worktree).join("plan.unread.md");
+        store::replace(&aside, text)?;
+        tracing::warn!(
+            "plan.md was changed around a crash, perhaps by an agent, so it is put back; if {} is yours, \
+             stop the run and copy it over plan.md",
+            aside.display()
+        );
+    }
+    Ok(())
+}

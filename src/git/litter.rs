@@ -1,0 +1,83 @@
+//! Files in a checkout that are not the project's: the driver's own, the linked and copied ones, and what
+//! set-up made. They stay out of snapshots, and so out of commits and out of the way of resets.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Checkout;
+use super::command::items;
+
+/// The list outlasts the setting that brought a file in, as the file does.
+const LIST: &str = "autopilot-litter";
+
+/// What running a project leaves behind, even where its `.gitignore` does not say so.
+pub(super) const BY_PRODUCTS: [&str; 4] =
+    ["--exclude=__pycache__/", "--exclude=node_modules/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
+
+/// Once set-up has written into one of these, what appears there later is no work either.
+const TOOL_FOLDERS: [&str; 8] = [".venv", "venv", ".tox", "target", "_build", ".gradle", ".cache", ".bundle"];
+
+impl Checkout {
+    /// The files that are neither tracked nor ignored.
+    pub async fn untracked(&self) -> Result<BTreeSet<String>> {
+        let listing = [&["ls-files", "-z", "--others", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
+        let listing = self.known().bytes(&listing, Vec::new()).await?;
+        Ok(items(&listing).map(|item| String::from_utf8_lossy(item).trim_end_matches('/').into()).collect())
+    }
+
+    /// Repositories inside the checkout that are neither submodules nor litter. No snapshot has their files.
+    pub async fn nested_repositories(&self) -> Result<Vec<String>> {
+        let (is_unwanted, submodules) = (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
+        let is_nested = |path: &String| self.path.join(path).join(".git").exists() && !submodules.contains(&format!("= {path}\n"));
+        Ok(self.untracked().await?.into_iter().filter(|path| !is_unwanted(path) && is_nested(path)).collect())
+    }
+
+    /// Notes what set-up has made since `before` was listed.
+    pub async fn add_set_up_litter(&self, before: &BTreeSet<String>) -> Result<()> {
+        let widen = |path: &String| {
+            let is_tools = |folder: &&Path| TOOL_FOLDERS.iter().any(|name| folder.ends_with(name));
+            Path::new(path)
+                .ancestors()
+                .filter(is_tools)
+                .last()
+                .map_or(path.clone(), |folder| folder.to_string_lossy().into())
+        };
+        self.add_litter(self.untracked().await?.difference(before).map(widen))
+    }
+
+    pub fn add_litter(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
+        let (mut all, part) = (self.litter(), self.git_dir.join("autopilot-part"));
+        if paths.into_iter().map(|path| all.insert(path)).filter(|is_new| *is_new).count() > 0 {
+            fs::write(&part, Vec::from_iter(all).join("\0"))?;
+            fs::rename(part, self.git_dir.join(LIST))?;
+        }
+        Ok(())
+    }
+
+    fn litter(&self) -> BTreeSet<String> {
+        let listing = fs::read(self.git_dir.join(LIST)).unwrap_or_default();
+        items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect()
+    }
+
+    /// Tells whether a path is litter, or lies below some.
+    pub(super) fn unwanted(&self) -> impl Fn(&str) -> bool + use<> {
+        let mut litter = self.litter();
+        litter.insert(".autopilot".into());
+        move |path| Path::new(path).ancestors().any(|above| litter.contains(&*above.to_string_lossy()))
+    }
+
+    /// Submodules with edits, or at a commit that their remote lacks. A snapshot can carry neither.
+    pub async fn stranded_submodules(&self) -> Result<Vec<String>> {
+        const TELL: &str = r#"test -z "$(git status --porcelain --untracked-files=no)" &&
+            { test "$(git rev-parse HEAD)" = "$sha1" || test -n "$(git for-each-ref --contains HEAD refs/remotes refs/tags)"; } ||
+            echo "$sm_path""#;
+        if !self.path.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let listing = self.known().ask(&["submodule", "foreach", "--quiet", TELL]).await?;
+Ok(listing.unwrap_or_default().lines().map(String::from).collect())
+    }
+}
