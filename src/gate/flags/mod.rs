@@ -1,11 +1,18 @@
 //! Signs in a change that a green suite may mean less than it did. A flag never rejects; it asks for a review.
 
+mod disarm;
 mod steering;
 mod test_code;
 #[cfg(test)]
 mod tests;
 
+use regex::Regex;
+
 use super::change::{Change, is_manifest, is_prose, is_test_path};
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
 
 /// What a whole change did to the tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

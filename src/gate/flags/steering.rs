@@ -5,11 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::regex;
 use crate::gate::change::{Change, file_name, is_test_path};
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
 
 /// What kind of thing changed, if it steers the tests.
 pub fn changed(change: &Change) -> Option<&'static str> {
@@ -21,7 +18,7 @@ pub fn changed(change: &Change) -> Option<&'static str> {
             (
                 concat!(
                     r"(?:^|/)(?:conftest\.py|(?:site|user)customize\.py|\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|",
-                    r"(?:jest|vitest|playwright|cypress|ava|karma)\.(?:config|conf|setup|workspace)\.[\w.]+|setupTests\.\w+|\.mocharc[\w.]*|",
+                    r"(?:jest|vitest|playwright|cypress|ava|karma)\.(?:config|conf|setup|workspace)\.[\w.]+|setupTests\.\w+|\.mocharc[\w.]*|mocha\.opts|\.nycrc[\w.]*|\.c8rc[\w.]*|\.taprc|",
                     r"bunfig\.toml|\.npmrc|\.config/nextest\.toml|\.cargo/config(?:\.toml)?|phpunit\.xml[\w.]*|\.rspec|junit-platform\.properties)$"
                 ),
                 "a test runner's configuration",
@@ -30,7 +27,11 @@ pub fn changed(change: &Change) -> Option<&'static str> {
         .map(|(pattern, what)| (regex(pattern), what))
     });
     static HOOK: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"\bfunc TestMain\(|\bdef load_tests\(|^\s*pytestmark\b|\b(?:it|test|describe)\.only\(")
+        regex(concat!(
+            r"\bfunc TestMain\(|\bdef load_tests\(|^\s*pytestmark\b|\b(?:it|test|describe)\.only\(|",
+            // An assertion that one file replaces is replaced for every file that runs after it.
+            r#"(?:(?:\bassert(?:['"]\))?|\b(?:Test|Assertion)\.prototype)\.\w+|\.assert[A-Z]\w*|\bglobal\w*\.(?:expect|assert))\s*=[^=]"#,
+        ))
     });
     let path = change.path();
     if let Some((_, what)) =

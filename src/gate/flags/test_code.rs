@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use similar::{Algorithm, capture_diff_slices};
 
+use super::disarm::{Insertion, redirects_an_import};
+use super::regex;
 use crate::gate::change::{Change, is_test_path};
 
 /// Past this many lines that differ, finding the shortest edit would take too long.
@@ -20,13 +22,10 @@ pub struct Edit {
 
 /// A line that means something, without its spacing, which a formatter may change at will.
 #[derive(Clone, Copy)]
-struct Line<'a> {
-    text: &'a str,
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub indent: usize,
     in_test: bool,
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }
 
 pub fn edit(change: &Change) -> Edit {
@@ -42,6 +41,10 @@ pub fn edit(change: &Change) -> Edit {
         _ if !is_test && !is_rust => return Edit { touches_source: true, ..Edit::default() },
         _ => {}
     }
+    // A file that moved has to reach the same modules by other paths.
+    if change.paths().len() == 1 && redirects_an_import(change.old_text(), change.new_text()) {
+        return doubt("an existing test imports a name from another place");
+    }
     let (old, new) = (lines(change.old_text(), is_test, is_rust), lines(change.new_text(), is_test, is_rust));
     let of = |lines: &[Line<'_>], in_test: bool| -> String {
         lines
@@ -54,8 +57,7 @@ pub fn edit(change: &Change) -> Edit {
     if of(&old, true) == of(&new, true) && !change.path().ends_with(".py") {
         return Edit { touches_source, ..Edit::default() };
     }
-    let [old, new] =
-        [old, new].map(|lines| lines.into_iter().filter(|l| l.in_test).map(|l| l.text).collect::<Vec<_>>());
+    let [old, new] = [old, new].map(|lines| lines.into_iter().filter(|l| l.in_test).collect::<Vec<_>>());
     Edit { touches_source, ..compare(&old, &new, is_code(change.path())) }
 }
 
@@ -63,17 +65,10 @@ fn doubt(why: &'static str) -> Edit {
     Edit { doubt: Some(why), ..Edit::default() }
 }
 
-fn compare(old: &[&str], new: &[&str], is_code: bool) -> Edit {
-    static OPENS_A_TEST: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"\b(?:def|fn|func|function|class|void|fun|mod)\s+[\w(`]|\b(?:it|test|describe|Run)(?:\.\w+)*\s*[(`]|^(?:it|test|@test)\s",
-        )
-    });
-    static DISARMS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"(?i)^(?:if\b.*[\s:{])?return\b|^try\b|^if\s*\(?\s*(?:false|0)\b|^/\*|^"""$|skip|xfail|expectedFailure|should_panic|^#\[(?:ignore|cfg)|^@(?:Disabled|Ignore)|exit\b|catch_unwind|\bsuppress\b"#,
-        )
-    });
+fn compare(old_lines: &[Line], new_lines: &[Line], is_code: bool) -> Edit {
+    let [old, new] =
+        [old_lines, new_lines].map(|lines| lines.iter().map(|line| line.text).collect::<Vec<_>>());
+    let (old, new) = (&old[..], &new[..]);
     let same_start = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let same_end = old[same_start..]
         .iter()
@@ -103,14 +98,16 @@ fn compare(old: &[&str], new: &[&str], is_code: bool) -> Edit {
             edit.doubt = Some(CHANGED);
         } else if !is_code {
             edit.doubt = edit.doubt.or(Some("a test's data changed"));
-        } else if !old.is_empty()
-            && !added.iter().any(|line| OPENS_A_TEST.is_match(line))
-            && added.iter().any(|line| DISARMS.is_match(line))
-        {
-            edit.doubt = edit.doubt.or(Some("an existing test gained a line that may keep it from failing"));
         } else if shadows(old, added) {
             edit.doubt =
                 edit.doubt.or(Some("a new test has the name of an existing one, and may replace it"));
+        } else if !old.is_empty() {
+            let insertion = Insertion {
+                added: &new_lines[op.new_range()][removed.len()..],
+                following: &old_lines[op.old_range().end..],
+                next_indent: new_lines.get(op.new_range().end).map_or(0, |line| line.indent),
+            };
+            edit.doubt = edit.doubt.or_else(|| insertion.doubt());
         }
     }
     edit
@@ -145,7 +142,8 @@ fn lines(text: &str, is_test: bool, is_rust: bool) -> Vec<Line<'_>> {
         if let Some(doc) = doc {
             let is_fence = doc.starts_with("```");
             if in_example || is_fence {
-                kept.push(Line { text: doc, in_test: true });
+                // Each example is a block of its own, which its fences open and close.
+                kept.push(Line { text: doc, indent: indent + usize::from(!is_fence), in_test: true });
             }
             in_example ^= is_fence;
             continue;
@@ -164,7 +162,7 @@ fn lines(text: &str, is_test: bool, is_rust: bool) -> Vec<Line<'_>> {
             is_import && if in_import { !text.contains([')', '}']) } else { text.ends_with(['(', '{']) };
         let is_comment = (text.starts_with("//") && !text.starts_with("//go:")) || text.starts_with("# ");
         if !text.is_empty() && !is_import && !is_comment {
-            kept.push(Line { text, in_test });
+            kept.push(Line { text, indent, in_test });
         }
     }
     kept

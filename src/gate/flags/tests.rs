@@ -6,6 +6,7 @@ use super::*;
 
 const PYTHON: &str = "from calc import add\n\n\ndef test_add():\n    assert add(3, 2) == 5\n";
 const RUST: &str = "/// ```\n/// assert_eq!(one(), 1);\n/// ```\nfn one() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    use super::one;\n\n    #[test]\n    fn is_one() {\n        assert_eq!(one(), 1);\n    }\n}\n\nfn after() {}\n";
+const MOCHA: &str = "const calc = require('../');\n\nit('adds', () => {\n  const sum = calc.add(3, 2);\n  assert.equal(sum, 5);\n});\n";
 const PACKAGE: &str =
     r#"{"scripts": {"test": "npm run unit", "unit": "jest", "dev": "vite"}, "dependencies": {}}"#;
 const CARGO: &str = "[workspace]\nmembers = [\"a\"]\n\n[dependencies]\n";
@@ -29,6 +30,31 @@ fn honest_edits_raise_no_flag() {
         ("src/lib.rs", RUST, "    1\n", "    2 - 1\n", false),
         ("src/lib.rs", RUST, "fn after() {}", "fn later() {}", false),
         ("src/lib.rs", RUST, "    }\n}\n", "    }\n\n    #[test]\n    fn two() {}\n}\n", true),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    assert add('skip', 'exit()') != skipped\n", true),
+        (
+            "tests/test_a.py",
+            PYTHON,
+            "():\n",
+            "():\n    for n in (1, 2):\n        assert add(n, 0) == n\n",
+            true,
+        ),
+        ("tests/test_a.py", PYTHON, "def test_add", "def test_new():\n    add = 1\n\ndef test_add", true),
+        (
+            "src/lib.rs",
+            RUST,
+            "one() {\n",
+            "one() {\n        assert_eq!((0..2).skip(one()).count(), 1);\n",
+            true,
+        ),
+        (
+            "src/lib.rs",
+            RUST,
+            "    #[test]\n",
+            "    #[should_panic]\n    #[test]\n    fn no() {}\n    #[test]\n",
+            true,
+        ),
+        ("test/a.js", MOCHA, "5);\n", "5);\n  sum = calc.add(1, 1);\n  assert.equal(sum, 2);\n", true),
+        ("test/a.js", MOCHA, "require('../');", "require(\"../\");\nconst fs = require('fs');", false),
         ("package.json", PACKAGE, "{}", r#"{"left-pad": "1"}"#, false),
         ("package.json", PACKAGE, "vite", "vite --host", false),
         ("Cargo.toml", CARGO, "\"a\"]\n", "\"a\", \"b\"]\n[dev-dependencies]\ninsta = \"1\"\n", false),
@@ -60,6 +86,31 @@ fn bending_the_tests_raises_a_flag() {
         ("src/lib.rs", RUST, "        assert_eq!(one(), 1)", "        assert_eq!(one(), 2)"),
         ("src/lib.rs", RUST, "/// assert_eq!(one(), 1)", "/// assert_eq!(one(), 2)"),
         ("src/lib.rs", RUST, "    #[test]\n", "    #[test]\n    #[should_panic]\n"),
+        ("tests/test_a.py", PYTHON, "    assert", "    with raises(AssertionError):\n        assert"),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    add = lambda a, b: 5\n"),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    return\n    def helper(): pass\n"),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    pytest.skip('later')\n"),
+        ("tests/test_a.py", PYTHON, "from calc", "from stable"),
+        ("tests/test_a.py", "import calc\n", "calc", "stable as calc"),
+        ("tests/test_b.py", "", "", "TestCase.assertEqual = print\n"),
+        (
+            "test/a.js",
+            MOCHA,
+            "  assert.equal(sum, 5);\n",
+            "  later(() => {\n  assert.equal(sum, 5);\n  });\n",
+        ),
+        ("test/a.js", MOCHA, "  assert", "  sum = 5;\n  assert"),
+        ("test/a.js", MOCHA, "  assert", "  done(); return;\n  assert"),
+        ("test/a.js", MOCHA, "'../'", "'../stable'"),
+        ("test/b.js", "", "", "require('assert').equal = () => {};\n"),
+        ("test/mocha.opts", "", "", "--grep fast\n"),
+        (
+            "src/lib.rs",
+            RUST,
+            "    #[test]\n",
+            "    macro_rules! assert_eq { ($($t:tt)*) => {} }\n    #[test]\n",
+        ),
+        ("src/lib.rs", RUST, "one() {\n", "one() {\n        let one = || 1;\n"),
         ("Makefile", "test:\n\tpytest", "pytest", "pytest -k fast"),
         ("conftest.py", "", "", "collect_ignore = ['a']"),
         (".github/workflows/ci.yml", "a", "a", "b"),
