@@ -110,7 +110,7 @@ fn suite(files: &Files, dir: &str) -> Suite {
 
 fn by_script(manager: Manager, package: &Value, suite: Suite) -> Option<String> {
     ["test", "test:ci", "test:run", "test:unit"].into_iter().find_map(|name| {
-        Some(match script::call(&package["scripts"], name, suite)? {
+        let command = match script::call(&package["scripts"], name, suite)? {
             Call::Script(options) => {
                 let program = match manager {
                     Manager::Npm => "npm",
@@ -123,7 +123,8 @@ fn by_script(manager: Manager, package: &Value, suite: Suite) -> Option<String> 
                 format!("{} {program} run {name}{separator}{options}", environment(manager))
             }
             Call::Line(line) => with_binaries(manager, &line),
-        })
+        };
+        Some(runners::fit_version(command, package))
     })
 }
 
@@ -131,7 +132,8 @@ fn by_script(manager: Manager, package: &Value, suite: Suite) -> Option<String> 
 fn by_dependency(manager: Manager, package: &Value, suite: Suite) -> Option<String> {
     let is_used = |runner: &&str| dependencies(package).any(|name| name == runner);
     let runner = ["vitest", "jest", "mocha"].into_iter().find(is_used)?;
-    runners::fix(runner, suite).map(|fix| with_binaries(manager, &(fix.kept + &fix.options)))
+    let fix = runners::fix(runner, suite)?;
+    Some(with_binaries(manager, &runners::fit_version(fix.kept + &fix.options, package)))
 }
 
 /// Runs a line as a script would be run, with the package's binaries on the path.

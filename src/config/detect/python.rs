@@ -37,6 +37,7 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
         _ => PYTEST.to_owned(),
     };
     let setup = setup(files, &requirements, arguments == PYTEST);
+    let arguments = if arguments == PYTEST { arguments + &python_files(files, &tests) } else { arguments };
     // Going by the path keeps the command good where the user's own set-up makes no `.venv`.
     let path = if setup.is_some() { r#"PATH="$PWD/.venv/bin:$PATH" "# } else { "" };
     Some(Stack {
@@ -52,6 +53,21 @@ fn is_test(path: &str) -> bool {
     stem.is_some_and(|stem| {
         stem.starts_with("test_") || stem.ends_with("_test") || stem == "tests" || stem == "test"
     })
+}
+
+/// pytest passes over `tests.py` and `test.py` in silence, unless it is told which files are tests.
+fn python_files(files: &Files, tests: &[&str]) -> String {
+    let mut configs = MANIFESTS.iter().chain(&PYTEST_FILES).chain(&["tox.ini"]);
+    // A script of that name may do anything once imported, so all of them have to hold tests.
+    let holds_tests = |name: &&str| {
+        let mut named = tests.iter().filter(|path| base_name(path) == *name).peekable();
+        named.peek().is_some() && named.all(|path| files.text(path).contains("def test"))
+    };
+    let names: Vec<&str> = ["tests.py", "test.py"].into_iter().filter(holds_tests).collect();
+    if names.is_empty() || configs.any(|path| files.text(path).contains("python_files")) {
+        return String::new();
+    }
+    format!(" -o 'python_files=test_*.py *_test.py {}'", names.join(" "))
 }
 
 /// The arguments with which unittest finds all these tests, if there are any such.
@@ -70,7 +86,7 @@ fn unittest(files: &Files, tests: &[&str]) -> Option<String> {
             path.starts_with(start) && below.all(|at| files.has(&format!("{}/__init__.py", &path[..at])))
         })
     };
-    let start = ["", "tests/", "test/"].into_iter().find(|start| reaches(start))?;
+    let start = ["", "tests/", "test/", "src/"].into_iter().find(|start| reaches(start))?;
     Some(format!("-m unittest discover -v{}{start}", if start.is_empty() { "" } else { " -s " }))
 }
 

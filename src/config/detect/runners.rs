@@ -1,5 +1,7 @@
 //! The JavaScript test runners, and the options that each one needs and must not have.
 
+use serde_json::Value;
+
 use super::files::base_name;
 use super::shell::{is_plain, words};
 
@@ -85,6 +87,18 @@ pub(super) fn fix(step: &str, suite: Suite) -> Option<Fix> {
     let adds = runner.adds.iter().chain(filler).filter(|add| !kept.contains(add));
     let options = adds.flat_map(|add| [" ", add]).collect();
     Some(Fix { is_cut: kept.len() < words.len(), kept: kept.join(" "), options })
+}
+
+/// Mocha before version 6 refuses an option that turns another off.
+pub(super) fn fit_version(command: String, package: &Value) -> String {
+    let range = ["devDependencies", "dependencies"].iter().find_map(|set| package[set]["mocha"].as_str());
+    let major =
+        range.and_then(|range| range.trim_start_matches(['^', '~', '=']).split('.').next()?.parse().ok());
+    if major.is_some_and(|major: u32| major < 6) {
+        command.replace(" --no-bail --no-watch", "")
+    } else {
+        command
+    }
 }
 
 /// The runner that the words call, and the position of its name.

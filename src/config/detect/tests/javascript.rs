@@ -64,8 +64,10 @@ fn scripts_run_once_and_to_the_end() {
 
 #[test]
 fn a_runner_needs_no_script_and_no_tests() {
-    let mocha = ("package.json", r#"{"devDependencies": {"mocha": "1"}}"#);
+    let mocha = ("package.json", r#"{"devDependencies": {"mocha": "10"}}"#);
+    let old = ("package.json", r#"{"scripts": {"test": "mocha"}, "devDependencies": {"mocha": "^3.2.0"}}"#);
     check_verify(&[
+        (&[old, ("test/a.js", "")], "CI=true npm run test -- --reporter=spec"),
         (
             &[mocha, ("yarn.lock", "")],
             &format!("CI=true yarn exec -- bash -c 'mocha {MOCHA} --file=/dev/null'"),

@@ -21,6 +21,16 @@ fn unittest_is_used_only_where_it_finds_every_test() {
         (&[case, ("conftest.py", "")], pytest),
         (&[("pyproject.toml", "")], pytest),
         (
+            &[("app.py", ""), ("src/tests.py", CASE)],
+            "python3 -m unittest discover -v -s src/ || [ $? -eq 5 ]",
+        ),
+        (
+            &[("tests.py", "def test_b(): pass")],
+            &pytest.replace(" ||", " -o 'python_files=test_*.py *_test.py tests.py' ||"),
+        ),
+        (&[("tests.py", CASE), ("pytest.ini", "python_files = check_*.py")], pytest),
+        (&[("scripts/test.py", "deploy()"), ("conftest.py", "")], pytest),
+        (
             &[("manage.py", "import django"), ("requirements.txt", "")],
             &format!("{venv} manage.py test --verbosity=2 --noinput || [ $? -eq 5 ]"),
         ),
