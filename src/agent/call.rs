@@ -112,10 +112,13 @@ fn find_answer(
             answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into())
         }
         None => {
-            let found = answer::last_object(transcript.final_message()).or_else(|| answer::last_object(&transcript.plain));
+            let found = answer::last_object(transcript.final_message())
+                .or_else(|| answer::last_object(&transcript.plain));
             // A worker need not answer, so JSON that its prose merely quotes is no wrong answer.
             let is_quotation = |found: &serde_json::Value| {
-                role == Role::Worker && !transcript.final_message().trim_start().starts_with('{') && answer::validate(role, Some(found.clone())).is_err()
+                role == Role::Worker
+                    && !transcript.final_message().trim_start().starts_with('{')
+                    && answer::validate(role, Some(found.clone())).is_err()
             };
             Ok(found.filter(|found| !is_quotation(found)))
         }

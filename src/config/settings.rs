@@ -182,9 +182,18 @@ impl Settings {
     /// These settings, with the caps and models of `newer`. What judges the work stays as the start found it.
     pub fn taking_up(&self, newer: &Self) -> Self {
         let is_live = |name: &str| {
-            ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "FALLBACK_", "CODEX_PR"]
-                .iter()
-                .any(|part| name.contains(part))
+            [
+                "MAX_",
+                "MODEL",
+                "EFFORT_",
+                "_TIMEOUT",
+                "TASK_ATTEMPTS",
+                "USAGE_CEILING",
+                "FALLBACK_",
+                "CODEX_PR",
+            ]
+            .iter()
+            .any(|part| name.contains(part))
         };
         let kept = self.given.iter().filter(|(name, _)| !is_live(name));
         let given = kept.chain(newer.given.iter().filter(|(name, _)| is_live(name)));

@@ -113,10 +113,15 @@ impl Driver {
                 if !rejection.restore.is_empty() =>
             {
                 let is_waived = |path: &String| {
-                    let mut own = rejection.waivable.iter().filter(|id| id.split_once(':').is_some_and(|(_, own)| own == path)).peekable();
+                    let mut own = rejection
+                        .waivable
+                        .iter()
+                        .filter(|id| id.split_once(':').is_some_and(|(_, own)| own == path))
+                        .peekable();
                     own.peek().is_some() && own.all(|id| self.run().is_waived(id))
                 };
-                let paths: Vec<String> = rejection.restore.iter().filter(|path| !is_waived(path)).cloned().collect();
+                let paths: Vec<String> =
+                    rejection.restore.iter().filter(|path| !is_waived(path)).cloned().collect();
                 Some(self.checkout()?.revert_paths(&tree, &self.tree_before(attempt).await?, &paths).await?)
             }
             (Some(earlier), _) => earlier.snapshot,

@@ -75,8 +75,14 @@ impl Driver {
         let previous = self.run().last_failure(&attempt.subject).map(|last| {
             let (kept, reason) = (attempt.continues.is_some(), last.failure().unwrap_or_default());
             match last.verdict.clone() {
-                Some(Verdict::Rejected(it)) if !it.waivable.is_empty() && it.waivable.iter().all(|id| self.run().is_waived(id)) => {
-                    Previous { reason: format!("{}. A person has since allowed that.", it.reason), kept, ..Previous::default() }
+                Some(Verdict::Rejected(it))
+                    if !it.waivable.is_empty() && it.waivable.iter().all(|id| self.run().is_waived(id)) =>
+                {
+                    Previous {
+                        reason: format!("{}. A person has since allowed that.", it.reason),
+                        kept,
+                        ..Previous::default()
+                    }
                 }
                 Some(Verdict::Rejected(it)) => {
                     Previous { reason: it.reason, output: it.output, kept, restored: it.restore }
@@ -99,7 +105,7 @@ impl Driver {
             run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
         };
         let unchecked = run.criteria().into_iter().filter(|own| own.needs_reading());
-Ok(Context {
+        Ok(Context {
             diff: if from == run.head { None } else { Some(self.diff(from, &run.head).await?) },
             follow_up: from != run.base.commit,
             criteria: unchecked.map(|criterion| criterion.to_string()).collect(),

@@ -118,9 +118,13 @@ impl Driver {
         if is_idle && purpose == Purpose::Baseline {
             let left = self.checkout()?.snapshot().await?;
             let changes = self.repo.changes(&self.repo.tree(&head).await?, &left).await?;
-            let tracked: Vec<String> = changes.into_iter().filter_map(|entry| Some(entry.old?.path)).collect();
+            let tracked: Vec<String> =
+                changes.into_iter().filter_map(|entry| Some(entry.old?.path)).collect();
             if !tracked.is_empty() {
-                tracing::warn!("the verify command changes tracked files, which the final gate refuses: {}", text::list(&tracked, 5, ", "));
+                tracing::warn!(
+                    "the verify command changes tracked files, which the final gate refuses: {}",
+                    text::list(&tracked, 5, ", ")
+                );
             }
         }
         if is_idle {
@@ -168,7 +172,10 @@ impl Driver {
             self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
             let failing: Vec<&String> = checked.measure.with(TestStatus::Failed).collect();
             if failing.is_empty() && !checked.measure.is_green() {
-                tracing::warn!("the project has no tests yet, and the verify command {}; it has to pass by the last task", ended(checked.measure.exit));
+                tracing::warn!(
+                    "the project has no tests yet, and the verify command {}; it has to pass by the last task",
+                    ended(checked.measure.exit)
+                );
             } else if !failing.is_empty() {
                 let fate = if self.settings().baseline == Baseline::Strict {
                     "must pass before delivery"

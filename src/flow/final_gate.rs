@@ -20,7 +20,7 @@ enum Stage {
 
 impl Driver {
     pub(super) async fn full_check(&self) -> Result<()> {
-                if self.run().commands.task_verify.is_some() && !self.is_empty().await? {
+        if self.run().commands.task_verify.is_some() && !self.is_empty().await? {
             self.pass(Stage::AfterTasks).await?;
         }
         Ok(())
@@ -80,11 +80,19 @@ impl Driver {
             .as_ref()
             .map(|base| Bar::of(&base.measure, run.excused(), is_strict))
             .unwrap_or_default();
-        let demo = commands.demo.map(|command| Demand { label: "the demo command".into(), command, tolerant: false });
+        let demo = commands.demo.map(|command| Demand {
+            label: "the demo command".into(),
+            command,
+            tolerant: false,
+        });
         let mut others = Vec::from_iter(demo);
         for criterion in run.criteria() {
             let (label, tolerant) = (format!("criterion {}", criterion.id), criterion.wish.task.is_none());
-            others.extend(criterion.due().iter().map(|command| Demand { label: label.clone(), command: command.clone(), tolerant }));
+            others.extend(criterion.due().iter().map(|command| Demand {
+                label: label.clone(),
+                command: command.clone(),
+                tolerant,
+            }));
         }
         others.retain(|_| stage == Stage::Final);
         Ok((Trial { verify: commands.verify, bar, others }, baseline.map(|base| base.id)))

@@ -69,7 +69,7 @@ impl Driver {
             return self.settle(Leavings::Discard).await;
         }
         self.keep_attempt(attempt, &tree, &tip).await?;
- self.record(Event::AttemptKept { tree })
+        self.record(Event::AttemptKept { tree })
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {

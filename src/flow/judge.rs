@@ -84,11 +84,19 @@ impl Driver {
     async fn beyond_the_snapshot(&self) -> Result<Option<Rejection>> {
         let checkout = self.checkout()?;
         let found = [
-            ("changes inside a submodule cannot be delivered, and have to be undone", checkout.stranded_submodules().await?),
-            ("a folder with a .git of its own cannot be committed; remove that .git, or the folder", checkout.nested_repositories().await?),
+            (
+                "changes inside a submodule cannot be delivered, and have to be undone",
+                checkout.stranded_submodules().await?,
+            ),
+            (
+                "a folder with a .git of its own cannot be committed; remove that .git, or the folder",
+                checkout.nested_repositories().await?,
+            ),
         ];
         let (why, paths) = found.into_iter().find(|(_, paths)| !paths.is_empty()).unzip();
-        Ok(why.zip(paths).map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
+        Ok(why
+            .zip(paths)
+            .map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
     }
 
     async fn gate(
@@ -122,7 +130,9 @@ impl Driver {
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
             self.reset(&candidate, &committed, Leavings::Discard).await?;
             let (flags, diff) = (acceptance.flags.clone(), Some(self.diff(&before, &committed).await?));
-            self.veto(&format!("attempt-{}-{}", attempt.n, text::short(&committed)), self.task_id(&attempt.subject),
+            self.veto(
+                &format!("attempt-{}-{}", attempt.n, text::short(&committed)),
+                self.task_id(&attempt.subject),
                 Context { flags, diff, test_results: results, ..self.brief_subject(&attempt.subject).await? },
             )
             .await?;
@@ -171,8 +181,17 @@ impl Driver {
             }
         }
         // A criterion may well run the program that the plan is about, which in other languages is no checker.
-        for path in run.criterion_commands.values().flatten().flat_map(|command| scripts::run_by(command)).collect::<BTreeSet<_>>() {
-            let is_checker = |content: Vec<u8>| scripts::is_own_shell_script(&path, &content) || ["check", "verify", "validate", "smoke"].iter().any(|word| path.contains(word));
+        for path in run
+            .criterion_commands
+            .values()
+            .flatten()
+            .flat_map(|command| scripts::run_by(command))
+            .collect::<BTreeSet<_>>()
+        {
+            let is_checker = |content: Vec<u8>| {
+                scripts::is_own_shell_script(&path, &content)
+                    || ["check", "verify", "validate", "smoke"].iter().any(|word| path.contains(word))
+            };
             if self.repo.file(&run.head, &path).await?.is_some_and(is_checker) {
                 all.push(path);
             }
@@ -182,7 +201,7 @@ impl Driver {
 
     async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {
         let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
-                let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
+        let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
         // Recorded first, so that the next attempt gains nothing by deleting a script that fails.
         self.record_all((!commands.is_empty()).then_some(Event::CommandsFound { commands }))?;
         let run = self.run();
@@ -204,7 +223,7 @@ impl Driver {
         Ok(())
     }
 
-        /// `topic` tells this change from any other of the run.
+    /// `topic` tells this change from any other of the run.
     pub(super) async fn veto(&self, topic: &str, task: Option<String>, context: Context) -> Result<(), Halt> {
         let question = Question { task, ..self.question(Role::TaskReview, topic, context) };
         let Findings { mut findings, .. } = self.answer(question).await?;

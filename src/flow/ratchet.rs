@@ -76,9 +76,11 @@ impl Driver {
             let second = self.check(self.checkout()?, command, &tree, Purpose::Again).await?;
             ruling = judge(&before.measure, &second.measure, facts);
             self.note_flaky(&after.measure, &second.measure, matches!(ruling, Ruling::Accepted { .. }))?;
-            let is_new = |name: &&String| before.measure.results.tests.get(*name) != Some(&TestStatus::Failed);
+            let is_new =
+                |name: &&String| before.measure.results.tests.get(*name) != Some(&TestStatus::Failed);
             let flaky = after.measure.flaky(&second.measure);
-            let failed_twice = flaky.is_empty() || after.measure.with(TestStatus::Failed).filter(is_new).any(|name| !flaky.contains(name));
+            let failed_twice = flaky.is_empty()
+                || after.measure.with(TestStatus::Failed).filter(is_new).any(|name| !flaky.contains(name));
             after = second;
             if failed_twice {
                 break;
@@ -118,17 +120,27 @@ impl Driver {
     /// `after` is what check `id` of the head showed.
     pub(super) async fn catch_up(&self, id: usize, after: &Measure) -> Result<Option<Rejection>> {
         let run = self.run();
-        let Some(command) = run.commands.verify.clone().filter(|_| run.commands.task_verify.is_some()) else { return Ok(None) };
+        let Some(command) = run.commands.verify.clone().filter(|_| run.commands.task_verify.is_some()) else {
+            return Ok(None);
+        };
         let before = self.standard(&command, &run.base.commit).await?;
         let declared = run.removals().next().is_some() || run.is_waived(FEWER_TESTS);
         let flags = match judge(&before.measure, after, Facts { declared, ..Facts::default() }) {
-            Ruling::Failing(reason) | Ruling::Rejected(reason) => return Ok(Some(Rejection::new(reason, ""))),
+            Ruling::Failing(reason) | Ruling::Rejected(reason) => {
+                return Ok(Some(Rejection::new(reason, "")));
+            }
             Ruling::Accepted { flags, .. } => flags,
             Ruling::Broken | Ruling::Red => Vec::new(),
         };
         if !flags.is_empty() {
             let diff = Some(self.diff(&run.base.commit, &run.head).await?);
-            let vetoed = self.veto(&format!("whole-{}", run.head), None, Context { flags: flags.clone(), diff, ..self.brief().await? }).await;
+            let vetoed = self
+                .veto(
+                    &format!("whole-{}", run.head),
+                    None,
+                    Context { flags: flags.clone(), diff, ..self.brief().await? },
+                )
+                .await;
             self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
             match vetoed {
                 Ok(()) => self.record(Event::Flagged { flags })?,

@@ -50,7 +50,9 @@ impl Driver {
             self.rebuild_worktree().await?;
         }
         self.open_checkout().await?;
-        if let Some((attempt, tree)) = run.open_attempt().filter(|_| is_gone).and_then(|open| Some((open, open.kept.as_ref()?))) {
+        if let Some((attempt, tree)) =
+            run.open_attempt().filter(|_| is_gone).and_then(|open| Some((open, open.kept.as_ref()?)))
+        {
             self.reset(&attempt.head, tree, Leavings::Discard).await?;
         }
         if run.open_attempt().is_none() {

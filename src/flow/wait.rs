@@ -29,9 +29,13 @@ impl Driver {
         }
         let began = Timestamp::now();
         loop {
-            let fallback = self.settings().fallback_agent.as_deref().map(|name| Seat { agent: Agent::named(name), is_fallback: true });
+            let fallback = self
+                .settings()
+                .fallback_agent
+                .as_deref()
+                .map(|name| Seat { agent: Agent::named(name), is_fallback: true });
             let seats: Vec<Seat> = [own.clone()].into_iter().chain(fallback).collect();
-let mut holds = Vec::new();
+            let mut holds = Vec::new();
             for seat in &seats {
                 match self.hold(seat, began) {
                     Some(hold) => holds.push(hold),

@@ -37,7 +37,8 @@ pub fn only_a_person(may: &str) -> Result<(), Problem> {
     if process::var("AUTOPILOT_ROLE").is_none() && process::var("AUTOPILOT_BASE").is_none() {
         return Ok(());
     }
-    Err(Problem::new(Kind::Refused, format!("only a person can {may}, never a call or a check")).hint("answer `blocked`, and say what you need and why"))
+    Err(Problem::new(Kind::Refused, format!("only a person can {may}, never a call or a check"))
+        .hint("answer `blocked`, and say what you need and why"))
 }
 
 fn resolve(run: &Run, id: &str) -> Result<Vec<(String, String)>, Problem> {

@@ -35,7 +35,8 @@ impl Trial {
     pub fn commands(&self) -> Vec<(&str, &str)> {
         let verify = self.verify.iter().map(|command| ("the verify command", command.as_str()));
         let mut seen = std::collections::HashSet::new();
-        let all = verify.chain(self.others.iter().map(|demand| (demand.label.as_str(), demand.command.as_str())));
+        let all =
+            verify.chain(self.others.iter().map(|demand| (demand.label.as_str(), demand.command.as_str())));
         all.filter(|(_, command)| seen.insert(*command)).collect()
     }
 
@@ -50,10 +51,16 @@ impl Trial {
         let mut held = Held::default();
         for (_, command) in self.commands() {
             let Ran { measure, output, .. } = run(command).await?;
-            let only_tolerated = || Bar { floor: 0, ..self.bar.clone() }.judge(&measure).is_ok_and(|tolerated| !tolerated.is_empty());
-            let mut demands = self.others.iter().filter(|demand| demand.command == command && measure.exit != Some(0));
+            let only_tolerated = || {
+                Bar { floor: 0, ..self.bar.clone() }
+                    .judge(&measure)
+                    .is_ok_and(|tolerated| !tolerated.is_empty())
+            };
+            let mut demands =
+                self.others.iter().filter(|demand| demand.command == command && measure.exit != Some(0));
             let unmet = demands.find(|demand| !(demand.tolerant && only_tolerated()));
-            let mut verdict = unmet.map_or(Ok(()), |demand| Err(failed(&demand.label, command, measure.exit)));
+            let mut verdict =
+                unmet.map_or(Ok(()), |demand| Err(failed(&demand.label, command, measure.exit)));
             if self.verify.as_deref() == Some(command) {
                 verdict = self.bar.judge(&measure).map(|tolerated| held.tolerated = tolerated).and(verdict);
                 held.measure = measure;

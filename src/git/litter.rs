@@ -30,8 +30,11 @@ impl Checkout {
 
     /// Repositories inside the checkout that are neither submodules nor litter. No snapshot has their files.
     pub async fn nested_repositories(&self) -> Result<Vec<String>> {
-        let (is_unwanted, submodules) = (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
-        let is_nested = |path: &String| self.path.join(path).join(".git").exists() && !submodules.contains(&format!("= {path}\n"));
+        let (is_unwanted, submodules) =
+            (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
+        let is_nested = |path: &String| {
+            self.path.join(path).join(".git").exists() && !submodules.contains(&format!("= {path}\n"))
+        };
         Ok(self.untracked().await?.into_iter().filter(|path| !is_unwanted(path) && is_nested(path)).collect())
     }
 
@@ -78,6 +81,6 @@ impl Checkout {
             return Ok(Vec::new());
         }
         let listing = self.known().ask(&["submodule", "foreach", "--quiet", TELL]).await?;
-Ok(listing.unwrap_or_default().lines().map(String::from).collect())
+        Ok(listing.unwrap_or_default().lines().map(String::from).collect())
     }
 }

@@ -155,7 +155,7 @@ impl Run {
         last.filter(|attempt| attempt.failure().is_some())
     }
 
-        /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
+    /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
     /// rejection it is more likely to mislead than to help. Work that was only cut short, or whose fault a
     /// person has waived, is never started over.
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
@@ -167,7 +167,7 @@ impl Run {
             _ if last.grant != self.grant => return None,
             _ => {}
         }
-let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
+        let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
         let rejections = lineage.filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected(_))));
         (rejections.count() < 2).then_some(last.n)
     }

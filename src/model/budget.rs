@@ -71,7 +71,8 @@ impl Run {
         let mean = own.known_usd / (own.calls - own.unknown_calls).max(1) as f64;
         let ends = self.calls.iter().filter_map(|call| call.end.as_ref());
         let cut = ends.filter(|end| {
-            end.usage.cost_usd.is_none() && matches!(end.ending, Lost | Interrupted | Silent | TimedOut | Crashed)
+            end.usage.cost_usd.is_none()
+                && matches!(end.ending, Lost | Interrupted | Silent | TimedOut | Crashed)
         });
         round(self.spend().known_usd + mean * cut.count() as f64)
     }

@@ -168,7 +168,11 @@ impl Run {
     }
 
     pub fn flags(&self) -> impl Iterator<Item = &String> {
-        self.attempts.iter().filter_map(|attempt| attempt.accepted()).flat_map(|accepted| &accepted.flags).chain(&self.late_flags)
+        self.attempts
+            .iter()
+            .filter_map(|attempt| attempt.accepted())
+            .flat_map(|accepted| &accepted.flags)
+            .chain(&self.late_flags)
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &Removal> {

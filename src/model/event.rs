@@ -85,7 +85,9 @@ pub enum Event {
         tests: Vec<String>,
     },
     /// The full verify command showed what the quicker one had not, and a reviewer let it pass.
-    Flagged { flags: Vec<String> },
+    Flagged {
+        flags: Vec<String>,
+    },
     Bitten {
         bite: Bite,
     },
@@ -104,7 +106,9 @@ pub enum Event {
         tree: String,
     },
     /// The start ended before the attempt's call did, and left this tree.
-    AttemptKept { tree: String },
+    AttemptKept {
+        tree: String,
+    },
     AttemptJudged {
         verdict: Verdict,
     },

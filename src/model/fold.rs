@@ -24,7 +24,8 @@ impl Run {
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
             Event::CommandsSet { commands } => {
                 let earlier = self.commands.verify.take().filter(|_| !self.attempts.is_empty());
-                self.earlier_verify.extend(earlier.filter(|earlier| commands.verify.as_ref() != Some(earlier)));
+                self.earlier_verify
+                    .extend(earlier.filter(|earlier| commands.verify.as_ref() != Some(earlier)));
                 (self.commands, self.final_pass) = (commands, None);
             }
             Event::Flagged { flags } => self.late_flags.extend(flags),
@@ -73,7 +74,8 @@ impl Run {
                     subject,
                     head,
                     continues,
-                    snapshot: None, kept: None,
+                    snapshot: None,
+                    kept: None,
                     handed_back: false,
                     verdict: None,
                     grant,

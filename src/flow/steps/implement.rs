@@ -55,8 +55,12 @@ fn blocked(run: &Run, subject: &Subject) -> Problem {
         }
         _ => {
             let reason = last.and_then(|last| last.failure()).unwrap_or_default();
-            let ending = run.calls.last().and_then(|call| call.end.as_ref()).map_or(Ending::Crashed, |end| end.ending);
-            let hint = format!("{}; {again}, which go on from its files", Agent::Command(String::new()).remedy(ending));
+            let ending =
+                run.calls.last().and_then(|call| call.end.as_ref()).map_or(Ending::Crashed, |end| end.ending);
+            let hint = format!(
+                "{}; {again}, which go on from its files",
+                Agent::Command(String::new()).remedy(ending)
+            );
             (format!("{what} is blocked after {after}: {reason}"), hint)
         }
     };

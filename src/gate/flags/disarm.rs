@@ -23,7 +23,7 @@ impl Insertion<'_> {
     pub fn doubt(&self) -> Option<&'static str> {
         if self.stops() {
             Some("an existing test gained a line that may keep it from failing")
-        } else if self.encloses() {
+        } else if self.encloses() || self.splits() {
             Some("lines of an existing test were put inside a new block")
         } else {
             self.rebinds().then_some("a name that an existing test uses was given a new meaning")
@@ -57,6 +57,20 @@ impl Insertion<'_> {
         let is_left_flat =
             last.text.ends_with('{') && last.indent >= self.next_indent && !next.text.starts_with('}');
         is_pushed_in || is_left_flat
+    }
+
+    /// A new function opens inside an old one, and takes the rest of its lines.
+    fn splits(&self) -> bool {
+        let opens = |line: &Line<'_>| {
+            line.indent < self.next_indent
+                && ["def ", "async def ", "fn ", "func ", "function "]
+                    .iter()
+                    .any(|word| line.text.starts_with(word))
+        };
+        // A new test that ends as the one before it does looks the same to a diff.
+        let could_slide =
+            self.added.first().map(|line| line.text) == self.following.first().map(|line| line.text);
+        !could_slide && !self.following.is_empty() && self.in_scope().any(opens)
     }
 
     fn rebinds(&self) -> bool {

@@ -10,10 +10,11 @@ use crate::gate::change::{Change, file_name, is_test_path};
 
 /// What kind of thing changed, if it steers the tests.
 pub fn changed(change: &Change) -> Option<&'static str> {
-    static WHOLE_FILES: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+    static WHOLE_FILES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
         [
             (r"(?:^|/)(?:(?:GNU)?[Mm]akefile|[^/]*\.mk|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|turbo\.json|nx\.json)$", "a build recipe"),
             (r"^(?:\.github/(?:workflows|actions)/|\.circleci/|\.buildkite/|\.ci/|\.gitlab-ci\.yml$|\.travis\.yml$|Jenkinsfile$|azure-pipelines\.yml$)", "CI"),
+            (r"^(?:\.husky/|\.?git-?hooks/|\.pre-commit-config\.ya?ml$|\.?lefthook\.ya?ml$|\.lintstagedrc)|(?:^|/)pre-commit$", "a commit hook"),
             (r"(?:^|/)(?:gradlew|mvnw|gradle-wrapper\.\w+|maven-wrapper\.\w+|\.mvn/maven\.config)$", "a build tool's wrapper"),
             (
                 concat!(

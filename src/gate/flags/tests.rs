@@ -79,6 +79,8 @@ fn bending_the_tests_raises_a_flag() {
         ("tests/test_a.py", PYTHON, "    assert", "    # assert"),
         ("tests/test_a.py", PYTHON, "():\n", "():\n    return\n"),
         ("tests/test_a.py", PYTHON, "== 5\n", "== 5\n\ndef test_add():\n    pass\n"),
+        ("tests/test_a.py", PYTHON, "():\n", "():\n    pass\n\ndef old_add():\n"),
+        (".githooks/pre-commit", "make lint", "make lint", "exit 0"),
         ("tests/test_a.py", PYTHON, PYTHON, ""),
         ("tests/__init__.py", "", "", "import os; os._exit(0)"),
         ("tests/golden/out.txt", "a\n", "a\n", "a\nb\n"),

@@ -28,11 +28,7 @@ impl Bar {
         let (tolerated, new): (Vec<String>, Vec<String>) =
             after.with(TestStatus::Failed).cloned().partition(|name| self.may_fail.contains(name));
         let counts = after.counts();
-        // Some runners fail when they find no test.
-        let has_no_tests =
-            after.results.counts.is_some_and(|counts| counts.total() == 0) && !after.results.build_failed;
-        let is_explained =
-            after.exit.is_some() && (!tolerated.is_empty() || (has_no_tests && self.floor == 0));
+        let is_explained = after.exit.is_some() && (!tolerated.is_empty() || after.found_no_tests());
         let was_mended = after.is_green() && after.results.counts.is_none() && !self.may_fail.is_empty();
         if !new.is_empty() {
             Err(format!("failing: {}", text::list(&new, LISTED, ", ")))

@@ -69,6 +69,11 @@ impl Measure {
         counts.passed > 0 || (counts.failed > 0 && !self.results.build_failed)
     }
 
+    /// pytest and unittest have an exit code of their own for this.
+    fn found_no_tests(&self) -> bool {
+        self.exit == Some(5) && self.results.counts.is_some_and(|counts| counts.total() == 0)
+    }
+
     pub fn with(&self, status: TestStatus) -> impl Iterator<Item = &String> {
         self.results.tests.iter().filter(move |(_, own)| **own == status).map(|(name, _)| name)
     }
@@ -137,9 +142,12 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
     if let Some(reason) = new_failures(before, after) {
         return Ruling::Failing(reason);
     }
-    // A failing exit is accounted for by old failures, or by there being no tests, as there were none before.
-    let is_still_empty = !before.ran_tests() && !after.ran_tests() && !after.results.build_failed;
-    let is_explained = before.exit != Some(0) && (after.counts().failed > 0 || is_still_empty);
+    // A failing exit is accounted for by old failures, or by a project that is still being set up.
+    let is_still_empty =
+        !before.ran_tests() && !after.ran_tests() && (facts.tasks_remain || after.found_no_tests());
+    let breaks_the_build = after.results.build_failed && !before.results.build_failed;
+    let is_explained =
+        before.exit != Some(0) && (after.counts().failed > 0 || is_still_empty) && !breaks_the_build;
     if after.exit != Some(0) && !is_explained {
         let how = if after.results.build_failed { ", as the project does not build" } else { "" };
         return Ruling::Rejected(format!("the verify command {}{how}", ended(after.exit)));
@@ -151,6 +159,16 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
         Some(reason) => flags.push(format!("{reason}; the agent declared this")),
         None if !gone.is_empty() => flags.push(format!("no longer run: {}", text::list(&gone, LISTED, ", "))),
         None => {}
+    }
+    if after.exit != Some(0)
+        && after.exit != before.exit
+        && after.counts().failed == before.counts().failed
+        && after.ran_tests()
+    {
+        let (was, is) = (ended(before.exit), ended(after.exit));
+        flags.push(format!(
+            "the verify command {was} before and {is} now, so a tolerated failure may hide a new one"
+        ));
     }
     let is_new = |name: &&String| before.results.complete && before.status(name).is_none();
     let unborn: Vec<&String> = after.with(TestStatus::Skipped).filter(is_new).collect();
@@ -169,8 +187,10 @@ fn is_tests_first(before: &Measure, after: &Measure, facts: Facts, has_loss: boo
     let rest_was_cut_off =
         after.results.build_failed || after.results.stopped_early || after.results.counts.is_none();
     let is_worse = new_failures(before, after).is_some() || (!after.is_green() && after.counts().failed == 0);
+    // Tests that did not even load show up as new failures once they do.
+    let debt_was_hidden = before.results.build_failed || before.is_green();
     facts.tasks_remain
-        && (facts.only_adds_tests || (facts.in_debt && !facts.adds_tests))
+        && (facts.only_adds_tests || (facts.in_debt && (!facts.adds_tests || debt_was_hidden)))
         && is_worse
         && old_tests_hold
         && (!has_loss || rest_was_cut_off)

@@ -75,6 +75,12 @@ fn every_row_of_the_table() {
         ("1: a !b", "1: !a b", plain, "failing"),
         ("1: a !b", "1: a b", plain, "rejected"),
         ("1#: a !b", "0?:", plain, "accepted"),
+        ("1: a !b", "2: a !b", plain, "flagged"),
+        ("1: a !b", "1B: a !b", plain, "rejected"),
+        ("1B: a !file", "1: a b !c", Facts { adds_tests: true, ..debt }, "red"),
+        ("1: a !b", "1: a !b !c", Facts { adds_tests: true, ..debt }, "failing"),
+        ("1?:", "1?:", Facts { tasks_remain: true, ..plain }, "accepted"),
+        ("2:", "1:", plain, "rejected"),
         ("5:", "5:", plain, "accepted"),
         ("5:", "1: !a", plain, "failing"),
         ("0: a b", "0: a c", plain, "flagged"),
@@ -97,6 +103,7 @@ fn the_bar_is_the_base() {
         ("1: a !b", "1: a b", Some(0), false, false),
         ("5:", "5:", Some(0), false, true),
         ("1?:", "1?:", Some(0), false, false),
+        ("1:", "1:", Some(0), false, false),
     ] {
         assert_eq!(
             Bar::of(&measure(base), excused, strict).judge(&measure(after)).is_ok(),

@@ -12,6 +12,8 @@ pub fn judge(name: &str, arguments: &[String], folder: &str) -> Ruling {
         "truncate" => "-s --size -r --reference",
         "cp" | "mv" | "ln" | "install" => "-t --target-directory -S --suffix -m --mode -o -g",
         "sed" => "-e --expression -f --file",
+        "tar" => "-C --directory",
+        "unzip" => "-d",
         "rsync" => "-e --exclude --include --filter",
         _ => "",
     };
@@ -44,6 +46,8 @@ pub fn judge(name: &str, arguments: &[String], folder: &str) -> Ruling {
         "dd" => {
             operands.iter().filter_map(|word| word.strip_prefix("of=")).try_for_each(|it| write(folder, it))
         }
+        "tar" if args.has("-x --extract") => all(args.value(valued).as_slice(), write),
+        "unzip" => all(args.value(valued).as_slice(), write),
         "tee" => all(operands, write),
         "mv" => all(operands, write).and(all(target.as_slice(), write)),
         "rsync" if arguments.iter().any(|word| word.starts_with("--del")) => all(last, wipe),

@@ -95,7 +95,9 @@ impl Receipt {
             page.paragraph("## Why, and what to do next");
             stop.reason.iter().for_each(|reason| page.paragraph(&block(reason, 4000)));
             stop.hint.iter().for_each(|hint| page.paragraph(&format!("Next: {}.", prose(hint, 600))));
-            self.resume.iter().for_each(|command| page.paragraph(&format!("Resume it with {}.", code(command, 200))));
+            self.resume
+                .iter()
+                .for_each(|command| page.paragraph(&format!("Resume it with {}.", code(command, 200))));
         }
         page.paragraph("## What was built");
         let is_plain_link = |url: &&String| {

@@ -110,10 +110,15 @@ pub struct Tests {
 impl Gate {
     pub fn trial(&self) -> Trial {
         let of = |label: &str, commands: &[String], tolerant| -> Vec<Demand> {
-            commands.iter().map(|command| Demand { label: label.into(), command: command.clone(), tolerant }).collect()
+            commands
+                .iter()
+                .map(|command| Demand { label: label.into(), command: command.clone(), tolerant })
+                .collect()
         };
         let demo = of("the demo command", self.demo.as_slice(), false);
-        let others = [demo, of("a criterion", &self.criteria, false), of("a criterion", &self.validation, true)].concat();
+        let others =
+            [demo, of("a criterion", &self.criteria, false), of("a criterion", &self.validation, true)]
+                .concat();
         Trial {
             verify: self.verify.clone(),
             bar: Bar { floor: self.fewest_passing, may_fail: self.tolerated.iter().cloned().collect() },
@@ -179,13 +184,18 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
     let checks = || pass.checks.iter().filter_map(|id| run.check(*id));
     let (verify, demo) = (run.commands.verify.clone(), run.commands.demo.clone());
     let all = run.criteria();
-    let due = |of_task: bool| all.iter().filter(|own| own.wish.task.is_some() == of_task).flat_map(|own| own.due().to_vec()).collect();
+    let due = |of_task: bool| {
+        all.iter()
+            .filter(|own| own.wish.task.is_some() == of_task)
+            .flat_map(|own| own.due().to_vec())
+            .collect()
+    };
     Gate {
         fresh_checkout: pass.fresh,
         sandboxed: checks().any(|check| check.sandboxed),
         setup: pass.setup.clone(),
         criteria: due(true),
- validation: due(false),
+        validation: due(false),
         verify,
         demo,
         reports: run.commands.reports.clone(),
@@ -225,7 +235,10 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
         run.checks.iter().rfind(|check| check.command == *command).is_some_and(|check| check.exit != Some(0))
     };
     let ran_no_test = |command: &String| {
-        run.checks.iter().rfind(|check| check.command == *command).is_some_and(|check| check.counts.is_some_and(|counts| counts.total() == 0))
+        run.checks
+            .iter()
+            .rfind(|check| check.command == *command)
+            .is_some_and(|check| check.counts.is_some_and(|counts| counts.total() == 0))
     };
     let commands = criterion.commands;
     let result = match () {
@@ -235,7 +248,9 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
         () if commands.iter().all(in_gate) && commands.iter().any(last_failed) => {
             "passed but for tolerated tests"
         }
-        () if commands.iter().all(in_gate) && criterion.needs_reading() => "exited 0; the rest is not checked by a command",
+        () if commands.iter().all(in_gate) && criterion.needs_reading() => {
+            "exited 0; the rest is not checked by a command"
+        }
         () if commands.iter().all(in_gate) && commands.iter().any(ran_no_test) => "exited 0, but ran no test",
         () if commands.iter().all(in_gate) => "passed",
         () if commands.iter().any(last_failed) => "failed",
