@@ -1,5 +1,6 @@
 //! The remote: what it has, fetching from it, and pushing to it without force.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +15,8 @@ const NETWORK_LIMIT: Duration = Duration::from_secs(30 * 60);
 pub struct Remote {
     pub name: String,
     pub url: String,
+    /// Where `url` leads from the main checkout, if it is a relative path.
+    resolved: Option<PathBuf>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -56,7 +59,9 @@ impl Repo {
         let listing = self.git.ask(&["config", "-z", "--get-regexp", r"^remote\..*\.url$"]).await?;
         let parse = |entry: &str| {
             let (key, url) = entry.split_once('\n')?;
-            Some(Remote { name: key.strip_prefix("remote.")?.strip_suffix(".url")?.into(), url: url.into() })
+            let name = key.strip_prefix("remote.")?.strip_suffix(".url")?.into();
+            let resolved = self.main.join(url).canonicalize().ok().filter(|_| Path::new(url).is_relative());
+            Some(Remote { name, url: url.into(), resolved })
         };
         let mut remotes: Vec<Remote> = listing.unwrap_or_default().split('\0').filter_map(parse).collect();
         remotes.dedup_by(|later, first| later.name == first.name);
@@ -132,7 +137,11 @@ impl Checkout {
     }
 
     pub(super) async fn push_with(&self, options: &[&str], remote: &Remote, refspec: &str) -> Result<Push> {
-        let job = self.git.job(&["push", "--porcelain", "--no-follow-tags"]).args(options);
+        // From this checkout, a relative path would lead somewhere else.
+        let rewrite =
+            |path: &PathBuf| ["-c".into(), format!("url.{}.insteadOf={}", path.display(), remote.url)];
+        let job = self.git.job(&[]).args(remote.resolved.iter().flat_map(rewrite));
+        let job = job.args(["push", "--porcelain", "--no-follow-tags"]).args(options);
         let output =
             job.args(["--", &remote.name, refspec]).contained().limit(NETWORK_LIMIT).output().await?;
         let report = output.text();
@@ -166,7 +175,8 @@ mod tests {
             ("/srv/app/.git", Some("app")),
             ("..", None),
         ] {
-            assert_eq!(Remote { name: "origin".into(), url: url.into() }.project(), project, "{url}");
+            let remote = Remote { name: "origin".into(), url: url.into(), resolved: None };
+            assert_eq!(remote.project(), project, "{url}");
         }
     }
 }
