@@ -1,0 +1,95 @@
+//! An interactive run on a terminal: the live view, and the two places where it waits for a typed line.
+
+use crate::harness::mocks::linear::Linear;
+use crate::harness::*;
+
+const PLAN: &str = "or stop?";
+const REVIEW: &str = "or hold?";
+
+#[test]
+fn the_plan_can_be_sent_back_and_then_approved() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    let mut terminal = w.terminal("ENG-7");
+    has(&terminal.shows(PLAN), "Second feature");
+    terminal.types("perhaps").answer(PLAN, "changes").answer(PLAN, "changes use fewer files");
+    w.delivered(terminal.answer(PLAN, "GO").answer(REVIEW, "pr").wait(), &["feat_2.sh"]);
+    assert_eq!(w.roles(), "research plan plan worker worker reviewer adversary");
+    has(&w.calls("plan")[1].prompt, "use fewer files");
+}
+
+#[test]
+fn stop_end_of_input_and_ctrl_c_all_leave_the_plan_waiting() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    w.terminal("ENG-7").answer(PLAN, "stop").wait().exits(0);
+    for (key, code) in [('d', 0), ('c', 130)] {
+        let mut terminal = w.terminal("ENG-7");
+        terminal.shows(PLAN);
+        terminal.control(key).wait().exits(code);
+    }
+    assert_eq!(w.run("status --name eng-7").exits(0).json()["next"], "03-checkpoint");
+    assert_eq!(w.roles(), "research plan");
+}
+
+#[test]
+fn the_plan_may_be_edited_while_the_run_waits() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    let mut terminal = w.terminal("ENG-7");
+    terminal.shows(PLAN);
+    assert_eq!(w.run("status --name eng-7").exits(0).json()["outcome"], "waiting");
+    w.write("../home/wt/app/eng-7/.autopilot/plan.md", "# Plan\n\n## Task 9: My own task\n");
+    w.delivered(terminal.types("go").answer(REVIEW, "pr").wait(), &["feat_9.sh"]);
+    assert_eq!(w.calls("worker").len(), 1);
+}
+
+#[test]
+fn after_the_review_come_figures_findings_and_cost() {
+    let w = World::new();
+    w.script("reviewer", &["finds minor 'a poor name'"]);
+    let mut terminal = w.terminal("work.md");
+    terminal.shows("adversary answered");
+    let summary = terminal.shows(REVIEW);
+    ["2 files", "a poor name", "$0.75"].iter().for_each(|words| has(&summary, words));
+    w.withheld(terminal.types("ship it").answer(REVIEW, "hold").wait(), 0);
+    assert_eq!(w.status()["outcome"], "held");
+}
+
+#[test]
+fn the_answer_chooses_the_delivery() {
+    for (answer, branch) in [("merge", "main"), ("preview", BRANCH)] {
+        let w = World::new();
+        w.terminal("work.md").answer(REVIEW, answer).wait().exits(0);
+        assert!(w.files(branch).contains(&"feat_1.sh".into()) && w.prs().is_empty(), "{answer}");
+    }
+}
+
+#[test]
+fn a_crash_does_not_lose_the_answer() {
+    let w = World::new();
+    w.hook("pre-push", "[ -e $WORLD/pushing ] || { echo $$ > $WORLD/pushing; exec sleep 600; }");
+    let mut terminal = w.terminal("work.md");
+    terminal.answer(REVIEW, "merge");
+    w.reached("pushing");
+    w.sh(&format!("kill -9 {}", w.status()["in_flight"]["pid"]));
+    terminal.wait().exits(137);
+    w.run("work.md").exits(0);
+    assert!(w.files("main").contains(&"feat_1.sh".into()) && w.prs().is_empty());
+    w.nothing_is_running();
+}
+
+#[test]
+fn the_live_view_shows_the_work_and_ctrl_c_ends_it() {
+    let w = World::new();
+    w.plan(2);
+    w.script("worker:2", &["starts_tool; hang"]);
+    let mut terminal = w.terminal("--full work.md");
+    let shown = terminal.shows("make all");
+    let line = shown.rsplit('\r').next().unwrap();
+    ["04-implement", "task 2 of 2", "$0.25"].iter().for_each(|words| has(line, words));
+    w.reached("hanging");
+    w.withheld(terminal.control('c').wait(), 130);
+    w.nothing_is_running();
+    w.terminal("status --name work").wait().exits(0).says("interrupted").never_says("{");
+}

@@ -1,0 +1,123 @@
+//! The crash matrix: the driver is killed at each of its crash points, and the same command has to go on.
+//!
+//! A release build has no such points.
+#![cfg(debug_assertions)]
+
+use crate::harness::*;
+
+/// A start's points are numbered from its beginning. Cutting a run into three starts lets one world take
+/// the nth kill of each, so the matrix needs only as many worlds as the longest start has points.
+const STARTS: [&str; 3] = ["--until 04-implement", "--until 05-review-cycles", ""];
+const SHARDS: usize = 4;
+
+#[test]
+fn a_pull_request_survives_every_kill_1() {
+    kill_full_runs(1);
+}
+
+#[test]
+fn a_pull_request_survives_every_kill_2() {
+    kill_full_runs(2);
+}
+
+#[test]
+fn a_pull_request_survives_every_kill_3() {
+    kill_full_runs(3);
+}
+
+#[test]
+fn a_pull_request_survives_every_kill_4() {
+    kill_full_runs(4);
+}
+
+fn kill_full_runs(shard: usize) {
+    let calm = eventful_world();
+    calm.delivered(calm.full(), &["feat_1.sh", "fixes.txt"]);
+    assert_eq!(calm.roles(), "worker worker reviewer adversary fixer final-review");
+    let expected = result(&calm, BRANCH);
+    for point in (shard..).step_by(SHARDS) {
+        let w = eventful_world();
+        let kills: Vec<usize> = STARTS.iter().filter_map(|flags| kill_and_resume(&w, flags, point)).collect();
+        assert_eq!(result(&w, BRANCH), expected, "after kills at point {point} in {}", w.root.display());
+        assert_eq!(w.prs().len(), 1, "at point {point}");
+        assert!(
+            w.all_calls().len() <= calm.all_calls().len() + kills.iter().sum::<usize>(),
+            "at point {point}"
+        );
+        if kills.is_empty() {
+            assert!(point > 20, "the driver has hardly any crash points");
+            return;
+        }
+    }
+}
+
+/// A rejection, a repair, a finding and a fix. No step counts its calls, since a lost one is made again.
+fn eventful_world() -> World {
+    let w = World::new();
+    w.set("REVIEW_CYCLES", 1);
+    w.script("worker", &[&format!("feature; if told {ADD_TEST}; then mend_add; else break_add; fi")]);
+    w.script("reviewer", &["finds important overflow"]);
+    w.script("fixer", &["echo fixed > fixes.txt; resolve fixed"]);
+    w
+}
+
+#[test]
+fn a_merge_survives_every_kill() {
+    kill_merges("echo x > mate.txt", "worker reviewer adversary");
+}
+
+#[test]
+fn a_merge_with_a_conflict_survives_every_kill() {
+    kill_merges("echo theirs > notes.txt", "worker reviewer adversary fixer");
+}
+
+fn kill_merges(their_change: &str, roles: &str) {
+    let w = World::new();
+    w.script("worker", &["feature; echo ours > notes.txt"]);
+    w.script("fixer", &["echo both > notes.txt; resolve fixed"]);
+    w.full_with("--action merge --until 07-checkpoint").exits(0);
+    w.teammate_pushes(their_change);
+    w.sh("cd .. && mkdir saved && cp -pPR app app.git calls home saved");
+    w.full().exits(0);
+    w.passes_its_tests("main");
+    assert_eq!(w.roles(), roles);
+    let (expected, calls) = (result(&w, "main"), w.all_calls().len());
+    for point in 1.. {
+        w.sh("cd .. && rm -rf app app.git calls home && cp -pPR saved/* .");
+        let Some(in_flight) = kill_and_resume(&w, "", point) else {
+            assert!(point > 10, "the driver has hardly any crash points");
+            return;
+        };
+        assert_eq!(result(&w, "main"), expected, "after a kill at point {point} in {}", w.root.display());
+        assert!(w.all_calls().len() <= calls + in_flight, "at point {point}");
+    }
+}
+
+/// How many calls were in flight at the kill, or `None` if the start has no such point.
+#[track_caller]
+fn kill_and_resume(w: &World, flags: &str, point: usize) -> Option<usize> {
+    let ended = w.set("CRASH_AT", point).full_with(flags);
+    w.unset("CRASH_AT");
+    if ended.code == 0 {
+        return None;
+    }
+    ended.exits(137);
+    let ledger = std::fs::read_to_string(w.ledger()).unwrap_or_default();
+    let count = |kind: &str| ledger.matches(&format!(r#""type":"{kind}""#)).count();
+    let resumed = w.full_with(flags);
+    assert_eq!(resumed.code, 0, "after a kill at point {point} of `{flags}`, {resumed}");
+    w.nothing_is_running();
+    Some(count("call-started") - count("call-ended"))
+}
+
+/// All that a crash must leave as it would have been.
+fn result(w: &World, branch: &str) -> Vec<String> {
+    let status = w.status();
+    let mut all = Vec::from(["outcome", "total_cost_usd", "tasks"].map(|key| status[key].to_string()));
+    all.push(w.remote(&format!("log --topo-order --format='%T %s' {branch}")));
+    all.push(
+        w.sh("git worktree list | wc -l; git status --porcelain; git -C ~/wt/app/work status --porcelain"),
+    );
+    all.extend(w.findings());
+    all
+}

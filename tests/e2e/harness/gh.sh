@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Stands in for gh, and keeps each pull request as a folder in $WORLD/github. Unlike GitHub it accepts a
+# second one for a branch, so that a test sees the attempt. $WORLD/gh-trouble runs first, if it exists.
+set -eu
+# shellcheck source=/dev/null
+[ ! -e "$WORLD/gh-trouble" ] || . "$WORLD/gh-trouble"
+
+command="$1 $2" head='' base='' title='' number=''
+while [ $# -gt 0 ]; do
+  case $1 in
+    --head) head=$2 ;;
+    --base) base=$2 ;;
+    --title=*) title=${1#*=} ;;
+    repos/*/pulls/*) number=${1##*/} ;;
+  esac
+  shift
+done
+
+cd "$WORLD/github"
+case $command in
+  'repo view') echo '{"name":"app"}' ;;
+  'pr list')
+    all=''
+    for number in *; do
+      [ -d "$number" ] || continue
+      [ "$(< "$number/head")" = "$head" ] || continue
+      all+="${all:+,}{\"number\":$number,\"url\":\"$(< "$number/url")\",\"state\":\"$(< "$number/state")\"}"
+    done
+    echo "[$all]"
+    ;;
+  'pr create')
+    git -C "$WORLD/app.git" rev-parse --verify "refs/heads/$head" > /dev/null
+    number=1
+    while [ -e "$number" ]; do number=$((number + 1)); done
+    mkdir "$number"
+    cd "$number"
+    cat > body
+    echo "$head" > ./head
+    echo "$base" > base
+    echo "$title" > title
+    echo OPEN > state
+    echo "https://github.example/acme/app/pull/$number" > url
+    cat url
+    ;;
+  'api -X') cat > "$number/body" ;;
+  *) echo "the fake gh knows no \`$command\`" >&2 && exit 1 ;;
+esac

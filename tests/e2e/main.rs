@@ -1,0 +1,32 @@
+//! Tests of the built binary, from outside. `harness` has the world that each of them runs in.
+//!
+//! They need only git and bash. Those that need another tool are ignored, and fail when run without it:
+//! `cargo test --test e2e -- --ignored`.
+
+mod harness;
+
+mod adapters;
+mod background;
+mod budgets;
+mod checkouts;
+mod checkpoints;
+mod commands;
+mod crashes;
+mod delivery;
+mod endings;
+mod hooks;
+mod implement;
+mod limits;
+mod merge;
+mod metrics;
+mod pipeline;
+mod preflight;
+mod processes;
+mod real;
+mod repositories;
+mod resume;
+mod review;
+mod settings;
+mod shell;
+mod tickets;
+mod tidy;

@@ -1,0 +1,149 @@
+//! The real `gh`, `claude` and `codex`, with dummy keys, against mocks on loopback.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::harness::mocks::{Server, github, model};
+use crate::harness::*;
+
+/// Every role tries to edit. Only a worker's edit may last.
+const EDIT: &str = r#"echo made > "$AUTOPILOT_ROLE$AUTOPILOT_TASK.txt""#;
+
+fn with(agent: &str) -> (World, Server) {
+    let w = World::new();
+    w.write("../tool", EDIT);
+    w.set("TASK_ATTEMPTS", 1).set("CODEX_PRICE_IN", 2).set("CODEX_PRICE_OUT", 10);
+    let model = model::serve(&w, agent);
+    (w, model)
+}
+
+fn delivers(agent: &str, worker_model: &str) {
+    let (w, model) = with(agent);
+    w.write("../home/private.txt", "walnut\n");
+    w.write(
+        "work.md",
+        format!("## Task 1: One\n\nSee @{}/private.txt now.\n\n## Task 2: Two\n", w.home.display()),
+    );
+    w.delivered(w.full(), &[]);
+    assert_eq!(w.history(), "worker2.txt\nworker1.txt");
+    let (status, heard) = (w.status(), model.heard().concat());
+    assert!(
+        status["total_cost_usd"].as_f64().unwrap() > 0.0 && status["calls_of_unknown_cost"] == 0,
+        "{status}"
+    );
+    assert!(heard.contains(worker_model) && !heard.contains("walnut"));
+    w.nothing_is_running();
+}
+
+fn meets_a_usage_limit(agent: &str) {
+    let (w, _model) = with(agent);
+    let resets = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64 + 1800;
+    w.write("../model-fails", format!("limit {resets}"));
+    w.set("NOTIFY_CMD", "cat >> $WORLD/notices");
+    let run = w.spawn("--full work.md");
+    let notice = json_lines(&w.reached("notices")).remove(0);
+    assert_eq!(notice["outcome"], "waiting", "{notice}");
+    // Codex names only the minute.
+    let until = notice["until"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
+    assert!((resets..=resets + 60).contains(&until), "{notice}");
+    run.signal(Signal::SIGINT).wait().exits(130);
+    assert_eq!(w.status()["tasks"][0]["attempts"], 0);
+    w.sh("rm ../model-fails");
+    w.delivered(w.full(), &["worker1.txt"]);
+}
+
+fn meets_a_401(agent: &str, remedy: &str) {
+    let (w, _model) = with(agent);
+    w.write("../model-fails", "401");
+    w.withheld(w.full(), 1).says(remedy);
+    assert_eq!(w.metrics()[0]["calls"].as_array().unwrap().len(), 1);
+    w.nothing_is_running();
+    w.sh("rm ../model-fails");
+    w.delivered(w.full(), &["worker1.txt"]);
+}
+
+fn is_interrupted_and_killed(agent: &str) {
+    let (w, _model) = with(agent);
+    for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGKILL, 137)] {
+        w.write("../tool", format!("echo x > {signal}.txt; echo $$ > $WORLD/{signal}; exec sleep 600"));
+        let run = w.spawn("--full work.md");
+        let tool = w.reached(signal.as_str());
+        run.signal(signal).wait().exits(code);
+        assert!(signal == Signal::SIGKILL || !is_alive(&tool));
+    }
+    w.write("../tool", EDIT);
+    w.delivered(w.full(), &["SIGINT.txt", "SIGKILL.txt", "worker1.txt"]);
+    w.nothing_is_running();
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_delivers() {
+    delivers("claude", "opus");
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_meets_a_usage_limit() {
+    meets_a_usage_limit("claude");
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_meets_a_401() {
+    meets_a_401("claude", "claude auth login");
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_is_interrupted_and_killed() {
+    is_interrupted_and_killed("claude");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_delivers() {
+    delivers("codex", "-sol");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_meets_a_usage_limit() {
+    meets_a_usage_limit("codex");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_meets_a_401() {
+    meets_a_401("codex", "codex login");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_is_interrupted_and_killed() {
+    is_interrupted_and_killed("codex");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn gh_opens_one_pull_request_and_keeps_it_up_to_date() {
+    let w = World::new();
+    let _github = github::serve(&w);
+    w.env("CLICOLOR_FORCE", 1).env("GH_FORCE_TTY", 1);
+    w.plan(2);
+    w.delivered(w.full(), &["feat_1.sh"]).says("acme/app/pull/1");
+    let first = w.prs().remove(0);
+    assert_eq!([&first.head, &first.base, &first.title], [BRANCH, "main", "Add features"]);
+    w.plan(3);
+    w.delivered(w.full(), &["feat_3.sh"]);
+    assert_ne!(w.prs()[0].body, first.body);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn gh_without_a_good_login_is_refused() {
+    let w = World::new();
+    let _github = github::serve(&w);
+    for token in ["revoked", ""] {
+        w.refused(w.env("GH_TOKEN", token).full(), 1).says("gh auth login");
+    }
+}
