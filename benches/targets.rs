@@ -9,6 +9,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use autopilot::gate::ratchet::{Facts, Measure, Ruling, judge};
 use autopilot::gate::results::Reader;
+use autopilot::model::text;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -90,7 +91,8 @@ impl Room {
             watch(driver.id());
             thread::sleep(Duration::from_millis(10));
         }
-        ensure!(driver.wait()?.success(), "the run failed:\n{}", fs::read_to_string(self.path("log"))?);
+        let log = fs::read_to_string(self.path("log"))?;
+        ensure!(driver.wait()?.success(), "the run failed:\n{}", text::tail(&log, 2000));
         Ok(())
     }
 }
@@ -160,7 +162,8 @@ fn peak_memory(source: &str) -> Result<f64> {
         status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
     };
     let mut kibibytes = None;
-    let worker = format!("{source} | head -c {GIGABYTE}; echo; echo new > new.txt");
+    let result = json!({"type": "result", "subtype": "success", "is_error": false, "result": "Done."});
+    let worker = format!("{source} | head -c {GIGABYTE}; echo; echo '{result}'; echo new > new.txt");
     Room::new(1, 1)?.run(&worker, |pid| kibibytes = read(pid).or(kibibytes))?;
     Ok(kibibytes.context("the driver's memory could not be read")? * 1024.0 / 1e6)
 }
