@@ -47,7 +47,7 @@ impl Driver {
             self.prepare().await?;
             // A repository that a check or a person left here is not this attempt's doing.
             if self.run().last_failure(&subject).is_none() {
-                self.checkout()?.add_litter(self.checkout()?.nested_repositories().await?)?;
+                self.checkout()?.add_litter(self.checkout()?.nested_repositories())?;
             }
         }
         self.record(Event::AttemptOpened { subject, continues })

@@ -176,6 +176,12 @@ impl Driver {
                     "the project has no tests yet, and the verify command {}; it has to pass by the last task",
                     ended(checked.measure.exit)
                 );
+            } else if checked.measure.results.counts.is_some_and(|counts| counts.total() == 0)
+                && self.repo.has_path(&base, is_test_path).await?
+            {
+                tracing::warn!(
+                    "the project has test files, but the verify command runs no test; see AUTOPILOT_VERIFY_CMD"
+                );
             } else if !failing.is_empty() {
                 let fate = if self.settings().baseline == Baseline::Strict {
                     "must pass before delivery"

@@ -37,8 +37,7 @@ pub async fn clean(
     if !checkout.is_on_branch().await? || checkout.snapshot().await? != repo.tree(&tip).await? {
         return Ok(Cleaned::Refused("it has changes that are not committed on its branch"));
     }
-    if !checkout.nested_repositories().await?.is_empty() || !checkout.stranded_submodules().await?.is_empty()
-    {
+    if !checkout.nested_repositories().is_empty() || !checkout.stranded_submodules().await?.is_empty() {
         return Ok(Cleaned::Refused("it has work in a submodule or a nested repository"));
     }
     let is_delivered = tip == delivery.commit && delivery.action != Action::Hold;

@@ -90,7 +90,7 @@ impl Driver {
             ),
             (
                 "a folder with a .git of its own cannot be committed; remove that .git, or the folder",
-                checkout.nested_repositories().await?,
+                checkout.nested_repositories(),
             ),
         ];
         let (why, paths) = found.into_iter().find(|(_, paths)| !paths.is_empty()).unzip();
@@ -122,7 +122,9 @@ impl Driver {
             survey = self.apply_rules(attempt, &before, &committed).await?;
         }
         // A hook may leave edits that it did not stage, and the checks are to see the commit alone.
-        self.reset(&candidate, &committed, Leavings::Discard).await?;
+        if self.repo.may_have_hooks().await? {
+            self.reset(&candidate, &committed, Leavings::Discard).await?;
+        }
         self.set_up(checkout).await?.map_or(Ok(()), Err)?;
         let (mut acceptance, results) = self.ratchet(attempt, &candidate, &survey, declared).await?;
         self.own_criteria(attempt, &committed).await?;

@@ -2,6 +2,7 @@
 //!
 //! Both go through a private index, so nothing that an agent did with git bears on them.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,7 @@ pub struct Checkout {
     common: PathBuf,
     /// `None` for a detached checkout.
     branch: Option<String>,
+    nested: RefCell<Vec<String>>,
 }
 
 /// Working files that a reset overwrote, and the commit that they were on.
@@ -42,7 +44,7 @@ impl Checkout {
                 .hint("move it away and run the same command again; it is then rebuilt from the branch")
         })?;
         let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
-        let checkout = Self { path: path.into(), git, git_dir, common, branch };
+        let checkout = Self { path: path.into(), git, git_dir, common, branch, nested: RefCell::default() };
         checkout.add_litter(local)?;
         checkout.mend_link()?;
         if !checkout.git_dir.join(KNOWN).exists() {
@@ -79,17 +81,21 @@ impl Checkout {
         let listing = scratch.bytes(&listing, Vec::new()).await?;
         let (is_unwanted, submodules) =
             (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
-        let mut paths = Vec::new();
+        let (mut paths, mut nested) = (Vec::new(), Vec::new());
         for (tag, item) in items(&listing).filter_map(|item| item.split_at_checked(2)) {
             let name = String::from_utf8_lossy(item);
             // A listed folder is a repository of its own, and belongs in the tree only as a submodule.
             let is_stray =
                 name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
-            let is_left_out = tag == b"? " && (is_stray || is_unwanted(&name));
-            if !is_left_out {
+            if tag == b"? " && is_unwanted(&name) {
+                continue;
+            } else if is_stray {
+                nested.push(name.trim_end_matches('/').to_owned());
+            } else {
                 paths.push(item.strip_suffix(b"/").unwrap_or(item));
             }
         }
+        self.nested.replace(nested);
         if !paths.is_empty() {
             // Removals come last in the listing and must come first, where a folder became a file or a link.
             paths.reverse();
@@ -97,6 +103,11 @@ impl Checkout {
             scratch.bytes(&update, paths.join(&0)).await?;
         }
         scratch.text(&["write-tree"]).await
+    }
+
+    /// The repositories that the latest snapshot met and left out, being neither submodules nor litter.
+    pub fn nested_repositories(&self) -> Vec<String> {
+        self.nested.borrow().clone()
     }
 
     /// Puts the branch and the index at `head`, and makes the working files those of `tree`. Ignored

@@ -116,6 +116,17 @@ impl Checkout {
 }
 
 impl Repo {
+    /// Whether a commit may run anything of the user's.
+    pub async fn may_have_hooks(&self) -> Result<bool> {
+        let mut hooks = fs::read_dir(self.common.join("hooks")).into_iter().flatten().flatten();
+        Ok(hooks.any(|hook| hook.path().extension().is_none_or(|extension| extension != "sample"))
+            || self
+                .git
+                .ask(&["config", "--get-regexp", r"^(hook\.|core\.hookspath$|extensions\.worktreeconfig$)"])
+                .await?
+                .is_some())
+    }
+
     /// All worktrees share one stash. Entries made on `branch` since `since` move under `prefix`.
     pub async fn unstash(&self, branch: &str, since: i64, prefix: &str) -> Result<()> {
         if self.resolve("refs/stash").await?.is_none() {

@@ -28,16 +28,6 @@ impl Checkout {
         Ok(items(&listing).map(|item| String::from_utf8_lossy(item).trim_end_matches('/').into()).collect())
     }
 
-    /// Repositories inside the checkout that are neither submodules nor litter. No snapshot has their files.
-    pub async fn nested_repositories(&self) -> Result<Vec<String>> {
-        let (is_unwanted, submodules) =
-            (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
-        let is_nested = |path: &String| {
-            self.path.join(path).join(".git").exists() && !submodules.contains(&format!("= {path}\n"))
-        };
-        Ok(self.untracked().await?.into_iter().filter(|path| !is_unwanted(path) && is_nested(path)).collect())
-    }
-
     /// Notes what set-up has made since `before` was listed.
     pub async fn add_set_up_litter(&self, before: &BTreeSet<String>) -> Result<()> {
         let widen = |path: &String| {
