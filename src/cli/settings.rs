@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::config::{self, PREFIX, Settings, detect, file, names};
+use crate::flow::only_a_person;
 use crate::model::{Problem, text};
 use crate::report::{table, terminal};
 
@@ -12,6 +13,7 @@ use crate::report::{table, terminal};
 const LOCAL_FILES: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
 
 pub async fn init(force: bool) -> Result<()> {
+    only_a_person("replace the settings")?;
     let repo = super::repo().await?;
     let path = repo.main.join(config::FILE);
     if path.exists() && !force {
@@ -55,6 +57,9 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
     if let Some(objection) = names::objection(name).filter(|_| variable != name) {
         return Err(Problem::usage(objection).into());
     }
+    if !names::is_live(name) {
+        only_a_person("change how the work is judged or delivered")?;
+    }
     Settings::parse([(name.into(), value.into())].into())?;
     let path = super::repo().await?.main.join(config::FILE);
     let before = match std::fs::read(&path) {
@@ -77,7 +82,6 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
 
 /// A running driver may read the file at any moment, so it is replaced whole, through any link.
 fn write(path: &Path, content: &str) -> Result<()> {
-    crate::flow::only_a_person("change the settings")?;
     let path = path.canonicalize().unwrap_or(path.into());
     let permissions = path.metadata().map(|about| about.permissions());
     crate::store::replace(&path, content)?;

@@ -36,6 +36,13 @@ pub fn for_role(what: &str, role: Role) -> Vec<String> {
     [Some(own.as_str()), group].into_iter().flatten().map(|name| format!("{what}_{name}")).collect()
 }
 
+/// Whether a running run takes up a change of this setting: the caps, the time-outs and the models.
+pub fn is_live(name: &str) -> bool {
+    let parts =
+        ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "FALLBACK_", "CODEX_PR"];
+    parts.iter().any(|part| name.contains(part))
+}
+
 fn known() -> Vec<String> {
     let by_role =
         Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role)));

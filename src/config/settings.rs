@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::names::is_live;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs,
     Implement, LocalPaths, Mode, Preset, Price, Reports, Usd, Value, Within,
@@ -181,20 +182,6 @@ impl Settings {
 
     /// These settings, with the caps and models of `newer`. What judges the work stays as the start found it.
     pub fn taking_up(&self, newer: &Self) -> Self {
-        let is_live = |name: &str| {
-            [
-                "MAX_",
-                "MODEL",
-                "EFFORT_",
-                "_TIMEOUT",
-                "TASK_ATTEMPTS",
-                "USAGE_CEILING",
-                "FALLBACK_",
-                "CODEX_PR",
-            ]
-            .iter()
-            .any(|part| name.contains(part))
-        };
         let kept = self.given.iter().filter(|(name, _)| !is_live(name));
         let given = kept.chain(newer.given.iter().filter(|(name, _)| is_live(name)));
         let merged = Self::parse(given.map(|(name, value)| (name.clone(), value.clone())).collect());

@@ -45,7 +45,8 @@ impl Driver {
             bite.unchecked.get_or_insert("test files changed, but the verify command ran no new test".into());
             return Ok(bite);
         }
-        tree = checkout.revert_paths(&tree, &base, &survey.sources).await?;
+        tree =
+            self.with_ignores_of(&head, &checkout.revert_paths(&tree, &base, &survey.sources).await?).await?;
         self.unsettle()?;
         self.reset(&head, &tree, Leavings::Discard).await?;
         let on_base = self.check(checkout, command, &tree, Purpose::Bite).await?.measure;

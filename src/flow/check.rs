@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use crate::config::{Baseline, detect};
-use crate::gate::change::is_test_path;
+use crate::gate::change::{file_name, is_test_path};
 use crate::gate::check::{Bench, Ran};
 use crate::gate::ratchet::{self, Facts, Measure, Ruling, unusable_baseline};
 use crate::gate::results::TestStatus;
@@ -83,6 +83,21 @@ impl Driver {
         };
         self.record(Event::CheckRan { check })?;
         Ok(Checked { id, measure, output })
+    }
+
+    /// `tree` with the ignore files of `commit`. A short visit to an older tree must not uncover, and then
+    /// clear away, what the worktree ignores now.
+    pub(super) async fn with_ignores_of(&self, commit: &str, tree: &str) -> Result<String> {
+        let sides = self
+            .repo
+            .changes(tree, commit)
+            .await?
+            .into_iter()
+            .flat_map(|entry| [entry.old, entry.new])
+            .flatten();
+        let ignores: Vec<String> =
+            sides.map(|side| side.path).filter(|path| file_name(path) == ".gitignore").collect();
+        self.checkout()?.revert_paths(tree, commit, &ignores).await
     }
 
     fn reusable(&self, command: &str, tree: &str) -> Option<Checked> {
@@ -169,6 +184,8 @@ impl Driver {
                             (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
                 return Err(Problem::failed(message.trim_end().trim_end_matches(':')).hint(hint).into());
             }
+            let standard = Event::StandardSet { command: command.clone(), check: Some(checked.id) };
+            self.record_all((head == base).then_some(standard))?;
             self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
             let failing: Vec<&String> = checked.measure.with(TestStatus::Failed).collect();
             if failing.is_empty() && !checked.measure.is_green() {

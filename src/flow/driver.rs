@@ -13,7 +13,7 @@ use crate::config::{self, Settings};
 use crate::git::{Checkout, Displaced, Remote, Repo};
 use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket};
 use crate::process::interrupt;
-use crate::report::progress;
+use crate::report::{progress, terminal};
 use crate::store::{self, Lease, Ledger, Store, views};
 
 pub struct Driver {
@@ -131,6 +131,12 @@ impl Driver {
         match config::load(&self.repo.main).await {
             Ok(newer) => {
                 let settings = Rc::new(self.settings().taking_up(&newer));
+                let before = self.settings();
+                for (name, value) in
+                    settings.given.iter().filter(|(name, value)| before.given.get(*name) != Some(value))
+                {
+                    terminal::note(&format!("{}{name} is now {value}", config::PREFIX));
+                }
                 self.settings.borrow_mut().0 = settings;
             }
             Err(error) => tracing::warn!("the changed settings are not taken up: {error:#}"),

@@ -155,9 +155,10 @@ impl Driver {
     async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
         let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
         let checkout = self.checkout()?;
-        self.reset(candidate, &check.tree, Leavings::Discard).await?;
+        let tree = self.with_ignores_of(candidate, &check.tree).await?;
+        self.reset(candidate, &tree, Leavings::Discard).await?;
         let runs = self.set_up(checkout).await?.is_none()
-            && self.check(checkout, &check.command, &check.tree, Purpose::Again).await?.measure.ran_tests();
+            && self.check(checkout, &check.command, &tree, Purpose::Again).await?.measure.ran_tests();
         self.reset(candidate, &self.repo.tree(candidate).await?, Leavings::Discard).await?;
         self.set_up(checkout).await?;
         Ok(runs)

@@ -104,8 +104,15 @@ pub fn short(id: &str) -> &str {
 /// The known name that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let scored =
-        known.into_iter().map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name));
+    // A name that lacks its end is as near as one with a single slip.
+    let distance = |name: String| {
+        if word.len() > 3 && name.starts_with(&word) && name != word {
+            1
+        } else {
+            strsim::damerau_levenshtein(&word, &name)
+        }
+    };
+    let scored = known.into_iter().map(|name| (distance(name.to_lowercase()), name));
     let (distance, name) = scored.min_by_key(|(distance, _)| *distance)?;
     (distance <= 1 + word.len() / 4).then_some(name)
 }

@@ -36,8 +36,12 @@ fn models_stay_frozen_until_a_setting_changes_them() {
     w.plan(2);
     w.set("MODELS", "cheap").full_with("--until 01-worktree").exits(0);
     assert_eq!(w.view("run-config.json")["roles"]["worker"]["model"], "sonnet");
-    w.script("worker:1", &["feature; autopilot set MODEL_WORKER my-model"]);
-    w.delivered(w.unset("MODELS").full(), &[]);
+    w.script("worker:1", &["reach working; await go; feature"]);
+    let run = w.unset("MODELS").spawn("--full work.md");
+    w.reached("working");
+    w.run("set MODEL_WORKER my-model").exits(0);
+    w.write("../go", "");
+    w.delivered(run.wait(), &[]);
     has(&w.calls("worker")[0].args, "--model\nsonnet");
     has(&w.calls("worker")[1].args, "--model\nmy-model");
     lacks(&w.calls("reviewer")[0].args, "--effort");

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment};
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use crate::model::{Finding, Problem, Role, Task, text};
@@ -94,6 +94,8 @@ impl Prompts {
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
+        // What does not bear on a role is empty, and so are its parts.
+        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
         environment.add_filter("data", data);
         for (name, source) in BUILT_IN {
             environment.add_template(name, source)?;
@@ -147,7 +149,8 @@ impl Prompts {
 }
 
 /// Fences outside text so that nothing in it can close the fence, and abridges it past `limit` bytes.
-fn data(content: String, limit: Option<usize>, file: Option<String>) -> String {
+fn data(content: Option<String>, limit: Option<usize>, file: Option<String>) -> String {
+    let content = content.unwrap_or_default();
     let limit = limit.unwrap_or(200_000);
     let shown = text::abridge(content.trim_end(), limit);
     let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);

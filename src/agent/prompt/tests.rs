@@ -93,6 +93,6 @@ fn a_broken_replacement_is_refused_by_name() {
 
 #[test]
 fn long_text_points_to_its_file() {
-    let shown = data("x".repeat(1000), Some(100), Some("plan.md".into()));
+    let shown = data(Some("x".repeat(1000)), Some(100), Some("plan.md".into()));
     assert!(shown.len() < 250 && shown.ends_with("`plan.md`."), "{shown}");
 }

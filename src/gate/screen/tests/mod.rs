@@ -51,10 +51,8 @@ fn the_checkout_and_its_records_stay() {
 
 #[test]
 fn disks_and_other_files_stay() {
-    refused(
-        "device",
-        "dd of=/dev/vdq\ncat a >> /dev/mapper/q\ncp a /dev/disk9\ncd /dev; ls | tee mmcblk9\ntar -xf a.tar -C /dev",
-    );
+    refused("outside", "tar -xf a.tar -C /srv/data\nunzip a.zip -d /srv/data");
+    refused("device", "dd of=/dev/vdq\ncat a >> /dev/mapper/q\ncp a /dev/disk9\ncd /dev; ls | tee mmcblk9");
     refused("formats", "mkfs -t xfs a\nsudo /usr/sbin/mkfs.vfat a\nmke2fs a\nwipefs -a a");
     refused("beyond recovery", "find . -name a -exec shred {} +");
     refused("empties", "truncate -s0 a\ntruncate a --size 0K\ntruncate -cs 00 a");
