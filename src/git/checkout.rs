@@ -133,7 +133,7 @@ impl Checkout {
             }
             self.scratch().text(&["read-tree", "--reset", "-u", tree]).await?;
             self.copy_index(SCRATCH, KNOWN)?;
-            self.git.update_submodules(&self.path).await?;
+            self.scratch().update_submodules(&self.path).await?;
             crate::process::crash_point();
         }
         self.attach(repo, head).await?;

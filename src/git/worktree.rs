@@ -75,6 +75,8 @@ impl Repo {
         // libgit2 insists on making the folder itself.
         let _ = fs::remove_dir(path);
         library.worktree(&name, path, Some(git2::WorktreeAddOptions::new().reference(Some(&reference))))?;
+        // libgit2 writes a full path here, which moving the repository would break.
+        fs::write(self.common.join("worktrees").join(name).join("commondir"), "../..\n")?;
         Ok(())
     }
 

@@ -76,6 +76,8 @@ fn code_and_names_are_no_commands() {
 fn what_should_fail_or_never_ends_is_no_command() {
     check(
         "`grep -r old src` returns no matches
+        `grep -c old src/app.py` prints 0
+        the script uses `rm -rf $TMP`
         `./tool a` and `./tool b` exit 1
         `./tool a` prints `usage` and exits with code `2`
         +`./tool a` works but `./tool b` fails with a message

@@ -57,13 +57,13 @@ impl Wording {
     pub fn only_mentions(&self) -> bool {
         let lead = pattern!(
             r"(?x) \b(?: prints?|outputs?|says?|shows?|contains?|includes?|mentions?|documents?|describes?|explains?
-                | suggests?|recommends?|logs|lists|reads|message|hint|text|string|line|error|warning|calls|invokes
+                | suggests?|recommends?|logs|lists|reads|message|hint|text|string|line|error|warning|calls|invokes|uses
                 | rejects?|refuses?|blocks?|denies|instead\ of|rather\ than|without|no|never|fails\ with
                 | (?:not|n't|never|no\ longer)\ (?:run|use|call|need|require)s?
               ) (?:\ (?:the|a|an|to|how|run|running|command|{SPAN},?|and|or))* $"
         );
         let verb = pattern!(
-            r"(?x) ^(?: (?:is|are|gets?)\ (?:documented|mentioned|described|listed|removed|gone|printed|shown|not\ (?:run|used|called)|never|no\ longer)
+            r"(?x) ^(?: (?:is|are|gets?)\ (?:used|documented|mentioned|described|listed|removed|gone|printed|shown|not\ (?:run|used|called)|never|no\ longer)
                 | exists?$ | appears?\ in | is\ executable$ )"
         );
         lead.is_match(&self.before) || verb.is_match(self.after.trim_end_matches('.'))
@@ -80,7 +80,7 @@ impl Wording {
                 | (?:returns?|prints?|gives?|reports?|shows?|raises?|throws?|with)\ an?\ (?:\w+\ )?error
                 | exit(?:s|ed|ing)?(?:\ (?:with|an?|exit|code|status|of))*:?\ [1-9][0-9]* | returns?\ [12]\W*$
                 | (?:no|zero|0)\ (?:\w+\ )?(?:match|matches|results?|hits?|occurrences?|output|lines|files|references)
-                | nothing | (?:is|be|returns?|back)\ empty )(?:\b|$)"
+                | ^(?:prints|outputs|gives)\ 0\W*$ | nothing | (?:is|be|returns?|back)\ empty )(?:\b|$)"
         );
         let passes = pattern!(r"\b(?:{PASSES}|{EXITS} (?:0|zero))\b");
         let (before, after) = (denied.replace_all(&self.before, ""), denied.replace_all(&self.after, ""));

@@ -36,7 +36,7 @@ impl Runner for Spec {
             "﹣" | "⚠" => TestStatus::Skipped,
             _ => return None,
         };
-        // A reason may stand in place of `# SKIP` or `# TODO`.
+        // A reason may stand in place of the directive that marks a test as skipped or to do.
         let noted = || text.rfind("ms) # ").and_then(|at| timed(&text[..at + "ms)".len()]));
         let ((name, time), status) = match (noted(), timed(text)) {
             (Some(parts), _) => (parts, TestStatus::Skipped),
