@@ -30,7 +30,7 @@ pub struct Driver {
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
     run: RefCell<Rc<Run>>,
-    _lease: Lease,
+    pub lease: Lease,
 }
 
 /// What to do with files that a reset overwrites.
@@ -55,20 +55,7 @@ impl Driver {
         let settings = RefCell::new((Rc::new(settings), settings_files(&repo.main)));
         let (ledger, run, fetched) = (RefCell::new(ledger), RefCell::new(Rc::new(run)), RefCell::new(ticket));
         let (store, opened) = (target.store, OnceCell::new());
-        Self {
-            repo,
-            remote,
-            options,
-            prompts,
-            store,
-            cross,
-            fetched,
-            opened,
-            settings,
-            ledger,
-            run,
-            _lease: lease,
-        }
+        Self { repo, remote, options, prompts, store, cross, fetched, opened, settings, ledger, run, lease }
     }
 
     /// The run as it stands. It does not follow later records.

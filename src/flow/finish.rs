@@ -16,6 +16,8 @@ use crate::store;
 pub struct Finish {
     pub run: Run,
     pub exit_code: u8,
+    /// Whoever follows the log reads on until the lease is gone, and is to see the summary.
+    _lease: store::Lease,
 }
 
 impl Driver {
@@ -46,7 +48,7 @@ impl Driver {
         self.notify(&stop).await;
         let _ = std::fs::remove_file(self.store.stop_request());
         terminal::end_live_view();
-        Finish { run, exit_code }
+        Finish { run, exit_code, _lease: self.lease }
     }
 
     /// Leaves the worktree as a person would want to find it, and an unfinished attempt safe under a ref.

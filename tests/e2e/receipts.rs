@@ -77,3 +77,15 @@ fn a_run_that_is_not_delivered_says_why_and_has_no_receipt() {
     has(&handover, "autopilot --name work --full");
     w.run("audit --name work").exits(3);
 }
+
+#[test]
+fn the_pull_request_lists_what_was_left_open_or_dismissed() {
+    let w = World::new();
+    w.script("reviewer", &["finds critical overflow; finds minor naming"])
+        .script("adversary", &["rules c1-r-001 drop"]);
+    w.delivered(w.full(), &[]);
+    let body = &w.prs()[0].body;
+    has(body.lines().nth(1).unwrap(), "1 critical finding dismissed");
+    has(body, "critical, dropped by the adversary: overflow");
+    has(body, "minor, **open**: naming");
+}
