@@ -103,7 +103,8 @@ impl PlanFile {
 }
 
 pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
-    let plan = markdown::read(&text::plain(text));
+    // Text pasted from a web page has non-breaking spaces, which no shell takes for spaces.
+    let plan = markdown::read(&text::plain(text).replace('\u{a0}', " "));
     match plan.tasks.len() {
         0 => Err(Problem::usage(format!("{shown} is empty"))
             .hint("write what is to be done, such as `## Task 1: Add search`")),
@@ -118,6 +119,13 @@ pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pasted_text_reads_like_typed_text() {
+        let typed = "## Task 1: One\n\nDone when `test -f a` exits 0.\n";
+        let pasted = typed.replace(' ', "\u{a0}").replace("##", "\x1b[1m##");
+        assert_eq!(read_plan(&pasted, "plan"), read_plan(typed, "plan"));
+    }
 
     #[test]
     fn a_name_drops_the_date_and_is_safe() {
