@@ -22,7 +22,7 @@ case $command in
   'pr list')
     all=''
     for number in *; do
-      [ -d "$number" ] || continue
+      [ -s "$number/url" ] || continue
       [ "$(< "$number/head")" = "$head" ] || continue
       all+="${all:+,}{\"number\":$number,\"url\":\"$(< "$number/url")\",\"state\":\"$(< "$number/state")\"}"
     done
@@ -31,8 +31,11 @@ case $command in
   'pr create')
     git -C "$WORLD/app.git" rev-parse --verify "refs/heads/$head" > /dev/null
     number=1
-    while [ -e "$number" ]; do number=$((number + 1)); done
-    mkdir "$number"
+    # Making the folder claims the number, since two runs may ask at once.
+    until mkdir "$number" 2> /dev/null; do
+      [ -d "$number" ]
+      number=$((number + 1))
+    done
     cd "$number"
     cat > body
     echo "$head" > ./head
