@@ -157,7 +157,7 @@ impl Run {
     fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
         let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
         let keys = plan.keys();
-        let Plan { title, preamble, tasks, rule, criteria } = plan;
+        let Plan { title, preamble, tasks, rule, criteria, .. } = plan;
         for (key, task) in keys.into_iter().zip(tasks) {
             let (accepted, redo) = before.get(&key).copied().unwrap_or_default();
             self.tasks.push(TaskState { key, task, accepted, redo });

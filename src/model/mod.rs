@@ -29,7 +29,7 @@ pub use finding::{
     Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
 };
 pub use limit::Window;
-pub use plan::{Plan, Rule, Task, Wish};
+pub use plan::{Order, Plan, Rule, Task, Wish};
 pub use problem::{Kind, Problem};
 pub use review::{Cross, Review, ReviewEvent, ReviewMove};
 pub use run::{PlanText, Run, Start, TaskState, TaskStatus};

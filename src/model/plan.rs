@@ -17,6 +17,27 @@ pub struct Plan {
     /// In file order.
     #[serde(default)]
     pub criteria: Vec<Wish>,
+    pub order: Order,
+    /// The branch that the plan asks for.
+    pub branch: Option<String>,
+    /// What was passed over in reading it, each with its line.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// What decides, besides a task's own `depends_on`, when it may start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    /// Each task needs the one before it.
+    #[default]
+    Listed,
+    /// Nothing does: the plan declares its dependencies.
+    Declared,
+    /// As listed, but with several slots neighbours that are marked `[P]` run together.
+    Marks,
+    /// As listed, but with several slots neighbours of equal priority run together.
+    Priorities,
 }
 
 /// The unit that one worker is given.
@@ -31,7 +52,10 @@ pub struct Task {
     /// The file marks it as done.
     pub done: bool,
     pub optional: bool,
+    /// The ids that the plan itself says it needs. Each is of an earlier task.
     pub depends_on: Vec<String>,
+    /// It may run beside the task before it, and beside all that that one may run beside.
+    pub joins_previous: bool,
     /// Where it starts in the file, from 1.
     pub line: usize,
 }
@@ -65,6 +89,8 @@ pub enum Rule {
     Boxes,
     #[strum(to_string = "a numbered list")]
     NumberedList,
+    #[strum(to_string = "a PRD's stories")]
+    Prd,
     #[default]
     #[strum(to_string = "the whole file as one task")]
     WholeFile,

@@ -57,7 +57,14 @@ pub fn read(text: &str) -> Plan {
     let title = outline.title.as_deref().map(|title| text::line(title, TITLE_WIDTH));
     let places: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(unique_ids(&found)).collect();
     let criteria = wishes::read(&lines, &outline, &places);
-    Plan { title, preamble: preamble(&lines, &found), tasks: tasks(&lines, found), rule, criteria }
+    Plan {
+        title,
+        preamble: preamble(&lines, &found),
+        tasks: tasks(&lines, found),
+        rule,
+        criteria,
+        ..Plan::default()
+    }
 }
 
 fn tasks(lines: &[&str], found: Vec<Found>) -> Vec<Task> {
@@ -71,6 +78,7 @@ fn tasks(lines: &[&str], found: Vec<Found>) -> Vec<Task> {
             done: found.done,
             optional: found.optional,
             depends_on: previous.replace(id.clone()).into_iter().collect(),
+            joins_previous: false,
             line: found.lines.start + 1,
             id,
         }
