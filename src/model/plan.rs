@@ -12,11 +12,13 @@ pub struct Plan {
     pub title: Option<String>,
     /// The text that belongs to no task: goals, context, closing notes.
     pub preamble: String,
+    /// In the order in which they run.
     pub tasks: Vec<Task>,
     pub rule: Rule,
     /// In file order.
     #[serde(default)]
     pub criteria: Vec<Wish>,
+    #[serde(default)]
     pub order: Order,
     /// The branch that the plan asks for.
     pub branch: Option<String>,
@@ -55,6 +57,7 @@ pub struct Task {
     /// The ids that the plan itself says it needs. Each is of an earlier task.
     pub depends_on: Vec<String>,
     /// It may run beside the task before it, and beside all that that one may run beside.
+    #[serde(default)]
     pub joins_previous: bool,
     /// Where it starts in the file, from 1.
     pub line: usize,
@@ -71,6 +74,9 @@ pub struct Wish {
     pub snippets: Vec<String>,
     /// The plan leaves it to a person.
     pub manual: bool,
+    /// The plan gives its snippets as commands, so nothing has to be guessed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub certain: bool,
 }
 
 /// Which shape of the file gave the tasks.

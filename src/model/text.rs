@@ -6,11 +6,29 @@ use std::sync::LazyLock;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use regex::Regex;
 
+/// The pattern of a Markdown code span.
+pub const CODE_SPAN: &str = "``[^`].*?``|`[^`]*`";
+
+/// A regex that is compiled once. The pattern is a format string, so that it can name constants.
+macro_rules! pattern {
+    ($pattern:literal) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(&std::fmt::format(format_args!($pattern))).expect("the pattern is valid")
+        });
+        &*REGEX
+    }};
+}
+pub(crate) use pattern;
+
 /// Reads a text file however an editor saved it, and gives it `\n` line ends. `None` means binary.
 pub fn decode(bytes: &[u8]) -> Option<String> {
-    let encoding = Encoding::for_bom(bytes).map_or_else(|| guess_encoding(bytes), |(encoding, _)| encoding);
-    let (text, _) = encoding.decode_with_bom_removal(bytes);
+    let (text, _) = encoding(bytes).decode_with_bom_removal(bytes);
     (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', ""))
+}
+
+/// The encoding in which `decode` reads these bytes.
+pub fn encoding(bytes: &[u8]) -> &'static Encoding {
+    Encoding::for_bom(bytes).map_or_else(|| guess_encoding(bytes), |(encoding, _)| encoding)
 }
 
 fn guess_encoding(bytes: &[u8]) -> &'static Encoding {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{linear, markdown};
+use super::{linear, markdown, prd};
 use crate::model::{Plan, Problem, TicketRef, text};
 use crate::process::secrets;
 
@@ -65,20 +65,14 @@ impl PlanFile {
             |error: std::io::Error| bad(&format!("cannot be read: {error}"), "check its permissions");
         let about = path.metadata().map_err(unreadable)?;
         if !about.is_file() {
-            return Err(bad("is not a file", "name the plan's Markdown file"));
+            return Err(bad("is not a file", "name the plan's Markdown or JSON file"));
         }
         if about.len() > PLAN_LIMIT {
             return Err(bad("is larger than the limit of 4 MB for a plan", "split it into several plans"));
         }
         let decoded = text::decode(&std::fs::read(path).map_err(unreadable)?);
-        let text =
-            decoded.ok_or_else(|| bad("is not a text file", "a plan is Markdown; save it as plain text"))?;
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            return Err(bad(
-                "is JSON, and this version reads only Markdown plans",
-                "write its tasks as Markdown",
-            ));
-        }
+        let text = decoded
+            .ok_or_else(|| bad("is not a text file", "a plan is Markdown or JSON; save it as plain text"))?;
         let text = secrets::mask(&text).into_owned();
         Ok(Self { plan: read_plan(&text, shown)?, path: path.canonicalize().map_err(unreadable)?, text })
     }
@@ -102,18 +96,26 @@ impl PlanFile {
     }
 }
 
+/// Reads a Markdown plan or a PRD, with its tasks in run order. `shown` is what to call it in a message.
 pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
     // Text pasted from a web page has non-breaking spaces, which no shell takes for spaces.
-    let plan = markdown::read(&text::plain(text).replace('\u{a0}', " "));
-    match plan.tasks.len() {
-        0 => Err(Problem::usage(format!("{shown} is empty"))
-            .hint("write what is to be done, such as `## Task 1: Add search`")),
-        n if n > TASK_LIMIT => {
-            Err(Problem::usage(format!("{shown} has {n} tasks, over the limit of {TASK_LIMIT}"))
-                .hint("split it into several plans"))
+    let text = text.replace('\u{a0}', " ");
+    let is_named_json = Path::new(shown).extension().is_some_and(|kind| kind.eq_ignore_ascii_case("json"));
+    let named = |problem: Problem| Problem { message: format!("{shown} {}", problem.message), ..problem };
+    let read = if prd::is_json(&text) || is_named_json {
+        prd::unordered(&text).map_err(named)?
+    } else {
+        markdown::unordered(&text::plain(&text))
+    };
+    match read.plan.tasks.len() {
+        0 => {
+            Err(Problem::usage("is empty").hint("write what is to be done, such as `## Task 1: Add search`"))
         }
-        _ => Ok(plan),
+        n if n > TASK_LIMIT => Err(Problem::usage(format!("has {n} tasks, over the limit of {TASK_LIMIT}"))
+            .hint("split it into several plans")),
+        _ => read.ordered(),
     }
+    .map_err(named)
 }
 
 #[cfg(test)]

@@ -3,5 +3,12 @@
 mod input;
 pub mod linear;
 pub mod markdown;
+mod order;
+mod prd;
+mod tick;
+mod wish;
 
 pub use input::{Input, PlanFile, read_plan};
+pub use tick::{differs_only_in_ticks, tick};
+
+const TITLE_WIDTH: usize = 200;

@@ -1,8 +1,8 @@
 //! Knows the usual servers, watchers and interactive programs, which would run until their deadline.
 
-use super::pattern;
 use crate::gate::screen::listed;
 use crate::gate::screen::wrappers::{program, unwrap};
+use crate::model::text::pattern;
 
 const ALWAYS: &str = "watch watchexec entr nodemon air uvicorn gunicorn hypercorn daphne puma serve http-server \
     live-server webpack-dev-server redis-server mongod ngrok top htop vi vim nano emacs code xdg-open ptw";

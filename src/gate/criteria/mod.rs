@@ -13,20 +13,12 @@ use self::shape::Shape;
 use self::wording::Wording;
 use crate::model::Wish;
 
-/// A regex that is compiled once. The pattern is a format string, so that it can name constants.
-macro_rules! pattern {
-    ($pattern:literal) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new(&std::fmt::format(format_args!($pattern))).expect("the pattern is valid")
-        });
-        &*REGEX
-    }};
-}
-use pattern;
-
 /// `exists` says whether a first word is a program on `PATH`, a shell builtin or a path in the repository.
 /// The commands have not been screened.
 pub fn commands(wish: &Wish, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    if wish.certain {
+        return wish.snippets.clone();
+    }
     let mut commands = Vec::new();
     for snippet in wish.snippets.iter().filter(|_| !wish.manual) {
         let command = snippet.trim().trim_start_matches("$ ").to_owned();

@@ -1,8 +1,9 @@
 //! Tells from a snippet alone whether it is a command that can run here and will end.
 
-use super::{endless, pattern};
+use super::endless;
 use crate::gate::screen::shell::{self, Form, Script};
 use crate::gate::screen::{listed, screen};
+use crate::model::text::pattern;
 
 /// Stands for an expansion.
 const HOLE: &str = "$";

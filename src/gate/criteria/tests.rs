@@ -26,6 +26,12 @@ fn check(cases: &str) {
 }
 
 #[test]
+fn a_certain_command_is_run_whatever_it_looks_like() {
+    let wish = Wish { certain: true, ..wish("The old call fails: `absent`") };
+    assert_eq!(commands(&wish, &|_| false), ["absent"]);
+}
+
+#[test]
 fn commands_that_should_pass() {
     check(
         r#"Done when +`grep -q hello greeting.txt` exits 0

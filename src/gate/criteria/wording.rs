@@ -1,7 +1,6 @@
 //! Reads what a criterion's sentence says about one of its snippets. Only English is understood.
 
-use super::pattern;
-use crate::model::text;
+use crate::model::text::{self, CODE_SPAN, pattern};
 
 /// Stands for a code span, so that its words are not taken for the sentence's.
 const SPAN: char = '§';
@@ -98,7 +97,7 @@ impl Wording {
 }
 
 fn spans() -> &'static regex::Regex {
-    pattern!("``[^`].*?``|`[^`]*`")
+    pattern!("{CODE_SPAN}")
 }
 
 /// Numbers stay, for "exits `1`".

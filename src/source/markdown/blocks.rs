@@ -1,8 +1,9 @@
 //! Joins lines into the units that criteria are read from: headings, items, paragraphs and fences.
 
-use super::label::{self, pattern};
+use super::label::{self};
 use super::outline::{Heading, Outline};
 use super::visible::Line;
+use crate::model::text::pattern;
 
 pub struct Block<'a> {
     pub line: usize,

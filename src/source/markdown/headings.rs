@@ -59,8 +59,8 @@ pub fn whole_file(outline: &Outline) -> Vec<Found> {
         label::words(label::Checkbox::split(text).1)
     });
     let top = heading.map_or(0, |heading| heading.lines.start);
-    let done = is_ticked(outline, &(top..lines.end)).unwrap_or(marked);
-    vec![Found { id: None, title, lines, done, optional: false }]
+    let (boxes, ticked) = progress(outline, &(top..lines.end));
+    vec![Found { id: None, title, lines, done: ticked.unwrap_or(marked), optional: false, boxes }]
 }
 
 /// The wanted headings with this kind of id, at the shallowest level that has any.
@@ -78,26 +78,28 @@ fn sections(outline: &Outline, headings: &[Labelled]) -> Vec<Found> {
     let section = |(index, (heading, label)): (usize, &Labelled)| {
         let end = headings.get(index + 1).map_or(heading.lines.end, |(next, _)| next.lines.start);
         let lines = heading.lines.start..end;
-        let done = is_ticked(outline, &lines).unwrap_or_else(|| is_marked(outline, heading));
-        Found { id: Some(label.id.clone()), title: label.title.clone(), lines, done, optional: false }
+        let (boxes, ticked) = progress(outline, &lines);
+        let done = ticked.unwrap_or_else(|| is_marked(outline, heading));
+        Found { id: Some(label.id.clone()), title: label.title.clone(), lines, done, optional: false, boxes }
     };
     headings.iter().enumerate().map(section).collect()
 }
 
-/// What the boxes in these lines say about being done, if they say anything.
-fn is_ticked(outline: &Outline, lines: &Range<usize>) -> Option<bool> {
+/// The boxes in these lines that are the driver's to tick, and what all of them say about being done.
+fn progress(outline: &Outline, lines: &Range<usize>) -> (Vec<usize>, Option<bool>) {
     let is_manual = |item: &&Item| {
         let from = item.section.and_then(|section| outline.headings[section].manual_from);
-        from.is_some_and(|line| line > lines.start)
+        item.labelled_manual || from.is_some_and(|line| line > lines.start)
     };
     let ticked = |boxes: &[&Item]| boxes.iter().all(|item| item.checkbox.is_some_and(|it| it.ticked));
     // Manual checks often stay open on finished work, so they can only speak for it.
     let (manual, others): (Vec<_>, Vec<_>) = outline.boxes_in(lines).partition(is_manual);
-    if others.is_empty() {
+    let done = if others.is_empty() {
         (!manual.is_empty() && ticked(&manual)).then_some(true)
     } else {
         Some(ticked(&others))
-    }
+    };
+    (others.iter().map(|item| item.lines.start).collect(), done)
 }
 
 fn is_marked(outline: &Outline, heading: &Heading) -> bool {

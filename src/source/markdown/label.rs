@@ -2,21 +2,11 @@
 
 use regex::Captures;
 
-/// A regex that is compiled once. The pattern is a format string, so that it can name constants.
-macro_rules! pattern {
-    ($pattern:literal) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new(&std::fmt::format(format_args!($pattern))).expect("the pattern is valid")
-        });
-        &*REGEX
-    }};
-}
-pub(super) use pattern;
+use crate::model::text::{CODE_SPAN, pattern};
 
-pub const CODE_SPAN: &str = "``[^`].*?``|`[^`]*`";
 const DONE_WORD: &str = "(?i:done|completed?)";
 /// The bounds keep an id short enough to be part of a file name.
-const NUMBER: &str = r"[0-9]{1,9}[a-zA-Z]?(?:\.[0-9]{1,9}[a-zA-Z]?){0,5}";
+pub const NUMBER: &str = r"[0-9]{1,9}[a-zA-Z]?(?:\.[0-9]{1,9}[a-zA-Z]?){0,5}";
 /// What parts an id from its title, other than a space.
 const STOP: &str = r"(?:\s*(?:[:：)\]—–]|[.-](?:\s|$)|$))";
 
@@ -74,7 +64,7 @@ impl Label {
 pub fn list_marker(text: &str) -> Option<(Option<u32>, &str)> {
     let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let (number, rest) = match &text[..text.len() - after_digits.len()] {
-        "" => (None, text.strip_prefix(['-', '*', '+'])?),
+        "" => (None, text.strip_prefix(['-', '*', '+', '•', '◦', '▪', '‣'])?),
         digits => (Some(digits.parse().ok()?), after_digits.strip_prefix(['.', ')'])?),
     };
     (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (number, rest.trim_start()))

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Found;
 use super::label::{self, Kind, Label};
 use super::outline::{Item, Outline};
+use super::topic;
 use crate::model::text;
 
 /// A list item with its first line taken apart.
@@ -34,8 +35,17 @@ impl<'a> Entry<'a> {
     }
 
     fn found(&self, id: Option<String>) -> Found {
-        let optional = self.item.checkbox.is_some_and(|checkbox| checkbox.optional);
-        Found { id, title: self.words.clone(), lines: self.item.lines.clone(), done: self.done, optional }
+        let optional = self.item.checkbox.is_some_and(|checkbox| checkbox.optional)
+            || topic::is_optional(self.label.as_ref().map_or(&self.words, |label| &label.title));
+        let boxes = self.item.checkbox.map(|_| self.item.lines.start).into_iter().collect();
+        Found {
+            id,
+            title: self.words.clone(),
+            lines: self.item.lines.clone(),
+            done: self.done,
+            optional,
+            boxes,
+        }
     }
 }
 
@@ -71,6 +81,7 @@ fn merge_repeats(tasks: impl Iterator<Item = Found>) -> Vec<Found> {
             if adjacent && last.id == task.id && text::fold(&last.title) == text::fold(&task.title) {
                 last.lines.end = last.lines.end.max(task.lines.end);
                 last.done |= task.done;
+                last.boxes.extend(task.boxes);
                 continue;
             }
             last.lines.end = last.lines.end.min(task.lines.start);
@@ -102,7 +113,7 @@ fn leaves(mut tasks: Vec<Found>) -> Vec<Found> {
 }
 
 /// `1` and `1.2` for `1.2.3`.
-fn ancestors(id: &str) -> impl Iterator<Item = &str> {
+pub fn ancestors(id: &str) -> impl Iterator<Item = &str> {
     id.match_indices('.').map(|(at, _)| &id[..at])
 }
 

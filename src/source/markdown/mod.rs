@@ -6,10 +6,15 @@
 mod blocks;
 mod headings;
 mod label;
+mod layout;
+mod links;
 mod lists;
+mod mentions;
+mod names;
 mod outline;
 #[cfg(test)]
 mod tests;
+mod ticks;
 mod topic;
 mod visible;
 mod wishes;
@@ -17,10 +22,13 @@ mod wishes;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use self::outline::Outline;
+use self::links::Links;
+use self::outline::{Heading, Outline};
+pub(super) use self::ticks::{blanks, ticks};
+use self::topic::Topic;
+use super::TITLE_WIDTH;
+use super::order::Unordered;
 use crate::model::{Plan, Rule, Task, text};
-
-const TITLE_WIDTH: usize = 200;
 
 /// A task as a rule finds it, before it has a unique id and a place in the order.
 struct Found {
@@ -29,6 +37,8 @@ struct Found {
     lines: Range<usize>,
     done: bool,
     optional: bool,
+    /// The lines of the boxes that say it is done.
+    boxes: Vec<usize>,
 }
 
 /// Gives a plan's tasks in file order and without overlap, or none if it has another shape.
@@ -45,45 +55,59 @@ const PRECEDENCE: [(Rule, Finder); 8] = [
     (Rule::WholeFile, headings::whole_file),
 ];
 
-/// Reads a plan from text with `\n` line ends. Only a file that shows nothing has no tasks.
+/// The tasks and criteria of a text with `\n` line ends, in file order and without dependencies.
+/// Only a file that shows nothing has no tasks.
 pub fn read(text: &str) -> Plan {
-    let lines: Vec<&str> = text.lines().collect();
-    let outline = Outline::new(visible::lines(&lines));
-    let (rule, found) = PRECEDENCE
-        .iter()
-        .map(|(rule, find)| (*rule, find(&outline)))
-        .find(|(_, found)| !found.is_empty())
-        .unwrap_or_default();
-    let title = outline.title.as_deref().map(|title| text::line(title, TITLE_WIDTH));
-    let places: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(unique_ids(&found)).collect();
-    let criteria = wishes::read(&lines, &outline, &places);
-    Plan {
-        title,
-        preamble: preamble(&lines, &found),
-        tasks: tasks(&lines, found),
-        rule,
-        criteria,
-        ..Plan::default()
-    }
+    unordered(text).plan
 }
 
-fn tasks(lines: &[&str], found: Vec<Found>) -> Vec<Task> {
-    let mut previous = None;
+pub(super) fn unordered(text: &str) -> Unordered {
+    let lines: Vec<&str> = text.lines().collect();
+    let outline = Outline::new(visible::lines(&lines));
+    let (rule, mut found) = find(&outline);
     let ids = unique_ids(&found);
-    let task = |(found, id): (Found, String)| {
+    let Links { places, order, warnings } = links::read(&outline, rule, &mut found, &ids);
+    let extents: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(ids.iter().cloned()).collect();
+    let task = |(found, id): (&Found, String)| {
         let title = text::line(&found.title, TITLE_WIDTH);
         Task {
+            optional: found.optional || (rule != Rule::WholeFile && is_left_to_user(&outline, found)),
             title: if title.is_empty() { format!("Task {id}") } else { title },
             body: passage(&lines[found.lines.clone()]),
             done: found.done,
-            optional: found.optional,
-            depends_on: previous.replace(id.clone()).into_iter().collect(),
-            joins_previous: false,
             line: found.lines.start + 1,
             id,
+            ..Task::default()
         }
     };
-    found.into_iter().zip(ids).map(task).collect()
+    let plan = Plan {
+        title: outline.title.as_deref().map(|title| text::line(title, TITLE_WIDTH)),
+        preamble: preamble(&lines, &found),
+        tasks: found.iter().zip(ids).map(task).collect(),
+        rule,
+        criteria: wishes::read(&lines, &outline, &extents),
+        order,
+        branch: None,
+        warnings,
+    };
+    Unordered { plan, places }
+}
+
+fn find(outline: &Outline) -> (Rule, Vec<Found>) {
+    let mut results = PRECEDENCE.iter().map(|(rule, find)| (*rule, find(outline)));
+    results.find(|(_, found)| !found.is_empty()).unwrap_or_default()
+}
+
+/// Whether its heading, or one above it, makes a task optional or a check for a person.
+fn is_left_to_user(outline: &Outline, task: &Found) -> bool {
+    let is_title = |heading: &&Heading| heading.level == 1 && outline.title.as_ref() == Some(&heading.text);
+    let is_box = task.boxes.first() == Some(&task.lines.start);
+    outline.headings_over(task.lines.start).filter(|heading| !is_title(heading)).any(|heading| {
+        heading.optional
+            || (is_box
+                && heading.topic == Topic::Criteria
+                && heading.manual_from == Some(heading.lines.start))
+    })
 }
 
 /// A repeated id gets a suffix: `2`, `2_2`, `2_3`. No id that is read from a plan has a `_`.

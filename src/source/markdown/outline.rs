@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::label::{self, Checkbox, Kind, Label, pattern};
+use super::label::{self, Checkbox, Kind, Label};
 use super::topic::{self, Scope, Topic};
 use super::visible::Line;
+use crate::model::text::pattern;
 
 pub struct Outline {
     pub lines: Vec<Line>,
@@ -21,6 +22,7 @@ pub struct Heading {
     pub text: String,
     pub label: Option<Label>,
     pub marked_done: bool,
+    pub optional: bool,
     pub parent: Option<usize>,
     pub topic: Topic,
     pub scope: Scope,
@@ -40,6 +42,8 @@ pub struct Item {
     /// The nearest item around it that is a box.
     pub outer_box: Option<usize>,
     pub section: Option<usize>,
+    /// It stands below a label such as `**Manual checks:**`.
+    pub labelled_manual: bool,
 }
 
 impl Outline {
@@ -54,6 +58,17 @@ impl Outline {
 
     pub fn scope(&self, item: &Item) -> Scope {
         item.section.map(|section| self.headings[section].scope).unwrap_or_default()
+    }
+
+    /// The last heading at or above a line.
+    pub fn section_at(&self, line: usize) -> Option<usize> {
+        self.headings.partition_point(|heading| heading.lines.start <= line).checked_sub(1)
+    }
+
+    /// The heading that a line is, or stands under, and those above it.
+    pub fn headings_over(&self, line: usize) -> impl Iterator<Item = &Heading> {
+        let nearest = self.section_at(line).map(|section| &self.headings[section]);
+        std::iter::successors(nearest, |heading| self.headings.get(heading.parent?))
     }
 
     /// The boxes that start within these lines.
@@ -121,8 +136,21 @@ impl Heading {
             Some(_) => Topic::Other,
         };
         let marked_done = marked || checkbox.is_some_and(|checkbox| checkbox.ticked);
+        let title = label.as_ref().map_or(text, |label| &label.title);
+        let optional = topic::is_optional(title) || topic::names_options(title);
         let (text, scope) = (text.to_owned(), Scope::default());
-        Self { lines, level, text, label, marked_done, parent: None, topic, scope, manual_from: None }
+        Self {
+            lines,
+            level,
+            text,
+            label,
+            marked_done,
+            optional,
+            parent: None,
+            topic,
+            scope,
+            manual_from: None,
+        }
     }
 }
 
@@ -139,7 +167,7 @@ fn blocks(lines: &[Line]) -> (Vec<Heading>, Vec<Item>) {
     // The items that the next line could still belong to, outermost first.
     let mut open: Vec<usize> = Vec::new();
     let mut end = 0;
-    let mut in_paragraph = false;
+    let (mut in_paragraph, mut labelled_manual) = (false, false);
     for (at, line) in lines.iter().enumerate() {
         let Line::Text { indent, text } = line else {
             in_paragraph &= matches!(line, Line::Hidden);
@@ -159,6 +187,7 @@ fn blocks(lines: &[Line]) -> (Vec<Heading>, Vec<Item>) {
         }
         if let Some((level, text)) = heading {
             headings.push(Heading::new(at..lines.len(), level, text));
+            labelled_manual = false;
         } else if let Some((number, text)) = marker {
             let (checkbox, text) = Checkbox::split(text);
             let outer_box =
@@ -172,8 +201,11 @@ fn blocks(lines: &[Line]) -> (Vec<Heading>, Vec<Item>) {
                 nested: !open.is_empty(),
                 outer_box,
                 section: headings.len().checked_sub(1),
+                labelled_manual,
             });
             open.push(items.len() - 1);
+        } else if open.is_empty() {
+            labelled_manual = topic::is_manual_label(text).unwrap_or(labelled_manual);
         }
         (end, in_paragraph) = (at + 1, !is_break);
     }

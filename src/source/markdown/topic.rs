@@ -1,6 +1,7 @@
 //! Tells from a heading's words what its section is for.
 
-use super::label::{Kind, Label, pattern};
+use super::label::{Kind, Label};
+use crate::model::text::pattern;
 
 const ASIDE: &str = "risks?|decisions?|questions?|alternatives?|notes?|overview|summary|references?\
     |out of scope|non goals|not doing|^(?:(?:key|new|affected|modified|critical|relevant) )?files?";
@@ -72,6 +73,27 @@ impl Topic {
 /// Whether a heading is over checks that a person makes.
 pub fn is_manual(title: &str) -> bool {
     pattern!(r"^manual\b|\bmanual$|\bmanual (?:verification|test|check|qa)").is_match(&lower_words(title))
+}
+
+/// Whether a label on a line of its own is over such checks. `None` means that the line is no label.
+pub fn is_manual_label(line: &str) -> Option<bool> {
+    let manual = pattern!(r"^manual(?: (?:verification|test(?:s|ing)?|checks?|qa))?$");
+    (line.starts_with("**") || line.ends_with(':')).then(|| manual.is_match(&lower_words(line)))
+}
+
+/// Whether a task's title, or a heading over tasks, says that the work may be left undone.
+pub fn is_optional(title: &str) -> bool {
+    pattern!(
+        r"(?xi) ^ (?:\[\w+\]\s*)* [(\[] (?:optional|future) [)\]] | \s [(\[] (?:optional|future) [)\]] [.:]? $
+          | ^optional:"
+    )
+    .is_match(title)
+}
+
+/// Whether a heading says nothing but that its tasks are optional.
+pub fn names_options(title: &str) -> bool {
+    pattern!("^(?:(?:optional|future)(?: (?:tasks|work|enhancements|improvements))?|nice to haves?)$")
+        .is_match(&lower_words(title))
 }
 
 fn lower_words(title: &str) -> String {

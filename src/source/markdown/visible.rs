@@ -1,6 +1,7 @@
 //! Hides what is not structure: front matter, HTML comments and code fences. Lines keep their numbers.
 
-use super::label::{CODE_SPAN, list_marker, pattern};
+use super::label::list_marker;
+use crate::model::text::{CODE_SPAN, pattern};
 
 pub enum Line {
     Blank,

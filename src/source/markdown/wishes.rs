@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::blocks::{self, Block, Form};
-use super::label::{self, CODE_SPAN, Kind, Label, pattern};
+use super::label::{self, Kind, Label};
 use super::outline::{Heading, Outline};
 use super::topic::{self, Topic};
-use crate::model::{Wish, text};
+use crate::model::Wish;
+use crate::model::text::{self, CODE_SPAN, pattern};
+use crate::source::wish::{self, WIDTH};
 
-const WIDTH: usize = 2000;
 const LEAD_WIDTH: usize = 200;
 
 /// A stretch of the plan in which everything is a criterion.
@@ -134,7 +135,7 @@ impl Reader<'_> {
     }
 
     fn criterion(&mut self, line: usize, words: &str, manual: bool, end: usize) {
-        let snippets = spans(words);
+        let snippets = wish::spans(words);
         let leads = words.ends_with(':');
         if !leads || !snippets.is_empty() {
             self.push(line, words, snippets, manual);
@@ -161,9 +162,7 @@ impl Reader<'_> {
             return;
         }
         for command in blocks::commands(&block.text, lines) {
-            let words =
-                if command.contains('`') { format!("`` {command} ``") } else { format!("`{command}`") };
-            self.push(block.line, &words, vec![command], section.manual);
+            self.push(block.line, &wish::quoted(&command), vec![command], section.manual);
         }
     }
 
@@ -197,17 +196,9 @@ impl Reader<'_> {
 
     fn push(&mut self, line: usize, words: &str, snippets: Vec<String>, manual: bool) {
         let lead = self.lead.as_ref().map_or("", |lead| &lead.text);
-        let text = text::line(&format!("{lead} {words}"), WIDTH);
-        let manual = manual
-            || pattern!(r"(?i)^manual(?:ly\b|:| (?:test|check|qa))|[(\[]manual(?:ly)?[)\]]").is_match(&text);
-        if !text.is_empty() && !pattern!(r"^\W*(?i:n/a|not applicable)\b").is_match(words) {
-            self.wishes.push(Wish {
-                task: self.task(line).map(|(_, id)| id.clone()),
-                text,
-                snippets,
-                manual,
-            });
-        }
+        let task = self.task(line).map(|(_, id)| id.clone());
+        let found = wish::worded(lead, words);
+        self.wishes.extend(found.map(|wish| Wish { task, snippets, manual: manual || wish.manual, ..wish }));
     }
 }
 
@@ -216,13 +207,4 @@ fn title<'a>(written: &str, words: &'a str) -> Option<(&'a str, &'a str)> {
     let is_bold = pattern!(r"^\*\*[^*]+\*\*$").is_match(written);
     let (title, rest) = words.split_once(':').or(is_bold.then_some((words, "")))?;
     (!title.contains('`')).then(|| (title.trim(), rest.trim()))
-}
-
-fn spans(words: &str) -> Vec<String> {
-    let inner = |span: &str| {
-        let inside = span.strip_prefix("``").and_then(|span| span.strip_suffix("``"));
-        inside.unwrap_or_else(|| span.trim_matches('`')).trim().to_owned()
-    };
-    let spans = pattern!("{CODE_SPAN}").find_iter(words).map(|span| inner(span.as_str()));
-    spans.filter(|span| !span.is_empty()).collect()
 }

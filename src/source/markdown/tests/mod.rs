@@ -1,5 +1,6 @@
 //! Small plans and the tasks that they give.
 
+mod links;
 mod properties;
 mod wishes;
 
@@ -52,7 +53,7 @@ fn boxes_with_ids() {
     check(
         Rule::BoxesWithIds,
         &[
-            ("## Phase 1\n- [X] T004 [P] Dig\n- [P] no box\n- [ ] T002 Sow", "+T004 [P] Dig | T002 Sow"),
+            ("## Phase 1\n- [X] T004 [P] Dig\n- [P] no box\n- [ ] T002 Sow", "+T004 Dig | T002 Sow"),
             (
                 "- [x] 2. Beds\n  - [-] 2.1 Dig\n- [ ]* 2.10 Sow\n- [~] 3. Reap",
                 "2.1 Dig | ?2.10 Sow | 3 Reap",
@@ -222,9 +223,23 @@ fn text_goes_to_its_task_or_to_the_preamble() {
 }
 
 #[test]
-fn tasks_know_their_line_and_follow_each_other() {
+fn tasks_know_their_line() {
     let plan = read("---\nkey: value\n---\n# The **garden**\n- [ ] T9 Dig\n\n- [ ] T3 Sow\n");
     assert_eq!(plan.title.as_deref(), Some("The garden"));
-    let places: Vec<_> = plan.tasks.iter().map(|task| (task.line, task.depends_on.join(","))).collect();
-    assert_eq!(places, [(5, String::new()), (7, "T9".into())]);
+    assert_eq!(plan.tasks.iter().map(|task| task.line).collect::<Vec<_>>(), [5, 7]);
+}
+
+#[test]
+fn some_tasks_are_left_to_the_user() {
+    for (text, optional) in [
+        ("## Phase 1: Dig\n## Phase 2: Pave (Future)\n## Phase 3: Optional: Paint", "2 3"),
+        ("- [ ] Add an optional gate\n- [ ] Paint (optional)\n- [ ] Call `f(optional)`", "2"),
+        ("- [ ] 1. Dig\n- [ ] 2. [Optional] Shed\n- [ ] 2.1 Paint", "2.1"),
+        ("## Now\n- [ ] Dig\n## Nice to have\n### Shed\n- [ ] Paint\n## Optional gates\n- [ ] Hang", "2"),
+        ("- [ ] 1.1 Dig\n- [ ] 1.2 Sow\n## 2. Manual testing\n- [ ] 2.1 Look", "2.1"),
+        ("# Garden (future)\n## Manual watering\n- [ ] Dig", ""),
+    ] {
+        let ids = read(text).tasks.into_iter().filter(|task| task.optional).map(|task| task.id);
+        assert_eq!(ids.collect::<Vec<_>>().join(" "), optional, "in:\n{text}");
+    }
 }

@@ -7,6 +7,7 @@ use proptest::sample::select;
 
 use super::{read, summary};
 use crate::model::Rule;
+use crate::source::{differs_only_in_ticks, read_plan, tick};
 
 /// The text of one task in each shape: `{n}` is its number, `{t}` its title, `{x}` a box, `{m}` a mark.
 const SHAPES: &[(Rule, &str)] = &[
@@ -82,6 +83,10 @@ const PIECES: &[&str] = &[
     "\u{a0}",
     "\x1b[1m",
     "key: ",
+    " (after 1)",
+    " (after 2-T3)",
+    "\nDepends on: ",
+    "[P] ",
 ];
 
 fn scramble() -> impl Strategy<Value = String> {
@@ -102,7 +107,7 @@ proptest! {
     #[test]
     fn any_text_gives_usable_tasks(text in scramble()) {
         let mut ids = HashSet::new();
-        for task in read(&text).tasks {
+        for task in read_plan(&text, "plan").unwrap_or_default().tasks {
             prop_assert!(!task.id.is_empty());
             prop_assert!(task.id.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)));
             prop_assert!(task.depends_on.iter().all(|id| ids.contains(&id.to_lowercase())));
@@ -117,6 +122,18 @@ proptest! {
         for wish in &plan.criteria {
             prop_assert!(!wish.text.is_empty() && !wish.text.contains(char::is_control));
             prop_assert!(wish.task.iter().all(|id| plan.tasks.iter().any(|task| task.id == *id)));
+        }
+    }
+
+    #[test]
+    fn any_text_keeps_its_meaning_when_ticked(text in scramble()) {
+        let read = |file: &[u8]| read_plan(&crate::model::text::decode(file)?, "plan").ok();
+        let before = read(text.as_bytes()).unwrap_or_default();
+        if let Some(ticked) = tick(text.as_bytes(), &before.keys()) {
+            let after = read(&ticked).unwrap();
+            prop_assert!(differs_only_in_ticks(text.as_bytes(), &ticked));
+            prop_assert_eq!(tick(&ticked, &after.keys()), None);
+            prop_assert_eq!((after.keys(), after.criteria), (before.keys(), before.criteria));
         }
     }
 
@@ -136,7 +153,7 @@ proptest! {
         (rule, shape) in select(SHAPES),
         tasks in prop::collection::vec((select(&["dig", "write the notes", "検索 `x`"][..]), any::<bool>()), 2..6),
         (above, between) in (select(ABOVE), select(BETWEEN)),
-        (bullet, indent) in (select(&["- ", "* ", "+\t"][..]), select(&["    ", "  ", "\t"][..])),
+        (bullet, indent) in (select(&["- ", "* ", "+\t", "• "][..]), select(&["    ", "  ", "\t"][..])),
         case in select(&[str::to_owned as fn(&str) -> String, str::to_lowercase, str::to_uppercase][..]),
     ) {
         let (mut written, mut expected) = (Vec::new(), Vec::new());

@@ -1,0 +1,149 @@
+//! Puts a plan's tasks in run order, in which each comes after all that it needs.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+
+use crate::model::{Order, Plan, Problem, Task, text};
+
+/// A plan as a reader finds it: in file order, and with `order` as it would be if any tasks joined.
+pub struct Unordered {
+    pub plan: Plan,
+    /// One for each task.
+    pub places: Vec<Place>,
+}
+
+#[derive(Clone, Default)]
+pub struct Place {
+    pub needs: Vec<Need>,
+    /// Of the tasks that are free to go next, the lowest rank does, and then the first in the file.
+    pub rank: i64,
+    /// Neighbours of one cohort and rank may run together.
+    pub cohort: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Need {
+    /// Its position in the file.
+    pub task: usize,
+    /// Where the need is written, from 1.
+    pub line: usize,
+}
+
+impl Unordered {
+    /// A problem's message lacks its subject, which is the file's name.
+    pub fn ordered(self) -> Result<Plan, Problem> {
+        let Self { mut plan, mut places } = self;
+        for place in &mut places {
+            let mut seen = HashSet::new();
+            place.needs.retain(|need| seen.insert(need.task));
+        }
+        let sequence = sequence(&places).map_err(|cycle| refusal(&cycle, &plan.tasks))?;
+        let ids: Vec<String> = plan.tasks.iter().map(|task| task.id.clone()).collect();
+        let joins = |place: &Place, before: usize| {
+            place.cohort.is_some()
+                && (place.cohort, place.rank) == (places[before].cohort, places[before].rank)
+                && place.needs.iter().all(|need| need.task != before)
+        };
+        let (mut tasks, mut previous) = (Vec::new(), None);
+        for at in sequence {
+            let place = &places[at];
+            tasks.push(Task {
+                depends_on: place.needs.iter().map(|need| ids[need.task].clone()).collect(),
+                joins_previous: plan.order != Order::Declared && previous.is_some_and(|it| joins(place, it)),
+                ..std::mem::take(&mut plan.tasks[at])
+            });
+            previous = Some(at);
+        }
+        if plan.order != Order::Declared && !tasks.iter().any(|task| task.joins_previous) {
+            plan.order = Order::Listed;
+        }
+        Ok(Plan { tasks, ..plan })
+    }
+}
+
+/// The tasks' positions in run order, or else the needs that make up a cycle.
+fn sequence(places: &[Place]) -> Result<Vec<usize>, Vec<Need>> {
+    let mut waits: Vec<usize> = places.iter().map(|place| place.needs.len()).collect();
+    let mut dependants = vec![Vec::new(); places.len()];
+    for (at, place) in places.iter().enumerate() {
+        place.needs.iter().for_each(|need| dependants[need.task].push(at));
+    }
+    let turn = |at: usize| Reverse((places[at].rank, at));
+    let mut free: BinaryHeap<_> = (0..places.len()).filter(|at| waits[*at] == 0).map(turn).collect();
+    let mut sequence = Vec::new();
+    while let Some(Reverse((_, at))) = free.pop() {
+        sequence.push(at);
+        for &dependant in &dependants[at] {
+            waits[dependant] -= 1;
+            if waits[dependant] == 0 {
+                free.push(turn(dependant));
+            }
+        }
+    }
+    let Some(mut at) = waits.iter().position(|waits| *waits > 0) else { return Ok(sequence) };
+    // Each task that is left waits for another such task, so following them has to come round.
+    let (mut path, mut reached) = (Vec::new(), vec![None; places.len()]);
+    while reached[at].is_none()
+        && let Some(need) = places[at].needs.iter().find(|need| waits[need.task] > 0)
+    {
+        reached[at] = Some(path.len());
+        path.push(*need);
+        at = need.task;
+    }
+    Err(path.split_off(reached[at].unwrap_or_default()))
+}
+
+fn refusal(cycle: &[Need], tasks: &[Task]) -> Problem {
+    let link = |(from, to): (&Need, &Need)| {
+        format!("{} needs {} (line {})", tasks[from.task].id, tasks[to.task].id, to.line)
+    };
+    let links: Vec<String> = cycle.last().into_iter().chain(cycle).zip(cycle).map(link).collect();
+    Problem::usage(format!("has a cycle of dependencies: {}", text::list(&links, 12, ", ")))
+        .hint("remove one of these dependencies")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn ordered(needs: &[Vec<usize>]) -> Result<Plan, Problem> {
+        let place = |needs: &Vec<usize>| Place {
+            needs: needs.iter().map(|&task| Need { task, line: 1 }).collect(),
+            ..Place::default()
+        };
+        let tasks = (0..needs.len()).map(|at| Task { id: at.to_string(), ..Task::default() }).collect();
+        Unordered { plan: Plan { tasks, ..Plan::default() }, places: needs.iter().map(place).collect() }
+            .ordered()
+    }
+
+    #[test]
+    fn a_long_chain_needs_no_deep_stack() {
+        let mut needs: Vec<_> = (1..=20_000).map(|next| vec![next % 20_000]).collect();
+        assert!(ordered(&needs).unwrap_err().message.ends_with("and 19988 more"));
+        needs[19_999].clear();
+        assert_eq!(ordered(&needs).unwrap().tasks[0].id, "19999");
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_task_follows_its_needs(needs in prop::collection::vec(prop::collection::vec(0..24usize, 0..3), 8)) {
+            let needs: Vec<Vec<usize>> =
+                needs.into_iter().map(|needs| needs.into_iter().filter(|task| *task < 8).collect()).collect();
+            let mut reach: Vec<HashSet<usize>> = needs.iter().map(|it| it.iter().copied().collect()).collect();
+            for _ in 0..8 {
+                reach = reach.iter().map(|it| it.iter().flat_map(|at| &needs[*at]).chain(it).copied().collect()).collect();
+            }
+            let result = ordered(&needs);
+            prop_assert_eq!(result.is_err(), (0..8).any(|at| reach[at].contains(&at)));
+            let mut seen = HashSet::new();
+            for task in result.iter().flat_map(|plan| &plan.tasks) {
+                prop_assert!(task.depends_on.iter().all(|id| seen.contains(id)) && seen.insert(&task.id));
+            }
+            prop_assert!(result.is_err() || seen.len() == 8);
+        }
+    }
+}
