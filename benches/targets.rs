@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 const FILES: usize = 20_000;
 const TESTS: usize = 100_000;
+const TASKS: usize = 10_000;
 const ROUNDS: usize = 5;
 const GIGABYTE: usize = 1_000_000_000;
 
@@ -29,6 +30,14 @@ fn main() -> Result<ExitCode> {
     show("the gate's own time, 20,000 files", gate_time()?, 0.5, "s")?;
     show("100,000 results, cargo test", results_time(cargo_output)?, 1.0, "s")?;
     show("100,000 results, pytest", results_time(pytest_output)?, 1.0, "s")?;
+    show("10,000 tasks of a checklist", reading_time(checklist())?, 1.0, "s")?;
+    show(
+        "10,000 stories of a PRD",
+        reading_time(prd(&(0..TASKS).map(|n| Vec::from_iter(n.checked_sub(1))).collect::<Vec<_>>()))?,
+        1.0,
+        "s",
+    )?;
+    show("20 tasks in parallel, of the critical path", graph_time(&graph())?, 1.25, "×")?;
     // Only Linux tells one process's peak apart from its children's.
     if cfg!(target_os = "linux") {
         let text = json!({"type": "text", "text": "word ".repeat(180)});
@@ -36,6 +45,8 @@ fn main() -> Result<ExitCode> {
         show("peak memory, 1 GB of stream events", peak_memory(&format!("yes '{event}'"))?, 30.0, "MB")?;
         show("peak memory, 1 GB in one line", peak_memory(r"tr '\0' x < /dev/zero")?, 30.0, "MB")?;
     }
+    let in_waves = graph_time(&waves(&graph()))?;
+    writeln!(std::io::stdout(), "{:<44}{in_waves:>7.2} ×", "the same in waves, for comparison")?;
     Ok(if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -45,11 +56,14 @@ fn median(mut figures: Vec<f64>) -> f64 {
 }
 
 /// A repository and a plan, in a home of their own.
-struct Room(TempDir);
+struct Room {
+    home: TempDir,
+    slots: usize,
+}
 
 impl Room {
     fn new(files: usize, tasks: usize) -> Result<Self> {
-        let room = Self(tempfile::tempdir()?);
+        let room = Self { home: tempfile::tempdir()?, slots: 1 };
         for n in 0..files {
             let folder = room.path(&format!("repo/src/part{}", n / 100));
             fs::create_dir_all(&folder)?;
@@ -66,12 +80,12 @@ impl Room {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.home.path().join(name)
     }
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("repo")).env_clear().env("HOME", self.0.path());
+        command.current_dir(self.path("repo")).env_clear().env("HOME", self.home.path());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command
     }
@@ -83,6 +97,8 @@ impl Room {
             .args(["--full", "--until", "04-implement", "../work.md"])
             .env("AUTOPILOT_AGENT_CMD", format!(r#"{worker}; echo '{{"status": "done"}}'"#))
             .env("AUTOPILOT_CODEX_CMD", "")
+            .env("AUTOPILOT_PARALLEL", self.slots.to_string())
+            .env("AUTOPILOT_MAX_CALL_COST_USD", "1")
             .env("AUTOPILOT_VERIFY_CMD", "echo '1 passed'")
             .stdout(Stdio::null())
             .stderr(fs::File::create(self.path("log"))?)
@@ -117,6 +133,77 @@ fn gate_time() -> Result<f64> {
     }
     ensure!(times.len() == ROUNDS, "{} attempts were made for {ROUNDS} tasks", times.len());
     Ok(median(times))
+}
+
+/// A whole `--dry-run`, from the start of the process.
+fn reading_time(plan: String) -> Result<f64> {
+    let room = Room::new(1, 1)?;
+    fs::write(room.path("work.md"), plan)?;
+    let time = |_| {
+        let began = Instant::now();
+        let output = room
+            .command(env!("CARGO_BIN_EXE_autopilot"))
+            .args(["--dry-run", "--json", "../work.md"])
+            .output()?;
+        let seconds = began.elapsed().as_secs_f64();
+        let found = serde_json::from_slice::<Value>(&output.stdout)?["tasks"].as_array().map(Vec::len);
+        ensure!(found == Some(TASKS), "{found:?} tasks were read");
+        Ok(seconds)
+    };
+    Ok(median((0..ROUNDS).map(time).collect::<Result<_>>()?))
+}
+
+fn checklist() -> String {
+    let task =
+        |n| format!("- [ ] {n}. (after {}) Make change {n}. Done when `test -f file{n}` exits 0\n", n / 2);
+    "- [ ] 1. Begin\n".to_owned() + &(2..=TASKS).map(task).collect::<String>()
+}
+
+/// For each story, the positions of those that it needs.
+fn prd(needs: &[Vec<usize>]) -> String {
+    let story = |(n, needs): (usize, &Vec<usize>)| {
+        let needs: Vec<String> = needs.iter().map(usize::to_string).collect();
+        json!({"id": n.to_string(), "title": format!("Story {n}"), "acceptanceCriteria": ["It works"], "dependsOn": needs})
+    };
+    format!("{:#}", json!({"userStories": needs.iter().enumerate().map(story).collect::<Vec<_>>()}))
+}
+
+/// How many seconds each task of the graph takes: five to a layer, and one slow task in each layer.
+const SECONDS: [u32; 20] = [8, 2, 3, 1, 2, 1, 2, 7, 3, 1, 2, 1, 1, 2, 8, 1, 6, 2, 3, 1];
+
+/// Five chains, with two links across.
+fn graph() -> Vec<Vec<usize>> {
+    let across = |n| [(11, 8), (18, 11)].into_iter().find(|(task, _)| *task == n).map(|(_, need)| need);
+    (0..SECONDS.len()).map(|n: usize| n.checked_sub(5).into_iter().chain(across(n)).collect()).collect()
+}
+
+/// When each task ends at the earliest, if task `n` takes `length(n)`.
+fn ends(needs: &[Vec<usize>], length: impl Fn(usize) -> u32) -> Vec<u32> {
+    let mut ends: Vec<u32> = Vec::new();
+    for (n, needs) in needs.iter().enumerate() {
+        ends.push(needs.iter().map(|need| ends[*need]).max().unwrap_or(0) + length(n));
+    }
+    ends
+}
+
+/// The same graph with a barrier after each wave.
+fn waves(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let depths = ends(needs, |_| 1);
+    depths.iter().map(|own| (0..depths.len()).filter(|n| depths[*n] + 1 == *own).collect()).collect()
+}
+
+/// A whole run's time, as a multiple of the critical path of `graph()`.
+fn graph_time(needs: &[Vec<usize>]) -> Result<f64> {
+    let room = Room { slots: 5, ..Room::new(100, 1)? };
+    fs::write(room.path("work.md"), prd(needs))?;
+    let lengths = SECONDS.map(|seconds| seconds.to_string()).join(" ");
+    let worker = format!(
+        r#"lengths=({lengths}); sleep ${{lengths[AUTOPILOT_TASK]}}; echo new > "new$AUTOPILOT_TASK.txt""#
+    );
+    let began = Instant::now();
+    room.run(&worker, |_| {})?;
+    let critical_path = ends(&graph(), |n| SECONDS[n]).into_iter().max().context("the graph is empty")?;
+    Ok(began.elapsed().as_secs_f64() / f64::from(critical_path))
 }
 
 fn cargo_output() -> String {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::model::{Challenge, Raised, Resolution, Role};
-use crate::source::markdown;
+use crate::source::read_plan;
 
 pub const ANSWER_LIMIT: usize = 1 << 20;
 
@@ -58,6 +58,11 @@ pub struct Fixes {
     pub removes_tests: Option<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Lessons {
+    pub lessons: Vec<String>,
+}
+
 /// Calls `$function` with the type of the role's answer.
 macro_rules! with_type {
     ($role:expr, $function:ident($($argument:expr),*)) => {
@@ -67,6 +72,7 @@ macro_rules! with_type {
             Role::Worker => $function::<Work>($($argument),*),
             Role::Reviewer | Role::Cross | Role::TaskReview | Role::FinalReview => $function::<Findings>($($argument),*),
             Role::Adversary => $function::<Challenges>($($argument),*),
+            Role::Lessons => $function::<Lessons>($($argument),*),
             Role::Fixer => $function::<Fixes>($($argument),*),
         }
     };
@@ -119,9 +125,11 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
         Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
             Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
         }
-        Role::Plan if markdown::read(text.unwrap_or_default()).tasks.iter().all(|task| task.done) => {
-            Err("the plan has no task to do".into())
-        }
+        Role::Plan => match read_plan(text.unwrap_or_default(), "the plan") {
+            Ok(plan) if plan.tasks.iter().all(|task| task.done) => Err("the plan has no task to do".into()),
+            Ok(_) => Ok(answer),
+            Err(problem) => Err(problem.message),
+        },
         _ => Ok(answer),
     }
 }

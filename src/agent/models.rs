@@ -20,7 +20,7 @@ fn tier(preset: Preset, role: Role) -> (Tier, bool) {
         Role::Plan => [(Middle, false), (Strong, true), (Strong, true)],
         Role::Worker | Role::Fixer => [(Middle, false), (Strong, false), (Strong, true)],
         Role::Research => [(Light, false), (Middle, false), (Strong, false)],
-        Role::Fetch => [(Light, false), (Light, false), (Middle, false)],
+        Role::Fetch | Role::Lessons => [(Light, false), (Light, false), (Middle, false)],
         Role::TaskReview | Role::Reviewer | Role::Cross | Role::Adversary | Role::FinalReview => {
             [(Middle, false), (Middle, true), (Strong, true)]
         }

@@ -14,7 +14,9 @@ Examples:
   autopilot ENG-123                     a Linear ticket, pausing at the plan and after review
   autopilot --full docs/plan.md         a plan file, straight to a pull request
   autopilot --dry-run docs/plan.md      see what that would do
-  autopilot start ENG-123               the same in the background
+  autopilot --parallel 3 prd.json       three stories at once
+  autopilot plan 'a word counter'       draft a plan; then `plan accept`, and `start`
+  autopilot start ENG-123               a --full run in the background
   autopilot docs/plan.md --action pr    deliver a run that was held
 
 The same command resumes a run, however it stopped.
@@ -26,7 +28,7 @@ Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong u
 #[derive(Parser)]
 #[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
 #[command(
-    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | plan.md>\n       autopilot <COMMAND>"
+    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | plan.md | prd.json>\n       autopilot <COMMAND>"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -49,7 +51,7 @@ pub struct Common {
 
 #[derive(Args, Default, PartialEq)]
 pub struct Run {
-    /// A Linear ticket's URL or id, or a Markdown plan. Leave it out to resume the run that --name names
+    /// A Linear ticket's URL or id, a Markdown plan or a PRD. Leave it out to resume the run that --name names
     #[arg(value_hint = ValueHint::FilePath)]
     pub input: Option<String>,
     /// Never pause
@@ -67,6 +69,9 @@ pub struct Run {
     /// Stop after this step
     #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
     pub until: Option<Step>,
+    /// Run up to this many tasks at once, each in a checkout of its own
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
+    pub parallel: Option<u32>,
     /// Show the tasks, steps, commands, models and expected calls; create and call nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -88,7 +93,19 @@ pub enum Command {
     },
     /// Check that everything a run needs is in place
     Doctor,
-    /// Start a --full run in the background, once its checks have passed
+    /// Draft a plan from an idea, have the draft changed, or accept it
+    #[command(
+        override_usage = "autopilot plan <IDEA | FILE>\n       autopilot plan --change <TEXT>\n       autopilot plan accept"
+    )]
+    Plan {
+        /// What you want, a file that says it, or `accept`. Leave it out to see the waiting draft
+        #[arg(value_name = "IDEA")]
+        words: Vec<String>,
+        /// Draft the waiting plan again, with this change
+        #[arg(long, value_name = "TEXT", conflicts_with = "words", allow_hyphen_values = true)]
+        change: Option<String>,
+    },
+    /// Start a --full run in the background, once its checks have passed. With no input, the accepted draft
     Start(Run),
     /// Stop a run after its present attempt
     Stop {

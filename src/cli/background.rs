@@ -23,6 +23,11 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
             .hint("leave out --interactive")
             .into());
     }
+    let name = match &common.name {
+        None if args.input.is_none() => Some(super::plan::accepted(&super::repo().await?)?),
+        given => given.clone(),
+    };
+    let common = &Common { name, json: common.json };
     if args.dry_run {
         return super::run::run(args, common).await;
     }
@@ -31,6 +36,7 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
         ("name", common.name.clone()),
         ("action", args.action.map(|action| action.to_string())),
         ("from", args.from.map(|step| step.to_string())),
+        ("parallel", args.parallel.map(|slots| slots.to_string())),
         ("until", args.until.map(|step| step.to_string())),
     ];
     let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));

@@ -6,6 +6,7 @@ mod clean;
 mod demo;
 mod doctor;
 mod inspect;
+mod plan;
 mod receipt;
 mod run;
 mod settings;
@@ -64,6 +65,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
     match command {
         Command::Demo { keep } => return demo::demo(keep, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,
+        Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
         Command::Start(run) => return background::start(run, &common).await,
         Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,
         Command::Init { force } => settings::init(force).await?,

@@ -40,6 +40,8 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         action: args.action,
         from: args.from,
         until: args.until,
+        parallel: args.parallel,
+        drafting: None,
         state: config::state_folder(),
     };
     let request = Request::new(repo, settings, input, options).await?;

@@ -13,16 +13,8 @@ const OWN: [&str; 10] =
     ["ROLE", "TASK", "ANSWER", "BASE", "MARKS", "LOG", "CRASH_AT", "CD_FILE", "DETACHED", "CALL_BUDGET_USD"];
 
 /// Names kept for features that this version lacks.
-const RESERVED: [&str; 8] = [
-    "PARALLEL",
-    "REVIEW_MODE",
-    "VISUAL",
-    "APP_CMD",
-    "APP_URL",
-    "ENV_RESTART_CMD",
-    "POLL_INTERVAL",
-    "LINEAR_UPDATE",
-];
+const RESERVED: [&str; 7] =
+    ["REVIEW_MODE", "VISUAL", "APP_CMD", "APP_URL", "ENV_RESTART_CMD", "POLL_INTERVAL", "LINEAR_UPDATE"];
 
 /// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
 pub fn for_role(what: &str, role: Role) -> Vec<String> {

@@ -59,6 +59,8 @@ settings! {
         commit_format: Option<CommitFormat> = "",
         /// `task` gives each task to a fresh worker; `whole` gives the whole plan to one.
         implement: Implement = "task",
+        /// How many tasks may run at once, each in a checkout of its own.
+        parallel: Within<1, 64> = "1",
     }
     "Checkouts" {
         /// Worktrees go in <this folder>/<project>/<run name>.

@@ -1,133 +1,196 @@
 //! The attempt: reserve budget, call an agent, gate the tree that it left, keep it or set it aside, record.
 //!
-//! Each stage first looks whether the ledger has it already, so a crash anywhere repeats nothing.
+//! Each stage first looks whether the ledger has it already, so a crash anywhere repeats nothing. Calls may
+//! work side by side in slots, but the gate is always in the run's worktree, and takes one at a time.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::call::Question;
 use super::driver::{Driver, Leavings};
-use crate::config::Implement;
-use crate::model::{Attempt, CallEnd, Ending, Event, Kind, Problem, Role, Subject, Verdict};
+use super::judge::{beyond_the_snapshot, without_gate};
+use super::slots::Slot;
+use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Role, Subject, Verdict};
+use crate::report::terminal;
 
 impl Driver {
     /// Makes one attempt at `subject`, or finishes the one that is open. The verdict is in the ledger.
     pub(super) async fn attempt(&self, subject: Subject) -> Result<()> {
-        if self.run().open_attempt().is_none() {
-            self.open_attempt(subject).await?;
-        }
-        let attempt = self.run().attempts.last().cloned().expect("an attempt is open");
-        let (tree, end) = self.work(&attempt).await?;
-        let verdict = match end.ending {
-            Ending::Answered | Ending::Invalid => self.judge(&attempt, &tree, &end).await?,
-            ending => {
-                Verdict::CutShort { reason: format!("the agent {ending}\n{}", end.detail).trim_end().into() }
-            }
-        };
-        if !matches!(verdict, Verdict::Accepted(_)) {
-            self.keep_attempt(&attempt, &tree, &attempt.head).await?;
-        }
-        self.record(Event::AttemptJudged { verdict })?;
-        self.settle(Leavings::Discard).await?;
-        self.pin_commands()
+        self.attempt_in(None, subject).await
     }
 
-    async fn open_attempt(&self, subject: Subject) -> Result<()> {
+    /// Without a slot, its call works in the run's worktree.
+    pub(super) async fn attempt_in(&self, slot: Option<&Slot>, subject: Subject) -> Result<()> {
+        let open = self.run().open_attempts().find(|open| open.subject == subject).map(|open| open.n);
+        let n = match open {
+            Some(n) => n,
+            None => self.open_attempt(subject, slot.is_some()).await?,
+        };
+        let end = self.work(&self.recorded(n)?.0, slot).await?;
+        if let Some(verdict) = without_gate(&self.recorded(n)?.0, &end) {
+            return self.conclude(n, verdict).await;
+        }
+        slot.iter().for_each(|slot| terminal::doing_in(slot.n, "waiting for the gate"));
+        let _turn = self.turn.lock().await;
+        if let Some(slot) = slot {
+            terminal::doing_in(slot.n, "at the gate");
+            // The gate failed on another attempt, which keeps the worktree until the next start.
+            if self.run().open_attempt().is_some() {
+                return Ok(());
+            }
+            if let Err(paths) = self.integrate(n).await? {
+                return self.conclude(n, Verdict::Conflicted { paths }).await;
+            }
+        }
+        let (attempt, tree) = self.recorded(n)?;
+        let verdict = self.judge(&attempt, &tree, &end).await?;
+        self.conclude(n, verdict).await
+    }
+
+    /// The attempt as the ledger has it now, and its snapshot if it has one.
+    fn recorded(&self, n: usize) -> Result<(Attempt, String)> {
+        let attempt = self.run().attempt(n).cloned().context("the attempt is not in the ledger")?;
+        let tree = attempt.snapshot.clone().unwrap_or_default();
+        Ok((attempt, tree))
+    }
+
+    async fn open_attempt(&self, subject: Subject, aside: bool) -> Result<usize> {
         self.may_go_on()?;
         self.refresh_settings().await?;
         self.check_budget()?;
-        let (passes, cap) =
-            (self.run().passes(), self.run().pass_cap(self.settings().max_passes.map(|cap| cap.0)));
-        if passes >= cap {
-            let problem = Problem::new(Kind::Budget, format!("the run has made all of its {cap} attempts"));
-            return Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into());
+        self.check_passes()?;
+        if !subject.keys().is_empty() {
+            self.condense_journal().await?;
         }
-        self.standard_for(&subject).await?;
+        if !aside {
+            self.standard_for(&subject).await?;
+        }
         let continues = self.run().to_continue(&subject);
-        if continues.is_none() {
+        if continues.is_none() && !aside {
             self.prepare().await?;
             // A repository that a check or a person left here is not this attempt's doing.
             if self.run().last_failure(&subject).is_none() {
                 self.checkout()?.add_litter(self.checkout()?.nested_repositories())?;
             }
         }
-        self.record(Event::AttemptOpened { subject, continues })
+        // Other slots may have taken the last attempt meanwhile.
+        self.check_passes()?;
+        self.record(Event::AttemptOpened { subject, continues, aside })?;
+        Ok(self.run().attempts.len())
     }
 
-    /// The tree that the attempt's call left, in the worktree, and how that call ended.
-    async fn work(&self, attempt: &Attempt) -> Result<(String, CallEnd)> {
-        let key = format!("attempt-{}", attempt.n);
+    fn check_passes(&self) -> Result<()> {
+        let run = self.run();
+        let cap = run.pass_cap(self.settings().max_passes.map(|cap| cap.0));
+        if run.passes() + run.open_attempts().count() < cap {
+            return Ok(());
+        }
+        let problem = Problem::new(Kind::Budget, format!("the run has made all of its {cap} attempts"));
+        Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into())
+    }
+
+    /// Has the attempt's call made and its tree recorded, and says how the call ended.
+    async fn work(&self, attempt: &Attempt, slot: Option<&Slot>) -> Result<CallEnd> {
+        let key = attempt.key();
         let last_call =
             self.run().calls.iter().rfind(|call| call.start.key == key).map(|call| call.end.clone());
         if let (Some(tree), Some(Some(end))) = (&attempt.snapshot, &last_call) {
-            return Ok((self.retake(attempt, tree).await?, end.clone()));
+            if slot.is_none() {
+                self.retake(attempt, tree).await?;
+            }
+            return Ok(end.clone());
         }
-        let is_untouched = async || {
-            Ok::<_, anyhow::Error>(self.checkout()?.snapshot().await? == self.repo.tree(&attempt.head).await?)
+        let start = self.starting_tree(attempt).await?;
+        let checkout = match slot {
+            Some(slot) => self.seat(attempt, slot, attempt.kept.as_ref().or(start.as_ref())).await?,
+            None => self.checkout()?,
         };
         // A worktree that was rebuilt has lost the tree that the first call was given.
-        if let Some(tree) = self.starting_tree(attempt).await?
-            && (last_call.is_none() || is_untouched().await?)
+        if let Some(tree) = start.as_ref().filter(|_| slot.is_none())
+            && (last_call.is_none() || checkout.snapshot().await? == self.repo.tree(&attempt.head).await?)
         {
-            self.reset(&attempt.head, &tree, Leavings::Discard).await?;
+            self.reset(&attempt.head, tree, Leavings::Discard).await?;
         }
-        let role = if matches!(attempt.subject, Subject::Tasks { .. }) { Role::Worker } else { Role::Fixer };
-        let task = self.task_id(&attempt.subject);
-        let end = self.ask(Question { role, key, task, context: self.brief_attempt(attempt).await? }).await?;
-        let checkout = self.checkout()?;
-        let tree = checkout.snapshot().await?;
+        let role = if attempt.subject.keys().is_empty() { Role::Fixer } else { Role::Worker };
+        let (task, context) =
+            (self.task_id(&attempt.subject), self.brief_attempt(attempt, start.is_some()).await?);
+        let end = self.ask(Question { role, key, task, slot: slot.map(|slot| slot.n), context }).await?;
+        let left = checkout.snapshot().await?;
         // The agent's own commits are about to leave the branch.
         if let Some(tip) = checkout.tip(&self.repo).await?.filter(|tip| *tip != attempt.head) {
-            self.keep_attempt(attempt, &tree, &tip).await?;
+            self.keep_attempt(attempt, &left, &tip).await?;
         }
-        self.record(Event::AttemptSnapshotted { tree: tree.clone() })?;
-        Ok((tree, end))
+        let stranded = if slot.is_some() { beyond_the_snapshot(checkout).await? } else { None };
+        slot.filter(|_| stranded.is_some()).into_iter().for_each(Slot::spoil);
+        let tree = self.spare_plan(attempt, &left).await?;
+        self.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), stranded })?;
+        if tree != left && slot.is_none() {
+            self.reset(&attempt.head, &tree, Leavings::Discard).await?;
+        }
+        Ok(end)
+    }
+
+    /// Puts what an attempt did aside into the run's worktree, on top of all that was accepted meanwhile.
+    /// The inner error names the paths in conflict.
+    async fn integrate(&self, n: usize) -> Result<Result<(), Vec<String>>> {
+        let ((attempt, tree), head) = (self.recorded(n)?, self.run().head.clone());
+        crate::process::interrupt::check()?;
+        let tree = match self.repo.carry(&tree, &attempt.head, &head).await? {
+            Ok(tree) => tree,
+            Err(paths) => return Ok(Err(paths)),
+        };
+        self.checkout()?.add_litter(self.checkout()?.nested_repositories())?;
+        self.record(Event::AttemptIntegrated { attempt: n, tree: tree.clone() })?;
+        self.reset(&head, &tree, Leavings::Discard).await.map(Ok)
+    }
+
+    async fn conclude(&self, n: usize, verdict: Verdict) -> Result<()> {
+        let (attempt, tree) = self.recorded(n)?;
+        if !matches!(verdict, Verdict::Accepted(_)) {
+            self.keep_attempt(&attempt, &tree, &attempt.head).await?;
+        }
+        self.record(Event::AttemptJudged { attempt: n, verdict })?;
+        if attempt.place == Place::Worktree {
+            self.tick_own_copy()?;
+            self.settle(Leavings::Discard).await?;
+            self.pin_commands()?;
+        }
+        Ok(())
     }
 
     /// The id of the one task that `subject` is about.
     pub(super) fn task_id(&self, subject: &Subject) -> Option<String> {
-        let Subject::Tasks { keys } = subject else { return None };
-        self.run()
-            .tasks_of(keys)
-            .next()
-            .filter(|_| self.settings().implement == Implement::Task)
-            .map(|state| state.task.id.clone())
+        let is_whole = self.settings().implement == crate::config::Implement::Whole;
+        self.run().tasks_of(subject.keys()).next().filter(|_| !is_whole).map(|state| state.task.id.clone())
     }
 
-    /// The tree to judge for an attempt whose call finished in an earlier start.
-    async fn retake(&self, attempt: &Attempt, snapshot: &str) -> Result<String> {
-        let found = self.checkout()?.snapshot().await?;
-        let is_mended = attempt.handed_back && found != self.repo.tree(&attempt.head).await?;
-        let tree = if is_mended { found.clone() } else { snapshot.into() };
+    /// Puts the tree to judge into the worktree, for an attempt whose call finished in an earlier start.
+    async fn retake(&self, attempt: &Attempt, snapshot: &str) -> Result<()> {
+        let (found, clean) = (self.checkout()?.snapshot().await?, self.repo.tree(&attempt.head).await?);
+        let tree = if attempt.handed_back && found != clean { found.clone() } else { snapshot.into() };
         let why = "the worktree had changed since the unjudged attempt's snapshot";
-        self.reset(&attempt.head, &tree, if found == tree { Leavings::Discard } else { Leavings::Keep(why) })
-            .await?;
-        self.record_all(attempt.handed_back.then(|| Event::AttemptSnapshotted { tree: tree.clone() }))?;
-        Ok(tree)
+        let leavings = if found == tree || found == clean { Leavings::Discard } else { Leavings::Keep(why) };
+        self.reset(&attempt.head, &tree, leavings).await?;
+        let mended = Event::AttemptSnapshotted { attempt: attempt.n, tree, stranded: None };
+        self.record_all(attempt.handed_back.then_some(mended))
     }
 
     /// The files that the attempt's first call finds, where they are not the head's.
     async fn starting_tree(&self, attempt: &Attempt) -> Result<Option<String>> {
         let earlier = attempt.continues.and_then(|n| self.run().attempt(n).cloned());
-        Ok(match (earlier, &attempt.subject) {
-            (Some(Attempt { snapshot: Some(tree), verdict: Some(Verdict::Rejected(rejection)), .. }), _)
-                if !rejection.restore.is_empty() =>
-            {
-                let is_waived = |path: &String| {
-                    let mut own = rejection
-                        .waivable
-                        .iter()
-                        .filter(|id| id.split_once(':').is_some_and(|(_, own)| own == path))
-                        .peekable();
-                    own.peek().is_some() && own.all(|id| self.run().is_waived(id))
-                };
-                let paths: Vec<String> =
-                    rejection.restore.iter().filter(|path| !is_waived(path)).cloned().collect();
-                Some(self.checkout()?.revert_paths(&tree, &self.tree_before(attempt).await?, &paths).await?)
-            }
-            (Some(earlier), _) => earlier.snapshot,
-            (None, Subject::Conflict { tree, .. }) => Some(tree.clone()),
-            (None, _) => None,
-        })
+        let Some((earlier, mut tree)) =
+            earlier.and_then(|earlier| Some((earlier.clone(), earlier.snapshot?)))
+        else {
+            return Ok(if let Subject::Conflict { tree, .. } = &attempt.subject {
+                Some(tree.clone())
+            } else {
+                None
+            });
+        };
+        if let Some(Verdict::Rejected(rejection)) = &earlier.verdict {
+            let paths = self.run().to_restore(rejection);
+            tree = self.checkout()?.revert_paths(&tree, &self.tree_before(&earlier).await?, &paths).await?;
+        }
+        Ok(self.repo.carry(&tree, &earlier.head, &attempt.head).await?.ok())
     }
 
     /// What the attempt's change is measured against: the head, or git's own merge.
@@ -139,7 +202,7 @@ impl Driver {
     }
 
     pub(super) async fn keep_attempt(&self, attempt: &Attempt, tree: &str, parent: &str) -> Result<()> {
-        let name = self.run().keepsake(&format!("attempt-{}", attempt.n), tree);
+        let name = self.run().keepsake(&attempt.key(), tree);
         let is_empty = parent == attempt.head && tree == self.repo.tree(parent).await?;
         if is_empty || self.repo.resolve(&name).await?.is_some() {
             return Ok(());
@@ -147,14 +210,19 @@ impl Driver {
         self.repo.keep(&name, tree, parent, &format!("Attempt {} of {}", attempt.n, self.run().name)).await
     }
 
-    pub(super) fn commit_message(&self, id: &str, title: &str) -> String {
-        let (run, settings) = (self.run(), self.settings());
-        let title = crate::model::text::line(title, 200);
-        let title = if title.is_empty() { format!("Task {id}") } else { title };
-        let ticket = match &run.source {
-            Some(crate::model::Source::Ticket(ticket)) => &ticket.identifier,
-            _ => &run.name,
-        };
-        settings.commit_format.as_ref().map_or(title.clone(), |format| format.fill(id, &title, ticket))
+    pub(super) fn abandon(&self, attempt: &Attempt) -> Result<()> {
+        self.record(Event::AttemptJudged { attempt: attempt.n, verdict: Verdict::Abandoned })
+    }
+
+    /// Records the files that an unfinished call left in `checkout`, or gives the attempt up if there are none.
+    pub(super) async fn shelve(&self, attempt: &Attempt, checkout: &crate::git::Checkout) -> Result<()> {
+        let tree = checkout.snapshot().await?;
+        let tip = checkout.tip(&self.repo).await?.unwrap_or(attempt.head.clone());
+        let has_answered = self.run().history(&attempt.key()).iter().any(|(_, end)| end.answer.is_some());
+        if tip == attempt.head && tree == self.repo.tree(&tip).await? && !has_answered {
+            return self.abandon(attempt);
+        }
+        self.keep_attempt(attempt, &tree, &tip).await?;
+        self.record(Event::AttemptKept { attempt: attempt.n, tree })
     }
 }

@@ -3,15 +3,60 @@
 use anyhow::Result;
 
 use super::Request;
-use crate::git::collide;
-use crate::model::{Action, Base, Problem, Run};
+use crate::config::Settings;
+use crate::git::{Remote, Repo, collide, is_branch_name};
+use crate::model::{Action, Base, Problem, Run, text};
+use crate::store::Store;
+
+/// The branch for a new run named `name`, whose plan asks for `wanted`. A default branch is never one.
+pub async fn wanted_branch(
+    repo: &Repo,
+    remote: Option<&Remote>,
+    settings: &Settings,
+    wanted: Option<&str>,
+    name: &str,
+) -> Result<Option<String>> {
+    let Some(wanted) = wanted.map(str::trim) else { return Ok(None) };
+    let is_plain = wanted.chars().all(|c| c.is_alphanumeric() || "/._-+#@".contains(c));
+    let branch = if is_plain && is_branch_name(wanted) {
+        wanted.into()
+    } else {
+        wanted
+            .split('/')
+            .map(text::slug)
+            .filter(|part| !part.is_empty() && part != "refs")
+            .collect::<Vec<_>>()
+            .join("/")
+    };
+    let remembered = match remote {
+        Some(remote) => repo.remembered_default_branch(remote).await?,
+        None => repo.local_default_branch().await?,
+    };
+    let defaults = [Some("main".into()), Some("master".into()), settings.base_branch.clone(), remembered];
+    if branch.is_empty() || defaults.contains(&Some(branch.clone())) {
+        return Ok(None);
+    }
+    // Another plan that once had this path may have had this branch too.
+    let others = Store::all(repo).into_iter().filter(|store| store.name() != name);
+    let taken: Vec<String> = others.filter_map(|store| Some(store.read().ok()??.branch)).collect();
+    let mut names = (1..).map(|n| if n == 1 { branch.clone() } else { format!("{branch}-{n}") });
+    Ok(names.find(|name| !taken.contains(name)))
+}
 
 impl Request {
+    /// How the user gives the run another branch.
+    fn other_branch(&self) -> &'static str {
+        match self.target.file.as_ref().and_then(|file| file.plan.branch.as_ref()) {
+            Some(wanted) if *wanted == self.target.branch => "change the plan's branchName",
+            _ => "give the run another name with --name",
+        }
+    }
+
     pub(super) async fn check_names_are_free(&self) -> Result<()> {
         let (branch, worktree) = (&self.target.branch, &self.target.worktree);
         if let Some(taken) = self.repo.branch_in_the_way(branch).await? {
             let problem = Problem::usage(format!("the branch name {branch} is taken by the branch {taken}"));
-            return Err(problem.hint("give the run another name with --name, or rename that branch").into());
+            return Err(problem.hint(format!("{}, or rename that branch", self.other_branch())).into());
         }
         let is_occupied =
             worktree.is_file() || worktree.read_dir().is_ok_and(|mut entries| entries.next().is_some());
@@ -41,7 +86,7 @@ impl Request {
                     remote.name
                 ));
                 return Err(problem
-                    .hint("give the run another name with --name, or rename that branch there")
+                    .hint(format!("{}, or rename that branch there", self.other_branch()))
                     .into());
             }
             let advertised = listing.default_branch.filter(|_| self.settings.base_branch.is_none());

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::driver::Driver;
+use super::plan_file;
 use crate::agent::prompt::{Context, Diff, Previous};
-use crate::model::{Attempt, Finding, Run, Source, Status, Subject, Ticket, Verdict, text};
+use crate::model::{Attempt, Finding, Run, Status, Subject, Ticket, Verdict, text};
 
 const PATCH_LIMIT: usize = 160_000;
 /// How many tasks on each side of a worker's own are listed, so that a prompt does not grow with the plan.
@@ -26,11 +27,15 @@ impl Driver {
                 instructions.extend([&text, "\n"]);
             }
         }
-        let locked = [self.scripts().await?.0, settings.locked_paths.patterns.clone()].concat();
-        let identifier =
-            if let Some(Source::Ticket(ticket)) = &run.source { &ticket.identifier } else { &run.name };
+        let locked = [
+            self.scripts().await?.0,
+            settings.locked_paths.patterns.clone(),
+            self.plan_files(&run.head).await?,
+        ]
+        .concat();
         Ok(Context {
-            identifier: identifier.clone(),
+            identifier: run.identifier().into(),
+            idea: run.idea().unwrap_or_default().into(),
             ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
             images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
             instructions,
@@ -70,10 +75,15 @@ impl Driver {
         Ok(context)
     }
 
-    pub(super) async fn brief_attempt(&self, attempt: &Attempt) -> Result<Context> {
-        let context = self.brief_subject(&attempt.subject).await?;
+    /// `has_files` says that the attempt starts from more than its commit.
+    pub(super) async fn brief_attempt(&self, attempt: &Attempt, has_files: bool) -> Result<Context> {
+        let mut context = self.brief_subject(&attempt.subject).await?;
+        if !attempt.subject.keys().is_empty() {
+            self.add_for_worker(attempt, &mut context).await?;
+        }
         let previous = self.run().last_failure(&attempt.subject).map(|last| {
-            let (kept, reason) = (attempt.continues.is_some(), last.failure().unwrap_or_default());
+            let (kept, reason) =
+                (attempt.continues.is_some() && has_files, last.failure().unwrap_or_default());
             match last.verdict.clone() {
                 Some(Verdict::Rejected(it))
                     if !it.waivable.is_empty() && it.waivable.iter().all(|id| self.run().is_waived(id)) =>
@@ -98,6 +108,30 @@ impl Driver {
         Ok(Context { previous, ..context })
     }
 
+    /// What only a worker is told.
+    async fn add_for_worker(&self, attempt: &Attempt, context: &mut Context) -> Result<()> {
+        let (run, settings) = (self.run(), self.settings());
+        (context.journal, context.lessons) = (run.journal.fresh().into(), run.journal.lessons.clone());
+        context.progress_file =
+            plan_file::progress_file(&run).filter(|path| run.worktree.join(path).is_file());
+        context.in_parallel = attempt.parallel;
+        let (allowed, locked) = (&settings.allowed_paths, &settings.locked_paths);
+        // Workers that ran side by side would conflict in that one file.
+        context.keeps_knowledge = !attempt.parallel
+            && (allowed.is_empty() || allowed.matches("AGENTS.md"))
+            && !locked.matches("AGENTS.md");
+        if let Some(Attempt {
+            head,
+            snapshot: Some(tree),
+            verdict: Some(Verdict::Conflicted { paths }),
+            ..
+        }) = run.last_conflict(&attempt.subject)
+        {
+            (context.conflicts, context.diff) = (paths.clone(), Some(self.diff(head, tree).await?));
+        }
+        Ok(())
+    }
+
     /// For a review of what changed between `from` and the head.
     pub(super) async fn brief_review(&self, from: &str) -> Result<Context> {
         let run = self.run();
@@ -119,8 +153,11 @@ impl Driver {
     }
 
     pub(super) async fn diff(&self, from: &str, to: &str) -> Result<Diff> {
-        let (stat, patch) =
-            tokio::try_join!(self.repo.diff_stat(from, to), self.repo.patch(from, to, PATCH_LIMIT))?;
+        let hidden = plan_file::notes_pathspec(&self.run());
+        let (stat, patch) = tokio::try_join!(
+            self.repo.diff_stat(from, to),
+            self.repo.patch(from, to, hidden.as_deref(), PATCH_LIMIT)
+        )?;
         let files =
             stat.files.iter().map(|(path, added, removed)| format!("{path} +{added} −{removed}\n")).collect();
         Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })

@@ -53,7 +53,8 @@ impl Driver {
             })?;
         }
         if tip != run.head {
-            self.record(Event::HeadMoved { commit: tip })?;
+            let edit = self.plan_edited_by(&tip).await?;
+            self.record_all(edit.into_iter().chain([Event::HeadMoved { commit: tip }]))?;
             self.follow_merged_base().await?;
         }
         Ok(())

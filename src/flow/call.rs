@@ -5,7 +5,8 @@ use std::cell::Cell;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-use super::driver::{Driver, Leavings};
+use super::driver::Driver;
+use super::slots;
 use crate::agent::prompt::Context;
 use crate::agent::{self, Agent};
 use crate::model::{Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, policy};
@@ -21,6 +22,8 @@ pub struct Question {
     /// The same for the same question, in every start.
     pub key: String,
     pub task: Option<String>,
+    /// Where the call works, if not in the run's worktree.
+    pub slot: Option<usize>,
     pub context: Context,
 }
 
@@ -41,14 +44,20 @@ impl Seat {
 
 impl Driver {
     pub(super) fn question(&self, role: Role, topic: &str, context: Context) -> Question {
-        Question { role, key: format!("{}/{topic}/{role}", self.run().epoch), task: None, context }
+        Question {
+            role,
+            key: format!("{}/{topic}/{role}", self.run().epoch),
+            task: None,
+            slot: None,
+            context,
+        }
     }
 
     /// The answer of a role that only reads. Whatever it changed is undone.
     pub(super) async fn consult<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
-        let answer = self.answer(question).await?;
-        self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
-        Ok(answer)
+        let answer = self.answer(question).await;
+        self.settle_after_reading().await?;
+        answer
     }
 
     /// Silence is not approval: anything but a valid answer is an error.
@@ -128,7 +137,8 @@ impl Driver {
         let budget_usd = self.reserve().await?;
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
-        let (id, worktree, base) = (run.calls.len() + 1, run.worktree.clone(), run.base.commit.clone());
+        let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
+        let (worktree, branch) = slots::site(&run, question.slot);
         let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
         let start = CallStart {
@@ -145,12 +155,16 @@ impl Driver {
         let prompt_file = format!("prompts/{id:03}-{role}.md");
         store::replace(&self.own_file(&prompt_file), &prompt)?;
         if prompt.len() > PROMPT_LIMIT {
-            prompt = format!(
-                "Your instructions are too long to send. Read `.autopilot/{prompt_file}` and follow it.\n"
-            );
+            let file = self.own_file(&prompt_file);
+            prompt =
+                format!("Your instructions are too long to send. Read `{}` and follow it.\n", file.display());
         }
         self.record(Event::CallStarted { call: start })?;
         let (shown, began) = (Cell::new(0), jiff::Timestamp::now().as_second());
+        let who = match question.task.as_ref().filter(|_| question.slot.is_some()) {
+            Some(task) => format!("{role} {task}"),
+            None => role.to_string(),
+        };
         let request = agent::Request {
             agent,
             role,
@@ -162,7 +176,7 @@ impl Driver {
             task: question.task.as_deref(),
             budget_usd,
             log: &self.own_file(&format!("logs/{id:03}-{role}.log")),
-            watcher: &|doing| terminal::activity(&role.to_string(), doing, shown.replace(shown.get() + 1)),
+            watcher: &|doing| terminal::activity(question.slot, &who, doing, shown.replace(shown.get() + 1)),
         };
         let (end, windows) = match agent::call(&request).await {
             Ok(reply) => (reply.end, reply.windows),
@@ -175,14 +189,13 @@ impl Driver {
             store::usage::update(state, agent.name(), &windows)
                 .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         }
-        self.unstash(began).await?;
+        self.unstash(&branch, began).await?;
         interrupt::check()
     }
 
     /// Takes what an agent stashed since `since` off the stash, which is the user's too.
-    pub(super) async fn unstash(&self, since: i64) -> Result<()> {
-        let (branch, prefix) = (self.run().branch.clone(), format!("refs/autopilot/{}", self.run().name));
-        self.repo.unstash(&branch, since, &prefix).await
+    pub(super) async fn unstash(&self, branch: &str, since: i64) -> Result<()> {
+        self.repo.unstash(branch, since, &format!("refs/autopilot/{}", self.run().name)).await
     }
 
     fn call_problem(&self, role: Role, end: &CallEnd) -> Problem {

@@ -10,7 +10,7 @@ use crate::gate::check::{Bench, Ran};
 use crate::gate::ratchet::{self, Facts, Measure, Ruling, unusable_baseline};
 use crate::gate::results::TestStatus;
 use crate::git::Checkout;
-use crate::model::{Check, Commands, Event, Problem, Purpose, ended, text};
+use crate::model::{Check, Commands, Event, Problem, Purpose, Step, ended, text};
 use crate::process::{Log, secrets};
 use crate::report::terminal;
 use crate::store;
@@ -42,8 +42,8 @@ impl Driver {
         tree: &str,
         purpose: Purpose,
     ) -> Result<Checked> {
-        if let Some(earlier) =
-            self.reusable(command, tree).filter(|_| !matches!(purpose, Purpose::FinalGate | Purpose::Again))
+        if !matches!(purpose, Purpose::FinalGate | Purpose::Again)
+            && let Some(earlier) = self.reusable(command, tree)
         {
             return Ok(earlier);
         }
@@ -161,7 +161,7 @@ impl Driver {
     pub(super) async fn take_baselines(&self) -> Result<()> {
         let run = self.run();
         let (base, head, commands) = (run.base.commit.clone(), run.head.clone(), run.commands.clone());
-        let has_work = run.is_ticket() || run.open_tasks().next().is_some() || head != base;
+        let has_work = run.has_step(Step::Plan) || run.open_tasks().next().is_some() || head != base;
         drop(run);
         for command in commands.verify.iter().chain(&commands.task_verify).filter(|_| has_work) {
             if self.run().standards.contains_key(command) || self.run().baseline(command, &base).is_some() {
@@ -216,7 +216,9 @@ impl Driver {
             return Ok(None);
         }
         // A missing script may be the plan's to write; a missing program is not.
-        let lacks_program = checked.measure.exit == Some(127) && !command.contains('/');
+        let lacks_program = checked.measure.exit == Some(127)
+            && !command.contains('/')
+            && crate::gate::scripts::run_by(command).is_empty();
         Ok(unusable_baseline(
             &checked.measure,
             lacks_program || self.repo.has_path(commit, is_test_path).await?,

@@ -153,7 +153,7 @@ impl Driver {
                 &views::read_text(&self.repo.main.join(path)).unwrap_or_default(),
             );
         }
-        export_compose_name(&super::request::project(&self.repo.main, self.remote.as_ref()), &self.run());
+        export_compose_name(&self.project(), &self.run());
     }
 }
 
@@ -179,7 +179,7 @@ pub(super) async fn local_paths(repo: &Repo, settings: &Settings, run: &Run) -> 
 
 /// Tears a checkout down and deletes it. A failing teardown only warns.
 pub(super) async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()> {
-    if let Some(command) = &settings.teardown_cmd {
+    if let Some(command) = settings.teardown_cmd.as_ref().filter(|_| path.is_dir()) {
         let output =
             Job::merged_shell(command).cwd(path).limit(settings.check_timeout).output_within(1 << 20).await?;
         if !output.ok() {

@@ -26,6 +26,8 @@ pub struct Driver {
     /// Fetched before the run was created, so that a wrong id created nothing.
     pub fetched: RefCell<Option<Ticket>>,
     pub opened: OnceCell<Checkout>,
+    /// While tasks work side by side, whoever uses the run's worktree holds this. It is granted in order.
+    pub turn: tokio::sync::Mutex<()>,
     /// The settings, and the content of the files that they were read from.
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
@@ -54,8 +56,22 @@ impl Driver {
         let Request { repo, remote, settings, options, prompts, target } = request;
         let settings = RefCell::new((Rc::new(settings), settings_files(&repo.main)));
         let (ledger, run, fetched) = (RefCell::new(ledger), RefCell::new(Rc::new(run)), RefCell::new(ticket));
-        let (store, opened) = (target.store, OnceCell::new());
-        Self { repo, remote, options, prompts, store, cross, fetched, opened, settings, ledger, run, lease }
+        let (store, opened, turn) = (target.store, OnceCell::new(), tokio::sync::Mutex::new(()));
+        Self {
+            repo,
+            remote,
+            options,
+            prompts,
+            store,
+            cross,
+            fetched,
+            opened,
+            turn,
+            settings,
+            ledger,
+            run,
+            lease,
+        }
     }
 
     /// The run as it stands. It does not follow later records.
@@ -89,6 +105,10 @@ impl Driver {
 
     pub fn action(&self) -> Action {
         super::request::action(&self.settings(), &self.run(), self.remote.is_some())
+    }
+
+    pub fn project(&self) -> String {
+        super::request::project(&self.repo.main, self.remote.as_ref())
     }
 
     pub fn checkout(&self) -> Result<&Checkout> {
@@ -141,6 +161,10 @@ impl Driver {
     pub async fn settle(&self, leavings: Leavings) -> Result<()> {
         self.reset_to_head(leavings).await?;
         self.record(Event::Settled)
+    }
+
+    pub async fn settle_after_reading(&self) -> Result<()> {
+        self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await
     }
 
     pub async fn reset_to_head(&self, leavings: Leavings) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::driver::{Driver, Leavings};
-use crate::model::{Event, Outcome, Problem, Run, Stop, Verdict};
+use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::{Job, secrets};
 use crate::report::receipt::Receipt;
 use crate::report::{metrics, terminal};
@@ -53,8 +53,12 @@ impl Driver {
 
     /// Leaves the worktree as a person would want to find it, and an unfinished attempt safe under a ref.
     async fn tidy(&self) -> Result<()> {
+        let Some(checkout) = self.opened.get() else { return Ok(()) };
+        self.clear_slots().await?;
         let run = self.run();
-        let Some(checkout) = self.opened.get().filter(|_| run.unsettled) else { return Ok(()) };
+        if !run.unsettled {
+            return Ok(());
+        }
         let Some(attempt) = run.open_attempt() else {
             let cut_off = "the start ended while the worktree differed from its branch";
             return self.settle(Leavings::Keep(cut_off)).await;
@@ -64,14 +68,11 @@ impl Driver {
             // The candidate commit has not passed, and so is not to be found on the branch.
             return self.reset(&attempt.head, tree, Leavings::Discard).await;
         }
-        let (tree, tip) =
-            (checkout.snapshot().await?, checkout.tip(&self.repo).await?.unwrap_or(attempt.head.clone()));
-        if tip == attempt.head && tree == self.repo.tree(&tip).await? {
-            self.record(Event::AttemptJudged { verdict: Verdict::Abandoned })?;
-            return self.settle(Leavings::Discard).await;
+        self.shelve(attempt, checkout).await?;
+        if self.run().open_attempt().is_none() {
+            self.settle(Leavings::Discard).await?;
         }
-        self.keep_attempt(attempt, &tree, &tip).await?;
-        self.record(Event::AttemptKept { tree })
+        Ok(())
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {
@@ -83,7 +84,7 @@ impl Driver {
         if !settings.metrics {
             return;
         }
-        let project = super::request::project(&self.repo.main, self.remote.as_ref());
+        let project = self.project();
         let line = format!("{}\n", metrics::line(&self.run(), &project, stop, ended_at));
         let file = settings.metrics_file.clone().or(self
             .options
@@ -123,7 +124,7 @@ impl Driver {
         let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.delivery_is_news) else {
             return Ok(());
         };
-        let project = super::request::project(&self.repo.main, self.remote.as_ref());
+        let project = self.project();
         let name = format!("{}-{}.json", crate::model::text::slug(&project), run.name);
         store::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))
     }

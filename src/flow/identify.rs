@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::{Plan, Problem, Run, Source, text};
+use crate::model::{Problem, Run, Source, text};
 use crate::report::terminal;
 use crate::source::{Input, PlanFile};
 use crate::store::Store;
@@ -29,6 +29,7 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
             let (name, slug) = (ticket.identifier.to_lowercase(), ticket.slug.as_deref().map(text::slug));
             (Source::Ticket(ticket), name, slug, None)
         }
+        Some(Input::Idea { name, text }) => (Source::Idea { text }, name, None, None),
         Some(Input::Plan(file)) => {
             let top = file.path.ancestors().find(|top| repo.has_checkout_at(top));
             let key = top.and_then(|top| file.path.strip_prefix(top).ok()).unwrap_or(&file.path).to_owned();
@@ -82,14 +83,14 @@ pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool
     match (&run.source, source) {
         (Some(Source::Ticket(own)), Source::Ticket(ticket)) => own.identifier == ticket.identifier,
         (Some(Source::Plan { key: own, .. }), Source::Plan { key, .. }) => {
-            let plan = || Plan {
-                tasks: run.tasks.iter().map(|state| state.task.clone()).collect(),
-                ..Plan::default()
+            let continues = |file: &PlanFile| {
+                let is_same_branch = file.plan.branch == run.plan.branch;
+                run.plan.file_sum == Some(file.sum())
+                    || (is_same_branch && run.read_plan().continues_as(&file.plan))
             };
-            let continues =
-                |file: &PlanFile| run.plan.file_sum == Some(file.sum()) || plan().continues_as(&file.plan);
             own == key && (run.tasks.is_empty() || file.is_none_or(continues))
         }
+        (Some(own @ Source::Idea { .. }), _) => own == source,
         _ => false,
     }
 }

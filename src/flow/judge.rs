@@ -13,10 +13,10 @@ use crate::config::CommitReview;
 use crate::gate::flags::Survey;
 use crate::gate::rules::{self, Rules};
 use crate::gate::{self, scripts, trial};
-use crate::git::Commit;
+use crate::git::{Checkout, Commit};
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Event, Kind, Purpose, Rejection, Remedy, Role, Severity, Subject, Verdict,
-    text,
+    Acceptance, Attempt, CallEnd, Ending, Event, Kind, Purpose, Rejection, Remedy, Role, Rule, Severity,
+    Subject, Verdict, text,
 };
 
 /// Why a stage of the gate did not let the attempt through.
@@ -38,19 +38,49 @@ impl From<anyhow::Error> for Halt {
     }
 }
 
+/// What a worker or a fixer has answered. Whatever its role does not say is empty.
+fn read_answer(end: &CallEnd) -> (Work, String) {
+    let work: Work = serde_json::from_value(end.answer.clone().unwrap_or_default()).unwrap_or_default();
+    let note = text::head(work.note.as_deref().unwrap_or_default().trim(), 4000).to_owned();
+    (work, note)
+}
+
+/// The verdict on an attempt whose tree is not worth a look.
+pub fn without_gate(attempt: &Attempt, end: &CallEnd) -> Option<Verdict> {
+    let (work, note) = read_answer(end);
+    if !matches!(end.ending, Ending::Answered | Ending::Invalid) {
+        Some(Verdict::CutShort {
+            reason: format!("the agent {}\n{}", end.ending, end.detail).trim_end().into(),
+        })
+    } else if work.status == Some(WorkStatus::Blocked) {
+        Some(Verdict::Blocked { question: if note.is_empty() { "it gave no reason".into() } else { note } })
+    } else {
+        attempt.stranded.clone().map(Verdict::Rejected)
+    }
+}
+
+/// Work that no commit would carry, and that would otherwise be dropped without a word.
+pub async fn beyond_the_snapshot(checkout: &Checkout) -> Result<Option<Rejection>> {
+    let found = [
+        (
+            "changes inside a submodule cannot be delivered, and have to be undone",
+            checkout.stranded_submodules().await?,
+        ),
+        (
+            "a folder with a .git of its own cannot be committed; remove that .git, or the folder",
+            checkout.nested_repositories(),
+        ),
+    ];
+    let found = found.into_iter().find(|(_, paths)| !paths.is_empty());
+    Ok(found.map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
+}
+
 impl Driver {
     /// The worktree holds `tree`, and the latest snapshot is of it.
     pub(super) async fn judge(&self, attempt: &Attempt, tree: &str, end: &CallEnd) -> Result<Verdict> {
-        let answer = end.answer.clone().unwrap_or_default();
-        let work: Work = serde_json::from_value(answer.clone()).unwrap_or_default();
-        let resolutions =
-            serde_json::from_value::<Fixes>(answer).map(|fixes| fixes.resolutions).unwrap_or_default();
-        let note = text::head(work.note.as_deref().unwrap_or_default().trim(), 4000).to_owned();
-        if work.status == Some(WorkStatus::Blocked) {
-            return Ok(Verdict::Blocked {
-                question: if note.is_empty() { "it gave no reason".into() } else { note },
-            });
-        }
+        let (work, note) = read_answer(end);
+        let fixes = serde_json::from_value::<Fixes>(end.answer.clone().unwrap_or_default());
+        let resolutions = fixes.map(|fixes| fixes.resolutions).unwrap_or_default();
         let may_be_empty = match &attempt.subject {
             Subject::Tasks { keys } => {
                 work.status == Some(WorkStatus::Unchanged) || self.run().tasks_of(keys).all(|task| task.redo)
@@ -65,13 +95,13 @@ impl Driver {
             _ => false,
         };
         let declared = work.removes_tests.filter(|reason| !reason.trim().is_empty());
-        if let Some(rejection) = self.beyond_the_snapshot().await? {
+        if let Some(rejection) = beyond_the_snapshot(self.checkout()?).await? {
             return Ok(Verdict::Rejected(rejection));
         }
-        let gated = match (tree == self.tree_before(attempt).await?, may_be_empty) {
-            (false, _) => self.gate(attempt, tree, declared).await,
-            (true, true) => self.own_criteria(attempt, tree).await.map(|()| Acceptance::default()),
-            (true, false) => Err(Rejection { output: end.detail.clone(), ..Rejection::of_nothing() }.into()),
+        let gated = if tree == self.tree_before(attempt).await? && !may_be_empty {
+            Err(Rejection { output: end.detail.clone(), ..Rejection::of_nothing() }.into())
+        } else {
+            self.gate(attempt, tree, declared, &note).await
         };
         match gated {
             Ok(acceptance) => Ok(Verdict::Accepted(Acceptance { note, resolutions, ..acceptance })),
@@ -80,33 +110,20 @@ impl Driver {
         }
     }
 
-    /// Work that no commit would carry, and that would otherwise be dropped without a word.
-    async fn beyond_the_snapshot(&self) -> Result<Option<Rejection>> {
-        let checkout = self.checkout()?;
-        let found = [
-            (
-                "changes inside a submodule cannot be delivered, and have to be undone",
-                checkout.stranded_submodules().await?,
-            ),
-            (
-                "a folder with a .git of its own cannot be committed; remove that .git, or the folder",
-                checkout.nested_repositories(),
-            ),
-        ];
-        let (why, paths) = found.into_iter().find(|(_, paths)| !paths.is_empty()).unzip();
-        Ok(why
-            .zip(paths)
-            .map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
-    }
-
     async fn gate(
         &self,
         attempt: &Attempt,
         tree: &str,
         declared: Option<String>,
+        note: &str,
     ) -> Result<Acceptance, Halt> {
         let (checkout, before) = (self.checkout()?, self.tree_before(attempt).await?);
-        let mut survey = self.apply_rules(attempt, &before, tree).await?;
+        let mut survey = self.apply_rules(attempt, &before, tree, &[]).await?;
+        let ticked = self.tick(attempt, note).await?;
+        let tree = &if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
+        if *tree == before {
+            return self.own_criteria(attempt, tree).await.map(|()| Acceptance::default());
+        }
         let message = self.message_for(attempt);
         let merges =
             if let Subject::Conflict { base, .. } = &attempt.subject { Some(base.as_str()) } else { None };
@@ -118,8 +135,8 @@ impl Driver {
         if committed == before {
             return Err(Rejection::new("the commit hooks undid the whole change", "").into());
         }
-        if committed != tree {
-            survey = self.apply_rules(attempt, &before, &committed).await?;
+        if committed != *tree {
+            survey = self.apply_rules(attempt, &before, &committed, &ticked).await?;
         }
         // A hook may leave edits that it did not stage, and the checks are to see the commit alone.
         if self.repo.may_have_hooks().await? {
@@ -142,7 +159,14 @@ impl Driver {
         Ok(Acceptance { commit: Some(candidate), ..acceptance })
     }
 
-    async fn apply_rules(&self, attempt: &Attempt, before: &str, tree: &str) -> Result<Survey, Halt> {
+    /// `own` are the files that the driver wrote.
+    async fn apply_rules(
+        &self,
+        attempt: &Attempt,
+        before: &str,
+        tree: &str,
+        own: &[String],
+    ) -> Result<Survey, Halt> {
         let (settings, (locked_scripts, scripts)) = (self.settings(), self.scripts().await?);
         let rules = Rules {
             allowed: &settings.allowed_paths,
@@ -152,8 +176,10 @@ impl Driver {
         let conflicts = if let Subject::Conflict { paths, .. } = &attempt.subject { &paths[..] } else { &[] };
         let (mut violations, mut survey) = (Vec::new(), Survey::default());
         gate::each_change(&self.repo, before, tree, |change| {
-            violations.extend(rules.check(change));
-            survey.add(change, &scripts);
+            if !own.iter().any(|path| path == change.path()) {
+                violations.extend(rules.check(change));
+                survey.add(change, &scripts);
+            }
         })
         .await?;
         if !conflicts.is_empty() {
@@ -247,6 +273,9 @@ impl Driver {
         let run = self.run();
         match &attempt.subject {
             Subject::Tasks { keys } => match &run.tasks_of(keys).collect::<Vec<_>>()[..] {
+                [only] if run.plan.rule == Rule::Prd && self.settings().commit_format.is_none() => {
+                    format!("feat: {} - {}", only.task.id, only.task.title)
+                }
                 [only] => self.commit_message(&only.task.id, &only.task.title),
                 _ => self.commit_message("all", &run.title()),
             },
@@ -258,6 +287,11 @@ impl Driver {
                 self.commit_message("gate", "Make the finished work pass its checks")
             }
         }
+    }
+
+    pub(super) fn commit_message(&self, id: &str, title: &str) -> String {
+        let (title, format) = (text::line(title, 200), self.settings().commit_format.clone());
+        format.map_or(title.clone(), |format| format.fill(id, &title, self.run().identifier()))
     }
 
     /// Git's own form, which commit linters know to let through.

@@ -18,10 +18,12 @@ mod identify;
 mod import;
 mod judge;
 mod opening;
+mod plan_file;
 pub mod preflight;
 mod ratchet;
 mod recover;
 mod request;
+mod slots;
 mod steps;
 mod wait;
 mod waive;
@@ -32,10 +34,10 @@ pub use audit::{find_receipt, rerun};
 pub use clean::{Cleaned, clean};
 use driver::Driver;
 pub use finish::Finish;
-pub use request::{Options, Request, setup};
+pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
 
-use crate::model::{Outcome, Step, Stop};
+use crate::model::{Outcome, Phase, Run, Step, Stop};
 use crate::report::progress;
 
 impl Request {
@@ -52,11 +54,14 @@ impl Driver {
     async fn walk(&self) -> Result<Stop> {
         self.recover().await?;
         while let Some(step) = self.run().next() {
-            if let Some(last) = self.options.until.filter(|last| step > *last) {
-                return Ok(waiting(
-                    format!("stopped after {last}, as asked"),
-                    "run it again without --until",
-                ));
+            // The planning of a later milestone comes after the review, whatever its number.
+            let reached = if step == Step::Plan && self.run().phase >= Phase::ImplementDone {
+                Step::ReviewCheckpoint
+            } else {
+                step
+            };
+            if let Some(last) = self.options.until.filter(|last| reached > *last) {
+                return Ok(stopped_after(&self.run(), last));
             }
             self.may_go_on()?;
             progress::step(&self.run(), step);
@@ -83,6 +88,17 @@ impl Driver {
             Step::Deliver => self.deliver().await?,
         }
         Ok(std::ops::ControlFlow::Continue(()))
+    }
+}
+
+fn stopped_after(run: &Run, last: Step) -> Stop {
+    match last {
+        Step::Plan if run.idea().is_some() => waiting(
+            "the draft awaits your answer".into(),
+            "accept it, edit it, or have it redrafted with `autopilot plan --change TEXT`",
+        ),
+        Step::PlanCheckpoint if run.idea().is_some() => waiting("the plan is accepted".into(), "start it"),
+        _ => waiting(format!("stopped after {last}, as asked"), "run it again without --until"),
     }
 }
 

@@ -141,7 +141,7 @@ impl Driver {
                     Context { flags: flags.clone(), diff, ..self.brief().await? },
                 )
                 .await;
-            self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
+            self.settle_after_reading().await?;
             match vetoed {
                 Ok(()) => self.record(Event::Flagged { flags })?,
                 Err(Halt::Rejected(rejection)) => return Ok(Some(rejection)),

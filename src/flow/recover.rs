@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::driver::{Driver, Leavings};
-use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Step, Stop, Verdict};
+use crate::model::{Attempt, CallEnd, Ending, Event, Outcome, Phase, Place, Step, Stop};
 
 impl Driver {
     /// Does the bookkeeping that a killed driver could not.
@@ -14,7 +14,7 @@ impl Driver {
             .map(|call| Event::CallEnded { id: call.id, end: CallEnd::new(Ending::Lost) });
         self.record_all(lost)?;
         if let Some(first) = run.calls_in_flight().next() {
-            self.unstash(first.started_at.as_second()).await?;
+            self.unstash(&run.branch, first.started_at.as_second()).await?;
         }
         if run.start.is_some() && run.stop.is_none() {
             let reason = Some("the driver was killed".into());
@@ -50,6 +50,7 @@ impl Driver {
             self.rebuild_worktree().await?;
         }
         self.open_checkout().await?;
+        self.clear_slots().await?;
         if let Some((attempt, tree)) =
             run.open_attempt().filter(|_| is_gone).and_then(|open| Some((open, open.kept.as_ref()?)))
         {
@@ -73,6 +74,7 @@ impl Driver {
                 self.take_baselines().await?;
             }
         }
+        self.tick_own_copy()?;
         crate::store::views::write(&self.run(), true)
     }
 
@@ -87,14 +89,17 @@ impl Driver {
         Ok(std::fs::remove_file(marker)?)
     }
 
-    /// An attempt that a crash or an interrupt left open comes before anything else in its step.
+    /// An attempt that a crash or an interrupt left in the worktree comes before anything else in its step.
     pub(super) async fn finish_open_attempt(&self) -> Result<()> {
         let run = self.run();
+        let is_unwanted = |open: &&Attempt| open.place != Place::Worktree && !run.wants(open);
+        run.open_attempts().filter(is_unwanted).try_for_each(|open| self.abandon(open))?;
         match run.open_attempt() {
             Some(attempt) if run.wants(attempt) => self.attempt(attempt.subject.clone()).await,
-            Some(_) => {
+            Some(attempt) => {
                 self.reset_to_head(Leavings::Keep("an unfinished attempt is no longer wanted")).await?;
-                self.record_all([Event::AttemptJudged { verdict: Verdict::Abandoned }, Event::Settled])
+                self.abandon(attempt)?;
+                self.record(Event::Settled)
             }
             None => Ok(()),
         }

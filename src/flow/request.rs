@@ -8,7 +8,7 @@ use super::criteria;
 use super::identify::{Target, identify};
 use crate::agent::prompt::Prompts;
 use crate::agent::{Agent, models};
-use crate::config::{Mode, Settings, detect};
+use crate::config::{Implement, Mode, Settings, detect};
 use crate::gate::check::usual_reports;
 use crate::git::{Remote, Repo};
 use crate::model::{Action, Base, Commands, Event, Kind, Problem, Run, Step, TicketRef};
@@ -23,8 +23,17 @@ pub struct Options {
     pub action: Option<Action>,
     pub from: Option<Step>,
     pub until: Option<Step>,
+    pub parallel: Option<u32>,
+    pub drafting: Option<Drafting>,
     /// Where the records go that belong to no repository.
     pub state: Option<PathBuf>,
+}
+
+/// The user's answer to a draft.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Drafting {
+    Change(String),
+    Accept,
 }
 
 pub struct Request {
@@ -47,7 +56,21 @@ impl Request {
         }
         let (remote, prompts) = (repo.remote().await?, Prompts::load(&repo.main)?);
         let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
-        let target = identify(&repo, input, options.name.as_deref(), &folder)?;
+        let mut target = identify(&repo, input, options.name.as_deref(), &folder)?;
+        if let Some(plan) = target.file.as_ref().map(|file| &file.plan) {
+            plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            if let Some(branch) = super::base::wanted_branch(
+                &repo,
+                remote.as_ref(),
+                &settings,
+                plan.branch.as_deref(),
+                &target.name,
+            )
+            .await?
+            {
+                target.branch = branch;
+            }
+        }
         Ok(Self { repo, remote, settings, options, prompts, target })
     }
 
@@ -68,6 +91,7 @@ impl Request {
             setup: setup(&self.settings, &detected),
             action: action(&self.settings, &run, self.remote.is_some()),
             cross: cross.as_ref().map(Agent::name),
+            slots: slots(&self.settings, &self.options),
             settings: self.settings.clone(),
             run,
         })
@@ -111,7 +135,7 @@ impl Request {
     pub(super) fn ticket(&self) -> Option<&TicketRef> {
         match &self.target.source {
             crate::model::Source::Ticket(ticket) => Some(ticket),
-            crate::model::Source::Plan { .. } => None,
+            _ => None,
         }
     }
 }
@@ -119,6 +143,14 @@ impl Request {
 pub(super) fn project(main: &Path, remote: Option<&Remote>) -> String {
     let folder = main.file_name().unwrap_or_default().to_string_lossy();
     remote.and_then(Remote::project).unwrap_or(folder.trim_end_matches(".git")).into()
+}
+
+/// How many tasks may run at once.
+pub(super) fn slots(settings: &Settings, options: &Options) -> usize {
+    match settings.implement {
+        Implement::Task => options.parallel.unwrap_or(settings.parallel.0) as usize,
+        Implement::Whole => 1,
+    }
 }
 
 /// How the run is to be delivered. Without a remote, only a merge asked for by name goes anywhere.

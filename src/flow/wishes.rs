@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Request;
+use super::{Drafting, Request};
 use crate::model::{Event, Phase, Problem, Run, Step, text};
 use crate::process;
 use crate::source::read_plan;
@@ -30,7 +30,7 @@ impl Request {
             }
             None => None,
         };
-        let floor = if run.is_ticket() { Phase::None } else { Phase::PlanApproved };
+        let floor = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
         if self.options.from.is_some_and(|from| run.redoing == Some(from.starts_at())) {
             warn("that --from was already carried out and is unfinished, so the run resumes".into());
         }
@@ -58,6 +58,7 @@ impl Request {
             }),
             None => events.extend(edited),
         }
+        events.extend(self.answer_to_draft(run)?);
         let action = self.options.action.filter(|action| run.action != Some(*action));
         events.extend(action.map(|action| Event::ActionChosen { action }));
         let mut future = run.clone();
@@ -68,13 +69,39 @@ impl Request {
         Ok(events)
     }
 
+    fn answer_to_draft(&self, run: &Run) -> Result<Option<Event>> {
+        let Some(answer) = &self.options.drafting else { return Ok(None) };
+        if !run.has_waiting_draft() {
+            let problem = Problem::usage(format!("{} has no draft that waits for an answer", run.name));
+            let hint = if run.tasks.is_empty() {
+                "draft one with `autopilot plan \"<idea>\"`"
+            } else {
+                "its plan is in use; edit that instead"
+            };
+            return Err(problem.hint(hint).into());
+        }
+        Ok(match answer {
+            Drafting::Accept => Some(Event::Advanced { phase: Phase::PlanDone }),
+            // The same request after a crash is the same question, whose answer may be paid for.
+            Drafting::Change(text)
+                if run.stop.is_none()
+                    && run.phase < Phase::PlanDone
+                    && run.change_requests.last() == Some(text) =>
+            {
+                None
+            }
+            Drafting::Change(text) => Some(Event::ChangesRequested { text: text.clone() }),
+        })
+    }
+
     fn rewind_by_flag(&self, run: &Run) -> Result<Option<Phase>> {
         let Some(from) = self.options.from else { return Ok(None) };
-        if from.needs_ticket() && !run.is_ticket() {
-            let problem = Problem::usage(format!("a run from a plan file has no step {from}"));
+        if !run.has_step(from) {
+            let problem = Problem::usage(format!("this run has no step {from}"));
             return Err(problem.hint("edit the plan, or use --from 04-implement").into());
         }
-        let reached = run.next().map(|next| if run.is_ticket() { next } else { next.max(Step::Implement) });
+        let reached =
+            run.next().map(|next| if run.has_step(Step::Plan) { next } else { next.max(Step::Implement) });
         if let Some(next) = reached.filter(|next| from > *next) {
             let problem =
                 Problem::usage(format!("the run has not reached {from}, and no step can be skipped"));

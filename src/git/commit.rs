@@ -104,9 +104,9 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(tree.into());
         }
-        let index = self.git_dir.join("autopilot-revert.index");
-        let _ = fs::remove_file(index.with_extension("index.lock"));
-        let git = self.git.with_index(&index);
+        // Tasks that work side by side may both be here.
+        let folder = tempfile::Builder::new().prefix("autopilot-revert-").tempdir_in(&self.git_dir)?;
+        let git = self.git.with_index(&folder.path().join("index"));
         git.text(&["read-tree", tree]).await?;
         let literal: Vec<String> = paths.iter().map(|path| format!(":(literal){path}")).collect();
         let reset = ["reset", "--quiet", source, "--pathspec-from-file=-", "--pathspec-file-nul"];
@@ -132,6 +132,8 @@ impl Repo {
         if self.resolve("refs/stash").await?.is_none() {
             return Ok(());
         }
+        // Entries are dropped by position, which another's dropping would shift.
+        let _lock = self.lock().await?;
         let listing = self.git.text(&["stash", "list", "--format=%H %ct %gs"]).await?;
         let entries: Vec<Vec<&str>> = listing.lines().map(|line| line.splitn(3, ' ').collect()).collect();
         let openings = [format!("WIP on {branch}:"), format!("On {branch}:")];

@@ -100,13 +100,15 @@ impl Repo {
     }
 
     /// At most the first `bytes` of the patch. Lockfiles come last, where they crowd nothing out.
-    pub async fn patch(&self, from: &str, to: &str, bytes: usize) -> Result<String> {
+    /// Paths that match `hidden` are left out.
+    pub async fn patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<String> {
         let generated = ["*.lock", "*-lock.json", "*-lock.yaml", "*go.sum", "*.min.js", "*.snap"];
         let mut patch = Vec::new();
         for magic in [":(top,exclude)", ":(top)"] {
             let job =
                 self.git.job(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"]);
             let job = job.args(generated.map(|glob| format!("{magic}{glob}")));
+            let job = job.args(hidden.map(|glob| format!(":(top,exclude){glob}")));
             patch.extend(succeeded(&["diff"], job.output_within(bytes - patch.len()).await?)?.stdout);
         }
         Ok(String::from_utf8_lossy(&patch).into())

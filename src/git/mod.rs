@@ -11,6 +11,7 @@ mod litter;
 mod receipt;
 mod remote;
 mod repo;
+mod trees;
 mod worktree;
 
 pub use checkout::{Checkout, Displaced};
@@ -18,4 +19,4 @@ pub use commit::Commit;
 pub use diff::{DiffStat, Side};
 pub use receipt::receipt_ref;
 pub use remote::{Push, Remote};
-pub use repo::{Repo, collide};
+pub use repo::{Repo, collide, is_branch_name};

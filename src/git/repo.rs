@@ -40,6 +40,12 @@ impl Repo {
         Ok(Self { git: Git::at(&main), here: here.unwrap_or(main.clone()), common, main, library })
     }
 
+    /// Makes `folder` a repository.
+    pub async fn init(folder: &Path) -> Result<Self> {
+        Git::at(folder).text(&["init", "--quiet"]).await?;
+        Self::find(folder).await
+    }
+
     /// Where the driver keeps its records, out of reach of `git clean`.
     pub fn store(&self) -> PathBuf {
         self.common.join("autopilot")
@@ -151,8 +157,7 @@ impl Repo {
 
     /// Saves `tree` under a ref as a commit on `parent`, where no reset can reach it.
     pub async fn keep(&self, name: &str, tree: &str, parent: &str, why: &str) -> Result<()> {
-        let commit = self.git.text(&["commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", why]).await?;
-        self.set_ref(name, &commit).await
+        self.set_ref(name, &self.commit_tree(tree, parent, why).await?).await
     }
 
     pub async fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
@@ -161,6 +166,12 @@ impl Repo {
         self.git.text(&["update-ref", name, commit]).await?;
         crate::process::crash_point();
         Ok(())
+    }
+
+    pub async fn delete_branch(&self, branch: &str) -> Result<()> {
+        let (_lock, name) = (self.lock().await?, format!("refs/heads/{branch}"));
+        let _ = std::fs::remove_file(self.common.join(format!("{name}.lock")));
+        self.git.text(&["update-ref", "-d", &name]).await.map(drop)
     }
 
     /// Concurrent fetches and worktree changes trip over each other's ref and config locks.
@@ -173,6 +184,10 @@ impl Repo {
         }
         Ok(file)
     }
+}
+
+pub fn is_branch_name(name: &str) -> bool {
+    git2::Branch::name_is_valid(name).unwrap_or(false) && !name.starts_with("refs/")
 }
 
 /// Branches are paths, so `a` and `a/b` cannot both exist.

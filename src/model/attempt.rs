@@ -74,8 +74,22 @@ pub enum Verdict {
     Blocked {
         question: String,
     },
+    /// Tasks that were accepted meanwhile changed the same lines. It spends nothing.
+    Conflicted {
+        paths: Vec<String>,
+    },
     /// Its subject is no longer wanted. It spends nothing.
     Abandoned,
+}
+
+/// Where an attempt's files are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The run's worktree, which has room for one attempt.
+    Worktree,
+    Slot(usize),
+    /// It works aside, and no checkout holds its files now.
+    Aside,
 }
 
 #[derive(Clone, Debug)]
@@ -87,7 +101,11 @@ pub struct Attempt {
     pub head: String,
     /// The earlier attempt whose tree it continues.
     pub continues: Option<usize>,
+    pub place: Place,
+    /// It began aside, so that others may have run beside it.
+    pub parallel: bool,
     pub snapshot: Option<String>,
+    pub stranded: Option<Rejection>,
     /// Its edits as an interrupt left them.
     pub kept: Option<String>,
     /// A start has ended in order since the snapshot, so what differs from it is a person's.
@@ -98,8 +116,19 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub(super) fn leave_slot(&mut self) {
+        if self.place != Place::Worktree {
+            self.place = Place::Aside;
+        }
+    }
+
+    /// The key of its calls.
+    pub fn key(&self) -> String {
+        format!("attempt-{}", self.n)
+    }
+
     pub fn spent(&self) -> bool {
-        !matches!(self.verdict, None | Some(Verdict::Abandoned))
+        !matches!(self.verdict, None | Some(Verdict::Abandoned | Verdict::Conflicted { .. }))
     }
 
     pub fn accepted(&self) -> Option<&Acceptance> {
@@ -114,12 +143,17 @@ impl Attempt {
         match self.verdict.as_ref()? {
             Verdict::Rejected(Rejection { reason, .. }) | Verdict::CutShort { reason } => Some(reason),
             Verdict::Blocked { question } => Some(question),
-            Verdict::Accepted(_) | Verdict::Abandoned => None,
+            Verdict::Accepted(_) | Verdict::Conflicted { .. } | Verdict::Abandoned => None,
         }
     }
 }
 
 impl Subject {
+    /// The keys of the tasks that it is about.
+    pub fn keys(&self) -> &[String] {
+        if let Self::Tasks { keys } = self { keys } else { &[] }
+    }
+
     /// Whether attempts at the two count against one allowance.
     pub fn same_as(&self, other: &Self) -> bool {
         match (self, other) {
@@ -135,8 +169,13 @@ impl Run {
         self.attempts.get(n.checked_sub(1)?)
     }
 
+    pub fn open_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|attempt| attempt.verdict.is_none())
+    }
+
+    /// The open attempt that has the run's worktree.
     pub fn open_attempt(&self) -> Option<&Attempt> {
-        self.attempts.last().filter(|attempt| attempt.verdict.is_none())
+        self.open_attempts().find(|attempt| attempt.place == Place::Worktree)
     }
 
     pub fn passes(&self) -> usize {
@@ -155,11 +194,27 @@ impl Run {
         last.filter(|attempt| attempt.failure().is_some())
     }
 
+    /// The latest attempt at `subject` that was judged, if it met a conflict.
+    pub fn last_conflict(&self, subject: &Subject) -> Option<&Attempt> {
+        let is_conflict = |a: &&Attempt| matches!(a.verdict, Some(Verdict::Conflicted { .. }));
+        self.attempts
+            .iter()
+            .rfind(|a| (a.spent() || is_conflict(a)) && a.subject == *subject)
+            .filter(is_conflict)
+    }
+
     /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
     /// rejection it is more likely to mislead than to help. Work that was only cut short, or whose fault a
     /// person has waived, is never started over.
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
-        let last = self.last_failure(subject).filter(|last| last.head == self.head)?;
+        // A task's edits can be carried over what other tasks have added, but a person's change outdates them.
+        let is_current = |last: &&Attempt| {
+            last.head == self.head || (!subject.keys().is_empty() && last.n > self.moved_after)
+        };
+        let last = self
+            .last_failure(subject)
+            .filter(is_current)
+            .filter(|_| self.last_conflict(subject).is_none())?;
         let is_waived = |ids: &[String]| !ids.is_empty() && ids.iter().all(|id| self.is_waived(id));
         match &last.verdict {
             Some(Verdict::CutShort { .. }) => return Some(last.n),
@@ -183,7 +238,7 @@ impl Run {
     pub fn wants(&self, attempt: &Attempt) -> bool {
         attempt.grant == self.grant
             && match &attempt.subject {
-                Subject::Tasks { keys } => self.open_tasks().map(|task| &task.key).take(keys.len()).eq(keys),
+                Subject::Tasks { keys } => self.are_due(keys),
                 Subject::Findings { .. } => self.review.has_serious(),
                 Subject::Conflict { .. } | Subject::FinalGate { .. } => true,
             }

@@ -21,6 +21,7 @@ pub enum Role {
     Adversary,
     Fixer,
     FinalReview,
+    Lessons,
 }
 
 impl Role {

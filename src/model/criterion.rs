@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Status, Verdict, Wish, text};
+use super::{Rejection, Run, Status, Verdict, Wish, text};
 
 /// What to waive when a person, and no agent, has removed tests.
 pub const FEWER_TESTS: &str = "fewer-tests";
@@ -83,6 +83,16 @@ impl Run {
 
     pub fn is_waived(&self, id: &str) -> bool {
         self.waivers.iter().any(|waiver| waiver.id == id)
+    }
+
+    /// The paths that a rejection puts back, but for those that a person has allowed since.
+    pub fn to_restore(&self, rejection: &Rejection) -> Vec<String> {
+        let is_allowed = |path: &&String| {
+            let is_own = |id: &&String| id.split_once(':').is_some_and(|(_, own)| own == *path);
+            let own: Vec<&String> = rejection.waivable.iter().filter(is_own).collect();
+            !own.is_empty() && own.iter().all(|id| self.is_waived(id))
+        };
+        rejection.restore.iter().filter(|path| !is_allowed(path)).cloned().collect()
     }
 
     /// Everything that could be waived now, as its id and its subject.

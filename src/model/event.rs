@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Bite, CallEnd, CallStart, Check, Commands, Feedback, FinalPass, Outcome, Phase, Plan,
+    Action, Bite, CallEnd, CallStart, Check, Commands, Feedback, FinalPass, Outcome, Phase, Plan, Rejection,
     ReviewEvent, Role, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
 };
 
@@ -98,19 +98,49 @@ pub enum Event {
     Waived {
         waiver: Waiver,
     },
+    /// With `aside`, its call works in a slot's checkout, and not in the run's worktree.
     AttemptOpened {
         subject: Subject,
         continues: Option<usize>,
+        aside: bool,
     },
+    /// From now on, that slot's checkout holds the attempt's files.
+    AttemptSeated {
+        attempt: usize,
+        slot: usize,
+    },
+    /// `stranded` is about work in a slot that the tree could not carry.
     AttemptSnapshotted {
+        attempt: usize,
         tree: String,
+        stranded: Option<Rejection>,
     },
     /// The start ended before the attempt's call did, and left this tree.
     AttemptKept {
+        attempt: usize,
+        tree: String,
+    },
+    /// What it did aside, carried onto the head, is this tree. The gate judges that in the run's worktree.
+    AttemptIntegrated {
+        attempt: usize,
         tree: String,
     },
     AttemptJudged {
+        attempt: usize,
         verdict: Verdict,
+    },
+    /// No further attempt at it may be made before a person has been asked.
+    Blocked {
+        subject: Subject,
+    },
+    /// The driver marked tasks as done in its own copy of the plan.
+    PlanTicked {
+        splice: Splice,
+    },
+    /// These stand for the journal's first `entries`.
+    Condensed {
+        lessons: Vec<String>,
+        entries: usize,
     },
     /// The driver is about to let something change the worktree.
     Unsettled,
@@ -154,6 +184,36 @@ pub enum Source {
         path: PathBuf,
         key: PathBuf,
     },
+    /// What the user wants, in their own words.
+    Idea {
+        text: String,
+    },
+}
+
+/// An edit of a text: the bytes from `start` to `end` become `text`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Splice {
+    pub start: usize,
+    pub end: usize,
+    pub text: String,
+}
+
+impl Splice {
+    /// The shortest one that turns `old` into `new`.
+    pub fn between(old: &str, new: &str) -> Self {
+        fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
+            pairs.take_while(|(a, b)| a == b).map(|(same, _)| same.len_utf8()).sum()
+        }
+        let start = shared(old.chars().zip(new.chars()));
+        let tail = shared(old[start..].chars().rev().zip(new[start..].chars().rev()));
+        Self { start, end: old.len() - tail, text: new[start..new.len() - tail].into() }
+    }
+
+    pub(super) fn apply(&self, to: &mut String) {
+        if to.get(self.start..self.end).is_some() {
+            to.replace_range(self.start..self.end, &self.text);
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,13 +1,13 @@
 //! Turns events into a run. All that follows from one fact is applied with it, so that a crash
 //! between two records leaves nothing half done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Call, Ending, Event, Found, Outcome, Phase, Plan, PlanText, ReviewEvent, Run, Standard, Start,
-    Step, Subject, TaskState, Verdict,
+    Attempt, Call, Ending, Event, Found, Outcome, Phase, Place, Plan, PlanText, ReviewEvent, Run, Standard,
+    Start, Step, Subject, TaskState, Verdict, draft,
 };
 
 impl Run {
@@ -29,11 +29,6 @@ impl Run {
                 (self.commands, self.final_pass) = (commands, None);
             }
             Event::Flagged { flags } => self.late_flags.extend(flags),
-            Event::AttemptKept { tree } => {
-                if let Some(attempt) = self.attempts.last_mut() {
-                    attempt.kept = Some(tree);
-                }
-            }
             Event::ModelsSet { models } => self.models = models,
             Event::TicketRead { ticket, criteria } => {
                 (self.ticket, self.ticket_criteria) = (Some(*ticket), criteria)
@@ -67,32 +62,34 @@ impl Run {
             Event::Bitten { bite } => self.bite = Some(bite),
             Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
             Event::Waived { waiver } => self.waive(waiver),
-            Event::AttemptOpened { subject, continues } => {
-                let (n, head, grant) = (self.attempts.len() + 1, self.head.clone(), self.grant);
-                self.attempts.push(Attempt {
-                    n,
-                    subject,
-                    head,
-                    continues,
-                    snapshot: None,
-                    kept: None,
-                    handed_back: false,
-                    verdict: None,
-                    grant,
+            Event::AttemptOpened { subject, continues, aside } => self.open(subject, continues, aside),
+            Event::AttemptSeated { attempt, slot } => self.amend(attempt, |it| it.place = Place::Slot(slot)),
+            Event::AttemptSnapshotted { attempt, tree, stranded } => self.amend(attempt, |it| {
+                (it.snapshot, it.stranded, it.handed_back) = (Some(tree), stranded, false);
+                it.leave_slot();
+            }),
+            Event::AttemptKept { attempt, tree } => self.amend(attempt, |it| {
+                it.kept = Some(tree);
+                it.leave_slot();
+            }),
+            Event::AttemptIntegrated { attempt, tree } => {
+                let head = self.head.clone();
+                self.amend(attempt, |it| {
+                    (it.head, it.snapshot, it.place, it.handed_back) =
+                        (head, Some(tree), Place::Worktree, false);
                 });
                 self.unsettled = true;
             }
-            Event::AttemptSnapshotted { tree } => {
-                if let Some(attempt) = self.attempts.last_mut() {
-                    (attempt.snapshot, attempt.handed_back) = (Some(tree), false);
-                }
-            }
-            Event::AttemptJudged { verdict } => self.judge(verdict),
+            Event::AttemptJudged { attempt, verdict } => self.judge(attempt, verdict),
+            Event::Blocked { subject } => self.blocked.push(subject),
+            Event::PlanTicked { splice } => splice.apply(&mut self.plan.text),
+            Event::Condensed { lessons, entries } => self.journal.condense(&lessons, entries),
             Event::Unsettled => self.unsettled = true,
             Event::Settled => self.unsettled = false,
             Event::HeadMoved { commit } => {
                 self.review.mended_by_hand = Some(commit.clone());
-                (self.head, self.changed_since_review) = (commit, true);
+                (self.head, self.changed_since_review, self.moved_after) =
+                    (commit, true, self.attempts.len());
                 self.standards.values_mut().for_each(|standard| standard.stale = true);
                 self.phase = self.phase.min(Phase::ReviewApproved);
             }
@@ -127,9 +124,9 @@ impl Run {
         self.start = Some(Start { at, interactive, calls: self.calls.len(), findings });
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;
-        self.attempts.last_mut().into_iter().for_each(|attempt| attempt.handed_back = true);
+        self.attempts.iter_mut().for_each(|attempt| attempt.handed_back = true);
         if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {
-            self.grant += 1;
+            self.regrant();
             self.review.regranted = true;
         }
         for call in &mut self.calls {
@@ -157,13 +154,18 @@ impl Run {
     fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
         let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
         let keys = plan.keys();
-        let Plan { title, preamble, tasks, rule, criteria, .. } = plan;
-        for (key, task) in keys.into_iter().zip(tasks) {
+        let milestones = if self.idea().is_some() { draft::milestones(&text, &plan) } else { Vec::new() };
+        let Plan { title, preamble, tasks, rule, criteria, order, branch, .. } = plan;
+        for (key, mut task) in keys.into_iter().zip(tasks) {
             let (accepted, redo) = before.get(&key).copied().unwrap_or_default();
+            // The driver's own tick must not keep a task from being redone.
+            task.done &= !accepted && !redo;
             self.tasks.push(TaskState { key, task, accepted, redo });
         }
-        self.plan =
-            PlanText { text, title, preamble, rule, criteria, file_sum: file_sum.or(self.plan.file_sum) };
+        let file_sum = file_sum.or(self.plan.file_sum);
+        self.plan = PlanText { text, title, preamble, rule, criteria, file_sum, order, branch, milestones };
+        let open: HashSet<String> = self.open_tasks().map(|state| state.key.clone()).collect();
+        self.blocked.retain(|subject| subject.keys().iter().all(|key| open.contains(key)));
         if self.phase > Phase::PlanApproved && self.open_tasks().next().is_some() {
             self.rewind(Phase::PlanApproved);
         }
@@ -190,7 +192,13 @@ impl Run {
             self.review.rewind(phase.cycles().unwrap_or(0));
         }
         (self.phase, self.final_pass, self.checkpoint_answered) = (phase, None, false);
-        (self.epoch, self.grant) = (self.epoch + 1, self.grant + 1);
+        self.epoch += 1;
+        self.regrant();
+    }
+
+    fn regrant(&mut self) {
+        self.grant += 1;
+        self.blocked.clear();
     }
 
     fn set_standard(&mut self, command: &str, check: Option<usize>) {
@@ -204,8 +212,35 @@ impl Run {
         }
     }
 
-    fn judge(&mut self, verdict: Verdict) {
-        let Some(attempt) = self.attempts.last_mut() else { return };
+    fn open(&mut self, subject: Subject, continues: Option<usize>, aside: bool) {
+        self.attempts.push(Attempt {
+            n: self.attempts.len() + 1,
+            subject,
+            head: self.head.clone(),
+            continues,
+            place: if aside { Place::Aside } else { Place::Worktree },
+            parallel: aside,
+            snapshot: None,
+            stranded: None,
+            kept: None,
+            handed_back: false,
+            verdict: None,
+            grant: self.grant,
+        });
+        self.unsettled = true;
+    }
+
+    fn amend(&mut self, n: usize, change: impl FnOnce(&mut Attempt)) {
+        if let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) {
+            change(attempt);
+        }
+    }
+
+    fn judge(&mut self, n: usize, verdict: Verdict) {
+        let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) else { return };
+        if let Some(first) = self.tasks.iter().find(|task| attempt.subject.keys().contains(&task.key)) {
+            self.journal.add(&format!("Task {}", first.task.id), &verdict);
+        }
         attempt.verdict = Some(verdict.clone());
         if let Verdict::Accepted(acceptance) = &verdict {
             match &attempt.subject {

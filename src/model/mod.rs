@@ -5,35 +5,41 @@ mod budget;
 mod call;
 mod check;
 mod criterion;
+pub mod draft;
 mod event;
 mod finding;
 mod fold;
+mod journal;
 mod limit;
 mod plan;
 mod problem;
 mod review;
 mod run;
+pub mod schedule;
 mod step;
+mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod text;
 mod ticket;
 
-pub use attempt::{Acceptance, Attempt, Rejection, Subject, Verdict};
+pub use attempt::{Acceptance, Attempt, Place, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Spend};
 pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};
-pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Stop};
+pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Splice, Stop};
 pub use finding::{
     Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
 };
+pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;
 pub use plan::{Order, Plan, Rule, Task, Wish};
 pub use problem::{Kind, Problem};
 pub use review::{Cross, Review, ReviewEvent, ReviewMove};
-pub use run::{PlanText, Run, Start, TaskState, TaskStatus};
+pub use run::{PlanText, Run, Start};
 pub use step::{Action, Outcome, Phase, Step};
+pub use tasks::{BLOCKED_LIMIT, TaskState, TaskStatus};
 pub use ticket::{Comment, Link, Parent, Ticket, TicketRef};
 
 /// The configuration of every property test: the same cases on each run, and no files written.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
 use strum::VariantArray;
 
+use super::draft::Milestone;
 use super::{
-    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, FinalPass, Models, Outcome, Pause,
-    Phase, Review, Rule, Source, Standard, Status, Step, Stop, Subject, Task, Ticket, Waiver, Wish, text,
+    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, FinalPass, Journal, Models, Order,
+    Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop, Subject, TaskState,
+    Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +53,11 @@ pub struct Run {
     pub criterion_commands: BTreeMap<String, Vec<String>>,
     pub waivers: Vec<Waiver>,
     pub attempts: Vec<Attempt>,
+    /// How many attempts had been made when a person last moved the head.
+    pub moved_after: usize,
+    /// What is blocked under the present allowance.
+    pub blocked: Vec<Subject>,
+    pub journal: Journal,
     pub review: Review,
     /// A person or a fixer has committed since a reviewer last looked.
     pub changed_since_review: bool,
@@ -95,30 +101,10 @@ pub struct PlanText {
     pub rule: Rule,
     pub criteria: Vec<Wish>,
     pub file_sum: Option<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub struct TaskState {
-    pub key: String,
-    pub task: Task,
-    pub accepted: bool,
-    /// Its work may be on the branch already, so an empty change is no fault.
-    pub redo: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum TaskStatus {
-    Open,
-    Done,
-    Blocked,
-}
-
-impl TaskState {
-    pub fn is_done(&self) -> bool {
-        self.accepted || self.task.done
-    }
+    pub order: Order,
+    pub branch: Option<String>,
+    /// Those of a draft that have no tasks yet.
+    pub milestones: Vec<Milestone>,
 }
 
 impl Run {
@@ -126,16 +112,46 @@ impl Run {
         matches!(self.source, Some(Source::Ticket(_)))
     }
 
+    pub fn idea(&self) -> Option<&str> {
+        if let Some(Source::Idea { text }) = &self.source { Some(text) } else { None }
+    }
+
+    /// The ticket's identifier, or else the run's name.
+    pub fn identifier(&self) -> &str {
+        if let Some(Source::Ticket(ticket)) = &self.source { &ticket.identifier } else { &self.name }
+    }
+
+    /// Where the user's plan file is in a checkout, if it lies in the repository.
+    pub fn plan_file(&self) -> Option<&str> {
+        let Some(Source::Plan { key, .. }) = &self.source else { return None };
+        key.to_str().filter(|_| key.is_relative())
+    }
+
+    /// The plan as it was read.
+    pub fn read_plan(&self) -> Plan {
+        let tasks = self.tasks.iter().map(|state| state.task.clone()).collect();
+        Plan { tasks, rule: self.plan.rule, branch: self.plan.branch.clone(), ..Plan::default() }
+    }
+
+    pub fn has_step(&self, step: Step) -> bool {
+        match step {
+            Step::Research => self.is_ticket(),
+            Step::Plan | Step::PlanCheckpoint => self.is_ticket() || self.idea().is_some(),
+            _ => true,
+        }
+    }
+
     /// The steps that this run has, in order.
-    pub fn steps(&self) -> impl Iterator<Item = Step> + use<> {
-        let is_ticket = self.is_ticket();
-        Step::VARIANTS.iter().copied().filter(move |step| is_ticket || !step.needs_ticket())
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        Step::VARIANTS.iter().copied().filter(|step| self.has_step(*step))
     }
 
     pub fn next(&self) -> Option<Step> {
+        let is_reviewed = self.phase.cycles().is_some() && self.review.ended;
         let step = match self.phase {
             Phase::Merged => return None,
-            phase if phase.cycles().is_some() && self.review.ended => Step::ReviewCheckpoint,
+            _ if is_reviewed && !self.plan.milestones.is_empty() => Step::Plan,
+            _ if is_reviewed => Step::ReviewCheckpoint,
             phase => *Step::VARIANTS.iter().rfind(|step| step.starts_at() <= phase)?,
         };
         self.steps().find(|own| *own >= step)
@@ -143,7 +159,8 @@ impl Run {
 
     /// The steps still to take, up to and including `until`.
     pub fn ahead(&self, until: Option<Step>) -> Vec<Step> {
-        let is_ahead = |step: &Step| self.next().is_some_and(|next| *step >= next);
+        let is_passed = |step: &Step| *step == Step::PlanCheckpoint && self.phase >= Phase::PlanApproved;
+        let is_ahead = |step: &Step| self.next().is_some_and(|next| *step >= next) && !is_passed(step);
         self.steps().filter(is_ahead).filter(|step| until.is_none_or(|last| *step <= last)).collect()
     }
 
@@ -158,31 +175,6 @@ impl Run {
             self.ticket.as_ref().map(|ticket| &ticket.title).filter(|title| !title.trim().is_empty());
         let only_task = self.tasks.first().filter(|_| self.tasks.len() == 1).map(|only| &only.task.title);
         text::line(ticket.or(self.plan.title.as_ref()).or(only_task).unwrap_or(&self.name), 200)
-    }
-
-    /// The tasks that a worker has yet to do. Optional ones are left to the user.
-    pub fn open_tasks(&self) -> impl Iterator<Item = &TaskState> {
-        self.tasks.iter().filter(|state| !state.is_done() && !state.task.optional)
-    }
-
-    pub fn tasks_of<'a>(&'a self, keys: &'a [String]) -> impl Iterator<Item = &'a TaskState> {
-        self.tasks.iter().filter(|state| keys.contains(&state.key))
-    }
-
-    pub fn attempts_at<'a>(&'a self, task: &'a TaskState) -> impl DoubleEndedIterator<Item = &'a Attempt> {
-        let covers = |a: &Attempt| matches!(&a.subject, Subject::Tasks { keys } if keys.contains(&task.key));
-        self.attempts.iter().filter(move |attempt| attempt.spent() && covers(attempt))
-    }
-
-    pub fn task_status(&self, task: &TaskState) -> TaskStatus {
-        let stopped = self.stop.as_ref().is_some_and(|stop| stop.outcome == Outcome::Blocked);
-        if task.is_done() {
-            TaskStatus::Done
-        } else if stopped && self.attempts_at(task).next_back().is_some_and(|last| last.grant == self.grant) {
-            TaskStatus::Blocked
-        } else {
-            TaskStatus::Open
-        }
     }
 
     pub fn calls_in_flight(&self) -> impl Iterator<Item = &Call> {

@@ -76,11 +76,6 @@ impl Step {
         }
     }
 
-    /// A plan file stands in for these steps.
-    pub fn needs_ticket(self) -> bool {
-        matches!(self, Self::Research | Self::Plan | Self::PlanCheckpoint)
-    }
-
     pub fn is_checkpoint(self) -> bool {
         matches!(self, Self::PlanCheckpoint | Self::ReviewCheckpoint)
     }

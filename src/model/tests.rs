@@ -36,10 +36,10 @@ impl Run {
     }
 
     fn try_at(self, subject: &Subject, verdict: Verdict) -> Self {
-        let continues = self.to_continue(subject);
+        let (continues, attempt) = (self.to_continue(subject), self.attempts.len() + 1);
         self.with([
-            Event::AttemptOpened { subject: subject.clone(), continues },
-            Event::AttemptJudged { verdict },
+            Event::AttemptOpened { subject: subject.clone(), continues, aside: false },
+            Event::AttemptJudged { attempt, verdict },
         ])
     }
 

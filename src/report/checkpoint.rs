@@ -9,6 +9,13 @@ use crate::model::{Run, Status, text};
 const LISTED: usize = 30;
 
 pub fn plan(run: &Run) -> String {
+    if run.idea().is_some() {
+        return format!(
+            "\n{}Spent so far: {}. You may edit the draft before you answer.",
+            draft(run),
+            run.spend()
+        );
+    }
     let opening =
         run.plan.preamble.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
     let rows = run
@@ -25,6 +32,23 @@ pub fn plan(run: &Run) -> String {
             run.spend(),
             file.display()
         )
+}
+
+/// A whole draft, and the commands that will judge its work.
+pub fn draft(run: &Run) -> String {
+    let commands = run.commands_once_accepted();
+    let origin = if run.commands.verify.is_some() { " (the project's own)" } else { "" };
+    let verify =
+        commands.verify.map_or("none, so the result would be unverified".into(), |command| command + origin);
+    let later: Vec<&String> = run.plan.milestones.iter().map(|milestone| &milestone.title).collect();
+    let facts = [
+        ("Verify", Some(verify)),
+        ("Demo", commands.demo),
+        ("Planned later", Some(text::list(&later, 10, "; ")).filter(|all| !all.is_empty())),
+        ("Draft", Some(run.worktree.join(".autopilot/plan.md").display().to_string())),
+    ];
+    let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    format!("{}\n\n{}\n", run.plan.text.trim_end(), table::aligned(rows))
 }
 
 pub fn review(run: &Run, stat: &DiffStat) -> String {

@@ -1,8 +1,10 @@
 //! Turns a run and its events into what people and scripts read. Nothing here bears on a decision.
 
+pub mod blocked;
 pub mod checkpoint;
 pub mod clock;
 mod inert;
+mod live;
 pub mod metrics;
 pub mod preview;
 pub mod progress;

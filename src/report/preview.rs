@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::table;
 use crate::config::{Implement, Settings};
-use crate::model::{Action, Role, Run, Step, text};
+use crate::model::{Action, Order, Role, Run, Step, Task, TaskState, text};
 
 pub struct Preview {
     /// The run as it would stand once started.
@@ -13,6 +13,7 @@ pub struct Preview {
     pub setup: Option<String>,
     pub action: Action,
     pub cross: Option<&'static str>,
+    pub slots: usize,
     pub settings: Settings,
 }
 
@@ -40,7 +41,11 @@ impl Preview {
 
     pub fn json(&self) -> Value {
         let run = &self.run;
-        let task = |state: &crate::model::TaskState| json!({"id": state.task.id, "title": state.task.title, "done": state.is_done(), "depends_on": state.task.depends_on});
+        let task = |(state, needs): (&TaskState, Vec<usize>)| {
+            let needs: Vec<&String> = needs.into_iter().map(|need| &run.tasks[need].task.id).collect();
+            let Task { id, title, optional, .. } = &state.task;
+            json!({"id": id, "title": title, "done": state.is_done(), "optional": optional, "depends_on": needs})
+        };
         json!({
             "name": run.name,
             "worktree": run.worktree,
@@ -49,7 +54,9 @@ impl Preview {
             "setup_cmd": self.setup,
             "action": self.action,
             "steps": self.steps,
-            "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
+            "rule": run.plan.rule,
+            "parallel": self.slots,
+            "tasks": run.tasks.iter().zip(run.needs(self.slots)).map(task).collect::<Vec<_>>(),
             "criteria": run.criteria().iter().map(|own| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()})).collect::<Vec<_>>(),
             "agent": run.models.agent,
             "models": run.models.roles,
@@ -75,22 +82,8 @@ impl Preview {
         ];
         let mut shown = table::aligned(facts.map(|(name, value)| [name.into(), value]));
         if !run.tasks.is_empty() {
-            let rows = run.tasks.iter().map(|state| {
-                let note = if state.is_done() {
-                    "(done)"
-                } else if state.task.optional {
-                    "(optional: left to you)"
-                } else {
-                    ""
-                };
-                [state.task.id.clone(), format!("{} {note}", state.task.title)]
-            });
-            shown += &format!(
-                "\n{}, read as {}:\n{}",
-                text::count(run.tasks.len(), "task"),
-                run.plan.rule,
-                table::aligned(rows)
-            );
+            let (count, listed) = (text::count(run.tasks.len(), "task"), tasks(run, self.slots, usize::MAX));
+            shown += &format!("\n{count}, read as {}, {}:\n{listed}", run.plan.rule, order(run));
         }
         if !run.criteria().is_empty() {
             shown += &format!("\nCriteria:\n{}", criteria(run, usize::MAX));
@@ -117,6 +110,39 @@ impl Preview {
     }
 }
 
+/// In what order the tasks run, to end a sentence with.
+pub fn order(run: &Run) -> &'static str {
+    match run.plan.order {
+        Order::Declared => "to run by their dependencies",
+        Order::Listed => "to run in this order",
+        Order::Marks => "to run in this order, or with --parallel by their [P] marks",
+        Order::Priorities => "to run in this order, or with --parallel by their priorities",
+    }
+}
+
+/// At most `most` tasks in their order, from just before the first that is open.
+pub fn tasks(run: &Run, slots: usize, most: usize) -> String {
+    let first_open = run.tasks.iter().position(TaskState::is_open).unwrap_or(0);
+    let skipped = first_open.saturating_sub(2).min(run.tasks.len().saturating_sub(most));
+    let row = |(n, (state, needs)): (usize, (&TaskState, Vec<usize>))| {
+        let is_plain = needs.is_empty() || (run.plan.order != Order::Declared && needs == [n - 1]);
+        let needs: Vec<&String> = needs.into_iter().map(|need| &run.tasks[need].task.id).collect();
+        let note = match () {
+            () if state.is_done() => "(done)".into(),
+            () if state.task.optional => "(optional: left to you)".into(),
+            () if is_plain => String::new(),
+            () => format!("(after {})", text::list(&needs, 8, ", ")),
+        };
+        [state.task.id.clone(), format!("{} {note}", state.task.title)]
+    };
+    let rows = run.tasks.iter().zip(run.needs(slots)).enumerate().skip(skipped).take(most).map(row);
+    table::aligned(rows) + &more(run.tasks.len(), most)
+}
+
+fn more(all: usize, most: usize) -> String {
+    if all > most { format!("and {} more\n", all - most) } else { String::new() }
+}
+
 /// The first `most` criteria, each with who checks it.
 pub fn criteria(run: &Run, most: usize) -> String {
     let all = run.criteria();
@@ -129,6 +155,5 @@ pub fn criteria(run: &Run, most: usize) -> String {
         };
         [criterion.id.clone(), checker.into(), text::line(&what, 300)]
     });
-    table::aligned(rows)
-        + &if all.len() > most { format!("and {} more\n", all.len() - most) } else { String::new() }
+    table::aligned(rows) + &more(all.len(), most)
 }

@@ -1,7 +1,7 @@
 //! A line for each event that a person watching would want to see.
 
-use super::clock;
 use super::terminal::{self, Tone};
+use super::{clock, preview};
 use crate::model::{
     Attempt, CallEnd, Ending, Event, Finding, ReviewEvent, Run, Spend, Step, Subject, Verdict, ended, text,
 };
@@ -30,10 +30,12 @@ pub fn event(run: &Run, event: &Event) {
 
 fn place(run: &Run) -> String {
     let step = run.next().unwrap_or(Step::Deliver);
-    let task =
-        run.tasks.iter().position(|task| run.open_tasks().next().is_some_and(|next| next.key == task.key));
-    let detail = match (step, task) {
+    let done = run.tasks.iter().filter(|task| task.is_done()).count();
+    let only = run.open_attempt().filter(|attempt| !attempt.parallel).map(|attempt| attempt.subject.keys());
+    let at = only.and_then(|keys| run.tasks.iter().position(|state| keys.contains(&state.key)));
+    let detail = match (step, at) {
         (Step::Implement, Some(index)) => format!(" · task {} of {}", index + 1, run.tasks.len()),
+        (Step::Implement, None) => format!(" · {done} of {} done", run.tasks.len()),
         (Step::Review, _) if run.review.cycle() > 0 => format!(" · cycle {}", run.review.cycle()),
         _ => String::new(),
     };
@@ -66,7 +68,12 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         Event::PlanSet { .. } => {
             let (all, open) = (run.tasks.len(), run.open_tasks().count());
             let left = if open < all { format!(", {open} to do") } else { String::new() };
-            (Tone::Plain, format!("The plan has {}{left} ({}).", text::count(all, "task"), run.plan.rule))
+            let (rule, order, listed) = (run.plan.rule, preview::order(run), preview::tasks(run, 1, 40));
+            let listed = listed.trim_end().replace('\n', "\n  ");
+            (
+                Tone::Plain,
+                format!("The plan has {}{left} ({rule}), {order}:\n  {listed}", text::count(all, "task")),
+            )
         }
         Event::Rewound { phase } => (Tone::Plain, format!("Going back to {phase}.")),
         Event::HeadMoved { commit } => plain(format!("took up your changes, as {}", text::short(commit))),
@@ -97,7 +104,11 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         Event::Bitten { bite } if !bite.idle.is_empty() => {
             plain(format!("new, but passing without the change: {}", text::list(&bite.idle, 8, ", ")))
         }
-        Event::AttemptJudged { verdict } => judged(run, verdict)?,
+        Event::AttemptIntegrated { attempt, .. } => {
+            (Tone::Quiet, format!("    {}at the gate", label(run, run.attempt(*attempt)?)))
+        }
+        Event::AttemptJudged { attempt, verdict } => judged(run, run.attempt(*attempt)?, verdict)?,
+        Event::Blocked { subject: what } => (Tone::Warning, format!("  {} is blocked", subject(run, what))),
         Event::Review { review: ReviewEvent::Opened { .. } } => {
             plain(format!("cycle {}", run.review.cycle()))
         }
@@ -124,8 +135,10 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
 
 fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
     let call = run.calls.get(id.checked_sub(1)?)?;
+    let attempt = run.open_attempts().find(|attempt| attempt.key() == call.start.key);
     let line = format!(
-        "    {} {} ({}, {})",
+        "    {}{} {} ({}, {})",
+        attempt.map(|attempt| label(run, attempt)).unwrap_or_default(),
         call.start.role,
         end.ending,
         clock::span(end.seconds),
@@ -137,13 +150,18 @@ fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
     })
 }
 
-fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
-    let attempt = run.attempts.last()?;
+/// Tells apart the lines of tasks that run side by side.
+fn label(run: &Run, attempt: &Attempt) -> String {
+    let task = run.tasks_of(attempt.subject.keys()).next().filter(|_| attempt.parallel);
+    task.map(|state| format!("task {}: ", state.task.id)).unwrap_or_default()
+}
+
+fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, String)> {
+    let label = label(run, attempt);
     let kept =
         attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.is_of_nothing()));
-    let kept = kept.map(|tree| {
-        format!("\n      see it with `git show {}`", run.keepsake(&format!("attempt-{}", attempt.n), tree))
-    });
+    let kept =
+        kept.map(|tree| format!("\n      see it with `git show {}`", run.keepsake(&attempt.key(), tree)));
     Some(match verdict {
         Verdict::Accepted(accepted) => {
             let how = accepted
@@ -157,7 +175,7 @@ fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
                 .take(8)
                 .map(|flag| format!("\n      flagged and reviewed: {}", text::line(flag, 200)))
                 .collect();
-            (Tone::Good, format!("    accepted {how}{red}{flags}"))
+            (Tone::Good, format!("    {label}accepted {how}{red}{flags}"))
         }
         Verdict::Rejected(rejection) => {
             let reason = indented(text::head(&rejection.reason, 1200));
@@ -166,7 +184,7 @@ fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
             (
                 Tone::Warning,
                 format!(
-                    "    rejected: {}{}{}",
+                    "    {label}rejected: {}{}{}",
                     reason.trim_start(),
                     kept.unwrap_or_default(),
                     waiver.unwrap_or_default()
@@ -174,7 +192,14 @@ fn judged(run: &Run, verdict: &Verdict) -> Option<(Tone, String)> {
             )
         }
         Verdict::Blocked { question } => {
-            (Tone::Warning, format!("    blocked: {}", text::line(question, 400)))
+            (Tone::Warning, format!("    {label}blocked: {}", text::line(question, 400)))
+        }
+        Verdict::Conflicted { paths } => {
+            let paths = text::list(paths, 5, ", ");
+            (
+                Tone::Warning,
+                format!("    {label}conflicts with accepted work in {paths}, and runs again on top of it"),
+            )
         }
         Verdict::CutShort { .. } | Verdict::Abandoned => return None,
     })
@@ -191,7 +216,7 @@ pub fn waiver(run: &Run, attempt: &Attempt) -> Option<String> {
 }
 
 pub fn criteria(run: &Run) {
-    let listed = super::preview::criteria(run, 40);
+    let listed = preview::criteria(run, 40);
     if !listed.is_empty() {
         terminal::show(&format!("  criteria:\n    {}", listed.trim_end().replace('\n', "\n    ")));
     }
@@ -209,13 +234,16 @@ pub fn finding(item: &Finding) -> String {
 pub fn subject(run: &Run, subject: &Subject) -> String {
     match subject {
         Subject::Tasks { keys } => {
-            match run.tasks.iter().position(|task| [&task.key] == keys.iter().collect::<Vec<_>>()[..]) {
-                Some(index) => format!(
-                    "task {} of {} ({})",
-                    index + 1,
-                    run.tasks.len(),
-                    text::line(&run.tasks[index].task.title, 80)
-                ),
+            let (all, only) = (run.tasks.len(), keys.first().filter(|_| keys.len() == 1));
+            match run.tasks.iter().enumerate().find(|(_, state)| Some(&state.key) == only) {
+                Some((index, state)) => {
+                    let (id, title) = (&state.task.id, text::line(&state.task.title, 80));
+                    let is_position = *id == (index + 1).to_string();
+                    format!(
+                        "task {id}{} ({title})",
+                        if is_position { format!(" of {all}") } else { String::new() }
+                    )
+                }
                 None => format!("the plan ({})", text::count(keys.len(), "task")),
             }
         }

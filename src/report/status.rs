@@ -12,7 +12,7 @@ const LISTED: usize = 40;
 pub fn json(run: &Run, driver: Option<Identity>) -> Value {
     let task = |state: &TaskState| {
         let (status, attempts) = (run.task_status(state), run.attempts_at(state).count());
-        json!({"id": state.task.id, "title": state.task.title, "status": status, "attempts": attempts})
+        json!({"id": state.task.id, "title": state.task.title, "status": status, "attempts": attempts, "question": run.blocked_by(state)})
     };
     let in_flight = driver.map(|driver| {
         let calls = run.calls_in_flight().map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}));
@@ -47,7 +47,12 @@ pub fn text(run: &Run, driver: Option<Identity>) -> String {
             TaskStatus::Open if state.task.optional => "optional".into(),
             status => status.to_string(),
         };
-        [status, state.task.id.clone(), format!("{} {attempts}", text::line(&state.task.title, 100))]
+        // A run that has stopped says why in its summary.
+        let why = run
+            .blocked_by(state)
+            .filter(|_| run.stop.as_ref().is_none_or(|stop| stop.outcome != Outcome::Blocked));
+        let why = why.map(|why| format!(": {}", text::line(why, 300))).unwrap_or_default();
+        [status, state.task.id.clone(), format!("{}{why} {attempts}", text::line(&state.task.title, 100))]
     });
     format!("{}\n{}\n{}", run.title(), table::aligned(rows), summary(run, driver))
 }
@@ -116,6 +121,10 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
     match outcome {
         Outcome::Running => format!("autopilot logs -f {name}"),
         Outcome::Waiting if run.stop.is_none() => format!("autopilot logs -f {name}"),
+        _ if run.idea().is_some() && run.has_waiting_draft() => format!("autopilot plan accept {name}"),
+        Outcome::Waiting if run.idea().is_some() && run.attempts.is_empty() => {
+            format!("autopilot start {name}")
+        }
         Outcome::Delivered => format!("autopilot handover {name}"),
         Outcome::Held if run.head == run.base.commit => format!("autopilot clean {name}"),
         Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
@@ -132,6 +141,7 @@ pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
         let source = match &run.source {
             Some(Source::Plan { key, .. }) => key.display().to_string(),
             Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
+            Some(Source::Idea { .. }) => "an idea".into(),
             None => String::new(),
         };
         let spend = run.spend();

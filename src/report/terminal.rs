@@ -4,17 +4,16 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 use tracing::field::{Field, Visit};
 use tracing::{Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::live::Live;
 use crate::model::{Problem, text};
 use crate::process::{Log, interrupt, secrets};
 
@@ -32,7 +31,7 @@ pub enum Tone {
 }
 
 struct Screen {
-    live: Option<ProgressBar>,
+    live: Option<Live>,
     log: Option<Log>,
     muted: bool,
 }
@@ -128,31 +127,44 @@ fn emit(tone: Tone, text: &str, on_screen: bool) {
 pub fn place(text: &str) {
     let mut screen = screen();
     let can_draw = std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb");
-    if screen.live.is_none() && can_draw {
-        let style = ProgressStyle::with_template("{spinner} {prefix} · {elapsed} {wide_msg:.dim}");
-        let live =
-            screen.live.insert(ProgressBar::new_spinner().with_style(style.expect("the template is valid")));
-        live.enable_steady_tick(Duration::from_millis(120));
+    if can_draw {
+        screen.live.get_or_insert_with(Live::new).place(&text::line(text, 80));
     }
-    screen.live.iter().for_each(|live| live.set_prefix(text::line(text, 80)));
 }
 
 /// Sets the end of the live line.
 pub fn doing(who: &str, what: &str) {
-    let message = format!("{who}: {}", text::line(&secrets::mask(what), 200));
-    screen().live.iter().for_each(|live| live.set_message(message.clone()));
+    screen().live.iter().for_each(|live| live.doing(None, &format!("{who}: {}", inert(what, 200))));
+}
+
+/// Gives the task in a slot a live line of its own.
+pub fn open_lane(slot: usize, label: &str) {
+    screen().live.iter_mut().for_each(|live| live.open_lane(slot, &inert(label, 30)));
+}
+
+pub fn close_lane(slot: usize) {
+    screen().live.iter_mut().for_each(|live| live.close_lane(slot));
+}
+
+/// Sets the end of a slot's live line.
+pub fn doing_in(slot: usize, what: &str) {
+    screen().live.iter().for_each(|live| live.doing(Some(slot), &inert(what, 200)));
+}
+
+fn inert(text: &str, width: usize) -> String {
+    text::line(&secrets::mask(text), width)
 }
 
 /// The `nth` thing that one call did.
-pub fn activity(role: &str, what: &str, nth: usize) {
+pub fn activity(slot: Option<usize>, role: &str, what: &str, nth: usize) {
     let is_live = screen().live.is_some();
-    if is_live {
-        doing(role, what);
+    match slot {
+        _ if !is_live => {}
+        Some(slot) => doing_in(slot, what),
+        None => doing(role, what),
     }
     match nth.cmp(&ACTIVITY_LIMIT) {
-        std::cmp::Ordering::Less => {
-            emit(Tone::Quiet, &format!("    {role}: {}", text::line(&secrets::mask(what), 160)), !is_live)
-        }
+        std::cmp::Ordering::Less => emit(Tone::Quiet, &format!("    {role}: {}", inert(what, 160)), !is_live),
         std::cmp::Ordering::Equal => {
             emit(Tone::Quiet, &format!("    {role}: … the rest is in its log"), !is_live)
         }
@@ -161,7 +173,7 @@ pub fn activity(role: &str, what: &str, nth: usize) {
 }
 
 pub fn end_live_view() {
-    screen().live.take().iter().for_each(ProgressBar::finish_and_clear);
+    screen().live = None;
 }
 
 /// A typed line, or `None` at the end of input.

@@ -12,6 +12,11 @@ const TASK_LIMIT: usize = 20_000;
 pub enum Input {
     Ticket(TicketRef),
     Plan(PlanFile),
+    /// What to draft a plan for, and what to call its run.
+    Idea {
+        name: String,
+        text: String,
+    },
 }
 
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::model::{Event, Feedback, Phase, Run, Source, Ticket, text};
+use crate::model::{Event, Feedback, Journal, Phase, Run, Source, Ticket, text};
 
 const STATE_VERSION: u32 = 1;
 
@@ -35,6 +35,18 @@ pub fn write(run: &Run, touches_all: bool) -> Result<()> {
     }
     // Last, since the record that it names vouches for the others.
     super::replace(&folder.join("state.json"), pretty(&state(run))?)
+}
+
+/// Puts the files that prompts refer to into another checkout of the run.
+pub fn lend(run: &Run, top: &Path) -> Result<()> {
+    for (name, content) in contents(run)? {
+        super::replace(&folder(top).join(name), content)?;
+    }
+    for image in run.ticket.iter().flat_map(|ticket| &ticket.images) {
+        let path = |top: &Path| folder(top).join("criteria").join(image);
+        fs::read(path(&run.worktree)).map_or(Ok(()), |bytes| super::replace(&path(top), bytes))?;
+    }
+    Ok(())
 }
 
 /// For records added outside a start, since the record `shown`. What a person has edited is left for the next start.
@@ -80,10 +92,19 @@ fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {
         ("ticket.json", ticket.as_ref().map(pretty).transpose()?),
         ("research.md", run.research.clone()),
         ("plan.md", Some(run.plan.text.clone()).filter(|text| !text.is_empty())),
+        ("progress.txt", Some(journal(&run.journal)).filter(|text| !text.is_empty())),
         ("feedback.json", Some(pretty(&run.review.feedback)?)),
         ("run-config.json", Some(pretty(&config)?)),
     ];
     Ok(files.into_iter().filter_map(|(name, content)| Some((name, content?))).collect())
+}
+
+fn journal(journal: &Journal) -> String {
+    let section = |heading: &str, lines: &[String]| {
+        let items: String = lines.iter().map(|line| format!("- {line}\n")).collect();
+        if items.is_empty() { items } else { format!("## {heading}\n\n{items}\n") }
+    };
+    section("Lessons", &journal.lessons) + &section("Journal", &journal.entries)
 }
 
 fn state(run: &Run) -> serde_json::Value {

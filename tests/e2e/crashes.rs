@@ -62,6 +62,36 @@ fn eventful_world() -> World {
 }
 
 #[test]
+fn parallel_tasks_survive_every_kill_1() {
+    kill_parallel_runs(1);
+}
+
+#[test]
+fn parallel_tasks_survive_every_kill_2() {
+    kill_parallel_runs(2);
+}
+
+/// Both tasks add a line to one file, so whichever comes second has a conflict, unless a kill parted them.
+fn kill_parallel_runs(shard: usize) {
+    for point in (shard..).step_by(2) {
+        let w = World::new();
+        w.write("work.md", crate::plans::prd("A B"));
+        w.sh("git add work.md && git commit -qm plan && git push -q");
+        w.set("PARALLEL", 2).set("TASK_ATTEMPTS", 1);
+        w.script("worker", &["feature; grep -qx $task notes.txt || echo $task >> notes.txt"]);
+        let in_flight = kill_and_resume(&w, "--until 04-implement", point);
+        let seen = w
+            .in_wt("sort notes.txt; grep -c true work.md; git rev-list --count main..; git status -s; ls ..");
+        assert_eq!(seen, "A\nB\none\n2\n2\nwork", "after a kill at point {point} in {}", w.root.display());
+        assert!(w.all_calls().len() <= 3 + in_flight.unwrap_or(0), "at point {point}");
+        if in_flight.is_none() {
+            assert!(point > 30, "the driver has hardly any crash points");
+            return;
+        }
+    }
+}
+
+#[test]
 fn a_merge_survives_every_kill() {
     kill_merges("echo x > mate.txt", "worker reviewer adversary");
 }

@@ -22,6 +22,7 @@ macro_rules! built_in {
 /// One for each role, and the parts that they share.
 const BUILT_IN: &[(&str, &str)] = built_in!(
     "fetch" "research" "plan" "worker" "task-review" "reviewer" "cross" "adversary" "fixer" "final-review"
+    "lessons"
     "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
 );
 
@@ -31,6 +32,10 @@ pub struct Context {
     pub role: String,
     pub identifier: String,
     pub ticket: String,
+    /// What the user wants, where a plan is drafted from that and no ticket.
+    pub idea: String,
+    /// The milestone whose tasks are to be drafted.
+    pub milestone: String,
     pub images: Vec<String>,
     /// The base's AGENTS.md or CLAUDE.md.
     pub instructions: String,
@@ -46,6 +51,15 @@ pub struct Context {
     pub test_concurrency: u32,
     pub allowed_paths: Vec<String>,
     pub locked_paths: Vec<String>,
+    /// Earlier workers' notes and the reasons for rejections, since they were last condensed into `lessons`.
+    pub journal: Vec<String>,
+    pub lessons: Vec<String>,
+    /// The log that a PRD keeps beside it.
+    pub progress_file: Option<String>,
+    /// Other workers are at other tasks.
+    pub in_parallel: bool,
+    /// The worker may add to AGENTS.md.
+    pub keeps_knowledge: bool,
     pub previous: Option<Previous>,
     /// An earlier call of this attempt was cut off, and its edits are in the worktree.
     pub resumed: bool,

@@ -40,6 +40,7 @@ impl Driver {
                 return self.record(Event::ChangesRequested { text }).map(ControlFlow::Continue);
             }
         }
+        self.adopt_drafted_commands()?;
         self.advance(Phase::PlanApproved).map(ControlFlow::Continue)
     }
 

@@ -1,11 +1,13 @@
-//! `02-research` and `03-plan`: from a ticket to a plan.
+//! `02-research` and `03-plan`: from a ticket or an idea to a plan.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use crate::agent::answer::{Document, Fetched};
+use crate::agent::prompt::Context;
 use crate::flow::driver::Driver;
 use crate::flow::preflight;
-use crate::model::{Event, Phase, Role, Source, Ticket, Wish};
+use crate::gate::screen;
+use crate::model::{Event, Kind, Phase, Problem, Role, Source, Ticket, Wish};
 use crate::process::{interrupt, secrets};
 use crate::report::progress;
 use crate::source::{markdown, read_plan};
@@ -54,16 +56,65 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn plan(&self) -> Result<()> {
+        if self.run().phase >= Phase::ImplementDone {
+            return self.plan_milestone().await;
+        }
         let Document { markdown } =
             self.consult(self.question(Role::Plan, "ticket", self.brief().await?)).await?;
-        self.record(Event::PlanSet {
-            plan: read_plan(&markdown, "the plan")?,
-            text: markdown,
-            file_sum: None,
-        })?;
+        self.set_plan(markdown)?;
         self.advance(Phase::PlanDone)?;
         self.pin_criteria()?;
         progress::criteria(&self.run());
         Ok(())
+    }
+
+    /// The new tasks send the run back to the implement step.
+    async fn plan_milestone(&self) -> Result<()> {
+        let run = self.run();
+        let milestone = run.plan.milestones.first().context("the plan has no further milestone")?;
+        let context = Context { milestone: milestone.title.clone(), ..self.brief().await? };
+        let topic = format!("milestone-{}", run.grant);
+        let Document { markdown } = self.consult(self.question(Role::Plan, &topic, context)).await?;
+        let text = milestone.filled(&run.plan.text, &run.read_plan(), &read_plan(&markdown, "the plan")?);
+        if read_plan(&text, "the plan")?.tasks.len() <= run.tasks.len() {
+            let problem = Problem::new(
+                Kind::Blocked,
+                format!("the planner drafted no new task for {}", milestone.title),
+            );
+            let file = self.own_file("plan.md");
+            return Err(problem
+                .hint(format!(
+                    "run the same command again, or write its tasks or remove it in {}",
+                    file.display()
+                ))
+                .into());
+        }
+        self.set_plan(text)
+    }
+
+    fn set_plan(&self, text: String) -> Result<()> {
+        let plan = read_plan(&text, "the plan")?;
+        plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.record(Event::PlanSet { plan, text, file_sum: None })
+    }
+
+    /// A draft's commands serve where the project has none, so that a planner cannot narrow the gate.
+    pub(in crate::flow) fn adopt_drafted_commands(&self) -> Result<()> {
+        let run = self.run();
+        let commands = run.commands_once_accepted();
+        let pairs = [(&commands.verify, &run.commands.verify), (&commands.demo, &run.commands.demo)];
+        for command in pairs.into_iter().filter(|(new, old)| new != old).filter_map(|(new, _)| new.as_ref()) {
+            screen::screen(command).map_err(|refusal| {
+                Problem::new(
+                    Kind::Refused,
+                    format!("a command of the draft will not be run, because {refusal}"),
+                )
+                .hint(format!(
+                    "change it in {}, or with `autopilot plan --change`",
+                    self.own_file("plan.md").display()
+                ))
+            })?;
+        }
+        self.record_all((commands != run.commands).then_some(Event::CommandsSet { commands }))
     }
 }

@@ -6,7 +6,7 @@ use crate::agent::answer::{Challenges, Findings};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
 use crate::flow::call::Question;
-use crate::flow::driver::{Driver, Leavings};
+use crate::flow::driver::Driver;
 use crate::model::{Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, Role, Run, Subject, text};
 
 const COMMIT_LIMIT: usize = 20;
@@ -63,7 +63,7 @@ impl Driver {
             async |role| self.answer::<Findings>(self.question(role, &self.topic(), context.clone())).await;
         let cross = async { if self.cross.is_some() { Some(ask(Role::Cross).await) } else { None } };
         let (reviewer, cross) = tokio::join!(ask(Role::Reviewer), cross);
-        self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await?;
+        self.settle_after_reading().await?;
         let reviewer = reviewer?.findings;
         let cross = match cross {
             None => Cross::Off,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::flow::driver::{Driver, remember_worktree};
-use crate::model::{Event, Phase, Problem, text};
+use crate::model::{Event, Phase, Problem, Step, text};
 use crate::process::{Exit, Job};
 use crate::report::progress;
 
@@ -37,7 +37,7 @@ impl Driver {
         }
         self.prepare().await?;
         self.pin_commands()?;
-        if self.run().commands.verify.is_none() {
+        if self.run().commands.verify.is_none() && run.idea().is_none() {
             tracing::warn!(
                 "no verify command was found, so the result is unverified unless the work adds tests; \
                  set AUTOPILOT_VERIFY_CMD to name one"
@@ -46,7 +46,7 @@ impl Driver {
         self.pin_criteria()?;
         progress::criteria(&self.run());
         self.take_baselines().await?;
-        self.advance(if run.is_ticket() { Phase::WorktreeDone } else { Phase::PlanApproved })
+        self.advance(if run.has_step(Step::Plan) { Phase::WorktreeDone } else { Phase::PlanApproved })
     }
 
     async fn delegate_worktree(&self, command: &str) -> Result<PathBuf> {

@@ -1,0 +1,150 @@
+//! Keeps the plan the user's. Only the driver changes it, and only to say what is done.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::driver::Driver;
+use crate::model::{Attempt, Event, Rule, Run, Splice, Subject, text};
+use crate::process::secrets;
+use crate::report::terminal;
+use crate::source::{self, read_plan};
+
+/// A PRD in a folder of this name keeps a log beside it, and is archived when it is complete.
+const LOOP_FOLDER: &str = "codex-loop";
+const PROGRESS: &str = "progress.txt";
+
+/// The folder of such a PRD, from the top of the checkout.
+fn loop_folder(run: &Run) -> Option<&str> {
+    let (folder, _) = run.plan_file()?.rsplit_once('/')?;
+    (run.plan.rule == Rule::Prd && Path::new(folder).ends_with(LOOP_FOLDER)).then_some(folder)
+}
+
+pub fn progress_file(run: &Run) -> Option<String> {
+    loop_folder(run).map(|folder| format!("{folder}/{PROGRESS}"))
+}
+
+/// A pathspec for the files that quote workers, which reviewers are not to be shown.
+pub fn notes_pathspec(run: &Run) -> Option<String> {
+    loop_folder(run).map(|folder| format!("{folder}/*{PROGRESS}"))
+}
+
+impl Driver {
+    /// The files in `commit` that are the driver's to write.
+    pub(super) async fn plan_files(&self, commit: &str) -> Result<Vec<String>> {
+        let run = self.run();
+        let Some(plan) = run.plan_file() else { return Ok(Vec::new()) };
+        if self.repo.file(commit, plan).await?.is_none() {
+            return Ok(Vec::new());
+        }
+        Ok([plan.into()].into_iter().chain(progress_file(&run)).collect())
+    }
+
+    /// `tree` without the agent's edits of the plan. Its own ticks would claim what only the gate can tell.
+    pub(super) async fn spare_plan(&self, attempt: &Attempt, tree: &str) -> Result<String> {
+        let (before, mut edited, mut are_ticks) = (self.tree_before(attempt).await?, Vec::new(), true);
+        for path in self.plan_files(&attempt.head).await? {
+            let (old, new) = (self.repo.file(&before, &path).await?, self.repo.file(tree, &path).await?);
+            let is_free = self.run().is_waived(&format!("locked:{path}"))
+                || matches!(&attempt.subject, Subject::Conflict { paths, .. } if paths.contains(&path));
+            if old != new && !is_free {
+                are_ticks &= old.zip(new).is_some_and(|(old, new)| source::differs_only_in_ticks(&old, &new));
+                edited.push(path);
+            }
+        }
+        if !are_ticks {
+            self.keep_attempt(attempt, tree, &attempt.head).await?;
+            terminal::note(&format!(
+                "the agent's edits of {} are undone, and `git show {}` has them; `autopilot waive locked:PATH REASON` allows such edits",
+                edited.join(" and "),
+                self.run().keepsake(&attempt.key(), tree)
+            ));
+        }
+        self.checkout()?.revert_paths(tree, &before, &edited).await
+    }
+
+    /// Marks the attempt's tasks as done in the worktree's plan, if git tracks one, and names the files written.
+    pub(super) async fn tick(&self, attempt: &Attempt, note: &str) -> Result<Vec<String>> {
+        let (keys, mut written) = (attempt.subject.keys(), self.plan_files(&attempt.head).await?);
+        let run = self.run();
+        let is_plain = |path: &String| !run.worktree.join(path).is_symlink();
+        let Some(plan) = written.first().filter(|_| written.iter().all(is_plain)).cloned() else {
+            return Ok(Vec::new());
+        };
+        let path = run.worktree.join(&plan);
+        let Some(ticked) = fs::read(&path).ok().and_then(|file| source::tick(&file, keys)) else {
+            return Ok(Vec::new());
+        };
+        fs::write(&path, ticked).with_context(|| format!("cannot write {}", path.display()))?;
+        if let Some(folder) = loop_folder(&run) {
+            let today = jiff::ZonedDateTime::now().date();
+            let mut log = fs::read(run.worktree.join(folder).join(PROGRESS)).unwrap_or_default();
+            log.extend(progress_entry(&run, keys, note, today, log.is_empty()).bytes());
+            fs::write(run.worktree.join(folder).join(PROGRESS), log)?;
+            if run.open_tasks().all(|state| keys.contains(&state.key)) {
+                let name = format!("{folder}/archive/{today}-{}-complete", run.branch.replace('/', "-"));
+                written.extend(archive(&run.worktree, &written, &name)?);
+            }
+        }
+        Ok(written)
+    }
+
+    /// Marks what was accepted in `.autopilot/plan.md`.
+    pub(super) fn tick_own_copy(&self) -> Result<()> {
+        let run = self.run();
+        let keys: Vec<String> =
+            run.tasks.iter().filter(|state| state.accepted).map(|state| state.key.clone()).collect();
+        let ticked = Some(&keys)
+            .filter(|keys| !keys.is_empty())
+            .and_then(|keys| source::tick(run.plan.text.as_bytes(), keys));
+        let splice = ticked
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .map(|new| Splice::between(&run.plan.text, &new));
+        drop(run);
+        self.record_all(splice.map(|splice| Event::PlanTicked { splice }))
+    }
+
+    /// The plan as a person has edited its tracked file on the run's branch, between the head and `tip`.
+    pub(super) async fn plan_edited_by(&self, tip: &str) -> Result<Option<Event>> {
+        let run = self.run();
+        let Some(path) = run.plan_file() else { return Ok(None) };
+        let (old, new) = (self.repo.file(&run.head, path).await?, self.repo.file(tip, path).await?);
+        let Some(text) = new.as_ref().filter(|_| new != old).and_then(|bytes| text::decode(bytes)) else {
+            return Ok(None);
+        };
+        let text = secrets::mask(&text).into_owned();
+        let plan = read_plan(&text, path)?;
+        Ok(run.read_plan().continues_as(&plan).then_some(Event::PlanSet { text, plan, file_sum: None }))
+    }
+}
+
+fn progress_entry(
+    run: &Run,
+    keys: &[String],
+    note: &str,
+    today: jiff::civil::Date,
+    is_first: bool,
+) -> String {
+    let opening =
+        if is_first { "## Codebase Patterns\n\nLasting knowledge about the code goes here.\n" } else { "" };
+    let headings =
+        run.tasks_of(keys).map(|state| format!("\n## {today} - {}\n{}\n", state.task.id, state.task.title));
+    let note = Some(text::line(note, 1000))
+        .filter(|note| !note.is_empty())
+        .map(|note| format!("The worker's note: {note}\n"));
+    [opening.into()].into_iter().chain(headings).chain(note).collect()
+}
+
+/// Moves `files` into a new folder named after `name`, and gives their new paths.
+fn archive(top: &Path, files: &[String], name: &str) -> Result<Vec<String>> {
+    let mut names = (1..).map(|n| if n == 1 { name.into() } else { format!("{name}-{n}") });
+    let folder: String = names.find(|name| !top.join(name).exists()).unwrap_or_default();
+    fs::create_dir_all(top.join(&folder))?;
+    let moved = |file: &String| {
+        let new = format!("{folder}/{}", crate::gate::change::file_name(file));
+        fs::rename(top.join(file), top.join(&new)).with_context(|| format!("cannot archive {file}"))?;
+        Ok(new)
+    };
+    files.iter().map(moved).collect()
+}

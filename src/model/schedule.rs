@@ -1,0 +1,111 @@
+//! The one rule for what may start. It knows nothing of what the nodes are, or of time.
+
+/// A piece of work. Nodes are given in the order in which they are preferred.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    /// The positions of the nodes that have to be done first.
+    pub needs: Vec<usize>,
+    pub standing: Standing,
+    /// Nothing else may run while it does.
+    pub alone: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Open,
+    Running,
+    Done,
+    /// It will not start, and releases nothing.
+    Stuck,
+}
+
+/// The nodes to start now, so that at most `slots` run.
+pub fn starts(nodes: &[Node], slots: usize) -> Vec<usize> {
+    let running: Vec<&Node> = nodes.iter().filter(|node| node.standing == Standing::Running).collect();
+    if running.iter().any(|node| node.alone) {
+        return Vec::new();
+    }
+    let is_done = |need: &usize| nodes.get(*need).is_some_and(|need| need.standing == Standing::Done);
+    let ready = || {
+        (0..nodes.len())
+            .filter(|&n| nodes[n].standing == Standing::Open && nodes[n].needs.iter().all(is_done))
+    };
+    let free = slots.saturating_sub(running.len());
+    // Holding the others back keeps a node that has to be alone from waiting for ever.
+    match ready().find(|&n| nodes[n].alone) {
+        Some(lone) => Vec::from_iter(Some(lone).filter(|_| running.is_empty() && free > 0)),
+        None => ready().take(free).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+
+    /// A graph without cycles, and for each node whether it will fail.
+    fn graph() -> impl Strategy<Value = Vec<(Node, bool)>> {
+        let node = (
+            prop::collection::vec(any::<Index>(), 0..3),
+            prop::bool::weighted(0.1),
+            prop::bool::weighted(0.1),
+        );
+        prop::collection::vec(node, 0..30).prop_map(|all| {
+            let node = |(n, (needs, alone, fails)): (usize, (Vec<Index>, bool, bool))| {
+                let needs = needs.iter().filter(|_| n > 0).map(|need| need.index(n)).collect();
+                (Node { needs, alone, ..Node::default() }, fails)
+            };
+            all.into_iter().enumerate().map(node).collect()
+        })
+    }
+
+    #[test]
+    fn a_cycle_and_an_unknown_need_start_nothing() {
+        let needing = |need| Node { needs: vec![need], ..Node::default() };
+        assert_eq!(starts(&[needing(1), needing(0), needing(9), Node::default()], 4), [3]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn all_that_can_run_runs_once_and_in_order(
+            graph in graph(),
+            slots in 1..6_usize,
+            endings in prop::collection::vec(any::<Index>(), 30),
+        ) {
+            let (mut nodes, fails): (Vec<Node>, Vec<bool>) = graph.into_iter().unzip();
+            let (mut running, mut endings) = (Vec::new(), endings.into_iter());
+            let is_ready = |nodes: &[Node], n: usize| {
+                nodes[n].standing == Standing::Open && nodes[n].needs.iter().all(|&need| nodes[need].standing == Standing::Done)
+            };
+            loop {
+                for n in starts(&nodes, slots) {
+                    prop_assert!(is_ready(&nodes, n));
+                    nodes[n].standing = Standing::Running;
+                    running.push(n);
+                }
+                prop_assert!(running.len() <= slots);
+                let has_lone = running.iter().any(|&n| nodes[n].alone);
+                prop_assert!(!has_lone || running.len() == 1);
+                // There is no barrier: a slot stays free only for want of work, or for a node that is to be alone.
+                let waiting: Vec<usize> = (0..nodes.len()).filter(|&n| is_ready(&nodes, n)).collect();
+                prop_assert!(
+                    running.len() == slots || waiting.is_empty() || has_lone
+                        || (!running.is_empty() && waiting.iter().any(|&n| nodes[n].alone))
+                );
+                if running.is_empty() {
+                    break;
+                }
+                let n = running.swap_remove(endings.next().unwrap().index(running.len()));
+                nodes[n].standing = if fails[n] { Standing::Stuck } else { Standing::Done };
+            }
+            for node in nodes.iter().filter(|node| node.standing == Standing::Open) {
+                prop_assert!(node.needs.iter().any(|&need| nodes[need].standing != Standing::Done));
+            }
+        }
+    }
+}
