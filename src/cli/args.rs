@@ -161,6 +161,9 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Teach Claude Code, Codex or Copilot to use autopilot
+    #[command(subcommand)]
+    Skill(super::skill::Skill),
     /// Print a shell function that leaves you in the worktree after a run
     #[command(after_help = "In ~/.bashrc or ~/.zshrc:  eval \"$(autopilot shell-init bash)\"\n\
                             In fish's config.fish:     autopilot shell-init fish | source")]

@@ -11,6 +11,7 @@ mod receipt;
 mod run;
 mod settings;
 mod shell;
+mod skill;
 mod stats;
 
 use std::process::ExitCode;
@@ -44,7 +45,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    ExitCode::from(result.unwrap_or_else(|error| {
+    let code = result.unwrap_or_else(|error| {
         let problem = Problem::of(&error);
         terminal::problem(&problem);
         if json {
@@ -52,7 +53,11 @@ pub fn main() -> ExitCode {
             let _ = terminal::answer_json(&serde_json::json!({"error": message, "hint": problem.hint}));
         }
         problem.kind.exit_code()
-    }))
+    });
+    if code == 1 && crate::process::var("CODEX_SANDBOX_NETWORK_DISABLED").is_some() {
+        terminal::note("Codex's sandbox may be the cause: a run needs the network, and writes to .git");
+    }
+    ExitCode::from(code)
 }
 
 async fn dispatch(cli: Cli) -> Result<u8> {
@@ -78,6 +83,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::List => inspect::list(&common).await?,
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => background::stop(now, &common).await?,
+        Command::Skill(skill) => skill::skill(skill, &common).await?,
         Command::ShellInit { shell } => shell::init(shell),
         Command::Completions { shell } => shell::completions(shell),
     }

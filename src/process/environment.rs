@@ -18,6 +18,15 @@ const NEVER_INHERITED: [&str; 9] = [
     "AUTOPILOT_DETACHED",
 ];
 
+/// What an agent that started the driver says of its own session. Our calls are sessions of their own. Logins
+/// and providers are set by variables with the same prefixes, so these are named one by one.
+const PARENT_SESSION: &str = "AI_AGENT CLAUDECODE CLAUDE_EFFORT CLAUDE_PID CLAUDE_CODE_CHILD_NOTES_DIR \
+    CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_EXECPATH CLAUDE_CODE_MESSAGING_SOCKET \
+    CLAUDE_CODE_MESSAGING_TOKEN CLAUDE_CODE_SESSION_ATTENDED CLAUDE_CODE_SESSION_ID \
+    CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS CODEX_CI CODEX_SANDBOX_NETWORK_DISABLED CODEX_SESSION_ID \
+    CODEX_THREAD_ID CODEX_TOOL_CALL_ID CODEX_VERSION COPILOT_AGENT_SESSION_ID COPILOT_CLI \
+    COPILOT_CLI_BINARY_VERSION COPILOT_CLI_RESOLVED_DIST_DIR";
+
 fn exported() -> MutexGuard<'static, BTreeMap<String, String>> {
     static EXPORTED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
     EXPORTED.lock().unwrap_or_else(PoisonError::into_inner)
@@ -41,6 +50,9 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 pub(super) fn apply(command: &mut tokio::process::Command) {
+    for name in PARENT_SESSION.split(' ') {
+        command.env_remove(name);
+    }
     command.envs(exported().iter());
     for name in NEVER_INHERITED {
         command.env_remove(name);

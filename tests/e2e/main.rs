@@ -36,5 +36,6 @@ mod resume;
 mod review;
 mod settings;
 mod shell;
+mod skill;
 mod tickets;
 mod tidy;
