@@ -10,6 +10,7 @@ use crate::model::{Action, Step};
 
 const EXAMPLES: &str = "\
 Examples:
+  autopilot                             a menu of what you can do here
   autopilot demo                        watch a scripted run; it needs no account
   autopilot ENG-123                     a Linear ticket, pausing at the plan and after review
   autopilot --full docs/plan.md         a plan file, straight to a pull request

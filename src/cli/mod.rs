@@ -6,6 +6,7 @@ mod clean;
 mod demo;
 mod doctor;
 mod inspect;
+mod menu;
 mod plan;
 mod receipt;
 mod run;

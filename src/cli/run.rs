@@ -14,6 +14,9 @@ use crate::store::Store;
 
 pub async fn run(args: Run, common: &Common) -> Result<u8> {
     if args == Run::default() && common.name.is_none() {
+        if !common.json && super::menu::is_usable() {
+            return super::menu::menu().await;
+        }
         terminal::answer(&Cli::command().render_help().to_string());
         return Ok(0);
     }
@@ -24,7 +27,9 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
     let commands: Vec<String> =
         Cli::command().get_subcommands().map(|command| command.get_name().into()).collect();
     let folders = [&*here, in_main.as_deref().unwrap_or(&here)];
-    let input = args.input.as_ref().map(|word| Input::read(word, &folders, &commands)).transpose()?;
+    let (loop_name, loop_file) = args.input.as_ref().and_then(|word| named_loop(word, &folders)).unzip();
+    let word = loop_file.as_ref().or(args.input.as_ref());
+    let input = word.map(|word| Input::read(word, &folders, &commands)).transpose()?;
     let repo = repo?;
     if input.is_none() && common.name.is_none() && Store::at(&repo, &repo.here).is_none() {
         let problem = Problem::usage("there is nothing to run");
@@ -35,7 +40,7 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         .into_iter()
         .find(|(given, _)| *given);
     let options = Options {
-        name: common.name.clone(),
+        name: common.name.clone().or(loop_name),
         mode: mode.map(|(_, mode)| mode),
         action: args.action,
         from: args.from,
@@ -56,6 +61,19 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
     }
     interrupt::listen()?;
     report(&request.drive(super::background::report_started).await?, common)
+}
+
+/// The name and path of `~/<name>.loop.md`, if `word` is that path, or that name and no file or ticket.
+fn named_loop(word: &str, folders: &[&std::path::Path]) -> Option<(String, String)> {
+    let file = folders.iter().map(|folder| folder.join(word)).find(|path| path.is_file());
+    let name = match &file {
+        Some(file) => file.file_name()?.to_str()?.strip_suffix(".loop.md")?,
+        None if word.contains('/') || crate::source::linear::parse_ref(word).is_some() => return None,
+        None => word,
+    };
+    let path = dirs::home_dir()?.join(format!("{name}.loop.md")).canonicalize().ok()?;
+    let is_meant = file.as_ref().is_none_or(|file| file.canonicalize().is_ok_and(|file| file == path));
+    is_meant.then_some((name.into(), path.to_str()?.into()))
 }
 
 pub fn report(finish: &Finish, common: &Common) -> Result<u8> {

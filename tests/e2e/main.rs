@@ -21,6 +21,7 @@ mod hooks;
 mod ideas;
 mod implement;
 mod limits;
+mod menu;
 mod merge;
 mod metrics;
 mod parallel;
