@@ -14,6 +14,7 @@ use crate::git::{Remote, Repo};
 use crate::model::{Action, Base, Commands, Event, Kind, Problem, Run, Step, TicketRef};
 use crate::process::secrets;
 use crate::report::preview::Preview;
+use crate::report::progress;
 use crate::source::Input;
 
 #[derive(Clone, Debug, Default)]
@@ -58,7 +59,7 @@ impl Request {
         let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
         let mut target = identify(&repo, input, options.name.as_deref(), &folder)?;
         if let Some(plan) = target.file.as_ref().map(|file| &file.plan) {
-            plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            progress::plan_warnings(plan);
             if let Some(branch) = super::base::wanted_branch(
                 &repo,
                 remote.as_ref(),

@@ -3,7 +3,8 @@
 use super::terminal::{self, Tone};
 use super::{clock, preview};
 use crate::model::{
-    Attempt, CallEnd, Ending, Event, Finding, ReviewEvent, Run, Spend, Step, Subject, Verdict, ended, text,
+    Attempt, CallEnd, Ending, Event, Finding, Plan, ReviewEvent, Run, Spend, Step, Subject, Verdict, ended,
+    text,
 };
 
 pub fn step(run: &Run, step: Step) {
@@ -213,6 +214,12 @@ pub fn waiver(run: &Run, attempt: &Attempt) -> Option<String> {
         shell_words::quote(rejection.waivable.first()?),
         run.name
     ))
+}
+
+pub fn plan_warnings(plan: &Plan) {
+    if !plan.warnings.is_empty() {
+        tracing::warn!("in the plan, {}", text::list(&plan.warnings, 10, "\n  "));
+    }
 }
 
 pub fn criteria(run: &Run) {

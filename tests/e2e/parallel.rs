@@ -139,8 +139,11 @@ fn each_worker_has_a_live_line() {
     let w = world("A B");
     w.script("worker", &["starts_tool; await go; feature"]);
     let mut terminal = w.terminal("--full work.md");
-    terminal.shows("task A ·");
-    terminal.shows("task B ·");
+    // Only a live line has a task's id and, with no other task between, its worker's tool.
+    for (own, other) in [("task A", "task B"), ("task B", "task A")] {
+        let is_own = |before: String| before.rfind(own) > before.rfind(other);
+        assert!((0..1000).any(|_| is_own(terminal.shows("Bash make all"))), "{own} has no line");
+    }
     w.write("../go", "");
     terminal.wait().exits(0);
 }

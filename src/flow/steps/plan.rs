@@ -94,7 +94,7 @@ impl Driver {
 
     fn set_plan(&self, text: String) -> Result<()> {
         let plan = read_plan(&text, "the plan")?;
-        plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        progress::plan_warnings(&plan);
         self.record(Event::PlanSet { plan, text, file_sum: None })
     }
 
