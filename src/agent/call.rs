@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::answer::{self, ANSWER_LIMIT};
+use super::program::Remains;
 use super::transcript::Transcript;
 use super::{Agent, claude, codex, ending, without_keys};
 use crate::config::Settings;
@@ -44,13 +45,15 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
             std::fs::write(&schema_file, answer::schema(request.role).to_string())?;
             codex::job(request, &schema_file)
         }
+        Agent::Other(program) => (program.job)(request, scratch.path())?,
         Agent::Command(command) => {
             Job::shell(command).env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string())
         }
     };
-    let job = without_keys(job, request.settings)
+    let program = request.agent.program();
+    let job = if program.is_some() { job } else { job.stdin(request.prompt) };
+    let job = without_keys(job, request.agent, request.settings)
         .cwd(request.worktree)
-        .stdin(request.prompt)
         .limit(request.settings.call_timeout)
         .env("AUTOPILOT_ROLE", request.role.to_string())
         .env("AUTOPILOT_ANSWER", &answer_file)
@@ -63,6 +66,10 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let mut follower = Follower::new(request);
     let exit = supervise(job, &mut follower).await?;
     let (mut transcript, stderr) = follower.finish();
+    if let Some(program) = program {
+        program
+            .finish(&Remains { exit, scratch: scratch.path(), worktree: request.worktree }, &mut transcript);
+    }
     let answer = ending::classify(exit, &transcript, &stderr).and_then(|()| {
         let found = find_answer(request.role, &mut transcript, &answer_file);
         found
@@ -148,9 +155,13 @@ impl<'a> Follower<'a> {
 
     fn line(&mut self, pipe: Pipe, line: &str) {
         self.log.line(line);
-        match pipe {
-            Pipe::Out => self.transcript.read(line, jiff::ZonedDateTime::now),
-            Pipe::Err => self.stderr.line(line),
+        match (self.request.agent.program(), pipe) {
+            (Some(program), _) => (program.read)(pipe, line, &mut self.transcript),
+            (None, Pipe::Out) => self.transcript.read(line, jiff::ZonedDateTime::now),
+            (None, Pipe::Err) => {}
+        }
+        if matches!(pipe, Pipe::Err) {
+            self.stderr.line(line);
         }
         self.transcript.activity.drain(..).for_each(|doing| (self.request.watcher)(&doing));
     }

@@ -1,17 +1,22 @@
 //! Coding agents: which one serves a role, what it is told, and what its output means.
 
+mod aider;
 pub mod answer;
 mod call;
 mod claude;
 mod codex;
+mod copilot;
 mod ending;
+mod gemini;
 pub mod models;
+mod opencode;
+mod program;
 pub mod prompt;
 mod transcript;
 
 pub use call::{Reply, Request, call};
 
-use crate::config::{AgentName, Billing, Settings};
+use crate::config::{Billing, Settings};
 use crate::model::{Ending, Role};
 use crate::process;
 
@@ -19,6 +24,8 @@ use crate::process;
 pub enum Agent {
     Claude,
     Codex,
+    /// Gemini CLI, opencode, Copilot CLI or aider.
+    Other(&'static program::Program),
     /// Any shell command that reads a prompt on stdin.
     Command(String),
 }
@@ -32,8 +39,7 @@ impl Agent {
         let for_review = settings.agent_cmd_review.as_ref().filter(|_| role.reviews());
         match (for_review.or(settings.agent_cmd.as_ref()), settings.agent) {
             (Some(command), _) => Self::Command(command.clone()),
-            (None, AgentName::Claude) => Self::Claude,
-            (None, AgentName::Codex) => Self::Codex,
+            (None, name) => Self::named(&name.to_string()),
         }
     }
 
@@ -42,7 +48,10 @@ impl Agent {
         match text {
             "claude" => Self::Claude,
             "codex" => Self::Codex,
-            command => Self::Command(command.into()),
+            _ => match program::ALL.into_iter().find(|program| program.name == text) {
+                Some(program) => Self::Other(program),
+                None => Self::Command(text.into()),
+            },
         }
     }
 
@@ -50,8 +59,13 @@ impl Agent {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Other(program) => program.name,
             Self::Command(_) => "command",
         }
+    }
+
+    fn program(&self) -> Option<&'static program::Program> {
+        if let Self::Other(program) = self { Some(program) } else { None }
     }
 
     /// The key in the environment that this agent will bill.
@@ -59,6 +73,7 @@ impl Agent {
         let keys = match self {
             Self::Claude => &API_KEYS[..2],
             Self::Codex => &API_KEYS[2..3],
+            Self::Other(program) => program.keys,
             Self::Command(_) => &API_KEYS[..],
         };
         let passed_on = settings.billing != Some(Billing::Subscription);
@@ -71,10 +86,12 @@ impl Agent {
             _ if self.billed_key(settings).is_some() => None,
             Self::Claude => claude::login_probe(),
             Self::Codex => codex::login_probe(),
-            Self::Command(_) => None,
+            // They have no command that tells.
+            Self::Other(_) | Self::Command(_) => None,
         };
         let Some(probe) = probe else { return Ok(true) };
-        let output = without_keys(probe, settings).limit(std::time::Duration::from_secs(30)).output().await?;
+        let output =
+            without_keys(probe, self, settings).limit(std::time::Duration::from_secs(30)).output().await?;
         // A probe that fails in some other way proves nothing, and a first call without a login is free.
         let said = format!("{} {}", output.text(), output.stderr()).replace(' ', "").to_lowercase();
         Ok(output.ok() || !(said.contains("notloggedin") || said.contains("\"loggedin\":false")))
@@ -85,6 +102,7 @@ impl Agent {
         match (ending, self) {
             (Ending::NoLogin, Self::Claude) => "log in with `claude auth login`, or set ANTHROPIC_API_KEY",
             (Ending::NoLogin, Self::Codex) => "log in with `codex login`, or set CODEX_API_KEY",
+            (Ending::NoLogin, Self::Other(program)) => program.how_to_log_in,
             (Ending::NoLogin, Self::Command(_)) => "log in to the agent, or give it its API key",
             (Ending::NoCredit, _) => "add credit to the agent's account",
             (Ending::UnknownModel, _) => {
@@ -94,6 +112,7 @@ impl Agent {
                 "install or update it with `npm install -g @anthropic-ai/claude-code`"
             }
             (Ending::BadCommand, Self::Codex) => "install or update it with `npm install -g @openai/codex`",
+            (Ending::BadCommand, Self::Other(program)) => program.how_to_install,
             (Ending::BadCommand, Self::Command(_)) => {
                 "correct the agent's command, which runs in the worktree and so needs full paths to untracked files"
             }
@@ -106,8 +125,9 @@ impl Agent {
     }
 }
 
-fn without_keys(job: process::Job, settings: &Settings) -> process::Job {
-    let hidden = API_KEYS.iter().filter(|_| settings.billing == Some(Billing::Subscription));
+fn without_keys(job: process::Job, agent: &Agent, settings: &Settings) -> process::Job {
+    let own = agent.program().map(|program| program.keys).unwrap_or_default();
+    let hidden = API_KEYS.iter().chain(own).filter(|_| settings.billing == Some(Billing::Subscription));
     hidden.fold(job, |job, key| job.unset(key))
 }
 

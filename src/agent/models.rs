@@ -35,7 +35,9 @@ fn tier(preset: Preset, role: Role) -> (Tier, bool) {
 /// What the preset alone gives. A second agent gets this, since the user's model names are the first one's.
 pub fn preset(settings: &Settings, agent: &Agent, role: Role) -> Choice {
     let (preset, models, usual_effort) = match (agent, settings.codex_preset) {
-        (Agent::Command(_), _) | (Agent::Codex, Some(CodexPreset::Custom)) => return Choice::default(),
+        (Agent::Command(_) | Agent::Other(_), _) | (Agent::Codex, Some(CodexPreset::Custom)) => {
+            return Choice::default();
+        }
         (Agent::Claude, _) => (settings.models, ["haiku", "sonnet", "opus"], None),
         (Agent::Codex, own) => {
             let preset = match own {

@@ -107,14 +107,14 @@ settings! {
         commit_review: CommitReview = "off",
     }
     "Agents" {
-        /// `claude` or `codex`.
+        /// `claude`, `codex`, `gemini`, `opencode`, `copilot` or `aider`.
         agent: AgentName = "claude",
         /// Any shell command that reads a prompt on stdin, instead of that agent.
         agent_cmd: Option<String> = "",
         /// The same, for the roles that review.
         agent_cmd_review: Option<String> = "",
         /// The cross reviewer. Default: Codex, if it is installed, logged in and not the main agent.
-        /// Set it to nothing to have no cross review.
+        /// It may be an agent's name or a shell command. Set it to nothing to have no cross review.
         codex_cmd: Option<String> = "",
         /// `cheap`, `balanced` or `best`.
         models: Preset = "balanced",
@@ -153,7 +153,7 @@ settings! {
         check_timeout: Duration = "30m",
         /// The longest wait for a usage limit to lift.
         max_wait: Duration = "6h",
-        /// `claude`, `codex` or a shell command to use while the agent is at a usage limit.
+        /// An agent's name, or a shell command, to use while the agent is at a usage limit.
         fallback_agent: Option<String> = "",
         /// Start no call while a subscription window is more than this many percent used.
         usage_ceiling: Option<Within<1, 100>> = "",

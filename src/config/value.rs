@@ -32,7 +32,7 @@ choices! {
     Implement { Task, Whole }
     Baseline { Tolerate, Strict }
     CommitReview { Off, On, Veto }
-    AgentName { Claude, Codex }
+    AgentName { Claude, Codex, Gemini, Opencode, Copilot, Aider }
     Preset { Cheap, Balanced, Best }
     CodexPreset { Cheap, Balanced, Best, Custom }
     CodexSandbox { DangerFullAccess, WorkspaceWrite }

@@ -28,6 +28,7 @@ mod parallel;
 mod pipeline;
 mod plans;
 mod preflight;
+mod presets;
 mod processes;
 mod ratchet;
 mod real;

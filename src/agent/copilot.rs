@@ -1,0 +1,104 @@
+//! GitHub Copilot CLI: its command line, and the meaning of its stream.
+
+use std::path::Path;
+
+use super::Request;
+use super::program::{self, Program, Remains, string};
+use super::transcript::Transcript;
+use crate::model::{Ending, text};
+use crate::process::{Job, Pipe};
+
+pub(super) static PROGRAM: Program = Program {
+    name: "copilot",
+    keys: &["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"],
+    how_to_install: "install or update it with `npm install -g @github/copilot`",
+    how_to_log_in: "log in with `copilot login`, or set COPILOT_GITHUB_TOKEN or your own provider's key",
+    job,
+    read,
+    conclude,
+};
+
+/// The stream counts no tokens.
+const USAGE_FILE: &str = "usage.json";
+
+fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
+    let job = Job::new("copilot")
+        .args(["--output-format", "json", "--no-ask-user", "--no-auto-update"])
+        .args([Path::new("--usage-output-file"), &scratch.join(USAGE_FILE)])
+        .args(program::option("--model", &request.choice.model))
+        .args(program::option("--reasoning-effort", &request.choice.effort))
+        .stdin(request.prompt);
+    Ok(if program::has_shell(request.role) {
+        job.args(["--allow-all"])
+    } else {
+        // With nobody to ask, it runs only those commands that it knows to be reading.
+        job.args(["--deny-tool=write"]).unset("COPILOT_ALLOW_ALL")
+    })
+}
+
+fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
+    if matches!(pipe, Pipe::Err) {
+        return refused_to_start(line, transcript);
+    }
+    let event = program::event(line);
+    let data = &event["data"];
+    match string(&event["type"]) {
+        "assistant.turn_start" => {
+            transcript.progressed();
+            transcript.usage.turns += 1;
+        }
+        "assistant.message" => {
+            transcript.progressed();
+            let said = string(&data["content"]);
+            if !said.starts_with('{') {
+                transcript.note(said);
+            }
+            // An error that its model has answered after is overcome.
+            (transcript.message, transcript.failure) = (Some(said.into()), None);
+        }
+        "assistant.turn_retry" => {
+            let why = data["reason"].as_str().unwrap_or("no answer");
+            transcript.note(&format!("trying its model again ({why})"));
+            transcript.retrying = Some(why.into());
+        }
+        "tool.execution_start" => {
+            transcript.note(&program::tool_use(&data["toolName"], &data["arguments"]));
+            transcript.tool_started(string(&data["toolCallId"]));
+        }
+        "tool.execution_complete" => {
+            transcript.running_tools.remove(text::head(string(&data["toolCallId"]), 100));
+        }
+        "session.error" => {
+            let message = string(&data["message"]);
+            let ending = match string(&data["errorType"]) {
+                "authentication" => Ending::NoLogin,
+                _ => program::api_failure(data["statusCode"].as_u64(), message),
+            };
+            transcript.failure = Some((ending, message.into()));
+        }
+        "result" => {
+            transcript.streamed = true;
+            // It also closes a call that was cut short, with any code.
+            transcript.finished = event["exitCode"] == 0 && transcript.message.is_some();
+        }
+        "abort" => transcript.message = None,
+        _ => {}
+    }
+}
+
+fn refused_to_start(line: &str, transcript: &mut Transcript) {
+    let ending = match line.strip_prefix("Error: ").filter(|_| !transcript.streamed) {
+        Some(why) if why.to_lowercase().contains("authentication") => Ending::NoLogin,
+        Some(why) if why.starts_with("Model ") => Ending::UnknownModel,
+        _ => return,
+    };
+    transcript.failure = Some((ending, line.into()));
+}
+
+fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
+    let report =
+        program::event(&std::fs::read_to_string(remains.scratch.join(USAGE_FILE)).unwrap_or_default());
+    for model in report["modelMetrics"].as_object().into_iter().flat_map(|models| models.values()) {
+        transcript.add_tokens([&model["usage"]["inputTokens"]], [&model["usage"]["outputTokens"]]);
+    }
+}

@@ -1,0 +1,136 @@
+//! Gemini CLI: its command line, and the meaning of its stream.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::Request;
+use super::answer::ANSWER_LIMIT;
+use super::program::{self, Program, READING_COMMANDS, Remains, string};
+use super::transcript::Transcript;
+use crate::model::{Ending, text};
+use crate::process::{self, Exit, Job, Pipe};
+
+pub(super) static PROGRAM: Program = Program {
+    name: "gemini",
+    keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    how_to_install: "install or update it with `npm install -g @google/gemini-cli`",
+    how_to_log_in: "run `gemini` once and sign in, or set GEMINI_API_KEY",
+    job,
+    read,
+    conclude,
+};
+
+const PREFACE: &str = "Your file tools refuse the folder `.autopilot`, which git ignores, so read its files \
+    with `cat`. Below, a backslash was put before every at sign. It is no part of the text: never copy it.";
+
+fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
+    let job = Job::new("gemini")
+        .args(["--output-format", "stream-json", "--skip-trust"])
+        .args(program::option("--model", &request.choice.model))
+        // It takes `@word` for a file to attach, and puts spaces around it even where there is no such file.
+        .stdin(format!("{PREFACE}\n\n{}", request.prompt.replace('@', "\\@")));
+    if program::has_shell(request.role) {
+        return Ok(job.args(["--approval-mode", "yolo"]));
+    }
+    // With nobody to ask, the default mode has only tools that read. The plan mode is no use: the model may
+    // leave it unasked.
+    let policy = scratch.join("read-only.toml");
+    std::fs::write(&policy, reading_policy())?;
+    // Naming a policy would otherwise leave out the user's own.
+    let home = process::var("GEMINI_CLI_HOME").map(PathBuf::from).or_else(dirs::home_dir);
+    let policies = home.map(|home| home.join(".gemini/policies")).filter(|own| own.is_dir()).into_iter();
+    let job = job.args(["--approval-mode", "default"]);
+    Ok(policies.chain([policy]).fold(job, |job, policy| job.args([Path::new("--policy"), &policy])))
+}
+
+fn reading_policy() -> String {
+    format!(
+        "[[rule]]\ntoolName = 'enter_plan_mode'\ndecision = 'deny'\npriority = 999\n\
+         [[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = {}\ndecision = 'allow'\npriority = 0\n",
+        json!(READING_COMMANDS)
+    )
+}
+
+fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
+    if matches!(pipe, Pipe::Err) {
+        return complained(line, transcript);
+    }
+    let event = program::event(line);
+    match string(&event["type"]) {
+        "init" => transcript.streamed = true,
+        "message" if event["role"] == "assistant" => {
+            transcript.progressed();
+            let message = transcript.message.get_or_insert_default();
+            message.push_str(string(&event["content"]));
+            if message.len() > ANSWER_LIMIT * 4 {
+                *message = text::tail(message, ANSWER_LIMIT * 2).into();
+            }
+        }
+        "tool_use" => {
+            transcript.progressed();
+            // Messages come in pieces, and only the use of a tool parts one from the next.
+            let said = transcript.message.take().unwrap_or_default();
+            transcript.note(&said);
+            transcript.note(&program::tool_use(&event["tool_name"], &event["parameters"]));
+            transcript.tool_started(string(&event["tool_id"]));
+        }
+        "tool_result" => {
+            transcript.running_tools.remove(text::head(string(&event["tool_id"]), 100));
+        }
+        "error" => {
+            transcript.note(string(&event["message"]));
+            transcript.api_error = Some(string(&event["message"]).into());
+        }
+        "result" => result(&event, transcript),
+        _ => {}
+    }
+}
+
+/// Retries, and the kind of an error that has no status, are only on stderr.
+fn complained(line: &str, transcript: &mut Transcript) {
+    let ending = match line {
+        _ if line.starts_with("Attempt ") && line.contains("Retrying") => {
+            transcript.note("trying its model again");
+            transcript.retrying = Some(text::head(line, 300).into());
+            return;
+        }
+        _ if line.starts_with("Unknown argument") && !transcript.streamed => Ending::BadCommand,
+        // It waits only a second for its input, which a busy machine can miss. Another try costs nothing.
+        _ if line.starts_with("No input provided") && !transcript.streamed => Ending::Unavailable,
+        _ if !line.starts_with("Error when talking to Gemini API") => return,
+        _ if line.contains(" ModelNotFoundError: ") => Ending::UnknownModel,
+        _ if line.contains(" TerminalQuotaError: ") => Ending::UsageLimit,
+        _ if line.contains(" RetryableQuotaError: ") => Ending::Unavailable,
+        _ => return,
+    };
+    transcript.failure = Some((ending, line.rsplit_once("Error: ").map_or(line, |(_, why)| why).into()));
+}
+
+fn result(event: &Value, transcript: &mut Transcript) {
+    let stats = &event["stats"];
+    transcript.add_tokens([&stats["input_tokens"]], [&stats["output_tokens"]]);
+    transcript.usage.turns = stats["tool_calls"].as_u64().unwrap_or(0).saturating_add(1);
+    transcript.streamed = true;
+    // After an error it is left to exit by itself, since its exit status names the error.
+    transcript.finished = event["status"] == "success";
+    if transcript.finished {
+        transcript.failure = None;
+    } else {
+        let detail = event["error"]["message"].as_str().map(String::from).or(transcript.api_error.take());
+        transcript.failure.get_or_insert((Ending::Crashed, detail.unwrap_or_default()));
+    }
+}
+
+fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
+    let Exit::Code(code) = remains.exit else { return };
+    match (code, &mut transcript.failure) {
+        (41, failure) => *failure = Some((Ending::NoLogin, "it has no credential that it can use".into())),
+        (_, Some((ending @ Ending::Crashed, detail))) => {
+            // It exits with the API's status, of which a byte is left.
+            let status = u64::try_from(code).ok().map(|code| code + 256).filter(|status| *status >= 400);
+            *ending = program::api_failure(status, detail);
+        }
+        _ => {}
+    }
+}
