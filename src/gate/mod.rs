@@ -3,6 +3,7 @@
 pub mod change;
 pub mod check;
 pub mod criteria;
+pub mod facing;
 pub mod flags;
 pub mod ratchet;
 pub mod results;
