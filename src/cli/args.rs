@@ -165,6 +165,8 @@ pub enum Command {
     /// Teach Claude Code, Codex or Copilot to use autopilot
     #[command(subcommand)]
     Skill(super::skill::Skill),
+    #[command(flatten)]
+    Runtime(super::runtime::Verb),
     /// Print a shell function that leaves you in the worktree after a run
     #[command(after_help = "In ~/.bashrc or ~/.zshrc:  eval \"$(autopilot shell-init bash)\"\n\
                             In fish's config.fish:     autopilot shell-init fish | source")]

@@ -11,6 +11,7 @@ use crate::model::Problem;
 use crate::process::{self, Identity, Job, interrupt};
 use crate::report::terminal;
 use crate::store::{self, Store};
+use crate::{config, flow};
 
 /// Names the file in which a detached driver says that its run has started.
 const DETACHED: &str = "AUTOPILOT_DETACHED";
@@ -114,7 +115,12 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
             let _lease = store.lease()?;
             process::adopt_run(&store.folder, &[]);
             let left = if run.stop.is_none() { process::end_leftovers().await } else { 0 };
-            if left > 0 { "had been killed; what it left running is ended" } else { "is not running" }
+            let services = flow::runtime::end_all(&store, config::state_folder().as_deref()).await;
+            match (left, services) {
+                (0, 0) => "is not running",
+                (0, _) => "is not running; its services are ended",
+                _ => "had been killed; what it left running is ended",
+            }
         }
     };
     if common.json {

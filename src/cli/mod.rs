@@ -10,6 +10,7 @@ mod menu;
 mod plan;
 mod receipt;
 mod run;
+mod runtime;
 mod settings;
 mod shell;
 mod skill;
@@ -85,6 +86,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => background::stop(now, &common).await?,
         Command::Skill(skill) => skill::skill(skill, &common).await?,
+        Command::Runtime(verb) => runtime::perform(verb, &common).await?,
         Command::ShellInit { shell } => shell::init(shell),
         Command::Completions { shell } => shell::completions(shell),
     }

@@ -48,6 +48,7 @@ pub async fn clean(
         return Ok(Cleaned::WouldRemove);
     }
     crate::process::adopt_run(&store.folder, &settings.keep_processes);
+    super::runtime::end_all(store, crate::config::state_folder().as_deref()).await;
     checkouts::export_compose_name(&super::request::project(&repo.main, repo.remote().await?.as_ref()), run);
     for path in [&checkouts::gate_path(run), &run.worktree].into_iter().filter(|path| path.exists()) {
         checkouts::remove(repo, settings, path).await?;

@@ -32,6 +32,7 @@ impl Driver {
                 )
             }
         };
+        super::runtime::end_all(&self.store, self.options.state.as_deref()).await;
         warn_if_failed("the worktree could not be tidied", self.tidy().await);
         let recorded = self.record(Event::Ended { ending: stop.clone() });
         if recorded.is_err() && exit_code == 0 && stop.outcome == Outcome::Waiting {

@@ -24,6 +24,7 @@ mod ratchet;
 mod recover;
 mod request;
 mod slots;
+pub mod runtime;
 mod steps;
 mod wait;
 mod waive;

@@ -21,6 +21,7 @@ impl Request {
         }
         if run.seq > 0 && run.stop.is_none() {
             let ended = process::end_leftovers().await;
+            let ended = ended + super::runtime::end_all(&store, self.options.state.as_deref()).await;
             if ended > 0 {
                 terminal::note(&format!("ended what the last start left running ({ended} in all)"));
             }

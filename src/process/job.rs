@@ -30,6 +30,8 @@ pub(super) enum Scope {
     Contained,
     /// What it starts lives on under this mark, and may go on writing to the file.
     Lasting { mark: String, output: File },
+    /// It lives on under these marks alone, and holds none of the files that its starter has open.
+    Service { marks: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

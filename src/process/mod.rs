@@ -6,13 +6,14 @@ mod job;
 mod lines;
 mod os;
 pub mod secrets;
+pub mod service;
 mod supervise;
 mod sweep;
 
 pub use environment::{export, find_program, var};
 pub use job::{Exit, Job, Output};
 pub use lines::{Lines, Log, Logged};
-pub use os::Identity;
+pub use os::{Identity, ephemeral_ports};
 pub use supervise::{Pipe, Sink, detach, supervise};
 pub use sweep::{adopt_run, end_leftovers, end_marked};
 

@@ -1,4 +1,4 @@
-//! All that differs between Linux and macOS: reading the process table. The macOS half is untested.
+//! All that differs between Linux and macOS: the process table and the ephemeral ports. The macOS half is untested.
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,14 @@ impl Identity {
     pub fn is_alive(&self) -> bool {
         system::process(self.pid).is_some_and(|process| process.id == *self && !process.zombie)
     }
+}
+
+/// The ports that the kernel gives to outgoing connections.
+pub fn ephemeral_ports() -> std::ops::RangeInclusive<u16> {
+    let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();
+    let mut ends = range.split_whitespace().filter_map(|end| end.parse().ok());
+    // macOS has no such file, and uses the range that IANA suggests.
+    ends.next().unwrap_or(49_152)..=ends.next().unwrap_or(u16::MAX)
 }
 
 #[cfg(target_os = "linux")]

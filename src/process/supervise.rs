@@ -112,10 +112,15 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
             None => command.env_remove(name),
         };
     }
-    command.env(MARKS, family.marks());
+    let (marks, withheld) = match &job.scope {
+        Scope::Service { marks } => (marks.clone(), open_files()),
+        _ => (family.marks(), Vec::new()),
+    };
+    command.env(MARKS, marks);
     command.stdin(if job.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     match &job.scope {
         Scope::Lasting { output, .. } => command.stdout(output.try_clone()?).stderr(output.try_clone()?),
+        Scope::Service { .. } => command.stdout(Stdio::null()).stderr(Stdio::null()),
         _ => command.stdout(Stdio::piped()).stderr(Stdio::piped()),
     };
     if let Some(folder) = &job.cwd {
@@ -123,9 +128,14 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
     }
     // A session of its own keeps the terminal's Ctrl-C from it, and makes a prompt on /dev/tty fail
     // instead of hang.
-    #[expect(unsafe_code, reason = "setsid is safe to call between fork and exec")]
+    #[expect(unsafe_code, reason = "setsid and fcntl are safe to call between fork and exec")]
     unsafe {
-        command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?));
+        command.pre_exec(move || {
+            for file in &withheld {
+                nix::libc::fcntl(*file, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC);
+            }
+            Ok(nix::unistd::setsid().map(drop)?)
+        });
     }
     let program = job.argv[0].to_string_lossy();
     tracing::debug!(argv = ?job.argv, cwd = ?job.cwd, "starting");
@@ -137,6 +147,12 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
             .hint(format!("check that {program} is installed and on PATH"))
             .into(),
     })
+}
+
+/// Those beyond the standard three. A shell may have passed on a pipe whose end somebody waits for.
+fn open_files() -> Vec<i32> {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|file| *file > 2).collect()
 }
 
 struct Pipes {

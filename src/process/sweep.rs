@@ -58,8 +58,13 @@ fn registry() -> MutexGuard<'static, Registry> {
 pub fn adopt_run(folder: &Path, keep: &[String]) {
     os::adopt_orphans();
     let mut registry = registry();
-    registry.prefix = format!("job:{:08x}:", crc32fast::hash(folder.as_os_str().as_encoded_bytes()));
+    registry.prefix = prefix("job", folder);
     (registry.file, registry.keep) = (Some(folder.join("jobs.json")), keep.to_vec());
+}
+
+/// What the marks of one kind start with, for the run stored in `folder`.
+pub(super) fn prefix(kind: &str, folder: &Path) -> String {
+    format!("{kind}:{:08x}:", crc32fast::hash(folder.as_os_str().as_encoded_bytes()))
 }
 
 /// Ends what an earlier start of the adopted run left running, and says how many there were.
@@ -150,12 +155,12 @@ impl Drop for Family {
     }
 }
 
-fn marks(process: &Process) -> Vec<String> {
+pub(super) fn marks(process: &Process) -> Vec<String> {
     os::variable(process.id.pid, MARKS).unwrap_or_default().split_whitespace().map(String::from).collect()
 }
 
 /// Asks the chosen processes and their descendants to leave, and kills those that stay.
-async fn end(chosen: impl Fn(&Process) -> bool) -> usize {
+pub(super) async fn end(chosen: impl Fn(&Process) -> bool) -> usize {
     let (began, mut asked) = (Instant::now(), HashSet::new());
     loop {
         let table = os::processes();

@@ -2,6 +2,9 @@
 
 mod lease;
 mod ledger;
+pub mod ports;
+pub mod services;
+mod shared;
 pub mod usage;
 pub mod views;
 
@@ -13,6 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use lease::Lease;
 pub use ledger::Ledger;
+pub use shared::Locked;
 
 use crate::git::Repo;
 use crate::model::{Problem, Run, text};

@@ -36,6 +36,7 @@ mod receipts;
 mod repositories;
 mod resume;
 mod review;
+mod services;
 mod settings;
 mod shell;
 mod skill;

@@ -1,0 +1,194 @@
+//! Reads from one folder's files how its project is run.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use crate::gate::change::is_manifest;
+use crate::model::text;
+use crate::process::secrets;
+
+const MOST_FILES: usize = 30;
+const MOST_ENTRIES: usize = 50;
+const README_ROOM: usize = 4000;
+const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
+
+/// Takes from a file's text what bears on running, if anything does.
+type Reader = fn(&str) -> Value;
+
+/// `None` if no file in it bears on running.
+pub(super) fn describe(worktree: &Path, folder: &Path) -> Option<Value> {
+    let (whole, mut files) = (worktree.join(folder), Map::new());
+    // A link may lead out of the worktree, or to a real `.env`.
+    let names = names(&whole).into_iter().filter(|name| !whole.join(name).is_symlink());
+    for (reader, name) in names.filter_map(|name| Some((reader(&name)?, name))).take(MOST_FILES) {
+        let found = reader(&secrets::mask(&read(&whole.join(&name))));
+        if found.get("running").is_none_or(|sections| sections != "") {
+            files.insert(name, found);
+        }
+    }
+    let path = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    (!files.is_empty()).then(|| json!({"path": path.to_string_lossy(), "files": files}))
+}
+
+/// Masks from now on the secrets in a folder's `.env` files, which a server may well print.
+pub(super) fn learn_secrets(folder: &Path) {
+    for name in names(folder).iter().filter(|name| name.starts_with(".env") && !is_env_sample(name)) {
+        secrets::consider_file(&read(&folder.join(name)));
+    }
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries.filter(|entry| entry.path().is_file());
+    let mut names: Vec<String> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+fn read(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(512 << 10).read_to_end(&mut bytes));
+    text::decode(&bytes).unwrap_or_default()
+}
+
+fn is_env_sample(name: &str) -> bool {
+    let has = |wanted: &[&str]| name.split(['.', '-', '_']).any(|word| wanted.contains(&word));
+    has(&["env"]) && has(&SAMPLES)
+}
+
+fn reader(name: &str) -> Option<Reader> {
+    static OTHER: LazyLock<Regex> = LazyLock::new(|| {
+        let whole =
+            r"manage\.py|config\.ru|mix\.exs|artisan|index\.html|(?:angular|turbo|nx)\.json|Taskfile\.ya?ml";
+        let families = r"Dockerfile.*|.*\.csproj|(?:vite|next|nuxt|astro|svelte|webpack)\.config\.\w+";
+        Regex::new(&format!("^(?:{whole}|{families})$")).expect("the pattern is valid")
+    });
+    let lower = name.to_lowercase();
+    let (stem, extension) = lower.split_once('.').unwrap_or((&lower, ""));
+    Some(match (stem, extension) {
+        ("package" | "composer" | "deno", "json") => scripts,
+        ("makefile" | "gnumakefile" | "justfile", "") | ("", "justfile") => targets,
+        ("procfile", _) => processes,
+        ("compose" | "docker-compose", _) if lower.ends_with(".yml") || lower.ends_with(".yaml") => services,
+        ("readme" | "contributing" | "development", "md" | "markdown") => running,
+        _ if is_env_sample(&lower) => variables,
+        _ if is_manifest(name) || OTHER.is_match(name) => |_| json!({}),
+        _ => return None,
+    })
+}
+
+fn commands<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Map<String, Value> {
+    let pairs = pairs.take(MOST_ENTRIES);
+    pairs.map(|(name, command)| (text::line(name, 60), text::line(command, 200).into())).collect()
+}
+
+fn words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let is_word = |word: &&str| {
+        word.starts_with(char::is_alphanumeric)
+            && word.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+    };
+    words.filter(is_word).take(MOST_ENTRIES).map(|word| text::line(word, 60)).collect()
+}
+
+fn scripts(text: &str) -> Value {
+    let manifest: Value = serde_json::from_str(text).unwrap_or_default();
+    let all = ["scripts", "tasks"].into_iter().filter_map(|key| manifest[key].as_object()).flatten();
+    let mut all: Vec<_> =
+        all.filter_map(|(name, command)| Some((name.as_str(), command.as_str()?))).collect();
+    // A long list is cut, and these must not be what goes.
+    all.sort_by_key(|(name, _)| {
+        !["dev", "start", "serve", "preview", "storybook"].iter().any(|it| name.contains(it))
+    });
+    json!({"scripts": commands(all.into_iter())})
+}
+
+fn processes(text: &str) -> Value {
+    let lines = text.lines().filter(|line| !line.starts_with('#'));
+    json!({"processes": commands(lines.filter_map(|line| line.split_once(':')))})
+}
+
+fn targets(text: &str) -> Value {
+    let headings = text.lines().filter(|line| !line.starts_with([' ', '\t', '#'])).filter_map(|line| {
+        let (heading, rest) = line.split_once(':')?;
+        let mut words = heading.trim_start_matches('@').split_whitespace();
+        let name = words.next()?;
+        let assigns = rest.trim_start_matches(':').starts_with('=') || words.any(|word| word.ends_with('='));
+        (!assigns).then_some(name)
+    });
+    json!({"targets": words(headings)})
+}
+
+/// Only their names: the rest of a Compose file often holds passwords.
+fn services(text: &str) -> Value {
+    let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let below = lines.skip_while(|line| !line.starts_with("services:")).skip(1);
+    let mut block = below.take_while(|line| line.starts_with(' ')).peekable();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let depth = block.peek().map(|line| indent(line));
+    let keys =
+        block.filter(|line| Some(indent(line)) == depth).filter_map(|line| line.trim().split_once(':'));
+    json!({"services": words(keys.map(|(name, _)| name.trim_matches(['"', '\''])))})
+}
+
+fn variables(text: &str) -> Value {
+    let lines = text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
+    json!({"variables": words(lines.map(|(name, _)| name.trim()))})
+}
+
+/// The sections whose headings speak of running, with those below them.
+fn running(text: &str) -> Value {
+    static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
+        let words =
+            r"run|running|start|started|starting|quickstart|dev|develop\w*|local\w*|set ?-?up|usage|serve";
+        Regex::new(&format!(r"(?i)\b(?:{words})\b")).expect("the pattern is valid")
+    });
+    let (mut kept, mut open, mut is_fenced) = (String::new(), None, false);
+    for line in text.lines() {
+        is_fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+        let level = line.len() - line.trim_start_matches('#').len();
+        if !is_fenced && level > 0 && open.is_none_or(|open| level <= open) {
+            open = TOPIC.is_match(line).then_some(level);
+        }
+        if open.is_some() {
+            kept.extend([line, "\n"]);
+        }
+    }
+    json!({"running": text::head(text::plain(&kept).trim(), README_ROOM)})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_file_gives_what_bears_on_running() {
+        let compose =
+            "services:\n  # first\n  db:\n    image: pg\n\n  \"web\":\n    ports: []\nvolumes:\n  data:\n";
+        let readme = "# App\nIntro\n## Running\n```\n# first\nmake\n```\n### Ports\n80\n## Licence\nMIT\n";
+        for (name, text, found) in [
+            ("package.json", r#"{"scripts": {"dev": "vite", "x": 1}}"#, json!({"scripts": {"dev": "vite"}})),
+            ("package.json", "[", json!({"scripts": {}})),
+            (
+                "Makefile",
+                ".PHONY: a\nX := 1\nU = a:b\nserve: a\n\tx: y\n%.o: %.c",
+                json!({"targets": ["serve"]}),
+            ),
+            ("justfile", "set x := 1\n@dev port='1':\n  go", json!({"targets": ["dev"]})),
+            ("Procfile.dev", "# a: b\nweb: rails s", json!({"processes": {"web": "rails s"}})),
+            ("compose.dev.yaml", compose, json!({"services": ["db", "web"]})),
+            (".env.example", "# A=b\nexport KEY=value\nURL=", json!({"variables": ["KEY", "URL"]})),
+            ("README.md", readme, json!({"running": "## Running\n```\n# first\nmake\n```\n### Ports\n80"})),
+            ("Cargo.toml", "[package]", json!({})),
+        ] {
+            assert_eq!(reader(name).map(|read| read(text)), Some(found), "{name}");
+        }
+        for name in [".env", ".env.local", "main.rs", "compose.rs"] {
+            assert!(reader(name).is_none(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The record of a run's services. The file is there before any of them, and goes only after the last.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Locked, Store, shared};
+use crate::process::Identity;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Service {
+    pub name: String,
+    /// As a shell line, with secrets masked.
+    pub command: String,
+    pub cwd: PathBuf,
+    pub port: Option<u16>,
+    pub url: Option<String>,
+    pub log: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub service: Service,
+    pub keeper: Identity,
+}
+
+impl Store {
+    fn services_path(&self) -> PathBuf {
+        self.folder.join("services.json")
+    }
+
+    pub fn may_have_services(&self) -> bool {
+        self.services_path().exists()
+    }
+
+    /// Those that died by themselves too.
+    pub fn services(&self) -> Vec<Record> {
+        shared::read(&self.services_path()).unwrap_or_default()
+    }
+
+    pub async fn lock_services(&self) -> Result<Locked<Record>> {
+        Locked::open(self.services_path()).await
+    }
+}

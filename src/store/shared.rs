@@ -1,0 +1,81 @@
+//! A versioned list in a file that several processes change, none of which holds a lease.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{cannot_write, private_folder, replace};
+use crate::model::Problem;
+
+const VERSION: u64 = 1;
+
+/// The list, and the right to change it until this is dropped.
+pub struct Locked<T> {
+    pub items: Vec<T>,
+    path: PathBuf,
+    _lock: File,
+}
+
+/// Needs no lock, since the file is replaced whole. A missing or damaged one is empty.
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let file: Value = serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default();
+    if file["version"].as_u64().is_some_and(|version| version > VERSION) {
+        let problem = Problem::failed(format!("{} was written by a later autopilot", path.display()));
+        return Err(problem.hint("upgrade autopilot").into());
+    }
+    Ok(serde_json::from_value(file["items"].clone()).unwrap_or_default())
+}
+
+impl<T: Serialize + DeserializeOwned> Locked<T> {
+    pub(super) async fn open(path: PathBuf) -> Result<Self> {
+        let name = path.with_extension("lock");
+        let open = || {
+            private_folder(path.parent().unwrap_or(&path))?;
+            File::options().create(true).append(true).open(&name)
+        };
+        let lock = open().map_err(|error| cannot_write(&name, &error))?;
+        for _ in 0..3000 {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { items: read(&path)?, path, _lock: lock }),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(10)).await,
+                Err(TryLockError::Error(error)) => return Err(cannot_write(&name, &error)),
+            }
+        }
+        let problem = Problem::failed(format!("{} has been locked for half a minute", name.display()));
+        Err(problem.hint("resume or end the autopilot command that is suspended, and try again").into())
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let items = serde_json::to_value(&self.items)?;
+        replace(&self.path, json!({"version": VERSION, "items": items}).to_string())
+    }
+
+    pub fn delete(self) -> Result<()> {
+        match fs::remove_file(&self.path) {
+            Err(error) if self.path.exists() => Err(cannot_write(&self.path, &error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_file_is_empty_and_a_later_one_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let items = |text: &str| {
+            fs::write(file.path(), text).unwrap();
+            read::<u16>(file.path()).ok()
+        };
+        assert_eq!(items(r#"{"version": 1, "items": [7]}"#), Some(vec![7]));
+        assert_eq!([items("{"), items("[1]")], [Some(vec![]), Some(vec![])]);
+        assert_eq!(items(r#"{"version": 2, "items": [7]}"#), None);
+    }
+}
