@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Challenge, Raised, Resolution, Role};
+use crate::model::{Challenge, Mark, Probe, Raised, Resolution, ReviewPath, Role};
 use crate::source::read_plan;
 
 pub const ANSWER_LIMIT: usize = 1 << 20;
@@ -29,6 +29,7 @@ pub struct Work {
     pub status: Option<WorkStatus>,
     pub note: Option<String>,
     pub removes_tests: Option<String>,
+    pub review: Option<ReviewPath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +64,70 @@ pub struct Lessons {
     pub lessons: Vec<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Sights {
+    pub runtime: Option<String>,
+    pub failure: Option<String>,
+    pub criteria: Vec<Sight>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Sight {
+    pub criterion: String,
+    #[serde(flatten)]
+    pub result: Seen,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Seen {
+    pub status: Mark,
+    pub detail: String,
+    pub screenshots: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TestPlan {
+    pub topology: Topology,
+    pub steps: Vec<TestStep>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Topology {
+    CommandOnly,
+    ClientOnly,
+    ServerOnly,
+    ClientServer,
+    FullStack,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TestStep {
+    pub kind: Probe,
+    pub title: String,
+    pub command: Option<String>,
+    pub instructions: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TestResults {
+    pub failure: Option<String>,
+    pub results: Vec<TestResult>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TestResult {
+    pub step: String,
+    #[serde(flatten)]
+    pub result: Seen,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+struct Diagnosis {
+    diagnosis: String,
+}
+
 /// Calls `$function` with the type of the role's answer.
 macro_rules! with_type {
     ($role:expr, $function:ident($($argument:expr),*)) => {
@@ -73,13 +138,18 @@ macro_rules! with_type {
             Role::Reviewer | Role::Cross | Role::TaskReview | Role::FinalReview => $function::<Findings>($($argument),*),
             Role::Adversary => $function::<Challenges>($($argument),*),
             Role::Lessons => $function::<Lessons>($($argument),*),
-            Role::Fixer => $function::<Fixes>($($argument),*),
+            Role::Visual => $function::<Sights>($($argument),*),
+            Role::TestPlan => $function::<TestPlan>($($argument),*),
+            Role::Verifier => $function::<TestResults>($($argument),*),
+            Role::Master => $function::<Diagnosis>($($argument),*),
+            Role::Fixer | Role::Inline => $function::<Fixes>($($argument),*),
         }
     };
 }
 
 /// A schema that both programs take: no dialect named, closed objects, and every key required.
-pub fn schema(role: Role) -> Value {
+/// A master has none, since its last message is its answer.
+pub fn schema(role: Role) -> Option<Value> {
     fn of<T: JsonSchema>() -> Value {
         let settings = SchemaSettings::draft07().with(|settings| {
             (settings.inline_subschemas, settings.meta_schema) = (true, None);
@@ -97,7 +167,7 @@ pub fn schema(role: Role) -> Value {
     }
     let mut schema = with_type!(role, of());
     close(&mut schema);
-    schema
+    (role != Role::Master).then_some(schema)
 }
 
 /// The answer with only the keys that are read, or what is wrong with it.
@@ -115,7 +185,7 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
     match role {
         _ if answer.to_string().len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
         // A program that echoes its prompt ends on the example.
-        _ if ["title", "markdown", "note"]
+        _ if ["title", "markdown", "note", "detail"]
             .iter()
             .any(|key| answer.to_string().contains(&format!("\"{key}\":\"…\""))) =>
         {
@@ -124,6 +194,17 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
         _ if text.is_some_and(|text| text.trim().is_empty()) => Err("`markdown` is empty".into()),
         Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
             Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
+        }
+        Role::TestPlan => {
+            let steps = answer["steps"].as_array().map_or(&[][..], Vec::as_slice);
+            let is_bare = |step: &Value| {
+                step["kind"] == "command" && step["command"].as_str().is_none_or(|it| it.trim().is_empty())
+            };
+            match steps.iter().any(is_bare) {
+                true => Err("a step of the kind `command` has no command".into()),
+                false if steps.is_empty() => Err("the plan has no step".into()),
+                false => Ok(answer),
+            }
         }
         Role::Plan => match read_plan(text.unwrap_or_default(), "the plan") {
             Ok(plan) if plan.tasks.iter().all(|task| task.done) => Err("the plan has no task to do".into()),
@@ -176,7 +257,7 @@ mod tests {
 
     #[test]
     fn schemas_are_closed() {
-        insta::assert_snapshot!(format!("{:#}", schema(Role::Adversary)));
+        insta::assert_snapshot!(format!("{:#}", schema(Role::Adversary).unwrap()));
     }
 
     proptest! {

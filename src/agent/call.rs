@@ -11,7 +11,7 @@ use super::program::Remains;
 use super::transcript::Transcript;
 use super::{Agent, claude, codex, ending, without_keys};
 use crate::config::Settings;
-use crate::model::{CallEnd, Choice, Ending, Role, Window, text};
+use crate::model::{CallEnd, Choice, Ending, Role, Usage, Window, text};
 use crate::process::{Job, Lines, Log, Pipe, Sink, secrets, supervise};
 
 pub struct Request<'a> {
@@ -27,6 +27,17 @@ pub struct Request<'a> {
     pub log: &'a Path,
     /// Told what the agent is doing, as it does it.
     pub watcher: &'a dyn Fn(&str),
+    pub resumes: Option<&'a Session>,
+    /// A master's, by which its verbs reach the driver.
+    pub token: Option<&'a Path>,
+    /// Whether the driver is working for it, so that its clocks stand still.
+    pub is_excused: &'a dyn Fn() -> bool,
+}
+
+/// An earlier conversation, and what it has used so far.
+pub struct Session {
+    pub id: String,
+    pub usage: Usage,
 }
 
 pub struct Reply {
@@ -42,8 +53,9 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let job = match request.agent {
         Agent::Claude => claude::job(request),
         Agent::Codex => {
-            std::fs::write(&schema_file, answer::schema(request.role).to_string())?;
-            codex::job(request, &schema_file)
+            let schema = answer::schema(request.role);
+            schema.iter().try_for_each(|schema| std::fs::write(&schema_file, schema.to_string()))?;
+            codex::job(request, schema.map(|_| schema_file.as_path()))
         }
         Agent::Other(program) => (program.job)(request, scratch.path())?,
         Agent::Command(command) => {
@@ -62,6 +74,8 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
         Some(task) => job.env("AUTOPILOT_TASK", task),
         None => job.unset("AUTOPILOT_TASK"),
     };
+    let job = request.token.iter().fold(job, |job, token| job.env("AUTOPILOT_MASTER", token));
+    let job = request.resumes.iter().fold(job, |job, earlier| job.env("AUTOPILOT_SESSION", &earlier.id));
     let began = Instant::now();
     let mut follower = Follower::new(request);
     let exit = supervise(job, &mut follower).await?;
@@ -90,7 +104,10 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
             CallEnd { detail, resets: transcript.resets, ..CallEnd::new(ending) }
         }
     };
-    (end.usage, end.seconds) = (transcript.usage, began.elapsed().as_secs_f64());
+    let earlier =
+        request.resumes.filter(|it| transcript.is_cumulative && transcript.session.as_ref() == Some(&it.id));
+    end.usage = earlier.map_or(transcript.usage, |earlier| transcript.usage.since(&earlier.usage));
+    (end.seconds, end.session) = (began.elapsed().as_secs_f64(), transcript.session);
     if let (true, Some(input), Some(output)) =
         (transcript.needs_price, request.settings.codex_price_in, request.settings.codex_price_out)
     {
@@ -105,6 +122,11 @@ fn find_answer(
     transcript: &mut Transcript,
     file: &Path,
 ) -> Result<Option<serde_json::Value>, String> {
+    if role == Role::Master {
+        return Ok(Some(
+            serde_json::json!({"diagnosis": text::tail(transcript.final_message().trim(), 4000)}),
+        ));
+    }
     if transcript.structured.is_some() {
         return Ok(transcript.structured.take());
     }
@@ -189,6 +211,10 @@ impl Sink for Follower<'_> {
         } else {
             settings.check_timeout
         })
+    }
+
+    fn is_excused(&self) -> bool {
+        (self.request.is_excused)()
     }
 
     fn satisfied(&self) -> bool {

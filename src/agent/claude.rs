@@ -19,7 +19,9 @@ pub(super) fn job(request: &Request<'_>) -> Job {
         role if role.edits() => {
             job.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"])
         }
-        Role::Fetch => job.args(["--permission-mode", "dontAsk", "--allowedTools", &fetch_tools(request)]),
+        role if role.needs_tools() => {
+            job.args(["--permission-mode", "dontAsk", "--allowedTools", &tools(request)])
+        }
         // Leaving out the project's settings keeps hooks that a worker wrote from running in its review.
         _ => job.args(["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Bash"]).args([
             "--strict-mcp-config",
@@ -27,11 +29,17 @@ pub(super) fn job(request: &Request<'_>) -> Job {
             "user",
         ]),
     };
-    let options = [("--model", &request.choice.model), ("--effort", &request.choice.effort)];
+    let (session, schema) = (request.resumes.map(|earlier| earlier.id.clone()), answer::schema(request.role));
+    let schema = schema.map(|schema| schema.to_string());
+    let options = [
+        ("--model", &request.choice.model),
+        ("--effort", &request.choice.effort),
+        ("--resume", &session),
+        ("--json-schema", &schema),
+    ];
     let tool_limit = request.settings.check_timeout.as_millis().to_string();
     job.args(options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_ref()?])).flatten())
         .args(["--max-budget-usd", &request.budget_usd.to_string()])
-        .args(["--json-schema", &answer::schema(request.role).to_string()])
         .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
         // Otherwise an `@/some/path` in a ticket would attach that file.
         .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
@@ -40,18 +48,25 @@ pub(super) fn job(request: &Request<'_>) -> Job {
 }
 
 /// An MCP server is allowed by its name, which its user chose.
-fn fetch_tools(request: &Request<'_>) -> String {
-    let usual = ["linear", "linear-server", "claude_ai_Linear", "plugin_linear_linear"].map(String::from);
+fn tools(request: &Request<'_>) -> String {
+    let (usual, topic): (&[&str], _) = match request.role {
+        Role::Fetch => (&["linear", "linear-server", "claude_ai_Linear", "plugin_linear_linear"], "linear"),
+        _ => (&["playwright", "chrome-devtools", "plugin_playwright_playwright"], ""),
+    };
     let files = dirs::home_dir().map(|home| home.join(".claude.json")).into_iter();
     let configs =
         files.chain([request.worktree.join(".mcp.json")]).filter_map(|file| std::fs::read(file).ok());
     let own = configs.filter_map(|json| serde_json::from_slice::<Value>(&json).ok()).flat_map(|config| {
         let servers = config["mcpServers"].as_object().cloned().unwrap_or_default().into_iter();
         servers
-            .filter(|(name, server)| format!("{name}{server}").to_lowercase().contains("linear"))
+            .filter(|(name, server)| format!("{name}{server}").to_lowercase().contains(topic))
             .map(|(name, _)| name)
     });
-    usual.into_iter().chain(own).fold("Bash".into(), |tools, name| format!("{tools},mcp__{name}"))
+    usual
+        .iter()
+        .map(|name| name.to_string())
+        .chain(own)
+        .fold("Bash,Skill".into(), |tools, name| format!("{tools},mcp__{name}"))
 }
 
 pub(super) fn login_probe() -> Option<Job> {
@@ -124,7 +139,10 @@ fn said(block: Block<'_>, transcript: &mut Transcript) {
 
 fn system(event: &Value, transcript: &mut Transcript) {
     match event["subtype"].as_str() {
-        Some("init") => transcript.progressed(),
+        Some("init") => {
+            transcript.progressed();
+            transcript.session_is(&event["session_id"]);
+        }
         Some("api_retry") => {
             let why = event["error"].as_str().unwrap_or("no answer");
             transcript.note(&format!("trying its model again ({why})"));
@@ -181,8 +199,9 @@ fn count(event: &Value, transcript: &mut Transcript) {
     usage.turns = usage.turns.saturating_add(event["num_turns"].as_u64().unwrap_or(0));
     let dollars = |value: &Value| value.as_f64().filter(|usd| (0.0..1e9).contains(usd));
     let Some(models) = event["model_usage_since_last_result"].as_object() else {
-        // Older versions give only the session's total, and every call is a session of its own.
+        // Older versions give only the session's total.
         usage.cost_usd = dollars(&event["total_cost_usd"]).or(usage.cost_usd);
+        transcript.is_cumulative = true;
         return;
     };
     let sum = |fields: &[&str]| {

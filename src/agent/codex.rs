@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::Request;
 use super::transcript::{Line, Transcript, part};
-use crate::model::{Ending, Role};
+use crate::model::Ending;
 use crate::process::{self, Job};
 
-pub(super) fn job(request: &Request<'_>, schema: &Path) -> Job {
+pub(super) fn job(request: &Request<'_>, schema: Option<&Path>) -> Job {
     let sandbox = match request.role {
-        role if role.edits() || role == Role::Fetch => request.settings.codex_sandbox.to_string(),
+        role if role.edits() || role.needs_tools() => request.settings.codex_sandbox.to_string(),
         _ => "read-only".into(),
     };
     let model = request.choice.model.iter().flat_map(|model| ["-m".into(), model.clone()]);
@@ -28,7 +28,9 @@ pub(super) fn job(request: &Request<'_>, schema: &Path) -> Job {
         // Without a network it would otherwise wait for ever.
         .args(["-c", "features.unbounded_connection_retries=false"])
         .args(model.chain(effort))
-        .args([Path::new("--output-schema"), schema, Path::new("-")])
+        .args(schema.into_iter().flat_map(|schema| [Path::new("--output-schema"), schema]))
+        .args(request.resumes.iter().flat_map(|earlier| ["resume", &earlier.id]))
+        .args(["-"])
 }
 
 /// A provider of the user's own has its own credential, which `login status` knows nothing of.
@@ -68,7 +70,11 @@ pub(super) fn read(
     now: impl Fn() -> ZonedDateTime,
 ) -> bool {
     match &*event.kind {
-        "thread.started" | "turn.started" | "item.updated" => transcript.progressed(),
+        "thread.started" => {
+            transcript.progressed();
+            transcript.session_is(&serde_json::from_str::<Value>(line).unwrap_or_default()["thread_id"]);
+        }
+        "turn.started" | "item.updated" => transcript.progressed(),
         "item.started" => started(part(event.item), transcript),
         "item.completed" => completed(part(event.item), transcript),
         // Not the end: retries are reported this way too.
@@ -85,6 +91,7 @@ pub(super) fn read(
                 (tokens("input_tokens"), tokens("output_tokens"), 1);
             transcript.progressed();
             (transcript.finished, transcript.needs_price, transcript.failure) = (true, true, None);
+            transcript.is_cumulative = true;
         }
         "turn.failed" => {
             let message = part::<Value>(event.error)["message"].as_str().unwrap_or_default().to_owned();

@@ -14,7 +14,7 @@ mod program;
 pub mod prompt;
 mod transcript;
 
-pub use call::{Reply, Request, call};
+pub use call::{Reply, Request, Session, call};
 
 use crate::config::{Billing, Settings};
 use crate::model::{Ending, Role};

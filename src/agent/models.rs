@@ -18,12 +18,18 @@ fn tier(preset: Preset, role: Role) -> (Tier, bool) {
     use Tier::*;
     let [cheap, balanced, best] = match role {
         Role::Plan => [(Middle, false), (Strong, true), (Strong, true)],
-        Role::Worker | Role::Fixer => [(Middle, false), (Strong, false), (Strong, true)],
+        Role::Worker | Role::Fixer | Role::Inline => [(Middle, false), (Strong, false), (Strong, true)],
         Role::Research => [(Light, false), (Middle, false), (Strong, false)],
         Role::Fetch | Role::Lessons => [(Light, false), (Light, false), (Middle, false)],
-        Role::TaskReview | Role::Reviewer | Role::Cross | Role::Adversary | Role::FinalReview => {
-            [(Middle, false), (Middle, true), (Strong, true)]
-        }
+        Role::TaskReview
+        | Role::Reviewer
+        | Role::Cross
+        | Role::Adversary
+        | Role::FinalReview
+        | Role::Visual
+        | Role::TestPlan
+        | Role::Verifier
+        | Role::Master => [(Middle, false), (Middle, true), (Strong, true)],
     };
     match preset {
         Preset::Cheap => cheap,

@@ -64,7 +64,7 @@ impl Program {
 }
 
 pub(super) fn has_shell(role: Role) -> bool {
-    role.edits() || role == Role::Fetch
+    role.edits() || role.needs_tools()
 }
 
 /// A flag with its value, or nothing.

@@ -31,6 +31,9 @@ pub(super) struct Transcript {
     pub usage: Usage,
     /// The tokens came from Codex, which names no price.
     pub needs_price: bool,
+    /// The usage is that of the whole session, and so of earlier calls too if it was resumed.
+    pub is_cumulative: bool,
+    pub session: Option<String>,
     /// Uses of tools that the program did not permit.
     pub denied: Vec<String>,
     pub running_tools: HashSet<String>,
@@ -74,6 +77,16 @@ impl Transcript {
         if !doing.trim().is_empty() {
             self.activity.push(text::head(doing, 1000).into());
         }
+    }
+
+    /// The id goes onto a command line later.
+    pub fn session_is(&mut self, id: &Value) {
+        let is_plain = |id: &&str| {
+            id.len() <= 100
+                && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        };
+        self.session = id.as_str().filter(is_plain).map(String::from);
     }
 
     pub fn tool_started(&mut self, id: &str) {

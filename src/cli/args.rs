@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use strum::VariantNames;
 
-use crate::model::{Action, Step};
+use crate::model::{Action, Depth, Step};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,6 +64,13 @@ pub struct Run {
     /// How to deliver; `preview` pushes the branch and opens no pull request
     #[arg(long, alias = "delivery", value_parser = named::<Action>())]
     pub action: Option<Action>,
+    /// Try the work in a running app before delivery; `full` merges it into your local base branch for that
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
+    #[arg(value_parser = named::<Depth>())]
+    pub verify: Option<Depth>,
+    /// Have a master agent drive the steps
+    #[arg(long)]
+    pub managed: bool,
     /// Redo the run from this step
     #[arg(long, value_name = "STEP", value_parser = named::<Step>())]
     pub from: Option<Step>,
@@ -116,6 +123,30 @@ pub enum Command {
     },
     /// Show where a run stands
     Status,
+    /// Print a run's next step, or nothing at its end
+    Next,
+    /// Take a run's next step, and print its report
+    Step {
+        #[arg(value_parser = named::<Step>())]
+        step: Step,
+    },
+    /// Print the latest report of a step
+    Report {
+        /// Default: whichever ran last
+        #[arg(value_parser = named::<Step>())]
+        step: Option<Step>,
+        /// Print them all, with the notes
+        #[arg(long)]
+        all: bool,
+        /// First wait until no step is running
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Add a note to a run's reports
+    Note {
+        #[arg(required = true, value_name = "TEXT")]
+        words: Vec<String>,
+    },
     /// List this repository's runs
     List,
     /// Show a run's progress so far

@@ -37,10 +37,12 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
         ("name", common.name.clone()),
         ("action", args.action.map(|action| action.to_string())),
         ("from", args.from.map(|step| step.to_string())),
+        ("verify", args.verify.map(|depth| depth.to_string())),
         ("parallel", args.parallel.map(|slots| slots.to_string())),
         ("until", args.until.map(|step| step.to_string())),
     ];
     let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+    let flags = flags.chain(args.managed.then(|| "--managed".into()));
     let job = Job::new(std::env::current_exe()?).args(flags).args(["--full", "--"]).args(args.input);
     let job =
         std::env::var_os("LINEAR_API_KEY").into_iter().fold(job, |job, key| job.env("LINEAR_API_KEY", key));

@@ -15,6 +15,7 @@ mod settings;
 mod shell;
 mod skill;
 mod stats;
+mod verbs;
 
 use std::process::ExitCode;
 
@@ -51,8 +52,7 @@ pub fn main() -> ExitCode {
         let problem = Problem::of(&error);
         terminal::problem(&problem);
         if json {
-            let message = crate::process::secrets::mask(&problem.message);
-            let _ = terminal::answer_json(&serde_json::json!({"error": message, "hint": problem.hint}));
+            let _ = terminal::answer_json(&crate::report::verbs::error(&problem));
         }
         problem.kind.exit_code()
     });
@@ -75,6 +75,10 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
         Command::Start(run) => return background::start(run, &common).await,
         Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,
+        Command::Step { step } => return verbs::step(step, &common).await,
+        Command::Note { words } => return verbs::note(&words, &common).await,
+        Command::Next => verbs::next(&common).await?,
+        Command::Report { step, all, wait } => verbs::report(step, all, wait, &common).await?,
         Command::Init { force } => settings::init(force).await?,
         Command::Set { setting, value } => settings::set(&setting, &value).await?,
         Command::Status => inspect::status(&common).await?,

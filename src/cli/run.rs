@@ -46,8 +46,10 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         from: args.from,
         until: args.until,
         parallel: args.parallel,
-        drafting: None,
+        verify: args.verify,
+        managed: args.managed,
         state: config::state_folder(),
+        ..Options::default()
     };
     let request = Request::new(repo, settings, input, options).await?;
     if args.dry_run {

@@ -9,18 +9,30 @@ use crate::model::{Role, text};
 pub const UNPREFIXED: [&str; 3] = ["LINEAR_API_KEY", "LINEAR_API_URL", "GH_REPO"];
 
 /// What the driver sets for its children, or reads to diagnose itself.
-const OWN: [&str; 10] =
-    ["ROLE", "TASK", "ANSWER", "BASE", "MARKS", "LOG", "CRASH_AT", "CD_FILE", "DETACHED", "CALL_BUDGET_USD"];
+const OWN: [&str; 12] = [
+    "ROLE",
+    "TASK",
+    "ANSWER",
+    "BASE",
+    "MARKS",
+    "LOG",
+    "CRASH_AT",
+    "CD_FILE",
+    "DETACHED",
+    "CALL_BUDGET_USD",
+    "MASTER",
+    "SESSION",
+];
 
 /// Names kept for features that this version lacks.
-const RESERVED: [&str; 7] =
-    ["REVIEW_MODE", "VISUAL", "APP_CMD", "APP_URL", "ENV_RESTART_CMD", "POLL_INTERVAL", "LINEAR_UPDATE"];
+const RESERVED: [&str; 2] = ["POLL_INTERVAL", "LINEAR_UPDATE"];
 
 /// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
 pub fn for_role(what: &str, role: Role) -> Vec<String> {
     let own = role.to_string().to_uppercase().replace('-', "_");
     let group = match role {
         Role::Plan => Some("RESEARCH"),
+        Role::Inline => Some("WORKER"),
         // The cross reviewer is another maker's program, which knows other models.
         _ if role.reviews() && role != Role::Cross => Some("REVIEW"),
         _ => None,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::names::is_live;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs,
-    Implement, LocalPaths, Mode, Preset, Price, Reports, Usd, Value, Within,
+    Implement, LocalPaths, Mode, Preset, Price, Reports, ReviewMode, Usd, Value, Visual, WebAddress, Within,
 };
 use crate::model::{Action, Problem};
 
@@ -105,6 +105,19 @@ settings! {
         review_cycles: Within<1, 3> = "2",
         /// `on` reviews each commit as well; `veto` has every attempt reviewed before it is accepted.
         commit_review: CommitReview = "off",
+        /// `inline` has the worker answer the cross reviewer; `phased` uses fresh reviewers and a fixer;
+        /// with `agent`, a small change is reviewed inline if its workers ask for that.
+        review_mode: ReviewMode = "agent",
+    }
+    "The running app" {
+        /// `auto` has the work looked at in a browser if a user-facing file changed; or `on`, or `off`.
+        visual: Visual = "auto",
+        /// The command that agents should prefer for starting the app.
+        app_cmd: Option<String> = "",
+        /// Where your own app runs from the base branch's checkout, for --verify=full.
+        app_url: Option<WebAddress> = "",
+        /// Restarts that app when it does not answer. What it starts is left running.
+        env_restart_cmd: Option<String> = "",
     }
     "Agents" {
         /// `claude`, `codex`, `gemini`, `opencode`, `copilot` or `aider`.
@@ -190,6 +203,12 @@ impl Settings {
         let Self { worktree_base, metrics_file, queue_dir, .. } = self.clone();
         merged
             .map_or_else(|_| self.clone(), |merged| Self { worktree_base, metrics_file, queue_dir, ..merged })
+    }
+
+    /// These settings, as if `action` had been given as the default.
+    pub fn delivering_by(mut self, action: Action) -> Self {
+        self.given.insert("DEFAULT_ACTION".into(), action.to_string());
+        Self { default_action: action, ..self }
     }
 
     /// The first of `names` that has a value.

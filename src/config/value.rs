@@ -32,6 +32,8 @@ choices! {
     Implement { Task, Whole }
     Baseline { Tolerate, Strict }
     CommitReview { Off, On, Veto }
+    ReviewMode { Agent, Inline, Phased }
+    Visual { Auto, On, Off }
     AgentName { Claude, Codex, Gemini, Opencode, Copilot, Aider }
     Preset { Cheap, Balanced, Best }
     CodexPreset { Cheap, Balanced, Best, Custom }
@@ -192,6 +194,16 @@ impl Value for Reports {
         let patterns = Vec::<String>::parse(text)?;
         let flaw = patterns.iter().find_map(|pattern| glob::Pattern::new(pattern).err());
         flaw.map_or(Ok(Self(patterns)), |flaw| Err(format!("globs, one a line ({})", flaw.msg)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WebAddress(pub String);
+
+impl Value for WebAddress {
+    fn parse(text: &str) -> Result<Self, String> {
+        let is_web = reqwest::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        is_web.then(|| Self(text.into())).ok_or("an address such as http://localhost:3000".into())
     }
 }
 

@@ -9,7 +9,7 @@ use super::call::Question;
 use super::driver::{Driver, Leavings};
 use super::judge::{beyond_the_snapshot, without_gate};
 use super::slots::Slot;
-use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Role, Subject, Verdict};
+use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Subject, Verdict};
 use crate::report::terminal;
 
 impl Driver {
@@ -110,10 +110,18 @@ impl Driver {
         {
             self.reset(&attempt.head, tree, Leavings::Discard).await?;
         }
-        let role = if attempt.subject.keys().is_empty() { Role::Fixer } else { Role::Worker };
         let (task, context) =
             (self.task_id(&attempt.subject), self.brief_attempt(attempt, start.is_some()).await?);
-        let end = self.ask(Question { role, key, task, slot: slot.map(|slot| slot.n), context }).await?;
+        let end = self
+            .ask(Question {
+                role: attempt.subject.role(),
+                key,
+                task,
+                slot: slot.map(|slot| slot.n),
+                token: None,
+                context,
+            })
+            .await?;
         let left = checkout.snapshot().await?;
         // The agent's own commits are about to leave the branch.
         if let Some(tip) = checkout.tip(&self.repo).await?.filter(|tip| *tip != attempt.head) {

@@ -5,9 +5,10 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::driver::Driver;
-use super::plan_file;
+use super::{plan_file, runtime};
 use crate::agent::prompt::{Context, Diff, Previous};
-use crate::model::{Attempt, Finding, Run, Status, Subject, Ticket, Verdict, text};
+use crate::config::ReviewMode;
+use crate::model::{Attempt, Depth, Finding, Run, Status, Step, Subject, Ticket, Verdict, text};
 
 const PATCH_LIMIT: usize = 160_000;
 /// How many tasks on each side of a worker's own are listed, so that a prompt does not grow with the plan.
@@ -115,6 +116,8 @@ impl Driver {
         context.progress_file =
             plan_file::progress_file(&run).filter(|path| run.worktree.join(path).is_file());
         context.in_parallel = attempt.parallel;
+        context.chooses_review =
+            settings.review_mode == ReviewMode::Agent && self.cross.is_some() && !attempt.parallel;
         let (allowed, locked) = (&settings.allowed_paths, &settings.locked_paths);
         // Workers that ran side by side would conflict in that one file.
         context.keeps_knowledge = !attempt.parallel
@@ -150,6 +153,33 @@ impl Driver {
             disputed: items(|item| item.is_dismissed_critical() && !item.dismissal_stands),
             ..self.brief().await?
         })
+    }
+
+    /// For a role that judges how the finished work behaves.
+    pub(super) async fn brief_behaviour(&self) -> Result<Context> {
+        let run = self.run();
+        let criteria = run.criteria().iter().filter(|own| !own.waived).map(ToString::to_string).collect();
+        let diff = Some(self.diff(&run.base.commit, &run.head).await?);
+        Ok(Context { criteria, diff, ..self.brief_runtime(self.brief().await?) })
+    }
+
+    /// Adds what is needed to get at a running app.
+    pub(super) fn brief_runtime(&self, context: Context) -> Context {
+        let (run, settings) = (self.run(), self.settings());
+        // An agent's login shell may have another PATH.
+        let program = std::env::current_exe()
+            .map_or("autopilot".into(), |path| shell_words::quote(&path.to_string_lossy()).into());
+        let is_merged = run.verify == Depth::Full && run.next() == Some(Step::Verify);
+        Context {
+            program,
+            app_cmd: settings.app_cmd.clone(),
+            app_url: settings.app_url.as_ref().filter(|_| is_merged).map(|url| url.0.clone()),
+            services: runtime::live(&self.store)
+                .iter()
+                .map(|service| serde_json::json!(service).to_string())
+                .collect(),
+            ..context
+        }
     }
 
     pub(super) async fn diff(&self, from: &str, to: &str) -> Result<Diff> {

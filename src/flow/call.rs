@@ -1,6 +1,7 @@
 //! Asks an agent a question until the policy says that there is a result. An answer is never paid for twice.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -8,14 +9,19 @@ use serde::de::DeserializeOwned;
 use super::driver::Driver;
 use super::slots;
 use crate::agent::prompt::Context;
-use crate::agent::{self, Agent};
-use crate::model::{Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, policy};
+use crate::agent::{self, Agent, Session};
+use crate::model::{
+    Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy,
+};
 use crate::process::interrupt;
 use crate::report::terminal;
 use crate::store;
 
 /// Codex takes 1,048,576 characters, and a prompt near that would leave a model no room to work.
 const PROMPT_LIMIT: usize = 600_000;
+
+/// The most that a master may reserve of what is left.
+const MASTERS_SHARE: f64 = 0.2;
 
 pub struct Question {
     pub role: Role,
@@ -24,6 +30,8 @@ pub struct Question {
     pub task: Option<String>,
     /// Where the call works, if not in the run's worktree.
     pub slot: Option<usize>,
+    /// A master's.
+    pub token: Option<PathBuf>,
     pub context: Context,
 }
 
@@ -49,6 +57,7 @@ impl Driver {
             key: format!("{}/{topic}/{role}", self.run().epoch),
             task: None,
             slot: None,
+            token: None,
             context,
         }
     }
@@ -120,10 +129,14 @@ impl Driver {
             .into())
     }
 
-    async fn reserve(&self) -> Result<f64> {
+    async fn reserve(&self, role: Role) -> Result<f64> {
         loop {
             let settings = self.settings();
-            match self.run().allowance(settings.max_cost_usd.0, settings.max_call_cost_usd.0) {
+            // A master holds its share while its steps need theirs.
+            let share = (role == Role::Master)
+                .then(|| (settings.max_cost_usd.0 - self.run().charged_usd()) * MASTERS_SHARE);
+            let most = share.into_iter().fold(settings.max_call_cost_usd.0, f64::min);
+            match self.run().allowance(settings.max_cost_usd.0, most) {
                 Allowance::Reserve(usd) => return Ok(usd),
                 Allowance::Wait | Allowance::Spent => self.check_budget()?,
             }
@@ -134,7 +147,7 @@ impl Driver {
     async fn call(&self, question: &Question, seat: &Seat) -> Result<()> {
         let (role, agent) = (question.role, &seat.agent);
         let mut prompt = self.prompts.render(role, &question.context)?;
-        let budget_usd = self.reserve().await?;
+        let budget_usd = self.reserve(role).await?;
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
         let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
@@ -165,7 +178,11 @@ impl Driver {
             Some(task) => format!("{role} {task}"),
             None => role.to_string(),
         };
+        let session = self.session_for(seat).filter(|_| role == Role::Inline);
         let request = agent::Request {
+            resumes: session.as_ref(),
+            token: question.token.as_deref(),
+            is_excused: &|| role == Role::Master && self.run().commissioned.is_some(),
             agent,
             role,
             choice: &choice,
@@ -191,6 +208,24 @@ impl Driver {
         }
         self.unstash(&branch, began).await?;
         interrupt::check()
+    }
+
+    /// The last worker's session, if it was had with that seat.
+    pub(super) fn session_for(&self, seat: &Seat) -> Option<Session> {
+        let run = self.run();
+        let id = run
+            .worker_session()
+            .filter(|call| call.start.account == seat.account())?
+            .end
+            .as_ref()?
+            .session
+            .clone()?;
+        let ends = run
+            .calls
+            .iter()
+            .filter_map(|call| call.end.as_ref())
+            .filter(|end| end.session.as_ref() == Some(&id));
+        Some(Session { usage: ends.map(|end| end.usage).fold(Usage::default(), Usage::plus), id })
     }
 
     /// Takes what an agent stashed since `since` off the stash, which is the user's too.

@@ -1,5 +1,7 @@
 //! A run's checks: which commands, what they showed, and what the next change is compared with.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::checkouts::set_up_problem;
@@ -9,7 +11,6 @@ use crate::gate::change::{file_name, is_test_path};
 use crate::gate::check::{Bench, Ran};
 use crate::gate::ratchet::{self, Facts, Measure, Ruling, unusable_baseline};
 use crate::gate::results::TestStatus;
-use crate::git::Checkout;
 use crate::model::{Check, Commands, Event, Problem, Purpose, Step, ended, text};
 use crate::process::{Log, secrets};
 use crate::report::terminal;
@@ -37,12 +38,12 @@ impl Driver {
     /// Checks `tree`, which `checkout` holds, unless an earlier check of it stands.
     pub(super) async fn check(
         &self,
-        checkout: &Checkout,
+        checkout: impl AsRef<Path>,
         command: &str,
         tree: &str,
         purpose: Purpose,
     ) -> Result<Checked> {
-        if !matches!(purpose, Purpose::FinalGate | Purpose::Again)
+        if purpose.allows_reuse()
             && let Some(earlier) = self.reusable(command, tree)
         {
             return Ok(earlier);
@@ -52,7 +53,7 @@ impl Driver {
         let (settings, commands, base) = (self.settings(), self.commands(), self.run().base.commit.clone());
         let sandboxed = settings.check_sandbox;
         let bench = Bench {
-            folder: &checkout.path,
+            folder: checkout.as_ref(),
             base: &base,
             limit: settings.check_timeout,
             sandboxed,

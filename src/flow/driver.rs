@@ -28,6 +28,7 @@ pub struct Driver {
     pub opened: OnceCell<Checkout>,
     /// While tasks work side by side, whoever uses the run's worktree holds this. It is granted in order.
     pub turn: tokio::sync::Mutex<()>,
+    pub last_report: RefCell<Option<serde_json::Value>>,
     /// The settings, and the content of the files that they were read from.
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
@@ -67,6 +68,7 @@ impl Driver {
             fetched,
             opened,
             turn,
+            last_report: RefCell::default(),
             settings,
             ledger,
             run,
@@ -122,6 +124,10 @@ impl Driver {
     /// Asked between attempts and between steps, where stopping loses nothing.
     pub fn may_go_on(&self) -> Result<()> {
         interrupt::check()?;
+        self.heed_stop_request()
+    }
+
+    pub fn heed_stop_request(&self) -> Result<()> {
         if self.store.stop_request().exists() {
             return Err(Problem::new(Kind::Stopped, "stopped as asked").into());
         }

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 
+use super::check::Checked;
 use super::driver::{Driver, Leavings};
 use crate::config::{Baseline, detect};
 use crate::gate::check::Ran;
@@ -68,6 +69,10 @@ impl Driver {
         }
     }
 
+    pub(super) fn bar(&self, baseline: &Checked) -> Bar {
+        Bar::of(&baseline.measure, self.run().excused(), self.settings().baseline == Baseline::Strict)
+    }
+
     /// What the head has to pass, and the baseline that the bar comes from.
     async fn trial(&self, stage: Stage) -> Result<(Trial, Option<usize>)> {
         let (commands, base) = (self.run().commands.clone(), self.run().base.commit.clone());
@@ -75,11 +80,7 @@ impl Driver {
             Some(command) => Some(self.baseline(command, &base).await?),
             None => None,
         };
-        let (run, is_strict) = (self.run(), self.settings().baseline == Baseline::Strict);
-        let bar = baseline
-            .as_ref()
-            .map(|base| Bar::of(&base.measure, run.excused(), is_strict))
-            .unwrap_or_default();
+        let (run, bar) = (self.run(), baseline.as_ref().map(|base| self.bar(base)).unwrap_or_default());
         let demo = commands.demo.map(|command| Demand {
             label: "the demo command".into(),
             command,

@@ -16,12 +16,17 @@ use crate::store;
 pub struct Finish {
     pub run: Run,
     pub exit_code: u8,
+    /// That of the last step taken, or why none was.
+    pub report: Result<serde_json::Value>,
     /// Whoever follows the log reads on until the lease is gone, and is to see the summary.
     _lease: store::Lease,
 }
 
 impl Driver {
     pub(super) async fn finish(self, result: Result<Stop>) -> Finish {
+        let failure = result.as_ref().err().map(Problem::of);
+        let none_taken = || failure.unwrap_or(Problem::failed("no step was taken")).into();
+        let report = self.last_report.take().ok_or_else(none_taken);
         let (stop, mut exit_code) = match result {
             Ok(stop) => (stop, 0),
             Err(error) => {
@@ -32,7 +37,11 @@ impl Driver {
                 )
             }
         };
-        super::runtime::end_all(&self.store, self.options.state.as_deref()).await;
+        // Whoever takes a run step by step wants its services for the next one.
+        if self.options.only.is_none() || self.run().next().is_none() || stop.outcome == Outcome::Interrupted
+        {
+            super::runtime::end_all(&self.store, self.options.state.as_deref()).await;
+        }
         warn_if_failed("the worktree could not be tidied", self.tidy().await);
         let recorded = self.record(Event::Ended { ending: stop.clone() });
         if recorded.is_err() && exit_code == 0 && stop.outcome == Outcome::Waiting {
@@ -46,14 +55,17 @@ impl Driver {
         }
         self.write_metrics(&stop, Timestamp::now()).await;
         warn_if_failed("AUTOPILOT_QUEUE_DIR got no file", self.enqueue(&stop));
-        self.notify(&stop).await;
+        // Whoever asked for one step has its report.
+        if self.options.only.is_none() || stop.outcome != Outcome::Waiting {
+            self.notify(&stop).await;
+        }
         let _ = std::fs::remove_file(self.store.stop_request());
         terminal::end_live_view();
-        Finish { run, exit_code, _lease: self.lease }
+        Finish { run, exit_code, report, _lease: self.lease }
     }
 
     /// Leaves the worktree as a person would want to find it, and an unfinished attempt safe under a ref.
-    async fn tidy(&self) -> Result<()> {
+    pub(super) async fn tidy(&self) -> Result<()> {
         let Some(checkout) = self.opened.get() else { return Ok(()) };
         self.clear_slots().await?;
         let run = self.run();

@@ -15,8 +15,8 @@ use crate::gate::rules::{self, Rules};
 use crate::gate::{self, scripts, trial};
 use crate::git::{Checkout, Commit};
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Ending, Event, Kind, Purpose, Rejection, Remedy, Role, Rule, Severity,
-    Subject, Verdict, text,
+    Acceptance, Attempt, CallEnd, Ending, Event, Fixing, Kind, Purpose, Rejection, Remedy, ReviewPath, Role,
+    Rule, Severity, Subject, Verdict, text,
 };
 
 /// Why a stage of the gate did not let the attempt through.
@@ -104,7 +104,12 @@ impl Driver {
             self.gate(attempt, tree, declared, &note).await
         };
         match gated {
-            Ok(acceptance) => Ok(Verdict::Accepted(Acceptance { note, resolutions, ..acceptance })),
+            Ok(acceptance) => Ok(Verdict::Accepted(Acceptance {
+                note,
+                resolutions,
+                suits_inline: work.review == Some(ReviewPath::Inline),
+                ..acceptance
+            })),
             Err(Halt::Rejected(rejection)) => Ok(Verdict::Rejected(rejection)),
             Err(Halt::Failed(error)) => Err(error),
         }
@@ -279,7 +284,10 @@ impl Driver {
                 [only] => self.commit_message(&only.task.id, &only.task.title),
                 _ => self.commit_message("all", &run.title()),
             },
-            Subject::Findings { cycle } => {
+            Subject::Findings { by: Fixing::Visual, .. } => {
+                self.commit_message("visual", "Fix what the browser showed")
+            }
+            Subject::Findings { cycle, .. } => {
                 self.commit_message(&format!("review-{cycle}"), "Fix review findings")
             }
             Subject::Conflict { .. } => self.merge_message(),

@@ -12,23 +12,28 @@ mod checkouts;
 mod clean;
 mod criteria;
 mod driver;
+mod evidence;
 mod final_gate;
 mod finish;
 mod identify;
 mod import;
 mod judge;
+mod local_merge;
+mod managed;
 mod opening;
 mod plan_file;
 pub mod preflight;
 mod ratchet;
 mod recover;
 mod request;
-mod slots;
 pub mod runtime;
+mod slots;
 mod steps;
 mod wait;
 mod waive;
 mod wishes;
+
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 pub use audit::{find_receipt, rerun};
@@ -37,9 +42,10 @@ use driver::Driver;
 pub use finish::Finish;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
+pub use wishes::rewind_by_hand;
 
-use crate::model::{Outcome, Phase, Run, Step, Stop};
-use crate::report::progress;
+use crate::model::{Outcome, Problem, Run, Step, Stop};
+use crate::report::{progress, verbs};
 
 impl Request {
     /// Takes the run as far as it will go. An error means that it never started, and nothing was spent.
@@ -54,30 +60,56 @@ impl Request {
 impl Driver {
     async fn walk(&self) -> Result<Stop> {
         self.recover().await?;
+        if let Some(step) = self.options.only {
+            // What recovery took up may have sent the run back.
+            self.run().admit(step)?;
+            let is_stopped = self.take(step).await.0?.is_break();
+            return Ok(match self.run().next() {
+                None => self.conclusion(),
+                Some(_) if is_stopped => stopped_at(step),
+                Some(next) => {
+                    waiting(format!("{step} is done"), &format!("go on with `autopilot step {next}`"))
+                }
+            });
+        }
         while let Some(step) = self.run().next() {
-            // The planning of a later milestone comes after the review, whatever its number.
-            let reached = if step == Step::Plan && self.run().phase >= Phase::ImplementDone {
-                Step::ReviewCheckpoint
-            } else {
-                step
-            };
-            if let Some(last) = self.options.until.filter(|last| reached > *last) {
+            if let Some(last) = self.options.until.filter(|last| self.run().is_past(*last)) {
                 return Ok(stopped_after(&self.run(), last));
             }
-            self.may_go_on()?;
-            progress::step(&self.run(), step);
-            self.finish_open_attempt().await?;
-            if self.perform(step).await?.is_break() {
-                return Ok(waiting(format!("stopped at {step}"), "run the same command again"));
+            if self.options.managed && step != Step::Worktree {
+                return self.manage().await;
+            }
+            if self.take(step).await.0?.is_break() {
+                return Ok(stopped_at(step));
             }
         }
+        Ok(self.conclusion())
+    }
+
+    /// How a run ends that has no step left.
+    fn conclusion(&self) -> Stop {
         let run = self.run();
         let delivery = run.delivery.as_ref();
         let outcome = delivery.map_or(Outcome::NotDelivered, |delivery| delivery.outcome());
-        Ok(Stop { outcome, reason: delivery.and_then(|delivery| delivery.note.clone()), hint: None })
+        Stop { outcome, reason: delivery.and_then(|delivery| delivery.note.clone()), hint: None }
     }
 
-    async fn perform(&self, step: Step) -> Result<std::ops::ControlFlow<()>> {
+    /// Takes the next step, for the loop, the `step` verb and a master alike, and reports it.
+    async fn take(&self, step: Step) -> (Result<ControlFlow<()>>, serde_json::Value) {
+        let mark = verbs::Mark::of(&self.run());
+        let taken = Box::pin(self.perform(step)).await;
+        let report = verbs::step(&self.run(), step, &mark, taken.as_ref().err().map(Problem::of).as_ref());
+        if let Err(error) = self.store.add_report(&self.run(), &report) {
+            tracing::warn!("{error:#}");
+        }
+        self.last_report.replace(Some(report.clone()));
+        (taken, report)
+    }
+
+    async fn perform(&self, step: Step) -> Result<ControlFlow<()>> {
+        self.may_go_on()?;
+        progress::step(&self.run(), step);
+        self.finish_open_attempt().await?;
         match step {
             Step::Worktree => self.make_worktree().await?,
             Step::Research => self.research().await?,
@@ -85,22 +117,28 @@ impl Driver {
             Step::PlanCheckpoint => return self.plan_checkpoint().await,
             Step::Implement => self.implement().await?,
             Step::Review => self.review().await?,
+            Step::Visual => self.verify_visually().await?,
             Step::ReviewCheckpoint => return self.review_checkpoint().await,
+            Step::Verify => self.verify().await?,
             Step::Deliver => self.deliver().await?,
         }
-        Ok(std::ops::ControlFlow::Continue(()))
+        Ok(ControlFlow::Continue(()))
     }
 }
 
 fn stopped_after(run: &Run, last: Step) -> Stop {
     match last {
-        Step::Plan if run.idea().is_some() => waiting(
+        Step::Plan if run.idea().is_some() && run.has_waiting_draft() => waiting(
             "the draft awaits your answer".into(),
             "accept it, edit it, or have it redrafted with `autopilot plan --change TEXT`",
         ),
         Step::PlanCheckpoint if run.idea().is_some() => waiting("the plan is accepted".into(), "start it"),
         _ => waiting(format!("stopped after {last}, as asked"), "run it again without --until"),
     }
+}
+
+fn stopped_at(checkpoint: Step) -> Stop {
+    waiting(format!("stopped at {checkpoint}"), "run the same command again")
 }
 
 fn waiting(reason: String, hint: &str) -> Stop {

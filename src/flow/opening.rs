@@ -6,7 +6,7 @@ use super::driver::Driver;
 use super::identify::is_same_work;
 use super::{Request, preflight};
 use crate::agent::models;
-use crate::model::{Event, Run};
+use crate::model::{Depth, Event, Run, Step};
 use crate::process;
 use crate::report::terminal;
 
@@ -33,6 +33,7 @@ impl Request {
         }
         let mut created = self.creation(&run).await?;
         let future = self.foresee(&run, created.as_ref())?;
+        self.options.only.map_or(Ok(()), |step| future.admit(step))?;
         self.remember_worktree(&future.worktree);
         let cross = self.preflight(&future).await?;
         let mut ticket = None;
@@ -42,6 +43,10 @@ impl Request {
                 ticket = Some(process::interrupt::unless(client.ticket(&wanted.identifier)).await??);
             }
             *base = self.fresh_base(&future).await?;
+        }
+        if future.verify == Depth::Full && future.ahead(self.options.until).contains(&Step::Verify) {
+            let base = if let Some(Event::Created { base, .. }) = &created { base } else { &future.base };
+            super::local_merge::base_checkout(&self.repo, &base.branch).await?;
         }
 
         if is_anew {
@@ -62,6 +67,7 @@ impl Request {
         driver.record(Event::Started {
             version: env!("CARGO_PKG_VERSION").into(),
             interactive: driver.is_interactive(),
+            usual_action: driver.settings().default_action,
         })?;
         driver.record_all(models.map(|models| Event::ModelsSet { models }))?;
         Ok(driver)

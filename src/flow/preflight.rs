@@ -10,7 +10,7 @@ use crate::agent::{self, Agent};
 use crate::config::{AgentName, Mode, Settings};
 use crate::forge::GitHub;
 use crate::git::Repo;
-use crate::model::{Action, Ending, Problem, Role, Run, Step};
+use crate::model::{Action, Depth, Ending, Problem, Role, Run, Step};
 use crate::process::{self, Job};
 use crate::source::linear::{API_URL, Client};
 
@@ -34,7 +34,13 @@ impl Request {
                 crate::gate::check::probe_sandbox().await?;
             }
         }
-        let calls_ahead = ahead.iter().any(|step| (Step::Research..=Step::Review).contains(step));
+        // The visual step only advises, and most often makes no call.
+        let has_calls = |step: &Step| match step {
+            Step::Worktree => false,
+            Step::Research | Step::Plan | Step::Implement | Step::Review | Step::Verify => true,
+            _ => self.options.managed,
+        };
+        let calls_ahead = ahead.iter().any(has_calls);
         if calls_ahead {
             for agent in agents(settings) {
                 usable(&agent, settings, &self.repo.main).await?;
@@ -51,7 +57,8 @@ impl Request {
         {
             GitHub::of(remote).await?.check().await?;
         }
-        if run.next().is_some_and(|next| next <= Step::Review) {
+        let last_to_need_it = if run.verify == Depth::Full { Step::Verify } else { Step::Visual };
+        if run.next().is_some_and(|next| next <= last_to_need_it) {
             cross_reviewer(settings).await
         } else {
             Ok(None)

@@ -11,7 +11,7 @@ use crate::agent::{Agent, models};
 use crate::config::{Implement, Mode, Settings, detect};
 use crate::gate::check::usual_reports;
 use crate::git::{Remote, Repo};
-use crate::model::{Action, Base, Commands, Event, Kind, Problem, Run, Step, TicketRef};
+use crate::model::{Action, Base, Commands, Depth, Event, Kind, Problem, Run, Step, TicketRef};
 use crate::process::secrets;
 use crate::report::preview::Preview;
 use crate::report::progress;
@@ -24,6 +24,10 @@ pub struct Options {
     pub action: Option<Action>,
     pub from: Option<Step>,
     pub until: Option<Step>,
+    /// The one step to take, which has to be the next.
+    pub only: Option<Step>,
+    pub verify: Option<Depth>,
+    pub managed: bool,
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
     /// Where the records go that belong to no repository.
@@ -75,6 +79,16 @@ impl Request {
         Ok(Self { repo, remote, settings, options, prompts, target })
     }
 
+    /// The request for one step of `run`, taken as the run was started.
+    pub fn for_step(mut self, step: Step, run: &Run) -> Self {
+        (self.options.only, self.options.until) = (Some(step), Some(step));
+        if let Some(start) = &run.start {
+            self.options.mode = Some(if start.interactive { Mode::Interactive } else { Mode::Full });
+            self.settings = self.settings.delivering_by(start.usual_action);
+        }
+        self
+    }
+
     /// What a start would do.
     pub async fn preview(&self) -> Result<Preview> {
         let mut run = self.target.store.read()?.unwrap_or_default();
@@ -92,6 +106,7 @@ impl Request {
             setup: setup(&self.settings, &detected),
             action: action(&self.settings, &run, self.remote.is_some()),
             cross: cross.as_ref().map(Agent::name),
+            managed: self.options.managed,
             slots: slots(&self.settings, &self.options),
             settings: self.settings.clone(),
             run,

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::{Drafting, Request};
-use crate::model::{Event, Phase, Problem, Run, Step, text};
+use crate::config::Visual;
+use crate::model::{Action, Depth, Event, Phase, Problem, Run, Step, text};
 use crate::process;
 use crate::source::read_plan;
 use crate::store::{self, views};
@@ -11,27 +12,11 @@ use crate::store::{self, views};
 impl Request {
     /// What the user has changed or asked for since the last start.
     pub(super) fn wishes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
-        let state = views::read_state(&run.worktree).filter(|_| run.checked_out);
-        // After a crash the views may be behind the ledger, or as an agent left them.
-        let is_current =
-            state.as_ref().is_none_or(|state| state.record.is_none_or(|record| record >= run.seq));
-        let is_imported = run.start.is_none();
-        let trusted = is_current && !is_imported && (run.stop.is_some() || !run.unsettled);
-        let mut events = Vec::new();
-        let by_hand = match state.filter(|_| trusted).and_then(|state| Some((state.phase(), state.phase?))) {
-            Some((Some(phase), _)) if phase <= run.phase => Some(phase).filter(|phase| *phase < run.phase),
-            Some((_, named)) => {
-                let named = text::line(&named, 40);
-                warn(format!(
-                    "state.json says {named}, which the run has not reached; it goes on from {}",
-                    run.phase
-                ));
-                None
-            }
-            None => None,
-        };
+        let (mut events, trusted) = (Vec::new(), are_views_trusted(run));
+        let by_hand = rewind_by_hand(run, warn);
         let floor = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
-        if self.options.from.is_some_and(|from| run.redoing == Some(from.starts_at())) {
+        events.extend(self.chosen_steps(run));
+        if self.options.from.is_some_and(|from| run.redoing == Some(run.phase_before(from))) {
             warn("that --from was already carried out and is unfinished, so the run resumes".into());
         }
         let rewind = self.rewind_by_flag(run)?.into_iter().chain(by_hand).min().map(|phase| phase.max(floor));
@@ -64,9 +49,24 @@ impl Request {
         let mut future = run.clone();
         events.iter().for_each(|event| future.apply(event.clone(), run.updated_at));
         if future.delivers_again(super::request::action(&self.settings, &future, self.remote.is_some())) {
-            events.push(Event::Rewound { phase: Phase::ReviewApproved });
+            events.push(Event::Rewound { phase: future.phase_before(Step::Deliver) });
         }
         Ok(events)
+    }
+
+    /// `--verify` is remembered. The `step` verb changes nothing, so that it takes what `next` has named.
+    fn chosen_steps(&self, run: &Run) -> Vec<Event> {
+        let (visual, verify) =
+            (self.settings.visual != Visual::Off, self.options.verify.unwrap_or(run.verify));
+        if self.options.only.is_some() || (visual, verify) == (!run.skips_visual, run.verify) {
+            return Vec::new();
+        }
+        let has_landed = run.phase == Phase::Merged
+            && run.delivery.as_ref().is_some_and(|done| done.action == Action::Merge);
+        let is_due =
+            ![Depth::Off, run.verify].contains(&verify) && run.phase > Phase::ReviewApproved && !has_landed;
+        let back = is_due.then_some(Event::Rewound { phase: Phase::ReviewApproved });
+        [Event::StepsSet { visual, verify }].into_iter().chain(back).collect()
     }
 
     fn answer_to_draft(&self, run: &Run) -> Result<Option<Event>> {
@@ -96,9 +96,16 @@ impl Request {
 
     fn rewind_by_flag(&self, run: &Run) -> Result<Option<Phase>> {
         let Some(from) = self.options.from else { return Ok(None) };
-        if !run.has_step(from) {
+        let is_added = from == Step::Verify && self.options.verify.is_some_and(|depth| depth != Depth::Off);
+        if !run.has_step(from) && !is_added {
             let problem = Problem::usage(format!("this run has no step {from}"));
-            return Err(problem.hint("edit the plan, or use --from 04-implement").into());
+            return Err(problem
+                .hint(if from < Step::Implement {
+                    "edit the plan, or use --from 04-implement"
+                } else {
+                    "`--dry-run` lists its steps"
+                })
+                .into());
         }
         let reached =
             run.next().map(|next| if run.has_step(Step::Plan) { next } else { next.max(Step::Implement) });
@@ -107,7 +114,31 @@ impl Request {
                 Problem::usage(format!("the run has not reached {from}, and no step can be skipped"));
             return Err(problem.hint(format!("leave out --from to go on with {next}")).into());
         }
-        Ok(Some(from.starts_at()).filter(|phase| run.redoing != Some(*phase)))
+        Ok(Some(run.phase_before(from)).filter(|phase| run.redoing != Some(*phase)))
+    }
+}
+
+/// After a crash the views may be behind the ledger, or as an agent left them.
+fn are_views_trusted(run: &Run) -> bool {
+    let state = views::read_state(&run.worktree).filter(|_| run.checked_out);
+    let is_current = state.is_none_or(|state| state.record.is_none_or(|record| record >= run.seq));
+    is_current && run.start.is_some() && (run.stop.is_some() || !run.unsettled)
+}
+
+/// The earlier phase that a person has written into `state.json`.
+pub fn rewind_by_hand(run: &Run, warn: &mut dyn FnMut(String)) -> Option<Phase> {
+    let state = views::read_state(&run.worktree).filter(|_| run.checked_out && are_views_trusted(run))?;
+    let floor = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
+    match state.phase() {
+        Some(phase) if phase <= run.phase => Some(phase.max(floor)).filter(|phase| *phase < run.phase),
+        _ => {
+            let named = text::line(&state.phase?, 40);
+            warn(format!(
+                "state.json says {named}, which the run has not reached; it goes on from {}",
+                run.phase
+            ));
+            None
+        }
     }
 }
 

@@ -36,6 +36,12 @@ pub struct Displaced {
     pub was_ignored: bool,
 }
 
+impl AsRef<Path> for Checkout {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
+}
+
 impl Checkout {
     /// `local` are the paths that are linked or copied into it.
     pub fn open(repo: &Repo, path: &Path, branch: Option<&str>, local: Vec<String>) -> Result<Self> {

@@ -3,6 +3,7 @@
 //! git2 finds the repository, reads refs, and makes the worktrees of ordinary repositories. Whatever
 //! involves hooks, filters, signing or the network goes through the `git` command.
 
+mod base;
 mod checkout;
 mod command;
 mod commit;

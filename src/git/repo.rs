@@ -176,13 +176,25 @@ impl Repo {
 
     /// Concurrent fetches and worktree changes trip over each other's ref and config locks.
     pub(super) async fn lock(&self) -> Result<File> {
-        let path = self.store().join("repository.lock");
-        let open = || std::fs::create_dir_all(self.store()).and_then(|()| File::create(&path));
-        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        while let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
+        self.lock_named("repository.lock").await
+    }
+
+    /// A lock for all runs of the repository. It is held until the file is dropped.
+    pub async fn lock_named(&self, name: &str) -> Result<File> {
+        loop {
+            if let Some(file) = self.try_lock_named(name)? {
+                return Ok(file);
+            }
             interrupt::unless(tokio::time::sleep(Duration::from_millis(20))).await?;
         }
-        Ok(file)
+    }
+
+    pub fn try_lock_named(&self, name: &str) -> Result<Option<File>> {
+        let path = self.store().join(name);
+        let open = || std::fs::create_dir_all(self.store()).and_then(|()| File::create(&path));
+        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
+        let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+        Ok((!is_taken).then_some(file))
     }
 }
 

@@ -18,7 +18,12 @@ impl Repo {
             self.commit_tree(&self.tree(onto).await?, from, "ours").await?,
             self.commit_tree(tree, from, "theirs").await?,
         );
-        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+        self.merge_trees(&ours, &theirs).await
+    }
+
+    /// The tree that merging two commits gives. The inner error names the paths in conflict.
+    pub async fn merge_trees(&self, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
+        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
         let output = self.git.job(&merge).contained().output().await?;
         let is_conflict = output.exit == Exit::Code(1) && !output.stdout.is_empty();
         let output = if is_conflict { output } else { succeeded(&merge, output)? };

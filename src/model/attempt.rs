@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Removal, Resolution, Run};
+use super::{Removal, Resolution, Role, Run};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,11 +11,22 @@ pub enum Subject {
     /// Tasks, by their keys.
     Tasks { keys: Vec<String> },
     /// The findings that are open in this cycle.
-    Findings { cycle: u32 },
+    Findings { cycle: u32, by: Fixing },
     /// A merge of `base` that git could not finish. `tree` has the conflict markers.
     Conflict { base: String, tree: String, paths: Vec<String> },
     /// The work as a whole failed: in the final gate, or, if `early`, in the full check after the last task.
     FinalGate { failure: Rejection, early: bool },
+}
+
+/// Who fixes findings. Each has an allowance of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fixing {
+    Fixer,
+    /// The worker's resumed session.
+    Inline,
+    /// A fixer, after the visual step.
+    Visual,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +62,8 @@ pub struct Acceptance {
     pub commit: Option<String>,
     /// The agent's own account. Reviewers never see it.
     pub note: String,
+    /// The worker thinks that an inline review will do.
+    pub suits_inline: bool,
     pub resolutions: Vec<Resolution>,
     /// What sent it to a review, which let it pass.
     pub flags: Vec<String>,
@@ -154,6 +167,14 @@ impl Subject {
         if let Self::Tasks { keys } = self { keys } else { &[] }
     }
 
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Tasks { .. } => Role::Worker,
+            Self::Findings { by: Fixing::Inline, .. } => Role::Inline,
+            _ => Role::Fixer,
+        }
+    }
+
     /// Whether attempts at the two count against one allowance.
     pub fn same_as(&self, other: &Self) -> bool {
         match (self, other) {
@@ -239,6 +260,7 @@ impl Run {
         attempt.grant == self.grant
             && match &attempt.subject {
                 Subject::Tasks { keys } => self.are_due(keys),
+                Subject::Findings { by: Fixing::Inline, .. } => self.review.open().next().is_some(),
                 Subject::Findings { .. } => self.review.has_serious(),
                 Subject::Conflict { .. } | Subject::FinalGate { .. } => true,
             }

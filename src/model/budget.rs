@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Call, Ending, Run, text};
+use super::{Call, Ending, Role, Run, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spend {
@@ -78,8 +78,13 @@ impl Run {
     }
 
     pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
-        let left = round(run_cap - self.charged_usd());
-        let free = round(left - self.calls_in_flight().map(|call| call.start.reserved_usd).sum::<f64>());
+        let reserved = |by_master: bool| {
+            let calls = self.calls_in_flight().filter(|call| (call.start.role == Role::Master) == by_master);
+            calls.map(|call| call.start.reserved_usd).sum::<f64>()
+        };
+        // A master ends after its steps, so they would wait for its share in vain.
+        let left = round(run_cap - self.charged_usd() - reserved(true));
+        let free = round(left - reserved(false));
         if left <= 0.0 {
             Allowance::Spent
         } else if free <= 0.0 {

@@ -22,11 +22,21 @@ pub enum Role {
     Fixer,
     FinalReview,
     Lessons,
+    Inline,
+    Visual,
+    TestPlan,
+    Verifier,
+    Master,
 }
 
 impl Role {
     pub fn edits(self) -> bool {
-        matches!(self, Self::Worker | Self::Fixer)
+        matches!(self, Self::Worker | Self::Fixer | Self::Inline)
+    }
+
+    /// It may not edit, and yet needs the shell and the user's MCP servers.
+    pub fn needs_tools(self) -> bool {
+        matches!(self, Self::Fetch | Self::Visual | Self::Verifier | Self::Master)
     }
 
     pub fn reviews(self) -> bool {
@@ -105,6 +115,8 @@ pub struct CallEnd {
     /// When a usage limit lifts, if the agent said.
     pub resets: Option<Timestamp>,
     pub seconds: f64,
+    /// The id by which the agent can take this conversation up again.
+    pub session: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +130,29 @@ pub struct Call {
     pub forgiven: bool,
 }
 
+impl Usage {
+    /// What a session's totals have gained. Totals that fell have started again from nothing.
+    pub fn since(self, earlier: &Self) -> Self {
+        let gain = |now: u64, then| now.checked_sub(then).unwrap_or(now);
+        let then = earlier.cost_usd.unwrap_or(0.0);
+        Self {
+            cost_usd: self.cost_usd.map(|now| if now > then { now - then } else { now }),
+            input_tokens: gain(self.input_tokens, earlier.input_tokens),
+            output_tokens: gain(self.output_tokens, earlier.output_tokens),
+            ..self
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|sum, cost| sum + cost),
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            turns: self.turns.saturating_add(other.turns),
+        }
+    }
+}
+
 impl CallEnd {
     pub fn new(ending: Ending) -> Self {
         Self {
@@ -127,6 +162,7 @@ impl CallEnd {
             usage: Usage::default(),
             resets: None,
             seconds: 0.0,
+            session: None,
         }
     }
 }
@@ -158,7 +194,10 @@ pub fn policy(role: Role, endings: &[Ending]) -> Policy {
         Some(Unavailable) => {
             BACK_OFF_SECONDS.get(seen(&[Unavailable]) - 1).map_or(Policy::Stop, |wait| Policy::BackOff(*wait))
         }
+        // Other reviewers stand in for a session that cannot be resumed.
+        Some(BadCommand) if role == Role::Inline => Policy::Conclude,
         Some(NoLogin | NoCredit | UnknownModel | BadCommand) => Policy::Stop,
+        Some(_) if role == Role::Master => Policy::Conclude,
         // A call that edits is tried again as a new attempt, unless only its answer was wrong.
         Some(last) if role.edits() && *last != Invalid => Policy::Conclude,
         Some(_) if seen(&failures) < 2 => Policy::Call,
@@ -189,6 +228,8 @@ mod tests {
             (edits, &[Unavailable, Unavailable], Policy::BackOff(10)),
             (edits, &[Unavailable; 5], Policy::Stop),
             (edits, &[NoLogin], Policy::Stop),
+            (Role::Inline, &[BadCommand], Policy::Conclude),
+            (Role::Master, &[Crashed], Policy::Conclude),
         ] {
             assert_eq!(policy(role, endings), expected, "{role} after {endings:?}");
         }

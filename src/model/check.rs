@@ -35,6 +35,17 @@ pub enum Purpose {
     Bite,
     #[strum(to_string = "final gate")]
     FinalGate,
+    #[strum(to_string = "test plan")]
+    TestPlan,
+    #[strum(to_string = "on the local base")]
+    Merged,
+}
+
+impl Purpose {
+    /// Whether an earlier pass on the same tree will do.
+    pub fn allows_reuse(self) -> bool {
+        matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::Bite)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

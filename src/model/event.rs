@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Bite, CallEnd, CallStart, Check, Commands, Feedback, FinalPass, Outcome, Phase, Plan, Rejection,
-    ReviewEvent, Role, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
+    Action, Bite, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, Outcome,
+    Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,10 +24,24 @@ pub enum Event {
         base: Base,
         found: Option<Box<Found>>,
     },
-    /// A driver took the run.
+    /// A driver took the run. `usual_action` is what its settings would deliver by.
     Started {
         version: String,
         interactive: bool,
+        usual_action: Action,
+    },
+    /// Which of the optional steps the run has.
+    StepsSet {
+        visual: bool,
+        verify: Depth,
+    },
+    /// A master's step begins.
+    Commissioned {
+        step: Step,
+    },
+    /// That step has ended.
+    Reported {
+        failure: Option<Outcome>,
     },
     CheckedOut {
         worktree: PathBuf,
@@ -160,6 +174,13 @@ pub enum Event {
     },
     Review {
         review: ReviewEvent,
+    },
+    /// One pass of the visual step.
+    Looked {
+        seen: Inspection,
+    },
+    Verified {
+        seen: Inspection,
     },
     ActionChosen {
         action: Action,

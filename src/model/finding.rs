@@ -147,6 +147,11 @@ impl Finding {
             && !self.withholds()
     }
 
+    /// Raised in that cycle, and declined by an agent.
+    pub(super) fn is_dismissed_in(&self, cycle: u32) -> bool {
+        self.cycle == cycle && self.status == Status::Wontfix && !self.dismissal_stands
+    }
+
     pub fn is_repeated_by(&self, raised: &Raised) -> bool {
         text::fold(&raised.title) == text::fold(&self.title) || raised.title.contains(&self.id)
     }
@@ -166,13 +171,14 @@ impl Finding {
         self.resolution_note = Some(challenge.reason.clone());
     }
 
-    /// `commit` is the change that passed the gate; without one, nothing counts as fixed.
+    /// `commit` is the change that passed the gate; without one, nothing counts as fixed. A dismissal needs a reason.
     pub(super) fn resolve(&mut self, resolution: &Resolution, commit: Option<&str>) {
         match (resolution.status, commit) {
             (Remedy::Fixed, None) => return,
             (Remedy::Fixed, Some(commit)) => {
                 (self.status, self.resolution_sha) = (Status::Fixed, Some(commit.into()))
             }
+            (Remedy::Wontfix, _) if resolution.note.trim().is_empty() => return,
             (Remedy::Wontfix, _) => self.status = Status::Wontfix,
         }
         self.resolution_note = Some(resolution.note.clone());

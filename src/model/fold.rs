@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Call, Ending, Event, Found, Outcome, Phase, Place, Plan, PlanText, ReviewEvent, Run, Standard,
-    Start, Step, Subject, TaskState, Verdict, draft,
+    Action, Attempt, Call, Ending, Event, Fixing, Found, Origin, Outcome, Phase, Place, Plan, PlanText,
+    ReviewEvent, Run, Standard, Start, Step, Subject, TaskState, Verdict, draft,
 };
 
 impl Run {
@@ -19,7 +19,24 @@ impl Run {
                 (self.head, self.base) = (base.commit.clone(), base);
                 found.into_iter().for_each(|found| self.import(*found));
             }
-            Event::Started { interactive, .. } => self.start(at, interactive),
+            Event::Started { interactive, usual_action, .. } => self.start(at, interactive, usual_action),
+            Event::StepsSet { visual, verify } => (self.skips_visual, self.verify) = (!visual, verify),
+            Event::Commissioned { step } => {
+                self.commissioned = Some(step);
+                self.step_failure.take().into_iter().for_each(|failure| self.try_again(failure));
+            }
+            Event::Reported { failure } => {
+                let counts = failure.is_some_and(|failure| failure != Outcome::Interrupted);
+                if let Some(step) = self.commissioned.take().filter(|_| counts) {
+                    *self.failed_steps.entry(step).or_default() += 1;
+                }
+                self.step_failure = failure;
+            }
+            Event::Looked { seen } => {
+                self.review.raise(Origin::Visual, 'v', &seen.findings());
+                self.looks.push(seen);
+            }
+            Event::Verified { seen } => (self.verification, self.phase) = (Some(seen), Phase::VerifyDone),
             Event::Paused { pause } => self.pause = Some(pause),
             Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
             Event::CommandsSet { commands } => {
@@ -85,13 +102,14 @@ impl Run {
             Event::PlanTicked { splice } => splice.apply(&mut self.plan.text),
             Event::Condensed { lessons, entries } => self.journal.condense(&lessons, entries),
             Event::Unsettled => self.unsettled = true,
-            Event::Settled => self.unsettled = false,
+            // A master may change the worktree at any time.
+            Event::Settled => self.unsettled = self.has_master(),
             Event::HeadMoved { commit } => {
                 self.review.mended_by_hand = Some(commit.clone());
                 (self.head, self.changed_since_review, self.moved_after) =
                     (commit, true, self.attempts.len());
                 self.standards.values_mut().for_each(|standard| standard.stale = true);
-                self.phase = self.phase.min(Phase::ReviewApproved);
+                (self.phase, self.verification) = (self.phase.min(Phase::ReviewApproved), None);
             }
             Event::BaseMerged { base, commit } => (self.base.commit, self.head) = (base, commit),
             Event::Review { review } => {
@@ -119,13 +137,21 @@ impl Run {
     }
 
     /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
-    fn start(&mut self, at: Timestamp, interactive: bool) {
+    fn start(&mut self, at: Timestamp, interactive: bool, usual_action: Action) {
         let findings = self.review.feedback.items.iter().map(|item| item.status).collect();
-        self.start = Some(Start { at, interactive, calls: self.calls.len(), findings });
+        self.start = Some(Start { at, interactive, usual_action, calls: self.calls.len(), findings });
+        self.commissioned = None;
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;
         self.attempts.iter_mut().for_each(|attempt| attempt.handed_back = true);
-        if matches!(stop.outcome, Outcome::Blocked | Outcome::NotDelivered) {
+        self.step_failure = None;
+        self.try_again(stop.outcome);
+    }
+
+    fn try_again(&mut self, after: Outcome) {
+        // An attempt that is still open was not what stopped the run, and is worth finishing.
+        if matches!(after, Outcome::Blocked | Outcome::NotDelivered) && self.open_attempts().next().is_none()
+        {
             self.regrant();
             self.review.regranted = true;
         }
@@ -190,7 +216,10 @@ impl Run {
         }
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
+            self.looks.clear();
         }
+        self.verification.take_if(|_| phase < Phase::VerifyDone);
+        self.failed_steps.clear();
         (self.phase, self.final_pass, self.checkpoint_answered) = (phase, None, false);
         self.epoch += 1;
         self.regrant();
@@ -250,7 +279,12 @@ impl Run {
                         .filter(|task| keys.contains(&task.key))
                         .for_each(|t| t.accepted = true);
                 }
-                Subject::Findings { .. } => self.review.resolve(acceptance),
+                Subject::Findings { by, .. } => {
+                    self.review.resolve(acceptance);
+                    if *by == Fixing::Visual && acceptance.commit.is_some() {
+                        self.review.resume();
+                    }
+                }
                 Subject::Conflict { base, .. } => self.base.commit.clone_from(base),
                 Subject::FinalGate { .. } => {}
             }

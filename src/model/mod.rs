@@ -1,5 +1,6 @@
 //! Plain data and pure rules. Nothing here reads a clock, a disk or a process.
 
+mod admission;
 mod attempt;
 mod budget;
 mod call;
@@ -9,6 +10,7 @@ pub mod draft;
 mod event;
 mod finding;
 mod fold;
+mod inspection;
 mod journal;
 mod limit;
 mod plan;
@@ -23,7 +25,7 @@ mod tests;
 pub mod text;
 mod ticket;
 
-pub use attempt::{Acceptance, Attempt, Place, Rejection, Subject, Verdict};
+pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Spend};
 pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
@@ -32,11 +34,12 @@ pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Spl
 pub use finding::{
     Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
 };
+pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;
 pub use plan::{Order, Plan, Rule, Task, Wish};
 pub use problem::{Kind, Problem};
-pub use review::{Cross, Review, ReviewEvent, ReviewMove};
+pub use review::{Cross, Review, ReviewEvent, ReviewMove, ReviewPath};
 pub use run::{PlanText, Run, Start};
 pub use step::{Action, Outcome, Phase, Step};
 pub use tasks::{BLOCKED_LIMIT, TaskState, TaskStatus};

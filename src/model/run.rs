@@ -8,9 +8,9 @@ use strum::VariantArray;
 
 use super::draft::Milestone;
 use super::{
-    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, FinalPass, Journal, Models, Order,
-    Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop, Subject, TaskState,
-    Ticket, Waiver, Wish, text,
+    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
+    Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop,
+    Subject, TaskState, Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -59,6 +59,16 @@ pub struct Run {
     pub blocked: Vec<Subject>,
     pub journal: Journal,
     pub review: Review,
+    pub skips_visual: bool,
+    /// The passes of the visual step.
+    pub looks: Vec<Inspection>,
+    pub verify: Depth,
+    pub verification: Option<Inspection>,
+    /// The step that is running for a master.
+    pub commissioned: Option<Step>,
+    /// How often each step has failed for a master, and how the last one did.
+    pub failed_steps: BTreeMap<Step, u32>,
+    pub step_failure: Option<Outcome>,
     /// A person or a fixer has committed since a reviewer last looked.
     pub changed_since_review: bool,
     pub imported: bool,
@@ -89,6 +99,7 @@ pub struct Run {
 pub struct Start {
     pub at: Timestamp,
     pub interactive: bool,
+    pub usual_action: Action,
     pub calls: usize,
     pub findings: Vec<Status>,
 }
@@ -137,6 +148,8 @@ impl Run {
         match step {
             Step::Research => self.is_ticket(),
             Step::Plan | Step::PlanCheckpoint => self.is_ticket() || self.idea().is_some(),
+            Step::Visual => !self.skips_visual,
+            Step::Verify => self.verify != Depth::Off,
             _ => true,
         }
     }
@@ -151,10 +164,20 @@ impl Run {
         let step = match self.phase {
             Phase::Merged => return None,
             _ if is_reviewed && !self.plan.milestones.is_empty() => Step::Plan,
-            _ if is_reviewed => Step::ReviewCheckpoint,
+            _ if is_reviewed => Step::Visual,
+            phase if phase.cycles().is_some() => Step::Review,
             phase => *Step::VARIANTS.iter().rfind(|step| step.starts_at() <= phase)?,
         };
         self.steps().find(|own| *own >= step)
+    }
+
+    /// The phase to go back to in order to take `step` again.
+    pub fn phase_before(&self, step: Step) -> Phase {
+        match step {
+            Step::Visual => Phase::after_cycles(self.review.done),
+            Step::Deliver if self.verification.is_none() => Phase::ReviewApproved,
+            step => step.starts_at(),
+        }
     }
 
     /// The steps still to take, up to and including `until`.

@@ -25,9 +25,15 @@ pub enum Step {
     #[serde(rename = "05-review-cycles")]
     #[strum(to_string = "05-review-cycles")]
     Review,
+    #[serde(rename = "07-visual-verify")]
+    #[strum(to_string = "07-visual-verify")]
+    Visual,
     #[serde(rename = "07-checkpoint")]
     #[strum(to_string = "07-checkpoint")]
     ReviewCheckpoint,
+    #[serde(rename = "08-verify")]
+    #[strum(to_string = "08-verify")]
+    Verify,
     #[serde(rename = "06-merged")]
     #[strum(to_string = "06-merged")]
     Deliver,
@@ -62,7 +68,7 @@ pub enum Phase {
 }
 
 impl Step {
-    /// The phase from which this step is the next one.
+    /// The latest phase at which this step can be the next one.
     pub fn starts_at(self) -> Phase {
         match self {
             Self::Worktree => Phase::None,
@@ -71,8 +77,10 @@ impl Step {
             Self::PlanCheckpoint => Phase::PlanDone,
             Self::Implement => Phase::PlanApproved,
             Self::Review => Phase::ImplementDone,
+            Self::Visual => Phase::ReviewCycle3Done,
             Self::ReviewCheckpoint => Phase::VisualVerifyDone,
-            Self::Deliver => Phase::ReviewApproved,
+            Self::Verify => Phase::ReviewApproved,
+            Self::Deliver => Phase::VerifyDone,
         }
     }
 

@@ -45,7 +45,10 @@ impl Run {
 
     fn restarted_after(self, outcome: Outcome) -> Self {
         let ending = Stop { outcome, reason: None, hint: None };
-        self.with([Event::Ended { ending }, Event::Started { version: String::new(), interactive: false }])
+        self.with([
+            Event::Ended { ending },
+            Event::Started { version: String::new(), interactive: false, usual_action: Action::Pr },
+        ])
     }
 
     fn called(self, ending: Option<Ending>, cost_usd: Option<f64>) -> Self {
@@ -138,7 +141,7 @@ fn a_limit_without_a_reset_is_polled_until_a_call_gets_through() {
 }
 
 /// Plays a review to its end. Each die picks what one agent answers.
-fn review(cycles: u32, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
+fn review(cycles: u32, inline: bool, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
     let mut run = run("a", Phase::PlanApproved)
         .try_at(&task("a"), accepted("0"))
         .with([Event::Advanced { phase: Phase::ImplementDone }]);
@@ -159,7 +162,15 @@ fn review(cycles: u32, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
         };
         moves.push(next);
         let review = match next {
-            ReviewMove::Open => ReviewEvent::Opened { base: String::new() },
+            ReviewMove::Open => {
+                let may_be_inline = inline && run.review.path != Some(ReviewPath::Phased);
+                ReviewEvent::Opened {
+                    base: String::new(),
+                    path: if may_be_inline { ReviewPath::Inline } else { ReviewPath::Phased },
+                }
+            }
+            ReviewMove::ReadCold => ReviewEvent::ReadCold { findings: findings() },
+            ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
             ReviewMove::Read => {
                 ReviewEvent::Read { reviewer: findings(), cross: Cross::Off, commits: Vec::new() }
             }
@@ -172,17 +183,17 @@ fn review(cycles: u32, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
                     .collect();
                 ReviewEvent::Challenged { verdicts, findings: Vec::new() }
             }
-            ReviewMove::Fix => {
+            ReviewMove::Fix(by) => {
                 let (roll, commit) = (die(), moves.len().to_string());
                 let status = if roll == 1 { Remedy::Wontfix } else { Remedy::Fixed };
                 let resolutions =
-                    open.into_iter().map(|id| Resolution { id, status, note: String::new() }).collect();
+                    open.into_iter().map(|id| Resolution { id, status, note: "why".into() }).collect();
                 let fix = Acceptance {
                     commit: Some(commit).filter(|_| roll == 0),
                     resolutions,
                     ..Acceptance::default()
                 };
-                let subject = Subject::Findings { cycle: run.review.cycle() };
+                let subject = Subject::Findings { cycle: run.review.cycle(), by };
                 run = run.try_at(&subject, if roll == 3 { rejected() } else { Verdict::Accepted(fix) });
                 continue;
             }
@@ -198,19 +209,28 @@ fn review(cycles: u32, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
 #[test]
 fn a_clean_review_is_one_cycle() {
     use ReviewMove::*;
-    let (run, moves) = review(2, &[1]);
+    let (run, moves) = review(2, false, &[1]);
     assert_eq!(moves, [Open, Read, Challenge, Close, End]);
-    assert_eq!((run.phase, run.next()), (Phase::ReviewCycle1Done, Some(Step::ReviewCheckpoint)));
+    assert_eq!((run.phase, run.next()), (Phase::ReviewCycle1Done, Some(Step::Visual)));
+}
+
+#[test]
+fn a_chain_holds_across_ticked_and_optional_tasks() {
+    let mut run = run("a b c d", Phase::PlanApproved);
+    (run.tasks[1].task.done, run.tasks[2].task.optional) = (true, true);
+    assert_eq!(run.tasks_to_start(4, &[]), [task("a")]);
+    assert_eq!(run.clone().with([Event::Blocked { subject: task("a") }]).tasks_to_start(4, &[]), []);
+    assert_eq!(run.try_at(&task("a"), accepted("1")).tasks_to_start(4, &[]), [task("d")]);
 }
 
 proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, dice in prop::collection::vec(any::<u8>(), 0..16)) {
-        let (run, moves) = review(cycles, &dice);
+    fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, inline: bool, dice in prop::collection::vec(any::<u8>(), 0..16)) {
+        let (run, moves) = review(cycles, inline, &dice);
         let count = |wanted| moves.iter().filter(|own| **own == wanted).count() as u32;
-        prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix) <= 2 * cycles && count(ReviewMove::FinallyRead) <= 1);
+        prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix(Fixing::Fixer)).max(count(ReviewMove::Fix(Fixing::Inline))) <= 2 * cycles && count(ReviewMove::FinallyRead) <= 1);
         prop_assert_eq!(run.review.ended, !run.review.open().any(Finding::withholds));
         prop_assert_eq!(run.review.seen.as_ref(), Some(&run.head));
         for item in &run.review.feedback.items {

@@ -1,6 +1,6 @@
 //! Ctrl-C, SIGTERM and SIGHUP, counted together. The first asks for an orderly stop; the second kills.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use crate::model::Problem;
 
 static COUNT: AtomicU32 = AtomicU32::new(0);
+static RAISED: AtomicBool = AtomicBool::new(false);
 static ARRIVED: Notify = Notify::const_new();
 
 /// From here on, those signals no longer end the driver by themselves. Call it once.
@@ -25,8 +26,19 @@ pub fn listen() -> Result<()> {
     Ok(())
 }
 
+/// Ends all that is running as a signal would, until [`withdraw`].
+pub fn raise() {
+    RAISED.store(true, Ordering::Relaxed);
+    ARRIVED.notify_waiters();
+}
+
+/// A signal that came meanwhile still counts.
+pub fn withdraw() {
+    RAISED.store(false, Ordering::Relaxed);
+}
+
 pub fn requested() -> bool {
-    COUNT.load(Ordering::Relaxed) > 0
+    COUNT.load(Ordering::Relaxed) > 0 || RAISED.load(Ordering::Relaxed)
 }
 
 pub(super) fn insisted() -> bool {

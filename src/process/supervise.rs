@@ -36,6 +36,11 @@ pub trait Sink {
         None
     }
 
+    /// Whether the job is waiting for the driver, so that its clocks stand still.
+    fn is_excused(&self) -> bool {
+        false
+    }
+
     /// Whether the job has said all that was wanted.
     fn satisfied(&self) -> bool {
         false
@@ -67,7 +72,7 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
             () = interrupt::arrival(), if !is_plumbing => break Exit::Interrupted,
             () = pipes.pump(sink), if pipes.are_open() => quiet = Duration::ZERO,
             _ = ticks.tick() => {
-                (elapsed, quiet) = (elapsed + TICK, quiet + TICK);
+                (elapsed, quiet) = if sink.is_excused() { (elapsed, Duration::ZERO) } else { (elapsed + TICK, quiet + TICK) };
                 lingered = if sink.satisfied() { lingered + TICK } else { Duration::ZERO };
                 if lingered > LINGER {
                     break Exit::Dismissed;

@@ -1,5 +1,6 @@
 //! What a person is shown before each of their two answers.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::{progress, table};
@@ -62,6 +63,25 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
         let _ = writeln!(shown, "  {}", progress::finding(item));
     }
     more(&mut shown, open);
+    if let Some(seen) = run.looks.last() {
+        let folder = run.worktree.join(".autopilot");
+        let _ = writeln!(
+            shown,
+            "In a browser: {}\n  {}",
+            seen.summary(),
+            folder.join("visual-report.md").display()
+        );
+        for name in seen
+            .observations
+            .iter()
+            .flat_map(|it| &it.screenshots)
+            .collect::<BTreeSet<_>>()
+            .iter()
+            .take(LISTED)
+        {
+            let _ = writeln!(shown, "  {}", folder.join("screenshots").join(name).display());
+        }
+    }
     for concern in super::receipt::concerns(run) {
         let _ = writeln!(shown, "Look at: {concern}");
     }

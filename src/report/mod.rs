@@ -13,3 +13,4 @@ pub mod stats;
 pub mod status;
 pub mod table;
 pub mod terminal;
+pub mod verbs;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::table;
-use crate::config::{Implement, Settings};
+use crate::config::{Implement, Settings, Visual};
 use crate::model::{Action, Order, Role, Run, Step, Task, TaskState, text};
 
 pub struct Preview {
@@ -14,6 +14,7 @@ pub struct Preview {
     pub action: Action,
     pub cross: Option<&'static str>,
     pub slots: usize,
+    pub managed: bool,
     pub settings: Settings,
 }
 
@@ -32,6 +33,10 @@ impl Preview {
             (Step::Review, Role::Reviewer, reviews),
             (Step::Review, Role::Cross, reviews * usize::from(self.cross.is_some())),
             (Step::Review, Role::Adversary, reviews),
+            (Step::Visual, Role::Visual, reviews * usize::from(self.settings.visual == Visual::On)),
+            (Step::Verify, Role::TestPlan, reviews),
+            (Step::Verify, Role::Verifier, reviews),
+            (Step::Deliver, Role::Master, usize::from(self.managed)),
         ];
         all.into_iter()
             .filter(|(step, _, n)| *n > 0 && self.steps.contains(step))

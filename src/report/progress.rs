@@ -3,8 +3,8 @@
 use super::terminal::{self, Tone};
 use super::{clock, preview};
 use crate::model::{
-    Attempt, CallEnd, Ending, Event, Finding, Plan, ReviewEvent, Run, Spend, Step, Subject, Verdict, ended,
-    text,
+    Attempt, CallEnd, Ending, Event, Finding, Mark, Plan, ReviewEvent, ReviewPath, Run, Spend, Step, Subject,
+    Verdict, ended, text,
 };
 
 pub fn step(run: &Run, step: Step) {
@@ -110,13 +110,29 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         }
         Event::AttemptJudged { attempt, verdict } => judged(run, run.attempt(*attempt)?, verdict)?,
         Event::Blocked { subject: what } => (Tone::Warning, format!("  {} is blocked", subject(run, what))),
-        Event::Review { review: ReviewEvent::Opened { .. } } => {
-            plain(format!("cycle {}", run.review.cycle()))
+        Event::Review { review: ReviewEvent::Opened { path, .. } } => plain(format!(
+            "cycle {}{}",
+            run.review.cycle(),
+            if *path == ReviewPath::Inline { ", inline" } else { "" }
+        )),
+        Event::Review { review: ReviewEvent::Escalated { why } } => {
+            (Tone::Warning, format!("    the phased review takes over, since {why}"))
+        }
+        Event::Looked { seen } | Event::Verified { seen } => {
+            let doubtful = seen.observations.iter().filter(|it| it.mark != Mark::Passed).take(8);
+            let lines = doubtful.map(|it| format!("\n    {}: {}", it.mark, text::line(&it.title, 120)));
+            (
+                if seen.is_clean() { Tone::Good } else { Tone::Warning },
+                format!("  {}{}", seen.summary(), lines.collect::<String>()),
+            )
         }
         Event::Review { review: ReviewEvent::Read { cross: crate::model::Cross::Skipped(why), .. } } => {
             (Tone::Warning, format!("    the cross review is skipped: {why}"))
         }
-        Event::Review { review: ReviewEvent::Challenged { .. } | ReviewEvent::FinallyRead { .. } } => {
+        Event::Review {
+            review:
+                ReviewEvent::ReadCold { .. } | ReviewEvent::Challenged { .. } | ReviewEvent::FinallyRead { .. },
+        } => {
             let open: Vec<String> = run.review.open().map(|item| format!("    {}", finding(item))).collect();
             if open.is_empty() {
                 (Tone::Good, "    no finding is open".into())

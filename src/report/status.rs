@@ -14,7 +14,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         let (status, attempts) = (run.task_status(state), run.attempts_at(state).count());
         json!({"id": state.task.id, "title": state.task.title, "status": status, "attempts": attempts, "question": run.blocked_by(state)})
     };
-    let in_flight = driver.map(|driver| {
+    let in_flight = driver.filter(|_| !run.is_between_steps()).map(|driver| {
         let calls = run.calls_in_flight().map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}));
         json!({"step": run.next(), "pid": driver.pid, "calls": calls.collect::<Vec<_>>(), "waiting": run.pause})
     });

@@ -2,7 +2,9 @@
 
 mod lease;
 mod ledger;
+pub mod mailbox;
 pub mod ports;
+mod reports;
 pub mod services;
 mod shared;
 pub mod usage;
@@ -112,6 +114,7 @@ impl Store {
     pub fn archive(&self, _: &Lease) -> Result<()> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-{n}.jsonl")));
         let free = names.find(|path| !path.exists()).unwrap_or_default();
+        let _ = fs::rename(self.reports_path(), free.with_extension("reports.jsonl"));
         fs::rename(self.ledger_path(), &free).map_err(|error| cannot_write(&free, &error))
     }
 }

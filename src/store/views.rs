@@ -65,7 +65,13 @@ pub fn touches_all(event: &Event) -> bool {
     use Event::*;
     !matches!(
         event,
-        Started { .. } | Ended { .. } | Rewound { .. } | ActionChosen { .. } | Paused { .. } | Unsettled
+        Started { .. }
+            | Ended { .. }
+            | Rewound { .. }
+            | ActionChosen { .. }
+            | Paused { .. }
+            | StepsSet { .. }
+            | Unsettled
     )
 }
 
@@ -87,12 +93,21 @@ fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {
         "roles": run.models.roles,
         "commands": run.commands,
     });
+    let looks: Vec<String> = run
+        .looks
+        .iter()
+        .enumerate()
+        .rev()
+        .map(|(n, seen)| seen.markdown(&format!("Visual pass {}", n + 1)))
+        .collect();
     let files = [
         (".gitignore", Some("*\n".into())),
         ("ticket.json", ticket.as_ref().map(pretty).transpose()?),
         ("research.md", run.research.clone()),
         ("plan.md", Some(run.plan.text.clone()).filter(|text| !text.is_empty())),
         ("progress.txt", Some(journal(&run.journal)).filter(|text| !text.is_empty())),
+        ("visual-report.md", Some(looks.join("\n")).filter(|text| !text.is_empty())),
+        ("test-results.md", run.verification.as_ref().map(|seen| seen.markdown("Test results"))),
         ("feedback.json", Some(pretty(&run.review.feedback)?)),
         ("run-config.json", Some(pretty(&config)?)),
     ];
@@ -121,6 +136,7 @@ fn state(run: &Run) -> serde_json::Value {
         "base_branch": run.base.branch,
         "base_sha": run.base.commit,
         "head_sha": run.head,
+        "review_mode_used": run.review.path,
         "record": run.seq,
     })
 }

@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::harness::mocks::{Server, github, model};
 use crate::harness::*;
+use crate::managed::DRIVE;
 
 /// Every role tries to edit. Only a worker's edit may last.
 const EDIT: &str = r#"echo made > "$AUTOPILOT_ROLE$AUTOPILOT_TASK.txt""#;
@@ -73,6 +74,58 @@ fn is_interrupted_and_killed(agent: &str) {
     w.write("../tool", EDIT);
     w.delivered(w.full(), &["SIGINT.txt", "SIGKILL.txt", "worker1.txt"]);
     w.nothing_is_running();
+}
+
+fn resumes_its_session(agent: &str) {
+    let (w, model) = with(agent);
+    w.set("REVIEW_MODE", "inline")
+        .set("CODEX_CMD", "agent")
+        .script("cross", &["finds important overflow", ":"]);
+    w.delivered(w.full(), &["worker1.txt", "inline.txt"]);
+    assert_eq!(w.view("state.json")["review_mode_used"], "inline");
+    let resumed = model.heard().into_iter().find(|request| request.contains("# Answer a review")).unwrap();
+    has(&resumed, "# Carry out one task");
+    // Both calls made the same requests, so the second is not charged for the first.
+    let calls = w.metrics()[0]["calls"].clone();
+    assert_eq!(calls[0]["output_tokens"], calls[2]["output_tokens"], "{calls}");
+    assert!(calls[0]["output_tokens"].as_u64() > Some(0), "{calls}");
+}
+
+fn is_the_master(agent: &str) {
+    let (w, _model) = with(agent);
+    let master = format!("autopilot runtime-start web -- 'echo $$ > $WORLD/web; exec sleep 600'; {DRIVE}");
+    w.write(
+        "../tool",
+        format!(
+            "case $AUTOPILOT_ROLE in master) {master} ;; worker) kill -0 $(cat $WORLD/web) && {EDIT} ;; esac"
+        ),
+    );
+    w.delivered(w.full_with("--managed"), &["worker1.txt"]);
+    w.nothing_is_running();
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_resumes_its_session() {
+    resumes_its_session("claude");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_resumes_its_session() {
+    resumes_its_session("codex");
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_is_the_master() {
+    is_the_master("claude");
+}
+
+#[test]
+#[ignore = "needs codex"]
+fn codex_is_the_master() {
+    is_the_master("codex");
 }
 
 #[test]

@@ -22,7 +22,7 @@ macro_rules! built_in {
 /// One for each role, and the parts that they share.
 const BUILT_IN: &[(&str, &str)] = built_in!(
     "fetch" "research" "plan" "worker" "task-review" "reviewer" "cross" "adversary" "fixer" "final-review"
-    "lessons"
+    "lessons" "inline" "visual" "test-plan" "test-challenge" "verifier" "master" "_runtime" "_evidence"
     "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
 );
 
@@ -66,6 +66,8 @@ pub struct Context {
     pub diff: Option<Diff>,
     /// The diff shows only what changed since the last review.
     pub follow_up: bool,
+    /// No other reviewer reads it in this cycle.
+    pub reads_alone: bool,
     pub open: Vec<Finding>,
     pub fixed: Vec<Finding>,
     pub dismissed: Vec<Finding>,
@@ -78,6 +80,20 @@ pub struct Context {
     pub conflicts: Vec<String>,
     /// Why the work as a whole did not pass.
     pub failure: Option<Previous>,
+    /// The worker's answer decides whether the review is inline.
+    pub chooses_review: bool,
+    /// How to run autopilot from a shell.
+    pub program: String,
+    pub app_cmd: Option<String>,
+    pub app_url: Option<String>,
+    /// One line for each that is running.
+    pub services: Vec<String>,
+    pub test_plan: String,
+    /// The cross reviewer's, to the test plan.
+    pub objections: Vec<String>,
+    /// The steps ahead, and the latest lines of `reports.jsonl`.
+    pub steps: Vec<String>,
+    pub reports: Vec<String>,
     /// What was wrong with the last answer to this same prompt.
     pub flaw: String,
 }
@@ -150,9 +166,14 @@ impl Prompts {
 
     /// The role's prompt, with the form of its answer at the end.
     pub fn render(&self, role: Role, context: &Context) -> Result<String> {
+        let own = if role == Role::Cross && !context.test_plan.is_empty() {
+            "test-challenge".into()
+        } else {
+            role.to_string()
+        };
         let context = minijinja::Value::from(Serde(&Context { role: role.to_string(), ..context.clone() }));
         let mut prompt = String::new();
-        for name in [&format!("{role}.md"), "_answer.md"] {
+        for name in [&format!("{own}.md"), "_answer.md"] {
             let part = self.0.get_template(name).and_then(|template| template.render(context.clone()));
             prompt
                 .extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);

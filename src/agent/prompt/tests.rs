@@ -47,6 +47,10 @@ fn context() -> Context {
         disputed: vec![finding("c1-r-002", Some("prices are capped"))],
         flags: vec!["tests/cart.rs: lines of an existing test were changed".into()],
         test_results: "12 passed before, 13 passed now".into(),
+        journal: vec!["Task 1 was accepted: Sums are in src/cart.rs.".into()],
+        keeps_knowledge: true,
+        program: "autopilot".into(),
+        steps: vec!["04-implement".into(), "06-merged".into()],
         ..Context::default()
     }
 }
@@ -74,6 +78,17 @@ fn a_fixer_is_told_what_it_is_for() {
     insta::assert_snapshot!("fixer-conflict", prompts.render(Role::Fixer, &conflict).unwrap());
     let failure = Context { failure: context().previous, flaw: "missing field `resolutions`".into(), ..bare };
     insta::assert_snapshot!("fixer-failure", prompts.render(Role::Fixer, &failure).unwrap());
+}
+
+#[test]
+fn a_planner_and_a_cross_reviewer_are_told_what_they_are_for() {
+    let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
+    let idea = Context { idea: "A word counter".into(), ..Context::default() };
+    insta::assert_snapshot!("plan-idea", prompts.render(Role::Plan, &idea).unwrap());
+    let milestone = Context { milestone: "Milestone 2: Files".into(), plan: "# Count".into(), ..idea };
+    insta::assert_snapshot!("plan-milestone", prompts.render(Role::Plan, &milestone).unwrap());
+    let challenge = Context { test_plan: "S1 [api] Get the total".into(), ..Context::default() };
+    insta::assert_snapshot!("test-challenge", prompts.render(Role::Cross, &challenge).unwrap());
 }
 
 #[test]

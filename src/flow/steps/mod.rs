@@ -5,4 +5,6 @@ mod deliver;
 mod implement;
 mod plan;
 mod review;
+mod verify;
+mod visual;
 mod worktree;

@@ -4,12 +4,18 @@ use anyhow::Result;
 
 use crate::agent::answer::{Challenges, Findings};
 use crate::agent::prompt::Context;
-use crate::config::CommitReview;
-use crate::flow::call::Question;
+use crate::config::{CommitReview, ReviewMode};
+use crate::flow::call::{Question, Seat};
 use crate::flow::driver::Driver;
-use crate::model::{Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, Role, Run, Subject, text};
+use crate::model::{
+    Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, ReviewPath, Role, Run, Subject, text,
+};
+use crate::report::terminal;
 
 const COMMIT_LIMIT: usize = 20;
+/// The largest change that a worker can have reviewed inline.
+const INLINE_FILES: usize = 10;
+const INLINE_LINES: u64 = 400;
 
 impl Driver {
     pub(in crate::flow) async fn review(&self) -> Result<()> {
@@ -22,9 +28,11 @@ impl Driver {
                 ReviewMove::Open => {
                     self.pin_criteria()?;
                     self.try_new_tests().await?;
-                    ReviewEvent::Opened { base: self.unseen_from().await? }
+                    ReviewEvent::Opened { base: self.unseen_from().await?, path: self.choose_path().await? }
                 }
                 ReviewMove::Read => self.read().await?,
+                ReviewMove::ReadCold => self.read_cold().await?,
+                ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
                 ReviewMove::Challenge => {
                     let question = self.question(
                         Role::Adversary,
@@ -34,9 +42,9 @@ impl Driver {
                     let Challenges { findings, verdicts, .. } = self.consult(question).await?;
                     ReviewEvent::Challenged { verdicts: verdicts.unwrap_or_default(), findings }
                 }
-                ReviewMove::Fix => {
+                ReviewMove::Fix(by) => {
                     let cycle = self.run().review.cycle();
-                    self.attempt(Subject::Findings { cycle }).await?;
+                    self.attempt(Subject::Findings { cycle, by }).await?;
                     continue;
                 }
                 ReviewMove::Close => ReviewEvent::Closed,
@@ -55,13 +63,56 @@ impl Driver {
         Ok(())
     }
 
+    /// A worker may ask for an inline review, but the driver measures the change itself.
+    async fn choose_path(&self) -> Result<ReviewPath> {
+        let (run, settings) = (self.run(), self.settings());
+        let is_asked = match settings.review_mode {
+            ReviewMode::Agent => run.suits_inline(),
+            mode => mode == ReviewMode::Inline,
+        };
+        if !is_asked || run.review.path == Some(ReviewPath::Phased) {
+            return Ok(ReviewPath::Phased);
+        }
+        let files = self.repo.diff_stat(&run.base.commit, &run.head).await?.files;
+        let is_small = files.len() <= INLINE_FILES
+            && files.iter().map(|file| file.1 + file.2).sum::<u64>() <= INLINE_LINES;
+        let seat = Seat { agent: self.agent_for(Role::Inline), is_fallback: false };
+        let obstacles = [
+            (self.cross.is_none(), "there is no cross reviewer"),
+            (self.session_for(&seat).is_none(), "there is no worker's session to resume"),
+            (settings.commit_review == CommitReview::On, "each commit is to be reviewed"),
+            (settings.review_mode == ReviewMode::Agent && !is_small, "the change is not small"),
+        ];
+        let Some((_, why)) = obstacles.into_iter().find(|(holds, _)| *holds) else {
+            return Ok(ReviewPath::Inline);
+        };
+        terminal::note(&format!("the review is phased, since {why}"));
+        Ok(ReviewPath::Phased)
+    }
+
+    async fn read_cold(&self) -> Result<ReviewEvent> {
+        if self.cross.is_none() {
+            return Ok(ReviewEvent::Escalated { why: "there is no cross reviewer".into() });
+        }
+        let context = Context { reads_alone: true, ..self.brief_review(&self.cycle_base()).await? };
+        match self.consult::<Findings>(self.question(Role::Cross, &self.topic(), context)).await {
+            Ok(answer) => Ok(ReviewEvent::ReadCold { findings: answer.findings }),
+            Err(error) if Problem::of(&error).kind == Kind::Failed => {
+                Ok(ReviewEvent::Escalated { why: text::line(&error.to_string(), 300) })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// The reviewer and the cross reviewer, side by side.
     async fn read(&self) -> Result<ReviewEvent> {
         let commits = self.read_commits().await?;
         let context = self.brief_review(&self.cycle_base()).await?;
         let ask =
             async |role| self.answer::<Findings>(self.question(role, &self.topic(), context.clone())).await;
-        let cross = async { if self.cross.is_some() { Some(ask(Role::Cross).await) } else { None } };
+        let wants_cross =
+            self.cross.is_some() && self.run().review.read_cold != Some(self.run().review.cycle());
+        let cross = async { if wants_cross { Some(ask(Role::Cross).await) } else { None } };
         let (reviewer, cross) = tokio::join!(ask(Role::Reviewer), cross);
         self.settle_after_reading().await?;
         let reviewer = reviewer?.findings;

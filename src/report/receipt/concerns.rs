@@ -27,6 +27,14 @@ pub fn concerns(run: &Run) -> Vec<String> {
         counted(open(Severity::Critical), "critical finding", " open"),
         counted(dismissed.count(), "critical finding", " dismissed"),
         counted(open(Severity::Important), "important finding", " open"),
+        run.looks
+            .last()
+            .filter(|seen| !seen.is_clean())
+            .map(|seen| format!("in a browser: {}", seen.summary())),
+        run.verification
+            .as_ref()
+            .filter(|seen| !seen.is_clean())
+            .map(|seen| format!("test plan: {}", seen.summary())),
         named("the verify command was changed during the run, from", &run.earlier_verify),
         run.imported.then(|| "taken over from a state file, with earlier steps unrecorded".into()),
         counted(run.waivers.len(), "waiver", ""),
@@ -80,6 +88,9 @@ pub(super) fn caveats(run: &Run) -> Vec<String> {
             .as_ref()
             .and_then(|bite| bite.unchecked.as_ref())
             .map(|why| format!("Whether the new tests fail without the change was not checked: {why}.")),
+        run.looks.last().into_iter().chain(&run.verification).find(|seen| seen.commit != run.head).map(|seen| {
+            format!("The running app was tried at {}, and the branch has moved since.", text::short(&seen.commit))
+        }),
         run.review.cross_skipped.as_ref().map(|why| format!("The cross review was skipped: {why}")),
         is_unreviewed(run).then(|| {
             let who = if late_fix { "A fixer" } else { "A person" };

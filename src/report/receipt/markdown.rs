@@ -1,7 +1,7 @@
 //! The receipt for people: the pull request's body, and `HANDOVER.md`.
 
 use super::{CriterionRow, Receipt, TaskRow};
-use crate::model::{Finding, Spend, Status, text};
+use crate::model::{Finding, Inspection, Mark, ReviewPath, Spend, Status, text};
 use crate::report::inert::{block, code, prose};
 
 /// GitHub takes 65,536 characters.
@@ -78,12 +78,13 @@ impl Receipt {
             count(&[Status::Wontfix, Status::DroppedByAdversary]),
             count(&[Status::Open]),
         );
+        let cycle = if self.review_mode == Some(ReviewPath::Inline) { "inline cycle" } else { "cycle" };
         let review = match (self.review_cycles, self.findings.len()) {
             (0, _) => "Review: none is recorded.".into(),
-            (cycles, 0) => format!("Review: {}, no findings.", text::count(cycles, "cycle")),
+            (cycles, 0) => format!("Review: {}, no findings.", text::count(cycles, cycle)),
             (cycles, _) => format!(
                 "Review: {}; {fixed} fixed, {dismissed} dismissed, {open} open.",
-                text::count(cycles, "cycle")
+                text::count(cycles, cycle)
             ),
         };
         format!("{verdict}\n- {look}\n- {tests}\n- {review}\n- {}.\n", prose(&self.change, 200))
@@ -117,6 +118,8 @@ impl Receipt {
         self.how_to_try(&mut page);
         page.list("## Criteria", &self.criteria, criterion);
         self.test_details(&mut page);
+        inspection(&mut page, "## In a browser", self.visual.as_ref());
+        inspection(&mut page, "## Test plan", self.verification.as_ref());
         page.list("## Waived by a person", &self.waivers, |waiver| {
             format!(
                 "{} ({}): {}",
@@ -196,6 +199,22 @@ impl Receipt {
             name,
         );
     }
+}
+
+fn inspection(page: &mut Page, heading: &str, seen: Option<&Inspection>) {
+    let Some(seen) = seen else { return };
+    page.paragraph(heading);
+    let summary = format!("Result: {}. {}", prose(&seen.summary(), 800), prose(&seen.setting, 600));
+    if seen.observations.is_empty() {
+        return page.paragraph(summary.trim_end());
+    }
+    page.list(summary.trim_end(), &seen.observations, |it| {
+        let command =
+            it.command.as_ref().map(|command| format!(" {}", code(command, 300))).unwrap_or_default();
+        let why =
+            if it.mark == Mark::Passed { String::new() } else { format!(" {}", prose(&it.detail, 400)) };
+        format!("{} ({}){command}: {}.{why}", prose(&it.title, 300), it.probe, it.verdict())
+    });
 }
 
 fn task(task: &TaskRow) -> String {

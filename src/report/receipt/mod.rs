@@ -12,7 +12,8 @@ use crate::gate::ratchet::Bar;
 use crate::gate::trial::{Demand, Trial};
 use crate::git::Repo;
 use crate::model::{
-    Base, Counts, Criterion, FinalPass, Finding, Removal, Run, Source, Stop, TaskState, Waiver, text,
+    Base, Counts, Criterion, FinalPass, Finding, Inspection, Removal, ReviewPath, Run, Source, Stop,
+    TaskState, Waiver, text,
 };
 
 pub const VERSION: u32 = 1;
@@ -47,7 +48,12 @@ pub struct Receipt {
     pub flags: Vec<String>,
     pub waivers: Vec<Waiver>,
     pub review_cycles: usize,
+    pub review_mode: Option<ReviewPath>,
     pub findings: Vec<Finding>,
+    /// The visual step's last pass, if it made one.
+    pub visual: Option<Inspection>,
+    /// What `--verify` found.
+    pub verification: Option<Inspection>,
     pub attempts: usize,
     pub rejected_attempts: usize,
     pub calls: usize,
@@ -162,6 +168,9 @@ impl Receipt {
             flags: run.flags().cloned().collect(),
             waivers: run.waivers.clone(),
             review_cycles: run.review.feedback.cycles.len(),
+            review_mode: run.review.path,
+            visual: run.looks.last().cloned(),
+            verification: run.verification.clone(),
             findings: run.review.feedback.items.clone(),
             attempts: run.passes(),
             rejected_attempts: rejected.count(),

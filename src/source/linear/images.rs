@@ -59,7 +59,7 @@ impl Client {
     async fn save(&self, url: &Url, folder: &Path, number: usize) -> Result<String> {
         ensure!(self.trusts(url), "it is not hosted by Linear");
         let bytes = self.download(url.clone()).await?;
-        let extension = extension(&bytes).context("it is not a PNG, JPEG, GIF or WebP file")?;
+        let extension = image_extension(&bytes).context("it is not a PNG, JPEG, GIF or WebP file")?;
         let name = format!("ticket-{number}.{extension}");
         write(folder, &name, &bytes).with_context(|| format!("cannot write {name}"))?;
         Ok(name)
@@ -105,7 +105,8 @@ fn embedded(ticket: &Ticket) -> Vec<Url> {
         .collect()
 }
 
-fn extension(bytes: &[u8]) -> Option<&'static str> {
+/// The kind of image that starts with these bytes.
+pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("png"),
         [0xff, 0xd8, 0xff, ..] => Some("jpg"),

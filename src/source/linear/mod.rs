@@ -12,4 +12,5 @@ mod ticket;
 
 pub use client::{API_URL, Client};
 pub use images::Images;
+pub use images::image_extension;
 pub use reference::parse_ref;

@@ -1,6 +1,7 @@
 //! A model behind Anthropic's Messages API and OpenAI's Responses API, for the real `claude` and `codex`.
 //!
 //! In every call it runs `$WORLD/tool`, and then gives the plainest answer that the call's schema allows.
+//! A fixer is the exception: it says that it has fixed the cross reviewer's first finding.
 
 use std::fs;
 use std::path::Path;
@@ -65,26 +66,36 @@ fn error(status: u16, mut error: Value) -> ResponseTemplate {
 }
 
 fn anthropic(body: &Value, command: &str) -> ResponseTemplate {
-    let blocks = items(&body["messages"]).flat_map(|message| items(&message["content"]));
-    let turn = blocks.filter(|block| block["type"] == "tool_result").count();
+    let blocks: Vec<&Value> =
+        items(&body["messages"]).flat_map(|message| items(&message["content"])).collect();
+    let is_result = |block: &&Value| block["type"] == "tool_result";
+    let (turn, has_acted) =
+        (blocks.iter().copied().filter(is_result).count(), since_the_prompt(&blocks).iter().any(is_result));
     let answer = items(&body["tools"]).find(|tool| tool["name"] == "StructuredOutput");
-    let (name, input) = match answer.filter(|_| turn > 0) {
-        Some(tool) => ("StructuredOutput", plainest(&tool["input_schema"])),
-        None => ("Bash", json!({"command": command})),
+    let uses = |name: &str, input: Value| {
+        let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {}});
+        (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
+    };
+    let (block, delta, stop_reason) = match answer {
+        _ if !has_acted => uses("Bash", json!({"command": command})),
+        Some(tool) => uses("StructuredOutput", plainest(&tool["input_schema"])),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "That is all."}),
+            "end_turn",
+        ),
     };
     let usage = json!({"input_tokens": 1000, "output_tokens": 100});
     let message = json!({
         "id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": body["model"],
         "content": [], "usage": usage,
     });
-    let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {}});
-    let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
     stream([
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),
         json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": usage}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}),
         json!({"type": "message_stop"}),
     ])
 }
@@ -94,7 +105,10 @@ fn openai(body: &Value, command: &str) -> ResponseTemplate {
     if !is_strict(schema) {
         return error(400, json!({"code": "invalid_json_schema"}));
     }
-    let has_acted = items(&body["input"]).any(|item| item["type"].to_string().contains("call_output"));
+    let input: Vec<&Value> = items(&body["input"]).collect();
+    let has_acted =
+        since_the_prompt(&input).iter().any(|item| item["type"].to_string().contains("call_output"));
+    let call_id = format!("call_{}", input.len());
     // Recent models reach every tool through one that runs JavaScript.
     let is_scripted = body.to_string().contains(r#""name":"exec""#);
     let arguments = json!({"cmd": command, "login": false}).to_string();
@@ -103,9 +117,9 @@ fn openai(body: &Value, command: &str) -> ResponseTemplate {
         json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [text]})
     } else if is_scripted {
         let script = format!("text(await tools.exec_command({arguments}));");
-        json!({"type": "custom_tool_call", "call_id": "call_1", "name": "exec", "input": script})
+        json!({"type": "custom_tool_call", "call_id": call_id, "name": "exec", "input": script})
     } else {
-        json!({"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments})
+        json!({"type": "function_call", "call_id": call_id, "name": "exec_command", "arguments": arguments})
     };
     let usage = json!({"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100});
     stream([
@@ -113,6 +127,11 @@ fn openai(body: &Value, command: &str) -> ResponseTemplate {
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}),
     ])
+}
+
+/// A resumed session has earlier prompts too.
+fn since_the_prompt<'a>(parts: &'a [&'a Value]) -> &'a [&'a Value] {
+    &parts[parts.iter().rposition(|part| part.to_string().contains("## Your answer")).unwrap_or(0)..]
 }
 
 fn stream(events: impl IntoIterator<Item = Value>) -> ResponseTemplate {
@@ -128,6 +147,9 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 fn plainest(schema: &Value) -> Value {
     let fields = schema["properties"].as_object().into_iter().flatten();
     match schema["type"].as_str() {
+        _ if schema["items"]["properties"]["status"]["enum"][0] == "fixed" => {
+            json!([{"id": "c1-c-001", "status": "fixed", "note": "text"}])
+        }
         Some("object") => fields.map(|(name, field)| (name.clone(), plainest(field))).collect(),
         Some("array") => json!([]),
         Some("string") => json!("text"),

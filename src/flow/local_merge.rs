@@ -1,0 +1,144 @@
+//! The merge into the user's own base branch that `--verify=full` asks for. It is never pushed, and it
+//! stays only if the verification is carried to its end.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::driver::Driver;
+use crate::gate::ratchet::Bar;
+use crate::git::Repo;
+use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, text};
+use crate::process::crash_point;
+use crate::report::terminal;
+use crate::store;
+
+const LOCK: &str = "verify.lock";
+const VERSION: u32 = 1;
+
+/// Written before the merge and removed after, beside the lock, so that any run can undo a crashed one's.
+#[derive(Serialize, Deserialize)]
+struct Pending {
+    version: u32,
+    branch: String,
+    before: String,
+    merged: String,
+}
+
+fn pending_file(repo: &Repo) -> PathBuf {
+    repo.store().join("verify.json")
+}
+
+/// Where the base branch is checked out.
+pub async fn base_checkout(repo: &Repo, branch: &str) -> Result<PathBuf> {
+    let nowhere = Problem::new(
+        Kind::Refused,
+        format!("--verify=full merges into your checkout of {branch}, and there is none"),
+    );
+    let hint = format!("run `git switch {branch}` in {}, or use --verify=light", repo.main.display());
+    Ok(repo.worktree_of(branch).await?.filter(|top| top.is_dir()).ok_or(nowhere.hint(hint))?)
+}
+
+impl Driver {
+    /// Runs `work` with the head merged into the base's checkout, once the verify command has passed there.
+    pub(super) async fn merged_locally(
+        &self,
+        work: impl AsyncFnOnce(&Path, Option<Observation>) -> Result<()>,
+    ) -> Result<()> {
+        terminal::doing("waiting", "for any other full verification of this repository");
+        let _lock = self.repo.lock_named(LOCK).await?;
+        self.roll_back().await?;
+        let (branch, merged) = (self.run().base.branch.clone(), self.run().head.clone());
+        let top = base_checkout(&self.repo, &branch).await?;
+        let before = self.repo.branch_tip(&branch).await?.unwrap_or_default();
+        if let Err(paths) = self.repo.merge_trees(&before, &merged).await? {
+            let message =
+                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
+            let hint = format!(
+                "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
+            );
+            return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
+        }
+        let pending = Pending { version: VERSION, branch, before, merged };
+        store::replace(&pending_file(&self.repo), serde_json::to_vec(&pending)?)?;
+        let result = async {
+            self.merge_into(&top, &pending).await?;
+            work(&top, self.gate_merge(&top, &pending.branch).await?).await
+        };
+        match result.await {
+            Ok(()) => Ok(std::fs::remove_file(pending_file(&self.repo))?),
+            Err(error) => self.roll_back().await.and(Err(error)),
+        }
+    }
+
+    async fn merge_into(&self, top: &Path, pending: &Pending) -> Result<()> {
+        let message = format!("Merge branch '{}'", self.run().branch);
+        if let Err(said) =
+            self.repo.merge_into(top, &pending.merged, &message, self.settings().check_timeout).await?
+        {
+            let problem =
+                Problem::new(Kind::Refused, format!("git will not merge into {}:\n{said}", top.display()));
+            return Err(problem.hint("commit or stash what is in the way and run the same command again, or use --verify=light").into());
+        }
+        crash_point();
+        terminal::show(&format!("  merged into your local {}; nothing is pushed", pending.branch));
+        Ok(())
+    }
+
+    /// A failure is run once more, as in the final gate.
+    async fn gate_merge(&self, top: &Path, branch: &str) -> Result<Option<Observation>> {
+        let Some(command) = self.run().commands.verify.clone() else { return Ok(None) };
+        // The local branch may have fewer tests than the run's base, which is not the run's doing.
+        let bar =
+            Bar { floor: 0, ..self.bar(&self.baseline(&command, &self.run().base.commit.clone()).await?) };
+        let tree = self.repo.tree(&format!("refs/heads/{branch}")).await?;
+        let mut checked = self.check(top, &command, &tree, Purpose::Merged).await?;
+        if bar.judge(&checked.measure).is_err() {
+            checked = self.check(top, &command, &tree, Purpose::Merged).await?;
+        }
+        if let Err(why) = bar.judge(&checked.measure) {
+            let message = format!(
+                "merged into your local {branch}, the work fails: {why}\n{}",
+                text::last_lines(&checked.output, 25)
+            );
+            let hint =
+                format!("mend it in the worktree or in {}, and run the same command again", top.display());
+            return Err(Problem::new(Kind::NotDelivered, message.trim_end()).hint(hint).into());
+        }
+        let passed = Observation::by_driver(
+            &format!("The verify command, on {branch}"),
+            Probe::Command,
+            Mark::Passed,
+            "",
+        );
+        Ok(Some(Observation { command: Some(command), ..passed }))
+    }
+
+    /// Undoes the merge of a verification whose driver has died.
+    pub(super) async fn roll_back_abandoned(&self) -> Result<()> {
+        if !pending_file(&self.repo).exists() {
+            return Ok(());
+        }
+        match self.repo.try_lock_named(LOCK)? {
+            Some(_lock) => self.roll_back().await,
+            None => Ok(()),
+        }
+    }
+
+    /// The caller holds the lock.
+    async fn roll_back(&self) -> Result<()> {
+        let file = pending_file(&self.repo);
+        let pending = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let Some(Pending { branch, before, merged, .. }) = pending else { return Ok(()) };
+        match self.repo.undo_merge(&branch, &before, &merged).await {
+            Ok(false) => {}
+            Ok(true) => terminal::note(&format!("your local {branch} is back at {}", text::short(&before))),
+            Err(error) => tracing::warn!(
+                "the merge into your local {branch}, which was at {}, is not undone: {error:#}",
+                text::short(&before)
+            ),
+        }
+        Ok(std::fs::remove_file(file)?)
+    }
+}

@@ -1,0 +1,225 @@
+//! What was seen of the work in a running app, by the visual step and by `--verify`. Both only advise.
+
+use std::fmt::Write;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use super::{Fixing, Raised, Run, Severity, Subject, text};
+
+const VISUAL_PASSES: usize = 2;
+
+/// How far `--verify` goes.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Depth {
+    #[default]
+    Off,
+    Light,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Probe {
+    #[default]
+    Browser,
+    Api,
+    Command,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Mark {
+    Passed,
+    Failed,
+    #[default]
+    #[strum(to_string = "not verified")]
+    NotVerified,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Observation {
+    pub title: String,
+    pub probe: Probe,
+    pub mark: Mark,
+    /// The mark is the driver's own, and not an agent's word.
+    pub by_driver: bool,
+    pub command: Option<String>,
+    pub detail: String,
+    /// Files in `.autopilot/screenshots/`, each seen to exist.
+    pub screenshots: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inspection {
+    pub commit: String,
+    /// What was running, and where.
+    pub setting: String,
+    pub observations: Vec<Observation>,
+    /// Why it could not be carried out, or not in full.
+    pub gap: Option<String>,
+}
+
+impl Observation {
+    pub fn by_driver(title: &str, probe: Probe, mark: Mark, detail: &str) -> Self {
+        Self {
+            title: text::line(title, 300),
+            probe,
+            mark,
+            by_driver: true,
+            detail: text::line(detail, 1000),
+            ..Self::default()
+        }
+    }
+
+    /// An agent's report. `missing` are the screenshots that it cites and did not take; a pass in a browser
+    /// stands only on its evidence.
+    pub fn reported(self, missing: &[String]) -> Self {
+        let doubt = match missing {
+            [] if self.probe == Probe::Browser
+                && self.screenshots.is_empty()
+                && self.mark == Mark::Passed =>
+            {
+                "It cites no screenshot.".into()
+            }
+            [] => return Self { by_driver: false, ..self },
+            _ => format!("It cites what is no screenshot of this pass: {}.", text::list(missing, 5, ", ")),
+        };
+        let mark = if self.mark == Mark::Passed { Mark::NotVerified } else { self.mark };
+        Self { mark, by_driver: false, detail: format!("{doubt} {}", self.detail).trim_end().into(), ..self }
+    }
+
+    /// Its mark, and whose word that is.
+    pub fn verdict(&self) -> String {
+        match (self.mark, self.by_driver) {
+            (Mark::NotVerified, _) => self.mark.to_string(),
+            (mark, true) => format!("{mark}, run by the driver"),
+            (mark, false) => format!("{mark}, reported by an agent"),
+        }
+    }
+}
+
+impl Inspection {
+    pub fn count(&self, mark: Mark) -> usize {
+        self.observations.iter().filter(|seen| seen.mark == mark).count()
+    }
+
+    /// One line.
+    pub fn summary(&self) -> String {
+        let counted = |mark| Some(self.count(mark)).filter(|n| *n > 0).map(|n| format!("{n} {mark}"));
+        let counts = [Mark::Passed, Mark::Failed, Mark::NotVerified].into_iter().filter_map(counted);
+        let gap = self.gap.iter().map(|gap| format!("not verified, since {gap}"));
+        counts.chain(gap).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.gap.is_none() && self.count(Mark::Passed) == self.observations.len()
+    }
+
+    pub(super) fn findings(&self) -> Vec<Raised> {
+        let finding = |seen: &Observation| {
+            let pictures = seen.screenshots.iter().map(|name| format!("\nSee .autopilot/screenshots/{name}"));
+            let detail = seen.detail.clone() + &pictures.collect::<String>();
+            Raised {
+                severity: Severity::Important,
+                title: format!("Not met in the browser: {}", seen.title),
+                detail,
+                category: Some("visual".into()),
+            }
+        };
+        self.observations.iter().filter(|seen| seen.mark == Mark::Failed).map(finding).collect()
+    }
+
+    /// A section of `visual-report.md` or `test-results.md`.
+    pub fn markdown(&self, heading: &str) -> String {
+        let mut page = format!("# {heading}\n\nAt {}: {}.\n", text::short(&self.commit), self.summary());
+        if !self.setting.is_empty() {
+            let _ = writeln!(page, "\n{}", self.setting);
+        }
+        for seen in &self.observations {
+            let _ = writeln!(page, "\n## [{}] {}\n\nResult: {}.", seen.probe, seen.title, seen.verdict());
+            let command =
+                seen.command.iter().map(|command| format!("    {}", command.replace('\n', "\n    ")));
+            let pictures = seen.screenshots.iter().map(|name| format!("![](<screenshots/{name}>)"));
+            let detail = Some(seen.detail.clone()).filter(|detail| !detail.is_empty());
+            command.chain(detail).chain(pictures).for_each(|part| page.extend(["\n", &part, "\n"]));
+        }
+        page
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum VisualMove {
+    Look,
+    Fix(Subject),
+    /// The fix is reviewed like any other change.
+    Review,
+    End,
+}
+
+impl Run {
+    pub fn visual_move(&self, attempts: u32) -> VisualMove {
+        let Some(last) = self.looks.last() else { return VisualMove::Look };
+        let subject = Subject::Findings { cycle: self.review.cycle(), by: Fixing::Visual };
+        if !self.review.ended {
+            VisualMove::Review
+        } else if self.looks.len() >= VISUAL_PASSES || last.count(Mark::Failed) == 0 {
+            VisualMove::End
+        } else if last.commit != self.head {
+            VisualMove::Look
+        } else if self.review.has_serious() && self.may_fix(&subject, attempts) {
+            VisualMove::Fix(subject)
+        } else {
+            VisualMove::End
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reported_pass_needs_its_evidence() {
+        use {Mark::*, Probe::*};
+        for (probe, said, found, missing, expected) in [
+            (Browser, Passed, 1, 0, Passed),
+            (Browser, Passed, 0, 0, NotVerified),
+            (Browser, Passed, 1, 1, NotVerified),
+            (Browser, Failed, 0, 1, Failed),
+            (Api, Passed, 0, 0, Passed),
+            (Api, Passed, 0, 1, NotVerified),
+        ] {
+            let seen = Observation {
+                probe,
+                mark: said,
+                screenshots: vec!["a.png".into(); found],
+                ..Observation::default()
+            };
+            assert_eq!(
+                seen.reported(&vec!["b.png".into(); missing]).mark,
+                expected,
+                "{probe} {said} {found} {missing}"
+            );
+        }
+    }
+}
