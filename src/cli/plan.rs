@@ -25,7 +25,16 @@ pub async fn plan(words: &[String], change: Option<String>, common: &Common) -> 
         }
         (Some(change), _) => (Some(Drafting::Change(secrets::mask(&change).into())), None),
         (None, [only]) if only == "accept" => (Some(Drafting::Accept), None),
-        (None, []) => return show(&waiting(&super::repo().await?, common)?, common).map(|()| 0),
+        (None, [only]) if text::nearest(only, ["accept"]).is_some() && !here.join(only).exists() => {
+            return Err(Problem::usage(format!("{} is hardly an idea", text::line(only, 40)))
+                .hint("did you mean `autopilot plan accept`?")
+                .into());
+        }
+        (None, []) => {
+            let mut run = waiting(&super::repo().await?, common)?;
+            flow::edited_plan(&run)?.into_iter().for_each(|edit| run.apply(edit, run.updated_at));
+            return show(&run, common).map(|()| 0);
+        }
         (None, words) => (None, Some(idea(&here, words)?)),
     };
     let (repo, name) = if input.is_some() {

@@ -188,8 +188,12 @@ impl Driver {
             self.repo.diff_stat(from, to),
             self.repo.patch(from, to, hidden.as_deref(), PATCH_LIMIT)
         )?;
-        let files =
-            stat.files.iter().map(|(path, added, removed)| format!("{path} +{added} −{removed}\n")).collect();
+        let files = stat
+            .files
+            .iter()
+            .filter(|(path, ..)| hidden.is_none() || !plan_file::is_progress(path))
+            .map(|(path, added, removed)| format!("{path} +{added} −{removed}\n"))
+            .collect();
         Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })
     }
 }

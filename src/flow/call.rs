@@ -10,8 +10,9 @@ use super::driver::Driver;
 use super::slots;
 use crate::agent::prompt::Context;
 use crate::agent::{self, Agent, Session};
+use crate::git::StashEntry;
 use crate::model::{
-    Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy,
+    Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy, text,
 };
 use crate::process::interrupt;
 use crate::report::terminal;
@@ -104,7 +105,15 @@ impl Driver {
             question.context.flaw = flawed.map(|end| end.detail.clone()).unwrap_or_default();
             let called_before = self.run().calls.iter().any(|call| call.start.key == question.key);
             question.context.resumed = role.edits() && called_before && flawed.is_none();
-            self.call(&question, &seat).await?;
+            let stash = self.repo.stash().await?;
+            let budget_usd = self.reserve(role).await?;
+            // Another call may have met a limit while this one waited for its budget.
+            if !self.is_held(&seat) || self.is_optional(role) {
+                let began = jiff::Timestamp::now().as_second();
+                self.call(&question, &seat, budget_usd).await?;
+                self.mend_stash(question.slot, &stash, began).await?;
+                interrupt::check()?;
+            }
         }
     }
 
@@ -144,14 +153,13 @@ impl Driver {
         }
     }
 
-    async fn call(&self, question: &Question, seat: &Seat) -> Result<()> {
+    async fn call(&self, question: &Question, seat: &Seat, budget_usd: f64) -> Result<()> {
         let (role, agent) = (question.role, &seat.agent);
         let mut prompt = self.prompts.render(role, &question.context)?;
-        let budget_usd = self.reserve(role).await?;
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
         let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
-        let (worktree, branch) = slots::site(&run, question.slot);
+        let (worktree, _) = slots::site(&run, question.slot);
         let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
         let start = CallStart {
@@ -173,7 +181,7 @@ impl Driver {
                 format!("Your instructions are too long to send. Read `{}` and follow it.\n", file.display());
         }
         self.record(Event::CallStarted { call: start })?;
-        let (shown, began) = (Cell::new(0), jiff::Timestamp::now().as_second());
+        let shown = Cell::new(0);
         let who = match question.task.as_ref().filter(|_| question.slot.is_some()) {
             Some(task) => format!("{role} {task}"),
             None => role.to_string(),
@@ -206,8 +214,20 @@ impl Driver {
             store::usage::update(state, agent.name(), &windows)
                 .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         }
+        Ok(())
+    }
+
+    /// `before` is the stash as it was when a call began, at `began`.
+    async fn mend_stash(&self, slot: Option<usize>, before: &[StashEntry], began: i64) -> Result<()> {
+        let (top, branch) = slots::site(&self.run(), slot);
         self.unstash(&branch, began).await?;
-        interrupt::check()
+        for entry in self.repo.restash(before, &top).await? {
+            tracing::warn!(
+                "the agent took “{}” off your stash; it is back there, on top",
+                text::line(&entry, 100)
+            );
+        }
+        Ok(())
     }
 
     /// The last worker's session, if it was had with that seat.

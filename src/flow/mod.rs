@@ -42,7 +42,7 @@ use driver::Driver;
 pub use finish::Finish;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
-pub use wishes::rewind_by_hand;
+pub use wishes::{edited_plan, rewind_by_hand};
 
 use crate::model::{Outcome, Problem, Run, Step, Stop};
 use crate::report::{progress, verbs};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::driver::Driver;
-use crate::model::{Attempt, Event, Rule, Run, Splice, Subject, text};
+use crate::model::{Attempt, Event, Problem, Rule, Run, Source, Splice, Subject, text};
 use crate::process::secrets;
 use crate::report::terminal;
 use crate::source::{self, read_plan};
@@ -23,6 +23,10 @@ fn loop_folder(run: &Run) -> Option<&str> {
 
 pub fn progress_file(run: &Run) -> Option<String> {
     loop_folder(run).map(|folder| format!("{folder}/{PROGRESS}"))
+}
+
+pub fn is_progress(path: &str) -> bool {
+    Path::new(path).ends_with(PROGRESS) && path.split('/').any(|folder| folder == LOOP_FOLDER)
 }
 
 /// A pathspec for the files that quote workers, which reviewers are not to be shown.
@@ -73,9 +77,9 @@ impl Driver {
             return Ok(Vec::new());
         };
         let path = run.worktree.join(&plan);
-        let Some(ticked) = fs::read(&path).ok().and_then(|file| source::tick(&file, keys)) else {
-            return Ok(Vec::new());
-        };
+        let file = edited_original(&run).map(|file| source::tick(&file, &accepted(&run)).unwrap_or(file));
+        let ticked = file.or(fs::read(&path).ok()).and_then(|file| source::tick(&file, keys));
+        let Some(ticked) = ticked else { return Ok(Vec::new()) };
         fs::write(&path, ticked).with_context(|| format!("cannot write {}", path.display()))?;
         if let Some(folder) = loop_folder(&run) {
             let today = jiff::ZonedDateTime::now().date();
@@ -90,11 +94,27 @@ impl Driver {
         Ok(written)
     }
 
+    /// Settles a merge's conflict in the plan, if the branch has only added ticks to what `base` has or had.
+    /// Gives the conflicts that are left.
+    pub(super) async fn reconcile_plan(&self, base: &str, mut conflicts: Vec<String>) -> Result<Vec<String>> {
+        let run = self.run();
+        let Some(path) = run.plan_file().filter(|path| conflicts.iter().any(|own| own == path)) else {
+            return Ok(conflicts);
+        };
+        let (ours, forked) =
+            (self.repo.file(&run.head, path).await?, self.repo.file(&run.base.commit, path).await?);
+        let Some((ours, theirs)) = ours.zip(self.repo.file(base, path).await?) else { return Ok(conflicts) };
+        if forked.iter().chain([&theirs]).any(|other| source::differs_only_in_ticks(&ours, other)) {
+            fs::write(run.worktree.join(path), source::tick(&theirs, &accepted(&run)).unwrap_or(theirs))?;
+            conflicts.retain(|own| own != path);
+        }
+        Ok(conflicts)
+    }
+
     /// Marks what was accepted in `.autopilot/plan.md`.
     pub(super) fn tick_own_copy(&self) -> Result<()> {
         let run = self.run();
-        let keys: Vec<String> =
-            run.tasks.iter().filter(|state| state.accepted).map(|state| state.key.clone()).collect();
+        let keys = accepted(&run);
         let ticked = Some(&keys)
             .filter(|keys| !keys.is_empty())
             .and_then(|keys| source::tick(run.plan.text.as_bytes(), keys));
@@ -114,9 +134,37 @@ impl Driver {
             return Ok(None);
         };
         let text = secrets::mask(&text).into_owned();
+        let is_in_use = |file: &str| source::differs_only_in_ticks(file.as_bytes(), run.plan.text.as_bytes());
+        if run.plan.is_edited_file
+            && !is_in_use(&text)
+            && !old.and_then(|old| text::decode(&old)).is_some_and(|old| is_in_use(&old))
+        {
+            let problem = Problem::usage(format!(
+                "{path} was edited both in your checkout and in {}",
+                run.worktree.display()
+            ));
+            return Err(problem
+                .hint("put all the edits into one of them, and copy it over the other")
+                .into());
+        }
         let plan = read_plan(&text, path)?;
         Ok(run.read_plan().continues_as(&plan).then_some(Event::PlanSet { text, plan, file_sum: None }))
     }
+}
+
+fn accepted(run: &Run) -> Vec<String> {
+    run.tasks.iter().filter(|state| state.accepted).map(|state| state.key.clone()).collect()
+}
+
+/// The user's file, if the run follows an edit of it that the branch may lack. One that holds a secret
+/// has another sum than its masked text, and so stays with the user.
+fn edited_original(run: &Run) -> Option<Vec<u8>> {
+    let Some(Source::Plan { path, .. }) = run.source.as_ref().filter(|_| run.plan.is_edited_file) else {
+        return None;
+    };
+    let is_followed =
+        |file: &Vec<u8>| text::decode(file).map(|text| crc32fast::hash(text.as_bytes())) == run.plan.file_sum;
+    fs::read(path).ok().filter(is_followed)
 }
 
 fn progress_entry(

@@ -56,6 +56,10 @@ impl Driver {
         }
     }
 
+    pub(super) fn is_held(&self, seat: &Seat) -> bool {
+        self.hold(seat, Timestamp::now()).is_some()
+    }
+
     fn hold(&self, seat: &Seat, began: Timestamp) -> Option<Hold> {
         let limit = self.run().limited(seat.account());
         let limit =

@@ -143,7 +143,7 @@ pub fn rewind_by_hand(run: &Run, warn: &mut dyn FnMut(String)) -> Option<Phase> 
 }
 
 /// A person's edit of `.autopilot/plan.md`.
-pub(super) fn edited_plan(run: &Run) -> Result<Option<Event>> {
+pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
     let path = views::folder(&run.worktree).join("plan.md");
     let text = views::read_text(&path).map(|text| process::secrets::mask(&text).into_owned());
     let is_edit = |text: &String| {

@@ -126,26 +126,4 @@ impl Repo {
                 .await?
                 .is_some())
     }
-
-    /// All worktrees share one stash. Entries made on `branch` since `since` move under `prefix`.
-    pub async fn unstash(&self, branch: &str, since: i64, prefix: &str) -> Result<()> {
-        if self.resolve("refs/stash").await?.is_none() {
-            return Ok(());
-        }
-        // Entries are dropped by position, which another's dropping would shift.
-        let _lock = self.lock().await?;
-        let listing = self.git.text(&["stash", "list", "--format=%H %ct %gs"]).await?;
-        let entries: Vec<Vec<&str>> = listing.lines().map(|line| line.splitn(3, ' ').collect()).collect();
-        let openings = [format!("WIP on {branch}:"), format!("On {branch}:")];
-        for (position, entry) in entries.iter().enumerate().rev() {
-            if let [id, time, subject] = entry[..]
-                && time.parse().is_ok_and(|time: i64| time >= since)
-                && openings.iter().any(|opening| subject.starts_with(opening))
-            {
-                self.set_ref(&format!("{prefix}/stash-{}", crate::model::text::short(id)), id).await?;
-                self.git.text(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).await?;
-            }
-        }
-        Ok(())
-    }
 }

@@ -12,6 +12,7 @@ mod litter;
 mod receipt;
 mod remote;
 mod repo;
+mod stash;
 mod trees;
 mod worktree;
 
@@ -21,3 +22,4 @@ pub use diff::{DiffStat, Side};
 pub use receipt::receipt_ref;
 pub use remote::{Push, Remote};
 pub use repo::{Repo, collide, is_branch_name};
+pub use stash::Entry as StashEntry;

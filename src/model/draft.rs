@@ -75,15 +75,20 @@ impl Milestone {
         let opening = plan.tasks.first().map_or("", |first| &first.body);
         let hashes = &opening[..opening.len() - opening.trim_start_matches('#').len()];
         let section = |(task, n): (&super::Task, usize)| {
-            if plan.rule != Rule::TaskHeadings {
-                return format!("{}\n", task.body);
-            }
             let rest = task.body.split_once('\n').map_or("", |(_, rest)| rest);
             // What follows a later milestone's heading in the planner's text is not this task's.
             let is_own = |line: &&str| !text::fold(line.trim_start_matches('#')).starts_with("milestone ");
             let rest: Vec<&str> =
                 rest.lines().take_while(|line| !line.starts_with('#') || is_own(line)).collect();
-            format!("{hashes} Task {n}: {}\n{}\n", task.title, rest.join("\n").trim_end())
+            let (title, rest) = (&task.title, rest.join("\n"));
+            let (rest, nested) = (rest.trim_end(), rest.trim().replace('\n', "\n   "));
+            match plan.rule {
+                Rule::TaskHeadings => format!("{hashes} Task {n}: {title}\n{rest}\n"),
+                Rule::NumberedHeadings => format!("{hashes} {n}. {title}\n{rest}\n"),
+                Rule::NumberedList => format!("{n}. {title}\n   {nested}\n"),
+                Rule::Boxes => format!("- [ ] {title}\n   {nested}\n"),
+                _ => format!("- [ ] {n}. {title}\n   {nested}\n"),
+            }
         };
         let sections: Vec<String> = new.zip(plan.tasks.len() + 1..).map(section).collect();
         let lines: Vec<&str> = text.lines().collect();

@@ -188,8 +188,20 @@ impl Run {
             task.done &= !accepted && !redo;
             self.tasks.push(TaskState { key, task, accepted, redo });
         }
+        let is_edited_file = file_sum.is_some() && self.plan.file_sum.is_some();
         let file_sum = file_sum.or(self.plan.file_sum);
-        self.plan = PlanText { text, title, preamble, rule, criteria, file_sum, order, branch, milestones };
+        self.plan = PlanText {
+            text,
+            title,
+            preamble,
+            rule,
+            criteria,
+            file_sum,
+            is_edited_file,
+            order,
+            branch,
+            milestones,
+        };
         let open: HashSet<String> = self.open_tasks().map(|state| state.key.clone()).collect();
         self.blocked.retain(|subject| subject.keys().iter().all(|key| open.contains(key)));
         if self.phase > Phase::PlanApproved && self.open_tasks().next().is_some() {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Ending, Run};
+use super::{Call, CallEnd, Ending, Run};
 
 /// How often to try an account whose limit named no end.
 const POLL_SECONDS: i64 = 300;
@@ -40,7 +40,11 @@ impl Run {
     pub fn limited(&self, account: u32) -> Option<(Timestamp, Timestamp)> {
         let own = self.calls.iter().rev().filter(|call| call.start.account == account && !call.forgiven);
         let ended = own.filter_map(|call| Some((call, call.end.as_ref()?)));
-        let series: Vec<_> = ended.take_while(|(_, end)| end.ending == Ending::UsageLimit).collect();
+        // An answer to a call that was in flight when the limit was met says nothing about the limit.
+        let is_limit = |(_, end): &(&Call, &CallEnd)| end.ending == Ending::UsageLimit;
+        let met = ended.clone().filter(is_limit).map(|(call, _)| call.ended_at()).max()?;
+        let first = ended.skip_while(|it| !is_limit(it) && it.0.started_at < met);
+        let series: Vec<_> = first.take_while(is_limit).collect();
         let ((latest, end), (first, _)) = (series.first()?, series.last()?);
         // A reset that has passed and changed nothing must not make the driver spin.
         let pause =

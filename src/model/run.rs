@@ -112,6 +112,8 @@ pub struct PlanText {
     pub rule: Rule,
     pub criteria: Vec<Wish>,
     pub file_sum: Option<u32>,
+    /// It is the user's file, as edited since the run began.
+    pub is_edited_file: bool,
     pub order: Order,
     pub branch: Option<String>,
     /// Those of a draft that have no tasks yet.

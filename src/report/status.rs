@@ -94,7 +94,9 @@ pub fn headline(run: &Run, outcome: Outcome) -> String {
         (Outcome::Running, _) => {
             let calls = run.calls_in_flight().map(|call| {
                 let since = jiff::Timestamp::now().duration_since(call.started_at).as_secs_f64();
-                format!(", {} for {}", call.start.role, clock::span(since))
+                let task =
+                    call.start.task.as_ref().map(|task| format!(" at task {task}")).unwrap_or_default();
+                format!(", {}{task} for {}", call.start.role, clock::span(since))
             });
             format!("Running: {step}{}", calls.collect::<String>())
         }

@@ -13,11 +13,21 @@ fn an_idea_is_drafted_changed_accepted_and_started() {
     w.run("plan accept").exits(2).says("no draft");
     w.run("plan Add two small features").exits(0).says("First feature").says("plan accept");
     w.run("start").exits(2).says("not accepted");
-    w.script("plan", &[&drafts("# Tiny\n\nTest command: `true`\n\n## Task 1: Only one\n"), "exit 1"]);
+    w.run("--full --name add-two-small-features").exits(3).says("not accepted");
+    w.run("plan acept").exits(2).says("plan accept");
+    w.script(
+        "plan",
+        &[
+            &drafts("# Tiny\n\nTest command: `true`\n\n## Task 1: Only one\n"),
+            &drafts("Sorry, no."),
+            "exit 1",
+        ],
+    );
     w.run("plan --change 'keep it tiny'").exits(0).says("Only one").says("test.sh (the project's own)");
     ["keep it tiny", "First feature", "Add two small features"]
         .iter()
         .for_each(|words| has(&w.calls("plan")[1].prompt, words));
+    w.run("plan --change 'and less'").exits(3).says("the earlier draft stands");
     w.run("plan --change 'and more'").exits(1).says("the earlier draft stands");
     w.run("plan").exits(0).says("Only one");
     w.run("plan accept").exits(0).says("autopilot start");
@@ -63,6 +73,22 @@ fn each_milestone_is_built_and_reviewed_before_the_next_is_planned() {
     assert_eq!(w.roles(), ["plan worker reviewer adversary"; 3].join(" "));
     assert_eq!(w.subjects(), ["One", "Two", "Three"]);
     has(&w.read(w.wt.join(".autopilot/plan.md")), "Later.\n\n### Task 2: Two\n\nAdd it.\n\n## Milestone 3");
+}
+
+#[test]
+fn a_milestones_tasks_take_the_shape_of_the_draft() {
+    let w = World::new();
+    w.script(
+        "plan",
+        &[
+            &drafts("## Milestone 1\n\n- [ ] 1. One\n- [ ] 2. Two\n\n## Milestone 2: More\n"),
+            &drafts("## Task 1: Three\n\nAdd it.\n"),
+        ],
+    );
+    w.run("plan --name work 'A big thing'").exits(0);
+    w.run("plan accept").exits(0);
+    w.delivered(w.run("--full --name work"), &["feat_3.sh"]);
+    assert_eq!(w.subjects(), ["One", "Two", "Three"]);
 }
 
 #[test]

@@ -169,3 +169,13 @@ fn an_inherited_git_dir_misleads_no_child() {
     assert_eq!(w.sh("git log --format=%s; git status --porcelain"), "base\n?? work.md");
     assert_eq!(w.subjects(), ["Feature 1"]);
 }
+
+#[test]
+fn a_worker_that_pops_the_users_stash_gives_it_back() {
+    let w = World::new();
+    w.sh("echo private >> notes.txt && git stash push -qm mine");
+    w.script("worker", &["git stash -q; git stash pop -q; feature"]);
+    w.delivered(w.full(), &["feat_1.sh"]).says("off your stash");
+    lacks(&w.history(), "notes.txt");
+    has(&w.sh("git stash show -p"), "+private");
+}

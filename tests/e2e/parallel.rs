@@ -103,6 +103,26 @@ fn the_caps_hold_with_several_in_flight() {
 }
 
 #[test]
+fn a_usage_limit_holds_every_slot() {
+    let w = world("A B C");
+    w.set("NOTIFY_CMD", "echo >> $WORLD/waiting");
+    w.script("worker:A", &["await began; usage_limit 3000"])
+        .script("worker:B", &["reach began; await waiting; feature"]);
+    let driver = w.spawn("--full --parallel 2 work.md");
+    wait_for("both slots to wait", || (std::fs::read(w.root.join("waiting")).ok()?.len() == 2).then_some(()));
+    driver.signal(Signal::SIGINT).wait().exits(130);
+    assert_eq!(w.calls("worker").len(), 2);
+}
+
+#[test]
+fn a_task_that_blocks_after_the_third_keeps_its_question() {
+    let w = world("A B C D");
+    w.script("worker", &[r#"reach $task; await A; await B; await C; await D; answer "{\"status\":\"blocked\",\"note\":\"ask-$task\"}""#]);
+    let ended = w.withheld(w.full_with("--parallel 4"), 3);
+    ["A", "B", "C", "D"].iter().for_each(|task| has(&ended.err, &format!("its worker says: ask-{task}")));
+}
+
+#[test]
 fn every_slots_edits_outlast_an_interrupt_and_a_kill() {
     for (signal, code, slots) in [(Signal::SIGINT, 130, 1), (Signal::SIGKILL, 137, 2)] {
         let w = world("A B");

@@ -76,6 +76,23 @@ fn an_edit_of_the_tracked_plan_in_the_worktree_is_taken_up() {
 }
 
 #[test]
+fn an_edit_that_was_pushed_to_the_base_is_ticked_and_does_not_conflict() {
+    let w = World::new();
+    track_plan(&w, "- [ ] One\n- [ ] Two\n- [ ] Three\n");
+    w.script("worker:2", &[ASKS, "feature"]);
+    w.withheld(w.full(), 3);
+    let edited = "- [ ] One\n- [ ] Two, in euros\n- [ ] Three\n- [ ] Four\n";
+    track_plan(&w, edited);
+    w.in_wt("echo Remark >> work.md");
+    w.full().exits(2).says("edited both");
+    w.in_wt("git reset -q --hard HEAD~");
+    w.delivered(w.full(), &["feat_4.sh"]);
+    assert_eq!(w.remote(&format!("show {BRANCH}:work.md")), edited.replace("[ ]", "[x]").trim());
+    w.remote(&format!("merge-base --is-ancestor main {BRANCH}"));
+    assert!(w.calls("fixer").is_empty());
+}
+
+#[test]
 fn a_prd_in_its_loop_folder_keeps_a_log_and_is_archived() {
     let w = World::new();
     let text = prd("B:A A").replacen('{', r#"{"branchName": "feat/cart","#, 1);

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Mode;
 use crate::flow::driver::Driver;
 use crate::flow::wishes::edited_plan;
-use crate::model::{Action, Event, Pause, Phase};
+use crate::model::{Action, Event, Kind, Pause, Phase, Problem};
 use crate::process::secrets;
 use crate::report::{checkpoint, terminal};
 
@@ -39,6 +39,12 @@ impl Driver {
             if let Some(text) = changes {
                 return self.record(Event::ChangesRequested { text }).map(ControlFlow::Continue);
             }
+        } else if self.run().idea().is_some()
+            && self.options.drafting.is_none()
+            && self.options.only.is_none()
+        {
+            let problem = Problem::new(Kind::Refused, "the draft is not accepted yet");
+            return Err(problem.hint("read it with `autopilot plan`, and accept it").into());
         }
         self.adopt_drafted_commands()?;
         self.advance(Phase::PlanApproved).map(ControlFlow::Continue)

@@ -23,6 +23,7 @@ impl Driver {
             if action == Action::Merge {
                 return self.merge().await;
             }
+            self.follow_edited_plan(action).await?;
             self.final_gate().await?;
         }
         if self.is_empty().await? {
@@ -48,6 +49,22 @@ impl Driver {
             }
             (Some(_), _) => self.delivered(Action::Hold, None, None),
         }
+    }
+
+    /// If the user has pushed an edit of the plan to the base, the pull request would conflict in its ticks.
+    async fn follow_edited_plan(&self, action: Action) -> Result<()> {
+        let run = self.run();
+        let is_due = run.plan.is_edited_file && action == Action::Pr;
+        let Some((remote, path)) = self.remote.as_ref().zip(run.plan_file()).filter(|_| is_due) else {
+            return Ok(());
+        };
+        if self.repo.file(&run.head, path).await?.is_none() {
+            return Ok(());
+        }
+        let tip = self.repo.fetch_branch(remote, &run.base.branch).await?;
+        let is_only_conflict =
+            self.repo.merge_trees(&run.head, &tip).await?.is_err_and(|paths| paths == [path]);
+        if is_only_conflict { self.bring_in(&tip).await } else { Ok(()) }
     }
 
     fn delivered(&self, action: Action, url: Option<String>, note: Option<&str>) -> Result<()> {
@@ -166,7 +183,7 @@ impl Driver {
     async fn bring_in(&self, base: &str) -> Result<()> {
         let (checkout, head) = (self.checkout()?, self.run().head.clone());
         self.unsettle()?;
-        let paths = checkout.merge(base).await?;
+        let paths = self.reconcile_plan(base, checkout.merge(base).await?).await?;
         let tree = checkout.snapshot().await?;
         if paths.is_empty() {
             let message = self.merge_message();

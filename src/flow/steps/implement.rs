@@ -9,7 +9,7 @@ use crate::agent::prompt::Context;
 use crate::config::Implement;
 use crate::flow::driver::Driver;
 use crate::flow::slots::Slot;
-use crate::model::{Event, Kind, Order, Phase, Problem, Role, Subject};
+use crate::model::{Event, Kind, Order, Phase, Problem, Role, Subject, TaskState};
 use crate::report::{blocked, terminal};
 
 impl Driver {
@@ -45,7 +45,7 @@ impl Driver {
             let Some((subject, slot, ended)) = attempts.next().await else { return result };
             running.retain(|other| *other != subject);
             free.extend(slot.map(Slot::handed_on));
-            result = result.and(ended);
+            result = result.and(ended).and_then(|()| self.block_if_spent(&subject).map(drop));
         }
     }
 
@@ -71,14 +71,30 @@ impl Driver {
                 let is_due = !keys.is_empty() && running.is_empty() && run.blocked.is_empty();
                 Vec::from_iter(is_due.then_some(Subject::Tasks { keys }))
             } else {
-                run.tasks_to_start(slots, running)
+                // Tasks that could only wait for their budget would get it in no order.
+                let room = self.affordable().max(1).saturating_sub(running.len());
+                run.tasks_to_start(slots, running).into_iter().take(room).collect()
             };
-            let is_open = |subject: &Subject| run.open_attempts().any(|open| open.subject == *subject);
-            let spent = due.iter().find(|it| run.exhausted(it, settings.task_attempts.0) && !is_open(it));
-            let Some(subject) = spent.cloned() else { return Ok(due) };
             drop(run);
-            self.record(Event::Blocked { subject })?;
+            if !due.iter().try_fold(false, |any, subject| self.block_if_spent(subject).map(|it| any || it))? {
+                return Ok(due);
+            }
         }
+    }
+
+    fn block_if_spent(&self, subject: &Subject) -> Result<bool> {
+        let run = self.run();
+        let is_spent = run.exhausted(subject, self.settings().task_attempts.0)
+            && run.tasks_of(subject.keys()).any(TaskState::is_open)
+            && run.open_attempts().all(|open| open.subject != *subject);
+        drop(run);
+        self.record_all(is_spent.then(|| Event::Blocked { subject: subject.clone() })).map(|()| is_spent)
+    }
+
+    /// How many calls can hold a reservation at once.
+    fn affordable(&self) -> usize {
+        let settings = self.settings();
+        ((settings.max_cost_usd.0 - self.run().charged_usd()) / settings.max_call_cost_usd.0).ceil() as usize
     }
 
     pub(in crate::flow) fn slots(&self) -> usize {
@@ -87,7 +103,7 @@ impl Driver {
 
     /// Says where several slots will not do what the user may expect.
     fn mind_slots(&self) {
-        let (run, settings, slots) = (self.run(), self.settings(), self.slots());
+        let (run, slots) = (self.run(), self.slots());
         if slots == 1 || run.open_tasks().count() < 2 {
             return;
         }
@@ -98,9 +114,8 @@ impl Driver {
             Order::Priorities => Some("stories of equal priority run together"),
         };
         guess.iter().for_each(|guess| tracing::warn!("the plan declares no dependencies, so {guess}"));
-        let affordable =
-            ((settings.max_cost_usd.0 - run.charged_usd()) / settings.max_call_cost_usd.0).ceil();
-        if affordable < slots.min(run.open_tasks().count()) as f64 && affordable > 0.0 {
+        let affordable = self.affordable();
+        if (1..slots.min(run.open_tasks().count())).contains(&affordable) {
             tracing::warn!(
                 "each call reserves AUTOPILOT_MAX_CALL_COST_USD, so what is left of AUTOPILOT_MAX_COST_USD lets only {affordable} run at once"
             );

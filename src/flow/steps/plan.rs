@@ -7,10 +7,13 @@ use crate::agent::prompt::Context;
 use crate::flow::driver::Driver;
 use crate::flow::preflight;
 use crate::gate::screen;
-use crate::model::{Event, Kind, Phase, Problem, Role, Source, Ticket, Wish};
+use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, Wish, text};
 use crate::process::{interrupt, secrets};
 use crate::report::progress;
 use crate::source::{markdown, read_plan};
+
+/// The planner is asked for milestones above about 15 tasks.
+const LARGE_DRAFT: usize = 20;
 
 impl Driver {
     pub(in crate::flow) async fn research(&self) -> Result<()> {
@@ -59,9 +62,14 @@ impl Driver {
         if self.run().phase >= Phase::ImplementDone {
             return self.plan_milestone().await;
         }
-        let Document { markdown } =
-            self.consult(self.question(Role::Plan, "ticket", self.brief().await?)).await?;
-        self.set_plan(markdown)?;
+        let (text, plan) = self.draft(self.brief().await?).await?;
+        if self.run().idea().is_some() && plan.tasks.len() > LARGE_DRAFT {
+            tracing::warn!(
+                "the draft has {} tasks at once; `autopilot plan --change` can ask for milestones",
+                plan.tasks.len()
+            );
+        }
+        self.set_plan(text)?;
         self.advance(Phase::PlanDone)?;
         self.pin_criteria()?;
         progress::criteria(&self.run());
@@ -73,9 +81,7 @@ impl Driver {
         let run = self.run();
         let milestone = run.plan.milestones.first().context("the plan has no further milestone")?;
         let context = Context { milestone: milestone.title.clone(), ..self.brief().await? };
-        let topic = format!("milestone-{}", run.grant);
-        let Document { markdown } = self.consult(self.question(Role::Plan, &topic, context)).await?;
-        let text = milestone.filled(&run.plan.text, &run.read_plan(), &read_plan(&markdown, "the plan")?);
+        let text = milestone.filled(&run.plan.text, &run.read_plan(), &self.draft(context).await?.1);
         if read_plan(&text, "the plan")?.tasks.len() <= run.tasks.len() {
             let problem = Problem::new(
                 Kind::Blocked,
@@ -90,6 +96,25 @@ impl Driver {
                 .into());
         }
         self.set_plan(text)
+    }
+
+    /// The planner's text, and what it reads as.
+    async fn draft(&self, context: Context) -> Result<(String, Plan)> {
+        // An answer that stopped the run is asked for anew with the next allowance, and any other never.
+        let topic = match self.run().idea() {
+            Some(_) => format!("{}-{}", self.run().grant, text::slug(&context.milestone)),
+            None => "ticket".into(),
+        };
+        let Document { markdown } = self.consult(self.question(Role::Plan, &topic, context)).await?;
+        let plan = read_plan(&markdown, "the plan")?;
+        if plan.rule == Rule::WholeFile && self.run().idea().is_some() {
+            let problem = Problem::new(
+                Kind::Blocked,
+                format!("the planner wrote no tasks, but this: {}", text::line(&markdown, 400)),
+            );
+            return Err(problem.hint("say more about what you want, or run the same command again").into());
+        }
+        Ok((markdown, plan))
     }
 
     fn set_plan(&self, text: String) -> Result<()> {

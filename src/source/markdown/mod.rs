@@ -66,7 +66,7 @@ pub(super) fn unordered(text: &str) -> Unordered {
     let outline = Outline::new(visible::lines(&lines));
     let (rule, mut found) = find(&outline);
     let ids = unique_ids(&found);
-    let Links { places, order, warnings } = links::read(&outline, rule, &mut found, &ids);
+    let Links { places, order, warnings } = links::read(&lines, &outline, rule, &mut found, &ids);
     let extents: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(ids.iter().cloned()).collect();
     let task = |(found, id): (&Found, String)| {
         let title = text::line(&found.title, TITLE_WIDTH);

@@ -92,7 +92,7 @@ pub fn is_optional(title: &str) -> bool {
 
 /// Whether a heading says nothing but that its tasks are optional.
 pub fn names_options(title: &str) -> bool {
-    pattern!("^(?:(?:optional|future)(?: (?:tasks|work|enhancements|improvements))?|nice to haves?)$")
+    pattern!("^(?:(?:optional|future)(?: (?:tasks|work|enhancements|improvements))?|nice to haves?|out of scope|non goals|open questions)$")
         .is_match(&lower_words(title))
 }
 
