@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::goal::Proposal;
 use crate::model::{Challenge, Mark, Probe, Raised, Resolution, ReviewPath, Role};
 use crate::source::read_plan;
 
@@ -141,6 +142,7 @@ macro_rules! with_type {
             Role::Visual => $function::<Sights>($($argument),*),
             Role::TestPlan => $function::<TestPlan>($($argument),*),
             Role::Verifier => $function::<TestResults>($($argument),*),
+            Role::Goal => $function::<Proposal>($($argument),*),
             Role::Master => $function::<Diagnosis>($($argument),*),
             Role::Fixer | Role::Inline => $function::<Fixes>($($argument),*),
         }
@@ -194,6 +196,18 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
         _ if text.is_some_and(|text| text.trim().is_empty()) => Err("`markdown` is empty".into()),
         Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
             Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
+        }
+        Role::Goal => {
+            let Proposal { archetype, terms, .. } =
+                serde_json::from_value(answer.clone()).unwrap_or_default();
+            let terms = terms.or(Default::default());
+            match archetype.loops() {
+                true if !terms.has_predicate() => Err(format!("{archetype} needs a `check` or a `metric`")),
+                true if terms.metric.is_some() && terms.direction.is_none() => {
+                    Err("a `metric` needs a `direction`".into())
+                }
+                _ => Ok(answer),
+            }
         }
         Role::TestPlan => {
             let steps = answer["steps"].as_array().map_or(&[][..], Vec::as_slice);

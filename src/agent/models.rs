@@ -17,7 +17,7 @@ enum Tier {
 fn tier(preset: Preset, role: Role) -> (Tier, bool) {
     use Tier::*;
     let [cheap, balanced, best] = match role {
-        Role::Plan => [(Middle, false), (Strong, true), (Strong, true)],
+        Role::Plan | Role::Goal => [(Middle, false), (Strong, true), (Strong, true)],
         Role::Worker | Role::Fixer | Role::Inline => [(Middle, false), (Strong, false), (Strong, true)],
         Role::Research => [(Light, false), (Middle, false), (Strong, false)],
         Role::Fetch | Role::Lessons => [(Light, false), (Light, false), (Middle, false)],

@@ -17,6 +17,7 @@ Examples:
   autopilot --dry-run docs/plan.md      see what that would do
   autopilot --parallel 3 prd.json       three stories at once
   autopilot plan 'a word counter'       draft a plan; then `plan accept`, and `start`
+  autopilot goal 'fix the tests'        keep going until a command proves it
   autopilot start ENG-123               a --full run in the background
   autopilot docs/plan.md --action pr    deliver a run that was held
 
@@ -25,7 +26,7 @@ The same command resumes a run, however it stopped.
 Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong usage, setting or input;
 3 blocked, out of budget, not delivered or refused; 130 interrupted.";
 
-/// Takes a ticket or a plan to a pull request. The agent proposes; the driver decides, and keeps the proof.
+/// Takes a ticket, a plan or a goal to a pull request. The agent proposes; the driver decides, and keeps the proof.
 #[derive(Parser)]
 #[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
 #[command(
@@ -113,6 +114,8 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", conflicts_with = "words", allow_hyphen_values = true)]
         change: Option<String>,
     },
+    /// Keep going until a command proves a goal
+    Goal(Box<super::goal::Goal>),
     /// Start a --full run in the background, once its checks have passed. With no input, the accepted draft
     Start(Run),
     /// Stop a run after its present attempt
@@ -213,7 +216,7 @@ pub enum Shell {
     Fish,
 }
 
-fn named<T>() -> impl TypedValueParser<Value = T>
+pub fn named<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {

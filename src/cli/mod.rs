@@ -5,6 +5,7 @@ mod background;
 mod clean;
 mod demo;
 mod doctor;
+mod goal;
 mod inspect;
 mod menu;
 mod plan;
@@ -73,6 +74,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Demo { keep } => return demo::demo(keep, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,
         Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
+        Command::Goal(args) => return goal::goal(*args, &common).await,
         Command::Start(run) => return background::start(run, &common).await,
         Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,
         Command::Step { step } => return verbs::step(step, &common).await,

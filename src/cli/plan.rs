@@ -102,15 +102,20 @@ fn idea(here: &Path, words: &[String]) -> Result<Input, Problem> {
         return Err(Problem::usage(format!("{}: no such file", text::line(&said, 200)))
             .hint("name a file, or say what you want in words"));
     } else {
-        (said.clone(), said.split_whitespace().take(NAME_WORDS).collect::<Vec<_>>().join(" "))
+        (said.clone(), said)
     };
     if text.trim().is_empty() || text.len() > IDEA_LIMIT {
         return Err(
             Problem::usage("the idea is empty, or too long").hint("say what you want in a few pages at most")
         );
     }
-    let name = Some(text::slug(text::head(&secrets::mask(&name), 40))).filter(|name| !name.is_empty());
-    Ok(Input::Idea { name: name.unwrap_or("idea".into()), text: secrets::mask(text.trim()).into() })
+    Ok(Input::Idea { name: name_for(&name, "idea"), text: secrets::mask(text.trim()).into() })
+}
+
+/// A run's name, from the first of `words`.
+pub fn name_for(words: &str, otherwise: &str) -> String {
+    let opening = secrets::mask(words).split_whitespace().take(NAME_WORDS).collect::<Vec<_>>().join(" ");
+    Some(text::slug(text::head(&opening, 40))).filter(|name| !name.is_empty()).unwrap_or(otherwise.into())
 }
 
 /// The repository here. A new project gets one, and a first commit for the run to start from.

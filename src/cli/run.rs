@@ -8,6 +8,7 @@ use crate::config::{self, Mode};
 use crate::flow::{Finish, Options, Request};
 use crate::model::Problem;
 use crate::process::interrupt;
+use crate::report::preview::Preview;
 use crate::report::{status, terminal};
 use crate::source::Input;
 use crate::store::Store;
@@ -36,11 +37,21 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         return Err(problem.hint("give a plan file or a ticket, or name a run to resume with --name").into());
     }
     let settings = super::load_settings(&repo).await?;
+    let options = Options { name: common.name.clone().or(loop_name), ..options(&args, common) };
+    let request = Request::new(repo, settings, input, options).await?;
+    if args.dry_run {
+        return show(&request.preview().await?, common).map(|()| 0);
+    }
+    interrupt::listen()?;
+    report(&request.drive(super::background::report_started).await?, common)
+}
+
+pub fn options(args: &Run, common: &Common) -> Options {
     let mode = [(args.full, Mode::Full), (args.interactive, Mode::Interactive)]
         .into_iter()
         .find(|(given, _)| *given);
-    let options = Options {
-        name: common.name.clone().or(loop_name),
+    Options {
+        name: common.name.clone(),
         mode: mode.map(|(_, mode)| mode),
         action: args.action,
         from: args.from,
@@ -50,19 +61,15 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         managed: args.managed,
         state: config::state_folder(),
         ..Options::default()
-    };
-    let request = Request::new(repo, settings, input, options).await?;
-    if args.dry_run {
-        let preview = request.preview().await?;
-        if common.json {
-            terminal::answer_json(&preview.json())?;
-        } else {
-            terminal::answer(&preview.text());
-        }
-        return Ok(0);
     }
-    interrupt::listen()?;
-    report(&request.drive(super::background::report_started).await?, common)
+}
+
+pub fn show(preview: &Preview, common: &Common) -> Result<()> {
+    if common.json {
+        return terminal::answer_json(&preview.json());
+    }
+    terminal::answer(&preview.text());
+    Ok(())
 }
 
 /// The name and path of `~/<name>.loop.md`, if `word` is that path, or that name and no file or ticket.
@@ -84,7 +91,10 @@ pub fn report(finish: &Finish, common: &Common) -> Result<u8> {
     if common.json {
         terminal::answer_json(&status::json(&finish.run, None))?;
     } else if finish.exit_code == 0 {
-        terminal::answer(&summary);
+        let report = finish.run.goal.as_ref().and_then(|goal| goal.report.as_ref());
+        terminal::answer(
+            &report.map_or(summary.clone(), |report| format!("{}\n\n{summary}", report.trim_end())),
+        );
     }
     Ok(finish.exit_code)
 }

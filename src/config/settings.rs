@@ -152,7 +152,7 @@ settings! {
     "Limits" {
         /// Attempts at one task before it is blocked. Starting the run again grants as many more.
         task_attempts: Within<1, 1000> = "3",
-        /// Attempts in the whole run, across starts. Default: twice the tasks, and at least 20.
+        /// Attempts in the whole run, across starts. Default: twice the tasks, at least 20, and a goal's cycles.
         max_passes: Option<Within<1, 1_000_000>> = "",
         /// Dollars for the whole run, across starts.
         max_cost_usd: Usd = "50",

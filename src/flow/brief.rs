@@ -8,8 +8,10 @@ use super::driver::Driver;
 use super::{plan_file, runtime};
 use crate::agent::prompt::{Context, Diff, Previous};
 use crate::config::ReviewMode;
-use crate::model::{Attempt, Depth, Finding, Run, Status, Step, Subject, Ticket, Verdict, text};
+use crate::model::{Attempt, Depth, Finding, Run, Status, Step, Subject, Task, Ticket, Verdict, text};
+use crate::report::goal;
 
+const RECALLED_CYCLES: usize = 25;
 const PATCH_LIMIT: usize = 160_000;
 /// How many tasks on each side of a worker's own are listed, so that a prompt does not grow with the plan.
 const OUTLINE_REACH: usize = 12;
@@ -34,9 +36,11 @@ impl Driver {
             self.plan_files(&run.head).await?,
         ]
         .concat();
+        let scope = run.goal.as_ref().and_then(|goal| Some(goal.aim.as_ref()?.terms.scope()));
         Ok(Context {
             identifier: run.identifier().into(),
-            idea: run.idea().unwrap_or_default().into(),
+            idea: run.idea().or(run.goal.as_ref().map(|goal| &*goal.text)).unwrap_or_default().into(),
+            standing: standing(&run).unwrap_or_default(),
             ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
             images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
             instructions,
@@ -46,7 +50,10 @@ impl Driver {
             goal: run.plan.preamble.trim().into(),
             verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
             test_concurrency: settings.test_concurrency.0,
-            allowed_paths: settings.allowed_paths.patterns.clone(),
+            allowed_paths: scope
+                .filter(|scope| !scope.is_empty())
+                .unwrap_or(&settings.allowed_paths.patterns)
+                .into(),
             locked_paths: locked
                 .into_iter()
                 .filter(|path| !run.is_waived(&format!("locked:{path}")))
@@ -65,6 +72,9 @@ impl Driver {
                 let due = run.criteria_of(keys).into_iter().filter(|own| !own.waived && !own.left_to_user);
                 context.criteria = due.map(|criterion| criterion.to_string()).collect();
             }
+            Subject::Cycle { .. } => {
+                context.tasks = vec![Task { body: run.plan.text.clone(), ..Task::default() }];
+            }
             Subject::Findings { .. } => context.open = run.review.open().cloned().collect(),
             Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
             Subject::FinalGate { failure, .. } => {
@@ -81,6 +91,11 @@ impl Driver {
         let mut context = self.brief_subject(&attempt.subject).await?;
         if !attempt.subject.keys().is_empty() {
             self.add_for_worker(attempt, &mut context).await?;
+        }
+        if let (Subject::Cycle { hop }, Some(goal)) = (&attempt.subject, &self.run().goal) {
+            (context.template, context.writes_tests) = (format!("hop-{hop}"), goal.awaits_tests());
+            context.test_results = goal.best.as_ref().map(|best| best.output.clone()).unwrap_or_default();
+            context.journal = goal::tried(goal, RECALLED_CYCLES);
         }
         let previous = self.run().last_failure(&attempt.subject).map(|last| {
             let (kept, reason) =
@@ -196,6 +211,23 @@ impl Driver {
             .collect();
         Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })
     }
+}
+
+fn standing(run: &Run) -> Option<String> {
+    let own = run.goal.as_ref()?;
+    let (aim, start, best) = (own.aim.as_ref()?, own.start.as_ref()?, own.best.as_ref()?);
+    let guard = aim
+        .terms
+        .guard
+        .as_ref()
+        .map(|guard| format!("\nThis has to go on passing: `{guard}`"))
+        .unwrap_or_default();
+    Some(format!(
+        "Done when {}.{guard}\nAt the start: {}\nThe best so far: {}",
+        aim.predicate(),
+        goal::reading(run, start),
+        goal::reading(run, best)
+    ))
 }
 
 fn outline(run: &Run, own: &[String]) -> String {

@@ -105,7 +105,7 @@ impl Driver {
         self.recall(self.run().passed(command, tree)?.id)
     }
 
-    fn recall(&self, id: usize) -> Option<Checked> {
+    pub(super) fn recall(&self, id: usize) -> Option<Checked> {
         let measure = serde_json::from_slice(&std::fs::read(self.store.results(id)).ok()?).ok()?;
         Some(Checked { id, measure, output: String::new() })
     }
@@ -169,7 +169,9 @@ impl Driver {
                 continue;
             }
             let checked = self.check_commit(&base, command, Purpose::Baseline).await?;
-            if let Some(flaw) = self.flaw(command, &base, &checked).await?
+            // A goal may be there to mend just that.
+            if self.run().goal.is_none()
+                && let Some(flaw) = self.flaw(command, &base, &checked).await?
                 && (head == base
                     || self
                         .flaw(command, &head, &self.check_commit(&head, command, Purpose::Baseline).await?)
@@ -189,7 +191,9 @@ impl Driver {
             self.record_all((head == base).then_some(standard))?;
             self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
             let failing: Vec<&String> = checked.measure.with(TestStatus::Failed).collect();
-            if failing.is_empty() && !checked.measure.is_green() {
+            if self.run().goal.is_some() {
+                continue;
+            } else if failing.is_empty() && !checked.measure.is_green() {
                 tracing::warn!(
                     "the project has no tests yet, and the verify command {}; it has to pass by the last task",
                     ended(checked.measure.exit)

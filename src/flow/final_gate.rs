@@ -10,7 +10,7 @@ use crate::gate::check::Ran;
 use crate::gate::ratchet::Bar;
 use crate::gate::trial::{Demand, Held, Trial};
 use crate::git::Checkout;
-use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Subject, text};
+use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Step, Subject, text};
 use crate::process::secrets;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,14 @@ impl Driver {
     pub(super) async fn final_gate(&self) -> Result<()> {
         if self.run().valid_pass().is_none() {
             self.record(Event::FinalGatePassed { pass: self.pass(Stage::Final).await? })?;
+        }
+        self.confirm_goal().await?;
+        if self.run().next() == Some(Step::Implement) {
+            let problem = Problem::new(
+                Kind::NotDelivered,
+                "the goal is no longer met, after a change that came after the review",
+            );
+            return Err(problem.hint("run the same command again to go on with its cycles").into());
         }
         Ok(())
     }
@@ -95,6 +103,12 @@ impl Driver {
                 tolerant,
             }));
         }
+        let demand = |(label, command): (&str, &String)| Demand {
+            label: label.into(),
+            command: command.clone(),
+            tolerant: false,
+        };
+        others.extend(run.goal_demands().into_iter().map(demand));
         others.retain(|_| stage == Stage::Final);
         Ok((Trial { verify: commands.verify, bar, others }, baseline.map(|base| base.id)))
     }

@@ -10,7 +10,7 @@ use super::driver::{Driver, Leavings};
 use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::{Job, secrets};
 use crate::report::receipt::Receipt;
-use crate::report::{metrics, terminal};
+use crate::report::{goal, metrics, terminal};
 use crate::store;
 
 pub struct Finish {
@@ -89,6 +89,9 @@ impl Driver {
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {
+        goal::files(run)
+            .into_iter()
+            .try_for_each(|(name, content)| store::replace(&self.own_file(&name), content))?;
         store::replace(&self.own_file("HANDOVER.md"), Receipt::read(&self.repo, run).await?.markdown())
     }
 

@@ -29,13 +29,14 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
             let (name, slug) = (ticket.identifier.to_lowercase(), ticket.slug.as_deref().map(text::slug));
             (Source::Ticket(ticket), name, slug, None)
         }
+        Some(Input::Goal { name, text }) => (Source::Goal { text }, name, None, None),
         Some(Input::Idea { name, text }) => (Source::Idea { text }, name, None, None),
         Some(Input::Plan(file)) => {
             let top = file.path.ancestors().find(|top| repo.has_checkout_at(top));
             let key = top.and_then(|top| file.path.strip_prefix(top).ok()).unwrap_or(&file.path).to_owned();
             // From inside a run's worktree, its copy of the plan means that run.
             if let Some((store, run)) = top.and_then(|top| Store::at(repo, top)).filter(|_| name.is_none())
-                && (key.starts_with(".autopilot")
+                && (key == Path::new(".autopilot/plan.md")
                     || matches!(&run.source, Some(Source::Plan { key: own, .. }) if *own == key))
             {
                 return existing((store, run));
@@ -90,7 +91,7 @@ pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool
             };
             own == key && (run.tasks.is_empty() || file.is_none_or(continues))
         }
-        (Some(own @ Source::Idea { .. }), _) => own == source,
+        (Some(own @ (Source::Idea { .. } | Source::Goal { .. })), _) => own == source,
         _ => false,
     }
 }

@@ -10,6 +10,7 @@ use super::driver::{Driver, Leavings};
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
+use crate::gate::change::{Change, is_test_path};
 use crate::gate::flags::Survey;
 use crate::gate::rules::{self, Rules};
 use crate::gate::{self, scripts, trial};
@@ -85,6 +86,7 @@ impl Driver {
             Subject::Tasks { keys } => {
                 work.status == Some(WorkStatus::Unchanged) || self.run().tasks_of(keys).all(|task| task.redo)
             }
+            Subject::Cycle { .. } => false,
             _ if end.answer.is_none() => {
                 return Ok(Verdict::Rejected(Rejection::new("the fixer gave no valid answer", &end.detail)));
             }
@@ -150,6 +152,7 @@ impl Driver {
         self.set_up(checkout).await?.map_or(Ok(()), Err)?;
         let (mut acceptance, results) = self.ratchet(attempt, &candidate, &survey, declared).await?;
         self.own_criteria(attempt, &committed).await?;
+        self.weigh(attempt, &candidate, &survey).await?;
         acceptance.flags.extend(survey.flags);
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
             self.reset(&candidate, &committed, Leavings::Discard).await?;
@@ -178,11 +181,18 @@ impl Driver {
             locked: &settings.locked_paths,
             scripts: &locked_scripts,
         };
+        let (scope, none) = (self.scope_for(&attempt.subject), Default::default());
+        let in_scope = Rules { allowed: &scope, locked: &none, scripts: &[] };
+        // A scope names the source to improve, and no change is complete without its tests.
+        let is_free =
+            |change: &Change| scope.is_empty() || (change.old.is_none() && is_test_path(change.path()));
         let conflicts = if let Subject::Conflict { paths, .. } = &attempt.subject { &paths[..] } else { &[] };
         let (mut violations, mut survey) = (Vec::new(), Survey::default());
         gate::each_change(&self.repo, before, tree, |change| {
             if !own.iter().any(|path| path == change.path()) {
-                violations.extend(rules.check(change));
+                let broken = rules.check(change);
+                let is_otherwise_fine = broken.is_empty() && !is_free(change);
+                violations.extend(if is_otherwise_fine { in_scope.check(change) } else { broken });
                 survey.add(change, &scripts);
             }
         })
@@ -204,7 +214,7 @@ impl Driver {
         let commands = [&run.commands.verify, &run.commands.task_verify, &run.commands.demo];
         let mut all: Vec<String> =
             commands.into_iter().flatten().flat_map(|command| scripts::run_by(command)).collect();
-        let mut locked = Vec::new();
+        let mut locked = self.locked_by_goal().await?;
         for path in &all {
             let content = self.repo.file(&run.base.commit, path).await?;
             if content.is_some_and(|content| scripts::is_own_shell_script(path, &content))
@@ -289,6 +299,13 @@ impl Driver {
             }
             Subject::Findings { cycle, .. } => {
                 self.commit_message(&format!("review-{cycle}"), "Fix review findings")
+            }
+            Subject::Cycle { .. } => {
+                let n = run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1;
+                self.commit_message(
+                    &format!("cycle-{n}"),
+                    &format!("{} (cycle {n})", text::line(&run.title(), 60)),
+                )
             }
             Subject::Conflict { .. } => self.merge_message(),
             Subject::FinalGate { .. } => {

@@ -20,6 +20,7 @@ mod import;
 mod judge;
 mod local_merge;
 mod managed;
+mod measure;
 mod opening;
 mod plan_file;
 pub mod preflight;
@@ -113,10 +114,15 @@ impl Driver {
         match step {
             Step::Worktree => self.make_worktree().await?,
             Step::Research => self.research().await?,
+            Step::Plan if self.run().goal.is_some() => self.take_aim().await?,
             Step::Plan => self.plan().await?,
             Step::PlanCheckpoint => return self.plan_checkpoint().await,
+            Step::Implement if self.run().goal.is_some() => self.pursue().await?,
             Step::Implement => self.implement().await?,
-            Step::Review => self.review().await?,
+            Step::Review => {
+                self.review().await?;
+                self.confirm_goal().await?;
+            }
             Step::Visual => self.verify_visually().await?,
             Step::ReviewCheckpoint => return self.review_checkpoint().await,
             Step::Verify => self.verify().await?,

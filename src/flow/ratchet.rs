@@ -15,10 +15,9 @@ use crate::model::{
 
 /// The command that judges an attempt at `subject`.
 fn command_for<'a>(commands: &'a Commands, subject: &Subject) -> Option<&'a String> {
-    let quick = commands
-        .task_verify
-        .as_ref()
-        .filter(|_| matches!(subject, Subject::Tasks { .. } | Subject::Findings { .. }));
+    let quick = commands.task_verify.as_ref().filter(|_| {
+        matches!(subject, Subject::Tasks { .. } | Subject::Cycle { .. } | Subject::Findings { .. })
+    });
     quick.or(commands.verify.as_ref())
 }
 
@@ -56,10 +55,14 @@ impl Driver {
         let before = self.standard_for(&attempt.subject).await?;
         let mut after = self.check(self.checkout()?, command, &tree, Purpose::Attempt).await?;
         let own = if let Subject::Tasks { keys } = &attempt.subject { keys.len() } else { usize::MAX };
+        let is_cycle = matches!(attempt.subject, Subject::Cycle { .. });
+        let owes_tests =
+            self.run().goal.as_ref().is_some_and(|goal| goal.awaits_tests() || goal.tests.is_some());
         let facts = Facts {
             adds_tests: survey.adds_tests(),
             only_adds_tests: survey.only_adds_tests(),
-            tasks_remain: self.run().open_tasks().count() > own,
+            tasks_remain: self.run().open_tasks().count() > own || (is_cycle && owes_tests),
+            may_stay_broken: is_cycle,
             in_debt: self.run().in_debt,
             declared: declared.is_some(),
             standard_is_broken: before.measure.ran_tests()
@@ -95,7 +98,7 @@ impl Driver {
         let acceptance = match ruling {
             Ruling::Broken => return Err(self.broken_environment(command, &after.output).into()),
             Ruling::Failing(reason) | Ruling::Rejected(reason) => {
-                return Err(Rejection::new(reason, after.output).into());
+                return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
             }
             Ruling::Red => {
                 let is_readable = after.measure.ran_tests() && is.failed > 0 && is.passed >= was.passed;

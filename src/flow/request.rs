@@ -11,6 +11,7 @@ use crate::agent::{Agent, models};
 use crate::config::{Implement, Mode, Settings, detect};
 use crate::gate::check::usual_reports;
 use crate::git::{Remote, Repo};
+use crate::model::goal::Asked;
 use crate::model::{Action, Base, Commands, Depth, Event, Kind, Problem, Run, Step, TicketRef};
 use crate::process::secrets;
 use crate::report::preview::Preview;
@@ -30,6 +31,9 @@ pub struct Options {
     pub managed: bool,
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
+    pub asked: Option<Asked>,
+    /// Every how many cycles a goal's trend is shown; `Some(None)` leaves that to the goal.
+    pub evals: Option<Option<u32>>,
     /// Where the records go that belong to no repository.
     pub state: Option<PathBuf>,
 }
@@ -77,6 +81,12 @@ impl Request {
             }
         }
         Ok(Self { repo, remote, settings, options, prompts, target })
+    }
+
+    /// The request that goes no further than `last`.
+    pub fn until(mut self, last: Step) -> Self {
+        self.options.until = Some(last);
+        self
     }
 
     /// The request for one step of `run`, taken as the run was started.
@@ -174,6 +184,8 @@ pub(super) fn action(settings: &Settings, run: &Run, has_remote: bool) -> Action
     match run.action {
         Some(Action::Merge) => Action::Merge,
         _ if !has_remote => Action::Hold,
+        // A goal is never shipped unasked.
+        None if run.goal.is_some() => Action::Hold,
         named => named.unwrap_or(settings.default_action),
     }
 }

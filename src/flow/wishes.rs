@@ -44,6 +44,10 @@ impl Request {
             None => events.extend(edited),
         }
         events.extend(self.answer_to_draft(run)?);
+        if let Some((goal, asked)) = run.goal.as_ref().zip(self.options.asked.clone()) {
+            let asked = asked.or(goal.asked.clone());
+            events.extend((asked != goal.asked).then_some(Event::GoalAsked { asked }));
+        }
         let action = self.options.action.filter(|action| run.action != Some(*action));
         events.extend(action.map(|action| Event::ActionChosen { action }));
         let mut future = run.clone();
@@ -149,6 +153,7 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
     let is_edit = |text: &String| {
         !text.trim().is_empty()
             && !run.tasks.is_empty()
+            && run.goal.is_none()
             && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
     };
     let Some(text) = text.filter(is_edit) else { return Ok(None) };

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::goal::{Hop, Move};
 use super::{Removal, Resolution, Role, Run};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
@@ -10,6 +11,8 @@ use super::{Removal, Resolution, Role, Run};
 pub enum Subject {
     /// Tasks, by their keys.
     Tasks { keys: Vec<String> },
+    /// One cycle of a goal.
+    Cycle { hop: Hop },
     /// The findings that are open in this cycle.
     Findings { cycle: u32, by: Fixing },
     /// A merge of `base` that git could not finish. `tree` has the conflict markers.
@@ -39,6 +42,8 @@ pub struct Rejection {
     pub restore: Vec<String>,
     /// What a person could waive to allow it.
     pub waivable: Vec<String>,
+    /// Something that worked before no longer does.
+    pub broke: bool,
 }
 
 impl Rejection {
@@ -169,7 +174,7 @@ impl Subject {
 
     pub fn role(&self) -> Role {
         match self {
-            Self::Tasks { .. } => Role::Worker,
+            Self::Tasks { .. } | Self::Cycle { .. } => Role::Worker,
             Self::Findings { by: Fixing::Inline, .. } => Role::Inline,
             _ => Role::Fixer,
         }
@@ -180,6 +185,7 @@ impl Subject {
         match (self, other) {
             (Self::Conflict { base, .. }, Self::Conflict { base: other, .. }) => base == other,
             (Self::FinalGate { early, .. }, Self::FinalGate { early: other, .. }) => early == other,
+            (Self::Cycle { .. }, Self::Cycle { .. }) => true,
             _ => self == other,
         }
     }
@@ -240,7 +246,8 @@ impl Run {
         match &last.verdict {
             Some(Verdict::CutShort { .. }) => return Some(last.n),
             Some(Verdict::Rejected(rejection)) if is_waived(&rejection.waivable) => return Some(last.n),
-            _ if last.grant != self.grant => return None,
+            // An idea that did not gain is not worth a repair.
+            _ if last.grant != self.grant || matches!(subject, Subject::Cycle { .. }) => return None,
             _ => {}
         }
         let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
@@ -262,6 +269,7 @@ impl Run {
                 Subject::Tasks { keys } => self.are_due(keys),
                 Subject::Findings { by: Fixing::Inline, .. } => self.review.open().next().is_some(),
                 Subject::Findings { .. } => self.review.has_serious(),
+                Subject::Cycle { .. } => matches!(self.goal_move(), Some(Move::Attempt(_))),
                 Subject::Conflict { .. } | Subject::FinalGate { .. } => true,
             }
     }

@@ -95,6 +95,8 @@ impl Run {
     }
 
     pub fn pass_cap(&self, setting: Option<u32>) -> usize {
-        setting.map_or((self.tasks.len() * 2).max(20), |cap| cap as usize)
+        let cycles =
+            self.goal.as_ref().and_then(|goal| goal.aim.as_ref()).map_or(0, |aim| aim.max_cycles as usize);
+        setting.map_or(cycles + (self.tasks.len() * 2).max(20), |cap| cap as usize)
     }
 }

@@ -27,6 +27,7 @@ pub enum Role {
     TestPlan,
     Verifier,
     Master,
+    Goal,
 }
 
 impl Role {

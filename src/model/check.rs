@@ -35,6 +35,10 @@ pub enum Purpose {
     Bite,
     #[strum(to_string = "final gate")]
     FinalGate,
+    #[strum(to_string = "guard")]
+    Guard,
+    #[strum(to_string = "metric")]
+    Metric,
     #[strum(to_string = "test plan")]
     TestPlan,
     #[strum(to_string = "on the local base")]
@@ -44,7 +48,7 @@ pub enum Purpose {
 impl Purpose {
     /// Whether an earlier pass on the same tree will do.
     pub fn allows_reuse(self) -> bool {
-        matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::Bite)
+        matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::Bite | Self::Guard)
     }
 }
 

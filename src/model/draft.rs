@@ -35,7 +35,9 @@ impl Run {
 
     /// Whether it has a draft that the user has yet to accept. One that a redraft failed to replace counts.
     pub fn has_waiting_draft(&self) -> bool {
-        self.has_step(super::Step::Plan) && !self.tasks.is_empty() && self.phase < super::Phase::PlanApproved
+        (self.is_ticket() || self.idea().is_some())
+            && !self.tasks.is_empty()
+            && self.phase < super::Phase::PlanApproved
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::goal::{Asked, Proposal, Reading};
 use super::{
     Action, Bite, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, Outcome,
     Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
@@ -64,6 +65,28 @@ pub enum Event {
         text: String,
         plan: Plan,
         file_sum: Option<u32>,
+    },
+    /// All that the user has said of a goal beside its text.
+    GoalAsked {
+        asked: Asked,
+    },
+    GoalProposed {
+        proposal: Proposal,
+    },
+    GoalReported {
+        markdown: String,
+    },
+    /// The head, in the worktree. The first is round 0.
+    Measured {
+        reading: Reading,
+    },
+    MeasuredAfresh {
+        reading: Reading,
+    },
+    /// The open attempt's candidate. `tests` are its acceptance tests' files.
+    AttemptMeasured {
+        reading: Reading,
+        tests: Vec<String>,
     },
     ChangesRequested {
         text: String,
@@ -207,6 +230,9 @@ pub enum Source {
     },
     /// What the user wants, in their own words.
     Idea {
+        text: String,
+    },
+    Goal {
         text: String,
     },
 }

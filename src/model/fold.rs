@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::goal::Goal;
 use super::{
     Action, Attempt, Call, Ending, Event, Fixing, Found, Origin, Outcome, Phase, Place, Plan, PlanText,
-    ReviewEvent, Run, Standard, Start, Step, Subject, TaskState, Verdict, draft,
+    ReviewEvent, Run, Source, Standard, Start, Step, Subject, TaskState, Verdict, draft,
 };
 
 impl Run {
@@ -15,6 +16,10 @@ impl Run {
         (self.seq, self.updated_at, self.pause) = (self.seq + 1, at, None);
         match event {
             Event::Created { name, source, worktree, branch, base, found } => {
+                if let Source::Goal { text } = &source {
+                    self.goal = Some(Goal { text: text.clone(), ..Goal::default() });
+                    self.plan.title = text.lines().next().map(String::from);
+                }
                 (self.name, self.source, self.worktree, self.branch) = (name, Some(source), worktree, branch);
                 (self.head, self.base) = (base.commit.clone(), base);
                 found.into_iter().for_each(|found| self.import(*found));
@@ -52,6 +57,17 @@ impl Run {
             }
             Event::Researched { markdown } => self.research = Some(markdown),
             Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
+            Event::GoalAsked { asked } => self.aim(|goal| goal.asked = asked),
+            Event::GoalProposed { proposal } => self.aim(|goal| goal.proposal = Some(proposal)),
+            Event::GoalReported { markdown } => self.with_goal(|goal| goal.report = Some(markdown)),
+            Event::AttemptMeasured { reading, tests } => {
+                self.with_goal(|goal| goal.pending = Some((reading, tests)))
+            }
+            Event::Measured { reading } => self.with_goal(|goal| {
+                goal.start.get_or_insert(reading.clone());
+                goal.best = Some(reading);
+            }),
+            Event::MeasuredAfresh { reading } => self.measured_afresh(reading),
             Event::ChangesRequested { text } => {
                 self.change_requests.push(text);
                 self.rewind(Phase::ResearchDone);
@@ -97,7 +113,10 @@ impl Run {
                 });
                 self.unsettled = true;
             }
-            Event::AttemptJudged { attempt, verdict } => self.judge(attempt, verdict),
+            Event::AttemptJudged { attempt, verdict } => {
+                self.judge(attempt, verdict);
+                self.close_cycle(attempt);
+            }
             Event::Blocked { subject } => self.blocked.push(subject),
             Event::PlanTicked { splice } => splice.apply(&mut self.plan.text),
             Event::Condensed { lessons, entries } => self.journal.condense(&lessons, entries),
@@ -177,7 +196,7 @@ impl Run {
         }
     }
 
-    fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
+    pub(super) fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
         let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
         let keys = plan.keys();
         let milestones = if self.idea().is_some() { draft::milestones(&text, &plan) } else { Vec::new() };
@@ -219,7 +238,7 @@ impl Run {
         self.rewind(phase);
     }
 
-    fn rewind(&mut self, phase: Phase) {
+    pub(super) fn rewind(&mut self, phase: Phase) {
         if phase < Phase::ResearchDone {
             self.ticket = None;
         }
@@ -298,7 +317,7 @@ impl Run {
                     }
                 }
                 Subject::Conflict { base, .. } => self.base.commit.clone_from(base),
-                Subject::FinalGate { .. } => {}
+                Subject::Cycle { .. } | Subject::FinalGate { .. } => {}
             }
             if let Some(commit) = &acceptance.commit {
                 self.head.clone_from(commit);

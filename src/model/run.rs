@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use strum::VariantArray;
 
 use super::draft::Milestone;
+use super::goal::Goal;
 use super::{
     Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
     Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop,
@@ -37,6 +38,7 @@ pub struct Run {
     pub research: Option<String>,
     pub plan: PlanText,
     pub tasks: Vec<TaskState>,
+    pub goal: Option<Goal>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
     pub calls: Vec<Call>,
@@ -149,7 +151,9 @@ impl Run {
     pub fn has_step(&self, step: Step) -> bool {
         match step {
             Step::Research => self.is_ticket(),
-            Step::Plan | Step::PlanCheckpoint => self.is_ticket() || self.idea().is_some(),
+            Step::Plan | Step::PlanCheckpoint => {
+                self.is_ticket() || self.idea().is_some() || self.goal.is_some()
+            }
             Step::Visual => !self.skips_visual,
             Step::Verify => self.verify != Depth::Off,
             _ => true,

@@ -25,6 +25,9 @@ impl Preview {
         let workers = if self.settings.implement == Implement::Whole { open.min(1) } else { open };
         let needs_fetch = self.run.ticket.is_none() && !self.settings.given.contains_key("LINEAR_API_KEY");
         let reviews = usize::from(open > 0 || self.run.head != self.run.base.commit);
+        if let Some(goal) = &self.run.goal {
+            return Vec::from_iter(goal.aim.is_none().then_some((Role::Goal, 1)));
+        }
         let all = [
             (Step::Research, Role::Fetch, usize::from(needs_fetch)),
             (Step::Research, Role::Research, 1),
@@ -61,6 +64,7 @@ impl Preview {
             "steps": self.steps,
             "rule": run.plan.rule,
             "parallel": self.slots,
+            "goal": run.goal.as_ref().and_then(|goal| goal.aim.as_ref()),
             "tasks": run.tasks.iter().zip(run.needs(self.slots)).map(task).collect::<Vec<_>>(),
             "criteria": run.criteria().iter().map(|own| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()})).collect::<Vec<_>>(),
             "agent": run.models.agent,
@@ -86,6 +90,9 @@ impl Preview {
             ("Cap", format!("${:.2}", self.settings.max_cost_usd.0)),
         ];
         let mut shown = table::aligned(facts.map(|(name, value)| [name.into(), value]));
+        if run.goal.is_some() {
+            return format!("{}\n{shown}", super::goal::banner(run, &self.settings, self.action));
+        }
         if !run.tasks.is_empty() {
             let (count, listed) = (text::count(run.tasks.len(), "task"), tasks(run, self.slots, usize::MAX));
             shown += &format!("\n{count}, read as {}, {}:\n{listed}", run.plan.rule, order(run));

@@ -1,10 +1,10 @@
 //! A line for each event that a person watching would want to see.
 
 use super::terminal::{self, Tone};
-use super::{clock, preview};
+use super::{clock, goal, preview};
 use crate::model::{
-    Attempt, CallEnd, Ending, Event, Finding, Mark, Plan, ReviewEvent, ReviewPath, Run, Spend, Step, Subject,
-    Verdict, ended, text,
+    Attempt, CallEnd, Ending, Event, Finding, Mark, Plan, Purpose, ReviewEvent, ReviewPath, Run, Spend, Step,
+    Subject, Verdict, ended, text,
 };
 
 pub fn step(run: &Run, step: Step) {
@@ -23,7 +23,7 @@ pub fn event(run: &Run, event: &Event) {
     if let Event::CallStarted { call } = event {
         terminal::place(&place(run));
         terminal::doing(&call.role.to_string(), "starting");
-    } else if let Event::CallEnded { .. } = event {
+    } else if let Event::CallEnded { .. } | Event::AttemptJudged { .. } = event {
         terminal::place(&place(run));
         terminal::doing("driver", "checking");
     }
@@ -35,6 +35,9 @@ fn place(run: &Run) -> String {
     let only = run.open_attempt().filter(|attempt| !attempt.parallel).map(|attempt| attempt.subject.keys());
     let at = only.and_then(|keys| run.tasks.iter().position(|state| keys.contains(&state.key)));
     let detail = match (step, at) {
+        (Step::Implement, None) if run.goal.is_some() => {
+            goal::best(run).map(|best| format!(" · {best}")).unwrap_or_default()
+        }
         (Step::Implement, Some(index)) => format!(" · task {} of {}", index + 1, run.tasks.len()),
         (Step::Implement, None) => format!(" · {done} of {} done", run.tasks.len()),
         (Step::Review, _) if run.review.cycle() > 0 => format!(" · cycle {}", run.review.cycle()),
@@ -81,6 +84,16 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         Event::BaseMerged { base, commit } if base != commit => {
             plain(format!("brought in {} at {}", run.base.branch, text::short(base)))
         }
+        Event::Measured { reading } if run.goal.as_ref()?.start.as_ref() == Some(reading) => {
+            plain(format!("round 0: {}", goal::reading(run, reading)))
+        }
+        Event::Measured { reading } => plain(format!("now: {}", goal::reading(run, reading))),
+        Event::MeasuredAfresh { reading } if run.head != run.base.commit => {
+            plain(format!("in a fresh checkout: {}", goal::reading(run, reading)))
+        }
+        Event::AttemptMeasured { reading, .. } => plain(format!("  {}", goal::reading(run, reading))),
+        Event::AttemptOpened { subject: what @ Subject::Cycle { .. }, .. } => plain(subject(run, what)),
+        Event::CheckRan { check } if check.purpose == Purpose::Metric => return None,
         Event::AttemptOpened { subject: what, .. } => {
             let nth = run.tries(what).len() + 1;
             plain(format!(
@@ -269,6 +282,9 @@ pub fn subject(run: &Run, subject: &Subject) -> String {
                 }
                 None => format!("the plan ({})", text::count(keys.len(), "task")),
             }
+        }
+        Subject::Cycle { hop } => {
+            format!("cycle {} ({hop})", run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1)
         }
         Subject::Findings { .. } => "fixing the open findings".into(),
         Subject::Conflict { paths, .. } => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{clock, table};
+use super::{clock, goal, table};
 use crate::model::{Action, Outcome, Run, Source, TaskState, TaskStatus, text};
 use crate::process::Identity;
 
@@ -19,7 +19,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         json!({"step": run.next(), "pid": driver.pid, "calls": calls.collect::<Vec<_>>(), "waiting": run.pause})
     });
     let (stop, delivery) = (run.stop.as_ref(), run.delivery.as_ref().filter(|_| run.next().is_none()));
-    json!({
+    let mut all = json!({
         "ticket": run.name,
         "title": run.title(),
         "phase": run.phase,
@@ -35,7 +35,23 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "action": delivery.map(|delivery| delivery.action),
         "pr_url": run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref()),
         "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
-    })
+    });
+    if let Some(goal) = &run.goal {
+        // Whole numbers are written as such.
+        let number = |value: f64| {
+            if value.fract() == 0.0 && value.abs() < 1e15 { json!(value as i64) } else { json!(value) }
+        };
+        all["verdict"] = json!(run.goal_verdict());
+        all["cycles"] = json!(goal.cycles.len());
+        all["history"] = goal.history().into_iter().map(|value| value.map(number)).collect();
+        all["archetype"] = json!(goal.aim.as_ref().map(|aim| aim.archetype));
+        all["report"] = json!(report_file(run));
+    }
+    all
+}
+
+fn report_file(run: &Run) -> Option<std::path::PathBuf> {
+    Some(run.worktree.join(".autopilot/goal-report.md")).filter(|file| run.goal.is_some() && file.exists())
 }
 
 pub fn text(run: &Run, driver: Option<Identity>) -> String {
@@ -64,11 +80,14 @@ pub fn summary(run: &Run, driver: Option<Identity>) -> String {
     let delivery = run.delivery.as_ref();
     let facts = [
         ("Pull request", delivery.and_then(|delivery| delivery.url.clone())),
+        ("Goal", goal_line(run)),
+        ("Report", report_file(run).map(|file| file.display().to_string())),
         ("Tasks", (!run.tasks.is_empty()).then(|| format!("{done} of {} done", run.tasks.len()))),
         (
             "Look at",
-            Some(super::receipt::concerns(run).join("; "))
-                .filter(|all| !all.is_empty() && run.next().is_none()),
+            Some(super::receipt::concerns(run).join("; ")).filter(|all| {
+                !all.is_empty() && run.next().is_none() && (run.goal.is_none() || run.head != run.base.commit)
+            }),
         ),
         ("Cost", Some(format!("{}, in {}", run.spend(), text::count(run.spend().calls, "call")))),
         ("Worktree", run.worktree.is_dir().then(|| run.worktree.display().to_string())),
@@ -77,6 +96,15 @@ pub fn summary(run: &Run, driver: Option<Identity>) -> String {
     ];
     let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
     format!("{}\n{}", headline(run, outcome), table::aligned(rows))
+}
+
+fn goal_line(run: &Run) -> Option<String> {
+    let spark = goal::sparkline(&run.goal.as_ref()?.history());
+    let parts = [
+        run.goal_verdict().map(|verdict| verdict.to_string()),
+        goal::standing(run).map(|line| format!("{line} {spark}")),
+    ];
+    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(": ")).filter(|line| !line.is_empty())
 }
 
 pub fn headline(run: &Run, outcome: Outcome) -> String {
@@ -88,6 +116,10 @@ pub fn headline(run: &Run, outcome: Outcome) -> String {
         }
         (Outcome::Delivered, Some(Action::Pr)) => format!("Delivered: {} has a pull request", run.branch),
         (Outcome::Delivered, _) => format!("Delivered: {} is pushed", run.branch),
+        (Outcome::Held, _) if run.goal.is_some() && run.head == run.base.commit => match run.goal_move() {
+            Some(_) => "The goal is met already, so nothing was changed".into(),
+            None => "Reported; nothing was changed".into(),
+        },
         (Outcome::Held, _) => {
             format!("Held: {}", reason.unwrap_or(&format!("{} is ready, and not pushed", run.branch)))
         }
@@ -128,7 +160,15 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
             format!("autopilot start {name}")
         }
         Outcome::Delivered => format!("autopilot handover {name}"),
-        Outcome::Held if run.head == run.base.commit => format!("autopilot clean {name}"),
+        Outcome::Held if run.head == run.base.commit => {
+            match goal::files(run).iter().find(|(name, _)| name.starts_with("plans/")) {
+                Some((plan, _)) => format!(
+                    "autopilot {}",
+                    shell_words::quote(&run.worktree.join(".autopilot").join(plan).to_string_lossy())
+                ),
+                None => format!("autopilot clean {name}"),
+            }
+        }
         Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
         _ if has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive) => {
             format!("autopilot {name} --full")
@@ -143,6 +183,7 @@ pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
         let source = match &run.source {
             Some(Source::Plan { key, .. }) => key.display().to_string(),
             Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
+            Some(Source::Goal { .. }) => "a goal".into(),
             Some(Source::Idea { .. }) => "an idea".into(),
             None => String::new(),
         };

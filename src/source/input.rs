@@ -12,6 +12,10 @@ const TASK_LIMIT: usize = 20_000;
 pub enum Input {
     Ticket(TicketRef),
     Plan(PlanFile),
+    Goal {
+        name: String,
+        text: String,
+    },
     /// What to draft a plan for, and what to call its run.
     Idea {
         name: String,

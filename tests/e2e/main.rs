@@ -17,6 +17,7 @@ mod criteria;
 mod delivery;
 mod endings;
 mod gate;
+mod goals;
 mod hooks;
 mod ideas;
 mod implement;

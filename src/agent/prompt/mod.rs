@@ -23,6 +23,8 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in!(
     "fetch" "research" "plan" "worker" "task-review" "reviewer" "cross" "adversary" "fixer" "final-review"
     "lessons" "inline" "visual" "test-plan" "test-challenge" "verifier" "master" "_runtime" "_evidence"
+    "goal" "explore" "decide-design" "what-to-build" "_cycle"
+    "hop-debug" "hop-fix" "hop-regression" "hop-security" "hop-scenario" "hop-optimise"
     "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
 );
 
@@ -30,10 +32,18 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Context {
     pub role: String,
+    /// The prompt's name, where a role has several.
+    pub template: String,
     pub identifier: String,
     pub ticket: String,
     /// What the user wants, where a plan is drafted from that and no ticket.
     pub idea: String,
+    /// A goal's predicate, and how far it has come. `idea` is then the goal.
+    pub standing: String,
+    /// Those of a goal's terms that the user gave.
+    pub terms: String,
+    /// This cycle of a goal writes its acceptance tests.
+    pub writes_tests: bool,
     /// The milestone whose tasks are to be drafted.
     pub milestone: String,
     pub images: Vec<String>,
@@ -166,11 +176,7 @@ impl Prompts {
 
     /// The role's prompt, with the form of its answer at the end.
     pub fn render(&self, role: Role, context: &Context) -> Result<String> {
-        let own = if role == Role::Cross && !context.test_plan.is_empty() {
-            "test-challenge".into()
-        } else {
-            role.to_string()
-        };
+        let own = if context.template.is_empty() { role.to_string() } else { context.template.clone() };
         let context = minijinja::Value::from(Serde(&Context { role: role.to_string(), ..context.clone() }));
         let mut prompt = String::new();
         for name in [&format!("{own}.md"), "_answer.md"] {

@@ -87,8 +87,36 @@ fn a_planner_and_a_cross_reviewer_are_told_what_they_are_for() {
     insta::assert_snapshot!("plan-idea", prompts.render(Role::Plan, &idea).unwrap());
     let milestone = Context { milestone: "Milestone 2: Files".into(), plan: "# Count".into(), ..idea };
     insta::assert_snapshot!("plan-milestone", prompts.render(Role::Plan, &milestone).unwrap());
-    let challenge = Context { test_plan: "S1 [api] Get the total".into(), ..Context::default() };
+    let challenge = Context {
+        template: "test-challenge".into(),
+        test_plan: "S1 [api] Get the total".into(),
+        ..Context::default()
+    };
     insta::assert_snapshot!("test-challenge", prompts.render(Role::Cross, &challenge).unwrap());
+}
+
+#[test]
+fn each_hop_and_each_kind_of_report_has_a_prompt_of_its_own() {
+    let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
+    let goal = Context {
+        idea: "Make it smaller".into(),
+        standing: "size is 80".into(),
+        journal: vec!["1. [set aside; 90] Inline it".into()],
+        ..Context::default()
+    };
+    let render = |role, template: &str| {
+        prompts.render(role, &Context { template: template.into(), ..goal.clone() }).unwrap()
+    };
+    insta::assert_snapshot!("hop-optimise", render(Role::Worker, "hop-optimise"));
+    let hops = ["debug", "fix", "regression", "security", "scenario", "optimise"]
+        .map(|hop| render(Role::Worker, &format!("hop-{hop}")));
+    let reports = ["explore", "decide-design", "what-to-build"].map(|kind| render(Role::Research, kind));
+    let all: Vec<&String> = hops.iter().chain(&reports).collect();
+    assert!(all.iter().all(|prompt| prompt.contains("Make it smaller")));
+    assert_eq!(
+        all.iter().map(|prompt| prompt.lines().next()).collect::<std::collections::HashSet<_>>().len(),
+        all.len()
+    );
 }
 
 #[test]

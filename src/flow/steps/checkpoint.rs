@@ -9,7 +9,7 @@ use crate::flow::driver::Driver;
 use crate::flow::wishes::edited_plan;
 use crate::model::{Action, Event, Kind, Pause, Phase, Problem};
 use crate::process::secrets;
-use crate::report::{checkpoint, terminal};
+use crate::report::{checkpoint, goal, terminal};
 
 impl Driver {
     pub(in crate::flow) fn is_interactive(&self) -> bool {
@@ -17,9 +17,15 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn plan_checkpoint(&self) -> Result<ControlFlow<()>> {
+        let run = self.run();
+        if run.goal.is_some() {
+            terminal::show(&format!("\n{}", goal::banner(&run, &self.settings(), self.action())));
+        }
         if self.is_interactive() {
             self.pause(Pause { reason: "the plan awaits your answer".into(), until: None }).await?;
-            terminal::show(&checkpoint::plan(&self.run()));
+            if run.goal.is_none() {
+                terminal::show(&checkpoint::plan(&run));
+            }
             let changes = loop {
                 let Some(line) = terminal::ask("go, changes <text>, or stop").await? else {
                     return Ok(ControlFlow::Break(()));
@@ -28,6 +34,11 @@ impl Driver {
                 match (word.trim_end_matches(':').to_lowercase().as_str(), rest.trim()) {
                     ("go", "") => break None,
                     ("stop", "") => return Ok(ControlFlow::Break(())),
+                    ("changes", _)
+                        if run.goal.as_ref().is_some_and(|goal| goal.asked.terms.has_predicate()) =>
+                    {
+                        terminal::show("The predicate is your own: stop, and run the goal with other flags.")
+                    }
                     ("changes", "") => {
                         terminal::show("Say what should change, as in: changes use the existing cache")
                     }
@@ -51,7 +62,8 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn review_checkpoint(&self) -> Result<ControlFlow<()>> {
-        if self.is_interactive() && !self.run().checkpoint_answered {
+        let has_no_choice = self.run().goal.is_some() && self.is_empty().await?;
+        if self.is_interactive() && !self.run().checkpoint_answered && !has_no_choice {
             self.pause(Pause { reason: "the reviewed work awaits your answer".into(), until: None }).await?;
             let run = self.run();
             terminal::show(&checkpoint::review(

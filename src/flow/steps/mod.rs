@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod deliver;
+mod goal;
 mod implement;
 mod plan;
 mod review;

@@ -48,7 +48,11 @@ impl Driver {
             return Ok(first);
         };
         let context = Context { test_plan: serde_json::to_string_pretty(plan)?, ..context };
-        let challenge = self.question(Role::Cross, &format!("test-plan-{head}"), context.clone());
+        let challenge = self.question(
+            Role::Cross,
+            &format!("test-plan-{head}"),
+            Context { template: "test-challenge".into(), ..context.clone() },
+        );
         let objections = match advisory(self.consult(challenge).await)? {
             Ok(Findings { findings, .. }) if findings.is_empty() => return Ok(first),
             Ok(Findings { findings, .. }) => {

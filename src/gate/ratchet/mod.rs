@@ -36,6 +36,8 @@ pub struct Facts {
     pub declared: bool,
     /// No test runs any more on the last accepted tree either.
     pub standard_is_broken: bool,
+    /// A goal may start from a broken build, and mend it in more than one go.
+    pub may_stay_broken: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,7 +138,9 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
         return Ruling::Rejected(format!("the verify command {}", ended(None)));
     }
     let loss = loss(before, after);
-    if is_tests_first(before, after, facts, loss.is_some()) {
+    let is_still_broken =
+        facts.may_stay_broken && !before.is_green() && !before.ran_tests() && !after.is_green();
+    if is_still_broken || is_tests_first(before, after, facts, loss.is_some()) {
         return Ruling::Red;
     }
     if let Some(reason) = new_failures(before, after) {

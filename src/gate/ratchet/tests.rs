@@ -145,7 +145,7 @@ proptest! {
         after in "[01]B?: !a( [!~]?[b-e]){0,4}",
         (adds_tests, only_adds_tests, tasks_remain, in_debt, declared) in any::<(bool, bool, bool, bool, bool)>(),
     ) {
-        let facts = Facts { adds_tests, only_adds_tests, tasks_remain, in_debt, declared, standard_is_broken: false };
+        let facts = Facts { adds_tests, only_adds_tests, tasks_remain, in_debt, declared, ..Facts::default() };
         prop_assert_eq!(kind(&before, &after, facts), "failing");
     }
 }

@@ -115,6 +115,14 @@ impl Receipt {
             &self.tasks,
             task,
         );
+        if let Some(goal) = &self.goal {
+            let held = if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
+            let (title, predicate) = (prose(&self.title, 200), prose(&goal.aim.predicate(), 1000));
+            page.paragraph(&format!(
+                "For the goal “{title}”, done when {predicate}. {held}: {}.",
+                prose(&goal.standing, 300)
+            ));
+        }
         self.how_to_try(&mut page);
         page.list("## Criteria", &self.criteria, criterion);
         self.test_details(&mut page);

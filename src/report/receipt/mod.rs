@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::gate::ratchet::Bar;
 use crate::gate::trial::{Demand, Trial};
 use crate::git::Repo;
+use crate::model::goal::Aim;
 use crate::model::{
     Base, Counts, Criterion, FinalPass, Finding, Inspection, Removal, ReviewPath, Run, Source, Stop,
     TaskState, Waiver, text,
@@ -43,6 +44,7 @@ pub struct Receipt {
     /// What was not verified, and other limits of the proof.
     pub caveats: Vec<String>,
     pub tasks: Vec<TaskRow>,
+    pub goal: Option<GoalRow>,
     pub criteria: Vec<CriterionRow>,
     pub tests: Tests,
     pub flags: Vec<String>,
@@ -90,6 +92,17 @@ pub struct TaskRow {
     pub commit: Option<String>,
     /// The worker's own words, which nothing has checked.
     pub note: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GoalRow {
+    pub aim: Aim,
+    /// How far it has come, in words.
+    pub standing: String,
+    pub history: Vec<Option<f64>>,
+    /// The predicate held on this commit in a fresh checkout.
+    pub confirmed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -163,6 +176,7 @@ impl Receipt {
             concerns: concerns(run),
             caveats: concerns::caveats(run),
             tasks: run.tasks.iter().map(|state| task(run, state)).collect(),
+            goal: goal(run),
             criteria: run.criteria().iter().map(|own| criterion(run, own)).collect(),
             tests: tests(run),
             flags: run.flags().cloned().collect(),
@@ -193,7 +207,7 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
     let checks = || pass.checks.iter().filter_map(|id| run.check(*id));
     let (verify, demo) = (run.commands.verify.clone(), run.commands.demo.clone());
     let all = run.criteria();
-    let due = |of_task: bool| {
+    let due = |of_task: bool| -> Vec<String> {
         all.iter()
             .filter(|own| own.wish.task.is_some() == of_task)
             .flat_map(|own| own.due().to_vec())
@@ -203,7 +217,12 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
         fresh_checkout: pass.fresh,
         sandboxed: checks().any(|check| check.sandboxed),
         setup: pass.setup.clone(),
-        criteria: due(true),
+        criteria: run
+            .goal_demands()
+            .into_iter()
+            .map(|(_, command)| command.clone())
+            .chain(due(true))
+            .collect(),
         validation: due(false),
         verify,
         demo,
@@ -211,6 +230,16 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
         fewest_passing: pass.floor,
         tolerated: pass.tolerated.clone(),
     }
+}
+
+fn goal(run: &Run) -> Option<GoalRow> {
+    let (goal, standing) = (run.goal.as_ref()?, super::goal::standing(run)?);
+    Some(GoalRow {
+        aim: goal.aim.clone()?,
+        standing,
+        history: goal.history(),
+        confirmed: goal.confirmed.as_ref() == Some(&run.head),
+    })
 }
 
 fn task(run: &Run, state: &TaskState) -> TaskRow {

@@ -1,0 +1,64 @@
+//! What a goal's events do to its run.
+
+use super::{Aim, Archetype, Goal, Reading};
+use crate::model::{Phase, Plan, Run, Subject, Task, text};
+
+const DOCUMENTING: &str = "Write the documentation that this asks for, and change no behaviour. Put it where the \
+    project keeps such things. Check each claim against the code, run each example, and correct what you find \
+    outdated. No new test is expected.";
+
+impl Run {
+    pub(in crate::model) fn with_goal(&mut self, change: impl FnOnce(&mut Goal)) {
+        if let Some(goal) = &mut self.goal {
+            change(goal);
+        }
+    }
+
+    pub(in crate::model) fn aim(&mut self, change: impl FnOnce(&mut Goal)) {
+        self.with_goal(change);
+        let Some(goal) = &mut self.goal else { return };
+        let is_unproved = goal.take_aim();
+        if let Some((text, plan)) = goal.aim.as_ref().map(|aim| plan(&goal.text, aim)) {
+            self.set_plan(text, plan, None);
+        }
+        if is_unproved && self.phase > Phase::PlanApproved {
+            self.rewind(Phase::PlanApproved);
+        }
+    }
+
+    pub(in crate::model) fn measured_afresh(&mut self, reading: Reading) {
+        let Some(goal) = &mut self.goal else { return };
+        let is_proved = goal.is_proved_by(&reading, goal.noise());
+        goal.confirmed = is_proved.then(|| reading.commit.clone());
+        goal.best = Some(reading).filter(|reading| reading.flaw.is_none());
+        if !is_proved && self.phase > Phase::PlanApproved {
+            self.rewind(Phase::PlanApproved);
+        }
+    }
+
+    pub(in crate::model) fn close_cycle(&mut self, n: usize) {
+        let Some((attempt, Subject::Cycle { hop })) =
+            self.attempt(n).map(|it| (it.clone(), it.subject.clone()))
+        else {
+            return;
+        };
+        let answer =
+            self.history(&attempt.key()).last().and_then(|(_, end)| end.answer.clone()).unwrap_or_default();
+        self.with_goal(|goal| goal.close_cycle(&attempt, hop, answer["note"].as_str().unwrap_or_default()));
+    }
+}
+
+/// What reviewers and fixers are given as the plan. Only documentation is a task.
+fn plan(goal: &str, aim: &Aim) -> (String, Plan) {
+    let title = text::line(goal.lines().next().unwrap_or_default(), 200);
+    let task = Task {
+        id: "1".into(),
+        title: title.clone(),
+        body: format!("{goal}\n\n{DOCUMENTING}"),
+        line: 1,
+        ..Task::default()
+    };
+    let tasks = Vec::from_iter(Some(task).filter(|_| aim.archetype == Archetype::Document));
+    let text = format!("# Goal\n\n{goal}\n\nArchetype: {}. Predicate: {}.\n", aim.archetype, aim.predicate());
+    (text, Plan { title: Some(title), tasks, ..Plan::default() })
+}
