@@ -118,6 +118,8 @@ pub enum Command {
     Goal(Box<super::goal::Goal>),
     /// Start a --full run in the background, once its checks have passed. With no input, the accepted draft
     Start(Run),
+    /// Watch a run's pull request, and answer its failing checks, comments and conflicts
+    Follow(super::follow::Follow),
     /// Stop a run after its present attempt
     Stop {
         /// Stop at once; the attempt goes on at the next start

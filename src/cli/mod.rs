@@ -5,6 +5,7 @@ mod background;
 mod clean;
 mod demo;
 mod doctor;
+mod follow;
 mod goal;
 mod inspect;
 mod menu;
@@ -74,6 +75,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Demo { keep } => return demo::demo(keep, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,
         Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
+        Command::Follow(args) => return follow::follow(args, &common).await,
         Command::Goal(args) => return goal::goal(*args, &common).await,
         Command::Start(run) => return background::start(run, &common).await,
         Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,

@@ -25,7 +25,7 @@ const OWN: [&str; 12] = [
 ];
 
 /// Names kept for features that this version lacks.
-const RESERVED: [&str; 2] = ["POLL_INTERVAL", "LINEAR_UPDATE"];
+const RESERVED: [&str; 1] = ["LINEAR_UPDATE"];
 
 /// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
 pub fn for_role(what: &str, role: Role) -> Vec<String> {

@@ -173,6 +173,14 @@ settings! {
         /// `subscription` keeps API keys out of the agents' environment; `api` says that they are meant.
         billing: Option<Billing> = "",
     }
+    "After delivery" {
+        /// How often `follow` and the factory look at pull requests and tickets.
+        poll_interval: Duration = "30s",
+        /// The most rounds of fixes for one pull request.
+        max_follow_rounds: Within<0, 100> = "5",
+        /// Logins of bots whose comments are acted on, beside those of people with write access.
+        follow_bots: Vec<String> = "",
+    }
     "Records" {
         /// `off` writes no metrics.
         metrics: bool = "on",

@@ -8,7 +8,9 @@ use super::driver::Driver;
 use super::{plan_file, runtime};
 use crate::agent::prompt::{Context, Diff, Previous};
 use crate::config::ReviewMode;
-use crate::model::{Attempt, Depth, Finding, Run, Status, Step, Subject, Task, Ticket, Verdict, text};
+use crate::model::{
+    Attempt, Depth, Finding, Fixing, Run, Status, Step, Subject, Task, Ticket, Verdict, text,
+};
 use crate::report::goal;
 
 const RECALLED_CYCLES: usize = 25;
@@ -75,7 +77,10 @@ impl Driver {
             Subject::Cycle { .. } => {
                 context.tasks = vec![Task { body: run.plan.text.clone(), ..Task::default() }];
             }
-            Subject::Findings { .. } => context.open = run.review.open().cloned().collect(),
+            Subject::Findings { by, .. } => {
+                (context.open, context.on_pull_request) =
+                    (run.review.open().cloned().collect(), *by == Fixing::Pr);
+            }
             Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
             Subject::FinalGate { failure, .. } => {
                 context.verify = run.commands.verify.clone().unwrap_or_default();

@@ -61,7 +61,7 @@ impl Driver {
     }
 
     /// A person may have merged the base, or rebased onto it. Its commits are not the run's work.
-    async fn follow_merged_base(&self) -> Result<()> {
+    pub(super) async fn follow_merged_base(&self) -> Result<()> {
         let run = self.run();
         let name = match &self.remote {
             Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),

@@ -16,6 +16,7 @@ use crate::store;
 pub struct Finish {
     pub run: Run,
     pub exit_code: u8,
+    pub failure: Option<Problem>,
     /// That of the last step taken, or why none was.
     pub report: Result<serde_json::Value>,
     /// Whoever follows the log reads on until the lease is gone, and is to see the summary.
@@ -25,7 +26,7 @@ pub struct Finish {
 impl Driver {
     pub(super) async fn finish(self, result: Result<Stop>) -> Finish {
         let failure = result.as_ref().err().map(Problem::of);
-        let none_taken = || failure.unwrap_or(Problem::failed("no step was taken")).into();
+        let none_taken = || failure.clone().unwrap_or(Problem::failed("no step was taken")).into();
         let report = self.last_report.take().ok_or_else(none_taken);
         let (stop, mut exit_code) = match result {
             Ok(stop) => (stop, 0),
@@ -61,7 +62,7 @@ impl Driver {
         }
         let _ = std::fs::remove_file(self.store.stop_request());
         terminal::end_live_view();
-        Finish { run, exit_code, report, _lease: self.lease }
+        Finish { run, exit_code, failure, report, _lease: self.lease }
     }
 
     /// Leaves the worktree as a person would want to find it, and an unfinished attempt safe under a ref.

@@ -297,6 +297,10 @@ impl Driver {
             Subject::Findings { by: Fixing::Visual, .. } => {
                 self.commit_message("visual", "Fix what the browser showed")
             }
+            Subject::Findings { by: Fixing::Pr, .. } => self.commit_message(
+                &format!("pr-{}", run.following.rounds),
+                "Answer the pull request's checks and comments",
+            ),
             Subject::Findings { cycle, .. } => {
                 self.commit_message(&format!("review-{cycle}"), "Fix review findings")
             }

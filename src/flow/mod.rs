@@ -15,6 +15,7 @@ mod driver;
 mod evidence;
 mod final_gate;
 mod finish;
+pub mod follow;
 mod identify;
 mod import;
 mod judge;

@@ -11,6 +11,7 @@ use crate::agent::{Agent, models};
 use crate::config::{Implement, Mode, Settings, detect};
 use crate::gate::check::usual_reports;
 use crate::git::{Remote, Repo};
+use crate::model::follow::Reaction;
 use crate::model::goal::Asked;
 use crate::model::{Action, Base, Commands, Depth, Event, Kind, Problem, Run, Step, TicketRef};
 use crate::process::secrets;
@@ -31,6 +32,7 @@ pub struct Options {
     pub managed: bool,
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
+    pub reaction: Option<Reaction>,
     pub asked: Option<Asked>,
     /// Every how many cycles a goal's trend is shown; `Some(None)` leaves that to the goal.
     pub evals: Option<Option<u32>>,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::gate::rules::Rule;
 use crate::model::{Event, Kind, Problem, Run, Waiver, text};
 use crate::process::{self, secrets};
-use crate::store::{Store, views};
+use crate::store::Store;
 
 /// The waivers that `id` comes to, once they are recorded.
 pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
@@ -15,20 +15,15 @@ pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
             .hint("the receipt shows it to whoever reviews the work")
             .into());
     }
-    let lease = store.lease()?;
-    let (mut ledger, mut run) = store.open(&lease)?;
-    let reason = text::line(&secrets::mask(reason), 1000);
-    let waivers: Vec<Waiver> = resolve(&run, id)?
-        .into_iter()
-        .map(|(id, subject)| Waiver { id, subject, reason: reason.clone() })
-        .collect();
-    let shown = run.seq;
-    for waiver in &waivers {
-        let event = Event::Waived { waiver: waiver.clone() };
-        let at = ledger.append(run.seq + 1, &event)?;
-        run.apply(event, at);
-    }
-    views::follow(&run, shown)?;
+    let (reason, mut waivers) = (text::line(&secrets::mask(reason), 1000), Vec::new());
+    store.append(&store.lease()?, |run| {
+        waivers.extend(resolve(run, id)?.into_iter().map(|(id, subject)| Waiver {
+            id,
+            subject,
+            reason: reason.clone(),
+        }));
+        Ok(waivers.iter().cloned().map(|waiver| Event::Waived { waiver }).collect())
+    })?;
     Ok(waivers)
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Drafting, Request};
 use crate::config::Visual;
+use crate::model::follow::Reaction;
 use crate::model::{Action, Depth, Event, Phase, Problem, Run, Step, text};
 use crate::process;
 use crate::source::read_plan;
@@ -48,6 +49,14 @@ impl Request {
             let asked = asked.or(goal.asked.clone());
             events.extend((asked != goal.asked).then_some(Event::GoalAsked { asked }));
         }
+        // Another process may have reacted to the same since this one looked.
+        let is_new = |it: &Reaction| {
+            run.phase == Phase::Merged
+                && !it.keys.is_empty()
+                && it.keys.iter().all(|key| !run.following.handled.contains(key))
+        };
+        events
+            .extend(self.options.reaction.clone().filter(is_new).map(|reaction| Event::Reacted { reaction }));
         let action = self.options.action.filter(|action| run.action != Some(*action));
         events.extend(action.map(|action| Event::ActionChosen { action }));
         let mut future = run.clone();

@@ -1,12 +1,16 @@
 //! Pull requests, through `gh`.
 
+mod watch;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::git::Remote;
-use crate::model::{Problem, text};
+use crate::model::{Kind, Problem, text};
 use crate::process::{self, Exit, Job, Output};
 
 const OTHER_WAYS: &str = "or deliver with `--action preview`, `merge` or `hold`";
@@ -14,6 +18,8 @@ const OTHER_WAYS: &str = "or deliver with `--action preview`, `merge` or `hold`"
 pub struct GitHub {
     /// `[host/]owner/name`.
     repo: String,
+    /// Whether each login that was asked about has write access.
+    writers: RefCell<HashMap<String, bool>>,
 }
 
 pub struct Draft<'a> {
@@ -37,7 +43,7 @@ impl GitHub {
     /// The repository that `GH_REPO` names, else the remote's.
     pub async fn of(remote: &Remote) -> Result<Self> {
         if let Some(repo) = process::var("GH_REPO") {
-            return Ok(Self { repo });
+            return Ok(Self { repo, writers: RefCell::default() });
         }
         let (host, path) = split_address(&remote.url).ok_or_else(|| {
             Problem::usage(format!(
@@ -47,7 +53,7 @@ impl GitHub {
             .hint(format!("set GH_REPO=owner/name, {OTHER_WAYS}"))
         })?;
         let host = if remote.url.starts_with("http") { host.into() } else { behind_ssh_alias(host).await };
-        Ok(Self { repo: format!("{host}/{path}") })
+        Ok(Self { repo: format!("{host}/{path}"), writers: RefCell::default() })
     }
 
     /// Fails unless gh is there, is logged in, and can see the repository.
@@ -81,13 +87,27 @@ impl GitHub {
 
     /// Goes through the REST API, as `gh pr edit` of older versions asks for fields that GitHub has retired.
     pub async fn rewrite(&self, pr: &PullRequest, body: &str) -> Result<()> {
-        let (host, path) = match self.repo.split_once('/') {
-            Some((host, path)) if path.contains('/') => (vec!["--hostname", host], path),
+        let job = self.api(&["-X", "PATCH"], &format!("pulls/{}", pr.number)).args(["--input", "-"]);
+        self.run("update the pull request in", job.stdin(serde_json::json!({ "body": body }).to_string()))
+            .await
+            .map(drop)
+    }
+
+    /// A REST request for `path`, below the repository's own.
+    fn api(&self, options: &[&str], path: &str) -> Job {
+        let (host, repo) = match self.repo.split_once('/') {
+            Some((host, repo)) if repo.contains('/') => (vec!["--hostname", host], repo),
             _ => (Vec::new(), self.repo.as_str()),
         };
-        let job = gh(&["api", "-X", "PATCH", &format!("repos/{path}/pulls/{}", pr.number), "--input", "-"]);
-        let job = job.args(host).stdin(serde_json::json!({ "body": body }).to_string());
-        self.run("update the pull request in", job).await.map(drop)
+        gh(&["api"]).args(options).args([format!("repos/{repo}/{path}")]).args(host)
+    }
+
+    /// Whether an error is one that waiting may mend, unlike a missing gh or login.
+    pub fn may_pass(error: &anyhow::Error) -> bool {
+        let problem = Problem::of(error);
+        problem.kind == Kind::Failed
+            && process::find_program("gh").is_some()
+            && !problem.hint.is_some_and(|hint| hint.contains("gh auth login"))
     }
 
     async fn run(&self, doing: &str, job: Job) -> Result<Output> {

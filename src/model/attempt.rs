@@ -30,6 +30,8 @@ pub enum Fixing {
     Inline,
     /// A fixer, after the visual step.
     Visual,
+    /// A fixer, for what the pull request shows.
+    Pr,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::follow::{PrEnd, Reaction};
 use super::goal::{Asked, Proposal, Reading};
 use super::{
     Action, Bite, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, Outcome,
@@ -213,6 +214,21 @@ pub enum Event {
     },
     Delivered {
         delivery: Delivery,
+    },
+    /// A round of work on the pull request begins.
+    Reacted {
+        reaction: Reaction,
+    },
+    /// `unmerged` says why the base could not be merged in.
+    RoundFixed {
+        unmerged: Option<String>,
+        needs_review: bool,
+    },
+    MergeAsked {
+        commit: String,
+    },
+    PrEnded {
+        end: PrEnd,
     },
     Ended {
         ending: Stop,

@@ -43,6 +43,8 @@ pub enum Origin {
     Codex,
     Commit,
     Visual,
+    /// A check or a comment of the pull request.
+    Pr,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]

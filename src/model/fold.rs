@@ -143,7 +143,13 @@ impl Run {
                     (Some(action), self.next() == Some(Step::ReviewCheckpoint));
             }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
+            Event::Reacted { reaction } => self.react(reaction),
+            Event::RoundFixed { unmerged, needs_review } => self.close_fixing(unmerged, needs_review),
+            Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),
+            Event::PrEnded { end } => self.following.end = Some(end),
             Event::Delivered { delivery } => {
+                self.following.pushed.push(delivery.commit.clone());
+                (self.following.round, self.following.end) = (None, None);
                 (self.delivery, self.delivery_is_news, self.phase) = (Some(delivery), true, Phase::Merged);
             }
             Event::Ended { ending } => {
@@ -177,7 +183,8 @@ impl Run {
         for call in &mut self.calls {
             call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
         }
-        self.final_pass = self.final_pass.take().filter(|_| self.phase == Phase::Merged);
+        self.final_pass =
+            self.final_pass.take().filter(|_| self.phase == Phase::Merged || self.following.round.is_some());
     }
 
     fn import(&mut self, found: Found) {

@@ -10,6 +10,7 @@ pub mod draft;
 mod event;
 mod finding;
 mod fold;
+pub mod follow;
 pub mod goal;
 mod inspection;
 mod journal;

@@ -232,8 +232,9 @@ impl Review {
             let items = &mut self.feedback.items;
             // Repeating what is still open from before adds nothing, unless it is now judged worse.
             let earlier = |item: &Finding| item.cycle < cycle || matches!(letter, 'f' | 'v');
-            if let Some(item) =
-                items.iter_mut().find(|i| i.is_open() && earlier(i) && i.is_repeated_by(raised))
+            if let Some(item) = items
+                .iter_mut()
+                .find(|i| i.is_open() && earlier(i) && source != Origin::Pr && i.is_repeated_by(raised))
             {
                 item.escalate(raised.severity);
                 continue;
@@ -255,7 +256,7 @@ impl Review {
 }
 
 impl Run {
-    pub(super) fn may_fix(&self, subject: &Subject, attempts: u32) -> bool {
+    pub fn may_fix(&self, subject: &Subject, attempts: u32) -> bool {
         !self.exhausted(subject, attempts.min(FIXER_ATTEMPTS))
             && self.tries(subject).iter().all(|attempt| attempt.accepted().is_none())
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use strum::VariantArray;
 
 use super::draft::Milestone;
+use super::follow::Following;
 use super::goal::Goal;
 use super::{
     Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
@@ -81,6 +82,7 @@ pub struct Run {
     pub checkpoint_answered: bool,
     pub final_pass: Option<FinalPass>,
     pub delivery: Option<Delivery>,
+    pub following: Following,
     /// No start has ended since the delivery, but for the present one.
     pub delivery_is_news: bool,
     /// How the last start ended; `None` while it runs, and after a crash.

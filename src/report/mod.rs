@@ -10,6 +10,7 @@ pub mod metrics;
 pub mod preview;
 pub mod progress;
 pub mod receipt;
+pub mod reply;
 pub mod stats;
 pub mod status;
 pub mod table;

@@ -153,6 +153,18 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
                 (Tone::Plain, open.join("\n"))
             }
         }
+        Event::Reacted { reaction } => {
+            let base = reaction.merges_base.then(|| "the base has to be merged in".into());
+            let all: Vec<String> =
+                base.into_iter().chain(reaction.findings.iter().map(|it| it.title.clone())).collect();
+            (
+                Tone::Plain,
+                format!(
+                    "On the pull request: {}",
+                    if all.is_empty() { "new commits".into() } else { text::list(&all, 8, "; ") }
+                ),
+            )
+        }
         Event::FinalGatePassed { pass } => {
             (Tone::Good, format!("  the final gate passed on {}", text::short(&pass.commit)))
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{clock, goal, table};
+use crate::model::follow::PrEnd;
 use crate::model::{Action, Outcome, Run, Source, TaskState, TaskStatus, text};
 use crate::process::Identity;
 
@@ -34,6 +35,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "branch": run.branch,
         "action": delivery.map(|delivery| delivery.action),
         "pr_url": run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref()),
+        "pr_end": run.following.end,
         "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
     });
     if let Some(goal) = &run.goal {
@@ -114,7 +116,13 @@ pub fn headline(run: &Run, outcome: Outcome) -> String {
         (Outcome::Delivered, Some(Action::Merge)) => {
             format!("Delivered: {} is merged into {}", run.branch, run.base.branch)
         }
-        (Outcome::Delivered, Some(Action::Pr)) => format!("Delivered: {} has a pull request", run.branch),
+        (Outcome::Delivered, Some(Action::Pr)) => match run.following.end {
+            None => format!("Delivered: {} has a pull request", run.branch),
+            Some(PrEnd::Merged { .. }) => {
+                format!("Merged: the pull request of {} is in {}", run.branch, run.base.branch)
+            }
+            Some(PrEnd::Closed) => format!("Closed: the pull request of {} was not merged", run.branch),
+        },
         (Outcome::Delivered, _) => format!("Delivered: {} is pushed", run.branch),
         (Outcome::Held, _) if run.goal.is_some() && run.head == run.base.commit => match run.goal_move() {
             Some(_) => "The goal is met already, so nothing was changed".into(),
@@ -159,6 +167,8 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
         Outcome::Waiting if run.idea().is_some() && run.attempts.is_empty() => {
             format!("autopilot start {name}")
         }
+        Outcome::Delivered if run.following.end.is_some() => format!("autopilot clean {name}"),
+        _ if run.following.round.is_some() => format!("autopilot follow {name}"),
         Outcome::Delivered => format!("autopilot handover {name}"),
         Outcome::Held if run.head == run.base.commit => {
             match goal::files(run).iter().find(|(name, _)| name.starts_with("plans/")) {

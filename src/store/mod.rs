@@ -21,7 +21,7 @@ pub use ledger::Ledger;
 pub use shared::Locked;
 
 use crate::git::Repo;
-use crate::model::{Problem, Run, text};
+use crate::model::{Event, Problem, Run, text};
 
 /// The folder of one run, inside the repository's git folder.
 #[derive(Clone, Debug)]
@@ -108,6 +108,17 @@ impl Store {
     /// While this file exists, the driver starts no further attempt or step.
     pub fn stop_request(&self) -> PathBuf {
         self.folder.join("stop")
+    }
+
+    /// Records what `decide` makes of the run, outside any start.
+    pub fn append(&self, lease: &Lease, decide: impl FnOnce(&Run) -> Result<Vec<Event>>) -> Result<()> {
+        let (mut ledger, mut run) = self.open(lease)?;
+        let shown = run.seq;
+        for event in decide(&run)? {
+            let at = ledger.append(run.seq + 1, &event)?;
+            run.apply(event, at);
+        }
+        views::follow(&run, shown)
     }
 
     /// Sets the ledger aside, so that the name starts anew.

@@ -76,6 +76,8 @@ pub struct Context {
     pub diff: Option<Diff>,
     /// The diff shows only what changed since the last review.
     pub follow_up: bool,
+    /// The open findings are the checks and comments of the pull request.
+    pub on_pull_request: bool,
     /// No other reviewer reads it in this cycle.
     pub reads_alone: bool,
     pub open: Vec<Finding>,

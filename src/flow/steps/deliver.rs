@@ -6,7 +6,7 @@ use super::review::withheld;
 use crate::flow::driver::{Driver, Leavings};
 use crate::forge::{Draft, GitHub};
 use crate::git::{Commit, Push, Remote};
-use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Subject, text};
+use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Step, Subject, text};
 use crate::report::receipt::Receipt;
 use crate::report::terminal;
 
@@ -15,10 +15,20 @@ const RACES: usize = 5;
 
 impl Driver {
     pub(in crate::flow) async fn deliver(&self) -> Result<()> {
+        let round = self.run().following.round.clone().zip(self.remote.as_ref());
+        if let Some((round, remote)) = round.as_ref().filter(|(round, _)| !round.is_fixed) {
+            self.fix_round(remote, &round.reaction).await?;
+            if self.run().next() != Some(Step::Deliver) {
+                return Ok(());
+            }
+        }
         if self.run().review.open().any(Finding::withholds) {
             return Err(withheld(&self.run()).into());
         }
         let action = self.action();
+        if let Some((_, remote)) = round.filter(|_| action != Action::Merge) {
+            return self.renew(remote).await;
+        }
         if !self.is_empty().await? || self.run().passes() > 0 {
             if action == Action::Merge {
                 return self.merge().await;
@@ -49,6 +59,28 @@ impl Driver {
             }
             (Some(_), _) => self.delivered(Action::Hold, None, None),
         }
+    }
+
+    /// The second half of a round on the pull request. People may push to it, or end it, at any time.
+    async fn renew(&self, remote: &Remote) -> Result<()> {
+        let (run, github) = (self.run(), GitHub::of(remote).await?);
+        for _ in 0..RACES {
+            self.final_gate().await?;
+            if let (None, Some(earlier)) = (github.find(&run.branch).await?, &run.delivery) {
+                tracing::warn!("the pull request is no longer open, so the fix stays on the local branch");
+                return self.record(Event::Delivered { delivery: earlier.clone() });
+            }
+            self.store_receipt().await?;
+            if !self.take_up_pushed(remote).await? && self.push(remote, &run.branch).await? == Push::Done {
+                self.push_receipt(remote).await?;
+                let url = self.open_pull_request(remote).await?;
+                self.reply(remote).await?;
+                return self.delivered(Action::Pr, Some(url), None);
+            }
+        }
+        let problem =
+            Problem::failed(format!("{} moved during each of {RACES} runs of the final gate", run.branch));
+        Err(problem.hint("run the same command again").into())
     }
 
     /// If the user has pushed an edit of the plan to the base, the pull request would conflict in its ticks.
@@ -180,7 +212,7 @@ impl Driver {
     }
 
     /// Merges the moved base into the run's branch. A conflict gets one fixer attempt.
-    async fn bring_in(&self, base: &str) -> Result<()> {
+    pub(in crate::flow) async fn bring_in(&self, base: &str) -> Result<()> {
         let (checkout, head) = (self.checkout()?, self.run().head.clone());
         self.unsettle()?;
         let paths = self.reconcile_plan(base, checkout.merge(base).await?).await?;

@@ -1,0 +1,117 @@
+//! `follow`: watches a run's pull request until it is merged or closed.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::Common;
+use crate::config::{self, Mode};
+use crate::flow::follow::{self, Next, Reaction};
+use crate::flow::{Options, Request};
+use crate::forge::GitHub;
+use crate::model::follow::PrEnd;
+use crate::model::{Action, Kind, Problem, Run};
+use crate::process::interrupt;
+use crate::report::{status, terminal};
+use crate::store::Store;
+
+/// A reaction that fails so often in a row is not held up by an outage alone.
+const TRIES: usize = 5;
+
+#[derive(Args)]
+pub struct Follow {
+    /// Merge it once its checks are green on the very commit that passed the final gate
+    #[arg(long)]
+    merge: bool,
+    /// Look once, act on what is seen, and exit
+    #[arg(long)]
+    once: bool,
+}
+
+pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
+    let repo = super::repo().await?;
+    let (store, run) = Store::find(&repo, common.name.as_deref())?;
+    follow::number(&run)?;
+    if args.merge {
+        crate::flow::only_a_person("ask for a merge")?;
+    }
+    let (settings, github) = (super::load_settings(&repo).await?, follow::github(&repo).await?);
+    interrupt::listen()?;
+    let (mut said, mut failures, mut is_first) = (String::new(), 0, true);
+    loop {
+        let run = store.read()?.unwrap_or_default();
+        let next = match follow::look_through(&github, &settings, &run, args.merge).await {
+            // Starting it again is a person's wish for another try.
+            Ok(Next::GiveUp(_)) if is_first && !args.once && run.following.round.is_some() => {
+                Next::React(Reaction::default())
+            }
+            Ok(next) => next,
+            Err(error) if args.once || !GitHub::may_pass(&error) => return Err(error),
+            Err(error) => Next::Wait(format!("{error:#}")),
+        };
+        is_first = false;
+        let is_idle = matches!(next, Next::Wait(_));
+        let acted = match next {
+            Next::Merged { commit } => return end(&store, PrEnd::Merged { commit }, common),
+            Next::Closed => return end(&store, PrEnd::Closed, common),
+            Next::GiveUp(why) => {
+                let hint = "take it from here, or raise AUTOPILOT_MAX_FOLLOW_ROUNDS or the cap that was reached, and follow it again";
+                return Err(Problem::new(Kind::NotDelivered, why).hint(hint).into());
+            }
+            Next::Wait(why) if why == said => Ok(()),
+            Next::Wait(why) => {
+                terminal::show(&format!("Waiting: {why}"));
+                said = why;
+                Ok(())
+            }
+            Next::Merge => follow::merge(&github, &store, &run).await,
+            Next::React(reaction) => {
+                said.clear();
+                react(&run, follow::with_logs(&github, reaction).await).await
+            }
+        };
+        failures = if acted.is_ok() { 0 } else { failures + 1 };
+        match acted {
+            Err(error) if args.once || failures >= TRIES || Problem::of(&error).kind != Kind::Failed => {
+                return if Problem::of(&error).kind == Kind::Stopped { Ok(0) } else { Err(error) };
+            }
+            Err(error) => tracing::warn!("{error:#}"),
+            Ok(()) if args.once => return answer(&store, common).map(|()| 0),
+            Ok(()) => {}
+        }
+        if is_idle || failures > 0 {
+            interrupt::unless(tokio::time::sleep(settings.poll_interval)).await?;
+        }
+    }
+}
+
+async fn react(run: &Run, reaction: Reaction) -> Result<()> {
+    let (name, state) = (Some(run.name.clone()), config::state_folder());
+    let options = Options {
+        name,
+        state,
+        mode: Some(Mode::Full),
+        action: Some(Action::Pr),
+        reaction: Some(reaction),
+        ..Options::default()
+    };
+    let repo = super::repo().await?;
+    let settings = config::load(&repo.main).await?;
+    let finish = Request::new(repo, settings, None, options).await?.drive(|_| {}).await?;
+    terminal::close(&status::summary(&finish.run, None), finish.failure.is_none());
+    finish.failure.map_or(Ok(()), |problem| Err(problem.into()))
+}
+
+fn end(store: &Store, end: PrEnd, common: &Common) -> Result<u8> {
+    let code = if end == PrEnd::Closed { Kind::NotDelivered.exit_code() } else { 0 };
+    follow::record_end(store, end).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+    answer(store, common).map(|()| code)
+}
+
+fn answer(store: &Store, common: &Common) -> Result<()> {
+    let run = store.read()?.unwrap_or_default();
+    if common.json {
+        return terminal::answer_json(&status::json(&run, None));
+    }
+    terminal::answer(&status::summary(&run, None));
+    Ok(())
+}

@@ -1,0 +1,316 @@
+//! A pull request after delivery: what it shows, and what to do about that. No cause is reacted to twice.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Origin, Outcome, Phase, Raised, Run, Severity, text};
+
+const COMMENT: &str = "comment";
+
+/// A pull request as one look found it.
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    pub end: Option<PrEnd>,
+    pub head: String,
+    pub checks: Vec<RemoteCheck>,
+    /// Only those of people and bots that may be heeded.
+    pub remarks: Vec<Remark>,
+    pub conflicts: bool,
+    /// The repository merges only branches that have the base's tip.
+    pub is_behind: bool,
+    /// What else stands in the way of a merge.
+    pub obstacle: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "lowercase")]
+pub enum PrEnd {
+    Merged { commit: Option<String> },
+    Closed,
+}
+
+#[derive(Clone, Debug)]
+pub struct RemoteCheck {
+    pub name: String,
+    pub url: String,
+    pub state: CheckState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckState {
+    Passed,
+    Skipped,
+    Failed,
+    /// Still to come, or cancelled.
+    Undecided,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Remark {
+    pub id: String,
+    pub author: String,
+    /// The file and line that it is about.
+    pub place: Option<String>,
+    pub body: String,
+}
+
+/// Everything that one round deals with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reaction {
+    /// Each names a cause: a comment by its id, and all else by the head commit that it was seen on.
+    pub keys: Vec<String>,
+    pub findings: Vec<Raised>,
+    pub merges_base: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Next {
+    Merged {
+        commit: Option<String>,
+    },
+    Closed,
+    Wait(String),
+    GiveUp(String),
+    /// An empty one stands for a round that was cut off.
+    React(Reaction),
+    Merge,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Following {
+    pub handled: BTreeSet<String>,
+    /// The rounds that had something for a fixer.
+    pub rounds: u32,
+    /// Every commit that was delivered.
+    pub pushed: Vec<String>,
+    pub round: Option<Round>,
+    /// The commit whose merge GitHub has accepted or queued.
+    pub merge_asked: Option<String>,
+    pub end: Option<PrEnd>,
+}
+
+/// A reaction that is not delivered yet.
+#[derive(Clone, Debug)]
+pub struct Round {
+    pub reaction: Reaction,
+    /// The ids of its findings.
+    pub findings: Vec<String>,
+    /// The fixer has had its turn, and the review comes next.
+    pub is_fixed: bool,
+    /// Why the base could not be merged in.
+    pub unmerged: Option<String>,
+}
+
+impl Reaction {
+    /// It is more than a person's commits to gate, and so is counted and gets a reply.
+    pub fn needs_work(&self) -> bool {
+        self.merges_base || !self.findings.is_empty()
+    }
+}
+
+impl Remark {
+    pub fn key(&self) -> String {
+        format!("{COMMENT}:{}", self.id)
+    }
+
+    fn finding(&self) -> Raised {
+        let place = self.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
+        let title = text::line(&format!("{} says{place}: {}", self.author, self.body), 160);
+        Raised {
+            severity: Severity::Important,
+            title,
+            detail: text::head(&self.body, 8000).into(),
+            category: Some(COMMENT.into()),
+        }
+    }
+}
+
+impl RemoteCheck {
+    /// The detail starts with the check's address, by which its log is found.
+    fn finding(&self) -> Raised {
+        let title = format!("The check “{}” fails on the pull request", text::line(&self.name, 100));
+        Raised {
+            severity: Severity::Important,
+            title,
+            detail: text::line(&self.url, 500),
+            category: Some("check".into()),
+        }
+    }
+}
+
+impl Run {
+    /// `most_rounds` bounds the reactions, and `merges` says that the user wants it merged.
+    pub fn follow(&self, seen: &Sighting, most_rounds: u32, merges: bool) -> Next {
+        let (following, gated) =
+            (&self.following, self.delivery.as_ref().map_or("", |delivery| &delivery.commit));
+        match (&seen.end, &self.stop) {
+            (Some(PrEnd::Merged { commit }), _) => return Next::Merged { commit: commit.clone() },
+            (Some(PrEnd::Closed), _) => return Next::Closed,
+            _ if self.phase == Phase::Merged => {}
+            (_, Some(stop))
+                if matches!(stop.outcome, Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget) =>
+            {
+                return Next::GiveUp(stop.reason.clone().unwrap_or_default());
+            }
+            _ if following.round.is_some() => return Next::React(Reaction::default()),
+            _ => return Next::Wait("the run has work that is not delivered yet".into()),
+        }
+        if seen.head != gated && following.pushed.contains(&seen.head) {
+            return Next::Wait("GitHub does not show the last push yet".into());
+        }
+        let reaction = self.reaction(seen, merges);
+        let has = |state| seen.checks.iter().any(|check| check.state == state);
+        let is_unanswered =
+            |item: &Finding| item.source == Origin::Pr && item.category.as_deref() == Some(COMMENT);
+        let why = match () {
+            () if reaction.needs_work() && following.rounds >= most_rounds => {
+                return Next::GiveUp(format!(
+                    "the pull request needs more work, and has had all of its {}",
+                    text::count(most_rounds as usize, "round")
+                ));
+            }
+            () if !reaction.keys.is_empty() => return Next::React(reaction),
+            () if seen.conflicts => "a conflict with the base is left to a person",
+            () if has(CheckState::Failed) => "a failing check is left to a person",
+            () if has(CheckState::Undecided) => "checks are still to finish",
+            () if !merges => "it awaits a review or a merge",
+            () if !has(CheckState::Passed) => "no check has passed yet",
+            () if seen.head != gated => "its head has not passed the final gate",
+            () if self.review.open().any(is_unanswered) => "a comment is left to a person",
+            () if following.merge_asked.as_deref() == Some(gated) => "its merge is queued",
+            () => match seen.obstacle {
+                Some(obstacle) => obstacle,
+                None => return Next::Merge,
+            },
+        };
+        Next::Wait(why.into())
+    }
+
+    /// All that is new.
+    fn reaction(&self, seen: &Sighting, merges: bool) -> Reaction {
+        let mut reaction = Reaction::default();
+        let mut add = |key: String, finding: Option<Raised>| {
+            let is_new = !self.following.handled.contains(&key) && !reaction.keys.contains(&key);
+            if is_new {
+                reaction.keys.push(key);
+                reaction.findings.extend(finding);
+            }
+            is_new
+        };
+        for check in seen.checks.iter().filter(|check| check.state == CheckState::Failed).take(10) {
+            add(format!("check:{}:{}", seen.head, check.name), Some(check.finding()));
+        }
+        for remark in
+            seen.remarks.iter().filter(|remark| !self.following.handled.contains(&remark.key())).take(30)
+        {
+            add(remark.key(), Some(remark.finding()));
+        }
+        let merges_base =
+            (seen.conflicts || (merges && seen.is_behind)) && add(format!("base:{}", seen.head), None);
+        if merges && !self.following.pushed.contains(&seen.head) {
+            add(format!("pushed:{}", seen.head), None);
+        }
+        Reaction { merges_base, ..reaction }
+    }
+
+    pub(super) fn react(&mut self, reaction: Reaction) {
+        self.following.handled.extend(reaction.keys.iter().cloned());
+        self.following.rounds += u32::from(reaction.needs_work());
+        let known = self.review.feedback.items.len();
+        self.review.raise(Origin::Pr, 'p', &reaction.findings);
+        let findings = self.review.feedback.items[known..].iter().map(|item| item.id.clone()).collect();
+        self.following.round = Some(Round { reaction, findings, is_fixed: false, unmerged: None });
+        // The commit may well stay the one that has passed.
+        let pass = self.final_pass.take();
+        self.rewind(self.phase_before(super::Step::Deliver));
+        self.final_pass = pass;
+    }
+
+    /// What a fixer has changed in the round goes through the review, and through all that follows it.
+    pub(super) fn close_fixing(&mut self, unmerged: Option<String>, needs_review: bool) {
+        if let Some(round) = &mut self.following.round {
+            (round.is_fixed, round.unmerged) = (true, unmerged);
+            // What came with the base is not this work, so the reviewer gets the branch's whole change.
+            self.review.seen.take_if(|_| needs_review && round.reaction.merges_base);
+        }
+        if needs_review {
+            self.review.resume();
+            (self.phase, self.verification) = (Phase::after_cycles(self.review.done), None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CheckState::*;
+    use super::*;
+    use crate::model::{Action, Delivery, Event};
+
+    fn deliver(run: &mut Run, commit: &str) {
+        let delivery = Delivery { action: Action::Pr, commit: commit.into(), url: None, note: None };
+        run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
+    }
+
+    fn sight(head: &str, checks: &[CheckState]) -> Sighting {
+        let check = |state: &CheckState| RemoteCheck {
+            name: format!("{state:?}"),
+            url: String::new(),
+            state: *state,
+        };
+        Sighting { head: head.into(), checks: checks.iter().map(check).collect(), ..Sighting::default() }
+    }
+
+    fn said(next: Next) -> String {
+        match next {
+            Next::React(reaction) => reaction.keys.join(" "),
+            Next::Wait(why) | Next::GiveUp(why) => why,
+            other => format!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn only_a_green_and_gated_head_is_merged() {
+        let mut run = Run::default();
+        ["old", "new"].into_iter().for_each(|commit| deliver(&mut run, commit));
+        for (seen, expected) in [
+            (sight("new", &[Passed, Skipped]), "Merge"),
+            (sight("new", &[]), "no check has passed"),
+            (sight("new", &[Skipped]), "no check has passed"),
+            (sight("new", &[Passed, Undecided]), "still to finish"),
+            (sight("new", &[Passed, Failed, Failed]), "check:new:Failed"),
+            (sight("old", &[Failed]), "last push"),
+            (sight("theirs", &[Passed]), "pushed:theirs"),
+            (Sighting { is_behind: true, ..sight("new", &[Passed]) }, "base:new"),
+            (Sighting { obstacle: Some("a draft"), ..sight("new", &[Passed]) }, "a draft"),
+        ] {
+            let next = said(run.follow(&seen, 5, true));
+            assert!(next.contains(expected) && next.matches("check:").count() < 2, "{seen:?}: {next}");
+        }
+        assert!(matches!(run.follow(&sight("theirs", &[Passed]), 5, false), Next::Wait(_)));
+    }
+
+    #[test]
+    fn no_cause_comes_back_and_rounds_are_counted() {
+        let mut run = Run::default();
+        deliver(&mut run, "a");
+        let seen = |head| Sighting {
+            remarks: vec![Remark { id: "7".into(), ..Remark::default() }],
+            ..sight(head, &[Failed])
+        };
+        for (head, pushed, expected) in [
+            ("a", "a", "check:a:Failed comment:7"),
+            ("a", "b", "left to a person"),
+            ("b", "c", "check:b:Failed"),
+            ("c", "c", "2 rounds"),
+        ] {
+            let next = run.follow(&seen(head), 2, false);
+            assert!(said(next.clone()).ends_with(expected), "{next:?}");
+            if let Next::React(reaction) = next {
+                run.react(reaction);
+                assert_eq!(run.follow(&seen(head), 2, false), Next::React(Reaction::default()));
+            }
+            deliver(&mut run, pushed);
+        }
+    }
+}
