@@ -7,6 +7,7 @@
 pub mod agent;
 pub mod cli;
 pub mod config;
+pub mod factory;
 pub mod flow;
 pub mod forge;
 pub mod gate;

@@ -120,6 +120,9 @@ pub enum Command {
     Start(Run),
     /// Watch a run's pull request, and answer its failing checks, comments and conflicts
     Follow(super::follow::Follow),
+    /// Run a Linear project, or a folder of plans, by its blockers
+    #[command(subcommand)]
+    Factory(super::factory::Factory),
     /// Stop a run after its present attempt
     Stop {
         /// Stop at once; the attempt goes on at the next start

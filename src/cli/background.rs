@@ -1,10 +1,11 @@
 //! `start` and `stop`.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::{Common, Run};
 use crate::model::Problem;
@@ -17,7 +18,6 @@ use crate::{config, flow};
 const DETACHED: &str = "AUTOPILOT_DETACHED";
 const POLL: Duration = Duration::from_millis(20);
 
-/// The detached driver makes the checks itself, and what it says is relayed until they have passed.
 pub async fn start(args: Run, common: &Common) -> Result<u8> {
     if args.interactive {
         return Err(Problem::usage("a run in the background cannot pause")
@@ -32,7 +32,6 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
     if args.dry_run {
         return super::run::run(args, common).await;
     }
-    let (ready, mut said) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
     let flags = [
         ("name", common.name.clone()),
         ("action", args.action.map(|action| action.to_string())),
@@ -43,9 +42,25 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
     ];
     let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
     let flags = flags.chain(args.managed.then(|| "--managed".into()));
-    let job = Job::new(std::env::current_exe()?).args(flags).args(["--full", "--"]).args(args.input);
-    let job =
-        std::env::var_os("LINEAR_API_KEY").into_iter().fold(job, |job, key| job.env("LINEAR_API_KEY", key));
+    let words = flags.chain(["--full".into(), "--".into()]).chain(args.input);
+    detach(words, common, |name, pid| {
+        let said = format!(
+            "{name} is running in the background.\nWatch  autopilot logs -f --name {name}\nStop   autopilot stop --name {name}\n"
+        );
+        (json!({"ticket": name, "pid": pid}), said)
+    })
+    .await
+}
+
+/// The detached process makes the checks itself, and what it says is relayed until they have passed.
+/// `answers` gives the JSON and the text, from the name that it reported and its pid.
+pub async fn detach(
+    words: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    common: &Common,
+    answers: impl FnOnce(&str, Option<i32>) -> (Value, String),
+) -> Result<u8> {
+    let (ready, mut said) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
+    let job = Job::own_program()?.args(words);
     interrupt::listen()?;
     let mut driver =
         process::detach(&job.env(DETACHED, ready.path()).lasting("detached".into(), said.reopen()?))?;
@@ -62,7 +77,7 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
         }
         if let Some(exit) = exit {
             if common.json {
-                terminal::answer_json(&json!({"error": "the run did not start; stderr says why"}))?;
+                terminal::answer_json(&json!({"error": "it did not start; stderr says why"}))?;
             }
             return Ok(exit.code().map_or(1, |code| code as u8));
         }
@@ -71,14 +86,16 @@ pub async fn start(args: Run, common: &Common) -> Result<u8> {
             return Err(interrupted);
         }
     };
+    let (json, text) = answers(&name, identity.map(|driver| driver.pid));
     if common.json {
-        terminal::answer_json(&json!({"ticket": name, "pid": identity.map(|driver| driver.pid)}))?;
-    } else {
-        terminal::answer(&format!(
-            "{name} is running in the background.\nWatch  autopilot logs -f --name {name}\nStop   autopilot stop --name {name}\n"
-        ));
+        return terminal::answer_json(&json).map(|()| 0);
     }
+    terminal::answer(&text);
     Ok(0)
+}
+
+pub fn is_detached() -> bool {
+    std::env::var_os(DETACHED).is_some()
 }
 
 /// Lets the `start` that waits for this driver return.

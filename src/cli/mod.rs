@@ -5,6 +5,7 @@ mod background;
 mod clean;
 mod demo;
 mod doctor;
+mod factory;
 mod follow;
 mod goal;
 mod inspect;
@@ -28,7 +29,9 @@ use clap::Parser;
 use crate::config::{self, Settings};
 use crate::git::Repo;
 use crate::model::Problem;
+use crate::process::secrets;
 use crate::report::terminal;
+use crate::store::crew::Membership;
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| {
@@ -50,6 +53,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
+    leave_word(result.as_ref().err().map(Problem::of));
     let code = result.unwrap_or_else(|error| {
         let problem = Problem::of(&error);
         terminal::problem(&problem);
@@ -75,6 +79,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Demo { keep } => return demo::demo(keep, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,
         Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
+        Command::Factory(command) => return factory::factory(command, &common).await,
         Command::Follow(args) => return follow::follow(args, &common).await,
         Command::Goal(args) => return goal::goal(*args, &common).await,
         Command::Start(run) => return background::start(run, &common).await,
@@ -99,6 +104,15 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Completions { shell } => shell::completions(shell),
     }
     Ok(0)
+}
+
+/// Tells a factory how this process, if it is one of its workers, has ended.
+fn leave_word(problem: Option<Problem>) {
+    if let Some(member) = Membership::own() {
+        let masked =
+            |problem: Problem| Problem { message: secrets::mask(&problem.message).into(), ..problem };
+        member.leave_word(problem.map(masked));
+    }
 }
 
 fn current_folder() -> Result<std::path::PathBuf> {

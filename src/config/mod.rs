@@ -11,5 +11,5 @@ pub use load::{FILE, files, load, state_folder};
 pub use settings::{DECLARED, PREFIX, Settings, Values};
 pub use value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitReview, Globs, Implement, Mode, Preset,
-    ReviewMode, Value, Visual,
+    ReviewMode, Usd, Value, Visual,
 };

@@ -9,7 +9,7 @@ use crate::model::{Role, text};
 pub const UNPREFIXED: [&str; 3] = ["LINEAR_API_KEY", "LINEAR_API_URL", "GH_REPO"];
 
 /// What the driver sets for its children, or reads to diagnose itself.
-const OWN: [&str; 12] = [
+const OWN: [&str; 13] = [
     "ROLE",
     "TASK",
     "ANSWER",
@@ -20,6 +20,7 @@ const OWN: [&str; 12] = [
     "CD_FILE",
     "DETACHED",
     "CALL_BUDGET_USD",
+    "FACTORY",
     "MASTER",
     "SESSION",
 ];

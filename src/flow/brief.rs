@@ -46,6 +46,7 @@ impl Driver {
             ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
             images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
             instructions,
+            project: self.member.as_ref().map(|member| member.crew.brief()).unwrap_or_default(),
             research: run.research.clone().unwrap_or_default(),
             plan: run.plan.text.clone(),
             change_requests: run.change_requests.clone(),

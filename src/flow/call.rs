@@ -113,6 +113,8 @@ impl Driver {
                 self.call(&question, &seat, budget_usd).await?;
                 self.mend_stash(question.slot, &stash, began).await?;
                 interrupt::check()?;
+            } else {
+                self.tell_crew().await?;
             }
         }
     }
@@ -140,12 +142,8 @@ impl Driver {
 
     async fn reserve(&self, role: Role) -> Result<f64> {
         loop {
-            let settings = self.settings();
             // A master holds its share while its steps need theirs.
-            let share = (role == Role::Master)
-                .then(|| (settings.max_cost_usd.0 - self.run().charged_usd()) * MASTERS_SHARE);
-            let most = share.into_iter().fold(settings.max_call_cost_usd.0, f64::min);
-            match self.run().allowance(settings.max_cost_usd.0, most) {
+            match self.allowance(if role == Role::Master { MASTERS_SHARE } else { 1.0 }).await? {
                 Allowance::Reserve(usd) => return Ok(usd),
                 Allowance::Wait | Allowance::Spent => self.check_budget()?,
             }
@@ -181,6 +179,7 @@ impl Driver {
                 format!("Your instructions are too long to send. Read `{}` and follow it.\n", file.display());
         }
         self.record(Event::CallStarted { call: start })?;
+        self.tell_crew().await?;
         let shown = Cell::new(0);
         let who = match question.task.as_ref().filter(|_| question.slot.is_some()) {
             Some(task) => format!("{role} {task}"),
@@ -210,6 +209,7 @@ impl Driver {
             }
         };
         self.record(Event::CallEnded { id, end })?;
+        self.tell_crew().await?;
         if let Some(state) = self.options.state.as_ref().filter(|_| !windows.is_empty()) {
             store::usage::update(state, agent.name(), &windows)
                 .unwrap_or_else(|error| tracing::warn!("{error:#}"));

@@ -14,6 +14,7 @@ use crate::git::{Checkout, Displaced, Remote, Repo};
 use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket};
 use crate::process::interrupt;
 use crate::report::{progress, terminal};
+use crate::store::crew::Membership;
 use crate::store::{self, Lease, Ledger, Store, views};
 
 pub struct Driver {
@@ -23,6 +24,8 @@ pub struct Driver {
     pub prompts: Prompts,
     pub store: Store,
     pub cross: Option<Agent>,
+    /// Its place in a factory.
+    pub member: Option<Membership>,
     /// Fetched before the run was created, so that a wrong id created nothing.
     pub fetched: RefCell<Option<Ticket>>,
     pub opened: OnceCell<Checkout>,
@@ -65,6 +68,7 @@ impl Driver {
             prompts,
             store,
             cross,
+            member: Membership::own(),
             fetched,
             opened,
             turn,

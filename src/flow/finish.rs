@@ -31,7 +31,7 @@ impl Driver {
         let (stop, mut exit_code) = match result {
             Ok(stop) => (stop, 0),
             Err(error) => {
-                let Problem { kind, message, hint } = Problem::of(&error);
+                let Problem { kind, message, hint, .. } = Problem::of(&error);
                 (
                     Stop { outcome: kind.into(), reason: Some(secrets::mask(&message).into()), hint },
                     kind.exit_code(),

@@ -67,6 +67,11 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
     }
 }
 
+/// What the run of `input` is or will be called, if it is to be called `name`.
+pub fn run_name(repo: &Repo, input: Input, name: &str) -> Result<String> {
+    Ok(identify(repo, Some(input), Some(name), Path::new(""))?.name)
+}
+
 fn existing((store, run): (Store, Run)) -> Result<Target> {
     let source = run
         .source

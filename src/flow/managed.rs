@@ -165,7 +165,7 @@ fn stopped_short(next: Option<Step>, end: &CallEnd, failure: Option<Problem>) ->
     };
     let (step, again) = (next.unwrap_or(Step::Deliver), "resume it, with or without --managed");
     match failure {
-        Some(Problem { kind, message, hint }) => {
+        Some(Problem { kind, message, hint, .. }) => {
             let kind = if matches!(kind, Kind::Blocked | Kind::Budget) { kind } else { Kind::NotDelivered };
             Problem::new(kind, format!("{message}\n{}", master.trim_end())).hint(hint.unwrap_or(again.into()))
         }

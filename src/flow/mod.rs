@@ -10,6 +10,7 @@ mod call;
 mod check;
 mod checkouts;
 mod clean;
+mod crew;
 mod criteria;
 mod driver;
 mod evidence;
@@ -42,6 +43,7 @@ pub use audit::{find_receipt, rerun};
 pub use clean::{Cleaned, clean};
 use driver::Driver;
 pub use finish::Finish;
+pub use identify::run_name;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
 pub use wishes::{edited_plan, rewind_by_hand};
@@ -61,6 +63,7 @@ impl Request {
 
 impl Driver {
     async fn walk(&self) -> Result<Stop> {
+        self.tell_crew().await?;
         self.recover().await?;
         if let Some(step) = self.options.only {
             // What recovery took up may have sent the run back.
@@ -112,6 +115,7 @@ impl Driver {
         self.may_go_on()?;
         progress::step(&self.run(), step);
         self.finish_open_attempt().await?;
+        self.take_in_blockers().await?;
         match step {
             Step::Worktree => self.make_worktree().await?,
             Step::Research => self.research().await?,

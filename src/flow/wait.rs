@@ -49,7 +49,7 @@ impl Driver {
                     format!("{reason} until {}, which is longer than the run may wait", clock::local(until));
                 let hint =
                     "run the same command then, raise AUTOPILOT_MAX_WAIT, or set AUTOPILOT_FALLBACK_AGENT";
-                return Err(Problem::new(Kind::Budget, message).hint(hint).into());
+                return Err(Problem::new(Kind::Budget, message).hint(hint).transient().into());
             }
             self.pause(Pause { reason: reason.into(), until: Some(until) }).await?;
             self.sleep_until(until, reason).await?;
@@ -61,9 +61,10 @@ impl Driver {
     }
 
     fn hold(&self, seat: &Seat, began: Timestamp) -> Option<Hold> {
-        let limit = self.run().limited(seat.account());
-        let limit =
-            limit.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
+        let limits =
+            [self.run().limited(seat.account()), self.crew_limit(seat.account())].into_iter().flatten();
+        let limits =
+            limits.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
         // A fallback command is another account than the command whose windows were seen.
         let is_known = !(seat.is_fallback && matches!(seat.agent, Agent::Command(_)));
         let ceiling = self.settings().usage_ceiling.zip(self.options.state.as_ref()).filter(|_| is_known);
@@ -75,11 +76,7 @@ impl Driver {
             since: began,
             until,
         });
-        limit
-            .into_iter()
-            .chain(over)
-            .filter(|hold| hold.until > Timestamp::now())
-            .max_by_key(|hold| hold.until)
+        limits.chain(over).filter(|hold| hold.until > Timestamp::now()).max_by_key(|hold| hold.until)
     }
 
     pub(super) async fn back_off(&self, seconds: u64) -> Result<()> {

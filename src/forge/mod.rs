@@ -121,7 +121,8 @@ impl GitHub {
             _ if said.contains("HTTP 401") => Problem::failed(format!("GitHub refused gh's login: {said}"))
                 .hint(format!("run `gh auth login`, {OTHER_WAYS}")),
             _ => Problem::failed(format!("gh cannot {doing} {}: {said}", self.repo))
-                .hint("run the same command again once that is put right; no call is repeated"),
+                .hint("run the same command again once that is put right; no call is repeated")
+                .transient_by(&said),
         };
         Err(problem.into())
     }

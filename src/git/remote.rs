@@ -44,6 +44,7 @@ impl Remote {
     fn unreachable(&self, output: &Output) -> Problem {
         Problem::failed(format!("cannot fetch from {}: {}", self.name, output.complaint()))
             .hint(format!("check that `git fetch {}` works without asking for a password", self.name))
+            .transient_by(&output.complaint())
     }
 }
 
@@ -99,6 +100,15 @@ impl Repo {
         let output = self.fetch(remote, &format!("refs/heads/{branch}"), &tracking).await?;
         let tip = self.commit(&tracking).await?.filter(|_| output.ok());
         tip.ok_or_else(|| remote.unreachable(&output).into())
+    }
+
+    /// Where a base branch stands now: on the remote, if there is one.
+    pub async fn tip(&self, remote: Option<&Remote>, branch: &str) -> Result<String> {
+        let gone = || Problem::failed(format!("the base branch {branch} is gone"));
+        match remote {
+            Some(remote) => self.fetch_branch(remote, branch).await,
+            None => Ok(self.branch_tip(branch).await?.ok_or_else(gone)?),
+        }
     }
 
     pub async fn fetch(&self, remote: &Remote, theirs: &str, ours: &str) -> Result<Output> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Call, Ending, Role, Run, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,6 +60,40 @@ pub enum Allowance {
     Spent,
 }
 
+/// What counts against a cap, in dollars: a run's, or the sum for a factory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Purse {
+    pub charged: f64,
+    /// By calls in flight, but for masters.
+    pub reserved: f64,
+    pub with_masters: f64,
+}
+
+impl Purse {
+    pub fn allowance(self, cap: f64, call_cap: f64) -> Allowance {
+        // A master ends after its steps, so they would wait for its share in vain.
+        let left = round(cap - self.charged - self.with_masters);
+        let free = round(left - self.reserved);
+        if left <= 0.0 {
+            Allowance::Spent
+        } else if free <= 0.0 {
+            Allowance::Wait
+        } else {
+            Allowance::Reserve(free.min(call_cap))
+        }
+    }
+}
+
+impl std::iter::Sum for Purse {
+    fn sum<I: Iterator<Item = Self>>(purses: I) -> Self {
+        purses.fold(Self::default(), |all, one| Self {
+            charged: round(all.charged + one.charged),
+            reserved: all.reserved + one.reserved,
+            with_masters: all.with_masters + one.with_masters,
+        })
+    }
+}
+
 impl Run {
     pub fn spend(&self) -> Spend {
         let spend = Spend::of(&self.calls);
@@ -77,21 +113,16 @@ impl Run {
         round(self.spend().known_usd + mean * cut.count() as f64)
     }
 
-    pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
+    pub fn purse(&self) -> Purse {
         let reserved = |by_master: bool| {
             let calls = self.calls_in_flight().filter(|call| (call.start.role == Role::Master) == by_master);
             calls.map(|call| call.start.reserved_usd).sum::<f64>()
         };
-        // A master ends after its steps, so they would wait for its share in vain.
-        let left = round(run_cap - self.charged_usd() - reserved(true));
-        let free = round(left - reserved(false));
-        if left <= 0.0 {
-            Allowance::Spent
-        } else if free <= 0.0 {
-            Allowance::Wait
-        } else {
-            Allowance::Reserve(free.min(call_cap))
-        }
+        Purse { charged: self.charged_usd(), reserved: reserved(false), with_masters: reserved(true) }
+    }
+
+    pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
+        self.purse().allowance(run_cap, call_cap)
     }
 
     pub fn pass_cap(&self, setting: Option<u32>) -> usize {

@@ -8,6 +8,7 @@ mod check;
 mod criterion;
 pub mod draft;
 mod event;
+pub mod factory;
 mod finding;
 mod fold;
 pub mod follow;
@@ -28,7 +29,7 @@ pub mod text;
 mod ticket;
 
 pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
-pub use budget::{Allowance, Spend};
+pub use budget::{Allowance, Purse, Spend};
 pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};

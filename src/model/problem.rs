@@ -2,16 +2,21 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// An error that a user can act on. It travels inside `anyhow::Error`; any other error counts as
 /// [`Kind::Failed`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub kind: Kind,
     pub message: String,
     pub hint: Option<String>,
+    /// The cause lies outside the work and may pass, as an outage or a limit does.
+    pub is_transient: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A wrong argument, setting or input file.
     Usage,
@@ -32,7 +37,7 @@ pub enum Kind {
 
 impl Problem {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Self { kind, message: message.into(), hint: None, is_transient: false }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -50,6 +55,18 @@ impl Problem {
     /// Says what to do next.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn transient(self) -> Self {
+        Self { is_transient: true, ..self }
+    }
+
+    /// Transient if `said`, which is what git or gh printed, tells of a network or a server that is down.
+    pub fn transient_by(self, said: &str) -> Self {
+        let outage = super::text::pattern!(
+            r"(?i)\b(?:HTTP|error:|status(?: code)?:?) (?:5[0-9][0-9]|429)\b|rate limit|timed? ?out|ran out of time|error connecting|could not resolve host|name resolution|no such host|dial (?:tcp|unix)|failed to connect|connection (?:refused|reset|closed)|network is unreachable|hung up unexpectedly|\bEOF\b|internal server error|something went wrong"
+        );
+        Self { is_transient: outage.is_match(said), ..self }
     }
 
     /// The problem behind any error, with the whole chain of causes as its message.

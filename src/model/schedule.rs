@@ -1,5 +1,8 @@
 //! The one rule for what may start. It knows nothing of what the nodes are, or of time.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 /// A piece of work. Nodes are given in the order in which they are preferred.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -37,6 +40,55 @@ pub fn starts(nodes: &[Node], slots: usize) -> Vec<usize> {
         Some(lone) => Vec::from_iter(Some(lone).filter(|_| running.is_empty() && free > 0)),
         None => ready().take(free).collect(),
     }
+}
+
+/// The nodes that are not done and can come to be, in the order in which one slot would take them.
+pub fn sequence(nodes: &[Node]) -> Vec<usize> {
+    let mut dependants = vec![Vec::new(); nodes.len()];
+    let mut waits = vec![0; nodes.len()];
+    for (n, node) in nodes.iter().enumerate().filter(|(_, node)| node.standing == Standing::Open) {
+        for &need in node.needs.iter().filter(|&&need| nodes[need].standing != Standing::Done) {
+            dependants[need].push(n);
+            waits[n] += 1;
+        }
+    }
+    let is_free =
+        |n: &usize| waits[*n] == 0 && matches!(nodes[*n].standing, Standing::Open | Standing::Running);
+    // What is in other hands may take any time, so what it blocks comes last.
+    let turn = |n: usize| Reverse((nodes[n].standing == Standing::Running, n));
+    let mut free: BinaryHeap<_> = (0..nodes.len()).filter(is_free).map(turn).collect();
+    let mut sequence = Vec::new();
+    while let Some(Reverse((_, n))) = free.pop() {
+        sequence.push(n);
+        for &dependant in &dependants[n] {
+            waits[dependant] -= 1;
+            if waits[dependant] == 0 {
+                free.push(turn(dependant));
+            }
+        }
+    }
+    sequence
+}
+
+/// Cycles among the open nodes, none sharing a node with another. Each node in one needs the next.
+pub fn cycles(nodes: &[Node]) -> Vec<Vec<usize>> {
+    let as_if_done = |node: &Node| match node.standing {
+        Standing::Open => node.clone(),
+        _ => Node { standing: Standing::Done, ..Node::default() },
+    };
+    let mut is_left: Vec<bool> = nodes.iter().map(|node| node.standing == Standing::Open).collect();
+    sequence(&nodes.iter().map(as_if_done).collect::<Vec<_>>()).into_iter().for_each(|n| is_left[n] = false);
+    // Each node that is left needs another such node, so following them has to come round.
+    let (mut cycles, mut is_seen) = (Vec::new(), vec![false; nodes.len()]);
+    for start in (0..nodes.len()).filter(|n| is_left[*n]) {
+        let (mut path, mut at) = (Vec::new(), start);
+        while !std::mem::replace(&mut is_seen[at], true) {
+            path.push(at);
+            at = nodes[at].needs.iter().copied().find(|need| is_left[*need]).unwrap_or(at);
+        }
+        cycles.extend(path.iter().position(|n| *n == at).map(|first| path.split_off(first)));
+    }
+    cycles
 }
 
 #[cfg(test)]

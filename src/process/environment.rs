@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What would point a child's git at the wrong repository, and what is for the driver alone.
-const NEVER_INHERITED: [&str; 11] = [
+const NEVER_INHERITED: [&str; 12] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -16,6 +16,7 @@ const NEVER_INHERITED: [&str; 11] = [
     "AUTOPILOT_CRASH_AT",
     "AUTOPILOT_CD_FILE",
     "AUTOPILOT_DETACHED",
+    "AUTOPILOT_FACTORY",
     "AUTOPILOT_MASTER",
     "AUTOPILOT_SESSION",
 ];

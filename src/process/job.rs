@@ -51,6 +51,17 @@ impl Job {
         Self { argv, cwd: None, env: Vec::new(), stdin: None, limit: None, scope: Scope::Contained }
     }
 
+    /// autopilot itself, which unlike other children gets Linear's key.
+    pub fn own_program() -> Result<Self> {
+        let path = std::env::current_exe().context("cannot find autopilot's own program")?;
+        // Linux adds this to the path of a program that an upgrade has replaced.
+        let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        let job = Self::new(replaced.map_or(path.as_path(), Path::new));
+        Ok(std::env::var_os("LINEAR_API_KEY")
+            .into_iter()
+            .fold(job, |job, key| job.env("LINEAR_API_KEY", key)))
+    }
+
     /// A command line from the user's settings, or one that passed the screen.
     pub fn shell(command: &str) -> Self {
         Self::new("bash").args(["-c", command])

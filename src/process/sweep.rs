@@ -132,6 +132,7 @@ impl Family {
         let is_stray = |process: &Process| {
             let registry = registry();
             process.parent == driver
+                && registry.file.is_some()
                 && registry.leaders.iter().all(|(other, _)| *other == leader)
                 && registry.busy_since.is_some_and(|since| process.id.start > since)
                 && marks(process).iter().all(|mark| inherited.contains(mark))

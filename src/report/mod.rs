@@ -3,6 +3,7 @@
 pub mod blocked;
 pub mod checkpoint;
 pub mod clock;
+pub mod factory;
 pub mod goal;
 mod inert;
 mod live;

@@ -69,6 +69,12 @@ pub fn answer(text: &str) {
         .and_then(|()| std::io::stdout().flush());
 }
 
+/// Makes room for an answer that replaces the last: by clearing a terminal, or with an empty line.
+pub fn new_screen() {
+    let mut stdout = std::io::stdout();
+    let _ = stdout.write_all(if stdout.is_terminal() { b"\x1b[H\x1b[2J" } else { b"\n" });
+}
+
 /// JSON escapes what is unsafe to print, so it goes out as it is.
 pub fn answer_json(value: &impl serde::Serialize) -> Result<()> {
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?);

@@ -1,5 +1,6 @@
 //! Where work comes from: tickets and plan files.
 
+mod folder;
 mod input;
 pub mod linear;
 pub mod markdown;
@@ -8,6 +9,7 @@ mod prd;
 mod tick;
 mod wish;
 
+pub use folder::read_folder;
 pub use input::{Input, PlanFile, read_plan};
 pub use tick::{differs_only_in_ticks, tick};
 

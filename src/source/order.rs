@@ -1,8 +1,8 @@
 //! Puts a plan's tasks in run order, in which each comes after all that it needs.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::HashSet;
 
+use crate::model::schedule::{self, Node};
 use crate::model::{Order, Plan, Problem, Task, text};
 
 /// A plan as a reader finds it: in file order, and with `order` as it would be if any tasks joined.
@@ -63,34 +63,24 @@ impl Unordered {
 
 /// The tasks' positions in run order, or else the needs that make up a cycle.
 fn sequence(places: &[Place]) -> Result<Vec<usize>, Vec<Need>> {
-    let mut waits: Vec<usize> = places.iter().map(|place| place.needs.len()).collect();
-    let mut dependants = vec![Vec::new(); places.len()];
-    for (at, place) in places.iter().enumerate() {
-        place.needs.iter().for_each(|need| dependants[need.task].push(at));
+    let mut by_rank: Vec<usize> = (0..places.len()).collect();
+    by_rank.sort_by_key(|at| places[*at].rank);
+    let mut turns = vec![0; places.len()];
+    by_rank.iter().enumerate().for_each(|(turn, at)| turns[*at] = turn);
+    let node = |at: &usize| Node {
+        needs: places[*at].needs.iter().map(|need| turns[need.task]).collect(),
+        ..Node::default()
+    };
+    let nodes: Vec<Node> = by_rank.iter().map(node).collect();
+    let sequence = schedule::sequence(&nodes);
+    if sequence.len() == nodes.len() {
+        return Ok(sequence.into_iter().map(|turn| by_rank[turn]).collect());
     }
-    let turn = |at: usize| Reverse((places[at].rank, at));
-    let mut free: BinaryHeap<_> = (0..places.len()).filter(|at| waits[*at] == 0).map(turn).collect();
-    let mut sequence = Vec::new();
-    while let Some(Reverse((_, at))) = free.pop() {
-        sequence.push(at);
-        for &dependant in &dependants[at] {
-            waits[dependant] -= 1;
-            if waits[dependant] == 0 {
-                free.push(turn(dependant));
-            }
-        }
-    }
-    let Some(mut at) = waits.iter().position(|waits| *waits > 0) else { return Ok(sequence) };
-    // Each task that is left waits for another such task, so following them has to come round.
-    let (mut path, mut reached) = (Vec::new(), vec![None; places.len()]);
-    while reached[at].is_none()
-        && let Some(need) = places[at].needs.iter().find(|need| waits[need.task] > 0)
-    {
-        reached[at] = Some(path.len());
-        path.push(*need);
-        at = need.task;
-    }
-    Err(path.split_off(reached[at].unwrap_or_default()))
+    let cycle = schedule::cycles(&nodes).swap_remove(0);
+    let link = |(from, to): (&usize, &usize)| {
+        places[by_rank[*from]].needs.iter().find(|need| need.task == by_rank[*to])
+    };
+    Err(cycle.iter().zip(cycle.iter().cycle().skip(1)).filter_map(link).copied().collect())
 }
 
 fn refusal(cycle: &[Need], tasks: &[Task]) -> Problem {

@@ -35,6 +35,8 @@ pub struct Context {
     /// The prompt's name, where a role has several.
     pub template: String,
     pub identifier: String,
+    /// The brief that all the runs of a factory share.
+    pub project: String,
     pub ticket: String,
     /// What the user wants, where a plan is drafted from that and no ticket.
     pub idea: String,

@@ -151,6 +151,12 @@ impl Driver {
                     .hint(format!(
                         "put that right and run the same command again{other_way}; no call is repeated"
                     ))
+                    .transient_by(
+                        why.lines()
+                            .filter(|line| line.starts_with("fatal:") || line.starts_with("ssh:"))
+                            .collect::<String>()
+                            .as_str(),
+                    )
                     .into())
             }
             pushed => Ok(pushed),
@@ -178,12 +184,11 @@ impl Driver {
     /// The base branch moves only by a fast-forward to a commit that has passed the final gate.
     async fn merge(&self) -> Result<()> {
         let branch = self.run().base.branch.clone();
+        // Runs of one repository take turns, so that none has its final gate overtaken by another's.
+        terminal::doing("merge", "waiting for its turn");
+        let _turn = self.repo.lock_named("merge.lock").await?;
         for _ in 0..RACES {
-            let gone = || Problem::failed(format!("the base branch {branch} is gone"));
-            let tip = match &self.remote {
-                Some(remote) => self.repo.fetch_branch(remote, &branch).await?,
-                None => self.repo.branch_tip(&branch).await?.ok_or_else(gone)?,
-            };
+            let tip = self.base_tip().await?;
             let head = self.run().head.clone();
             // A crash may have come between the push and its record.
             let has_landed = self.repo.is_ancestor(&head, &tip).await?;
@@ -209,6 +214,10 @@ impl Driver {
         let problem =
             Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
         Err(problem.hint("run the same command again, or use --action pr").into())
+    }
+
+    pub(in crate::flow) async fn base_tip(&self) -> Result<String> {
+        self.repo.tip(self.remote.as_ref(), &self.run().base.branch).await
     }
 
     /// Merges the moved base into the run's branch. A conflict gets one fixer attempt.

@@ -68,7 +68,21 @@ impl Client {
         query: &str,
         variables: Value,
     ) -> Result<T> {
-        let body = json!({ "query": query, "variables": variables });
+        self.post(subject, json!({ "query": query, "variables": variables })).await
+    }
+
+    /// Like [`Client::request`], for one of the operations in `document`.
+    pub(super) async fn operation<T: DeserializeOwned>(
+        &self,
+        subject: &str,
+        document: &str,
+        name: &str,
+        variables: Value,
+    ) -> Result<T> {
+        self.post(subject, json!({ "query": document, "operationName": name, "variables": variables })).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, subject: &str, body: Value) -> Result<T> {
         let mut retries = 0;
         loop {
             let failure = match self.send(&body).await {

@@ -120,10 +120,13 @@ impl Failure {
                     }
                     Relief::Unknown => "a few minutes".to_owned(),
                 };
-                Problem::failed("Linear's rate limit is reached").hint(format!("try again in {when}"))
+                Problem::failed("Linear's rate limit is reached")
+                    .hint(format!("try again in {when}"))
+                    .transient()
             }
             Self::Unavailable(why) => Problem::failed(format!("Linear is unavailable: {}", shown(why)))
-                .hint("check the network, and LINEAR_API_URL if it is set, then try again"),
+                .hint("check the network, and LINEAR_API_URL if it is set, then try again")
+                .transient(),
             Self::Rejected(why) => {
                 Problem::failed(format!("Linear rejected the request for {subject}: {}", shown(why)))
                     .hint("if Linear's API has changed, a newer autopilot may be needed")
@@ -131,6 +134,7 @@ impl Failure {
             Self::Unreadable(why) => {
                 Problem::failed(format!("cannot read Linear's reply for {subject}: {}", shown(why)))
                     .hint("check that LINEAR_API_URL is unset or names Linear's GraphQL endpoint")
+                    .transient()
             }
         }
     }

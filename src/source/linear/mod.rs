@@ -2,15 +2,18 @@
 //!
 //! The key goes to the API and to Linear's file host only, and never into a message.
 
+mod allowance;
 mod client;
 mod failure;
 #[cfg(test)]
 mod fixture;
 mod images;
+mod project;
 mod reference;
 mod ticket;
 
 pub use client::{API_URL, Client};
 pub use images::Images;
 pub use images::image_extension;
+pub use project::{Project, parse_project};
 pub use reference::parse_ref;

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod github;
 pub mod linear;
 pub mod model;
+pub mod project;
 
 use wiremock::matchers::any;
 use wiremock::{Mock, MockServer, Respond};

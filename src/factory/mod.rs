@@ -1,0 +1,13 @@
+//! Many runs, by their blocker graph. The rules are in `model::factory`; this is what looks and acts.
+
+mod control;
+mod feed;
+mod project;
+mod reviews;
+mod supervisor;
+mod workers;
+
+pub use control::{preview, retry, set_paused, status, stop};
+pub use project::Project;
+pub use supervisor::{Options, Supervisor};
+pub use workers::Terms;

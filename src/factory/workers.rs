@@ -1,0 +1,126 @@
+//! The seam between a factory and its workers. The supervisor knows them only through [`Workers`].
+
+use std::fs::File;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::git::Repo;
+use crate::model::factory::{Errand, Progress, Upshot, Work};
+use crate::model::{Action, Depth, Step};
+use crate::process::{self, Identity, Job};
+use crate::store::crew::{self, Crew, Membership};
+use crate::store::{self, Store};
+
+pub trait Workers {
+    /// Starts a worker that outlives the supervisor, and gives what it is known by from then on.
+    fn launch(&self, order: Order<'_>) -> Result<String>;
+
+    /// Whether the run is being worked on: by `worker`, or by anyone else.
+    fn is_busy(&self, run: &str, worker: Option<&str>) -> bool;
+
+    /// What the run's last worker came to.
+    fn upshot(&self, run: &str) -> Upshot;
+
+    fn cost_usd(&self, run: &str) -> Option<f64>;
+
+    /// Asks for a stop from which the run can be resumed, and does not wait for it.
+    fn stop(&self, run: &str, worker: Option<&str>, when: When);
+
+    /// The upshot of a running job, once its worker is gone.
+    fn observe(&self, work: &Work) -> Option<Upshot> {
+        let (Progress::Running { worker }, Some(run)) = (&work.progress, &work.run) else { return None };
+        match worker {
+            _ if self.is_busy(run, worker.as_deref()) => None,
+            // The last word may be an earlier worker's.
+            None => Some(Upshot::Died),
+            Some(_) => Some(self.upshot(run)),
+        }
+    }
+}
+
+pub struct Order<'a> {
+    pub run: &'a str,
+    pub input: &'a str,
+    pub errand: Errand,
+    pub terms: &'a Terms,
+    /// The merges that the run has to contain.
+    pub needs: Vec<String>,
+}
+
+/// What every run of a factory is given.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub action: Action,
+    pub verify: Depth,
+    pub managed: bool,
+    pub test_workers: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Now,
+    AfterAttempt,
+}
+
+/// Workers that are processes of this machine.
+pub struct Local {
+    pub repo: Rc<Repo>,
+    pub crew: Crew,
+}
+
+impl Local {
+    fn live(&self, run: &str, worker: Option<&str>) -> Option<Identity> {
+        let launched = worker.and_then(|worker| serde_json::from_str(worker).ok()).filter(Identity::is_alive);
+        launched.or_else(|| Store::of(&self.repo, run).holder())
+    }
+}
+
+impl Workers for Local {
+    fn launch(&self, Order { run, input, errand, terms, needs }: Order<'_>) -> Result<String> {
+        let job = Job::own_program()?.cwd(&self.repo.main).args([format!("--name={run}")]);
+        let job = match errand {
+            Errand::Fix => job.args(["follow", "--once"]),
+            Errand::Run | Errand::Reopen => job
+                .args([
+                    "--full".into(),
+                    format!("--action={}", terms.action),
+                    format!("--verify={}", terms.verify),
+                ])
+                .args(terms.managed.then_some("--managed"))
+                .args((errand == Errand::Reopen).then(|| format!("--from={}", Step::Deliver)))
+                .args(["--", input]),
+        };
+        let membership = Membership { crew: self.crew.clone(), run: run.into(), needs };
+        let job = job.env(crew::VARIABLE, serde_json::to_string(&membership)?);
+        let job = terms
+            .test_workers
+            .iter()
+            .fold(job, |job, n| job.env("AUTOPILOT_TEST_CONCURRENCY", n.to_string()));
+        self.crew.forget_last_word(run);
+        store::replace(&self.crew.output(run), "")?;
+        let output = File::options().append(true).open(self.crew.output(run))?;
+        let worker = process::detach(&job.lasting("worker".into(), output))?;
+        Ok(serde_json::to_string(&worker.id().and_then(|pid| Identity::of(pid as i32)))?)
+    }
+
+    fn is_busy(&self, run: &str, worker: Option<&str>) -> bool {
+        self.live(run, worker).is_some()
+    }
+
+    fn upshot(&self, run: &str) -> Upshot {
+        let recorded = Store::of(&self.repo, run).read().ok().flatten();
+        Upshot::of(recorded.as_ref(), self.crew.last_word(run))
+    }
+
+    fn cost_usd(&self, run: &str) -> Option<f64> {
+        Some(Store::of(&self.repo, run).read().ok()??.spend().known_usd)
+    }
+
+    fn stop(&self, run: &str, worker: Option<&str>, when: When) {
+        let Some(driver) = self.live(run, worker) else { return };
+        if when == When::Now || store::replace(&Store::of(&self.repo, run).stop_request(), "").is_err() {
+            driver.terminate();
+        }
+    }
+}

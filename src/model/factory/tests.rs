@@ -1,0 +1,177 @@
+use jiff::{SignedDuration, Timestamp};
+use proptest::prelude::*;
+
+use super::*;
+use crate::model::follow::Next;
+use crate::model::{Action, Problem};
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+const PAUSE: SignedDuration = SignedDuration::from_secs(30);
+
+fn item(id: &str, stage: Stage, blockers: &[&str]) -> Item {
+    let blockers = blockers.iter().map(|id| (*id).into()).collect();
+    Item { id: id.into(), ticket: id.into(), stage, blockers, ..Item::default() }
+}
+
+fn board(items: Vec<Item>, mentioned: Vec<Item>) -> Board {
+    let mut board = Board::default();
+    board.take_up(Listing { items, mentioned, is_whole: true });
+    board
+}
+
+fn starts(board: &Board, workers: usize, open_prs: Option<usize>) -> Vec<String> {
+    let starts = board.outlook().starts(Limits { workers, open_prs }, NOW);
+    starts.iter().map(|job| job.item.id.clone()).collect()
+}
+
+fn work<'a>(board: &'a mut Board, id: &str) -> &'a mut Work {
+    let work = &mut board.0.get_mut(id).unwrap().work;
+    work.run = Some(id.into());
+    work
+}
+
+fn row(board: &Board, id: &str) -> (State, String, bool) {
+    let rows = board.outlook().rows();
+    let row = rows.iter().find(|row| row.job.item.id == id).unwrap();
+    (row.state, row.why.clone().unwrap_or_default(), row.can_move())
+}
+
+#[test]
+fn only_a_merge_or_a_closed_ticket_releases() {
+    let held = Progress::Held { commit: "c".into() };
+    for (stage, progress, is_released, can_move) in [
+        (Stage::Open, Progress::Landed { commit: None }, true, true),
+        (Stage::Done, Progress::Failed, true, true),
+        (Stage::Cancelled, Progress::Open, true, true),
+        (Stage::Duplicate, Progress::Open, true, true),
+        (Stage::Open, Progress::InReview, false, true),
+        (Stage::Started, Progress::Open, false, true),
+        (Stage::Open, held, false, false),
+        (Stage::Open, Progress::Failed, false, false),
+        (Stage::Triage, Progress::Open, false, false),
+        (Stage::Archived, Progress::Open, false, false),
+    ] {
+        let mut board = board(vec![item("a", stage, &[]), item("b", Stage::Open, &["a"])], vec![]);
+        board.0.get_mut("a").unwrap().work.progress = progress.clone();
+        let seen = (starts(&board, 9, None) == ["b"], row(&board, "b").2);
+        assert_eq!(seen, (is_released, can_move), "{stage} {progress:?}");
+    }
+}
+
+#[test]
+fn what_is_not_the_factorys_is_skipped_until_a_person_wants_it() {
+    let child = Item { parent: Some("parent".into()), ..item("child", Stage::Triage, &[]) };
+    let epic = Item { has_open_children: true, ..item("epic", Stage::Open, &[]) };
+    let items = vec![item("parent", Stage::Open, &[]), child, epic, item("theirs", Stage::Started, &[])];
+    let mut board = board(items, vec![]);
+    assert!(board.outlook().rows().iter().all(|row| row.state == State::Skipped));
+    board.0.get_mut("theirs").unwrap().work.retry();
+    assert_eq!(starts(&board, 9, None), ["theirs"]);
+}
+
+#[test]
+fn a_blocker_outside_is_waited_for_and_forgotten() {
+    let listing = |stage, blockers| Listing {
+        items: vec![item("a", Stage::Open, blockers)],
+        mentioned: vec![item("x", stage, &[])],
+        is_whole: false,
+    };
+    let mut board = Board::default();
+    board.take_up(listing(Stage::Triage, &["x"]));
+    assert_eq!(row(&board, "a"), (State::Waiting, "waits for x (outside the project)".into(), true));
+    assert!(starts(&board, 9, None).is_empty());
+    board.take_up(listing(Stage::Done, &["x"]));
+    assert_eq!(starts(&board, 9, None), ["a"]);
+    board.take_up(listing(Stage::Open, &[]));
+    assert_eq!(Vec::from_iter(board.0.keys()), ["a"]);
+}
+
+#[test]
+fn a_cycle_is_named_and_holds_only_what_is_behind_it() {
+    let needs: [(&str, &[&str]); 4] = [("a", &["b"]), ("b", &["a"]), ("c", &["a"]), ("d", &[])];
+    let board = board(needs.map(|(id, needs)| item(id, Stage::Open, needs)).into(), vec![]);
+    assert_eq!(row(&board, "b"), (State::Waiting, "in a cycle: a → b → a".into(), false));
+    assert_eq!(row(&board, "c"), (State::Waiting, "waits for a".into(), false));
+    assert_eq!(starts(&board, 9, None), ["d"]);
+}
+
+#[test]
+fn begun_work_goes_first_and_open_pull_requests_hold_back_new_work() {
+    let ranked = |(id, priority)| Item { priority, ..item(id, Stage::Open, &[]) };
+    let mut board = board([("a", 3), ("b", 1), ("c", 2), ("d", 4)].map(ranked).into(), vec![]);
+    assert_eq!(starts(&board, 3, None), ["b", "c", "a"]);
+    work(&mut board, "d").end(Upshot::Proposed { url: "u".into() }, NOW, PAUSE);
+    assert_eq!(starts(&board, 3, Some(2)), ["b"]);
+    work(&mut board, "d").see(Next::React(Default::default()));
+    assert_eq!(starts(&board, 3, Some(1)), ["d"]);
+    assert_eq!(starts(&board, 2, None), ["d", "b"]);
+}
+
+#[test]
+fn an_outage_never_fails_a_job_and_deaths_do() {
+    let outage = LastWord { problem: Some(Problem::failed("down").transient()) };
+    let mut work = Work::default();
+    for _ in 0..100 {
+        work.end(Upshot::of(None, Some(outage.clone())), NOW, PAUSE);
+    }
+    assert_eq!((&work.progress, work.not_before), (&Progress::Open, NOW.checked_add(PAUSE * 30).ok()));
+    // A worker's word that all went well counts for nothing without its ledger.
+    let claim = || Upshot::of(None, Some(LastWord { problem: None }));
+    let states = [(); 5].map(|()| {
+        work.end(claim(), NOW, PAUSE);
+        work.progress == Progress::Failed
+    });
+    assert_eq!(states, [false, false, false, false, true]);
+}
+
+#[test]
+fn a_closed_pull_request_fails_its_job_and_a_retry_delivers_again() {
+    let mut work = Work::default();
+    work.end(Upshot::Proposed { url: "u".into() }, NOW, PAUSE);
+    work.end(Upshot::Failed("the fix was refused".into()), NOW, PAUSE);
+    assert_eq!(work.progress, Progress::InReview);
+    work.see(Next::Closed);
+    assert_eq!(work.progress, Progress::Failed);
+    work.retry();
+    assert_eq!((work.progress, work.errand), (Progress::Open, Errand::Reopen));
+}
+
+#[test]
+fn held_work_is_taken_further_once() {
+    let held = Progress::Held { commit: "c".into() };
+    for (earlier, progress) in [(Action::Hold, Progress::Open), (Action::Pr, held.clone())] {
+        let mut work = Work { progress: held.clone(), action: Some(earlier), ..Work::default() };
+        work.take_further(Action::Pr);
+        assert_eq!(work.progress, progress);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::model::seeded())]
+
+    #[test]
+    fn any_graph_comes_to_rest_with_nothing_run_early_or_twice(
+        graph in prop::collection::vec((prop::collection::vec(0..16_usize, 0..3), prop::bool::weighted(0.15)), 16),
+        workers in 1..4_usize,
+    ) {
+        let of = |(n, (needs, _)): (usize, &(Vec<usize>, bool))| Item {
+            blockers: needs.iter().map(usize::to_string).collect(),
+            ..item(&n.to_string(), Stage::Open, &[])
+        };
+        let (mut board, mut running) = (board(graph.iter().enumerate().map(of).collect(), vec![]), Vec::new());
+        while board.outlook().rows().iter().any(Row::can_move) {
+            for id in starts(&board, workers, None) {
+                let job = &board.0[&id];
+                prop_assert!(job.work.run.is_none() && job.item.blockers.iter().all(|id| board.0[id].releases()));
+                work(&mut board, &id).progress = Progress::Running { worker: None };
+                running.push(id);
+            }
+            prop_assert!((1..=workers).contains(&running.len()));
+            let id = running.remove(0);
+            let fails = graph[id.parse::<usize>().unwrap()].1;
+            let upshot = if fails { Upshot::Failed(id.clone()) } else { Upshot::Merged { commit: id.clone() } };
+            work(&mut board, &id).end(upshot, NOW, PAUSE);
+        }
+        prop_assert!(running.is_empty() && starts(&board, workers, None).is_empty());
+    }
+}

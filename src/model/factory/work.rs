@@ -1,0 +1,202 @@
+//! What the factory has done about one job, and what follows from each thing that it sees.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::model::follow::Next;
+use crate::model::{Action, Kind, Phase, Problem, Run, text};
+
+/// A worker that dies so often in a row would do so again.
+const DEATHS: u32 = 5;
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    pub progress: Progress,
+    /// What its next or present worker is for.
+    pub errand: Errand,
+    /// The name of its run, and that run's input.
+    pub run: Option<String>,
+    pub input: Option<String>,
+    /// What its last worker was to deliver by.
+    pub action: Option<Action>,
+    pub pr: Option<String>,
+    pub cost_usd: f64,
+    /// Why it failed or waits.
+    pub note: Option<String>,
+    /// A person wants it run, though it would be skipped.
+    pub is_wanted: bool,
+    /// Both count since the last worker that did its errand.
+    pub delays: u32,
+    pub deaths: u32,
+    pub not_before: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "kebab-case")]
+pub enum Progress {
+    #[default]
+    Open,
+    /// `worker` means something only to whoever launched it, and is recorded just after the launch.
+    Running {
+        worker: Option<String>,
+    },
+    InReview,
+    /// Finished on its branch, with no pull request.
+    Held {
+        commit: String,
+    },
+    Landed {
+        commit: Option<String>,
+    },
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Errand {
+    #[default]
+    Run,
+    /// Answer what its pull request shows.
+    Fix,
+    /// Deliver again, since its pull request was closed.
+    Reopen,
+}
+
+/// What a worker says as it exits. One that was killed says nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastWord {
+    pub problem: Option<Problem>,
+}
+
+/// What a worker came to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Upshot {
+    Merged { commit: String },
+    Proposed { url: String },
+    Held { commit: String },
+    Interrupted,
+    Died,
+    Delayed(String),
+    Failed(String),
+}
+
+impl Upshot {
+    /// Success is taken from the ledger, never from the word.
+    pub fn of(run: Option<&Run>, word: Option<LastWord>) -> Self {
+        let Some(LastWord { problem }) = word else { return Self::Died };
+        let Some(problem) = problem else { return run.and_then(Self::delivered).unwrap_or(Self::Died) };
+        let said = text::line(&problem.message, 400);
+        match problem.kind {
+            Kind::Interrupted => Self::Interrupted,
+            // Another process had the run's lease.
+            Kind::Refused => Self::Died,
+            _ if problem.is_transient => Self::Delayed(said),
+            _ => Self::Failed(said),
+        }
+    }
+
+    pub fn delivered(run: &Run) -> Option<Self> {
+        let delivery = run.delivery.clone().filter(|_| run.phase == Phase::Merged)?;
+        Some(match (delivery.action, delivery.url) {
+            (Action::Merge, _) => Self::Merged { commit: delivery.commit },
+            (_, Some(url)) => Self::Proposed { url },
+            _ => Self::Held { commit: delivery.commit },
+        })
+    }
+}
+
+impl Work {
+    pub fn is_running(&self) -> bool {
+        matches!(self.progress, Progress::Running { .. })
+    }
+
+    /// `pause` is the first of the delays, which double.
+    pub fn end(&mut self, upshot: Upshot, now: Timestamp, pause: SignedDuration) {
+        let earlier = self.clone();
+        (self.errand, self.note, self.not_before) = (Errand::Run, None, None);
+        (self.delays, self.deaths) = (0, 0);
+        self.progress = match upshot {
+            Upshot::Merged { commit } => Progress::Landed { commit: Some(commit) },
+            Upshot::Held { commit } => Progress::Held { commit },
+            Upshot::Proposed { url } => {
+                self.pr = Some(url);
+                Progress::InReview
+            }
+            Upshot::Died if earlier.deaths + 1 >= DEATHS => {
+                self.note = Some(format!("its worker died {DEATHS} times in a row"));
+                Progress::Failed
+            }
+            Upshot::Died | Upshot::Interrupted => {
+                (self.errand, self.deaths) =
+                    (earlier.errand, earlier.deaths + u32::from(upshot == Upshot::Died));
+                Progress::Open
+            }
+            Upshot::Delayed(why) => {
+                // `follow` would take a round that a cap has stopped for one that was given up.
+                self.errand = if earlier.errand == Errand::Fix { Errand::Run } else { earlier.errand };
+                self.delay(why, earlier.delays, now, pause);
+                Progress::Open
+            }
+            // The pull request stands, and a person may still merge it.
+            Upshot::Failed(why) if self.pr.is_some() && earlier.errand != Errand::Reopen => {
+                self.delay(why, earlier.delays, now, pause);
+                Progress::InReview
+            }
+            Upshot::Failed(why) => {
+                (self.errand, self.note) = (earlier.errand, Some(why));
+                Progress::Failed
+            }
+        };
+    }
+
+    fn delay(&mut self, why: String, earlier: u32, now: Timestamp, pause: SignedDuration) {
+        let wait = pause.saturating_mul(1 << earlier.min(5)).min(LONGEST_DELAY);
+        (self.note, self.delays, self.not_before) = (Some(why), earlier + 1, now.checked_add(wait).ok());
+    }
+
+    /// Takes in a look at its pull request. A merge is told here only once the base is seen to contain it.
+    pub fn see(&mut self, next: Next) {
+        match next {
+            Next::Merged { commit } => (self.progress, self.note) = (Progress::Landed { commit }, None),
+            Next::Closed => {
+                (self.progress, self.errand) = (Progress::Failed, Errand::Reopen);
+                self.note = Some("its pull request was closed without a merge".into());
+            }
+            _ if self.progress == Progress::Open && self.errand == Errand::Run => {}
+            Next::React(_) | Next::Merge => (self.progress, self.errand) = (Progress::Open, Errand::Fix),
+            Next::Wait(why) | Next::GiveUp(why) => {
+                (self.progress, self.errand) = (Progress::InReview, Errand::Run);
+                self.note = Some(text::line(&why, 400));
+            }
+        }
+    }
+
+    /// Whether the run's delivery is another than the one that is recorded here.
+    pub fn is_news(&self, delivered: &Upshot) -> bool {
+        match delivered {
+            Upshot::Proposed { url } => self.pr.as_ref() != Some(url),
+            Upshot::Held { commit } => {
+                self.progress != Progress::Held { commit: commit.clone() }
+                    && self.progress != Progress::Failed
+            }
+            _ => true,
+        }
+    }
+
+    /// A person asks for another try.
+    pub fn retry(&mut self) {
+        if matches!(self.progress, Progress::Open | Progress::InReview | Progress::Failed) {
+            self.progress = Progress::Open;
+            (self.is_wanted, self.note, self.not_before, self.delays, self.deaths) = (true, None, None, 0, 0);
+        }
+    }
+
+    /// A factory that is to deliver by `action` takes further what an earlier one held.
+    pub fn take_further(&mut self, action: Action) {
+        if matches!(self.progress, Progress::Held { .. }) && self.action < Some(action) {
+            self.progress = Progress::Open;
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! A factory as a table, as JSON, as a graph, and as lines while it runs.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::table::aligned;
+use super::terminal::{self, Tone};
+use crate::model::factory::{Board, Job, Row, State, round};
+use crate::model::text;
+use crate::store::factory::Header;
+
+pub struct Status {
+    pub header: Header,
+    pub board: Board,
+    /// Its pid.
+    pub supervisor: Option<i32>,
+}
+
+impl Status {
+    pub fn json(&self) -> Value {
+        let (outlook, header) = (self.board.outlook(), &self.header);
+        let job = |Row { job: Job { item, work }, state, blockers, why, .. }: &Row| {
+            let tickets = |wanted: fn(&Job) -> bool| -> Vec<&str> {
+                blockers.iter().filter(|job| wanted(job)).map(|job| job.item.ticket.as_str()).collect()
+            };
+            json!({
+                "ticket": item.ticket, "state": state, "blocked_by": tickets(|_| true),
+                "waits_for": tickets(|job| !job.releases()), "title": item.title, "reason": why,
+                "run": work.run, "pr": work.pr, "cost_usd": work.cost_usd,
+            })
+        };
+        json!({
+            "project": header.source, "title": header.title, "pid": self.supervisor, "paused": header.is_paused,
+            "hold": header.hold.as_ref().filter(|_| self.supervisor.is_some()), "total_cost_usd": cost(&self.board),
+            "jobs": outlook.rows().iter().map(job).collect::<Vec<_>>(),
+            "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
+            "cycles": outlook.cycles(),
+        })
+    }
+
+    pub fn table(&self) -> String {
+        let supervisor = match (self.supervisor, &self.header.hold) {
+            (Some(pid), Some(hold)) => format!("Process {pid} supervises it, and starts nothing: {hold}."),
+            (Some(pid), None) if self.header.is_paused => {
+                format!("Process {pid} supervises it, and is paused.")
+            }
+            (Some(pid), None) => format!("Process {pid} supervises it."),
+            (None, _) if self.header.is_paused => {
+                "No supervisor is running, and the next one will be paused.".into()
+            }
+            (None, _) => "No supervisor is running.".into(),
+        };
+        format!("{}\n{supervisor}\n", self.list())
+    }
+
+    /// The jobs by state, and those that wait in the order in which they would start.
+    pub fn list(&self) -> String {
+        list(&self.header, &self.board)
+    }
+
+    /// An arrow leads from a blocker to what it blocks.
+    pub fn mermaid(&self) -> String {
+        let rows = self.board.outlook().rows();
+        let shown: Vec<&Row> = rows.iter().filter(|row| !is_bygone(row)).collect();
+        let states: HashMap<&str, State> =
+            rows.iter().map(|row| (row.job.item.id.as_str(), row.state)).collect();
+        let (mut nodes, mut edges, mut numbers) = (String::new(), String::new(), HashMap::new());
+        let mut node = |job: &Job| {
+            let next = numbers.len() + 1;
+            *numbers.entry(job.item.id.clone()).or_insert_with(|| {
+                let state = states.get(job.item.id.as_str()).map_or("outside".into(), State::to_string);
+                let label = label(&text::line(&format!("{} {}", job.item.ticket, job.item.title), 60));
+                nodes += &format!("  n{next}[\"{label}<br>{state}\"]:::{}\n", state.replace('-', "_"));
+                next
+            })
+        };
+        for row in shown {
+            let own = node(row.job);
+            row.blockers.iter().for_each(|blocker| edges += &format!("  n{} --> n{own}\n", node(blocker)));
+        }
+        let colours =
+            [("running", "#0969da"), ("in_review", "#8250df"), ("failed", "#cf222e"), ("done", "#1a7f37")];
+        let classes =
+            colours.map(|(class, colour)| format!("  classDef {class} stroke:{colour},stroke-width:3px\n"));
+        format!("flowchart LR\n{nodes}{edges}{}", classes.concat())
+    }
+}
+
+/// Mermaid reads quotes, HTML and its own marks in a label, so all but plain characters are written as codes.
+fn label(text: &str) -> String {
+    let safe = |c: char| {
+        if c.is_alphanumeric() || " -.,:/…".contains(c) { c.into() } else { format!("#{};", c as u32) }
+    };
+    text.chars().map(safe).collect()
+}
+
+/// It was closed without the factory's doing. A project may have thousands of those.
+fn is_bygone(row: &Row) -> bool {
+    row.job.item.stage.is_closed() && row.job.work.run.is_none()
+}
+
+fn cost(board: &Board) -> f64 {
+    (board.0.values().fold(0.0, |sum, job| sum + job.work.cost_usd) * 1e6).round() / 1e6
+}
+
+fn list(header: &Header, board: &Board) -> String {
+    let outlook = board.outlook();
+    let (order, mut rows) = (outlook.order(), outlook.rows());
+    let turns: HashMap<&str, usize> =
+        order.iter().enumerate().map(|(n, job)| (job.item.id.as_str(), n)).collect();
+    let all = rows.len();
+    rows.retain(|row| !is_bygone(row));
+    rows.sort_by_key(|row| (row.state, turns.get(row.job.item.id.as_str()).copied().unwrap_or(usize::MAX)));
+    let tally = |state: &State| {
+        let count = rows.iter().filter(|row| row.state == *state).count();
+        (count > 0).then(|| format!("{count} {state}"))
+    };
+    let closed = (all > rows.len()).then(|| format!("{} closed already", all - rows.len()));
+    let spent = Some(cost(board)).filter(|usd| *usd > 0.0).map(|usd| format!("${usd:.2}"));
+    let tallies: Vec<String> = State::VARIANTS.iter().filter_map(tally).chain(closed).chain(spent).collect();
+    let cells = |row: &Row| {
+        let work = &row.job.work;
+        let pr = work.pr.as_ref().and_then(|url| url.rsplit('/').next()).map(|number| format!("#{number}"));
+        let usd = (work.cost_usd > 0.0).then(|| format!("${:.2}", work.cost_usd));
+        let (title, why) = (text::line(&row.job.item.title, 32), row.why.clone().unwrap_or_default());
+        [
+            row.state.to_string(),
+            row.job.item.ticket.clone(),
+            title,
+            pr.unwrap_or_default(),
+            usd.unwrap_or_default(),
+            why,
+        ]
+    };
+    let heading = ["STATE", "JOB", "TITLE", "PR", "COST", "DETAIL"].map(String::from);
+    let table = match rows.is_empty() {
+        true => String::new(),
+        false => format!("\n{}", aligned([heading].into_iter().chain(rows.iter().map(cells)))),
+    };
+    let title = text::line(if header.title.is_empty() { &header.source } else { &header.title }, 200);
+    format!("{title}: {}\n{table}", if tallies.is_empty() { "no jobs".into() } else { tallies.join(", ") })
+}
+
+/// Tells what has changed since it last spoke.
+#[derive(Default)]
+pub struct Narrator {
+    told: HashMap<String, (State, Option<String>)>,
+    hold: Option<String>,
+    board: Board,
+}
+
+impl Narrator {
+    pub fn introduce(&mut self, header: &Header, board: &Board) {
+        terminal::show(&list(header, board));
+        terminal::show("");
+        self.news(board);
+    }
+
+    pub fn tell(&mut self, board: &Board, hold: Option<String>) {
+        for (tone, line) in if *board == self.board { Vec::new() } else { self.news(board) } {
+            terminal::say(tone, &line);
+        }
+        match &hold {
+            _ if hold == self.hold => {}
+            Some(why) => terminal::say(Tone::Warning, &format!("Starting nothing: {why}")),
+            None => terminal::show("Starting jobs again"),
+        }
+        self.hold = hold;
+    }
+
+    fn news(&mut self, board: &Board) -> Vec<(Tone, String)> {
+        self.board.clone_from(board);
+        let mut lines = Vec::new();
+        for row in board.outlook().rows() {
+            let Job { item, work } = row.job;
+            // What a job waits for changes with each merge, and is no news.
+            let why =
+                row.why.clone().filter(|why| row.state != State::Waiting || !why.starts_with("waits for"));
+            let earlier = self.told.insert(item.id.clone(), (row.state, why.clone()));
+            if earlier == Some((row.state, why)) || (earlier.is_none() && is_bygone(&row)) {
+                continue;
+            }
+            let (tone, detail) = match (row.state, &work.run) {
+                (State::Running, Some(run)) => (Tone::Plain, Some(format!("autopilot logs -f --name {run}"))),
+                (State::InReview, _) => (Tone::Plain, row.why.or(work.pr.clone())),
+                (State::Failed, _) => (Tone::Bad, row.why),
+                (State::Done, _) => (Tone::Good, row.why),
+                _ => (Tone::Quiet, row.why),
+            };
+            let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+            lines.push((tone, format!("{}  {}{detail}", item.ticket, row.state)));
+        }
+        lines
+    }
+}
+
+/// Why a factory that has come to rest is not done, and what to do about it.
+pub fn shortfall(status: &Status) -> Option<(String, String)> {
+    let outlook = status.board.outlook();
+    let rows = outlook.rows();
+    let of = |state: State| {
+        rows.iter().filter(move |row| row.state == state).map(|row| row.job.item.ticket.as_str())
+    };
+    let (failed, waiting): (Vec<_>, Vec<_>) = (of(State::Failed).collect(), of(State::Waiting).collect());
+    let (why, hint) = match (failed.first(), outlook.cycles().first()) {
+        _ if rows.iter().any(Row::can_move) => {
+            (status.header.hold.clone().unwrap_or_default(), "start it again with a higher --max-cost".into())
+        }
+        (Some(first), _) => (
+            format!("{} failed", text::list(&failed, 8, ", ")),
+            format!(
+                "see `autopilot handover --name {}`; then `autopilot factory retry {first}`, and start the factory again",
+                status.board.find(first).and_then(|job| job.work.run.as_deref()).unwrap_or(first)
+            ),
+        ),
+        (_, Some(cycle)) => (
+            format!("each of these is blocked by the next: {}", round(cycle)),
+            "remove one of those blockers, and start the factory again".into(),
+        ),
+        _ if waiting.is_empty() => return None,
+        _ => (
+            format!("what blocks {} is not merged", text::list(&waiting, 8, ", ")),
+            "merge, close or retry the blockers, and start the factory again".into(),
+        ),
+    };
+    Some((format!("nothing more can move: {why}"), hint))
+}

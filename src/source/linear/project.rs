@@ -1,0 +1,293 @@
+//! Reads a project's tickets and their blockers. A reading is whole or an error, never a part.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::allowance::{CHANGES_PAGE, Cost, LARGEST_PAGE, WATCHED};
+use super::failure::Failure;
+use crate::model::factory::{Item, Listing, Stage};
+use crate::model::{Problem, text};
+
+const DOCUMENT: &str = include_str!("queries/project.graphql");
+const MOST_TICKETS: usize = 50_000;
+const MOST_RELATIONS: usize = 5000;
+
+#[derive(Clone, Deserialize)]
+pub struct Project {
+    pub id: String,
+    pub name: String,
+    pub description: Option<String>,
+    pub content: Option<String>,
+}
+
+/// The twelve digits that end a project's name in its URL. The rest changes when it is renamed.
+pub fn parse_project(url: &str) -> Option<String> {
+    let pattern = text::pattern!(
+        r"(?i-u:^https?://(?:www\.)?linear\.app)/[^/?#]+/project/(?:[^/?#]*-)?([0-9a-fA-F]{{12}})(?:[/?#].*)?$"
+    );
+    Some(pattern.captures(url.trim())?[1].to_lowercase())
+}
+
+/// One reading's progress.
+struct Reading<'a> {
+    client: &'a Client,
+    project: &'a Project,
+    listing: Listing,
+    cost: Cost,
+}
+
+impl Client {
+    pub async fn project(&self, slug_id: &str) -> Result<Project> {
+        let subject = format!("project {slug_id}");
+        let mut reply: Value =
+            self.operation(&subject, DOCUMENT, "Project", json!({ "id": slug_id })).await?;
+        Ok(serde_json::from_value(reply["project"].take())
+            .map_err(|_| self.problem(&subject, &Failure::NotFound))?)
+    }
+
+    /// Every ticket. A page costs by its size, so `expected` keeps a small project's small.
+    pub async fn all_tickets(&self, project: &Project, expected: Option<usize>) -> Result<(Listing, Cost)> {
+        let mut reading = Reading::new(self, project);
+        reading.cost += Cost::OF_PROJECT;
+        let first = expected.map_or(LARGEST_PAGE, |n| (n + 5).min(LARGEST_PAGE));
+        reading.pages(&json!({"project": {"id": {"eq": project.id}}}), first, None).await?;
+        Ok((Listing { is_whole: true, ..reading.listing }, reading.cost))
+    }
+
+    /// The tickets that changed after `since`, and the first few of `ids` in any case.
+    pub async fn changed_tickets(
+        &self,
+        project: &Project,
+        since: Timestamp,
+        ids: &[String],
+    ) -> Result<Listing> {
+        #[derive(Deserialize)]
+        struct Reply {
+            issues: Page<Issue>,
+            watched: Page<Issue>,
+        }
+        let (mut reading, ids) = (Reading::new(self, project), &ids[..ids.len().min(WATCHED)]);
+        let filter = json!({"project": {"id": {"eq": project.id}}, "updatedAt": {"gt": since}});
+        let variables =
+            json!({"filter": filter, "first": CHANGES_PAGE, "ids": ids, "watched": ids.len().max(1)});
+        let Reply { issues, watched } = reading.ask("Changes", variables).await?;
+        let more = reading.next(&issues.page_info, None)?;
+        reading.add(watched.nodes.into_iter().chain(issues.nodes)).await?;
+        if more.is_some() {
+            reading.pages(&filter, LARGEST_PAGE, more).await?;
+        }
+        Ok(reading.listing)
+    }
+}
+
+impl<'a> Reading<'a> {
+    fn new(client: &'a Client, project: &'a Project) -> Self {
+        Self { client, project, listing: Listing::default(), cost: Cost::default() }
+    }
+
+    fn subject(&self) -> String {
+        format!("project {}", self.client.shown(&self.project.name))
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, operation: &str, variables: Value) -> Result<T> {
+        self.client.operation(&self.subject(), DOCUMENT, operation, variables).await
+    }
+
+    async fn pages(&mut self, filter: &Value, mut first: usize, mut after: Option<String>) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Reply {
+            issues: Page<Issue>,
+        }
+        loop {
+            self.cost += Cost::of_tickets(first);
+            let variables = json!({"filter": filter, "first": first, "after": after});
+            let Reply { issues } = self.ask("Items", variables).await?;
+            (after, first) = (self.next(&issues.page_info, after)?, LARGEST_PAGE);
+            self.add(issues.nodes).await?;
+            if self.listing.items.len() > MOST_TICKETS {
+                let problem = Problem::usage(format!("{} has over {MOST_TICKETS} tickets", self.subject()));
+                return Err(problem.hint("split it into several projects").into());
+            }
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The cursor of the page after this one, which was asked for with `after`.
+    fn next(&self, info: &PageInfo, after: Option<String>) -> Result<Option<String>, Problem> {
+        match info.end_cursor.clone().filter(|cursor| Some(cursor) != after.as_ref()) {
+            _ if !info.has_next_page => Ok(None),
+            None => Err(self.unreadable("its pages do not advance")),
+            cursor => Ok(cursor),
+        }
+    }
+
+    fn unreadable(&self, why: &str) -> Problem {
+        self.client.problem(&self.subject(), &Failure::Unreadable(why.into()))
+    }
+
+    async fn add(&mut self, issues: impl IntoIterator<Item = Issue>) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Reply {
+            issue: Related,
+        }
+        for Issue { standing, title, url, priority, sort_order, project, parent, children, related } in issues
+        {
+            let Page { nodes: mut relations, page_info } = related.inverse_relations;
+            let mut after = self.next(&page_info, None)?;
+            // A closed ticket is never run, so its other blockers are not worth a request.
+            while after.is_some() && !standing.stage().is_closed() {
+                if relations.len() > MOST_RELATIONS {
+                    return Err(self.unreadable("a ticket's relations do not end").into());
+                }
+                self.cost += Cost::OF_MORE_BLOCKERS;
+                let Reply { issue } =
+                    self.ask("MoreBlockers", json!({"id": standing.id, "after": after})).await?;
+                after = self.next(&issue.inverse_relations.page_info, after)?;
+                relations.extend(issue.inverse_relations.nodes);
+            }
+            let blockers = relations.into_iter().filter(|it| it.kind == "blocks").map(|it| it.issue.item());
+            let mut blockers: Vec<Item> = blockers.collect();
+            blockers.sort_by(|a, b| (a.ticket.len(), &a.ticket).cmp(&(b.ticket.len(), &b.ticket)));
+            blockers.dedup();
+            self.listing.items.push(Item {
+                title: text::line(&title, 200),
+                // The URL names the branch, and an address of another shape would be no input.
+                input: super::parse_ref(&url).map_or(standing.identifier.clone(), |_| url),
+                // 0 is for “no priority”.
+                priority: if priority < 1.0 { u8::MAX } else { priority as u8 },
+                order: sort_order,
+                parent: parent.map(|parent| parent.id),
+                has_open_children: children.nodes.iter().any(|child| !child.state.stage().is_closed()),
+                blockers: blockers.iter().map(|blocker| blocker.id.clone()).collect(),
+                is_outside: project.is_none_or(|project| project.id != self.project.id),
+                ..standing.item()
+            });
+            self.listing.mentioned.extend(blockers);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Issue {
+    #[serde(flatten)]
+    standing: Standing,
+    title: String,
+    url: String,
+    priority: f64,
+    sort_order: f64,
+    project: Option<Id>,
+    parent: Option<Id>,
+    children: Page<Child>,
+    #[serde(flatten)]
+    related: Related,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Standing {
+    id: String,
+    identifier: String,
+    archived_at: Option<String>,
+    trashed: Option<bool>,
+    state: State,
+}
+
+impl Standing {
+    fn stage(&self) -> Stage {
+        match self.state.stage() {
+            stage if stage.is_closed() => stage,
+            _ if self.trashed == Some(true) => Stage::Cancelled,
+            _ if self.archived_at.is_some() => Stage::Archived,
+            stage => stage,
+        }
+    }
+
+    fn item(self) -> Item {
+        Item { stage: self.stage(), ticket: text::line(&self.identifier, 40), id: self.id, ..Item::default() }
+    }
+}
+
+#[derive(Deserialize)]
+struct State {
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl State {
+    fn stage(&self) -> Stage {
+        match self.kind.as_str() {
+            "backlog" | "unstarted" => Stage::Open,
+            "started" => Stage::Started,
+            "completed" => Stage::Done,
+            "canceled" => Stage::Cancelled,
+            "duplicate" => Stage::Duplicate,
+            // A kind that is new to us is for a person to sort out too.
+            _ => Stage::Triage,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct Child {
+    state: State,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Related {
+    inverse_relations: Page<Relation>,
+}
+
+#[derive(Deserialize)]
+struct Relation {
+    #[serde(rename = "type")]
+    kind: String,
+    issue: Standing,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    nodes: Vec<T>,
+    #[serde(default)]
+    page_info: PageInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_is_known_by_the_end_of_its_name() {
+        for (url, is_one) in [
+            ("https://linear.app/acme/project/winter-work-ce7ee947cd5b", true),
+            ("https://linear.app/acme/project/x-CE7EE947CD5B/issues?layout=list", true),
+            ("https://linear.app/acme/project/ce7ee947cd5b#top", true),
+            ("https://linear.app/acme/project/winter-work", false),
+            ("https://linear.app/acme/issue/ENG-1/a-ce7ee947cd5b", false),
+            ("https://example.com/acme/project/x-ce7ee947cd5b", false),
+        ] {
+            assert_eq!(parse_project(url).as_deref(), is_one.then_some("ce7ee947cd5b"), "{url}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! What the workers of one factory share: its brief, their spend and usage limits, and their last words.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Locked, replace, shared};
+use crate::model::factory::LastWord;
+use crate::model::{Problem, Purse};
+use crate::process::Identity;
+
+/// Tells a run that it is a factory's worker. It holds a [`Membership`].
+pub const VARIABLE: &str = "AUTOPILOT_FACTORY";
+
+/// The folder of one factory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Crew {
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Membership {
+    pub crew: Crew,
+    pub run: String,
+    /// The merges of its blockers.
+    pub needs: Vec<String>,
+}
+
+/// One run's part in the factory's spend.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    pub run: String,
+    pub driver: Option<Identity>,
+    pub purse: Purse,
+    pub limits: Vec<Limit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    pub account: u32,
+    pub since: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Share {
+    /// What a dead driver had reserved is free again. Its next start charges for the calls that were lost.
+    pub fn standing(&self) -> Purse {
+        let is_alive = self.driver.is_some_and(|driver| driver.is_alive());
+        if is_alive { self.purse } else { Purse { charged: self.purse.charged, ..Purse::default() } }
+    }
+}
+
+impl Crew {
+    pub fn brief(&self) -> String {
+        std::fs::read_to_string(self.folder.join("brief.md")).unwrap_or_default()
+    }
+
+    pub fn set_brief(&self, brief: &str) -> Result<()> {
+        if self.brief() == brief { Ok(()) } else { replace(&self.folder.join("brief.md"), brief) }
+    }
+
+    /// In a file of its own, so that workers which outlive one supervisor keep to the next one's cap.
+    pub fn cap_usd(&self) -> Option<f64> {
+        std::fs::read_to_string(self.folder.join("cap")).ok()?.parse().ok()
+    }
+
+    pub fn set_cap(&self, usd: Option<f64>) -> Result<()> {
+        replace(&self.folder.join("cap"), usd.map(|usd| usd.to_string()).unwrap_or_default())
+    }
+
+    pub fn shares(&self) -> Result<Vec<Share>> {
+        shared::read(&self.folder.join("shares.json"))
+    }
+
+    pub async fn lock_shares(&self) -> Result<Locked<Share>> {
+        Locked::open(self.folder.join("shares.json")).await
+    }
+
+    /// All that a run's latest worker printed.
+    pub fn output(&self, run: &str) -> PathBuf {
+        self.folder.join(format!("workers/{run}.log"))
+    }
+
+    pub fn last_word(&self, run: &str) -> Option<LastWord> {
+        serde_json::from_slice(&std::fs::read(self.word_path(run)).ok()?).ok()
+    }
+
+    pub fn forget_last_word(&self, run: &str) {
+        let _ = std::fs::remove_file(self.word_path(run));
+    }
+
+    fn word_path(&self, run: &str) -> PathBuf {
+        self.folder.join(format!("workers/{run}.end-v1.json"))
+    }
+}
+
+impl Membership {
+    /// This process's own.
+    pub fn own() -> Option<Self> {
+        serde_json::from_str(&std::env::var(VARIABLE).ok()?).ok()
+    }
+
+    /// The first stands. Without one the supervisor starts the run again, so a failure to write loses nothing.
+    pub fn leave_word(&self, problem: Option<Problem>) {
+        let path = self.crew.word_path(&self.run);
+        if let (false, Ok(json)) = (path.exists(), serde_json::to_vec(&LastWord { problem })) {
+            let _ = replace(&path, json);
+        }
+    }
+}

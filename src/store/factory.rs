@@ -1,0 +1,244 @@
+//! A factory's SQLite database. Its supervisor alone writes the jobs; other commands leave wishes.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::types::Type;
+use rusqlite::{Connection, Row, TransactionBehavior, params};
+
+use crate::model::Problem;
+use crate::model::factory::{Board, Item, Job};
+
+const VERSION: u32 = 1;
+const SCHEMA: &str = "
+    CREATE TABLE factory (
+        source TEXT NOT NULL, title TEXT NOT NULL, paused INTEGER NOT NULL, stopping INTEGER NOT NULL, hold TEXT);
+    INSERT INTO factory VALUES ('', '', 0, 0, NULL);
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY, ticket TEXT NOT NULL, title TEXT NOT NULL, input TEXT NOT NULL,
+        priority INTEGER NOT NULL, sort_order REAL NOT NULL, stage TEXT NOT NULL, parent TEXT,
+        open_children INTEGER NOT NULL, outside INTEGER NOT NULL, work TEXT NOT NULL);
+    CREATE TABLE blockers (job TEXT NOT NULL, blocker TEXT NOT NULL, PRIMARY KEY (job, blocker));
+    CREATE TABLE retries (job TEXT PRIMARY KEY);";
+
+pub struct Database {
+    connection: Connection,
+    path: PathBuf,
+}
+
+/// What holds for the whole factory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    /// The project's URL, or the folder.
+    pub source: String,
+    pub title: String,
+    pub is_paused: bool,
+    pub is_stopping: bool,
+    /// Why the supervisor starts nothing.
+    pub hold: Option<String>,
+}
+
+impl Database {
+    pub fn path(folder: &Path) -> PathBuf {
+        folder.join("factory.db")
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = Self::path(folder);
+        let open = || {
+            let mut connection = Connection::open(&path)?;
+            connection.busy_timeout(Duration::from_secs(30))?;
+            let version =
+                |of: &Connection| of.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+            if version(&connection)? == 0 {
+                let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+                if version(&change)? == 0 {
+                    change.execute_batch(SCHEMA)?;
+                    change.pragma_update(None, "user_version", VERSION)?;
+                }
+                change.commit()?;
+            }
+            Ok((version(&connection)?, connection))
+        };
+        let (version, connection) = open().map_err(|error| trouble(&path, &error))?;
+        if version > VERSION {
+            let problem = Problem::failed(format!("{} was written by a later autopilot", path.display()));
+            return Err(problem.hint("upgrade autopilot").into());
+        }
+        Ok(Self { connection, path })
+    }
+
+    fn with<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        Ok(query(&self.connection).map_err(|error| trouble(&self.path, &error))?)
+    }
+
+    pub fn header(&self) -> Result<Header> {
+        self.with(|db| {
+            db.query_row("SELECT source, title, paused, stopping, hold FROM factory", [], |row| {
+                let (source, title, is_paused, is_stopping, hold) = row.try_into()?;
+                Ok(Header { source, title, is_paused, is_stopping, hold })
+            })
+        })
+    }
+
+    pub fn set_names(&self, source: &str, title: &str) -> Result<()> {
+        self.with(|db| db.execute("UPDATE factory SET source = ?, title = ?", [source, title]).map(drop))
+    }
+
+    pub fn set_paused(&self, is_paused: bool) -> Result<()> {
+        self.with(|db| db.execute("UPDATE factory SET paused = ?", [is_paused]).map(drop))
+    }
+
+    pub fn set_stopping(&self, is_stopping: bool) -> Result<()> {
+        self.with(|db| db.execute("UPDATE factory SET stopping = ?", [is_stopping]).map(drop))
+    }
+
+    pub fn set_hold(&self, hold: Option<&str>) -> Result<()> {
+        self.with(|db| db.execute("UPDATE factory SET hold = ?", [hold]).map(drop))
+    }
+
+    pub fn ask_retry(&self, id: &str) -> Result<()> {
+        self.with(|db| db.execute("INSERT OR IGNORE INTO retries VALUES (?)", [id]).map(drop))
+    }
+
+    /// The ids of the jobs that a person wants tried again.
+    pub fn retries(&self) -> Result<Vec<String>> {
+        self.with(|db| {
+            db.prepare_cached("SELECT job FROM retries")?.query_map([], |row| row.get(0))?.collect()
+        })
+    }
+
+    /// The jobs as they will stand once the supervisor has taken up the retries.
+    pub fn board(&self) -> Result<Board> {
+        let reading = self.connection.unchecked_transaction().context("cannot read the factory")?;
+        let mut board = self.with(|db| {
+            let columns =
+                "id, ticket, title, input, priority, sort_order, stage, parent, open_children, outside, work";
+            let mut jobs = db.prepare(&format!("SELECT {columns} FROM jobs"))?;
+            let jobs = jobs.query_map([], |row| read_job(row).map(|job| (job.item.id.clone(), job)))?;
+            let mut board = Board(jobs.collect::<rusqlite::Result<_>>()?);
+            let mut edges = db.prepare("SELECT job, blocker FROM blockers ORDER BY rowid")?;
+            for edge in edges.query_map([], |row| <(String, String)>::try_from(row))? {
+                let (id, blocker) = edge?;
+                board.0.entry(id).and_modify(|job| job.item.blockers.push(blocker));
+            }
+            Ok(board)
+        })?;
+        for id in self.retries()? {
+            board.0.entry(id).and_modify(|job| job.work.retry());
+        }
+        drop(reading);
+        Ok(board)
+    }
+
+    /// Writes what differs from `before`, and strikes the `retried` off, all or nothing.
+    pub fn save(&self, before: &Board, board: &Board, retried: &[String]) -> Result<()> {
+        self.with(|db| {
+            let change = rusqlite::Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+            let run = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values);
+            for id in before.0.keys().filter(|id| !board.0.contains_key(*id)) {
+                run("DELETE FROM jobs WHERE id = ?", params![id])?;
+                run("DELETE FROM blockers WHERE job = ?", params![id])?;
+            }
+            let is_changed =
+                |(id, job): &(&String, &Job)| before.0.get(*id) != Some(job) || retried.contains(id);
+            for (id, Job { item, work }) in board.0.iter().filter(is_changed) {
+                let work = serde_json::json!(work).to_string();
+                let Item { ticket, title, input, priority, order, stage, parent, .. } = item;
+                let (stage, children, outside) = (stage.to_string(), item.has_open_children, item.is_outside);
+                let values = params![
+                    id, ticket, title, input, priority, order, stage, parent, children, outside, work
+                ];
+                run("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+                run("DELETE FROM blockers WHERE job = ?", params![id])?;
+                for blocker in &item.blockers {
+                    run("INSERT OR IGNORE INTO blockers VALUES (?, ?)", params![id, blocker])?;
+                }
+            }
+            for id in retried {
+                run("DELETE FROM retries WHERE job = ?", params![id])?;
+            }
+            change.commit()
+        })
+    }
+}
+
+fn read_job(row: &Row) -> rusqlite::Result<Job> {
+    let (id, ticket, title, input, priority, order, stage, parent, has_open_children, is_outside, work): (
+        _,
+        _,
+        _,
+        _,
+        _,
+        _,
+        String,
+        _,
+        _,
+        _,
+        String,
+    ) = row.try_into()?;
+    let unreadable = |column, error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error);
+    let stage = stage.parse().map_err(|error| unreadable(6, Box::new(error)))?;
+    let work = serde_json::from_str(&work).map_err(|error| unreadable(10, Box::new(error)))?;
+    let blockers = Vec::new();
+    Ok(Job {
+        item: Item {
+            id,
+            ticket,
+            title,
+            input,
+            priority,
+            order,
+            stage,
+            parent,
+            has_open_children,
+            blockers,
+            is_outside,
+        },
+        work,
+    })
+}
+
+fn trouble(path: &Path, error: &rusqlite::Error) -> Problem {
+    Problem::failed(format!("cannot use {}: {error}", path.display())).hint(
+        "check the disk's space; if the file is damaged, move it away and start the factory again: its runs are kept elsewhere",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::factory::{Listing, Progress};
+
+    #[test]
+    fn what_is_saved_is_read_back_with_its_retries() {
+        let folder = tempfile::tempdir().unwrap();
+        let item = |id: &str, blockers: &[&str]| Item {
+            id: id.into(),
+            blockers: blockers.iter().map(|id| (*id).into()).collect(),
+            ..Item::default()
+        };
+        let (db, mut before) = (Database::open(folder.path()).unwrap(), Board::default());
+        for items in [vec![item("a", &["c", "b"]), item("b", &[]), item("c", &[])], vec![item("a", &[])]] {
+            let mut board = before.clone();
+            board.take_up(Listing { items, mentioned: Vec::new(), is_whole: true });
+            board.0.get_mut("a").unwrap().work.progress = Progress::Failed;
+            db.save(&before, &board, &[]).unwrap();
+            assert_eq!(Database::open(folder.path()).unwrap().board().unwrap(), board);
+            before = board;
+        }
+        db.ask_retry("a").unwrap();
+        assert_eq!(db.board().unwrap().0["a"].work.progress, Progress::Open);
+    }
+
+    #[test]
+    fn a_later_or_damaged_database_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let refusal = || Database::open(folder.path()).err().unwrap().to_string();
+        Database::open(folder.path()).unwrap().connection.pragma_update(None, "user_version", 2).unwrap();
+        assert!(refusal().contains("a later autopilot"));
+        std::fs::write(Database::path(folder.path()), "text ".repeat(200)).unwrap();
+        assert!(refusal().contains("not a database"));
+    }
+}
