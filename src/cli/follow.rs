@@ -40,6 +40,9 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     loop {
         let run = store.read()?.unwrap_or_default();
         let next = match follow::look_through(&github, &settings, &run, args.merge).await {
+            Ok(Next::React(_) | Next::Merge) if !args.once && store.holder().is_some() => {
+                Next::Wait("another process is working on the run".into())
+            }
             // Starting it again is a person's wish for another try.
             Ok(Next::GiveUp(_)) if is_first && !args.once && run.following.round.is_some() => {
                 Next::React(Reaction::default())
@@ -53,10 +56,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
         let acted = match next {
             Next::Merged { commit } => return end(&store, PrEnd::Merged { commit }, common),
             Next::Closed => return end(&store, PrEnd::Closed, common),
-            Next::GiveUp(why) => {
-                let hint = "take it from here, or raise AUTOPILOT_MAX_FOLLOW_ROUNDS or the cap that was reached, and follow it again";
-                return Err(Problem::new(Kind::NotDelivered, why).hint(hint).into());
-            }
+            Next::GiveUp(why) => return Err(given_up(&run, why).into()),
             Next::Wait(why) if why == said => Ok(()),
             Next::Wait(why) => {
                 terminal::show(&format!("Waiting: {why}"));
@@ -66,9 +66,17 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
             Next::Merge => follow::merge(&github, &store, &run).await,
             Next::React(reaction) => {
                 said.clear();
-                react(&run, follow::with_logs(&github, reaction).await).await
+                react(&github, &run, reaction).await
             }
         };
+        // The one look is followed by no other, which would see that the pull request has ended meanwhile.
+        if args.once && !is_idle {
+            match follow::look_through(&github, &settings, &run, false).await {
+                Ok(Next::Merged { commit }) => return end(&store, PrEnd::Merged { commit }, common),
+                Ok(Next::Closed) => return end(&store, PrEnd::Closed, common),
+                _ => {}
+            }
+        }
         failures = if acted.is_ok() { 0 } else { failures + 1 };
         match acted {
             Err(error) if args.once || failures >= TRIES || Problem::of(&error).kind != Kind::Failed => {
@@ -84,7 +92,19 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     }
 }
 
-async fn react(run: &Run, reaction: Reaction) -> Result<()> {
+fn given_up(run: &Run, why: String) -> Problem {
+    let hint = match run.stop.as_ref().and_then(|stop| stop.hint.as_ref()) {
+        Some(hint) if run.following.round.is_some() => {
+            format!("{hint}; `autopilot follow` tries again only without --once")
+        }
+        Some(hint) => hint.clone(),
+        None => "take it from here, or raise AUTOPILOT_MAX_FOLLOW_ROUNDS and follow it again".into(),
+    };
+    Problem::new(Kind::NotDelivered, why).hint(hint)
+}
+
+async fn react(github: &GitHub, run: &Run, reaction: Reaction) -> Result<()> {
+    let reaction = follow::with_logs(github, reaction).await?;
     let (name, state) = (Some(run.name.clone()), config::state_folder());
     let options = Options {
         name,

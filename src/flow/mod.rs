@@ -29,6 +29,7 @@ pub mod preflight;
 mod ratchet;
 mod recover;
 mod request;
+mod round;
 pub mod runtime;
 mod slots;
 mod steps;

@@ -6,7 +6,7 @@ use super::driver::Driver;
 use super::identify::is_same_work;
 use super::{Request, preflight};
 use crate::agent::models;
-use crate::model::{Depth, Event, Run, Step};
+use crate::model::{Depth, Event, Kind, Problem, Run, Step};
 use crate::process;
 use crate::report::terminal;
 
@@ -27,6 +27,11 @@ impl Request {
             }
         }
         let is_anew = self.was_deleted(&run).await?;
+        if is_anew && self.options.reaction.is_some() {
+            let problem = Problem::new(Kind::Refused, "the run's worktree and branch were deleted");
+            let hint = format!("run `git branch {} {}`, and follow it again", run.branch, run.head);
+            return Err(problem.hint(hint).into());
+        }
         if is_anew {
             terminal::note("its worktree and branch were deleted, so the run starts anew");
             run = Run::default();

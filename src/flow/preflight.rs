@@ -40,7 +40,9 @@ impl Request {
             Step::Research | Step::Plan | Step::Implement | Step::Review | Step::Verify => true,
             _ => self.options.managed,
         };
-        let calls_ahead = ahead.iter().any(has_calls);
+        // A round on the pull request begins in the last step, and goes back to the review.
+        let has_round = run.following.round.is_some();
+        let calls_ahead = has_round || ahead.iter().any(has_calls);
         if calls_ahead {
             for agent in agents(settings) {
                 usable(&agent, settings, &self.repo.main).await?;
@@ -58,7 +60,7 @@ impl Request {
             GitHub::of(remote).await?.check().await?;
         }
         let last_to_need_it = if run.verify == Depth::Full { Step::Verify } else { Step::Visual };
-        if run.next().is_some_and(|next| next <= last_to_need_it) {
+        if has_round || run.next().is_some_and(|next| next <= last_to_need_it) {
             cross_reviewer(settings).await
         } else {
             Ok(None)

@@ -224,6 +224,10 @@ pub enum Event {
         unmerged: Option<String>,
         needs_review: bool,
     },
+    /// The run's head has all that the remote's branch had at `commit`.
+    PushSeen {
+        commit: String,
+    },
     MergeAsked {
         commit: String,
     },

@@ -146,10 +146,10 @@ impl Run {
             Event::Reacted { reaction } => self.react(reaction),
             Event::RoundFixed { unmerged, needs_review } => self.close_fixing(unmerged, needs_review),
             Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),
-            Event::PrEnded { end } => self.following.end = Some(end),
+            Event::PrEnded { end } => self.end_following(end),
+            Event::PushSeen { commit } => self.following.shared = commit,
             Event::Delivered { delivery } => {
-                self.following.pushed.push(delivery.commit.clone());
-                (self.following.round, self.following.end) = (None, None);
+                self.close_round(&delivery);
                 (self.delivery, self.delivery_is_news, self.phase) = (Some(delivery), true, Phase::Merged);
             }
             Event::Ended { ending } => {

@@ -1,7 +1,5 @@
 //! A pull request after delivery: what it shows, and what to do about that. No cause is reacted to twice.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Origin, Outcome, Phase, Raised, Run, Severity, text};
@@ -77,31 +75,6 @@ pub enum Next {
     Merge,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Following {
-    pub handled: BTreeSet<String>,
-    /// The rounds that had something for a fixer.
-    pub rounds: u32,
-    /// Every commit that was delivered.
-    pub pushed: Vec<String>,
-    pub round: Option<Round>,
-    /// The commit whose merge GitHub has accepted or queued.
-    pub merge_asked: Option<String>,
-    pub end: Option<PrEnd>,
-}
-
-/// A reaction that is not delivered yet.
-#[derive(Clone, Debug)]
-pub struct Round {
-    pub reaction: Reaction,
-    /// The ids of its findings.
-    pub findings: Vec<String>,
-    /// The fixer has had its turn, and the review comes next.
-    pub is_fixed: bool,
-    /// Why the base could not be merged in.
-    pub unmerged: Option<String>,
-}
-
 impl Reaction {
     /// It is more than a person's commits to gate, and so is counted and gets a reply.
     pub fn needs_work(&self) -> bool {
@@ -157,12 +130,14 @@ impl Run {
             _ => return Next::Wait("the run has work that is not delivered yet".into()),
         }
         if seen.head != gated && following.pushed.contains(&seen.head) {
-            return Next::Wait("GitHub does not show the last push yet".into());
+            return Next::Wait("GitHub shows an earlier commit than the last push".into());
         }
         let reaction = self.reaction(seen, merges);
         let has = |state| seen.checks.iter().any(|check| check.state == state);
         let is_unanswered =
             |item: &Finding| item.source == Origin::Pr && item.category.as_deref() == Some(COMMENT);
+        let unanswered: Vec<&String> =
+            self.review.open().filter(|item| is_unanswered(item)).map(|item| &item.id).collect();
         let why = match () {
             () if reaction.needs_work() && following.rounds >= most_rounds => {
                 return Next::GiveUp(format!(
@@ -173,11 +148,14 @@ impl Run {
             () if !reaction.keys.is_empty() => return Next::React(reaction),
             () if seen.conflicts => "a conflict with the base is left to a person",
             () if has(CheckState::Failed) => "a failing check is left to a person",
-            () if has(CheckState::Undecided) => "checks are still to finish",
+            () if has(CheckState::Undecided) => "a check is still to finish, or was cancelled",
             () if !merges => "it awaits a review or a merge",
             () if !has(CheckState::Passed) => "no check has passed yet",
             () if seen.head != gated => "its head has not passed the final gate",
-            () if self.review.open().any(is_unanswered) => "a comment is left to a person",
+            () if !unanswered.is_empty() => {
+                let ids = text::list(&unanswered, 5, ", ");
+                return Next::Wait(format!("a comment is left to a person, who can merge, or waive {ids}"));
+            }
             () if following.merge_asked.as_deref() == Some(gated) => "its merge is queued",
             () => match seen.obstacle {
                 Some(obstacle) => obstacle,
@@ -211,33 +189,11 @@ impl Run {
         if merges && !self.following.pushed.contains(&seen.head) {
             add(format!("pushed:{}", seen.head), None);
         }
+        // A fix stayed behind when the pull request was closed, and now that is open again.
+        if self.delivery.as_ref().is_some_and(|delivery| delivery.commit != self.head) {
+            add(format!("unpushed:{}", self.head), None);
+        }
         Reaction { merges_base, ..reaction }
-    }
-
-    pub(super) fn react(&mut self, reaction: Reaction) {
-        self.following.handled.extend(reaction.keys.iter().cloned());
-        self.following.rounds += u32::from(reaction.needs_work());
-        let known = self.review.feedback.items.len();
-        self.review.raise(Origin::Pr, 'p', &reaction.findings);
-        let findings = self.review.feedback.items[known..].iter().map(|item| item.id.clone()).collect();
-        self.following.round = Some(Round { reaction, findings, is_fixed: false, unmerged: None });
-        // The commit may well stay the one that has passed.
-        let pass = self.final_pass.take();
-        self.rewind(self.phase_before(super::Step::Deliver));
-        self.final_pass = pass;
-    }
-
-    /// What a fixer has changed in the round goes through the review, and through all that follows it.
-    pub(super) fn close_fixing(&mut self, unmerged: Option<String>, needs_review: bool) {
-        if let Some(round) = &mut self.following.round {
-            (round.is_fixed, round.unmerged) = (true, unmerged);
-            // What came with the base is not this work, so the reviewer gets the branch's whole change.
-            self.review.seen.take_if(|_| needs_review && round.reaction.merges_base);
-        }
-        if needs_review {
-            self.review.resume();
-            (self.phase, self.verification) = (Phase::after_cycles(self.review.done), None);
-        }
     }
 }
 
@@ -249,6 +205,7 @@ mod tests {
 
     fn deliver(run: &mut Run, commit: &str) {
         let delivery = Delivery { action: Action::Pr, commit: commit.into(), url: None, note: None };
+        run.head = commit.into();
         run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
     }
 

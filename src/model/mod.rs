@@ -19,6 +19,7 @@ mod limit;
 mod plan;
 mod problem;
 mod review;
+pub mod round;
 mod run;
 pub mod schedule;
 mod step;

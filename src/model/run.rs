@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use strum::VariantArray;
 
 use super::draft::Milestone;
-use super::follow::Following;
 use super::goal::Goal;
+use super::round::Following;
 use super::{
     Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
     Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop,

@@ -1,13 +1,15 @@
 //! The one comment that answers a round of a pull request's failures and remarks.
 
 use super::inert::prose;
-use crate::model::follow::Round;
-use crate::model::{Finding, Run, Status, text};
+use crate::model::round::Round;
+use crate::model::{Finding, Fixing, Run, Status, Subject, text};
 
 pub fn to_round(run: &Run, round: &Round) -> String {
-    let opening = match run.delivery.as_ref().is_some_and(|earlier| earlier.commit == run.head) {
-        true => "autopilot pushed nothing.".into(),
-        false => format!(
+    let is_merged = round.reaction.merges_base && round.unmerged.is_none();
+    let has_moved = run.delivery.as_ref().is_none_or(|earlier| earlier.commit != run.head);
+    let opening = match has_moved && (is_merged || round.has_fix(run)) {
+        false => "autopilot made no change.".into(),
+        true => format!(
             "autopilot pushed {}, which passed the final gate. The receipt above is renewed.",
             text::short(&run.head)
         ),
@@ -16,8 +18,18 @@ pub fn to_round(run: &Run, round: &Round) -> String {
         Some(why) => format!("- The base is not merged in: {}", prose(why, 400)),
         None => format!("- The base is merged in, at {}.", text::short(&run.base.commit)),
     });
-    let findings = run.review.feedback.items.iter().filter(|item| round.findings.contains(&item.id));
-    let lines: Vec<String> = base.into_iter().chain(findings.map(line)).collect();
+    let last = round.attempts(run).rfind(|it| matches!(it.subject, Subject::Findings { by: Fixing::Pr, .. }));
+    let failure = last
+        .and_then(|it| it.failure())
+        .map(|why| format!("- The fix was not accepted: {}", prose(why, 400)));
+    let mended = round.attempts(run).find_map(|it| match &it.subject {
+        Subject::FinalGate { failure, .. } if it.accepted().is_some() => {
+            Some(format!("- The final gate failed at first: {}", prose(&failure.reason, 400)))
+        }
+        _ => None,
+    });
+    let lines: Vec<String> =
+        base.into_iter().chain(round.findings(run).map(line)).chain(failure).chain(mended).collect();
     format!("{opening}\n\n{}", lines.join("\n"))
 }
 

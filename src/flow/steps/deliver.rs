@@ -17,7 +17,7 @@ impl Driver {
     pub(in crate::flow) async fn deliver(&self) -> Result<()> {
         let round = self.run().following.round.clone().zip(self.remote.as_ref());
         if let Some((round, remote)) = round.as_ref().filter(|(round, _)| !round.is_fixed) {
-            self.fix_round(remote, &round.reaction).await?;
+            self.fix_round(remote, round).await?;
             if self.run().next() != Some(Step::Deliver) {
                 return Ok(());
             }
@@ -61,28 +61,6 @@ impl Driver {
         }
     }
 
-    /// The second half of a round on the pull request. People may push to it, or end it, at any time.
-    async fn renew(&self, remote: &Remote) -> Result<()> {
-        let (run, github) = (self.run(), GitHub::of(remote).await?);
-        for _ in 0..RACES {
-            self.final_gate().await?;
-            if let (None, Some(earlier)) = (github.find(&run.branch).await?, &run.delivery) {
-                tracing::warn!("the pull request is no longer open, so the fix stays on the local branch");
-                return self.record(Event::Delivered { delivery: earlier.clone() });
-            }
-            self.store_receipt().await?;
-            if !self.take_up_pushed(remote).await? && self.push(remote, &run.branch).await? == Push::Done {
-                self.push_receipt(remote).await?;
-                let url = self.open_pull_request(remote).await?;
-                self.reply(remote).await?;
-                return self.delivered(Action::Pr, Some(url), None);
-            }
-        }
-        let problem =
-            Problem::failed(format!("{} moved during each of {RACES} runs of the final gate", run.branch));
-        Err(problem.hint("run the same command again").into())
-    }
-
     /// If the user has pushed an edit of the plan to the base, the pull request would conflict in its ticks.
     async fn follow_edited_plan(&self, action: Action) -> Result<()> {
         let run = self.run();
@@ -99,19 +77,24 @@ impl Driver {
         if is_only_conflict { self.bring_in(&tip).await } else { Ok(()) }
     }
 
-    fn delivered(&self, action: Action, url: Option<String>, note: Option<&str>) -> Result<()> {
+    pub(in crate::flow) fn delivered(
+        &self,
+        action: Action,
+        url: Option<String>,
+        note: Option<&str>,
+    ) -> Result<()> {
         let commit = self.run().head.clone();
         self.record(Event::Delivered {
             delivery: Delivery { action, commit, url, note: note.map(String::from) },
         })
     }
 
-    async fn store_receipt(&self) -> Result<()> {
+    pub(in crate::flow) async fn store_receipt(&self) -> Result<()> {
         let receipt = Receipt::read(&self.repo, &self.run()).await?;
         self.repo.store_receipt(&receipt.tree, serde_json::to_vec_pretty(&receipt)?).await
     }
 
-    async fn push_receipt(&self, remote: &Remote) -> Result<()> {
+    pub(in crate::flow) async fn push_receipt(&self, remote: &Remote) -> Result<()> {
         let tree = self.repo.tree(&self.run().head).await?;
         if let Push::Refused(why) = self.checkout()?.push_receipt(remote, &tree).await? {
             let why = text::line(&why, 300);
@@ -137,7 +120,7 @@ impl Driver {
         self.repo.track(remote, &branch).await
     }
 
-    async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
+    pub(in crate::flow) async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
         terminal::doing("push", branch);
         // A pre-push hook may leave files behind.
         self.unsettle()?;
@@ -174,7 +157,7 @@ impl Driver {
                 .await;
         };
         if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some())
-            && let Err(error) = github.rewrite(&open, &body).await
+            && let Err(error) = github.describe(&open, &body).await
         {
             tracing::warn!("the pull request still has its earlier receipt: {error:#}");
         }

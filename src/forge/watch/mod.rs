@@ -1,0 +1,143 @@
+//! Reads an open pull request, answers on it, and merges it. A query that fails is an error, never "nothing".
+
+mod read;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use read::{Found, OWN_MARK, excerpt, items, read_remarks, read_sighting, words};
+use serde_json::Value;
+
+use super::{GitHub, PullRequest, gh};
+use crate::model::follow::Sighting;
+use crate::model::text;
+use crate::process::interrupt;
+
+impl GitHub {
+    /// Remarks whose keys are `handled` are left out, and their authors are not looked up.
+    pub async fn sight(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<Sighting> {
+        let fields = "state,isDraft,mergeable,mergeStateStatus,reviewDecision,mergeCommit,headRefOid,statusCheckRollup,comments,reviews";
+        let view = self.view(number, fields).await?;
+        let mut seen = read_sighting(&view).context("cannot read gh's account of the pull request")?;
+        if seen.end.is_some() {
+            return Ok(seen);
+        }
+        let on_lines = self.review_comments(number).await?;
+        if on_lines.is_none() {
+            seen.obstacle = Some("GitHub does not give the comments on its lines");
+        }
+        let mut found = read_remarks(&view, &on_lines.unwrap_or_default());
+        // Write access may be taken away, so only a refusal is remembered from look to look.
+        self.writers.borrow_mut().retain(|_, may| !*may);
+        found.retain(|it| !handled.contains(&it.remark.key()));
+        let bare = |login: &str| login.trim_end_matches("[bot]").to_lowercase();
+        for Found { remark, association } in found {
+            if bots.iter().any(|bot| bare(bot) == bare(&remark.author))
+                || self.may_write(&remark.author, &association).await?
+            {
+                seen.remarks.push(remark);
+            }
+        }
+        Ok(seen)
+    }
+
+    /// `None` from a server that does not have them.
+    async fn review_comments(&self, number: u64) -> Result<Option<Vec<Value>>> {
+        let job = self.api(&["--paginate"], &format!("pulls/{number}/comments?per_page=100"));
+        let pages = match self.run("read the review comments in", job).await {
+            Err(error) if status(&error) == Some(404) => return Ok(None),
+            pages => pages?,
+        };
+        let pages: Result<Vec<Vec<Value>>, _> =
+            serde_json::Deserializer::from_slice(&pages.stdout).into_iter().collect();
+        Ok(Some(pages.context("cannot read gh's list of review comments")?.concat()))
+    }
+
+    async fn view(&self, number: u64, fields: &str) -> Result<Value> {
+        let job = gh(&["pr", "view", &number.to_string(), "-R", &self.repo, "--json", fields]);
+        serde_json::from_slice(&self.run("read the pull request in", job).await?.stdout)
+            .context("cannot read gh's answer")
+    }
+
+    /// A member of the organisation may have no more than read access, so GitHub is asked. Where it will not
+    /// say, the comment's own account of its author has to do.
+    async fn may_write(&self, login: &str, association: &str) -> Result<bool> {
+        if login.is_empty() || !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+            return Ok(false);
+        }
+        if let Some(known) = self.writers.borrow().get(login) {
+            return Ok(*known);
+        }
+        let may = match self
+            .run("ask who may write to", self.api(&[], &format!("collaborators/{login}/permission")))
+            .await
+        {
+            Ok(said) => {
+                let said: Value = serde_json::from_slice(&said.stdout).context("cannot read gh's answer")?;
+                ["admin", "maintain", "write"].iter().any(|level| said["permission"] == *level)
+            }
+            Err(error) if status(&error) == Some(404) => {
+                ["OWNER", "MEMBER", "COLLABORATOR"].contains(&association)
+            }
+            Err(error) => return Err(error),
+        };
+        self.writers.borrow_mut().insert(login.into(), may);
+        Ok(may)
+    }
+
+    /// The part of a GitHub Actions job's log that leads up to its failure. Other services keep theirs elsewhere.
+    /// Only an outage is an error: a log may have expired, or lie on a host that is out of reach.
+    pub async fn failure_log(&self, check_url: &str) -> Result<Option<String>> {
+        let Some(job) = text::pattern!(r"/actions/runs/[0-9]+/jobs?/([0-9]+)").captures(check_url) else {
+            return Ok(None);
+        };
+        let path = format!("actions/jobs/{}/logs", &job[1]);
+        match self.run("read a log of", self.api(&[], &path)).await {
+            Ok(log) => Ok(Some(excerpt(&log.text()))),
+            Err(error) if matches!(status(&error), Some(429 | 500..)) => Err(error),
+            Err(_) => interrupt::check().map(|()| None),
+        }
+    }
+
+    /// Replaces the description, through `gh pr edit` where the server lacks the REST call.
+    pub async fn describe(&self, pr: &PullRequest, body: &str) -> Result<()> {
+        match self.rewrite(pr, body).await {
+            Err(error) if status(&error) == Some(404) => {
+                let job = gh(&["pr", "edit", &pr.number.to_string(), "-R", &self.repo, "--body-file", "-"]);
+                self.run("update the pull request in", job.stdin(body)).await.map(drop)
+            }
+            done => done,
+        }
+    }
+
+    /// Posts `body`, unless a reply with that id is there already.
+    pub async fn reply(&self, number: u64, id: &str, body: &str) -> Result<()> {
+        let (mark, view) = (format!("{OWN_MARK} {id} -->"), self.view(number, "comments").await?);
+        if items(&view["comments"]).any(|comment| words(&comment["body"]).lines().any(|line| line == mark)) {
+            return Ok(());
+        }
+        let job = gh(&["pr", "comment", &number.to_string(), "-R", &self.repo, "--body-file", "-"]);
+        self.run("reply in", job.stdin(format!("{body}\n\n{mark}\n"))).await.map(drop)
+    }
+
+    /// Asks for the merge of that very commit. Success may mean no more than that it is queued.
+    pub async fn merge(&self, number: u64, head: &str) -> Result<()> {
+        let methods = [
+            ("mergeCommitAllowed", "--merge"),
+            ("squashMergeAllowed", "--squash"),
+            ("rebaseMergeAllowed", "--rebase"),
+        ];
+        let job = gh(&["repo", "view", &self.repo, "--json", &methods.map(|(field, _)| field).join(",")]);
+        let allowed: Value = serde_json::from_slice(&self.run("see", job).await?.stdout).unwrap_or_default();
+        let method =
+            methods.into_iter().find(|(field, _)| allowed[field] == true).map_or("--merge", |(_, flag)| flag);
+        let job =
+            gh(&["pr", "merge", &number.to_string(), "-R", &self.repo, method, "--match-head-commit", head]);
+        self.run("merge the pull request in", job).await.map(drop)
+    }
+}
+
+/// The HTTP status that gh names in its complaint.
+fn status(error: &anyhow::Error) -> Option<u16> {
+    text::pattern!(r"HTTP ([0-9]+)").captures(&error.to_string())?[1].parse().ok()
+}
