@@ -1,55 +1,88 @@
-//! As much of GitHub's API as the real `gh` needs. Pull requests are kept where the fake one keeps them.
+//! A GitHub for the real `gh`, on top of the world's bare remote: head commits and conflicts come from it,
+//! and a merge moves its base branch.
+//!
+//! This file has what a test does on GitHub, `state` what GitHub knows, and `api` its answers.
 
-use std::fs;
-use std::path::Path;
+mod api;
+mod state;
 
-use serde_json::{Value, json};
-use wiremock::{Request, ResponseTemplate};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use state::{Check, Comment, State};
+pub use state::{Place, Trouble};
+use wiremock::Request;
 
 use super::Server;
 use crate::harness::World;
 
-pub fn serve(world: &World) -> Server {
-    let folder = world.root.join("github/1");
-    let server = Server::start(move |request: &Request| reply(request, &folder));
+/// The login of gh's user. It has write access, as have [`WRITER`] and nobody else.
+pub const USER: &str = "dev";
+pub const WRITER: &str = "ann";
+/// A member of the organisation, who may only read.
+pub const READER: &str = "rita";
+
+pub struct GitHub {
+    state: Arc<Mutex<State>>,
+    server: Server,
+}
+
+pub fn serve(world: &World) -> GitHub {
+    let state = Arc::new(Mutex::new(State::new(&world.root)));
+    let shared = state.clone();
+    let server = Server::start(move |request: &Request| api::reply(&mut lock(&shared), request));
     world.admit("gh");
     // This one host name makes gh speak plain HTTP, and the proxy is the mock itself.
     world.env("GH_HOST", "github.localhost").env("HTTP_PROXY", server.url()).env("HTTPS_PROXY", server.url());
     world.env("GH_TOKEN", "dummy").env("GH_TELEMETRY", "false").env("GH_NO_UPDATE_NOTIFIER", 1);
-    server
+    GitHub { state, server }
 }
 
-fn reply(request: &Request, pr: &Path) -> ResponseTemplate {
-    if request.headers.get("authorization").is_none_or(|token| token != "token dummy") {
-        return ResponseTemplate::new(401).set_body_json(json!({"message": "Bad credentials"}));
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Pull requests are named by their numbers, from 1.
+impl GitHub {
+    /// The switches are its public fields.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
     }
-    let body: Value = request.body_json().unwrap_or_default();
-    let keep = |name: &str, value: &Value| fs::write(pr.join(name), value.as_str().unwrap()).unwrap();
-    if request.method == "PATCH" && request.url.path().ends_with("repos/acme/app/pulls/1") {
-        keep("body", &body["body"]);
-        return ResponseTemplate::new(200).set_body_json(json!({}));
+
+    /// Sets a check of the present head to a conclusion such as `FAILURE`, or to `IN_PROGRESS`.
+    pub fn check(&self, pr: usize, name: &str, result: &'static str, log: &str) {
+        let mut state = self.state();
+        let commit = state.head(pr);
+        state.checks.retain(|check| check.commit != commit || check.name != name);
+        state.checks.push(Check { commit, name: name.into(), result, log: log.into() });
     }
-    let (query, input) = (body["query"].as_str().unwrap_or_default(), &body["variables"]["input"]);
-    let url = json!("http://github.localhost/acme/app/pull/1");
-    let data = if query.contains("createPullRequest(") && fs::create_dir(pr).is_ok() {
-        for (name, key) in
-            [("head", "headRefName"), ("base", "baseRefName"), ("title", "title"), ("body", "body")]
-        {
-            keep(name, &input[key]);
-        }
-        keep("url", &url);
-        json!({"createPullRequest": {"pullRequest": {"id": "PR_1", "url": url}}})
-    } else if query.contains("pullRequests(") {
-        let open = json!({"number": 1, "url": url, "state": "OPEN", "isCrossRepository": false});
-        let nodes = Vec::from_iter(pr.exists().then_some(open));
-        json!({"repository": {"pullRequests": {"totalCount": nodes.len(), "nodes": nodes}}})
-    } else if query.contains("repository(") {
-        json!({"repository": {
-            "id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
-            "defaultBranchRef": {"name": "main"},
-        }})
-    } else {
-        return ResponseTemplate::new(404).set_body_json(json!({"message": "Not Found"}));
-    };
-    ResponseTemplate::new(200).set_body_json(json!({"data": data}))
+
+    pub fn comment(&self, pr: usize, place: Place, author: &str, body: &str) {
+        self.state().comments.push(Comment { pr, place, author: author.into(), body: body.into() });
+    }
+
+    /// What gh's user has written.
+    pub fn replies(&self, pr: usize) -> Vec<String> {
+        let state = self.state();
+        let own = state.comments.iter().filter(|comment| comment.pr == pr && comment.author == USER);
+        own.map(|comment| comment.body.clone()).collect()
+    }
+
+    /// `OPEN`, `MERGED` or `CLOSED`.
+    pub fn status(&self, pr: usize) -> String {
+        self.state().field(pr, "state")
+    }
+
+    pub fn set_status(&self, pr: usize, status: &str) {
+        self.state().keep(pr, "state", status);
+    }
+
+    /// As a person or the merge queue does it.
+    pub fn merge(&self, pr: usize) {
+        assert!(self.state().merge(pr), "pull request {pr} cannot be merged");
+    }
+
+    /// How many requests had `words` in their bodies.
+    pub fn heard(&self, words: &str) -> usize {
+        self.server.heard().iter().filter(|body| body.contains(words)).count()
+    }
 }

@@ -1,0 +1,187 @@
+//! As much of GitHub's two APIs as gh asks for. A query is told by its words, and not parsed.
+
+use regex::Regex;
+use serde_json::{Value, json};
+use wiremock::{Request, ResponseTemplate};
+
+use super::state::{Comment, Place, State};
+use super::{READER, USER, WRITER};
+
+const WEB: &str = "http://github.localhost/acme/app";
+/// So few that every list of review comments has to be read page by page.
+const PAGE: usize = 2;
+
+pub fn reply(state: &mut State, request: &Request) -> ResponseTemplate {
+    let (path, text) = (request.url.path(), String::from_utf8_lossy(&request.body));
+    if let Some(trouble) =
+        state.trouble.as_ref().filter(|it| path.contains(it.words) || text.contains(it.words))
+    {
+        return refusal(trouble.status, "Trouble");
+    }
+    if request.headers.get("authorization").is_none_or(|token| token != "token dummy") {
+        return refusal(401, "Bad credentials");
+    }
+    let body: Value = request.body_json().unwrap_or_default();
+    if !path.ends_with("/graphql") {
+        return rest(state, request, &body).unwrap_or_else(|| refusal(404, "Not Found"));
+    }
+    answer(match graphql(state, words(&body["query"]), &body["variables"]) {
+        Ok(data) => json!({"data": data}),
+        Err(message) => json!({"errors": [{"type": "UNPROCESSABLE", "message": message}]}),
+    })
+}
+
+fn rest(state: &State, request: &Request, body: &Value) -> Option<ResponseTemplate> {
+    let path: Vec<&str> = request.url.path().strip_prefix("/repos/acme/app/")?.split('/').collect();
+    Some(match (request.method.as_str(), &path[..]) {
+        ("PATCH", ["pulls", pr]) => {
+            state.keep(pr.parse().ok()?, "body", words(&body["body"]));
+            answer(json!({}))
+        }
+        ("GET", ["pulls", pr, "comments"]) => {
+            let asked = request.url.query_pairs().find(|(key, _)| key == "page");
+            let page = asked.map_or(Some(1), |(_, page)| page.parse::<usize>().ok())?;
+            let all = comments(state, pr.parse().ok()?, |place| matches!(place, Place::Line(..)));
+            let list = answer(json!(all.chunks(PAGE).nth(page - 1).unwrap_or_default()));
+            let next = format!(
+                "<http://api.github.localhost{}?page={}>; rel=\"next\"",
+                request.url.path(),
+                page + 1
+            );
+            if all.len() > page * PAGE { list.insert_header("link", next) } else { list }
+        }
+        ("GET", ["collaborators", login, "permission"]) => {
+            answer(json!({"permission": if [USER, WRITER].contains(login) { "write" } else { "read" }}))
+        }
+        ("GET", ["actions", "jobs", job, "logs"]) => {
+            ResponseTemplate::new(200).set_body_string(&state.checks.get(job.parse::<usize>().ok()?)?.log)
+        }
+        _ => return None,
+    })
+}
+
+fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &'static str> {
+    let (input, asks) = (&variables["input"], |words| query.contains(words));
+    let number =
+        |id: &Value| words(id).trim_start_matches("PR_").parse::<usize>().map_err(|_| "No such node");
+    Ok(if asks("createPullRequest(") {
+        let pr = state.count() + 1;
+        for (name, key) in
+            [("head", "headRefName"), ("base", "baseRefName"), ("title", "title"), ("body", "body")]
+        {
+            state.keep(pr, name, words(&input[key]));
+        }
+        state.keep(pr, "state", "OPEN");
+        state.keep(pr, "url", &format!("{WEB}/pull/{pr}"));
+        json!({"createPullRequest": {"pullRequest": {"id": format!("PR_{pr}"), "url": state.field(pr, "url")}}})
+    } else if asks("addComment(") {
+        let (pr, body) = (number(&input["subjectId"])?, words(&input["body"]).into());
+        state.comments.push(Comment { pr, place: Place::Conversation, author: USER.into(), body });
+        json!({"addComment": {"commentEdge": {"node": {"url": state.field(pr, "url")}}}})
+    } else if asks("mergePullRequest(") {
+        let pr = number(&input["pullRequestId"])?;
+        if input["expectedHeadOid"].as_str().is_some_and(|expected| expected != state.head(pr)) {
+            return Err("Head branch was modified. Review and try the merge again.");
+        }
+        if state.has_merge_queue || !state.merge(pr) {
+            return Err("Pull request is not mergeable");
+        }
+        json!({"mergePullRequest": {"clientMutationId": null}})
+    } else if asks("enablePullRequestAutoMerge(") {
+        json!({"enablePullRequestAutoMerge": {"clientMutationId": null}})
+    } else if asks("__type(") {
+        let fields = json!({"fields": [{"name": "isInMergeQueue"}, {"name": "isMergeQueueEnabled"}]});
+        let alias = Regex::new(r"(\w+):\s*__type\(").unwrap();
+        alias.captures_iter(query).map(|found| (found[1].to_owned(), fields.clone())).collect()
+    } else if asks("pullRequests(") {
+        let head = variables["headRefName"].as_str().or(variables["headBranch"].as_str());
+        let states = variables["states"].as_array().or(variables["state"].as_array());
+        let fits = |pr: &usize| {
+            head.is_none_or(|head| head == state.field(*pr, "head"))
+                && states.is_none_or(|states| states.contains(&state.field(*pr, "state").into()))
+        };
+        let found = (1..=state.count()).rev().filter(fits).map(|pr| pull_request(state, pr));
+        json!({"repository": {"pullRequests": page(found.collect()), "defaultBranchRef": {"name": "main"}}})
+    } else if asks("pullRequest(") {
+        let pr = variables["pr_number"].as_u64().unwrap_or_default() as usize;
+        if !(1..=state.count()).contains(&pr) {
+            return Err("Could not resolve to a PullRequest");
+        }
+        json!({"repository": {"pullRequest": pull_request(state, pr)}})
+    } else if asks("repository(") {
+        json!({"repository": {
+            "id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
+            "defaultBranchRef": {"name": "main"}, "mergeCommitAllowed": true,
+        }})
+    } else {
+        return Err("The mock knows no such query");
+    })
+}
+
+fn pull_request(state: &State, pr: usize) -> Value {
+    let (head, field) = (state.head(pr), |name| state.field(pr, name));
+    let own = state.checks.iter().enumerate().filter(|(_, it)| it.commit == head);
+    let mut checks: Vec<Value> = own.map(|(job, it)| check(job, &it.name, it.result)).collect();
+    checks.extend(state.usual_check.filter(|_| checks.is_empty()).map(|result| check(9999, "usual", result)));
+    let rollup = (!checks.is_empty()).then(|| json!({"contexts": page(checks)}));
+    let commits = page(vec![json!({"commit": {"oid": head, "statusCheckRollup": rollup}})]);
+    let (mergeable, status) =
+        state.merged_tree(pr).map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", "CLEAN"));
+    let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
+    json!({
+        "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),
+        "title": field("title"), "headRefName": field("head"), "baseRefName": field("base"),
+        "headRefOid": head, "headRepositoryOwner": {"login": "acme"}, "isCrossRepository": false,
+        "mergeable": mergeable, "mergeStateStatus": status, "mergeCommit": merge,
+        "isMergeQueueEnabled": state.has_merge_queue, "commits": commits, "statusCheckRollup": commits,
+        "comments": page(comments(state, pr, |place| place == Place::Conversation)),
+        "reviews": page(comments(state, pr, |place| matches!(place, Place::Review(_)))),
+    })
+}
+
+fn check(job: usize, name: &str, result: &str) -> Value {
+    let conclusion = Some(result).filter(|result| *result != "IN_PROGRESS");
+    json!({
+        "__typename": "CheckRun", "name": name, "status": conclusion.map_or(result, |_| "COMPLETED"),
+        "conclusion": conclusion, "detailsUrl": format!("{WEB}/actions/runs/1/job/{job}"),
+    })
+}
+
+/// Those on lines are in the REST API's form. The other API leaves `[bot]` off a login.
+fn comments(state: &State, pr: usize, wanted: fn(Place) -> bool) -> Vec<Value> {
+    let show = |(id, Comment { place, author, body, .. }): (usize, &Comment)| {
+        let association = if [USER, WRITER, READER].contains(&author.as_str()) { "MEMBER" } else { "NONE" };
+        let mut shown = json!({
+            "id": format!("C_{id}"), "body": body, "authorAssociation": association,
+            "author": {"login": author.trim_end_matches("[bot]")},
+        });
+        match place {
+            Place::Conversation => {}
+            Place::Review(verdict) => shown["state"] = json!(verdict),
+            Place::Line(path, line) => {
+                shown = json!({
+                    "id": id, "body": body, "author_association": association, "user": {"login": author},
+                    "path": path, "line": line,
+                });
+            }
+        }
+        shown
+    };
+    state.comments.iter().enumerate().filter(|(_, it)| it.pr == pr && wanted(it.place)).map(show).collect()
+}
+
+fn page(nodes: Vec<Value>) -> Value {
+    json!({"totalCount": nodes.len(), "nodes": nodes, "pageInfo": {"hasNextPage": false}})
+}
+
+fn words(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn answer(body: Value) -> ResponseTemplate {
+    ResponseTemplate::new(200).set_body_json(body)
+}
+
+fn refusal(status: u16, message: &str) -> ResponseTemplate {
+    ResponseTemplate::new(status).set_body_json(json!({"message": message}))
+}

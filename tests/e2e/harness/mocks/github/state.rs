@@ -1,0 +1,101 @@
+//! What the mock knows. Pull requests are folders, as with the fake gh, so that scripts can change them too.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Default)]
+pub struct State {
+    pub trouble: Option<Trouble>,
+    /// A merge that is asked for is only queued.
+    pub has_merge_queue: bool,
+    /// The result of one check on every commit that has none of its own.
+    pub usual_check: Option<&'static str>,
+    pub(super) checks: Vec<Check>,
+    pub(super) comments: Vec<Comment>,
+    root: PathBuf,
+}
+
+/// Requests that have `words` in their path or body get `status`, and do nothing.
+pub struct Trouble {
+    pub words: &'static str,
+    pub status: u16,
+}
+
+pub(super) struct Check {
+    pub commit: String,
+    pub name: String,
+    pub result: &'static str,
+    pub log: String,
+}
+
+pub(super) struct Comment {
+    pub pr: usize,
+    pub place: Place,
+    pub author: String,
+    pub body: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Conversation,
+    /// The text of a review in that state, such as `COMMENTED`.
+    Review(&'static str),
+    Line(&'static str, u32),
+}
+
+impl State {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { root: root.into(), ..Self::default() }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        fs::read_dir(self.root.join("github")).map_or(0, Iterator::count)
+    }
+
+    pub(super) fn field(&self, pr: usize, name: &str) -> String {
+        let text = fs::read_to_string(self.root.join(format!("github/{pr}/{name}")));
+        text.unwrap_or_default().trim_end().into()
+    }
+
+    pub(super) fn keep(&self, pr: usize, name: &str, value: &str) {
+        let folder = self.root.join(format!("github/{pr}"));
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(name), value)).unwrap();
+    }
+
+    pub(super) fn head(&self, pr: usize) -> String {
+        self.tip(pr, "head")
+    }
+
+    fn tip(&self, pr: usize, side: &str) -> String {
+        self.git(&["rev-parse", "--verify", &format!("refs/heads/{}", self.field(pr, side))])
+            .unwrap_or_default()
+    }
+
+    /// `None` if it conflicts with its base.
+    pub(super) fn merged_tree(&self, pr: usize) -> Option<String> {
+        self.git(&["merge-tree", "--write-tree", &self.field(pr, "base"), &self.field(pr, "head")])
+    }
+
+    pub(super) fn merge(&self, pr: usize) -> bool {
+        let Some(tree) = self.merged_tree(pr).filter(|_| self.field(pr, "state") == "OPEN") else {
+            return false;
+        };
+        let (base, head, message) = (self.tip(pr, "base"), self.head(pr), format!("Merge pull request {pr}"));
+        let commit = self.git(&["commit-tree", &tree, "-p", &base, "-p", &head, "-m", &message]).unwrap();
+        let branch = format!("refs/heads/{}", self.field(pr, "base"));
+        if self.git(&["update-ref", &branch, &commit, &base]).is_none() {
+            return false;
+        }
+        self.keep(pr, "merge", &commit);
+        self.keep(pr, "state", "MERGED");
+        true
+    }
+
+    fn git(&self, args: &[&str]) -> Option<String> {
+        let mut git = Command::new(self.root.join("bin/git"));
+        git.env_clear().env("HOME", self.root.join("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        let output = git.current_dir(self.root.join("app.git")).args(args).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    }
+}
