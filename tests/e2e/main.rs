@@ -16,6 +16,7 @@ mod crashes;
 mod criteria;
 mod delivery;
 mod endings;
+mod factory;
 mod follow;
 mod gate;
 mod goals;

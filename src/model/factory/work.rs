@@ -91,7 +91,7 @@ impl Upshot {
         match problem.kind {
             Kind::Interrupted => Self::Interrupted,
             // Another process had the run's lease.
-            Kind::Refused => Self::Died,
+            Kind::Refused => Self::Delayed(said),
             _ if problem.is_transient => Self::Delayed(said),
             _ => Self::Failed(said),
         }

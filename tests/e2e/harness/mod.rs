@@ -17,7 +17,7 @@ use std::process::{Command, Stdio};
 
 pub use act::{Ended, wait_for};
 pub use nix::sys::signal::Signal;
-pub use observe::{has, json_lines, lacks};
+pub use observe::{Call, has, json_lines, lacks};
 pub use processes::is_alive;
 
 /// The branch of a run of `work.md`.
