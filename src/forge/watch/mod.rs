@@ -13,6 +13,8 @@ use crate::model::follow::Sighting;
 use crate::model::text;
 use crate::process::interrupt;
 
+const ALLOW_COLOUR: &str = "--allow-escape-sequences";
+
 impl GitHub {
     /// Remarks whose keys are `handled` are left out, and their authors are not looked up.
     pub async fn sight(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<Sighting> {
@@ -92,22 +94,29 @@ impl GitHub {
             return Ok(None);
         };
         let path = format!("actions/jobs/{}/logs", &job[1]);
-        match self.run("read a log of", self.api(&[], &path)).await {
+        let read = async |options: &[&str]| self.run("read a log of", self.api(options, &path)).await;
+        // Newer versions of gh print a coloured log only with a flag that older ones refuse.
+        let log = match read(&[]).await {
+            Err(error) if error.to_string().contains(ALLOW_COLOUR) => read(&[ALLOW_COLOUR]).await,
+            log => log,
+        };
+        match log {
             Ok(log) => Ok(Some(excerpt(&log.text()))),
             Err(error) if matches!(status(&error), Some(429 | 500..)) => Err(error),
             Err(_) => interrupt::check().map(|()| None),
         }
     }
 
-    /// Replaces the description, through `gh pr edit` where the server lacks the REST call.
+    /// Replaces the description, through GraphQL where the REST call fails.
     pub async fn describe(&self, pr: &PullRequest, body: &str) -> Result<()> {
-        match self.rewrite(pr, body).await {
-            Err(error) if status(&error) == Some(404) => {
-                let job = gh(&["pr", "edit", &pr.number.to_string(), "-R", &self.repo, "--body-file", "-"]);
-                self.run("update the pull request in", job.stdin(body)).await.map(drop)
-            }
-            done => done,
-        }
+        let Err(error) = self.rewrite(pr, body).await else { return Ok(()) };
+        interrupt::check()?;
+        let Ok(view) = self.view(pr.number, "id").await else { return Err(error) };
+        let query = "query=mutation($input: UpdatePullRequestInput!) { updatePullRequest(input: $input) { __typename } }";
+        let id = format!("input[pullRequestId]={}", words(&view["id"]));
+        let host = self.repo.rsplitn(3, '/').nth(2).map(|host| format!("--hostname={host}"));
+        let job = gh(&["api", "graphql", "-f", query, "-f", &id, "-F", "input[body]=@-"]).args(host);
+        self.run("update the pull request in", job.stdin(body)).await.map(drop)
     }
 
     /// Posts `body`, unless a reply with that id is there already.

@@ -53,6 +53,21 @@ fn a_round_goes_on_after_each_outage() {
 
 #[test]
 #[ignore = "needs gh"]
+fn a_server_without_logs_permissions_or_rest_still_gets_its_round() {
+    let (w, hub) = delivered();
+    let receipt = w.prs().remove(0).body;
+    hub.check(1, "lint", "FAILURE", "acorn");
+    asks(&hub, "walnut");
+    hub.comment(1, Place::Conversation, "stranger", "acorn");
+    fails(&hub, "/repos/", 404);
+    w.delivered(once(&w), &["fixes.txt"]);
+    has(&w.calls("fixer")[0].prompt, "walnut");
+    lacks(&w.calls("fixer")[0].prompt, "acorn");
+    assert_ne!(w.prs()[0].body, receipt);
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn kills_in_a_round_double_no_fix_push_or_reply() {
     let (w, hub) = delivered();
     let hang = |name| format!("[ -e $WORLD/{name} ] || {{ echo > $WORLD/{name}; exec sleep 600; }}");

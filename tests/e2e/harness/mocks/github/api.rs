@@ -74,6 +74,9 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
         state.keep(pr, "state", "OPEN");
         state.keep(pr, "url", &format!("{WEB}/pull/{pr}"));
         json!({"createPullRequest": {"pullRequest": {"id": format!("PR_{pr}"), "url": state.field(pr, "url")}}})
+    } else if asks("updatePullRequest(") {
+        state.keep(number(&input["pullRequestId"])?, "body", words(&input["body"]));
+        json!({"updatePullRequest": {"__typename": "UpdatePullRequestPayload"}})
     } else if asks("addComment(") {
         let (pr, body) = (number(&input["subjectId"])?, words(&input["body"]).into());
         state.comments.push(Comment { pr, place: Place::Conversation, author: USER.into(), body });

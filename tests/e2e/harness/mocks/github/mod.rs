@@ -15,7 +15,7 @@ use wiremock::Request;
 use super::Server;
 use crate::harness::World;
 
-/// The login of gh's user. It has write access, as have [`WRITER`] and nobody else.
+/// The login of gh's user. Only it and [`WRITER`] have write access.
 pub const USER: &str = "dev";
 pub const WRITER: &str = "ann";
 /// A member of the organisation, who may only read.
