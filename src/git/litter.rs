@@ -1,5 +1,5 @@
 //! Files in a checkout that are not the project's: the driver's own, the linked and copied ones, and what
-//! set-up made. They stay out of snapshots, and so out of commits and out of the way of resets.
+//! set-up or a service made. They stay out of snapshots, and so out of commits and out of the way of resets.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -28,7 +28,7 @@ impl Checkout {
         Ok(items(&listing).map(|item| String::from_utf8_lossy(item).trim_end_matches('/').into()).collect())
     }
 
-    /// Notes what set-up has made since `before` was listed.
+    /// Notes what set-up, or the start of a service, has made since `before` was listed.
     pub async fn add_set_up_litter(&self, before: &BTreeSet<String>) -> Result<()> {
         let widen = |path: &String| {
             let is_tools = |folder: &&Path| TOOL_FOLDERS.iter().any(|name| folder.ends_with(name));
@@ -42,7 +42,8 @@ impl Checkout {
     }
 
     pub fn add_litter(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let (mut all, part) = (self.litter(), self.git_dir.join("autopilot-part"));
+        // `runtime-start` adds to the list while a driver works here.
+        let (mut all, part) = (self.litter(), self.git_dir.join(format!("{LIST}.{}", std::process::id())));
         if paths.into_iter().map(|path| all.insert(path)).filter(|is_new| *is_new).count() > 0 {
             fs::write(&part, Vec::from_iter(all).join("\0"))?;
             fs::rename(part, self.git_dir.join(LIST))?;

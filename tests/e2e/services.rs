@@ -246,3 +246,19 @@ fn the_context_names_what_changed_and_how_to_run_it() {
     assert_eq!(context["folders"], json!([{"path": ".", "files": top}, {"path": "web", "files": web}]));
     assert!(!w.saw("evaluated"));
 }
+
+#[test]
+fn what_a_service_makes_as_it_starts_is_neither_delivered_nor_cleared_away() {
+    let w = idle_world();
+    // The start is over once the port answers, which it does only after the file is there.
+    let port = w.run("runtime-port --name work").exits(0).out.trim().to_owned();
+    let command = "echo data > dev.db; echo $$ > $WORLD/made; exec sleep 600";
+    w.in_wt("echo > mine.txt");
+    let start = w.spawn(&format!("runtime-start db --name work --port {port} -- '{command}'"));
+    w.reached("made");
+    let _listener = TcpListener::bind(format!("127.0.0.1:{port}")).unwrap();
+    start.wait().exits(0);
+    w.delivered(w.full(), &["mine.txt", "feat_1.sh"]);
+    lacks(&w.history(), "dev.db");
+    assert_eq!(w.in_wt("cat dev.db"), "data");
+}

@@ -3,6 +3,7 @@
 
 mod clues;
 mod context;
+mod footprint;
 mod port;
 mod probe;
 mod start;

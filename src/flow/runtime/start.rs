@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::time::sleep;
 
+use super::footprint::Footprint;
 use super::{Service, Wanted, clues, probe};
 use crate::flow::{checkouts, request};
 use crate::git::Repo;
@@ -33,6 +34,7 @@ pub async fn start(
     clues::learn_secrets(&run.worktree);
     let mut service = wanted.check(&run.worktree)?;
     checkouts::export_compose_name(&request::project(&repo.main, repo.remote().await?.as_ref()), run);
+    let footprint = Footprint::watch(repo, run).await?;
     let keeper = launch(store, run, state, wanted, &service).await?;
     let waited = async {
         let url = interrupt::unless(wait(&service, keeper, wanted.timeout)).await?;
@@ -52,6 +54,10 @@ pub async fn start(
         locked.items.remove(at);
     }
     locked.save()?;
+    // After an interrupt git cannot be asked.
+    if let Some((footprint, now)) = footprint.filter(|_| waited.is_ok()).zip(store.read()?) {
+        footprint.note(&now).await?;
+    }
     waited?.map_err(|what| failure(&service, &what))?;
     Ok(service)
 }
