@@ -36,12 +36,20 @@ impl Driver {
 
     /// `key` names the question that `seen` answers.
     pub(super) fn observed(&self, key: &str, title: &str, probe: Probe, seen: &Seen) -> Observation {
-        let began = self.run().calls.iter().find(|call| call.start.key == key).map(|call| call.started_at);
+        let first =
+            self.run().calls.iter().find(|call| call.start.key == key).map(|it| (it.id, it.started_at));
+        let (folder, (call, began)) = (self.own_file(FOLDER), first.unwrap_or_default());
         let (mut screenshots, mut missing) = (Vec::new(), Vec::new());
         for cited in seen.screenshots.iter().flatten().take(20) {
             let name = cited.rsplit_once(&format!("{FOLDER}/")).map_or(cited.as_str(), |(_, name)| name);
-            let is_there = is_picture(&self.own_file(FOLDER), name, began.unwrap_or_default());
-            if is_there { &mut screenshots } else { &mut missing }.push(text::line(name, 200));
+            if is_picture(&folder, name, began) {
+                // A later call tends to use the same names, and would replace this one's evidence.
+                let own = format!("{call:03}/{name}");
+                let kept = if copy(&folder.join(name), &folder.join(&own)).is_ok() { &own } else { name };
+                screenshots.push(text::line(kept, 200));
+            } else {
+                missing.push(text::line(name, 200));
+            }
         }
         Observation { screenshots, ..Observation::by_driver(title, probe, seen.status, &seen.detail) }
             .reported(&missing)
@@ -58,4 +66,11 @@ fn is_picture(folder: &Path, name: &str, since: Timestamp) -> bool {
     written.is_some_and(|written| since.duration_since(written) <= SLACK)
         && File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
         && image_extension(&start).is_some()
+}
+
+/// The copy keeps its time, and so cannot pass for a later call's.
+fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    to.parent().map_or(Ok(()), store::private_folder)?;
+    std::fs::copy(from, to)?;
+    File::open(to)?.set_modified(from.metadata()?.modified()?)
 }

@@ -50,13 +50,27 @@ fn what_is_unmet_is_fixed_and_reviewed_and_looked_at_once_more() {
     w.script("visual", &[&format!("{SHOOTS}; {}", sees("failed", ".autopilot/screenshots/home.png"))]);
     let mut terminal = w.terminal("work.md");
     let shown = terminal.shows("merge, pr, preview, or hold");
-    ["visual-report.md", "screenshots/home.png"].iter().for_each(|file| has(&shown, file));
+    ["visual-report.md", "screenshots/008/home.png"].iter().for_each(|file| has(&shown, file));
     w.delivered(terminal.types("pr").wait(), &["fixes.txt"]);
     assert_eq!(w.roles(), "worker reviewer adversary visual fixer reviewer adversary visual");
     assert_eq!(w.findings(), ["c1-v-001 important fixed", "c2-v-001 important open"]);
     ["The page greets", "make serve"].iter().for_each(|words| has(&w.calls("visual")[0].prompt, words));
     has(&w.read(w.wt.join(".autopilot/visual-report.md")), "# Visual pass 2");
     has(&w.prs()[0].body, "in a browser: 1 failed");
+}
+
+#[test]
+fn each_pass_keeps_its_own_screenshots() {
+    let w = World::new();
+    let pass = |status| {
+        format!("{SHOOTS}; echo {status} >> .autopilot/screenshots/home.png; {}", sees(status, "home.png"))
+    };
+    w.script("worker", &[PAGE]).script("visual", &[&pass("failed"), &pass("passed")]);
+    w.delivered(w.full(), &[]);
+    let report = w.read(w.wt.join(".autopilot/visual-report.md"));
+    let pictures = report.lines().filter_map(|line| line.strip_prefix("![](<")?.strip_suffix(">)"));
+    let shown: Vec<String> = pictures.map(|path| w.in_wt(&format!("tail -c 7 .autopilot/{path}"))).collect();
+    assert_eq!(shown, ["passed", "failed"]);
 }
 
 /// The text is in the page only once its script has run, so nothing but a browser sees it.
