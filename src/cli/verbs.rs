@@ -63,12 +63,18 @@ async fn take(step: Step, common: &Common) -> Result<Value> {
 
 pub async fn report(step: Option<Step>, all: bool, wait: bool, common: &Common) -> Result<()> {
     let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
-    let is_busy = || {
-        let is_driven = store.holder().is_some() || token().is_some_and(|token| mailbox::is_held(&token));
-        Ok::<_, anyhow::Error>(is_driven && !store.read()?.is_some_and(|run| run.is_between_steps()))
-    };
+    let is_driven = || store.holder().is_some() || token().is_some_and(|token| mailbox::is_held(&token));
+    let is_busy = || anyhow::Ok(is_driven() && !store.read()?.is_some_and(|run| run.is_between_steps()));
     while wait && is_busy()? {
         tokio::time::sleep(mailbox::POLL * 10).await;
+    }
+    // The latest report is then an earlier step's, and would pass for that of the one awaited.
+    if let Some(lost) = store.read()?.and_then(|run| run.lost_step()).filter(|_| wait && !all && !is_driven())
+        && step.is_none_or(|step| step == lost)
+    {
+        let problem =
+            Problem::new(Kind::Refused, format!("{lost} has no report, since its driver was killed"));
+        return Err(problem.hint(format!("take it again with `autopilot step {lost}`")).into());
     }
     let is_wanted = |report: &Value| match step {
         Some(step) => report["phase"] == json!(step),

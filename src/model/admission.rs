@@ -50,6 +50,11 @@ impl Run {
         self.has_master() && self.commissioned.is_none()
     }
 
+    /// The step that was cut off, given that no driver is alive.
+    pub fn lost_step(&self) -> Option<Step> {
+        self.next().filter(|_| self.start.is_some() && self.stop.is_none() && !self.is_between_steps())
+    }
+
     pub(super) fn has_master(&self) -> bool {
         self.calls_in_flight().any(|call| call.start.role == super::Role::Master)
     }

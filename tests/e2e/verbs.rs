@@ -87,3 +87,15 @@ fn a_service_outlives_a_step_and_not_the_last() {
     w.delivered(w.run("step 06-merged --name work"), &[]);
     w.nothing_is_running();
 }
+
+#[test]
+fn waiting_for_a_killed_step_gives_no_earlier_report() {
+    let w = World::new();
+    w.script("worker", &["hang", "feature"]).full_with("--until 01-worktree").exits(0);
+    let running = w.spawn("step 04-implement --name work");
+    w.reached("hanging");
+    running.signal(Signal::SIGKILL).wait().exits(137);
+    w.run("report --wait --name work").exits(3).says("04-implement has no report");
+    w.run("step 04-implement --name work").exits(0);
+    assert_eq!(w.run("report --wait --name work").exits(0).json()["phase"], "04-implement");
+}
