@@ -107,7 +107,8 @@ pub fn report_started(name: &str) {
 }
 
 pub async fn stop(now: bool, common: &Common) -> Result<()> {
-    let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
+    let repo = super::repo().await?;
+    let (store, run) = Store::find(&repo, common.name.as_deref())?;
     let driver = store.holder();
     let said = match driver {
         // At a checkpoint there is no attempt to wait for.
@@ -135,6 +136,7 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
             process::adopt_run(&store.folder, &[]);
             let left = if run.stop.is_none() { process::end_leftovers().await } else { 0 };
             let services = flow::runtime::end_all(&store, config::state_folder().as_deref()).await;
+            flow::roll_back_abandoned(&repo).await?;
             match (left, services) {
                 (0, 0) => "is not running",
                 (0, _) => "is not running; its services are ended",

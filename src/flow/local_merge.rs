@@ -48,28 +48,42 @@ impl Driver {
     ) -> Result<()> {
         terminal::doing("waiting", "for any other full verification of this repository");
         let _lock = self.repo.lock_named(LOCK).await?;
-        self.roll_back().await?;
+        roll_back(&self.repo).await?;
         let (branch, merged) = (self.run().base.branch.clone(), self.run().head.clone());
         let top = base_checkout(&self.repo, &branch).await?;
         let before = self.repo.branch_tip(&branch).await?.unwrap_or_default();
-        if let Err(paths) = self.repo.merge_trees(&before, &merged).await? {
-            let message =
-                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
-            let hint = format!(
-                "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
-            );
-            return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
-        }
+        self.must_merge_cleanly(&top, &branch, &before).await?;
         let pending = Pending { version: VERSION, branch, before, merged };
         store::replace(&pending_file(&self.repo), serde_json::to_vec(&pending)?)?;
         let result = async {
             self.merge_into(&top, &pending).await?;
-            work(&top, self.gate_merge(&top, &pending.branch).await?).await
+            work(&top, self.gate_merge(&top, &pending).await?).await
         };
         match result.await {
             Ok(()) => Ok(std::fs::remove_file(pending_file(&self.repo))?),
-            Err(error) => self.roll_back().await.and(Err(error)),
+            Err(error) => roll_back(&self.repo).await.and(Err(error)),
         }
+    }
+
+    async fn must_merge_cleanly(&self, top: &Path, branch: &str, before: &str) -> Result<()> {
+        let tree = self.repo.merge_trees(before, &self.run().head.clone()).await?.map_err(|paths| {
+            let message =
+                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
+            Problem::new(Kind::NotDelivered, message).hint(format!(
+                "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
+            ))
+        })?;
+        let theirs = self.repo.in_the_way(top, before, &tree).await?;
+        if theirs.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "autopilot will not merge into {}, since that would overwrite your untracked {}",
+            top.display(),
+            text::list(&theirs, 8, ", ")
+        );
+        let hint = "move that away and run the same command again, or use --verify=light";
+        Err(Problem::new(Kind::Refused, message).hint(hint).into())
     }
 
     async fn merge_into(&self, top: &Path, pending: &Pending) -> Result<()> {
@@ -87,7 +101,8 @@ impl Driver {
     }
 
     /// A failure is run once more, as in the final gate.
-    async fn gate_merge(&self, top: &Path, branch: &str) -> Result<Option<Observation>> {
+    async fn gate_merge(&self, top: &Path, pending: &Pending) -> Result<Option<Observation>> {
+        let Pending { branch, before, .. } = pending;
         let Some(command) = self.run().commands.verify.clone() else { return Ok(None) };
         // The local branch may have fewer tests than the run's base, which is not the run's doing.
         let bar =
@@ -98,6 +113,7 @@ impl Driver {
             checked = self.check(top, &command, &tree, Purpose::Merged).await?;
         }
         if let Err(why) = bar.judge(&checked.measure) {
+            self.undo_rewrites(top, before).await?;
             let message = format!(
                 "merged into your local {branch}, the work fails: {why}\n{}",
                 text::last_lines(&checked.output, 25)
@@ -115,30 +131,44 @@ impl Driver {
         Ok(Some(Observation { command: Some(command), ..passed }))
     }
 
-    /// Undoes the merge of a verification whose driver has died.
-    pub(super) async fn roll_back_abandoned(&self) -> Result<()> {
-        if !pending_file(&self.repo).exists() {
-            return Ok(());
-        }
-        match self.repo.try_lock_named(LOCK)? {
-            Some(_lock) => self.roll_back().await,
-            None => Ok(()),
-        }
+    /// A formatter or a generator among the checks must not keep a red merge on the user's branch.
+    async fn undo_rewrites(&self, top: &Path, before: &str) -> Result<()> {
+        let keep = async |commit: &str| {
+            let name = self.run().keepsake("set-aside", commit);
+            self.repo.set_ref(&name, commit).await?;
+            tracing::warn!(
+                "merged files changed while the verify command ran; that is undone, and `git show {name}` has it"
+            );
+            Ok(())
+        };
+        self.repo.restore_merged_files(top, before, keep).await
     }
+}
 
-    /// The caller holds the lock.
-    async fn roll_back(&self) -> Result<()> {
-        let file = pending_file(&self.repo);
-        let pending = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let Some(Pending { branch, before, merged, .. }) = pending else { return Ok(()) };
-        match self.repo.undo_merge(&branch, &before, &merged).await {
-            Ok(false) => {}
-            Ok(true) => terminal::note(&format!("your local {branch} is back at {}", text::short(&before))),
-            Err(error) => tracing::warn!(
-                "the merge into your local {branch}, which was at {}, is not undone: {error:#}",
-                text::short(&before)
-            ),
-        }
-        Ok(std::fs::remove_file(file)?)
+/// Undoes the merge of a verification whose driver has died.
+pub async fn roll_back_abandoned(repo: &Repo) -> Result<()> {
+    if !pending_file(repo).exists() {
+        return Ok(());
     }
+    match repo.try_lock_named(LOCK)? {
+        Some(_lock) => roll_back(repo).await,
+        None => Ok(()),
+    }
+}
+
+/// The caller holds the lock.
+async fn roll_back(repo: &Repo) -> Result<()> {
+    let file = pending_file(repo);
+    let pending = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let Some(Pending { branch, before, merged, .. }) = pending else { return Ok(()) };
+    let short = text::short(&before);
+    match repo.undo_merge(&branch, &before, &merged).await {
+        Ok(false) => {}
+        Ok(true) => terminal::note(&format!("your local {branch} is back at {short}")),
+        Err(error) => tracing::warn!(
+            "the merge into your local {branch} is not undone: {error:#}\n\
+             to undo it, put aside what is yours, and run `git reset --keep {short}` on {branch}"
+        ),
+    }
+    Ok(std::fs::remove_file(file)?)
 }

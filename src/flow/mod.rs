@@ -45,6 +45,7 @@ pub use clean::{Cleaned, clean};
 use driver::Driver;
 pub use finish::Finish;
 pub use identify::run_name;
+pub use local_merge::roll_back_abandoned;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
 pub use wishes::{edited_plan, rewind_by_hand};

@@ -26,7 +26,7 @@ impl Driver {
 
     pub(super) async fn recover(&self) -> Result<()> {
         self.export_hints();
-        self.roll_back_abandoned().await?;
+        super::roll_back_abandoned(&self.repo).await?;
         if !self.run().checked_out {
             return Ok(());
         }

@@ -134,7 +134,14 @@ impl Repo {
     /// Moves a local branch forward, with its checkout if it has one. Git refuses if changes are in the way.
     pub async fn fast_forward(&self, branch: &str, from: &str, to: &str) -> Result<()> {
         let job = match self.worktree_of(branch).await? {
-            Some(path) => Git::at(&path).job(&["merge", "--quiet", "--ff-only", "--no-autostash", to]),
+            Some(path) => Git::at(&path).job(&[
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-autostash",
+                "--no-overwrite-ignore",
+                to,
+            ]),
             None => self.git.job(&["update-ref", &format!("refs/heads/{branch}"), to, from]),
         };
         succeeded(&[&format!("merge into {branch}")], job.contained().output().await?).map(drop)

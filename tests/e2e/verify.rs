@@ -121,6 +121,51 @@ fn the_users_checkout_is_as_before_after_a_refusal_a_conflict_or_a_red_gate() {
 }
 
 #[test]
+fn an_ignored_file_in_the_way_is_not_overwritten() {
+    for (ours, theirs) in [("local", "local"), ("local/ours", "local"), ("local", "local/theirs")] {
+        let w = world(&plans(&["true"], &[]));
+        let writes = |path: &str| format!("mkdir -p $(dirname {path}) && echo {path} > {path}");
+        w.script("worker", &[&format!("feature; {}", writes(ours))]);
+        w.sh(&format!(
+            "echo local >> .gitignore && git add .gitignore && git commit -qm ignore && {}",
+            writes(theirs)
+        ));
+        let before = main_tip(&w);
+        w.withheld(w.full_with("--verify=full"), 3).says(&format!("overwrite your untracked {theirs}"));
+        assert_eq!((main_tip(&w), w.sh(&format!("cat {theirs}"))), (before, theirs.into()));
+    }
+}
+
+#[test]
+fn a_red_gate_that_rewrites_merged_files_is_taken_back_too() {
+    let w = world(&plans(&["true"], &[]));
+    w.set("VERIFY_CMD", r#"test "$PWD" != "$WORLD/app" || { echo formatted >> feat_1.sh; false; }"#);
+    w.sh("echo mine >> notes.txt");
+    let state = || w.sh("git rev-parse HEAD; git status -s; git diff; git stash list");
+    let before = state();
+    w.withheld(w.full_with("--verify=full"), 3).says("the work fails");
+    assert_eq!(state(), before);
+    has(
+        &w.sh(
+            "git show $(git for-each-ref --format='%(refname)' 'refs/autopilot/work/set-aside-*'):feat_1.sh",
+        ),
+        "formatted",
+    );
+}
+
+#[test]
+fn stop_takes_back_the_merge_of_a_killed_run() {
+    let w = world(&plans(&[], &["api"]));
+    let before = main_tip(&w);
+    let driver = w.script("verifier", &["hang"]).spawn("--full --verify=full work.md");
+    w.reached("hanging");
+    driver.signal(Signal::SIGKILL).wait().exits(137);
+    w.run("stop --name work").exits(0).says("is back at");
+    assert_eq!(main_tip(&w), before);
+    w.nothing_is_running();
+}
+
+#[test]
 fn an_interrupt_and_a_crash_take_the_merge_back() {
     let w = world(&plans(&[], &["api"]));
     let before = main_tip(&w);
