@@ -127,8 +127,13 @@ impl Inspection {
     pub fn summary(&self) -> String {
         let counted = |mark| Some(self.count(mark)).filter(|n| *n > 0).map(|n| format!("{n} {mark}"));
         let counts = [Mark::Passed, Mark::Failed, Mark::NotVerified].into_iter().filter_map(counted);
-        let gap = self.gap.iter().map(|gap| format!("not verified, since {gap}"));
-        counts.chain(gap).collect::<Vec<_>>().join(", ")
+        let counts = counts.collect::<Vec<_>>().join(", ");
+        match &self.gap {
+            None => counts,
+            Some(gap) if counts.is_empty() => format!("not verified, since {gap}"),
+            Some(gap) if self.count(Mark::NotVerified) > 0 => format!("{counts}, since {gap}"),
+            Some(gap) => format!("{counts}, and the rest not verified, since {gap}"),
+        }
     }
 
     pub fn is_clean(&self) -> bool {
@@ -197,6 +202,20 @@ impl Run {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_gap_is_said_once() {
+        for (marks, expected) in [
+            (&[][..], "not verified, since it failed"),
+            (&[Mark::Passed], "1 passed, and the rest not verified, since it failed"),
+            (&[Mark::Passed, Mark::NotVerified], "1 passed, 1 not verified, since it failed"),
+        ] {
+            let observations =
+                marks.iter().map(|&mark| Observation { mark, ..Observation::default() }).collect();
+            let seen = Inspection { observations, gap: Some("it failed".into()), ..Inspection::default() };
+            assert_eq!(seen.summary(), expected);
+        }
+    }
 
     #[test]
     fn a_reported_pass_needs_its_evidence() {

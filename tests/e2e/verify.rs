@@ -166,6 +166,16 @@ fn stop_takes_back_the_merge_of_a_killed_run() {
 }
 
 #[test]
+fn a_plan_that_nobody_challenged_says_so() {
+    for (cross, why) in [("", "there is no cross reviewer"), ("agent", "the cross agent failed")] {
+        let w = world(&plans(&["true"], &[]));
+        w.set("CODEX_CMD", cross).script("cross", &[":", "exit 1"]);
+        w.delivered(w.full_with("--verify=full"), &[]);
+        has(&w.prs()[0].body, &format!("went unchallenged, since {why}"));
+    }
+}
+
+#[test]
 fn an_interrupt_and_a_crash_take_the_merge_back() {
     let w = world(&plans(&[], &["api"]));
     let before = main_tip(&w);

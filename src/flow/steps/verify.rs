@@ -22,14 +22,21 @@ impl Driver {
         if self.is_empty().await? {
             return self.advance(Phase::VerifyDone);
         }
-        let plan = self.test_plan().await?;
         let seen = Inspection { commit: self.run().head.clone(), ..Inspection::default() };
+        let context = self.brief_behaviour().await?;
+        let mut plan = self.test_plan(&seen.commit, context.clone()).await?;
         if self.run().verify == Depth::Light {
             return self.record(Event::Verified { seen: self.carry_out(plan, seen).await? });
         }
+        let remark = match &mut plan {
+            Ok(plan) => self.challenge(plan, context).await?,
+            Err(_) => None,
+        };
+        remark.iter().for_each(|remark| terminal::note(remark));
         let on_the_base = async |top: &std::path::Path, gate: Option<Observation>| {
             let observations = gate.into_iter().chain(self.check_health(top).await?).collect();
-            let setting = format!("Merged into the local branch {}.", self.run().base.branch);
+            let merged = format!("Merged into the local branch {}.", self.run().base.branch);
+            let setting = Vec::from_iter([merged].into_iter().chain(remark)).join(" ");
             self.record(Event::Verified {
                 seen: self.carry_out(plan, Inspection { observations, setting, ..seen }).await?,
             })
@@ -38,15 +45,17 @@ impl Driver {
     }
 
     /// The inner error says why there is none.
-    async fn test_plan(&self) -> Result<Result<TestPlan, String>> {
-        let (context, head) = (self.brief_behaviour().await?, self.run().head.clone());
-        let first =
-            advisory(self.consult::<TestPlan>(self.question(Role::TestPlan, &head, context.clone())).await)?;
-        let Some(plan) =
-            first.as_ref().ok().filter(|_| self.run().verify == Depth::Full && self.cross.is_some())
-        else {
-            return Ok(first);
-        };
+    async fn test_plan(&self, topic: &str, context: Context) -> Result<Result<TestPlan, String>> {
+        advisory(self.consult(self.question(Role::TestPlan, topic, context)).await)
+    }
+
+    /// Has the cross reviewer challenge the plan, and refines it once. Gives a remark if either fell through.
+    async fn challenge(&self, plan: &mut TestPlan, context: Context) -> Result<Option<String>> {
+        let unchallenged = |why: &str| Ok(Some(format!("The plan went unchallenged, since {why}.")));
+        if self.cross.is_none() {
+            return unchallenged("there is no cross reviewer");
+        }
+        let head = self.run().head.clone();
         let context = Context { test_plan: serde_json::to_string_pretty(plan)?, ..context };
         let challenge = self.question(
             Role::Cross,
@@ -54,18 +63,17 @@ impl Driver {
             Context { template: "test-challenge".into(), ..context.clone() },
         );
         let objections = match advisory(self.consult(challenge).await)? {
-            Ok(Findings { findings, .. }) if findings.is_empty() => return Ok(first),
+            Ok(Findings { findings, .. }) if findings.is_empty() => return Ok(None),
             Ok(Findings { findings, .. }) => {
                 findings.iter().map(|it| format!("{}: {}", it.title, it.detail)).collect()
             }
-            Err(why) => {
-                tracing::warn!("the test plan goes unchallenged, since {why}");
-                return Ok(first);
-            }
+            Err(why) => return unchallenged(&why),
         };
-        let refined =
-            self.question(Role::TestPlan, &format!("refined-{head}"), Context { objections, ..context });
-        Ok(advisory(self.consult(refined).await)?.or(first))
+        match self.test_plan(&format!("refined-{head}"), Context { objections, ..context }).await? {
+            Ok(refined) => *plan = refined,
+            Err(why) => return Ok(Some(format!("The objections to the plan stand, since {why}."))),
+        }
+        Ok(None)
     }
 
     /// Adds the plan's results to `seen`, which holds what the driver found before.
