@@ -32,12 +32,12 @@ impl Driver {
                 instructions.extend([&text, "\n"]);
             }
         }
-        let locked = [
-            self.scripts().await?.0,
-            settings.locked_paths.patterns.clone(),
-            self.plan_files(&run.head).await?,
-        ]
-        .concat();
+        let locks = self.scripts().await?.0;
+        let recipes = locks.recipes.iter().filter(|own| !run.is_waived(&format!("locked:{}", own.file)));
+        let recipes = recipes.map(ToString::to_string).collect();
+        let locked =
+            [recipes, locks.paths, settings.locked_paths.patterns.clone(), self.plan_files(&run.head).await?]
+                .concat();
         let scope = run.goal.as_ref().and_then(|goal| Some(goal.aim.as_ref()?.terms.scope()));
         Ok(Context {
             identifier: run.identifier().into(),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::call::Question;
 use super::criteria;
 use super::driver::{Driver, Leavings};
+use super::goal_locks::Locks;
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
@@ -175,12 +176,9 @@ impl Driver {
         tree: &str,
         own: &[String],
     ) -> Result<Survey, Halt> {
-        let (settings, (locked_scripts, scripts)) = (self.settings(), self.scripts().await?);
-        let rules = Rules {
-            allowed: &settings.allowed_paths,
-            locked: &settings.locked_paths,
-            scripts: &locked_scripts,
-        };
+        let (settings, (locks, scripts)) = (self.settings(), self.scripts().await?);
+        let rules =
+            Rules { allowed: &settings.allowed_paths, locked: &settings.locked_paths, scripts: &locks.paths };
         let (scope, none) = (self.scope_for(&attempt.subject), Default::default());
         let in_scope = Rules { allowed: &scope, locked: &none, scripts: &[] };
         // A scope names the source to improve, and no change is complete without its tests.
@@ -190,7 +188,13 @@ impl Driver {
         let (mut violations, mut survey) = (Vec::new(), Survey::default());
         gate::each_change(&self.repo, before, tree, |change| {
             if !own.iter().any(|path| path == change.path()) {
-                let broken = rules.check(change);
+                let altered = locks.recipes.iter().find(|recipe| recipe.is_altered_by(change));
+                let broken = match altered {
+                    Some(recipe) => {
+                        Rules { scripts: std::slice::from_ref(&recipe.file), ..rules }.check(change)
+                    }
+                    None => rules.check(change),
+                };
                 let is_otherwise_fine = broken.is_empty() && !is_free(change);
                 violations.extend(if is_otherwise_fine { in_scope.check(change) } else { broken });
                 survey.add(change, &scripts);
@@ -208,19 +212,19 @@ impl Driver {
         rules::rejection(&violations).map_or(Ok(survey), |rejection| Err(rejection.into()))
     }
 
-    /// The scripts that are locked, and all that a check runs.
-    pub(super) async fn scripts(&self) -> Result<(Vec<String>, Vec<String>)> {
+    /// What is locked, and all the scripts that a check runs.
+    pub(super) async fn scripts(&self) -> Result<(Locks, Vec<String>)> {
         let run = self.run();
         let commands = [&run.commands.verify, &run.commands.task_verify, &run.commands.demo];
         let mut all: Vec<String> =
             commands.into_iter().flatten().flat_map(|command| scripts::run_by(command)).collect();
-        let mut locked = self.locked_by_goal().await?;
+        let mut locks = self.goal_locks().await?;
         for path in &all {
             let content = self.repo.file(&run.base.commit, path).await?;
             if content.is_some_and(|content| scripts::is_own_shell_script(path, &content))
-                && !locked.contains(path)
+                && !locks.paths.contains(path)
             {
-                locked.push(path.clone());
+                locks.paths.push(path.clone());
             }
         }
         // A criterion may well run the program that the plan is about, which in other languages is no checker.
@@ -239,7 +243,8 @@ impl Driver {
                 all.push(path);
             }
         }
-        Ok((locked, all))
+        all.append(&mut locks.watched);
+        Ok((locks, all))
     }
 
     async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {

@@ -5,11 +5,10 @@ use anyhow::{Context, Result};
 use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use super::judge::Halt;
-use crate::config::{Globs, Value};
 use crate::gate::change::is_test_path;
 use crate::gate::flags::Survey;
 use crate::gate::results::TestStatus;
-use crate::gate::{scripts, trial};
+use crate::gate::trial;
 use crate::git::Checkout;
 use crate::model::goal::{GUARD, Goal, Reading, Terms, words};
 use crate::model::{Attempt, Event, Kind, Problem, Purpose, Rejection, Subject, text};
@@ -178,28 +177,5 @@ impl Driver {
         }
         reading.output = format!("{}\n{}", reading.output, text::tail(&said, 3000)).trim().into();
         Ok(reading)
-    }
-
-    /// The scripts that measure, in any language, and the acceptance tests. A script that the scope names
-    /// in full is the thing to be improved.
-    pub(super) async fn locked_by_goal(&self) -> Result<Vec<String>> {
-        let Ok((goal, terms)) = self.goal() else { return Ok(Vec::new()) };
-        let mut locked = goal.tests.clone().unwrap_or_default();
-        for path in terms.commands().flat_map(|command| scripts::run_by(command)) {
-            let is_named = terms.scope().iter().any(|glob| glob.trim_start_matches("./") == path);
-            if !is_named
-                && !locked.contains(&path)
-                && self.repo.file(&self.run().head.clone(), &path).await?.is_some()
-            {
-                locked.push(path);
-            }
-        }
-        Ok(locked)
-    }
-
-    /// Empty for all paths. A merge brings in what it must.
-    pub(super) fn scope_for(&self, subject: &Subject) -> Globs {
-        let terms = self.goal().ok().filter(|_| !matches!(subject, Subject::Conflict { .. }));
-        terms.and_then(|(_, terms)| Globs::parse(&terms.scope().join("\n")).ok()).unwrap_or_default()
     }
 }

@@ -17,6 +17,7 @@ mod evidence;
 mod final_gate;
 mod finish;
 pub mod follow;
+mod goal_locks;
 mod identify;
 mod import;
 mod judge;

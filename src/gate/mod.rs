@@ -5,6 +5,7 @@ pub mod check;
 pub mod criteria;
 pub mod facing;
 pub mod flags;
+pub mod instruments;
 pub mod ratchet;
 pub mod results;
 pub mod rules;

@@ -5,34 +5,54 @@ use std::path::{Component, Path, PathBuf};
 use super::change::file_name;
 
 /// Words after which the program that matters is still to come.
-const RUNS_THE_NEXT: [&str; 22] = [
-    "bash", "sh", "zsh", "dash", "source", ".", "env", "exec", "time", "timeout", "nice", "nohup", "command",
-    "!", "if", "then", "do", "python", "python3", "node", "ruby", "perl",
-];
+const RUNS_THE_NEXT: &str = "bash sh zsh dash source . env exec time timeout nice nohup command ! if then do \
+    python node ruby perl php lua Rscript deno tsx ts-node npx uv poetry pipenv bundle go run hyperfine";
 
 /// The paths, from the top of the checkout, that stand where `command` names a program or a script.
 /// Which of them exist is for the caller to see.
 pub fn run_by(command: &str) -> Vec<String> {
-    let (mut folder, mut paths) = (PathBuf::new(), Vec::new());
+    let mut paths = Vec::new();
+    for (folder, words) in invocations(command) {
+        let (program, after) = (words[0], |flag| words.iter().skip_while(|word| **word != flag).nth(1));
+        let script = match program {
+            "awk" | "gawk" | "jq" | "sed" => after("-f"),
+            "bun" => after("run").or(words.get(1)),
+            _ => None,
+        };
+        let mut files = vec![script.unwrap_or(&program).trim_start_matches("$PWD/").to_owned()];
+        if command.contains(&format!(" -m {program}")) {
+            files.extend([".py", "/__main__.py"].map(|end| program.replace('.', "/") + end));
+        }
+        paths.extend(files.iter().filter_map(|file| inside(&folder.join(file))));
+    }
+    paths
+}
+
+/// Each simple command's folder, and its words from the program on. None is without words.
+pub(super) fn invocations(command: &str) -> Vec<(PathBuf, Vec<&str>)> {
+    let (mut folder, mut found) = (PathBuf::new(), Vec::new());
     // Quotes are dropped, so that the text of a `bash -c` is looked into as well.
     for part in command.split([';', '&', '|', '(', ')', '{', '}', '\n', '`']) {
         let words = part.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
         let is_prelude = |word: &str| {
             let is_option =
                 word.starts_with('-') || word.starts_with(|c: char| c.is_ascii_digit()) || word == "pipefail";
-            is_option || word.contains('=') || RUNS_THE_NEXT.contains(&file_name(word))
+            let name = if file_name(word).starts_with("python3") { "python" } else { file_name(word) };
+            // `scripts/run` is the project's own, and `/usr/bin/time` is not.
+            let is_tool = !word.contains('/') || (word.contains("bin/") && name != "run");
+            is_option || word.contains('=') || (is_tool && RUNS_THE_NEXT.split(' ').any(|tool| tool == name))
         };
-        let mut words = words.skip_while(|word| is_prelude(word));
-        match words.next() {
-            Some("cd") => folder = folder.join(words.next().unwrap_or_default()),
-            Some(program) => paths.extend(inside(&folder.join(program.trim_start_matches("$PWD/")))),
+        let words: Vec<&str> = words.skip_while(|word| is_prelude(word)).collect();
+        match words.first() {
+            Some(&"cd") => folder = folder.join(words.get(1).unwrap_or(&"")),
+            Some(_) => found.push((folder.clone(), words)),
             None => {}
         }
     }
-    paths
+    found
 }
 
-fn inside(path: &Path) -> Option<String> {
+pub(super) fn inside(path: &Path) -> Option<String> {
     let mut names = Vec::new();
     for part in path.components() {
         match part {
@@ -66,6 +86,10 @@ mod tests {
             ("CI=1 timeout 60 bash -e scripts/test", "scripts/test", true),
             ("cd web && make && sh ../ci/run.sh", "ci/run.sh", true),
             ("bash -c './check.sh | tee log'", "check.sh", true),
+            ("uv run python3.12 -m bench.time", "bench/time.py", true),
+            ("awk -f sum.awk data", "sum.awk", true),
+            ("npx tsx size.ts", "size.ts", true),
+            ("scripts/run all", "scripts/run", true),
             ("shellcheck install.sh", "install.sh", false),
         ] {
             assert_eq!(run_by(command).iter().any(|path| path == script), expected, "{command}");

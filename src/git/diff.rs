@@ -78,12 +78,12 @@ impl Repo {
 
     /// Whether any path of a commit satisfies `wanted`.
     pub async fn has_path(&self, commit: &str, wanted: fn(&str) -> bool) -> Result<bool> {
-        Ok(self
-            .git
-            .text(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit])
-            .await?
-            .split('\0')
-            .any(wanted))
+        Ok(self.paths(commit).await?.iter().any(|path| wanted(path)))
+    }
+
+    pub async fn paths(&self, commit: &str) -> Result<Vec<String>> {
+        let listing = self.git.text(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit]).await?;
+        Ok(listing.split_terminator('\0').map(String::from).collect())
     }
 
     pub async fn diff_stat(&self, from: &str, to: &str) -> Result<DiffStat> {

@@ -250,3 +250,33 @@ fn a_bare_goal_asks_and_then_confirms_once() {
     has(&terminal.shows("go, changes"), "optimize-metric");
     w.delivered(terminal.types("go").answer("merge, pr, preview, or hold", "pr").wait(), &[]);
 }
+
+#[test]
+fn what_a_measuring_script_leans_on_is_locked_too() {
+    let w = sized(&[
+        "echo 'echo 1' > tools/sum.sh",
+        r"printf 'size:\n\t@echo 1\n' > Makefile",
+        r"printf 'other:\n\t@true\n' >> Makefile; echo 10 > size.txt",
+    ]);
+    w.write("Makefile", "size:\n\t@./measure.sh\n");
+    w.write("tools/sum.sh", "cat size.txt\n");
+    w.program("measure.sh", r#"bash "$(dirname "$0")/tools/sum.sh""#);
+    // The recipe is read whether or not make is installed.
+    let flags = "--metric 'make -n size &> /dev/null; ./measure.sh' --direction lower --target 10";
+    w.push_base();
+    let ended = goal(&w, flags).exits(0).says("tools/sum.sh is locked").says("Makefile is locked");
+    assert_eq!(ending(&ended), "converged [100,null,null,10]");
+    has(&w.calls("worker")[0].prompt, "`size` in Makefile");
+}
+
+#[test]
+fn a_persons_own_acceptance_tests_are_locked() {
+    let w = sized(&["echo true > tests/has_a.sh", "echo > a.txt"]);
+    w.write("tests/has_a.sh", "ls a.txt || { echo 'tests/has_a.sh:1: no a'; false; }\n");
+    w.push_base();
+    let ended = w.run(&format!("goal 'add a' --full --json --scope a.txt --check '{VERIFY}'")).exits(0);
+    assert_eq!(
+        ending(&ended.says("tests/has_a.sh is locked").says("matches no file")),
+        "converged [1,null,0]"
+    );
+}

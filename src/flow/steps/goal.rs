@@ -43,11 +43,15 @@ impl Driver {
 
     async fn climb(&self) -> Result<()> {
         self.take_baselines().await?;
+        let mut is_first = true;
         loop {
             let next = self.run().goal_move().context("the goal has no loop")?;
             match next {
                 Move::Measure => self.measure_head().await?,
                 Move::Attempt(hop) => {
+                    if std::mem::take(&mut is_first) {
+                        self.show_reach().await?;
+                    }
                     self.attempt(Subject::Cycle { hop }).await?;
                     goal::evaluation(&self.run(), self.options.evals)
                         .iter()
