@@ -145,6 +145,7 @@ impl Driver {
             if !measure.is_green() {
                 (reading.failing, reading.output) =
                     (counts.failed.max(1), text::abridge(&checked.output, 8000).into());
+                reading.is_unnamed = counts.failed == 0;
                 reading.is_cut_off =
                     !measure.ran_tests() || measure.results.build_failed || measure.results.stopped_early;
             }

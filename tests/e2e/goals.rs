@@ -280,3 +280,12 @@ fn a_persons_own_acceptance_tests_are_locked() {
         "converged [1,null,0]"
     );
 }
+
+#[test]
+fn a_linters_errors_are_mended_a_few_at_a_time() {
+    let w = sized(&["echo 'add() { echo $(($1 + $2)); }' > add.sh", "40", "41", "0"]);
+    w.sh("echo 'add() { echo 0; }' > add.sh");
+    w.program("lint.sh", r#"echo "Found $(cat size.txt) errors."; grep -qx 0 size.txt"#);
+    w.push_base();
+    goal(&w, &format!("--check '{VERIFY} && ./lint.sh'")).exits(0).says("in 4 cycles, 3 kept");
+}

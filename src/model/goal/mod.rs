@@ -1,6 +1,7 @@
 //! A goal: what the user asked for, what an agent proposed, and the aim that the two come to.
 
 mod climb;
+mod complaints;
 mod fold;
 mod reading;
 #[cfg(test)]

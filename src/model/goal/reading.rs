@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aim, Archetype, Direction};
+use super::{Aim, Archetype, Direction, complaints};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,8 @@ pub struct Reading {
     pub regressions: usize,
     /// The check failed before it came to all the tests.
     pub is_cut_off: bool,
+    /// The check failed, and no test did.
+    pub is_unnamed: bool,
     /// Each time that the metric was run.
     pub samples: Vec<f64>,
     /// Why there is no measurement.
@@ -46,6 +48,13 @@ impl Reading {
         let (low, high) =
             self.samples.iter().fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
         (high - low).max(0.0)
+    }
+
+    /// Whether it has come further than `best` in a check that fails outside its tests, as in a linter.
+    fn is_nearer_than(&self, best: &Self) -> bool {
+        let has_mended_tests = !best.is_unnamed && self.passing >= best.passing + best.failing;
+        let has_mended_errors = best.is_unnamed && complaints::are_fewer(&best.output, &self.output);
+        self.is_unnamed && best.failing > 0 && (has_mended_tests || has_mended_errors)
     }
 
     /// What the history shows of it.
@@ -97,7 +106,7 @@ impl Aim {
             Some(_) if gain != 0.0 => self.units(new) < self.units(best),
             _ => new.failing < best.failing || gain > 0.0,
         };
-        if is_better {
+        if is_better || (gain >= 0.0 && new.is_nearer_than(best)) {
             return Ok(Progress::Gain);
         }
         if self.archetype == Archetype::BuildFeature && new.failing == best.failing && gain >= 0.0 {
