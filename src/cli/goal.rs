@@ -121,6 +121,10 @@ fn wishes(args: &Goal) -> Result<(String, Asked), Problem> {
         return Err(Problem::usage("the goal is empty, or too long")
             .hint("say what you want, as in `autopilot goal \"fix the tests\"`"));
     }
+    let is_unread = asked.terms.metric.is_some() && text.to_lowercase().contains("\ndirection:");
+    if is_unread && asked.terms.direction.is_none() {
+        return Err(Problem::usage("`Direction:` names no direction").hint("write lower, or higher"));
+    }
     if args.metric.is_some() && asked.terms.direction.is_none() {
         return Err(
             Problem::usage("--metric needs --direction").hint("add --direction lower, or --direction higher")

@@ -168,6 +168,7 @@ impl Driver {
             let checked = self.check(checkout, metric, &tree, Purpose::Metric).await?;
             match (checked.measure.exit, words::last_number(&checked.output)) {
                 (Some(0), Some(value)) => reading.samples.push(value),
+                (Some(1), _) if words::counted_none(metric, &checked.output) => reading.samples.push(0.0),
                 (Some(0), None) => {
                     reading.flaw =
                         Some(format!("the metric, `{}`, printed no number", text::line(metric, 200)))

@@ -289,3 +289,11 @@ fn a_linters_errors_are_mended_a_few_at_a_time() {
     w.push_base();
     goal(&w, &format!("--check '{VERIFY} && ./lint.sh'")).exits(0).says("in 4 cycles, 3 kept");
 }
+
+#[test]
+fn a_count_by_grep_may_reach_zero() {
+    let w = sized(&["7"]);
+    w.refused(w.run("goal 'less\nVerify: true\nDirection: sideways' --full"), 2).says("no direction");
+    let ended = goal(&w, "--metric 'grep -c 100 size.txt' --direction lower --target 0").exits(0);
+    assert_eq!(ending(&ended), "converged [1,0]");
+}

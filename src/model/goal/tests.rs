@@ -40,6 +40,18 @@ fn labelled_parts_leave_the_text() {
 }
 
 #[test]
+fn a_label_is_read_as_it_was_meant_or_left_in_the_text() {
+    let terms = |text| words::read(text).1.terms;
+    assert_eq!(terms("x\nDirection: minimize").direction, Some(Direction::Lower));
+    assert_eq!(terms("x\nDirection: higher_is_better").direction, Some(Direction::Higher));
+    assert_eq!(terms("x\nMetric: size (smaller is better)").direction, Some(Direction::Lower));
+    assert_eq!(terms("x\nMetric: max latency of lowercase names").direction, None);
+    assert_eq!(terms("x\nTarget: under 200ms at p95").target, Some(200.0));
+    assert_eq!(terms("x\nTarget: -1.5").target, Some(-1.5));
+    assert_eq!(words::read("x Target: the v2 API"), ("x\nTarget: the v2 API".into(), Asked::default()));
+}
+
+#[test]
 fn only_whole_words_tell_the_archetype() {
     use Archetype::*;
     for (goal, expected) in [

@@ -23,18 +23,22 @@ pub fn read(text: &str) -> (String, Asked) {
             .and_then(|it| it.strip_suffix('`'))
             .filter(|it| !it.contains('`'))
             .unwrap_or(value);
+        let cycles = value.parse().ok().filter(|cycles| *cycles > 0);
         match name.as_str() {
             "verify" => terms.metric = Some(bare.into()),
             "guard" => terms.guard = Some(bare.into()),
             "metric" => {
+                let said = pattern!(r"(?i)\b(?:lower|higher)\b|\w+ is better").find(value);
                 terms.label = Some(pattern!(r"(?i)\s*\((?:lower|higher)[^)]*\)").replace(value, "").into());
-                terms.direction = terms.direction.or(direction(value));
+                terms.direction = terms.direction.or(said.and_then(|it| direction(it.as_str())));
             }
-            "direction" => terms.direction = direction(value),
-            "target" => terms.target = last_number(value),
+            "direction" if direction(value).is_some() => terms.direction = direction(value),
+            "target" if first_number(value).is_some() => terms.target = first_number(value),
             "scope" => terms.scope = Some(globs(value)),
-            "iterations" => max_cycles = value.parse().ok().filter(|cycles| *cycles > 0),
-            _ => goal.extend(["\n", value]),
+            "iterations" if cycles.is_some() => max_cycles = cycles,
+            "goal" => goal.extend(["\n", value]),
+            // "Target: the login page" is part of what is wanted.
+            _ => goal.extend(["\n", label.as_str().trim_start(), value]),
         }
         goal.extend(["\n", rest]);
     }
@@ -42,7 +46,15 @@ pub fn read(text: &str) -> (String, Asked) {
 }
 
 fn direction(words: &str) -> Option<Direction> {
-    pattern!(r"(?i)\b(lower|higher)").captures(words).and_then(|found| found[1].to_lowercase().parse().ok())
+    let ways = pattern!(
+        r"(?i)\b(?:(low(?:er)?|min(?:imi[sz]e)?|down|less|fewer|smaller|decrease|reduce)|high(?:er)?|max(?:imi[sz]e)?|up|more|larger|bigger|increase)(?:\b|_)"
+    );
+    Some(if ways.captures(words)?.get(1).is_some() { Direction::Lower } else { Direction::Higher })
+}
+
+/// One inside a word, as in "p95", is a name.
+fn first_number(words: &str) -> Option<f64> {
+    last_number(&pattern!(r"(?:^|[^\w.-])(-?\.?[0-9][0-9,.]*(?:[eE][-+]?[0-9]+)?)").captures(words)?[1])
 }
 
 /// Commas and spaces part them, but not a comma in braces.
@@ -64,6 +76,11 @@ pub fn archetype(goal: &str) -> Archetype {
     } else {
         Archetype::FixBroken
     }
+}
+
+/// Whether a command's exit 1 is only grep's way to say that its count is 0.
+pub fn counted_none(command: &str, output: &str) -> bool {
+    output.trim() == "0" && pattern!(r"\b[ef]?grep\b.*\s(?:-[a-zA-Z]*c[a-zA-Z]*|--count)\b").is_match(command)
 }
 
 /// A hyphen after a word or a digit is no minus sign, and commas between groups of three are no end.
