@@ -9,7 +9,7 @@ use super::args::{self, Common, named};
 use crate::config::{Globs, Value};
 use crate::flow::{Options, Request};
 use crate::model::goal::{Asked, Direction, Terms, words};
-use crate::model::{Action, Problem, Step};
+use crate::model::{Action, Depth, Problem, Step};
 use crate::process::{interrupt, secrets};
 use crate::report::terminal;
 use crate::source::Input;
@@ -55,6 +55,16 @@ pub struct Goal {
     /// How to deliver. Without it the work is held, whatever the settings say
     #[arg(long, alias = "delivery", value_parser = named::<Action>())]
     action: Option<Action>,
+    /// Try the work in a running app before delivery
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
+    #[arg(value_parser = named::<Depth>())]
+    verify: Option<Depth>,
+    /// Redo the goal from this step; 03-plan asks for another proposal
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
+    from: Option<Step>,
+    /// Stop after this step
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
+    until: Option<Step>,
     /// Show the archetype, predicate, pipeline and budget, and stop
     #[arg(long)]
     dry_run: bool,
@@ -72,6 +82,9 @@ pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
         full: args.full,
         interactive: args.interactive,
         action: args.action,
+        verify: args.verify,
+        from: args.from,
+        until: args.until,
         ..args::Run::default()
     };
     let evals = (args.evals || args.evals_interval.is_some()).then_some(args.evals_interval);

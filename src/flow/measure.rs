@@ -30,14 +30,19 @@ impl Driver {
         self.prepare().await?;
         let (checkout, head) = (self.checkout()?, self.run().head.clone());
         let reading = self.take_reading(checkout, &head, Purpose::Criterion).await?;
-        let guarded = if self.goal()?.0.start.is_none() { self.guard(&head).await? } else { None };
+        let goal = self.goal()?.0;
+        let guarded = if goal.best.is_none() { self.guard(&head).await? } else { None };
         self.settle(Leavings::Discard).await?;
         let flaw = reading.flaw.clone().map(|flaw| Rejection::new(flaw, &reading.output));
         if let Some(Rejection { reason, output, .. }) = flaw.or(guarded) {
-            let problem = Problem::usage(
-                format!("before any cycle, {reason}\n{}", text::last_lines(&output, 25)).trim_end(),
-            );
-            let hint = "give a --check, --metric or --guard that works in a checkout of the default branch, and run the same goal again";
+            let when = if goal.cycles.is_empty() { "before any cycle" } else { "on the branch as it stands" };
+            let problem =
+                Problem::usage(format!("{when}, {reason}\n{}", text::last_lines(&output, 25)).trim_end());
+            let hint = if goal.asked.terms.has_predicate() {
+                "give a --check, --metric or --guard that works in a checkout of the default branch, and run the same goal again"
+            } else {
+                "run the same goal with --from 03-plan for another proposal, or with your own --check or --metric"
+            };
             return Err(problem.hint(hint).into());
         }
         self.record(Event::Measured { reading })

@@ -297,3 +297,24 @@ fn a_count_by_grep_may_reach_zero() {
     let ended = goal(&w, "--metric 'grep -c 100 size.txt' --direction lower --target 0").exits(0);
     assert_eq!(ending(&ended), "converged [1,0]");
 }
+
+#[test]
+fn new_terms_keep_what_still_holds() {
+    let w = sized(&["50"]);
+    assert_eq!(ending(&goal(&w, &format!("{SHRINK} --target 50")).exits(0)), "converged [100,50]");
+    assert_eq!(ending(&goal(&w, "--check true").exits(0)), "converged [100,50]");
+    goal(&w, "--guard false").exits(2).says("as it stands, the guard");
+    let ended = goal(&w, "--guard : --metric 'echo 7' --direction lower").exits(0);
+    assert_eq!(ending(&ended), "converged [7,null]");
+    assert_eq!(w.calls("worker").len(), 1);
+}
+
+#[test]
+fn a_proposal_that_gives_no_value_can_be_asked_for_again() {
+    let w = sized(&["10"]);
+    let metric = |command| json!({"archetype": "optimize-metric", "metric": command, "direction": "lower"});
+    proposes(&w, metric("echo none"));
+    goal(&w, "--target 10").exits(2).says("--from 03-plan");
+    proposes(&w, metric("./measure.sh"));
+    assert_eq!(ending(&goal(&w, "--from 03-plan").exits(0)), "converged [100,10]");
+}

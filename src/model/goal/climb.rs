@@ -100,12 +100,16 @@ impl Goal {
         let new = Aim::of(&self.text, &self.asked, self.proposal.as_ref());
         let old = std::mem::replace(&mut self.aim, new).unwrap_or_default().terms;
         let new = self.aim.clone().unwrap_or_default().terms;
-        let is_other = (&old.check, &old.metric, old.direction) != (&new.check, &new.metric, new.direction);
-        if is_other {
-            (self.start, self.best) = (None, None);
+        let is_other_scale = old.metric != new.metric || (new.metric.is_none() && old.check != new.check);
+        if is_other_scale {
+            self.start = None;
+            self.cycles.iter_mut().for_each(|cycle| cycle.value = None);
         }
-        self.confirmed.take_if(|_| is_other || old.target != new.target);
-        is_other || old.target != new.target
+        let is_unmeasured = is_other_scale || (&old.check, &old.guard) != (&new.check, &new.guard);
+        self.best.take_if(|_| is_unmeasured);
+        let is_unproved = is_unmeasured || (old.direction, old.target) != (new.direction, new.target);
+        self.confirmed.take_if(|_| is_unproved);
+        is_unproved
     }
 
     pub fn noise(&self) -> f64 {
