@@ -104,6 +104,13 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
             CallEnd { detail, resets: transcript.resets, ..CallEnd::new(ending) }
         }
     };
+    if request.role == Role::Worker && end.ending == Ending::Answered {
+        let message = secrets::mask(transcript.final_message()).into_owned();
+        end.said = text::line(
+            message.split("\n{").next().filter(|it| !it.starts_with('{')).unwrap_or_default(),
+            300,
+        );
+    }
     let earlier =
         request.resumes.filter(|it| transcript.is_cumulative && transcript.session.as_ref() == Some(&it.id));
     end.usage = earlier.map_or(transcript.usage, |earlier| transcript.usage.since(&earlier.usage));

@@ -89,10 +89,14 @@ impl Driver {
         Ok(())
     }
 
-    async fn write_handover(&self, run: &Run) -> Result<()> {
+    pub(super) fn write_goal_report(&self, run: &Run) -> Result<()> {
         goal::files(run)
             .into_iter()
-            .try_for_each(|(name, content)| store::replace(&self.own_file(&name), content))?;
+            .try_for_each(|(name, content)| store::replace(&self.own_file(&name), content))
+    }
+
+    async fn write_handover(&self, run: &Run) -> Result<()> {
+        self.write_goal_report(run)?;
         store::replace(&self.own_file("HANDOVER.md"), Receipt::read(&self.repo, run).await?.markdown())
     }
 

@@ -112,6 +112,9 @@ pub struct CallEnd {
     /// What went wrong, in the agent's words.
     pub detail: String,
     pub answer: Option<Value>,
+    /// How the last message of a worker began, whose answer may be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub said: String,
     pub usage: Usage,
     /// When a usage limit lifts, if the agent said.
     pub resets: Option<Timestamp>,
@@ -160,6 +163,7 @@ impl CallEnd {
             ending,
             detail: String::new(),
             answer: None,
+            said: String::new(),
             usage: Usage::default(),
             resets: None,
             seconds: 0.0,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::inert::prose;
 use super::table;
 use crate::config::Settings;
-use crate::model::goal::{Aim, Archetype, Cycle, Fate, Goal, Reading, Terms, Verdict};
+use crate::model::goal::{Aim, Archetype, Cycle, Fate, Goal, Move, Reading, Terms, Verdict};
 use crate::model::{Action, Kind, Problem, Run, text};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -120,11 +120,13 @@ pub fn reading(run: &Run, reading: &Reading) -> String {
     )
 }
 
-/// The trend and the keep rate, if a cycle has just ended an interval. `Some(None)` is a third of the cycles.
+/// The trend and the keep rate, if a cycle has just ended an interval or the loop. `Some(None)` is a third of
+/// the cycles.
 pub fn evaluation(run: &Run, interval: Option<Option<u32>>) -> Option<String> {
     let (goal, aim) = parts(run)?;
     let interval = interval?.unwrap_or(aim.max_cycles / 3).max(1) as usize;
-    let latest = goal.cycles.rchunks(interval).next().filter(|_| goal.cycles.len() % interval == 0)?;
+    let is_due = goal.cycles.len() % interval == 0 || !matches!(run.goal_move(), Some(Move::Attempt(_)));
+    let latest = goal.cycles.rchunks(interval).next().filter(|_| is_due)?;
     let trend = if latest.iter().any(|cycle| cycle.fate == Fate::Kept) { "improving" } else { "flat" };
     let rate = kept(&goal.cycles) * 100 / goal.cycles.len();
     Some(format!(
@@ -179,6 +181,11 @@ pub fn files(run: &Run) -> Vec<(String, String)> {
     files.into_iter().chain(plans).collect()
 }
 
+/// The name of the first plan that a report left, in `.autopilot/`.
+pub fn first_plan(run: &Run) -> Option<String> {
+    files(run).into_iter().map(|(name, _)| name).find(|name| name.starts_with("plans/"))
+}
+
 /// The sections of a report that are headed `# Plan: …`, each as a plan file.
 fn plans(report: &str) -> impl Iterator<Item = (String, String)> {
     let plan = |(section, n): (&str, usize)| {
@@ -197,14 +204,11 @@ pub fn markdown(run: &Run) -> Option<String> {
     if aim.archetype == Archetype::Document {
         let (note, commit) =
             run.attempts.iter().rev().find_map(|it| it.accepted()).map(|it| (&it.note, &run.head))?;
-        return Some(
-            page + &format!(
-                "The documentation is in {} on {}. The worker says: “{}”\n",
-                text::short(commit),
-                run.branch,
-                prose(note, 4000)
-            ),
-        );
+        let _ = writeln!(page, "The documentation is in {} on {}.", text::short(commit), run.branch);
+        if !note.is_empty() {
+            let _ = writeln!(page, "\nThe worker says: “{}”", prose(note, 4000));
+        }
+        return Some(page);
     }
     if !aim.archetype.loops() {
         return goal.report.clone();

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{clock, goal, table};
 use crate::model::follow::PrEnd;
+use crate::model::goal::Verdict;
 use crate::model::{Action, Outcome, Run, Source, TaskState, TaskStatus, text};
 use crate::process::Identity;
 
@@ -170,20 +171,22 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
         Outcome::Delivered if run.following.end.is_some() => format!("autopilot clean {name}"),
         _ if run.following.round.is_some() => format!("autopilot follow {name}"),
         Outcome::Delivered => format!("autopilot handover {name}"),
-        Outcome::Held if run.head == run.base.commit => {
-            match goal::files(run).iter().find(|(name, _)| name.starts_with("plans/")) {
-                Some((plan, _)) => format!(
-                    "autopilot {}",
-                    shell_words::quote(&run.worktree.join(".autopilot").join(plan).to_string_lossy())
-                ),
-                None => format!("autopilot clean {name}"),
+        Outcome::Held if run.head == run.base.commit => match goal::first_plan(run) {
+            Some(plan) => format!(
+                "autopilot {}",
+                shell_words::quote(&run.worktree.join(".autopilot").join(plan).to_string_lossy())
+            ),
+            None => format!("autopilot clean {name}"),
+        },
+        Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
+        _ => {
+            let is_full = has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive);
+            let full = if is_full { " --full" } else { "" };
+            match run.goal.as_ref().filter(|_| run.goal_verdict() == Some(Verdict::Ceiling)) {
+                Some(goal) => format!("autopilot goal {name}{full} --max-cycles {}", goal.cycles.len() * 2),
+                None => format!("autopilot {name}{full}"),
             }
         }
-        Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
-        _ if has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive) => {
-            format!("autopilot {name} --full")
-        }
-        _ => format!("autopilot {name}"),
     }
 }
 

@@ -318,3 +318,13 @@ fn a_proposal_that_gives_no_value_can_be_asked_for_again() {
     proposes(&w, metric("./measure.sh"));
     assert_eq!(ending(&goal(&w, "--from 03-plan").exits(0)), "converged [100,10]");
 }
+
+#[test]
+fn the_report_keeps_up_with_the_loop() {
+    let w =
+        sized(&["echo 80 > size.txt; say 'Drop the cache'", "cp .autopilot/goal-results.tsv $WORLD/so-far"]);
+    let ended = goal(&w, &format!("{SHRINK} --max-cycles 2 --evals-interval 9")).exits(3);
+    ended.says("keep rate 50%").says("autopilot goal --name work --full --max-cycles 4");
+    has(&w.sh("cat $WORLD/so-far"), "80\tkept\tDrop the cache");
+    has(&w.calls("worker")[1].prompt, "[kept; 80] Drop the cache");
+}

@@ -36,6 +36,9 @@ impl Driver {
                 let Document { markdown } =
                     self.consult(self.question(Role::Research, "report", context)).await?;
                 self.record(Event::GoalReported { markdown })?;
+                if archetype == Archetype::WhatToBuild && goal::first_plan(&self.run()).is_none() {
+                    tracing::warn!("the report holds no plan; draft one for an idea with `autopilot plan`");
+                }
                 self.advance(Phase::ImplementDone)
             }
         }
@@ -53,6 +56,7 @@ impl Driver {
                         self.show_reach().await?;
                     }
                     self.attempt(Subject::Cycle { hop }).await?;
+                    self.write_goal_report(&self.run())?;
                     goal::evaluation(&self.run(), self.options.evals)
                         .iter()
                         .for_each(|line| terminal::show(line));

@@ -42,9 +42,11 @@ impl Run {
         else {
             return;
         };
-        let answer =
-            self.history(&attempt.key()).last().and_then(|(_, end)| end.answer.clone()).unwrap_or_default();
-        self.with_goal(|goal| goal.close_cycle(&attempt, hop, answer["note"].as_str().unwrap_or_default()));
+        let idea = self.history(&attempt.key()).last().map(|(_, end)| {
+            let note = end.answer.as_ref().and_then(|answer| answer["note"].as_str());
+            note.filter(|note| !note.trim().is_empty()).unwrap_or(&end.said).to_owned()
+        });
+        self.with_goal(|goal| goal.close_cycle(&attempt, hop, &idea.unwrap_or_default()));
     }
 }
 
