@@ -30,7 +30,7 @@ Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong u
 #[derive(Parser)]
 #[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
 #[command(
-    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | plan.md | prd.json>\n       autopilot <COMMAND>"
+    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | GitHub issue URL | plan.md | prd.json>\n       autopilot <COMMAND>"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -53,7 +53,7 @@ pub struct Common {
 
 #[derive(Args, Default, PartialEq)]
 pub struct Run {
-    /// A Linear ticket's URL or id, a Markdown plan or a PRD. Leave it out to resume the run that --name names
+    /// A Linear ticket's URL or id, a GitHub issue's URL, a Markdown plan or a PRD. Leave it out to resume the run that --name names
     #[arg(value_hint = ValueHint::FilePath)]
     pub input: Option<String>,
     /// Never pause

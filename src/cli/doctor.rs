@@ -89,7 +89,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     if settings.check_sandbox {
         found.add("sandbox", crate::gate::check::probe_sandbox().await.map(|()| "bubblewrap works".into()));
     }
-    match preflight::linear(&settings) {
+    match preflight::linear_updates(&settings).and_then(|()| preflight::linear(&settings)) {
         Ok(None) => found
             .note("Linear", "no LINEAR_API_KEY, so tickets are read through the agent's Linear MCP server"),
         client => found.add("Linear", client.map(|_| "a key is set".into())),

@@ -25,9 +25,6 @@ const OWN: [&str; 13] = [
     "SESSION",
 ];
 
-/// Names kept for features that this version lacks.
-const RESERVED: [&str; 1] = ["LINEAR_UPDATE"];
-
 /// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
 pub fn for_role(what: &str, role: Role) -> Vec<String> {
     let own = role.to_string().to_uppercase().replace('-', "_");
@@ -61,7 +58,6 @@ pub fn objection(name: &str) -> Option<String> {
         return None;
     }
     Some(match text::nearest(name, known.iter().map(String::as_str)) {
-        _ if RESERVED.contains(&name) => format!("{PREFIX}{name} is not supported by this version"),
         Some(near) => format!("{PREFIX}{name} is not a setting; did you mean {PREFIX}{near}?"),
         None => format!("{PREFIX}{name} is not a setting; .autopilotrc.example lists them all"),
     })

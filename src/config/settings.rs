@@ -182,6 +182,8 @@ settings! {
         follow_bots: Vec<String> = "",
     }
     "Records" {
+        /// `on` moves a run's Linear ticket forward, attaches its pull request and keeps one comment on it up to date.
+        linear_update: bool = "off",
         /// `off` writes no metrics.
         metrics: bool = "on",
         /// Gets one JSON line for each start of a run. Default: runs.jsonl in autopilot's state folder.

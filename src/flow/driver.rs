@@ -1,8 +1,9 @@
 //! The one owner of a run's state. Everything that happens passes through [`Driver::record`].
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -32,6 +33,8 @@ pub struct Driver {
     /// While tasks work side by side, whoever uses the run's worktree holds this. It is granted in order.
     pub turn: tokio::sync::Mutex<()>,
     pub last_report: RefCell<Option<serde_json::Value>>,
+    /// When the ticket last could not be updated.
+    pub ticket_failed_at: Cell<Option<Instant>>,
     /// The settings, and the content of the files that they were read from.
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
@@ -73,6 +76,7 @@ impl Driver {
             opened,
             turn,
             last_report: RefCell::default(),
+            ticket_failed_at: Cell::default(),
             settings,
             ledger,
             run,

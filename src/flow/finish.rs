@@ -60,6 +60,7 @@ impl Driver {
         if self.options.only.is_none() || stop.outcome != Outcome::Waiting {
             self.notify(&stop).await;
         }
+        self.update_ticket().await;
         let _ = std::fs::remove_file(self.store.stop_request());
         terminal::end_live_view();
         Finish { run, exit_code, failure, report, _lease: self.lease }

@@ -26,7 +26,7 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, folder: &
     let (source, usual_name, slug, file) = match input {
         None => return existing(Store::find(repo, name)?),
         Some(Input::Ticket(ticket)) => {
-            let (name, slug) = (ticket.identifier.to_lowercase(), ticket.slug.as_deref().map(text::slug));
+            let (name, slug) = (ticket.run_name(), ticket.slug.as_deref().map(text::slug));
             (Source::Ticket(ticket), name, slug, None)
         }
         Some(Input::Goal { name, text }) => (Source::Goal { text }, name, None, None),
@@ -87,7 +87,7 @@ fn existing((store, run): (Store, Run)) -> Result<Target> {
 
 pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool {
     match (&run.source, source) {
-        (Some(Source::Ticket(own)), Source::Ticket(ticket)) => own.identifier == ticket.identifier,
+        (Some(Source::Ticket(own)), Source::Ticket(ticket)) => own.is_same(ticket),
         (Some(Source::Plan { key: own, .. }), Source::Plan { key, .. }) => {
             let continues = |file: &PlanFile| {
                 let is_same_branch = file.plan.branch == run.plan.branch;

@@ -34,9 +34,11 @@ mod round;
 pub mod runtime;
 mod slots;
 mod steps;
+mod ticket;
 mod wait;
 mod waive;
 mod wishes;
+mod writeback;
 
 use std::ops::ControlFlow;
 
@@ -117,6 +119,7 @@ impl Driver {
     async fn perform(&self, step: Step) -> Result<ControlFlow<()>> {
         self.may_go_on()?;
         progress::step(&self.run(), step);
+        self.update_ticket_before_step().await;
         self.finish_open_attempt().await?;
         self.take_in_blockers().await?;
         match step {

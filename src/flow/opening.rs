@@ -44,8 +44,8 @@ impl Request {
         let mut ticket = None;
         if let Some(Event::Created { base, found: None, .. }) = &mut created {
             self.check_names_are_free().await?;
-            if let Some((client, wanted)) = preflight::linear(&self.settings)?.zip(self.ticket()) {
-                ticket = Some(process::interrupt::unless(client.ticket(&wanted.identifier)).await??);
+            if let Some(wanted) = self.ticket() {
+                ticket = super::ticket::fetch(&self.settings, wanted).await?;
             }
             *base = self.fresh_base(&future).await?;
         }

@@ -28,6 +28,9 @@ impl Request {
                 Problem::usage("an interactive run pauses for your answer, and there is no terminal");
             return Err(problem.hint("add --full to run without checkpoints").into());
         }
+        if run.linear_id().is_some() {
+            linear_updates(settings)?;
+        }
         if !ahead.is_empty() {
             identity(&self.repo).await?;
             if settings.check_sandbox {
@@ -153,6 +156,17 @@ pub async fn cross_reviewer(settings: &Settings) -> Result<Option<Agent>> {
     let is_there =
         !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
     Ok(is_there.then_some(Agent::Codex))
+}
+
+pub fn linear_updates(settings: &Settings) -> Result<()> {
+    if settings.linear_update && linear(settings)?.is_none() {
+        let problem =
+            Problem::usage("AUTOPILOT_LINEAR_UPDATE is on, and there is no LINEAR_API_KEY to write with");
+        return Err(problem
+            .hint("set it to a key with write access, or set AUTOPILOT_LINEAR_UPDATE=off")
+            .into());
+    }
+    Ok(())
 }
 
 /// `None` without a key.

@@ -58,7 +58,12 @@ pub struct Request {
 
 impl Request {
     /// Without an input, the request is for the run that is named, or that the user stands in.
-    pub async fn new(repo: Repo, settings: Settings, input: Option<Input>, options: Options) -> Result<Self> {
+    pub async fn new(
+        repo: Repo,
+        settings: Settings,
+        mut input: Option<Input>,
+        options: Options,
+    ) -> Result<Self> {
         super::preflight::has_commits(&repo).await?;
         if let Some((from, until)) = options.from.zip(options.until).filter(|(from, until)| from > until) {
             return Err(Problem::usage(format!("{from} comes after {until}"))
@@ -67,6 +72,9 @@ impl Request {
         }
         let (remote, prompts) = (repo.remote().await?, Prompts::load(&repo.main)?);
         let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
+        if let Some(Input::Ticket(ticket)) = &mut input {
+            super::ticket::place(ticket, remote.as_ref()).await?;
+        }
         let mut target = identify(&repo, input, options.name.as_deref(), &folder)?;
         if let Some(plan) = target.file.as_ref().map(|file| &file.plan) {
             progress::plan_warnings(plan);

@@ -94,6 +94,7 @@ impl Driver {
         };
         self.record(Event::Paused { pause })?;
         self.notify(&stop).await;
+        self.update_ticket().await;
         Ok(())
     }
 

@@ -1,5 +1,6 @@
-//! Pull requests, through `gh`.
+//! Pull requests and issues, through `gh`.
 
+mod issue;
 mod watch;
 
 use std::cell::RefCell;

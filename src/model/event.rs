@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::follow::{PrEnd, Reaction};
 use super::goal::{Asked, Proposal, Reading};
+use super::writeback::Write;
 use super::{
     Action, Bite, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, Outcome,
     Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
@@ -233,6 +234,14 @@ pub enum Event {
     },
     PrEnded {
         end: PrEnd,
+    },
+    /// The ticket's comment is about to be sent under this id.
+    CommentBegun {
+        id: String,
+    },
+    /// Linear took that change, or had no need of it.
+    TicketWritten {
+        write: Write,
     },
     Ended {
         ending: Stop,

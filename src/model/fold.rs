@@ -13,7 +13,9 @@ use super::{
 
 impl Run {
     pub fn apply(&mut self, event: Event, at: Timestamp) {
-        (self.seq, self.updated_at, self.pause) = (self.seq + 1, at, None);
+        (self.seq, self.updated_at) = (self.seq + 1, at);
+        // Telling the ticket of a pause does not end it.
+        self.pause.take_if(|_| !matches!(event, Event::CommentBegun { .. } | Event::TicketWritten { .. }));
         match event {
             Event::Created { name, source, worktree, branch, base, found } => {
                 if let Source::Goal { text } = &source {
@@ -55,6 +57,8 @@ impl Run {
             Event::TicketRead { ticket, criteria } => {
                 (self.ticket, self.ticket_criteria) = (Some(*ticket), criteria)
             }
+            Event::CommentBegun { id } => self.written.begin_comment(id),
+            Event::TicketWritten { write } => self.written.confirm(write),
             Event::Researched { markdown } => self.research = Some(markdown),
             Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
             Event::GoalAsked { asked } => self.aim(|goal| goal.asked = asked),

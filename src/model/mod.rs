@@ -28,6 +28,7 @@ mod tasks;
 mod tests;
 pub mod text;
 mod ticket;
+pub mod writeback;
 
 pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Purse, Spend};
@@ -47,7 +48,7 @@ pub use review::{Cross, Review, ReviewEvent, ReviewMove, ReviewPath};
 pub use run::{PlanText, Run, Start};
 pub use step::{Action, Outcome, Phase, Step};
 pub use tasks::{BLOCKED_LIMIT, TaskState, TaskStatus};
-pub use ticket::{Comment, Link, Parent, Ticket, TicketRef};
+pub use ticket::{Comment, IssueRef, Link, Parent, Ticket, TicketRef};
 
 /// The configuration of every property test: the same cases on each run, and no files written.
 #[cfg(test)]

@@ -9,10 +9,11 @@ use strum::VariantArray;
 use super::draft::Milestone;
 use super::goal::Goal;
 use super::round::Following;
+use super::writeback::Written;
 use super::{
     Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
-    Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status, Step, Stop,
-    Subject, TaskState, Ticket, Waiver, Wish, text,
+    IssueRef, Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status,
+    Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +37,8 @@ pub struct Run {
     pub late_flags: Vec<String>,
     pub models: Models,
     pub ticket: Option<Ticket>,
+    /// What the ticket in Linear has been told.
+    pub written: Written,
     pub research: Option<String>,
     pub plan: PlanText,
     pub tasks: Vec<TaskState>,
@@ -127,6 +130,10 @@ pub struct PlanText {
 impl Run {
     pub fn is_ticket(&self) -> bool {
         matches!(self.source, Some(Source::Ticket(_)))
+    }
+
+    pub fn issue(&self) -> Option<&IssueRef> {
+        if let Some(Source::Ticket(ticket)) = &self.source { ticket.issue.as_ref() } else { None }
     }
 
     pub fn idea(&self) -> Option<&str> {

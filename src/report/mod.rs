@@ -16,4 +16,5 @@ pub mod stats;
 pub mod status;
 pub mod table;
 pub mod terminal;
+pub mod ticket;
 pub mod verbs;

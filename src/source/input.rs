@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{linear, markdown, prd};
+use super::{issue, linear, markdown, prd};
 use crate::model::{Plan, Problem, TicketRef, text};
 use crate::process::secrets;
 
@@ -40,10 +40,13 @@ impl Input {
         if let Some(ticket) = linear::parse_ref(word) {
             return Ok(Self::Ticket(ticket));
         }
+        if let Some(ticket) = issue::parse_url(word) {
+            return ticket.map(Self::Ticket);
+        }
         let shown = text::line(word, 200);
         if word.contains("://") {
-            return Err(Problem::usage(format!("{shown} is not the address of a Linear ticket"))
-                .hint("one looks like https://linear.app/acme/issue/ENG-123/some-title"));
+            return Err(Problem::usage(format!("{shown} is not the address of a Linear ticket or a GitHub issue"))
+                .hint("they look like https://linear.app/acme/issue/ENG-123 and https://github.com/acme/app/issues/100"));
         }
         let (folder, name) =
             word.rsplit_once('/').map_or(("", word), |(folder, name)| (&word[..=folder.len()], name));

@@ -2,6 +2,7 @@
 
 mod folder;
 mod input;
+mod issue;
 pub mod linear;
 pub mod markdown;
 mod order;

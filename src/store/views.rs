@@ -70,6 +70,8 @@ pub fn touches_all(event: &Event) -> bool {
             | Rewound { .. }
             | ActionChosen { .. }
             | Paused { .. }
+            | CommentBegun { .. }
+            | TicketWritten { .. }
             | StepsSet { .. }
             | Unsettled
     )

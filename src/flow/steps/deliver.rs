@@ -149,7 +149,7 @@ impl Driver {
     async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
         let (run, github) = (self.run(), GitHub::of(remote).await?);
         let receipt = Receipt::read(&self.repo, &run).await?;
-        let body = receipt.markdown();
+        let body = receipt.markdown() + &self.closing_line(&github);
         let Some(open) = github.find(&run.branch).await? else {
             let title = receipt.headline();
             return github
@@ -190,6 +190,7 @@ impl Driver {
                 self.store_receipt().await?;
                 if let Some(remote) = &self.remote {
                     self.push_receipt(remote).await?;
+                    self.close_issue().await;
                 }
                 return self.delivered(Action::Merge, None, None);
             }

@@ -5,9 +5,9 @@ use anyhow::{Context as _, Result};
 use crate::agent::answer::{Document, Fetched};
 use crate::agent::prompt::Context;
 use crate::flow::driver::Driver;
-use crate::flow::preflight;
+use crate::flow::{preflight, ticket};
 use crate::gate::screen;
-use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, Wish, text};
+use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, TicketRef, Wish, text};
 use crate::process::{interrupt, secrets};
 use crate::report::progress;
 use crate::source::{markdown, read_plan};
@@ -18,7 +18,7 @@ const LARGE_DRAFT: usize = 20;
 impl Driver {
     pub(in crate::flow) async fn research(&self) -> Result<()> {
         if let (None, Some(Source::Ticket(wanted))) = (&self.run().ticket, &self.run().source) {
-            let mut ticket = serde_json::to_value(self.read_ticket(&wanted.identifier).await?)?;
+            let mut ticket = serde_json::to_value(self.read_ticket(wanted).await?)?;
             secrets::mask_json(&mut ticket);
             let ticket: Box<Ticket> = serde_json::from_value(ticket)?;
             // The planner numbers the tasks anew, so the ticket's criteria are for the work as a whole.
@@ -36,23 +36,25 @@ impl Driver {
         self.advance(Phase::ResearchDone)
     }
 
-    async fn read_ticket(&self, identifier: &str) -> Result<Ticket> {
-        let Some(client) = preflight::linear(&self.settings())? else {
+    async fn read_ticket(&self, wanted: &TicketRef) -> Result<Ticket> {
+        let fetched = match self.fetched.take() {
+            Some(ticket) => Some(ticket),
+            None => ticket::fetch(&self.settings(), wanted).await?,
+        };
+        let Some(ticket) = fetched else {
             let Fetched { title, description, url, .. } =
                 self.consult(self.question(Role::Fetch, "ticket", self.brief().await?)).await?;
             let (description, url) = (description.unwrap_or_default(), url.unwrap_or_default());
             return Ok(Ticket {
-                identifier: identifier.into(),
+                identifier: wanted.identifier.clone(),
                 title,
                 description,
                 url,
                 ..Ticket::default()
             });
         };
-        let ticket = match self.fetched.take() {
-            Some(ticket) => ticket,
-            None => interrupt::unless(client.ticket(identifier)).await??,
-        };
+        let linear = if wanted.issue.is_none() { preflight::linear(&self.settings())? } else { None };
+        let Some(client) = linear else { return Ok(ticket) };
         let images = interrupt::unless(client.save_images(&ticket, &self.own_file("criteria"))).await?;
         images.skipped.iter().for_each(|why| tracing::warn!("{why}"));
         Ok(Ticket { images: images.saved, ..ticket })

@@ -197,9 +197,9 @@ impl Receipt {
 
     /// The pull request's title.
     pub fn headline(&self) -> String {
-        super::inert::title(
-            &self.ticket.as_ref().map_or(self.title.clone(), |ticket| format!("{ticket}: {}", self.title)),
-        )
+        // Linear finds its ticket by the title. An issue is linked by the body, and its number here would be inert.
+        let ticket = self.ticket.as_ref().filter(|ticket| !ticket.contains('#'));
+        super::inert::title(&ticket.map_or(self.title.clone(), |ticket| format!("{ticket}: {}", self.title)))
     }
 }
 

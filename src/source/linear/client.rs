@@ -32,6 +32,7 @@ pub(super) struct Pace {
     pub timeout: Duration,
     pub first_wait: Duration,
     pub longest_wait: Duration,
+    pub announces_retries: bool,
 }
 
 impl Client {
@@ -56,6 +57,7 @@ impl Client {
             timeout: Duration::from_secs(30),
             first_wait: Duration::from_millis(500),
             longest_wait: Duration::from_secs(60),
+            announces_retries: true,
         };
         Ok(Self { http: transport(&url)?, url, authorization, pace, key: key.to_owned() })
     }
@@ -68,7 +70,7 @@ impl Client {
         query: &str,
         variables: Value,
     ) -> Result<T> {
-        self.post(subject, json!({ "query": query, "variables": variables })).await
+        self.persist(subject, query, variables).await.map_err(|failure| self.problem(subject, &failure).into())
     }
 
     /// Like [`Client::request`], for one of the operations in `document`.
@@ -79,21 +81,34 @@ impl Client {
         name: &str,
         variables: Value,
     ) -> Result<T> {
-        self.post(subject, json!({ "query": document, "operationName": name, "variables": variables })).await
+        let body = json!({ "query": document, "operationName": name, "variables": variables });
+        self.post(subject, body).await.map_err(|failure| self.problem(subject, &failure).into())
     }
 
-    async fn post<T: DeserializeOwned>(&self, subject: &str, body: Value) -> Result<T> {
+    /// Like [`Client::request`], for a caller that tells failures apart.
+    pub(super) async fn persist<T: DeserializeOwned>(
+        &self,
+        subject: &str,
+        query: &str,
+        variables: Value,
+    ) -> Result<T, Failure> {
+        self.post(subject, json!({ "query": query, "variables": variables })).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, subject: &str, body: Value) -> Result<T, Failure> {
         let mut retries = 0;
         loop {
             let failure = match self.send(&body).await {
                 Ok(data) => return Ok(data),
                 Err(failure) => failure,
             };
-            let problem = self.problem(subject, &failure);
             let Some(wait) = failure.wait(retries, self.pace.first_wait, self.pace.longest_wait) else {
-                return Err(problem.into());
+                return Err(failure);
             };
-            tracing::warn!("{problem}; trying again in {:.1} s", wait.as_secs_f32());
+            if self.pace.announces_retries {
+                let problem = self.problem(subject, &failure);
+                tracing::warn!("{problem}; trying again in {:.1} s", wait.as_secs_f32());
+            }
             tokio::time::sleep(wait).await;
             retries += 1;
         }

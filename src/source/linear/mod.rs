@@ -1,4 +1,4 @@
-//! Reads tickets from Linear's GraphQL API.
+//! Reads and updates tickets through Linear's GraphQL API.
 //!
 //! The key goes to the API and to Linear's file host only, and never into a message.
 
@@ -9,11 +9,15 @@ mod failure;
 mod fixture;
 mod images;
 mod project;
+mod queries;
 mod reference;
 mod ticket;
+mod workflow;
+mod writer;
 
 pub use client::{API_URL, Client};
 pub use images::Images;
 pub use images::image_extension;
 pub use project::{Project, parse_project};
 pub use reference::parse_ref;
+pub use writer::{Unsent, Writer, new_comment_id};

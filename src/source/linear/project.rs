@@ -12,7 +12,7 @@ use super::failure::Failure;
 use crate::model::factory::{Item, Listing, Stage};
 use crate::model::{Problem, text};
 
-const DOCUMENT: &str = include_str!("queries/project.graphql");
+
 const MOST_TICKETS: usize = 50_000;
 const MOST_RELATIONS: usize = 5000;
 
@@ -44,7 +44,7 @@ impl Client {
     pub async fn project(&self, slug_id: &str) -> Result<Project> {
         let subject = format!("project {slug_id}");
         let mut reply: Value =
-            self.operation(&subject, DOCUMENT, "Project", json!({ "id": slug_id })).await?;
+            self.operation(&subject, queries::PROJECT, "Project", json!({ "id": slug_id })).await?;
         Ok(serde_json::from_value(reply["project"].take())
             .map_err(|_| self.problem(&subject, &Failure::NotFound))?)
     }
@@ -94,7 +94,7 @@ impl<'a> Reading<'a> {
     }
 
     async fn ask<T: DeserializeOwned>(&self, operation: &str, variables: Value) -> Result<T> {
-        self.client.operation(&self.subject(), DOCUMENT, operation, variables).await
+        self.client.operation(&self.subject(), queries::PROJECT, operation, variables).await
     }
 
     async fn pages(&mut self, filter: &Value, mut first: usize, mut after: Option<String>) -> Result<()> {

@@ -18,7 +18,11 @@ pub fn parse_ref(text: &str) -> Option<TicketRef> {
         Some(parts) => (parts.get(1)?.as_str(), parts.get(2).map(|slug| percent_decode(slug.as_str()))),
         None => (text, None),
     };
-    is_identifier(identifier).then(|| TicketRef { identifier: identifier.to_ascii_uppercase(), slug })
+    is_identifier(identifier).then(|| TicketRef {
+        identifier: identifier.to_ascii_uppercase(),
+        slug,
+        issue: None,
+    })
 }
 
 fn is_identifier(text: &str) -> bool {
@@ -68,7 +72,8 @@ mod tests {
             ("https://linear.app/ops-2/issue/ENG-1/undo-web-3", "ENG-1", Some("undo-web-3")),
             ("https://linear.app/acme/issue/ENG-1/caf%C3%a9-100%-%ff", "ENG-1", Some("café-100%-\u{fffd}")),
         ] {
-            let expected = TicketRef { identifier: identifier.into(), slug: slug.map(String::from) };
+            let expected =
+                TicketRef { identifier: identifier.into(), slug: slug.map(String::from), issue: None };
             assert_eq!(parse_ref(text), Some(expected), "{text}");
         }
     }
@@ -109,7 +114,7 @@ mod tests {
             end in "/?(\\?[a-z=/&]*)?(#[a-z/?-]*)?",
         ) {
             let encoded: String = slug.bytes().map(|byte| format!("%{byte:02X}")).collect();
-            let bare = TicketRef { identifier: identifier.to_uppercase(), slug: None };
+            let bare = TicketRef { identifier: identifier.to_uppercase(), slug: None, issue: None };
             let url = format!("https://linear.app/acme/issue/{identifier}");
             prop_assert_eq!(parse_ref(&identifier), Some(bare.clone()));
             prop_assert_eq!(parse_ref(&format!("{url}{end}")), Some(bare.clone()));

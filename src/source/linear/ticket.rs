@@ -7,28 +7,10 @@ use serde_json::{Value, json};
 
 use super::Client;
 use super::failure::Failure;
+use super::queries::{MORE_COMMENTS, TICKET};
 use crate::model::{Comment, Link, Parent, Ticket};
 
 const MAX_COMMENT_PAGES: usize = 20;
-
-const TICKET: &str = "query Ticket($id: String!) {
-  issue(id: $id) {
-    id identifier title description url
-    parent { identifier title description }
-    labels(first: 100) { nodes { name } }
-    attachments(first: 100) { nodes { title url } }
-    comments(first: 100) { ...Comments }
-  }
-}";
-
-const MORE_COMMENTS: &str = "query MoreComments($id: String!, $after: String!) {
-  issue(id: $id) { comments(first: 100, after: $after) { ...Comments } }
-}";
-
-const COMMENTS: &str = "fragment Comments on CommentConnection {
-  nodes { body createdAt quotedText user { name } botActor { name } externalUser { name } }
-  pageInfo { hasNextPage endCursor }
-}";
 
 impl Client {
     /// The ticket, without images: [`Client::save_images`] gets those.
@@ -77,7 +59,7 @@ impl Client {
     }
 
     async fn issue<T: DeserializeOwned>(&self, subject: &str, query: &str, variables: Value) -> Result<T> {
-        let reply: Reply<T> = self.request(subject, &format!("{query}\n{COMMENTS}"), variables).await?;
+        let reply: Reply<T> = self.request(subject, query, variables).await?;
         Ok(reply.issue.ok_or_else(|| self.problem(subject, &Failure::NotFound))?)
     }
 }

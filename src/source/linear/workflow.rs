@@ -1,0 +1,94 @@
+//! Which of its team's states a ticket moves to. It only ever moves forward.
+
+use serde::Deserialize;
+
+use crate::model::writeback::Stage;
+
+#[derive(Debug, Deserialize)]
+pub struct State {
+    pub id: String,
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    /// Orders the states of one kind.
+    position: f64,
+}
+
+impl State {
+    /// Linear has no kind for review, so only the name tells.
+    fn is_review(&self) -> bool {
+        self.name.split(|c: char| !c.is_alphabetic()).any(|word| word.to_lowercase().starts_with("review"))
+    }
+}
+
+/// `None` where the ticket is to stay.
+pub fn destination<'a>(stage: Stage, current: &State, team: &'a [State]) -> Option<&'a State> {
+    let first = |wanted: fn(&State) -> bool| {
+        let started = team.iter().filter(|state| state.kind == "started" && wanted(state));
+        started.min_by(|a, b| a.position.total_cmp(&b.position))
+    };
+    let review = first(|state| state.name.eq_ignore_ascii_case("in review")).or(first(State::is_review));
+    let review = review.filter(|_| stage == Stage::InReview);
+    match current.kind.as_str() {
+        "triage" | "backlog" | "unstarted" => review.or(first(|state| !state.is_review())),
+        "started" => review.filter(|review| current.position < review.position),
+        // Completed, cancelled, a duplicate, or a kind that Linear has added since.
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn team(without: &str) -> Vec<State> {
+        let all = [
+            ("QA", "started", 9.0),
+            ("In Review", "started", 5.0),
+            ("Design review", "started", 1.0),
+            ("Preview", "started", 3.0),
+            ("Doing", "started", 2.0),
+            ("Todo", "unstarted", 7.0),
+            ("Triage", "triage", 0.0),
+            ("Done", "completed", 0.0),
+            ("Dropped", "canceled", 0.0),
+            ("Twin", "duplicate", 0.0),
+        ];
+        let state = |(name, kind, position): (&str, &str, f64)| State {
+            id: name.into(),
+            name: name.into(),
+            kind: kind.into(),
+            position,
+        };
+        all.into_iter().filter(|(name, ..)| !without.contains(name)).map(state).collect()
+    }
+
+    #[test]
+    fn a_ticket_moves_forward_or_stays() {
+        use Stage::{InReview, Started};
+        let no_review = "In Review, Design review";
+        for (stage, from, without, expected) in [
+            (Started, "Todo", "", Some("Doing")),
+            (Started, "Triage", "", Some("Doing")),
+            (Started, "Preview", "", None),
+            (Started, "In Review", "", None),
+            (Started, "Done", "", None),
+            (InReview, "Todo", "", Some("In Review")),
+            (InReview, "Doing", "", Some("In Review")),
+            (InReview, "In Review", "", None),
+            (InReview, "QA", "", None),
+            (InReview, "Done", "", None),
+            (InReview, "Dropped", "", None),
+            (InReview, "Twin", "", None),
+            (InReview, "Todo", "In Review", Some("Design review")),
+            (InReview, "Doing", "In Review", None),
+            (InReview, "Doing", no_review, None),
+            (InReview, "Todo", no_review, Some("Doing")),
+        ] {
+            let team = team(without);
+            let current = team.iter().find(|state| state.name == from).unwrap();
+            let found = destination(stage, current, &team).map(|state| state.id.as_str());
+            assert_eq!(found, expected, "{stage:?} from {from} without {without:?}");
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Changes one ticket. Every change is safe to send twice, and none waits long for Linear.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use super::failure::Failure;
+use super::workflow::{State, destination};
+use super::{Client, queries};
+use crate::model::Problem;
+use crate::model::writeback::Stage;
+
+/// For one request with all of its retries.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+pub struct Writer {
+    client: Client,
+    /// The ticket's UUID or identifier.
+    id: String,
+}
+
+/// Why a change was not made.
+#[derive(Debug)]
+pub struct Unsent {
+    pub problem: Problem,
+    /// Any other change would fare the same.
+    pub is_outage: bool,
+}
+
+impl std::fmt::Display for Unsent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.problem.fmt(f)
+    }
+}
+
+impl std::error::Error for Unsent {}
+
+impl Writer {
+    pub fn new(mut client: Client, id: &str) -> Self {
+        client.pace.first_wait /= 2;
+        (client.pace.longest_wait, client.pace.announces_retries) = (PATIENCE / 2, false);
+        Self { client, id: id.into() }
+    }
+
+    /// A person or an automation may have moved the ticket, so its state is read first.
+    pub async fn advance(&self, stage: Stage) -> Result<(), Unsent> {
+        let moved = async {
+            let Workflow { issue } = self.ask(queries::WORKFLOW, json!({ "id": self.id })).await?;
+            let next = destination(stage, &issue.state, &issue.team.states.nodes);
+            match next.filter(|_| issue.archived_at.is_none()) {
+                Some(state) => {
+                    self.change(queries::SET_STATE, json!({ "id": self.id, "state": state.id })).await
+                }
+                None => Ok(()),
+            }
+        };
+        moved.await.map_err(|failure| self.unsent("the ticket's state", &failure))
+    }
+
+    /// Linear keeps one attachment for each address.
+    pub async fn attach(&self, url: &str, title: &str) -> Result<(), Unsent> {
+        let attached = self.change(queries::ATTACH, json!({ "issue": self.id, "url": url, "title": title }));
+        attached.await.map_err(|failure| self.unsent("the ticket's link", &failure))
+    }
+
+    /// Makes the comment of this id. If an earlier try did arrive, Linear refuses the id, and that one is edited.
+    pub async fn add_comment(&self, id: &str, body: &str) -> Result<(), Unsent> {
+        match self.change(queries::ADD_COMMENT, json!({ "id": id, "issue": self.id, "body": body })).await {
+            Err(Failure::Rejected(_)) if self.edit_comment(id, body).await? => Ok(()),
+            added => added.map_err(|failure| self.unsent("the ticket's comment", &failure)),
+        }
+    }
+
+    /// Says whether there is such a comment.
+    pub async fn edit_comment(&self, id: &str, body: &str) -> Result<bool, Unsent> {
+        match self.change(queries::EDIT_COMMENT, json!({ "id": id, "body": body })).await {
+            Ok(()) => Ok(true),
+            Err(Failure::NotFound) => Ok(false),
+            Err(failure) => Err(self.unsent("the ticket's comment", &failure)),
+        }
+    }
+
+    async fn change(&self, mutation: &str, variables: Value) -> Result<(), Failure> {
+        let payloads: Map<String, Value> = self.ask(mutation, variables).await?;
+        let is_done = payloads.values().any(|payload| payload["success"] == true);
+        is_done.then_some(()).ok_or_else(|| Failure::Rejected("it reported no success".into()))
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, document: &str, variables: Value) -> Result<T, Failure> {
+        let asked = tokio::time::timeout(PATIENCE, self.client.persist("the ticket", document, variables));
+        asked
+            .await
+            .unwrap_or_else(|_| Err(Failure::Unavailable(format!("no answer in {} s", PATIENCE.as_secs()))))
+    }
+
+    fn unsent(&self, subject: &str, failure: &Failure) -> Unsent {
+        let is_outage =
+            matches!(failure, Failure::Unavailable(_) | Failure::RateLimited(_) | Failure::BadKey);
+        Unsent { problem: self.client.problem(subject, failure), is_outage }
+    }
+}
+
+/// A version 4 UUID, which is what Linear takes as the id of a new comment.
+pub fn new_comment_id() -> Result<String, Problem> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Problem::failed(format!("cannot draw a comment's id: {error}")))?;
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+}
+
+#[derive(Deserialize)]
+struct Workflow {
+    issue: Issue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Issue {
+    archived_at: Option<String>,
+    state: State,
+    team: Team,
+}
+
+#[derive(Deserialize)]
+struct Team {
+    states: States,
+}
+
+#[derive(Deserialize)]
+struct States {
+    nodes: Vec<State>,
+}
+
+#[cfg(test)]
+mod tests {
+    use wiremock::ResponseTemplate;
+
+    use super::super::fixture::{client, data, error, requests, serve};
+    use super::*;
+    use crate::model::text::pattern;
+
+    #[test]
+    fn ids_are_fresh_uuids() {
+        let id = new_comment_id().unwrap();
+        let form =
+            pattern!("^[0-9a-f]{{8}}-[0-9a-f]{{4}}-4[0-9a-f]{{3}}-[89ab][0-9a-f]{{3}}-[0-9a-f]{{12}}$");
+        assert!(form.is_match(&id) && id != new_comment_id().unwrap(), "{id}");
+    }
+
+    #[tokio::test]
+    async fn a_comment_counts_only_when_linear_has_its_text() {
+        let done = |success: bool| data(json!({"comment": {"success": success}}));
+        let refused = |why: &str| error(200, "INPUT_ERROR", why);
+        for (replies, tries, expected) in [
+            (vec![done(true)], 1, None),
+            (vec![ResponseTemplate::new(502), refused("conflict on insert of Comment"), done(true)], 3, None),
+            (vec![refused("too long"), refused("Entity not found: Comment")], 2, Some(("too long", false))),
+            (vec![done(false)], 2, Some(("no success", false))),
+            (vec![ResponseTemplate::new(503)], 4, Some(("HTTP 503", true))),
+        ] {
+            let server = serve(replies).await;
+            let unsent = Writer::new(client(&server), "ENG-7").add_comment("id", "text").await.err();
+            assert_eq!(requests(&server).await.len(), tries, "{unsent:?}");
+            assert_eq!(unsent.as_ref().map(|it| it.is_outage), expected.map(|(_, is_outage)| is_outage));
+            assert!(unsent.zip(expected).is_none_or(|(it, (words, _))| it.to_string().contains(words)));
+        }
+    }
+}
