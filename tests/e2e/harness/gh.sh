@@ -5,6 +5,15 @@ set -eu
 # shellcheck source=/dev/null
 [ ! -e "$WORLD/gh-trouble" ] || . "$WORLD/gh-trouble"
 
+# An issue is the file $WORLD/issues/HOST/OWNER/NAME/NUMBER, and is asked for as `issue VERB NUMBER -R REPO`.
+case "$1 $2" in
+  'issue view')
+    cat "$WORLD/issues/$5/$3" 2> /dev/null && exit
+    echo "GraphQL: Could not resolve to an issue or pull request with the number of $3." >&2 && exit 1
+    ;;
+  'issue close') echo "$5/$3" >> "$WORLD/closed" && exit ;;
+esac
+
 command="$1 $2" head='' base='' title='' number=''
 while [ $# -gt 0 ]; do
   case $1 in

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
 use super::Server;
+use super::board::Board;
 use crate::harness::World;
 
 pub const KEY: &str = "lin_api_0123456789abcdefghijklmnopqrstuvwxyzABCD";
@@ -19,6 +20,7 @@ pub struct Linear {
     pub comments: usize,
     /// How many of the first requests meet a rate limit.
     pub limited: usize,
+    pub board: Board,
 }
 
 impl Linear {
@@ -42,7 +44,11 @@ impl Linear {
         if request.url.path() == "/shot.png" {
             return ResponseTemplate::new(200).set_body_bytes(*b"\x89PNG\r\n\x1a\npixels");
         }
-        let variables = &request.body_json::<Value>().unwrap()["variables"];
+        let body: Value = request.body_json().unwrap();
+        if let Some(reply) = self.board.reply(&body) {
+            return reply;
+        }
+        let variables = &body["variables"];
         if !matches!(variables["id"].as_str(), Some("ENG-7" | "uuid-7")) {
             return error(200, "INPUT_ERROR", "Entity not found: Issue");
         }
@@ -65,7 +71,7 @@ impl Linear {
     }
 }
 
-fn error(status: u16, code: &str, message: &str) -> ResponseTemplate {
+pub(super) fn error(status: u16, code: &str, message: &str) -> ResponseTemplate {
     let error = json!({"message": message, "extensions": {"code": code}});
     ResponseTemplate::new(status).set_body_json(json!({"data": null, "errors": [error]}))
 }

@@ -1,5 +1,6 @@
 //! Servers on loopback that stand in for Linear, for GitHub, and for the agents' models.
 
+pub mod board;
 pub mod chat;
 pub mod github;
 pub mod linear;
