@@ -52,7 +52,7 @@ impl GitHub {
         if view.state == "CLOSED" {
             tracing::warn!("{issue} is closed already");
         }
-        let (comments, left_out) = newest(view.comments);
+        let (comments, left_out) = newest(view.comments.unwrap_or_default());
         if left_out > 0 {
             tracing::warn!("only the newest {} of {issue} were read", text::count(comments.len(), "comment"));
         }
@@ -61,7 +61,7 @@ impl GitHub {
             title: view.title,
             description: unix_lines(&view.body),
             url: view.url,
-            labels: view.labels.into_iter().map(|label| label.name).collect(),
+            labels: view.labels.into_iter().flatten().map(|label| label.name).collect(),
             comments,
             ..Ticket::default()
         })
@@ -125,10 +125,9 @@ struct View {
     body: String,
     #[serde(default)]
     state: String,
-    #[serde(default)]
-    labels: Vec<Label>,
-    #[serde(default)]
-    comments: Vec<Note>,
+    /// gh prints null for a list that the server left out.
+    labels: Option<Vec<Label>>,
+    comments: Option<Vec<Note>>,
 }
 
 #[derive(Deserialize)]
