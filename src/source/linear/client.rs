@@ -70,7 +70,9 @@ impl Client {
         query: &str,
         variables: Value,
     ) -> Result<T> {
-        self.persist(subject, query, variables).await.map_err(|failure| self.problem(subject, &failure).into())
+        self.persist(subject, query, variables)
+            .await
+            .map_err(|failure| self.problem(subject, &failure).into())
     }
 
     /// Like [`Client::request`], for one of the operations in `document`.

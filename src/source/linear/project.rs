@@ -6,12 +6,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Client;
 use super::allowance::{CHANGES_PAGE, Cost, LARGEST_PAGE, WATCHED};
 use super::failure::Failure;
+use super::{Client, queries};
 use crate::model::factory::{Item, Listing, Stage};
 use crate::model::{Problem, text};
-
 
 const MOST_TICKETS: usize = 50_000;
 const MOST_RELATIONS: usize = 5000;
