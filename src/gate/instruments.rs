@@ -115,11 +115,13 @@ pub fn benchmarks<'a>(metric: &str, scripts: &[String], paths: &'a [String]) -> 
     let folder = |path: &str| {
         pattern!(r"^(?:.*/)?(?:bench|benches|benchmarks?|perf)/").find(path).map(|it| it.as_str().to_owned())
     };
-    let words = invocations(metric).into_iter().flat_map(|(at, words)| {
+    let is_cargo = pattern!(r"\bcargo\b.*\s(?:bench|criterion)\b").is_match(metric);
+    // Cargo's `bench` is a subcommand, and no folder.
+    let others = invocations(metric).into_iter().filter(|(_, words)| words[0] != "cargo");
+    let words = others.flat_map(|(at, words)| {
         words.into_iter().filter_map(move |word| Some(inside(&at.join(word))? + "/"))
     });
     let used: Vec<String> = words.chain(scripts.iter().cloned()).filter_map(|path| folder(&path)).collect();
-    let is_cargo = pattern!(r"\bcargo\b.*\s(?:bench|criterion)\b").is_match(metric);
     let is_used =
         |own: String| used.contains(&own) || (is_cargo && file_name(own.trim_end_matches('/')) == "benches");
     paths.iter().filter(|path| folder(path).is_some_and(is_used)).collect()
