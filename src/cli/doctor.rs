@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::args::Common;
+use crate::agent::Agent;
 use crate::agent::prompt::Prompts;
 use crate::config::{self, Settings, detect};
 use crate::flow::preflight;
@@ -15,8 +16,8 @@ use crate::model::{Action, Problem};
 use crate::process::Job;
 use crate::report::{table, terminal};
 
-/// The first version with `git worktree list -z`.
-const OLDEST_GIT: (u32, u32) = (2, 36);
+/// The first version with `git merge-tree --write-tree`.
+const OLDEST_GIT: (u32, u32) = (2, 38);
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -74,12 +75,9 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     }
     for agent in preflight::agents(&settings) {
         let billing = agent.billed_key(&settings).map(|key| format!(", and bills {key}")).unwrap_or_default();
-        found.add(
-            "agent",
-            preflight::usable(&agent, &settings, &root)
-                .await
-                .map(|()| format!("{} is there{billing}", agent.name())),
-        );
+        let name = if matches!(agent, Agent::Command(_)) { "your command" } else { agent.name() };
+        let usable = preflight::usable(&agent, &settings, &root).await;
+        found.add("agent", usable.map(|()| format!("{name} can be started{billing}")));
     }
     match preflight::cross_reviewer(&settings).await? {
         Some(agent) => found.add("cross review", Ok(agent.name().into())),
@@ -104,7 +102,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
             let hint = item.hint.map(|hint| [String::new(), String::new(), format!("→ {hint}")]);
             [[item.status.to_string(), item.name.into(), item.detail]].into_iter().chain(hint)
         });
-        terminal::answer(&format!("{}\n{}\n", table::aligned(rows), preflight::RIGHTS));
+        terminal::answer_in_prose(&format!("{}\n{}\n", table::aligned(rows), preflight::RIGHTS));
     }
     Ok(u8::from(!is_healthy))
 }

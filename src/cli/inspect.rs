@@ -17,7 +17,7 @@ pub async fn status(common: &Common) -> Result<()> {
     if common.json || !std::io::stdout().is_terminal() {
         return terminal::answer_json(&status::json(&run, driver));
     }
-    terminal::answer(&status::text(&run, driver));
+    terminal::answer_in_prose(&status::text(&run, driver));
     Ok(())
 }
 

@@ -93,7 +93,7 @@ pub fn report(finish: &Finish, common: &Common) -> Result<u8> {
         terminal::answer_json(&status::json(&finish.run, None))?;
     } else if finish.exit_code == 0 {
         let report = finish.run.goal.as_ref().and_then(|goal| goal.report.as_ref());
-        terminal::answer(
+        terminal::answer_in_prose(
             &report.map_or(summary.clone(), |report| format!("{}\n\n{summary}", report.trim_end())),
         );
     }

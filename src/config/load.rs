@@ -41,8 +41,7 @@ pub async fn load(root: &Path) -> Result<Settings> {
     for file in files(root) {
         merge(&mut given, evaluate(&file, root).await?);
     }
-    let environment = std::env::vars_os().filter_map(|(k, v)| k.into_string().ok().zip(v.into_string().ok()));
-    merge(&mut given, environment.collect());
+    merge(&mut given, environment());
     for (name, value) in &mut given {
         if UNPREFIXED.contains(&name.as_str()) {
             process::export(name, value.trim());
@@ -53,6 +52,17 @@ pub async fn load(root: &Path) -> Result<Settings> {
         [Some(&mut settings.worktree_base), settings.metrics_file.as_mut(), settings.queue_dir.as_mut()];
     paths.into_iter().flatten().for_each(|path| *path = root.join(&path));
     Ok(settings)
+}
+
+/// For a command that may stand in a stranger's branch, where no file is to be evaluated.
+pub fn from_environment() -> Result<Settings> {
+    let mut given = Values::new();
+    merge(&mut given, environment());
+    Ok(Settings::parse(given)?)
+}
+
+fn environment() -> Vec<(String, String)> {
+    std::env::vars_os().filter_map(|(k, v)| k.into_string().ok().zip(v.into_string().ok())).collect()
 }
 
 /// The settings files, the weakest first.

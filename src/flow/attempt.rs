@@ -9,7 +9,7 @@ use super::call::Question;
 use super::driver::{Driver, Leavings};
 use super::judge::{beyond_the_snapshot, without_gate};
 use super::slots::Slot;
-use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Subject, Verdict};
+use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Subject, Verdict, text};
 use crate::report::terminal;
 
 impl Driver {
@@ -84,7 +84,10 @@ impl Driver {
         if run.passes() + run.open_attempts().count() < cap {
             return Ok(());
         }
-        let problem = Problem::new(Kind::Budget, format!("the run has made all of its {cap} attempts"));
+        let problem = Problem::new(
+            Kind::Budget,
+            format!("the run has reached its cap of {}", text::count(cap, "attempt")),
+        );
         Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into())
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::config;
 use crate::gate::check::Bench;
 use crate::gate::screen::screen;
 use crate::git::{Checkout, Repo, receipt_ref};
@@ -71,7 +72,9 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
             refused(format!("{label} is not run, because {refusal}")).hint("if you trust it, run it yourself")
         })?;
     }
-    if gate.sandboxed {
+    // A stranger's receipt can ask for the sandbox, but cannot refuse the auditor's.
+    let sandboxed = gate.sandboxed || config::from_environment()?.check_sandbox;
+    if sandboxed {
         crate::gate::check::probe_sandbox().await?;
     }
     let folder = tempfile::Builder::new()
@@ -98,7 +101,7 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
             folder: &path,
             base: &receipt.base.commit,
             limit: LIMIT,
-            sandboxed: gate.sandboxed,
+            sandboxed,
             reports: &gate.reports,
         };
         let run = async |command: &str| {

@@ -55,7 +55,12 @@ impl Request {
     pub(super) async fn check_names_are_free(&self) -> Result<()> {
         let (branch, worktree) = (&self.target.branch, &self.target.worktree);
         if let Some(taken) = self.repo.branch_in_the_way(branch).await? {
-            let problem = Problem::usage(format!("the branch name {branch} is taken by the branch {taken}"));
+            let clash = if taken == *branch {
+                String::new()
+            } else {
+                format!(", and git cannot have {branch} beside it")
+            };
+            let problem = Problem::usage(format!("the branch {taken} exists already{clash}"));
             return Err(problem.hint(format!("{}, or rename that branch", self.other_branch())).into());
         }
         let is_occupied =

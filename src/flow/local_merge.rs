@@ -15,12 +15,12 @@ use crate::report::terminal;
 use crate::store;
 
 const LOCK: &str = "verify.lock";
-const VERSION: u32 = 1;
+const VERSION: u64 = 1;
 
 /// Written before the merge and removed after, beside the lock, so that any run can undo a crashed one's.
 #[derive(Serialize, Deserialize)]
 struct Pending {
-    version: u32,
+    version: u64,
     branch: String,
     before: String,
     merged: String,
@@ -159,8 +159,11 @@ pub async fn roll_back_abandoned(repo: &Repo) -> Result<()> {
 /// The caller holds the lock.
 async fn roll_back(repo: &Repo) -> Result<()> {
     let file = pending_file(repo);
-    let pending = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let Some(Pending { branch, before, merged, .. }) = pending else { return Ok(()) };
+    let Ok(Pending { branch, before, merged, .. }) =
+        serde_json::from_value(store::read_versioned(&file, VERSION)?)
+    else {
+        return Ok(());
+    };
     let short = text::short(&before);
     match repo.undo_merge(&branch, &before, &merged).await {
         Ok(false) => {}

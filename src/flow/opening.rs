@@ -33,7 +33,6 @@ impl Request {
             return Err(problem.hint(hint).into());
         }
         if is_anew {
-            terminal::note("its worktree and branch were deleted, so the run starts anew");
             run = Run::default();
         }
         let mut created = self.creation(&run).await?;
@@ -55,6 +54,7 @@ impl Request {
         }
 
         if is_anew {
+            terminal::note("its worktree and branch were deleted, so the run starts anew");
             store.archive(&lease)?;
         }
         let _ = std::fs::remove_file(store.stop_request());

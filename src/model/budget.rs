@@ -37,6 +37,18 @@ impl Spend {
     }
 }
 
+impl Spend {
+    /// What follows the word “cost”.
+    pub fn in_full(&self) -> String {
+        let calls = text::count(self.calls, "call");
+        match self.unknown_calls {
+            0 => format!("${:.2}, in {calls}", self.known_usd),
+            _ if self.known_usd == 0.0 => format!("unknown, in {calls}"),
+            n => format!("at least ${:.2}, in {calls} ({n} of unknown cost)", self.known_usd),
+        }
+    }
+}
+
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.unknown_calls {

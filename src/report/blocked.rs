@@ -36,24 +36,20 @@ fn explain(run: &Run, subject: &Subject) -> (String, String) {
     let plan = plan.display();
     match last.and_then(|last| last.verdict.as_ref()) {
         Some(Verdict::Blocked { question }) => (
-            format!("{what} is blocked, and its worker says: {question}"),
+            format!("{what} needs a person. Its worker says: {question}"),
             format!("answer under the task in {plan}"),
         ),
         Some(Verdict::Rejected(Rejection { reason, output, .. })) => {
             let waiver = last.and_then(|last| progress::waiver(run, last));
             let allow = waiver.map(|command| format!("allow it with `{command}`, ")).unwrap_or_default();
-            let cause =
-                format!("{what} is blocked after {after}: {reason}\n{}", text::last_lines(output, 15));
+            let cause = format!("{what} did not pass in {after}: {reason}\n{}", text::last_lines(output, 15));
             (cause.trim_end().into(), format!("{allow}clarify {plan} or mend the cause in the worktree"))
         }
         _ => {
             let reason = last.and_then(|last| last.failure()).unwrap_or_default();
             let ending = last.and_then(|last| Some(run.history(&last.key()).last()?.1.ending));
             let remedy = Agent::Command(String::new()).remedy(ending.unwrap_or(Ending::Crashed));
-            (
-                format!("{what} is blocked after {after}: {reason}"),
-                format!("{remedy}, and its files are kept"),
-            )
+            (format!("{what} did not pass in {after}: {reason}"), format!("{remedy}, and its files are kept"))
         }
     }
 }

@@ -3,36 +3,34 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::{progress, table};
+use super::{preview, progress, table};
 use crate::git::DiffStat;
 use crate::model::{Run, Status, text};
 
 const LISTED: usize = 30;
 
 pub fn plan(run: &Run) -> String {
+    let cost = run.spend().in_full();
     if run.idea().is_some() {
-        return format!(
-            "\n{}Spent so far: {}. You may edit the draft before you answer.",
-            draft(run),
-            run.spend()
-        );
+        return format!("\n{}Cost so far: {cost}. You may edit the draft before you answer.", draft(run));
     }
-    let opening =
-        run.plan.preamble.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
-    let rows = run
-        .tasks
-        .iter()
-        .take(LISTED)
-        .map(|state| [format!("{}.", state.task.id), text::line(&state.task.title, 100)]);
-    let mut shown = format!("\n{}\n{}\n\n{}", run.title(), text::line(&opening, 600), table::aligned(rows));
-    more(&mut shown, run.tasks.len());
+    let (tasks, criteria) = (preview::tasks(run, 1, LISTED), preview::criteria(run, LISTED));
+    let criteria =
+        if criteria.is_empty() { criteria } else { format!("\nCriteria, and what checks each:\n{criteria}") };
     let file = run.worktree.join(".autopilot/plan.md");
-    shown
-        + &format!(
-            "\nSpent so far: {}. You may edit the plan before you answer:\n{}",
-            run.spend(),
-            file.display()
-        )
+    format!(
+        "\n{}\n\n{tasks}{criteria}\nCost so far: {cost}. You may edit the plan before you answer:\n{}",
+        format!("{}\n{}", run.title(), opening(&run.plan.preamble)).trim_end(),
+        file.display()
+    )
+}
+
+/// The plan's first paragraph of prose.
+fn opening(preamble: &str) -> String {
+    let lines = preamble.lines().map(str::trim).skip_while(|line| line.is_empty() || line.starts_with('#'));
+    let prose = lines
+        .take_while(|line| !line.is_empty() && !line.starts_with(['#', '-', '|']) && !line.starts_with("* "));
+    text::line(&prose.collect::<Vec<_>>().join(" "), 600)
 }
 
 /// A whole draft, and the commands that will judge its work.
@@ -86,7 +84,8 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
         let _ = writeln!(shown, "Look at: {concern}");
     }
     let look = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
-    shown + &format!("Cost: {}\nSee it with `{look}`, or in {}", run.spend(), run.worktree.display())
+    shown
+        + &format!("Cost: {}\nSee it with `{look}`, or in {}", run.spend().in_full(), run.worktree.display())
 }
 
 fn more(shown: &mut String, all: usize) {

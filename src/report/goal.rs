@@ -110,14 +110,8 @@ pub fn reading(run: &Run, reading: &Reading) -> String {
     };
     let value = reading.value().map(|value| format!("{} is {value}{noise}", text::line(aim.label(), 60)));
     let said = reading.flaw.clone().unwrap_or_else(|| failing.chain(value).collect::<Vec<_>>().join(", "));
-    format!(
-        "{said}{}",
-        if reading.flaw.is_none() && aim.terms.target.is_some() {
-            format!("; {:.2} units remain", aim.units(reading))
-        } else {
-            String::new()
-        }
-    )
+    let target = aim.terms.target.filter(|_| reading.flaw.is_none());
+    said + &target.map(|target| format!("; the target is {target}")).unwrap_or_default()
 }
 
 /// The trend and the keep rate, if a cycle has just ended an interval or the loop. `Some(None)` is a third of

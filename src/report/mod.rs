@@ -18,3 +18,4 @@ pub mod table;
 pub mod terminal;
 pub mod ticket;
 pub mod verbs;
+mod wrap;

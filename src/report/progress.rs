@@ -22,7 +22,10 @@ pub fn event(run: &Run, event: &Event) {
     }
     if let Event::CallStarted { call } = event {
         terminal::place(&place(run));
-        terminal::doing(&call.role.to_string(), "starting");
+        // A task in a slot has a line of its own.
+        if !run.open_attempts().any(|attempt| attempt.parallel && attempt.key() == call.key) {
+            terminal::doing(&call.role.to_string(), "starting");
+        }
     } else if let Event::CallEnded { .. } | Event::AttemptJudged { .. } = event {
         terminal::place(&place(run));
         terminal::doing("driver", "checking");
@@ -68,6 +71,9 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         }
         Event::TicketRead { ticket, .. } => {
             plain(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
+        }
+        Event::PlanSet { .. } if awaits_checkpoint(run) => {
+            plain(format!("the plan has {}", text::count(run.tasks.len(), "task")))
         }
         Event::PlanSet { .. } => {
             let (all, open) = (run.tasks.len(), run.open_tasks().count());
@@ -165,6 +171,9 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
                 ),
             )
         }
+        Event::FinalGatePassed { pass } if pass.checks.is_empty() => {
+            (Tone::Warning, "  the final gate has no command to run, so the work is unverified".into())
+        }
         Event::FinalGatePassed { pass } => {
             (Tone::Good, format!("  the final gate passed on {}", text::short(&pass.commit)))
         }
@@ -173,6 +182,12 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         }
         _ => return None,
     })
+}
+
+/// The person is about to be shown the tasks and the criteria in any case.
+fn awaits_checkpoint(run: &Run) -> bool {
+    let pauses = run.start.as_ref().is_some_and(|start| start.interactive) && run.stop.is_none();
+    pauses && run.idea().is_none() && run.ahead(None).contains(&Step::PlanCheckpoint)
 }
 
 fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
@@ -265,7 +280,7 @@ pub fn plan_warnings(plan: &Plan) {
 
 pub fn criteria(run: &Run) {
     let listed = preview::criteria(run, 40);
-    if !listed.is_empty() {
+    if !listed.is_empty() && !awaits_checkpoint(run) {
         terminal::show(&format!("  criteria:\n    {}", listed.trim_end().replace('\n', "\n    ")));
     }
 }

@@ -92,13 +92,16 @@ pub fn summary(run: &Run, driver: Option<Identity>) -> String {
                 !all.is_empty() && run.next().is_none() && (run.goal.is_none() || run.head != run.base.commit)
             }),
         ),
-        ("Cost", Some(format!("{}, in {}", run.spend(), text::count(run.spend().calls, "call")))),
+        ("Cost", Some(run.spend().in_full())),
         ("Worktree", run.worktree.is_dir().then(|| run.worktree.display().to_string())),
         ("To do", run.stop.as_ref().and_then(|stop| stop.hint.clone())),
         ("Next", Some(next_command(run, outcome))),
     ];
     let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
-    format!("{}\n{}", headline(run, outcome), table::aligned(rows))
+    let headline = headline(run, outcome);
+    // A test's output would run into the table.
+    let gap = if headline.contains('\n') { "\n" } else { "" };
+    format!("{headline}\n{gap}{}", table::aligned(rows))
 }
 
 fn goal_line(run: &Run) -> Option<String> {

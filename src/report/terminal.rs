@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use console::Term;
 use tracing::field::{Field, Visit};
 use tracing::{Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -14,6 +15,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::live::Live;
+use super::wrap::wrap;
 use crate::model::{Problem, text};
 use crate::process::{Log, interrupt, secrets};
 
@@ -69,6 +71,15 @@ pub fn answer(text: &str) {
         .and_then(|()| std::io::stdout().flush());
 }
 
+/// An answer that is for reading only, and so may be folded to the terminal's width.
+pub fn answer_in_prose(text: &str) {
+    answer(&fitted(&secrets::mask(text), &Term::stdout()));
+}
+
+fn fitted(text: &str, terminal: &Term) -> String {
+    terminal.size_checked().map_or(text.into(), |(_, columns)| wrap(text, columns.into()))
+}
+
 /// Makes room for an answer that replaces the last: by clearing a terminal, or with an empty line.
 pub fn new_screen() {
     let mut stdout = std::io::stdout();
@@ -121,7 +132,10 @@ fn emit(tone: Tone, text: &str, on_screen: bool) {
         text.lines().filter(|line| !line.is_empty()).for_each(|line| log.line(&format!("{time} {line}")));
         log.flush();
     }
-    let write = || drop(anstream::stderr().write_all(format!("{style}{text}{style:#}\n").as_bytes()));
+    let write = || {
+        let text = fitted(&text, &Term::stderr());
+        drop(anstream::stderr().write_all(format!("{style}{text}{style:#}\n").as_bytes()));
+    };
     match &screen.live {
         _ if screen.muted || !on_screen => {}
         Some(live) => live.suspend(write),

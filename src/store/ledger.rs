@@ -118,7 +118,7 @@ fn fold(mut reader: impl BufRead) -> Result<Replay, Flaw> {
         if !line.ends_with(b"\n") {
             return Ok(replay);
         }
-        let record = decode(&line).filter(|record| record.seq == seq && record.v == VERSION);
+        let record = decode(&line).filter(|record| record.seq == seq && (1..=VERSION).contains(&record.v));
         let record = record.filter(|record| (seq == 1) == matches!(record.event, Event::Created { .. }));
         let Some(record) = record else { return Err(flaw(&line, seq)) };
         replay.run.apply(record.event, record.at);

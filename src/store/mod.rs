@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use lease::Lease;
 pub use ledger::Ledger;
-pub use shared::Locked;
+pub use shared::{Locked, read_versioned};
 
 use crate::git::Repo;
 use crate::model::{Event, Problem, Run, text};
@@ -64,6 +64,9 @@ impl Store {
         let message = name
             .map_or("this is not a run's worktree".into(), |name| format!("there is no run named {name}"));
         let hint = match names.len() {
+            _ if name.is_none() && views::read_state(&repo.here).is_some() => {
+                "its state.json has no ledger yet; start autopilot with the run's ticket or plan to take it over".into()
+            }
             0 => "this repository has no run yet; start one with `autopilot plan.md`".into(),
             _ => format!("name one with --name: {}", text::line(&names.join(", "), 300)),
         };

@@ -23,12 +23,17 @@ pub struct Locked<T> {
 
 /// Needs no lock, since the file is replaced whole. A missing or damaged one is empty.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    Ok(serde_json::from_value(read_versioned(path, VERSION)?["items"].clone()).unwrap_or_default())
+}
+
+/// A JSON file whose `version` is at most `newest`. A missing or damaged one is null.
+pub fn read_versioned(path: &Path, newest: u64) -> Result<Value> {
     let file: Value = serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default();
-    if file["version"].as_u64().is_some_and(|version| version > VERSION) {
+    if file["version"].as_u64().is_some_and(|version| version > newest) {
         let problem = Problem::failed(format!("{} was written by a later autopilot", path.display()));
         return Err(problem.hint("upgrade autopilot").into());
     }
-    Ok(serde_json::from_value(file["items"].clone()).unwrap_or_default())
+    Ok(file)
 }
 
 impl<T: Serialize + DeserializeOwned> Locked<T> {

@@ -15,6 +15,9 @@ fn a_receipt_is_checked_in_another_clone_without_its_settings() {
     let receipt = w.run_in("../reviewer", "audit --json").exits(0).json();
     assert_eq!((&receipt["version"], &receipt["tests"]["after"]["passed"]), (&1.into(), &2.into()));
     w.run_in("../reviewer", "audit --rerun").exits(0).says(VERIFY).says("2 passed");
+    // The auditor's wish for a sandbox holds, whatever the receipt says.
+    w.set("CHECK_SANDBOX", "on").run_in("../reviewer", "audit --rerun").exits(1).says("bubblewrap");
+    w.set("CHECK_SANDBOX", "off");
     w.sh(
         "cd ../reviewer && git commit -q --amend -m reworded && echo x >> notes.txt && git commit -qam later",
     );
