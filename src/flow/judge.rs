@@ -1,24 +1,18 @@
 //! Takes an attempt's tree through the gate: rules, the user's hooks, checks, and a veto.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 use super::call::Question;
 use super::criteria;
 use super::driver::{Driver, Leavings};
-use super::goal_locks::Locks;
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
-use crate::gate::change::{Change, is_test_path};
-use crate::gate::flags::Survey;
-use crate::gate::rules::{self, Rules};
-use crate::gate::{self, scripts, trial};
+use crate::gate::trial;
 use crate::git::{Checkout, Commit};
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Ending, Event, Fixing, Kind, Purpose, Rejection, Remedy, ReviewPath, Role,
-    Rule, Severity, Subject, Verdict, text,
+    Acceptance, Attempt, CallEnd, Ending, Event, Kind, Purpose, Rejection, Remedy, ReviewPath, Role,
+    Severity, Subject, Verdict, text,
 };
 
 /// Why a stage of the gate did not let the attempt through.
@@ -168,85 +162,6 @@ impl Driver {
         Ok(Acceptance { commit: Some(candidate), ..acceptance })
     }
 
-    /// `own` are the files that the driver wrote.
-    async fn apply_rules(
-        &self,
-        attempt: &Attempt,
-        before: &str,
-        tree: &str,
-        own: &[String],
-    ) -> Result<Survey, Halt> {
-        let (settings, (locks, scripts)) = (self.settings(), self.scripts().await?);
-        let rules =
-            Rules { allowed: &settings.allowed_paths, locked: &settings.locked_paths, scripts: &locks.paths };
-        let (scope, none) = (self.scope_for(&attempt.subject), Default::default());
-        let in_scope = Rules { allowed: &scope, locked: &none, scripts: &[] };
-        // A scope names the source to improve, and no change is complete without its tests.
-        let is_free =
-            |change: &Change| scope.is_empty() || (change.old.is_none() && is_test_path(change.path()));
-        let conflicts = if let Subject::Conflict { paths, .. } = &attempt.subject { &paths[..] } else { &[] };
-        let (mut violations, mut survey) = (Vec::new(), Survey::default());
-        gate::each_change(&self.repo, before, tree, |change| {
-            if !own.iter().any(|path| path == change.path()) {
-                let altered = locks.recipes.iter().find(|recipe| recipe.is_altered_by(change));
-                let broken = match altered {
-                    Some(recipe) => {
-                        Rules { scripts: std::slice::from_ref(&recipe.file), ..rules }.check(change)
-                    }
-                    None => rules.check(change),
-                };
-                let is_otherwise_fine = broken.is_empty() && !is_free(change);
-                violations.extend(if is_otherwise_fine { in_scope.check(change) } else { broken });
-                survey.add(change, &scripts);
-            }
-        })
-        .await?;
-        if !conflicts.is_empty() {
-            // Git's own markers are in the tree that the change is measured against.
-            gate::each_change(&self.repo, &attempt.head, tree, |change| {
-                violations.extend(rules::markers(change).filter(|found| conflicts.contains(&found.path)));
-            })
-            .await?;
-        }
-        violations.retain(|violation| !self.run().is_waived(&violation.id()));
-        rules::rejection(&violations).map_or(Ok(survey), |rejection| Err(rejection.into()))
-    }
-
-    /// What is locked, and all the scripts that a check runs.
-    pub(super) async fn scripts(&self) -> Result<(Locks, Vec<String>)> {
-        let run = self.run();
-        let commands = [&run.commands.verify, &run.commands.task_verify, &run.commands.demo];
-        let mut all: Vec<String> =
-            commands.into_iter().flatten().flat_map(|command| scripts::run_by(command)).collect();
-        let mut locks = self.goal_locks().await?;
-        for path in &all {
-            let content = self.repo.file(&run.base.commit, path).await?;
-            if content.is_some_and(|content| scripts::is_own_shell_script(path, &content))
-                && !locks.paths.contains(path)
-            {
-                locks.paths.push(path.clone());
-            }
-        }
-        // A criterion may well run the program that the plan is about, which in other languages is no checker.
-        for path in run
-            .criterion_commands
-            .values()
-            .flatten()
-            .flat_map(|command| scripts::run_by(command))
-            .collect::<BTreeSet<_>>()
-        {
-            let is_checker = |content: Vec<u8>| {
-                scripts::is_own_shell_script(&path, &content)
-                    || ["check", "verify", "validate", "smoke"].iter().any(|word| path.contains(word))
-            };
-            if self.repo.file(&run.head, &path).await?.is_some_and(is_checker) {
-                all.push(path);
-            }
-        }
-        all.append(&mut locks.watched);
-        Ok((locks, all))
-    }
-
     async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {
         let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
         let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
@@ -287,49 +202,5 @@ impl Driver {
             text::head(&details, 12_000),
         )
         .into())
-    }
-
-    fn message_for(&self, attempt: &Attempt) -> String {
-        let run = self.run();
-        match &attempt.subject {
-            Subject::Tasks { keys } => match &run.tasks_of(keys).collect::<Vec<_>>()[..] {
-                [only] if run.plan.rule == Rule::Prd && self.settings().commit_format.is_none() => {
-                    format!("feat: {} - {}", only.task.id, only.task.title)
-                }
-                [only] => self.commit_message(&only.task.id, &only.task.title),
-                _ => self.commit_message("all", &run.title()),
-            },
-            Subject::Findings { by: Fixing::Visual, .. } => {
-                self.commit_message("visual", "Fix what the browser showed")
-            }
-            Subject::Findings { by: Fixing::Pr, .. } => self.commit_message(
-                &format!("pr-{}", run.following.rounds),
-                "Answer the pull request's checks and comments",
-            ),
-            Subject::Findings { cycle, .. } => {
-                self.commit_message(&format!("review-{cycle}"), "Fix review findings")
-            }
-            Subject::Cycle { .. } => {
-                let n = run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1;
-                self.commit_message(
-                    &format!("cycle-{n}"),
-                    &format!("{} (cycle {n})", text::line(&run.title(), 60)),
-                )
-            }
-            Subject::Conflict { .. } => self.merge_message(),
-            Subject::FinalGate { .. } => {
-                self.commit_message("gate", "Make the finished work pass its checks")
-            }
-        }
-    }
-
-    pub(super) fn commit_message(&self, id: &str, title: &str) -> String {
-        let (title, format) = (text::line(title, 200), self.settings().commit_format.clone());
-        format.map_or(title.clone(), |format| format.fill(id, &title, self.run().identifier()))
-    }
-
-    /// Git's own form, which commit linters know to let through.
-    pub(super) fn merge_message(&self) -> String {
-        format!("Merge branch '{}' into {}", self.run().base.branch, self.run().branch)
     }
 }

@@ -69,8 +69,7 @@ impl Trial {
                 return Ok(Held { failure: Some(Rejection::new(reason, output)), ..held });
             }
         }
-        let changed = repo.changes(tree, &checkout.snapshot().await?).await?;
-        let tracked: Vec<String> = changed.into_iter().filter_map(|entry| Some(entry.old?.path)).collect();
+        let tracked = checkout.changed_since(repo, tree).await?;
         if !tracked.is_empty() {
             let reason = format!(
                 "the checks changed tracked files, so what passed is not what is committed: {}",

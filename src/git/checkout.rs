@@ -111,6 +111,12 @@ impl Checkout {
         scratch.text(&["write-tree"]).await
     }
 
+    /// The files of `tree` that are no longer as it has them.
+    pub async fn changed_since(&self, repo: &Repo, tree: &str) -> Result<Vec<String>> {
+        let changes = repo.changes(tree, &self.snapshot().await?).await?;
+        Ok(changes.into_iter().filter_map(|entry| Some(entry.old?.path)).collect())
+    }
+
     /// The repositories that the latest snapshot met and left out, being neither submodules nor litter.
     pub fn nested_repositories(&self) -> Vec<String> {
         self.nested.borrow().clone()

@@ -135,6 +135,12 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     (distance <= 1 + word.len() / 4).then_some(name)
 }
 
+/// At least `least` backticks, and more than any run of them in `content`, which then cannot close it.
+pub fn fence(content: &str, least: usize) -> String {
+    let longest = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

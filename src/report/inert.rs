@@ -31,7 +31,7 @@ pub fn prose(text: &str, width: usize) -> String {
 /// One line, as code.
 pub fn code(text: &str, width: usize) -> String {
     let line = text::line(text, width);
-    let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let fence = text::fence(&line, 1);
     let pad = if line.contains('`') || line.is_empty() { " " } else { "" };
     format!("{fence}{pad}{line}{pad}{fence}")
 }
@@ -40,7 +40,7 @@ pub fn code(text: &str, width: usize) -> String {
 pub fn block(text: &str, bytes: usize) -> String {
     let plain = text::plain(text);
     let shown = text::abridge(plain.trim_end(), bytes);
-    let fence = "`".repeat(shown.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = text::fence(&shown, 3);
     format!("{fence}text\n{shown}\n{fence}")
 }
 

@@ -41,6 +41,13 @@ fn the_model_does_no_io() {
 }
 
 #[test]
+fn there_is_one_spawner() {
+    let spawns = |file: &PathBuf| code(file).contains("Command::new(");
+    let spawners: Vec<PathBuf> = rust_files(&src()).into_iter().filter(spawns).collect();
+    assert_eq!(spawners, [src().join("process/supervise.rs")]);
+}
+
+#[test]
 fn names_are_found_in_paths_and_in_groups() {
     let code = "use std::{fmt, io::{self, Read}, fs::File}; fn f() { std::process::id(); my_std::net(); }";
     assert_eq!(named_under("std::", code), ["fmt", "io", "fs", "process"]);

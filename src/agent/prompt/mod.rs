@@ -198,8 +198,7 @@ fn data(content: Option<String>, limit: Option<usize>, file: Option<String>) -> 
     let content = content.unwrap_or_default();
     let limit = limit.unwrap_or(200_000);
     let shown = text::abridge(content.trim_end(), limit);
-    let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(3) + 1);
+    let fence = text::fence(&shown, 4);
     let rest = file
         .filter(|_| content.len() > limit)
         .map(|file| format!("\nThat is abridged. Read all of it in `{file}`."));
