@@ -26,6 +26,11 @@ The same command resumes a run, however it stopped.
 Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong usage, setting or input;
 3 blocked, out of budget, not delivered or refused; 130 interrupted.";
 
+const SHELL_EXAMPLES: &str = "\
+Examples:
+  eval \"$(autopilot shell-init bash)\"   # in ~/.bashrc; zsh likewise
+  autopilot shell-init fish | source    # in config.fish";
+
 /// Takes a ticket, a plan or a goal to a pull request. The agent proposes; the driver decides, and keeps the proof.
 #[derive(Parser)]
 #[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
@@ -43,7 +48,7 @@ pub struct Cli {
 
 #[derive(Args)]
 pub struct Common {
-    /// Name the run, or say which run is meant
+    /// The name of a new run, or of the run to act on
     #[arg(long, alias = "ticket", global = true)]
     pub name: Option<String>,
     /// Answer in JSON
@@ -53,7 +58,7 @@ pub struct Common {
 
 #[derive(Args, Default, PartialEq)]
 pub struct Run {
-    /// A Linear ticket's URL or id, a GitHub issue's URL, a Markdown plan or a PRD. Leave it out to resume the run that --name names
+    /// A Linear ticket, a GitHub issue's URL, a Markdown plan or a PRD. To resume a run, --name is enough
     #[arg(value_hint = ValueHint::FilePath)]
     pub input: Option<String>,
     /// Never pause
@@ -65,7 +70,7 @@ pub struct Run {
     /// How to deliver; `preview` pushes the branch and opens no pull request
     #[arg(long, alias = "delivery", value_parser = named::<Action>())]
     pub action: Option<Action>,
-    /// Try the work in a running app before delivery; `full` merges it into your local base branch for that
+    /// Try the work in a running app before delivery; `full` first merges it into your local base branch
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
     #[arg(value_parser = named::<Depth>())]
     pub verify: Option<Depth>,
@@ -102,7 +107,7 @@ pub enum Command {
     },
     /// Check that everything a run needs is in place
     Doctor,
-    /// Draft a plan from an idea, have the draft changed, or accept it
+    /// Draft a plan from an idea, revise the draft, or accept it
     #[command(
         override_usage = "autopilot plan <IDEA | FILE>\n       autopilot plan --change <TEXT>\n       autopilot plan accept"
     )]
@@ -116,14 +121,14 @@ pub enum Command {
     },
     /// Keep going until a command proves a goal
     Goal(Box<super::goal::Goal>),
-    /// Start a --full run in the background, once its checks have passed. With no input, the accepted draft
+    /// Start a --full run in the background; with no input, run the accepted draft
     Start(Run),
     /// Watch a run's pull request, and answer its failing checks, comments and conflicts
     Follow(super::follow::Follow),
-    /// Run a Linear project, or a folder of plans, by its blockers
+    /// Run a Linear project or a folder of plans, each job after those that block it
     #[command(subcommand)]
     Factory(super::factory::Factory),
-    /// Stop a run after its present attempt
+    /// Stop a run after its current attempt
     Stop {
         /// Stop at once; the attempt goes on at the next start
         #[arg(long)]
@@ -131,19 +136,20 @@ pub enum Command {
     },
     /// Show where a run stands
     Status,
-    /// Print a run's next step, or nothing at its end
+    /// Print a run's next step, or nothing if it is finished
     Next,
     /// Take a run's next step, and print its report
     Step {
+        /// The step that `next` prints
         #[arg(value_parser = named::<Step>())]
         step: Step,
     },
     /// Print the latest report of a step
     Report {
-        /// Default: whichever ran last
+        /// The step to report on. Default: whichever ran last
         #[arg(value_parser = named::<Step>())]
         step: Option<Step>,
-        /// Print them all, with the notes
+        /// Print every report and note
         #[arg(long)]
         all: bool,
         /// First wait until no step is running
@@ -152,6 +158,7 @@ pub enum Command {
     },
     /// Add a note to a run's reports
     Note {
+        /// What was decided, and why
         #[arg(required = true, value_name = "TEXT")]
         words: Vec<String>,
     },
@@ -159,7 +166,7 @@ pub enum Command {
     List,
     /// Show a run's progress so far
     Logs {
-        /// Go on showing it until the run stops
+        /// Keep printing until the run stops
         #[arg(short, long)]
         follow: bool,
     },
@@ -167,15 +174,15 @@ pub enum Command {
     Handover,
     /// Find the receipt for a commit's tree, in any clone
     Audit {
-        /// Default: HEAD
+        /// The commit to audit. Default: HEAD
         commit: Option<String>,
-        /// Show and screen its commands, and repeat them in a fresh checkout
+        /// Repeat its checks in a fresh checkout. This runs the commit's code with your rights
         #[arg(long)]
         rerun: bool,
     },
     /// Overrule a finding, a criterion, or a rule for one path
     Waive {
-        /// Such as c1-r-001, AC2 or locked:check.sh
+        /// What to waive, such as c1-r-001, AC2 or locked:check.sh
         id: String,
         /// Why; the receipt shows it
         #[arg(required = true)]
@@ -183,15 +190,16 @@ pub enum Command {
     },
     /// Show what your runs have cost, how they ended, and what the reviews caught
     Stats {
-        /// One row for each call
+        /// Print CSV, with one row for each call
         #[arg(long)]
         csv: bool,
     },
     /// Check a setting and write it to .autopilotrc
     Set {
-        /// Such as MAX_COST_USD, with or without AUTOPILOT_
+        /// A setting such as MAX_COST_USD, with or without AUTOPILOT_
         #[arg(value_name = "NAME")]
         setting: String,
+        /// Its new value
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
@@ -207,11 +215,16 @@ pub enum Command {
     #[command(flatten)]
     Runtime(super::runtime::Verb),
     /// Print a shell function that leaves you in the worktree after a run
-    #[command(after_help = "In ~/.bashrc or ~/.zshrc:  eval \"$(autopilot shell-init bash)\"\n\
-                            In fish's config.fish:     autopilot shell-init fish | source")]
-    ShellInit { shell: Shell },
+    #[command(after_help = SHELL_EXAMPLES)]
+    ShellInit {
+        /// The shell that will read it
+        shell: Shell,
+    },
     /// Print a completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]

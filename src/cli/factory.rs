@@ -26,7 +26,7 @@ pub enum Factory {
     Status {
         #[command(flatten)]
         which: Which,
-        /// Go on showing it until the supervisor ends
+        /// Keep showing the jobs until the supervisor ends
         #[arg(long, conflicts_with = "graph")]
         watch: bool,
         /// Print the blocker graph as Mermaid

@@ -19,7 +19,7 @@ const TRIES: usize = 5;
 
 #[derive(Args)]
 pub struct Follow {
-    /// Merge it once its checks are green on the very commit that passed the final gate
+    /// Merge the pull request once its checks are green on the very commit that passed the final gate
     #[arg(long)]
     merge: bool,
     /// Look once, act on what is seen, and exit

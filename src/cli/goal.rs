@@ -34,16 +34,16 @@ pub struct Goal {
     /// A command that has to go on exiting 0
     #[arg(long, value_name = "CMD")]
     guard: Option<String>,
-    /// Paths that may change; give it several times for several
+    /// Paths that may change; repeat the flag for more
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
-    /// The most cycles, across starts [default: 50]
+    /// The most cycles, across starts. Default: 50
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_cycles: Option<u32>,
     /// Print the trend and the keep rate after each third of the cycles
     #[arg(long)]
     evals: bool,
-    /// Print them every so many cycles
+    /// Print the trend and the keep rate every N cycles
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     evals_interval: Option<u32>,
     /// Never pause

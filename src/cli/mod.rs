@@ -23,7 +23,8 @@ mod verbs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use args::{Cli, Command};
+pub use args::Cli;
+use args::Command;
 use clap::Parser;
 
 use crate::config::{self, Settings};

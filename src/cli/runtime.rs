@@ -33,7 +33,7 @@ pub enum Verb {
     /// End one of a run's services, or all of them
     #[command(name = "runtime-stop")]
     Stop {
-        /// Default: all, which also frees the run's ports
+        /// The service to end. Default: all, which also frees the run's ports
         #[arg(value_name = "NAME")]
         service: Option<String>,
     },

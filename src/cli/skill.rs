@@ -21,7 +21,7 @@ const STAMP: &str = "\n<!-- Written by autopilot. Checksum: ";
 pub enum Skill {
     /// Install the skill, or bring it up to date
     Install {
-        /// Default: those that are installed
+        /// The agents to teach. Default: those that are installed
         #[arg(value_name = "AGENT")]
         agents: Vec<Host>,
         /// Put it in this repository instead of your home folder
