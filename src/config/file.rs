@@ -11,6 +11,13 @@ const HEADER: &str = "\
 # Lists have one item a line, inside quotes. Times look like 90s, 20m or 2h.
 ";
 
+/// The settings without the prefix: name, default and meaning.
+pub const SERVICES: [(&str, &str, &str); 3] = [
+    ("LINEAR_API_KEY", "", "Reads tickets. Without it, the agent is asked to use its Linear MCP server."),
+    ("LINEAR_API_URL", "https://api.linear.app/graphql", "Linear's GraphQL endpoint."),
+    ("GH_REPO", "", "Where pull requests go, as owner/name. Default: the remote's repository."),
+];
+
 /// Every setting with its default, commented out.
 pub fn example() -> String {
     let (mut text, mut section) = (String::from(HEADER), "");
@@ -22,10 +29,11 @@ pub fn example() -> String {
         let doc: String = declared.doc.lines().map(|line| format!("#{line}\n")).collect();
         let _ = write!(text, "\n{doc}#{PREFIX}{}=\"{}\"\n", declared.name(), declared.default);
     }
-    text + "\n## Other services\n\n\
-            # Reads tickets. Without it, the agent is asked to use its Linear MCP server.\n#LINEAR_API_KEY=\"\"\n\n\
-            # Linear's GraphQL endpoint.\n#LINEAR_API_URL=\"https://api.linear.app/graphql\"\n\n\
-            # Where pull requests go, as owner/name. Default: the remote's repository.\n#GH_REPO=\"\"\n"
+    text += "\n## Other services\n";
+    for (name, default, doc) in SERVICES {
+        let _ = write!(text, "\n# {doc}\n#{name}=\"{default}\"\n");
+    }
+    text
 }
 
 /// The example, with what was found in the project filled in.

@@ -144,21 +144,6 @@ fn a_persons_edits_between_starts_are_kept() {
 }
 
 #[test]
-fn a_state_file_without_a_ledger_is_taken_over() {
-    let w = World::new();
-    w.sh("git worktree add -q -b feature/work ~/wt/app/work origin/main");
-    w.in_wt("echo x > done.txt && git add -A && git commit -qm one");
-    let state = json!({
-        "ticket": "work", "worktree": w.wt, "branch": BRANCH, "plan_path": ".autopilot/plan.md",
-        "phase": "implement_done", "updated_at": "2026-06-23T10:00:00Z", "total_cost_usd": 2,
-    });
-    w.write(w.wt.join(".autopilot/state.json"), state.to_string());
-    w.delivered(w.full(), &["done.txt"]);
-    assert_eq!(w.roles(), "reviewer adversary");
-    assert_eq!(w.status()["total_cost_usd"], 2.5);
-}
-
-#[test]
 fn a_prompt_can_be_replaced() {
     let w = World::new();
     w.write(".autopilot-prompts/worker.md", "{% if %}");

@@ -1,0 +1,255 @@
+//! What an earlier release stored still opens. The samples in `tests/formats/` are never regenerated.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use autopilot::gate::ratchet::Measure;
+use autopilot::model::factory::LastWord;
+use autopilot::model::{Event, Feedback, Ticket};
+use autopilot::process::Identity;
+use autopilot::report::metrics::Line;
+use autopilot::report::receipt::Receipt;
+use autopilot::store::crew::{Crew, Share};
+use autopilot::store::{Store, ports, services, usage, views};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const FACTORY: &str = "store/factories/plans-plans-356798d1";
+const BASE: &str = "e6667ba8944d7efcbe908a7b0cf9b4f4dadd0a27";
+const HEAD: &str = "0d535c716732eb26348cbdda7ade3631b345b5c1";
+
+fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1").join(name)
+}
+
+/// Every JSON value in a sample: one, or one a line.
+fn values(name: &str) -> Vec<Value> {
+    let bytes = fs::read(path(name)).unwrap();
+    serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect()
+}
+
+fn value(name: &str) -> Value {
+    values(name).remove(0)
+}
+
+/// Reads `stored`, and loses none of it. Parsing alone would pass over a field that was renamed.
+#[track_caller]
+fn whole<T: Serialize + DeserializeOwned>(stored: &Value) -> T {
+    let read: T = serde_json::from_value(stored.clone()).unwrap();
+    let kept = serde_json::to_value(&read).unwrap();
+    assert!(is_within(stored, &kept), "stored: {stored}\n  kept: {kept}");
+    read
+}
+
+/// Fields may have been added since.
+fn is_within(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| is_within(old, new)))
+        }
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_within(old, new))
+        }
+        (Value::Number(old), Value::Number(new)) => old.as_f64() == new.as_f64(),
+        _ => old == new,
+    }
+}
+
+/// A world with the samples' commits, and copies of their stores, since opening one may write to it.
+fn world() -> World {
+    let w = World::new();
+    w.env("V1", path("").display());
+    w.sh(r#"git fetch -q --update-head-ok "$V1/app.bundle" '+refs/*:refs/*' && git reset -q --hard &&
+        mkdir -p plans ~/.local/state && cp -R "$V1/store" .git/autopilot &&
+        cp -R "$V1/state" ~/.local/state/autopilot"#);
+    w
+}
+
+fn answer(w: &World, command: &str) -> Value {
+    w.run(&format!("{command} --json")).exits(0).json()
+}
+
+#[track_caller]
+fn shows(answer: &Value, wanted: Value) {
+    assert!(is_within(&wanted, answer), "wanted: {wanted}\n   got: {answer}");
+}
+
+#[test]
+fn a_lost_field_is_noticed_and_an_added_one_is_not() {
+    let stored = json!({"a": [{"b": 1}]});
+    assert!(is_within(&stored, &json!({"a": [{"b": 1, "c": 2}], "d": 3})));
+    for kept in [json!({"a": [{"c": 1}]}), json!({"a": [{"b": 0}]}), json!({"a": []})] {
+        assert!(!is_within(&stored, &kept), "{kept}");
+    }
+}
+
+#[test]
+fn every_event_of_a_ledger_is_read() {
+    for (run, lines) in [("issue-7", 106), ("smaller", 72), ("b", 21)] {
+        let folder = format!("store/runs/{run}");
+        for record in values(&format!("{folder}/ledger.jsonl")) {
+            whole::<Event>(&record["event"]);
+        }
+        assert_eq!(Store { folder: path(&folder) }.read().unwrap().unwrap().seq, lines);
+    }
+}
+
+#[test]
+fn ledgers_add_up_to_the_same_runs() {
+    let w = world();
+    let status = |run: &str| answer(&w, &format!("status --name {run}"));
+    shows(
+        &status("issue-7"),
+        json!({
+            "outcome": "delivered", "pr_url": "https://github.example/acme/app/pull/1", "total_cost_usd": 3.0,
+            "tasks": [{"status": "done", "attempts": 2}, {"status": "done", "attempts": 1}],
+        }),
+    );
+    shows(
+        &status("smaller"),
+        json!({"outcome": "held", "verdict": "converged", "history": [100, 80, 90, 40]}),
+    );
+    shows(
+        &status("b"),
+        json!({"outcome": "blocked", "next": "04-implement", "tasks": [{"question": "Which currency?"}]}),
+    );
+    let (computed, pushed) = (answer(&w, "handover --name issue-7"), value("receipt.json"));
+    for key in ["tree", "gate", "tests", "tasks", "criteria", "findings", "verification", "cost_usd"] {
+        shows(&computed[key], pushed[key].clone());
+    }
+}
+
+#[test]
+fn results_reports_and_the_log_are_read() {
+    let measures: Vec<Measure> =
+        (1..=11).map(|n| whole(&value(&format!("store/runs/issue-7/results/v1-{n}.json")))).collect();
+    assert_eq!(json!(measures[1].results.tests), json!({"feat_1": "passed", "sums_two_numbers": "failed"}));
+    let w = world();
+    assert!(Store { folder: w.repo.join(".git/autopilot/runs/issue-7") }.results(2).exists());
+    let reports = answer(&w, "report --all --name issue-7");
+    shows(&reports, values("store/runs/issue-7/reports.jsonl").into());
+    assert_eq!(reports[2]["note"], "The research is enough.");
+    w.run("logs --name issue-7").exits(0).says("rejected: sums_two_numbers fails");
+}
+
+#[test]
+fn a_receipt_is_found_and_its_checks_are_repeated() {
+    let stored = value("receipt.json");
+    assert_eq!(whole::<Receipt>(&stored).commit, HEAD);
+    let audit = world().run("audit feature/issue-7 --rerun --json").exits(0);
+    shows(&audit.says("bash test.sh exited 0: 3 passed").says("test -e feat_2.sh exited 0").json(), stored);
+}
+
+#[test]
+fn the_views_that_a_person_may_edit_are_read() {
+    let w = World::new();
+    w.env("V1", path("").display()).sh(r#"cp -R "$V1/worktree" .autopilot"#);
+    let state = views::read_state(&w.repo).unwrap();
+    assert_eq!((state.record, state.is_newer()), (Some(106), false));
+    assert_eq!(state.phase().unwrap().to_string(), "merged");
+    let feedback: Feedback = whole(&value("worktree/feedback.json"));
+    assert_eq!((feedback.cycles.len(), &*feedback.items[0].title), (2, "Overflow is not handled"));
+    assert_eq!(views::read_feedback(&w.repo), Some(feedback));
+    let ticket: Ticket = whole(&value("worktree/ticket.json"));
+    assert_eq!((&*ticket.title, &*ticket.comments[0].body), ("Add two features", "Keep them small."));
+    assert_eq!(views::read_ticket(&w.repo), Some(ticket));
+}
+
+#[test]
+fn the_views_that_scripts_read_keep_their_keys() {
+    let w = World::new();
+    let mut run = Store { folder: path("store/runs/issue-7") }.read().unwrap().unwrap();
+    fs::create_dir_all(&w.wt).unwrap();
+    run.worktree = w.wt.clone();
+    views::write(&run, true).unwrap();
+    let mut state = value("worktree/state.json");
+    state["worktree"] = json!(w.wt);
+    shows(&w.view("state.json"), state);
+    for name in ["feedback.json", "ticket.json", "run-config.json"] {
+        shows(&w.view(name), value(&format!("worktree/{name}")));
+    }
+    for name in ["plan.md", "research.md"] {
+        assert_eq!(w.read(w.wt.join(".autopilot").join(name)), w.read(path("worktree").join(name)));
+    }
+}
+
+#[test]
+fn a_factory_shows_its_jobs() {
+    let w = world();
+    let jobs = json!([
+        {"ticket": "a", "title": "Plan a", "state": "done", "run": "a", "cost_usd": 0.75},
+        {"ticket": "b", "title": "Plan b", "state": "failed", "blocked_by": ["a"], "waits_for": []},
+        {"ticket": "c", "title": "Plan c", "state": "waiting", "blocked_by": ["b"], "waits_for": ["b"]},
+    ]);
+    let status = answer(&w, "factory status plans");
+    shows(&status, json!({"title": "plans", "paused": false, "total_cost_usd": 1.0, "jobs": jobs}));
+    has(status["jobs"][1]["reason"].as_str().unwrap(), "Which currency?");
+    w.run("factory retry plans b").exits(0);
+    assert_eq!(answer(&w, "factory status plans")["jobs"][1]["state"], "waiting");
+}
+
+#[test]
+fn a_factorys_side_files_are_read() {
+    let crew = Crew { folder: path(FACTORY) };
+    assert_eq!(crew.cap_usd(), Some(25.0));
+    has(&crew.brief(), "Three small features");
+    let shares: Vec<Share> = whole(&value(&format!("{FACTORY}/shares.json"))["items"]);
+    assert_eq!(Vec::from_iter(shares.iter().map(|share| share.purse.charged)), [0.75, 0.25]);
+    assert_eq!(crew.shares().unwrap(), shares);
+    whole::<LastWord>(&value(&format!("{FACTORY}/workers/b.end-v1.json")));
+    assert!(crew.last_word("a").unwrap().problem.is_none());
+    assert_eq!(crew.last_word("b").unwrap().problem.unwrap().kind.exit_code(), 3);
+}
+
+#[test]
+fn metrics_and_windows_are_read() {
+    for line in values("state/runs.jsonl") {
+        whole::<Line>(&line);
+    }
+    shows(
+        &answer(&world(), "stats"),
+        json!({
+            "starts": 4, "runs": 2, "cost_usd": 4.25, "by_role": {"worker": {"calls": 6}},
+            "outcomes": {"delivered": 1, "held": 1, "waiting": 2}, "findings_by_source": {"reviewer": {"fixed": 1}},
+        }),
+    );
+    let windows = json!(usage::read(&path("state"), "command"));
+    shows(&windows, json!([{"name": "usage", "used": 0.4, "resets": "2026-12-26T08:24:54Z"}]));
+}
+
+/// Only read: a command that acted on these pids could meet a stranger's process.
+#[test]
+fn processes_services_and_ports_are_read() {
+    assert_eq!(whole::<Identity>(&value("in-flight/lease")), Identity { pid: 22060, start: 51042 });
+    assert_eq!(whole::<Vec<Identity>>(&value("in-flight/jobs.json"))[0].pid, 22502);
+    whole::<Vec<services::Record>>(&value("in-flight/services.json")["items"]);
+    let record = Store { folder: path("in-flight") }.services().remove(0);
+    assert_eq!(
+        (&*record.service.name, &*record.service.command, record.keeper.pid),
+        ("web", "sleep 60", 22513)
+    );
+    assert_eq!(whole::<Vec<ports::Reservation>>(&value("in-flight/ports.json")["items"])[0].port, 31158);
+}
+
+#[test]
+fn a_local_merge_that_a_crash_left_is_taken_back() {
+    let w = world();
+    w.sh(r#"cp "$V1/in-flight/verify.json" .git/autopilot"#);
+    assert_eq!(w.sh("git rev-parse main"), HEAD);
+    w.full_with("--until 01-worktree").exits(0);
+    assert_eq!(w.sh("git rev-parse main"), BASE);
+}
+
+#[test]
+fn the_bash_tools_run_is_taken_over() {
+    let w = World::new();
+    w.sh("git worktree add -q -b feature/work ~/wt/app/work origin/main");
+    w.in_wt("echo x > done.txt && git add -A && git commit -qm one");
+    w.write(w.wt.join(".autopilot/state.json"), fs::read(path("bash-tool/state.json")).unwrap());
+    w.delivered(w.full(), &["done.txt"]);
+    assert_eq!(w.roles(), "reviewer adversary");
+    assert_eq!(w.status()["total_cost_usd"], 2.5);
+}
