@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds autopilot in release mode, and installs it into ~/.local/bin.
+# Builds autopilot in release mode, and installs it and its man page under ~/.local.
 set -euo pipefail
 
 if ! command -v cargo > /dev/null; then
@@ -11,8 +11,10 @@ bin=$HOME/.local/bin
 CDPATH='' cd -- "$(dirname -- "$0")"
 # Cargo would warn about PATH itself, but not say what to do.
 PATH=$PATH:$bin cargo install --locked --force --no-track --path . --root "$HOME/.local"
+mkdir -p "$HOME/.local/share/man/man1"
+cp man/autopilot.1 "$HOME/.local/share/man/man1/"
 
-echo "Installed $("$bin/autopilot" --version) in $bin."
+echo "Installed $("$bin/autopilot" --version) in $bin, and its man page."
 case :$PATH: in
   *:"$bin":* | *:"$bin"/:*) ;;
   *)
