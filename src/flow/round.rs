@@ -56,8 +56,9 @@ impl Driver {
             self.store_receipt().await?;
             if !self.take_up_pushed(remote).await? && self.push(remote, &run.branch).await? == Push::Done {
                 self.push_receipt(remote).await?;
-                let receipt = Receipt::read(&self.repo, &self.run()).await?.markdown();
-                github.describe(&open, &receipt).await.context("the receipt is not renewed yet")?;
+                let receipt = Receipt::read(&self.repo, &self.run()).await?;
+                let body = self.description(&receipt, &github);
+                github.describe(&open, &body).await.context("the receipt is not renewed yet")?;
                 self.reply(&github).await.context("the reply is not posted yet")?;
                 return self.delivered(Action::Pr, Some(open.url), None);
             }

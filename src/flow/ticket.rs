@@ -9,6 +9,7 @@ use crate::forge::GitHub;
 use crate::git::Remote;
 use crate::model::{Ticket, TicketRef};
 use crate::process::interrupt;
+use crate::report::receipt::Receipt;
 
 /// Gives an issue of the project's own repository its short name, from which the run's follows.
 pub async fn place(ticket: &mut TicketRef, remote: Option<&Remote>) -> Result<()> {
@@ -34,8 +35,13 @@ pub async fn fetch(settings: &Settings, wanted: &TicketRef) -> Result<Option<Tic
 }
 
 impl Driver {
-    /// The end of a pull request's body, which has GitHub close the run's issue with the merge.
-    pub(super) fn closing_line(&self, github: &GitHub) -> String {
+    /// A pull request's body, whenever it is written.
+    pub(super) fn description(&self, receipt: &Receipt, github: &GitHub) -> String {
+        receipt.markdown() + &self.closing_line(github)
+    }
+
+    /// It has GitHub close the run's issue with the merge.
+    fn closing_line(&self, github: &GitHub) -> String {
         let run = self.run();
         let Some(issue) = run.issue() else { return String::new() };
         match github.reference(issue) {

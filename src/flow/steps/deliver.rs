@@ -149,7 +149,7 @@ impl Driver {
     async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
         let (run, github) = (self.run(), GitHub::of(remote).await?);
         let receipt = Receipt::read(&self.repo, &run).await?;
-        let body = receipt.markdown() + &self.closing_line(&github);
+        let body = self.description(&receipt, &github);
         let Some(open) = github.find(&run.branch).await? else {
             let title = receipt.headline();
             return github
