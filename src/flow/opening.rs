@@ -6,7 +6,7 @@ use super::driver::Driver;
 use super::identify::is_same_work;
 use super::{Request, preflight};
 use crate::agent::models;
-use crate::model::{Depth, Event, Kind, Problem, Run, Step};
+use crate::model::{Depth, Event, Run, Step};
 use crate::process;
 use crate::report::terminal;
 
@@ -26,12 +26,12 @@ impl Request {
                 terminal::note(&format!("ended what the last start left running ({ended} in all)"));
             }
         }
-        let is_anew = self.was_deleted(&run).await?;
-        if is_anew && self.options.reaction.is_some() {
-            let problem = Problem::new(Kind::Refused, "the run's worktree and branch were deleted");
-            let hint = format!("run `git branch {} {}`, and follow it again", run.branch, run.head);
-            return Err(problem.hint(hint).into());
+        // People tidy up once a pull request is open, and a round on it is no wish to start anew.
+        if self.options.reaction.is_some() && self.was_deleted(&run).await? {
+            self.repo.set_ref(&format!("refs/heads/{}", run.branch), &run.head).await?;
+            terminal::note(&format!("{} was deleted here, and is made again for this round", run.branch));
         }
+        let is_anew = self.was_deleted(&run).await?;
         if is_anew {
             run = Run::default();
         }
