@@ -110,6 +110,8 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
     let repo = super::repo().await?;
     let (store, run) = Store::find(&repo, common.name.as_deref())?;
     let driver = store.holder();
+    // A full disk must not keep a run from being stopped.
+    driver.iter().for_each(|driver| drop(store.dismiss(*driver)));
     let said = match driver {
         // At a checkpoint there is no attempt to wait for.
         Some(driver) if now || run.pause.as_ref().is_some_and(|pause| pause.until.is_none()) => {

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::args::{Common, named};
 use super::background;
 use crate::config::{Usd, Value};
-use crate::factory::{self, Options, Project, Supervisor, Terms};
+use crate::factory::{self, Ending, Options, Project, Supervisor, Terms};
 use crate::git::Repo;
 use crate::model::factory::Limits;
 use crate::model::{Action, Depth, Kind, Problem};
@@ -90,6 +90,23 @@ pub struct Start {
     dry_run: bool,
 }
 
+impl Start {
+    /// The same start from any folder. Without its flags, a cap or a hold would be lost.
+    fn command(&self, source: &str, action: Action) -> String {
+        let flags = [
+            Some(format!("--action {action} --max-workers {}", self.max_workers)),
+            self.test_workers.map(|n| format!("--test-workers {n}")),
+            (self.verify != Depth::Light).then(|| format!("--verify {}", self.verify)),
+            self.managed.then(|| "--managed".into()),
+            self.max_cost.map(|usd| format!("--max-cost {}", usd.0)),
+            self.max_open_prs.map(|n| format!("--max-open-prs {n}")),
+            self.detach.then(|| "--detach".into()),
+        ];
+        let flags: Vec<String> = flags.into_iter().flatten().collect();
+        format!("autopilot factory start {} {}", shell_words::quote(source), flags.join(" "))
+    }
+}
+
 pub async fn factory(command: Factory, common: &Common) -> Result<u8> {
     let repo = Rc::new(super::repo().await?);
     let find = |which: Which| Project::started(&repo, &super::current_folder()?, which.project.as_deref());
@@ -101,7 +118,7 @@ pub async fn factory(command: Factory, common: &Common) -> Result<u8> {
             return match graph {
                 true if common.json => terminal::answer_json(&json!({"graph": status.mermaid()})).map(|()| 0),
                 true => answer(&status, &status.mermaid(), common),
-                false => answer(&status, &status.table(), common),
+                false => answer(&status, &status.table(width()), common),
             };
         }
         Factory::Pause(which) => {
@@ -134,7 +151,7 @@ pub async fn factory(command: Factory, common: &Common) -> Result<u8> {
     let status = factory::status(&repo, &project)?;
     let next = match status.supervisor {
         Some(_) => String::new(),
-        None => format!("To go on: autopilot factory start {}\n", shell_words::quote(&project.source)),
+        None => format!("To go on: {}\n", status.command()),
     };
     answer(&status, &format!("{said}\n{next}"), common)
 }
@@ -160,23 +177,26 @@ async fn start(repo: Rc<Repo>, args: Start, common: &Common) -> Result<u8> {
     let settings = super::load_settings(&repo).await?;
     if args.dry_run {
         let status = factory::preview(&repo, &settings, &project).await?;
-        return answer(&status, &status.list(), common);
+        return answer(&status, &status.list(width()), common);
     }
     let Start { verify, managed, test_workers, .. } = args;
     let terms =
         Terms { action: args.action.unwrap_or(settings.default_action), verify, managed, test_workers };
     let open_prs = args.max_open_prs.filter(|_| terms.action == Action::Pr).map(|cap| cap as usize);
     let limits = Limits { workers: args.max_workers as usize, open_prs };
-    let options = Options { terms, limits, max_cost_usd: args.max_cost.map(|usd| usd.0) };
+    let command = args.command(&project.source, terms.action);
+    let options = Options { terms, limits, max_cost_usd: args.max_cost.map(|usd| usd.0), command };
     interrupt::listen()?;
     let supervisor = Supervisor::open(repo.clone(), settings, project.clone(), options).await?;
     background::report_started("factory");
-    let was_stopped = supervisor.run().await?;
+    let ending = supervisor.run().await?;
     let status = Status { supervisor: None, ..factory::status(&repo, &project)? };
-    terminal::close(&status.list(), common.json);
-    answer(&status, &status.list(), common)?;
-    let Some((why, hint)) = shortfall(&status).filter(|_| !was_stopped) else { return Ok(0) };
-    terminal::show(&format!("\n{why}\nhint: {hint}"));
+    terminal::close(&status.list(None), common.json);
+    answer(&status, &status.list(width()), common)?;
+    let Ending::AtRest(hold) = ending else { return Ok(0) };
+    let log = |run: &str| project.worker_log(run);
+    let Some((why, hint)) = shortfall(&status, hold.as_ref(), log) else { return Ok(0) };
+    terminal::show(&format!("\n{why}\nhint: {hint}\nTo go on: {}", status.command()));
     Ok(Kind::Blocked.exit_code())
 }
 
@@ -184,7 +204,7 @@ async fn watch(repo: &Rc<Repo>, project: &Project, common: &Common) -> Result<u8
     let mut shown = String::new();
     loop {
         let status = factory::status(repo, project)?;
-        let table = status.table();
+        let table = status.screenful(terminal::answer_size());
         if table != shown {
             if !common.json {
                 terminal::new_screen();
@@ -197,6 +217,10 @@ async fn watch(repo: &Rc<Repo>, project: &Project, common: &Common) -> Result<u8
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
+}
+
+fn width() -> Option<usize> {
+    terminal::answer_size().map(|size| size.columns)
 }
 
 fn answer(status: &Status, text: &str, common: &Common) -> Result<u8> {

@@ -4,11 +4,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::Common;
-use crate::config::{self, Mode};
+use crate::config::{self, Mode, Settings};
 use crate::flow::follow::{self, Next, Reaction};
-use crate::flow::{Options, Request};
+use crate::flow::{Courier, Options, Request};
 use crate::forge::GitHub;
-use crate::model::follow::PrEnd;
 use crate::model::{Action, Kind, Problem, Run};
 use crate::process::interrupt;
 use crate::report::{status, terminal};
@@ -37,9 +36,15 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     let (settings, github) = (super::load_settings(&repo).await?, follow::github(&repo).await?);
     interrupt::listen()?;
     let (mut said, mut failures, mut is_first) = (String::new(), 0, true);
+    let mut courier = Courier::default();
+    let look = async |run: &Run, merge| {
+        let next = follow::look(&repo, &github, &settings, run, merge).await?;
+        follow::record_end(&store, run, next.end()).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        anyhow::Ok(next)
+    };
     loop {
         let run = store.read()?.unwrap_or_default();
-        let next = match follow::look_through(&github, &settings, &run, args.merge).await {
+        let next = match look(&run, args.merge).await {
             Ok(Next::React(_) | Next::Merge) if !args.once && store.holder().is_some() => {
                 Next::Wait("another process is working on the run".into())
             }
@@ -54,8 +59,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
         is_first = false;
         let is_idle = matches!(next, Next::Wait(_));
         let acted = match next {
-            Next::Merged { commit } => return end(&store, PrEnd::Merged { commit }, common),
-            Next::Closed => return end(&store, PrEnd::Closed, common),
+            Next::Merged { .. } | Next::Closed => return end(&store, &settings, &next, common).await,
             Next::GiveUp(why) => return Err(given_up(&run, why).into()),
             Next::Wait(why) if why == said => Ok(()),
             Next::Wait(why) => {
@@ -66,16 +70,19 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
             Next::Merge => follow::merge(&github, &store, &run).await,
             Next::React(reaction) => {
                 said.clear();
-                react(&github, &run, reaction).await
+                react(&github, &run, reaction, &args).await
             }
         };
         // The one look is followed by no other, which would see that the pull request has ended meanwhile.
-        if args.once && !is_idle {
-            match follow::look_through(&github, &settings, &run, false).await {
-                Ok(Next::Merged { commit }) => return end(&store, PrEnd::Merged { commit }, common),
-                Ok(Next::Closed) => return end(&store, PrEnd::Closed, common),
-                _ => {}
-            }
+        if args.once
+            && !is_idle
+            && let Ok(next @ (Next::Merged { .. } | Next::Closed)) =
+                look(&store.read()?.unwrap_or_default(), false).await
+        {
+            return end(&store, &settings, &next, common).await;
+        }
+        if is_idle {
+            courier.deliver(&store, &settings).await;
         }
         failures = if acted.is_ok() { 0 } else { failures + 1 };
         match acted {
@@ -103,7 +110,7 @@ fn given_up(run: &Run, why: String) -> Problem {
     Problem::new(Kind::NotDelivered, why).hint(hint)
 }
 
-async fn react(github: &GitHub, run: &Run, reaction: Reaction) -> Result<()> {
+async fn react(github: &GitHub, run: &Run, reaction: Reaction, args: &Follow) -> Result<()> {
     let reaction = follow::with_logs(github, reaction).await?;
     let (name, state) = (Some(run.name.clone()), config::state_folder());
     let options = Options {
@@ -117,13 +124,15 @@ async fn react(github: &GitHub, run: &Run, reaction: Reaction) -> Result<()> {
     let repo = super::repo().await?;
     let settings = config::load(&repo.main).await?;
     let finish = Request::new(repo, settings, None, options).await?.drive(|_| {}).await?;
-    terminal::close(&status::summary(&finish.run, None), finish.failure.is_none());
+    // With --once the summary is about to be the answer.
+    terminal::close(&status::summary(&finish.run, None), finish.failure.is_none() && !args.once);
     finish.failure.map_or(Ok(()), |problem| Err(problem.into()))
 }
 
-fn end(store: &Store, end: PrEnd, common: &Common) -> Result<u8> {
-    let code = if end == PrEnd::Closed { Kind::NotDelivered.exit_code() } else { 0 };
-    follow::record_end(store, end).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+async fn end(store: &Store, settings: &Settings, end: &Next, common: &Common) -> Result<u8> {
+    let code = if *end == Next::Closed { Kind::NotDelivered.exit_code() } else { 0 };
+    // This is the last chance, so an earlier failure is not waited out.
+    Courier::default().deliver(store, settings).await;
     answer(store, common).map(|()| code)
 }
 

@@ -33,6 +33,10 @@ pub fn status(repo: &Rc<Repo>, project: &Project) -> Result<Status> {
             }
         }
     }
+    // A retry may be of a failure that only this look has seen.
+    for id in database.retries()? {
+        board.0.entry(id).and_modify(|job| job.work.retry());
+    }
     Ok(Status { header, board, supervisor: project.store().holder().map(|holder| holder.pid) })
 }
 
@@ -69,9 +73,7 @@ pub fn retry(repo: &Rc<Repo>, project: &Project, name: &str) -> Result<String> {
             .into());
     };
     let ticket = &row.job.item.ticket;
-    if matches!(row.state, State::Running | State::Done) || row.job.is_withdrawn() {
-        let why =
-            row.why.clone().filter(|_| row.state == State::Skipped).unwrap_or(format!("it is {}", row.state));
+    if let Some(why) = row.bars_retry() {
         let problem = Problem::new(Kind::Refused, format!("{ticket} is not tried again, as {why}"));
         return Err(problem.hint("see `autopilot factory status`").into());
     }

@@ -5,9 +5,10 @@ mod feed;
 mod project;
 mod reviews;
 mod supervisor;
+mod tickets;
 mod workers;
 
 pub use control::{preview, retry, set_paused, status, stop};
 pub use project::Project;
-pub use supervisor::{Options, Supervisor};
+pub use supervisor::{Ending, Options, Supervisor};
 pub use workers::Terms;

@@ -85,6 +85,11 @@ impl Project {
         Store { folder: self.crew.folder.clone() }
     }
 
+    /// All that a run's latest worker said.
+    pub fn worker_log(&self, run: &str) -> PathBuf {
+        self.crew.output(run)
+    }
+
     /// The supervisor's progress.
     pub fn log(&self) -> PathBuf {
         self.crew.folder.join("factory.log")

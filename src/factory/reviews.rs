@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::Supervisor;
 use crate::flow::follow::{self, Next};
 use crate::forge::GitHub;
-use crate::model::factory::{Errand, Job, Progress, Upshot};
-use crate::model::follow::PrEnd;
+use crate::model::factory::{Job, Progress, Upshot};
 use crate::model::{Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
@@ -35,7 +34,7 @@ impl Supervisor {
     pub(super) async fn look_at_reviews(&self) -> Result<usize> {
         let is_due = |job: &&Job| {
             let awaits_person = matches!(job.work.progress, Progress::Held { .. } | Progress::Failed);
-            job.is_followed() || (awaits_person && !job.is_withdrawn())
+            job.is_followed() || job.awaits_end() || (awaits_person && !job.is_withdrawn())
         };
         let due: Vec<Job> = self.board.borrow().0.values().filter(is_due).cloned().collect();
         let mut known = Known::default();
@@ -66,9 +65,12 @@ impl Supervisor {
                 Next::Merged { commit: Some(commit.clone()) }
             }
             Progress::Held { .. } => return Ok(()),
-            Progress::Failed if job.work.errand != Errand::Reopen => return Ok(()),
+            Progress::Failed if job.work.pr.is_none() => return Ok(()),
             _ => self.look_at_pull_request(&store, &run, known).await?,
         };
+        if job.awaits_end() && next.end().is_none() {
+            return Ok(());
+        }
         // A worker may have been launched on it meanwhile.
         self.change(&job.item.id, |work| {
             if *work == job.work {
@@ -83,27 +85,17 @@ impl Supervisor {
             Some(github) => github,
             unknown => unknown.insert(follow::github(&self.repo).await?),
         };
-        let next = follow::look_through(github, &self.settings, run, false).await?;
-        let end = match &next {
-            Next::Merged { commit } => {
-                known.base = None;
-                if let Some(commit) = commit
-                    && !self.has_landed(run, commit, known).await?
-                {
-                    return Ok(Next::Wait(format!(
-                        "it is merged, but {} does not show that yet",
-                        run.base.branch
-                    )));
-                }
-                PrEnd::Merged { commit: commit.clone() }
+        let next = follow::look(&self.repo, github, &self.settings, run, false).await?;
+        if let Next::Merged { commit: Some(commit) } = &next {
+            known.base = None;
+            if !self.has_landed(run, commit, known).await? {
+                return Ok(Next::Wait(format!(
+                    "it is merged, but {} does not show that yet",
+                    run.base.branch
+                )));
             }
-            Next::Closed => PrEnd::Closed,
-            _ => return Ok(next),
-        };
-        if run.following.end.as_ref() != Some(&end) {
-            follow::record_end(store, end)?;
         }
-        Ok(next)
+        follow::record_end(store, run, next.end()).map(|()| next)
     }
 
     async fn has_landed(&self, run: &Run, commit: &str, known: &mut Known) -> Result<bool> {

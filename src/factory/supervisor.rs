@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::feed::Feed;
 use super::project::Project;
+use super::tickets::Tickets;
 use super::workers::{Local, Order, Terms, When, Workers};
 use crate::config::Settings;
 use crate::flow::{self, preflight};
@@ -30,6 +31,15 @@ pub struct Options {
     pub terms: Terms,
     pub limits: Limits,
     pub max_cost_usd: Option<f64>,
+    /// What a person types to start it again in the same way.
+    pub command: String,
+}
+
+pub enum Ending {
+    /// By a person.
+    Stopped,
+    /// Nothing more can move, perhaps for that reason.
+    AtRest(Option<Hold>),
 }
 
 pub struct Supervisor {
@@ -44,7 +54,8 @@ pub struct Supervisor {
     saved: RefCell<Board>,
     feed: tokio::sync::Mutex<Feed>,
     /// Why the source's last reading failed. Until one succeeds, the graph may be out of date.
-    outage: RefCell<Option<String>>,
+    outage: RefCell<Option<Problem>>,
+    tickets: tokio::sync::Mutex<Tickets>,
     /// The jobs whose workers were asked to stop. A second signal would kill them.
     stopping: RefCell<HashSet<String>>,
     narrator: RefCell<Narrator>,
@@ -73,6 +84,7 @@ impl Supervisor {
         let (is_new, database) = (!project.was_started(), project.database()?);
         database.set_names(&project.source, &database.header()?.title)?;
         database.set_stopping(false)?;
+        database.set_command(&options.command)?;
         project.crew.set_cap(options.max_cost_usd)?;
         let saved = database.board()?;
         let mut board = saved.clone();
@@ -83,6 +95,7 @@ impl Supervisor {
             saved: RefCell::new(saved),
             feed: tokio::sync::Mutex::new(feed),
             outage: RefCell::default(),
+            tickets: tokio::sync::Mutex::default(),
             stopping: RefCell::default(),
             narrator: RefCell::default(),
             _lease: lease,
@@ -108,8 +121,8 @@ impl Supervisor {
         Ok(supervisor)
     }
 
-    /// Goes on until nothing more can move. Whether a person stopped it is the answer.
-    pub async fn run(&self) -> Result<bool> {
+    /// Goes on until nothing more can move.
+    pub async fn run(&self) -> Result<Ending> {
         let or_end = |result: Result<()>| {
             interrupt::raise();
             result
@@ -123,10 +136,15 @@ impl Supervisor {
         let is_cause =
             |result: &Result<()>| !result.as_ref().is_err_and(|it| Problem::of(it).kind == Kind::Interrupted);
         if let Some(result) = <[_; 3]>::from(results).into_iter().find(is_cause) {
-            return result.map(|()| false);
+            result?;
+            return Ok(Ending::AtRest(self.hold(self.database.header()?.is_paused)?));
         }
         self.wind_down().await?;
-        if self.database.header()?.is_stopping { Ok(true) } else { Err(Problem::interrupted().into()) }
+        if self.database.header()?.is_stopping {
+            Ok(Ending::Stopped)
+        } else {
+            Err(Problem::interrupted().into())
+        }
     }
 
     async fn schedule(&self) -> Result<()> {
@@ -135,6 +153,9 @@ impl Supervisor {
                 // Something may have come about since the last poll.
                 self.read_source().await?;
                 self.look_at_reviews().await?;
+                // This may be the last chance, so an earlier failure is not waited out.
+                *self.tickets.lock().await = Tickets::default();
+                self.update_tickets().await;
                 if !self.tick()? {
                     return Ok(());
                 }
@@ -147,8 +168,8 @@ impl Supervisor {
     fn tick(&self) -> Result<bool> {
         interrupt::check()?;
         let (header, retried) = (self.database.header()?, self.database.retries()?);
-        retried.iter().for_each(|id| self.change(id, Work::retry));
         self.observe();
+        retried.iter().for_each(|id| self.change(id, Work::retry));
         let hold = self.hold(header.is_paused)?;
         let said = hold.as_ref().map(Hold::to_string);
         if said != header.hold {
@@ -186,13 +207,24 @@ impl Supervisor {
         let limited =
             limits.max().filter(|until| *until > Timestamp::now() && self.settings.fallback_agent.is_none());
         let cap = self.options.max_cost_usd.filter(|cap| spent.charged >= *cap);
+        let unread = self.outage.borrow().clone().map(|problem| {
+            let why = text::line(&problem.message, 300);
+            match problem.kind {
+                // Whoever has paused it may be in the middle of editing its plans.
+                Kind::Usage if !is_paused => Hold::Unreadable { why, hint: problem.hint },
+                _ => Hold::Outage(why),
+            }
+        });
         let holds = [
-            self.outage.borrow().clone().map(Hold::Outage),
+            unread,
             cap.map(|cap| Hold::Spent { usd: spent.charged, cap }),
             is_paused.then_some(Hold::Paused),
             limited.map(|until| Hold::Limited(crate::report::clock::local(until))),
         ];
-        Ok(holds.into_iter().flatten().next())
+        let limits = self.options.limits;
+        let crowding =
+            || limits.open_prs.and_then(|_| self.board.borrow().outlook().crowding(limits, Timestamp::now()));
+        Ok(holds.into_iter().flatten().next().or_else(crowding))
     }
 
     fn launch(&self, job: &Job) -> Result<()> {
@@ -270,6 +302,16 @@ impl Supervisor {
         loop {
             interrupt::unless(tokio::time::sleep(self.settings.poll_interval)).await?;
             self.read_source().await?;
+            self.update_tickets().await;
+        }
+    }
+
+    /// Each write would wait out an outage on its own, so they are tried only while Linear answers.
+    async fn update_tickets(&self) {
+        if self.outage.borrow().is_none() {
+            let mut tickets = self.tickets.lock().await;
+            let due = tickets.due(&self.board.borrow());
+            tickets.update(&self.repo, &self.settings, due).await;
         }
     }
 
@@ -289,7 +331,7 @@ impl Supervisor {
             Err(error) => Some(Problem::of(&error)),
         };
         interrupt::check()?;
-        self.outage.replace(problem.as_ref().map(|problem| text::line(&problem.message, 300)));
+        self.outage.replace(problem.clone());
         Ok(problem)
     }
 

@@ -19,8 +19,8 @@ pub trait Workers {
     /// Whether the run is being worked on: by `worker`, or by anyone else.
     fn is_busy(&self, run: &str, worker: Option<&str>) -> bool;
 
-    /// What the run's last worker came to.
-    fn upshot(&self, run: &str) -> Upshot;
+    /// What `worker`, the run's last, came to.
+    fn upshot(&self, run: &str, worker: &str) -> Upshot;
 
     fn cost_usd(&self, run: &str) -> Option<f64>;
 
@@ -34,7 +34,7 @@ pub trait Workers {
             _ if self.is_busy(run, worker.as_deref()) => None,
             // The last word may be an earlier worker's.
             None => Some(Upshot::Died),
-            Some(_) => Some(self.upshot(run)),
+            Some(worker) => Some(self.upshot(run, worker)),
         }
     }
 }
@@ -108,9 +108,11 @@ impl Workers for Local {
         self.live(run, worker).is_some()
     }
 
-    fn upshot(&self, run: &str) -> Upshot {
-        let recorded = Store::of(&self.repo, run).read().ok().flatten();
-        Upshot::of(recorded.as_ref(), self.crew.last_word(run))
+    fn upshot(&self, run: &str, worker: &str) -> Upshot {
+        let store = Store::of(&self.repo, run);
+        let upshot = Upshot::of(store.read().ok().flatten().as_ref(), self.crew.last_word(run));
+        let is_dismissed = store.dismissed().is_some_and(|it| serde_json::from_str(worker).ok() == Some(it));
+        if is_dismissed { upshot.dismissed() } else { upshot }
     }
 
     fn cost_usd(&self, run: &str) -> Option<f64> {

@@ -25,13 +25,14 @@ pub async fn github(repo: &Repo) -> Result<GitHub> {
 }
 
 /// What to do about the run's pull request now.
-pub async fn look(repo: &Repo, settings: &Settings, run: &Run, merge: bool) -> Result<Next> {
-    look_through(&github(repo).await?, settings, run, merge).await
-}
-
-/// Like [`look`], for one who looks often: `github` remembers who may write.
-pub async fn look_through(github: &GitHub, settings: &Settings, run: &Run, merge: bool) -> Result<Next> {
-    let seen = github.sight(number(run)?, &run.following.handled, &settings.follow_bots).await?;
+pub async fn look(repo: &Repo, github: &GitHub, settings: &Settings, run: &Run, merge: bool) -> Result<Next> {
+    let mut seen = github.sight(number(run)?, &run.following.handled, &settings.follow_bots).await?;
+    if seen.end.is_none() && seen.lacks_base() && run.following.pushed.contains(&seen.head) {
+        let base = repo.tip(repo.remote().await?.as_ref(), &run.base.branch).await?;
+        if repo.is_ancestor(&base, &seen.head).await? {
+            seen.overrule_base();
+        }
+    }
     Ok(run.follow(&seen, settings.max_follow_rounds.0, merge))
 }
 
@@ -58,8 +59,13 @@ pub async fn merge(github: &GitHub, store: &Store, run: &Run) -> Result<()> {
     store.append(&lease, |_| Ok(vec![Event::MergeAsked { commit }]))
 }
 
-pub fn record_end(store: &Store, end: PrEnd) -> Result<()> {
-    store.append(&store.lease()?, |run| {
-        Ok(Vec::from_iter((run.following.end.as_ref() != Some(&end)).then_some(Event::PrEnded { end })))
+/// Brings the ledger into line with a look at `run`. `None` is for a pull request that is open.
+pub fn record_end(store: &Store, run: &Run, end: Option<PrEnd>) -> Result<()> {
+    if run.following.end == end {
+        return Ok(());
+    }
+    store.append(&store.lease()?, |now| {
+        let is_news = now.following.end != end && number(now) == number(run);
+        Ok(Vec::from_iter(is_news.then(|| end.map_or(Event::PrReopened, |end| Event::PrEnded { end }))))
     })
 }

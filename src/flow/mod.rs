@@ -55,6 +55,7 @@ pub use local_merge::roll_back_abandoned;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
 pub use wishes::{edited_plan, rewind_by_hand};
+pub use writeback::Courier;
 
 use crate::model::{Outcome, Problem, Run, Step, Stop};
 use crate::report::{progress, verbs};

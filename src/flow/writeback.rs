@@ -6,14 +6,19 @@ use anyhow::Result;
 
 use super::driver::Driver;
 use super::preflight;
+use crate::config::Settings;
 use crate::model::writeback::Write;
-use crate::model::{Event, Problem};
+use crate::model::{Event, Problem, Run};
 use crate::process::{interrupt, secrets};
 use crate::report;
 use crate::source::linear::{Unsent, Writer, new_comment_id};
+use crate::store::Store;
 
-/// How long steps leave Linear alone after a failure, so that an outage does not delay each of them.
+/// How long Linear is left alone after a failure, so that an outage does not delay each step or look.
 const REST: Duration = Duration::from_secs(300);
+
+/// Writes to the ledger, for whoever has the run's lease.
+type Record<'a> = &'a dyn Fn(Event) -> Result<()>;
 
 impl Driver {
     pub(super) async fn update_ticket_before_step(&self) {
@@ -23,71 +28,104 @@ impl Driver {
     }
 
     pub(super) async fn update_ticket(&self) {
+        let (run, settings, record) = (self.run(), self.settings(), |event| self.record(event));
+        let sending = send_owed(&run, &settings, &record);
         // An interrupt cuts the wait short, unless it is the very news to be told.
         let sent = match interrupt::requested() {
-            true => self.send_owed().await,
-            false => interrupt::unless(self.send_owed()).await.unwrap_or(Ok(())),
+            true => sending.await,
+            false => interrupt::unless(sending).await.unwrap_or(Ok(())),
         };
         self.ticket_failed_at.set(sent.is_err().then(Instant::now));
         if let Err(error) = sent {
-            let run = self.run();
-            let when = if run.stop.is_some() { "when the same command is run again" } else { "later" };
-            tracing::warn!(
-                "{} is not up to date, and is tried {when}: {}",
-                run.identifier(),
-                Problem::of(&error)
+            warn(
+                &run,
+                if run.stop.is_some() { "when the same command is run again" } else { "later" },
+                &error,
             );
         }
     }
+}
 
-    /// A change that Linear refuses does not hold up the others. The error is the first one's.
-    async fn send_owed(&self) -> Result<()> {
-        let (run, settings) = (self.run(), self.settings());
-        let Some(id) = run.linear_id().filter(|_| settings.linear_update) else { return Ok(()) };
-        let owed = run.owed(report::ticket::comment(&run));
-        if owed.is_empty() {
-            return Ok(());
-        }
-        let Some(client) = preflight::linear(&settings)? else { return Ok(()) };
-        let (writer, mut result) = (Writer::new(client, id), Ok(()));
-        for write in owed {
-            let sent = self.send(&writer, write).await;
-            let is_hopeless =
-                |error: &anyhow::Error| error.downcast_ref::<Unsent>().is_none_or(|it| it.is_outage);
-            if sent.as_ref().is_err_and(is_hopeless) {
-                return result.and(sent);
-            }
-            result = result.and(sent);
-        }
-        result
-    }
+/// Sends what one run owes between its starts: the end of its pull request, and what an outage held up.
+#[derive(Default)]
+pub struct Courier {
+    failed_at: Option<Instant>,
+}
 
-    async fn send(&self, writer: &Writer, write: Write) -> Result<()> {
-        match &write {
-            Write::Move { stage } => writer.advance(*stage).await?,
-            Write::Attach { url } => {
-                writer.attach(url, &secrets::mask(&format!("Pull request: {}", self.run().title()))).await?
-            }
-            Write::Comment { body } => self.send_comment(writer, body).await?,
+impl Courier {
+    /// Says whether nothing is owed any more. A run that has a driver is left to that.
+    pub async fn deliver(&mut self, store: &Store, settings: &Settings) -> bool {
+        let owing = || store.read().ok()?.filter(|run| !owed(run, settings).is_empty());
+        if !settings.linear_update || owing().is_none() {
+            return true;
         }
-        self.record(Event::TicketWritten { write })
+        if self.failed_at.is_some_and(|at| at.elapsed() <= REST) {
+            return false;
+        }
+        // The run is read again, as a start may have come and gone before the lease was taken.
+        let Ok(lease) = store.lease() else { return false };
+        let Some(run) = owing() else { return true };
+        let record = |event| store.append(&lease, |_| Ok(vec![event]));
+        let Ok(sent) = interrupt::unless(send_owed(&run, settings, &record)).await else { return false };
+        self.failed_at = sent.is_err().then(Instant::now);
+        sent.inspect_err(|error| warn(&run, "later, or by the same command", error)).is_ok()
     }
+}
 
-    async fn send_comment(&self, writer: &Writer, body: &str) -> Result<()> {
-        let written = self.run().written.clone();
-        match written.comment_id {
-            Some(id) if written.comment_exists => {
-                self.record_all(written.comment.map(|_| Event::CommentBegun { id: id.clone() }))?;
-                if writer.edit_comment(&id, body).await? {
-                    return Ok(());
-                }
-                // A person deleted it, and Linear may not take its id again.
-            }
-            Some(id) => return Ok(writer.add_comment(&id, body).await?),
-            None => {}
+fn warn(run: &Run, when: &str, error: &anyhow::Error) {
+    tracing::warn!("{} is not up to date, and is tried {when}: {}", run.identifier(), Problem::of(error));
+}
+
+fn owed(run: &Run, settings: &Settings) -> Vec<Write> {
+    let is_wanted = settings.linear_update && run.linear_id().is_some();
+    if is_wanted { run.owed(report::ticket::comment(run)) } else { Vec::new() }
+}
+
+/// A change that Linear refuses does not hold up the others. The error is the first one's.
+async fn send_owed(run: &Run, settings: &Settings, record: Record<'_>) -> Result<()> {
+    let owed = owed(run, settings);
+    let Some(id) = run.linear_id().filter(|_| !owed.is_empty()) else { return Ok(()) };
+    let Some(client) = preflight::linear(settings)? else { return Ok(()) };
+    let (writer, mut result) = (Writer::new(client, id), Ok(()));
+    for write in owed {
+        let sent = send(run, &writer, write, record).await;
+        let is_hopeless =
+            |error: &anyhow::Error| error.downcast_ref::<Unsent>().is_none_or(|it| it.is_outage);
+        if sent.as_ref().is_err_and(is_hopeless) {
+            return result.and(sent);
         }
-        let id = new_comment_id()?;
-        self.record(Event::CommentBegun { id: id.clone() })?;
-        Ok(writer.add_comment(&id, body).await?)
+        result = result.and(sent);
     }
+    result
+}
+
+async fn send(run: &Run, writer: &Writer, write: Write, record: Record<'_>) -> Result<()> {
+    match &write {
+        Write::Move { stage } => writer.advance(*stage).await?,
+        Write::Attach { url } => {
+            writer.attach(url, &secrets::mask(&format!("Pull request: {}", run.title()))).await?
+        }
+        Write::Comment { body } => send_comment(run, writer, body, record).await?,
+    }
+    record(Event::TicketWritten { write })
+}
+
+async fn send_comment(run: &Run, writer: &Writer, body: &str, record: Record<'_>) -> Result<()> {
+    let written = &run.written;
+    match &written.comment_id {
+        Some(id) if written.comment_exists => {
+            if written.comment.is_some() {
+                record(Event::CommentBegun { id: id.clone() })?;
+            }
+            if writer.edit_comment(id, body).await? {
+                return Ok(());
+            }
+            // A person deleted it, and Linear may not take its id again.
+        }
+        Some(id) => return Ok(writer.add_comment(id, body).await?),
+        None => {}
+    }
+    let id = new_comment_id()?;
+    record(Event::CommentBegun { id: id.clone() })?;
+    Ok(writer.add_comment(&id, body).await?)
 }

@@ -235,6 +235,8 @@ pub enum Event {
     PrEnded {
         end: PrEnd,
     },
+    /// The pull request that was closed is open again.
+    PrReopened,
     /// The ticket's comment is about to be sent under this id.
     CommentBegun {
         id: String,

@@ -151,6 +151,7 @@ impl Run {
             Event::RoundFixed { unmerged, needs_review } => self.close_fixing(unmerged, needs_review),
             Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),
             Event::PrEnded { end } => self.end_following(end),
+            Event::PrReopened => self.following.end = None,
             Event::PushSeen { commit } => self.following.shared = commit,
             Event::Delivered { delivery } => {
                 self.close_round(&delivery);

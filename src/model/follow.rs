@@ -75,6 +75,29 @@ pub enum Next {
     Merge,
 }
 
+impl Sighting {
+    pub fn lacks_base(&self) -> bool {
+        self.conflicts || self.is_behind
+    }
+
+    /// The head has the base's tip, so GitHub's word is still that of an earlier commit. A round on it would
+    /// use up the head's one reaction to the base, and change nothing.
+    pub fn overrule_base(&mut self) {
+        (self.conflicts, self.is_behind) = (false, false);
+        self.obstacle = self.obstacle.or(Some("GitHub has yet to see that the base is merged in"));
+    }
+}
+
+impl Next {
+    pub fn end(&self) -> Option<PrEnd> {
+        match self {
+            Self::Merged { commit } => Some(PrEnd::Merged { commit: commit.clone() }),
+            Self::Closed => Some(PrEnd::Closed),
+            _ => None,
+        }
+    }
+}
+
 impl Reaction {
     /// It is more than a person's commits to gate, and so is counted and gets a reply.
     pub fn needs_work(&self) -> bool {

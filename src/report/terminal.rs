@@ -80,6 +80,18 @@ fn fitted(text: &str, terminal: &Term) -> String {
     terminal.size_checked().map_or(text.into(), |(_, columns)| wrap(text, columns.into()))
 }
 
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// That of the terminal that shows the answer. A pipe has none.
+pub fn answer_size() -> Option<Size> {
+    let (rows, columns) = console::Term::stdout().size_checked()?;
+    Some(Size { rows: rows.into(), columns: columns.into() })
+}
+
 /// Makes room for an answer that replaces the last: by clearing a terminal, or with an empty line.
 pub fn new_screen() {
     let mut stdout = std::io::stdout();

@@ -1,16 +1,23 @@
 //! The one comment that a run keeps on its ticket. It holds no time or cost, so it changes only with the outcome.
 
 use super::inert::{block, code, prose};
+use crate::model::follow::PrEnd;
 use crate::model::{Action, Delivery, Outcome, Run, Stop, text};
 use crate::process::secrets;
 
 pub fn comment(run: &Run) -> String {
     let (branch, finished) = (code(&run.branch, 200), run.delivery.as_ref().filter(|_| run.next().is_none()));
-    let news = match (finished, &run.stop, &run.pause) {
-        (Some(delivery), ..) => delivered(run, delivery),
-        (None, Some(stop), _) => stopped(run, stop),
-        (None, None, Some(pause)) => format!("is waiting: {}.", prose(&pause.reason, 400)),
-        (None, None, None) => format!("is working on this, on the branch {branch}."),
+    // A round that was cut off is of no account once its pull request has ended.
+    let end = run.following.end.as_ref().filter(|_| finished.is_some() || run.following.round.is_some());
+    let news = match (end, finished, &run.stop, &run.pause) {
+        (Some(PrEnd::Merged { .. }), ..) => {
+            format!("has finished: its pull request is merged into {}.", code(&run.base.branch, 200))
+        }
+        (Some(PrEnd::Closed), ..) => "has stopped: its pull request was closed without a merge.".into(),
+        (_, Some(delivery), ..) => delivered(run, delivery),
+        (.., Some(stop), _) => stopped(run, stop),
+        (.., Some(pause)) => format!("is waiting: {}.", prose(&pause.reason, 400)),
+        _ => format!("is working on this, on the branch {branch}."),
     };
     let link = run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref());
     let link = link.map(|url| format!("\n\nPull request: {url}")).unwrap_or_default();

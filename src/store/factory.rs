@@ -10,8 +10,10 @@ use rusqlite::{Connection, Row, TransactionBehavior, params};
 use crate::model::Problem;
 use crate::model::factory::{Board, Item, Job};
 
-const VERSION: u32 = 1;
-const SCHEMA: &str = "
+/// Each makes the next version out of the one before.
+const SCHEMA: [&str; 2] = [FIRST, "ALTER TABLE factory ADD COLUMN command TEXT"];
+const VERSION: u32 = SCHEMA.len() as u32;
+const FIRST: &str = "
     CREATE TABLE factory (
         source TEXT NOT NULL, title TEXT NOT NULL, paused INTEGER NOT NULL, stopping INTEGER NOT NULL, hold TEXT);
     INSERT INTO factory VALUES ('', '', 0, 0, NULL);
@@ -37,6 +39,8 @@ pub struct Header {
     pub is_stopping: bool,
     /// Why the supervisor starts nothing.
     pub hold: Option<String>,
+    /// That of its last start.
+    pub command: Option<String>,
 }
 
 impl Database {
@@ -51,11 +55,11 @@ impl Database {
             connection.busy_timeout(Duration::from_secs(30))?;
             let version =
                 |of: &Connection| of.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-            if version(&connection)? == 0 {
+            if version(&connection)? < VERSION {
                 let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                if version(&change)? == 0 {
-                    change.execute_batch(SCHEMA)?;
-                    change.pragma_update(None, "user_version", VERSION)?;
+                for (step, reached) in SCHEMA.iter().zip(1..=VERSION).skip(version(&change)? as usize) {
+                    change.execute_batch(step)?;
+                    change.pragma_update(None, "user_version", reached)?;
                 }
                 change.commit()?;
             }
@@ -75,15 +79,19 @@ impl Database {
 
     pub fn header(&self) -> Result<Header> {
         self.with(|db| {
-            db.query_row("SELECT source, title, paused, stopping, hold FROM factory", [], |row| {
-                let (source, title, is_paused, is_stopping, hold) = row.try_into()?;
-                Ok(Header { source, title, is_paused, is_stopping, hold })
+            db.query_row("SELECT source, title, paused, stopping, hold, command FROM factory", [], |row| {
+                let (source, title, is_paused, is_stopping, hold, command) = row.try_into()?;
+                Ok(Header { source, title, is_paused, is_stopping, hold, command })
             })
         })
     }
 
     pub fn set_names(&self, source: &str, title: &str) -> Result<()> {
         self.with(|db| db.execute("UPDATE factory SET source = ?, title = ?", [source, title]).map(drop))
+    }
+
+    pub fn set_command(&self, command: &str) -> Result<()> {
+        self.with(|db| db.execute("UPDATE factory SET command = ?", [command]).map(drop))
     }
 
     pub fn set_paused(&self, is_paused: bool) -> Result<()> {
@@ -233,10 +241,24 @@ mod tests {
     }
 
     #[test]
+    fn an_earlier_database_is_brought_up_to_date() {
+        let folder = tempfile::tempdir().unwrap();
+        let first = format!("{FIRST} UPDATE factory SET title = 'Sums'; PRAGMA user_version = 1;");
+        Connection::open(Database::path(folder.path())).unwrap().execute_batch(&first).unwrap();
+        Database::open(folder.path()).unwrap().set_command("go").unwrap();
+        let header = Database::open(folder.path()).unwrap().header().unwrap();
+        assert_eq!((header.title.as_str(), header.command.as_deref()), ("Sums", Some("go")));
+    }
+
+    #[test]
     fn a_later_or_damaged_database_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let refusal = || Database::open(folder.path()).err().unwrap().to_string();
-        Database::open(folder.path()).unwrap().connection.pragma_update(None, "user_version", 2).unwrap();
+        Database::open(folder.path())
+            .unwrap()
+            .connection
+            .pragma_update(None, "user_version", VERSION + 1)
+            .unwrap();
         assert!(refusal().contains("a later autopilot"));
         std::fs::write(Database::path(folder.path()), "text ".repeat(200)).unwrap();
         assert!(refusal().contains("not a database"));

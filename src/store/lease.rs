@@ -50,6 +50,16 @@ impl Store {
         let holder = self.holder().map_or(String::new(), |holder| format!(" as process {}", holder.pid));
         Problem::new(Kind::Refused, format!("{name} is already running{holder}"))
             .hint(format!("follow it with `autopilot logs -f --name {name}`"))
+            .transient()
+    }
+
+    /// Notes that a person has asked `driver` to stop, so that a factory does not start the run again.
+    pub fn dismiss(&self, driver: Identity) -> Result<()> {
+        super::replace(&self.folder.join("dismissed"), serde_json::to_vec(&driver)?)
+    }
+
+    pub fn dismissed(&self) -> Option<Identity> {
+        serde_json::from_slice(&std::fs::read(self.folder.join("dismissed")).ok()?).ok()
     }
 }
 

@@ -145,6 +145,7 @@ fn a_failure_stops_only_its_dependants_and_a_retry_starts_from_later_blockers() 
     assert_eq!(worked(&w), "a c");
 
     w.run("factory retry c").exits(3);
+    w.run("factory retry b").exits(3).says("waits for a (failed)");
     w.run("factory retry plans z").exits(2).says("these have failed: a");
     w.sh("sed -i.old 's/none/c/' plans/a.md");
     w.run("factory retry A").exits(0);

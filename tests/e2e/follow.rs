@@ -1,6 +1,7 @@
 //! `follow`, with the real gh against the mock: what it reacts to, and how often.
 
 mod merging;
+mod tickets;
 mod troubles;
 
 use crate::harness::mocks::github::{self, GitHub, Place, READER, Trouble, USER, WRITER};
@@ -118,6 +119,25 @@ fn a_conflict_with_the_base_is_resolved_and_reviewed() {
     assert_eq!(roles(&w), "fixer final-review");
     w.remote(&format!("merge-base --is-ancestor main {BRANCH}"));
     has(&hub.replies(1).concat(), "The base is merged in");
+
+    // GitHub's late word costs no round, so a real conflict of the same head still gets one.
+    hub.state().still_conflicts = true;
+    hub.check(1, "test", "SUCCESS", "");
+    once_merging(&w).exits(0).says("has yet to see");
+    assert_eq!(hub.replies(1).len(), 1);
+    w.teammate_pushes("echo '# theirs again' > feat_1.sh");
+    w.delivered(once(&w), &[]);
+    w.remote(&format!("merge-base --is-ancestor main {BRANCH}"));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_round_needs_neither_the_worktree_nor_the_local_branch() {
+    let (w, hub) = delivered();
+    w.sh(&format!("git worktree remove --force {} && git branch -D {BRANCH}", w.status()["worktree"]));
+    asks(&hub, "Make it faster");
+    w.delivered(once(&w), &["feat_1.sh", "fixes.txt"]);
+    assert_eq!(roles(&w), "fixer final-review");
 }
 
 #[test]

@@ -22,6 +22,9 @@ pub enum State {
     Done,
 }
 
+/// What is said of a job that waits only for a worker.
+pub const READY: &str = "ready";
+
 pub struct Row<'a> {
     pub job: &'a Job,
     pub state: State,
@@ -50,6 +53,22 @@ pub enum Hold {
     Paused,
     #[strum(to_string = "the agent is at its usage limit until {0}")]
     Limited(String),
+    #[strum(to_string = "--max-open-prs is reached, with {0} open or on the way")]
+    Crowded(usize),
+    /// The source cannot be read, and waiting will not mend that.
+    #[strum(to_string = "{why}")]
+    Unreadable { why: String, hint: Option<String> },
+}
+
+impl Hold {
+    /// For one that ends a factory.
+    pub fn remedy(&self) -> Option<&str> {
+        match self {
+            Self::Spent { .. } => Some("start it again with a higher --max-cost"),
+            Self::Unreadable { hint, .. } => Some(hint.as_deref().unwrap_or("put that right")),
+            _ => None,
+        }
+    }
 }
 
 pub struct Outlook<'a> {
@@ -121,11 +140,17 @@ impl<'a> Outlook<'a> {
         starts
     }
 
+    /// Whether the cap on pull requests is all that keeps a job from starting.
+    pub fn crowding(&self, limits: Limits, now: Timestamp) -> Option<Hold> {
+        let (cap, starts) = (limits.open_prs?, |limits| !self.starts(limits, now).is_empty());
+        (!starts(limits) && starts(Limits { open_prs: None, ..limits })).then_some(Hold::Crowded(cap))
+    }
+
     /// Whether the supervisor has to stay.
     pub fn can_move(&self, hold: Option<&Hold>) -> bool {
         match hold {
             Some(Hold::Outage(_)) => true,
-            Some(Hold::Spent { .. }) => {
+            Some(Hold::Spent { .. } | Hold::Unreadable { .. }) => {
                 self.rows().iter().any(|row| matches!(row.state, State::Running | State::InReview))
             }
             _ => self.rows().iter().any(Row::can_move),
@@ -172,7 +197,7 @@ impl<'a> Outlook<'a> {
                 _ if job.is_followed() => (State::InReview, note),
                 _ => match cycles.iter().find(|cycle| cycle.contains(&job.item.ticket.as_str())) {
                     Some(cycle) => (State::Waiting, Some(format!("in a cycle: {}", round(cycle)))),
-                    None => (State::Waiting, awaited(&blockers).or(note)),
+                    None => (State::Waiting, awaited(&blockers).or(note).or(Some(READY.into()))),
                 },
             };
             Row { job, state, blockers, why, is_stuck: state == State::Waiting && !movable.contains(&at) }
@@ -186,6 +211,19 @@ impl Row<'_> {
     /// Whether the factory has to stay for it.
     pub fn can_move(&self) -> bool {
         matches!(self.state, State::Running | State::InReview | State::Waiting) && !self.is_stuck
+    }
+
+    /// Why another try would change nothing.
+    pub fn bars_retry(&self) -> Option<String> {
+        let (work, why) = (&self.job.work, self.why.as_deref().unwrap_or_default());
+        match self.state {
+            State::Running | State::Done => Some(format!("it is {}", self.state)),
+            _ if self.job.is_withdrawn() => Some(why.into()),
+            State::Waiting if work.run.is_none() && !work.is_wanted => {
+                Some(format!("it has not had its first try ({why})"))
+            }
+            _ => None,
+        }
     }
 }
 

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::model::follow::Next;
-use crate::model::{Action, Problem};
+use crate::model::{Action, Kind, Problem};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 const PAUSE: SignedDuration = SignedDuration::from_secs(30);
@@ -102,6 +102,8 @@ fn begun_work_goes_first_and_open_pull_requests_hold_back_new_work() {
     assert_eq!(starts(&board, 3, None), ["b", "c", "a"]);
     work(&mut board, "d").end(Upshot::Proposed { url: "u".into() }, NOW, PAUSE);
     assert_eq!(starts(&board, 3, Some(2)), ["b"]);
+    let crowding = |workers, cap| board.outlook().crowding(Limits { workers, open_prs: Some(cap) }, NOW);
+    assert_eq!([crowding(3, 1), crowding(3, 2), crowding(0, 1)], [Some(Hold::Crowded(1)), None, None]);
     work(&mut board, "d").see(Next::React(Default::default()));
     assert_eq!(starts(&board, 3, Some(1)), ["d"]);
     assert_eq!(starts(&board, 2, None), ["d", "b"]);
@@ -133,7 +135,30 @@ fn a_closed_pull_request_fails_its_job_and_a_retry_delivers_again() {
     work.see(Next::Closed);
     assert_eq!(work.progress, Progress::Failed);
     work.retry();
-    assert_eq!((work.progress, work.errand), (Progress::Open, Errand::Reopen));
+    assert_eq!((&work.progress, work.errand), (&Progress::Open, Errand::Reopen));
+    work.end(Upshot::Failed("the push was refused".into()), NOW, PAUSE);
+    work.see(Next::Closed);
+    assert_eq!(work.note.as_deref(), Some("the push was refused"));
+}
+
+#[test]
+fn a_refusal_is_waited_out_only_if_it_may_pass() {
+    let refusal = Problem::new(Kind::Refused, "no");
+    let upshot = |problem| Upshot::of(None, Some(LastWord { problem: Some(problem) }));
+    assert_eq!(upshot(refusal.clone().transient()), Upshot::Delayed("no".into()));
+    assert_eq!(upshot(refusal), Upshot::Failed("no".into()));
+}
+
+#[test]
+fn a_fix_that_a_person_stopped_awaits_a_retry_or_the_end_of_its_pull_request() {
+    let mut board = board(vec![item("a", Stage::Open, &[])], vec![]);
+    work(&mut board, "a").end(Upshot::Proposed { url: "u".into() }.dismissed(), NOW, PAUSE);
+    work(&mut board, "a").see(Next::React(Default::default()));
+    assert_eq!(starts(&board, 9, None), ["a"]);
+    work(&mut board, "a").end(Upshot::Interrupted.dismissed(), NOW, PAUSE);
+    assert!(starts(&board, 9, None).is_empty() && board.0["a"].awaits_end());
+    work(&mut board, "a").retry();
+    assert_eq!((starts(&board, 9, None).len(), board.0["a"].work.errand), (1, Errand::Run));
 }
 
 #[test]

@@ -73,10 +73,18 @@ pub struct LastWord {
 /// What a worker came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Upshot {
-    Merged { commit: String },
-    Proposed { url: String },
-    Held { commit: String },
+    Merged {
+        commit: String,
+    },
+    Proposed {
+        url: String,
+    },
+    Held {
+        commit: String,
+    },
     Interrupted,
+    /// A person stopped this one run.
+    Dismissed,
     Died,
     Delayed(String),
     Failed(String),
@@ -90,10 +98,16 @@ impl Upshot {
         let said = text::line(&problem.message, 400);
         match problem.kind {
             Kind::Interrupted => Self::Interrupted,
-            // Another process had the run's lease.
-            Kind::Refused => Self::Delayed(said),
             _ if problem.is_transient => Self::Delayed(said),
             _ => Self::Failed(said),
+        }
+    }
+
+    /// The same, for a worker that a person had asked to stop.
+    pub fn dismissed(self) -> Self {
+        match self {
+            Self::Merged { .. } | Self::Proposed { .. } | Self::Held { .. } => self,
+            _ => Self::Dismissed,
         }
     }
 
@@ -115,6 +129,8 @@ impl Work {
     /// `pause` is the first of the delays, which double.
     pub fn end(&mut self, upshot: Upshot, now: Timestamp, pause: SignedDuration) {
         let earlier = self.clone();
+        // `follow` would take a round that was stopped from outside for one that was given up.
+        let resumed = if earlier.errand == Errand::Fix { Errand::Run } else { earlier.errand };
         (self.errand, self.note, self.not_before) = (Errand::Run, None, None);
         (self.delays, self.deaths) = (0, 0);
         self.progress = match upshot {
@@ -133,9 +149,12 @@ impl Work {
                     (earlier.errand, earlier.deaths + u32::from(upshot == Upshot::Died));
                 Progress::Open
             }
+            Upshot::Dismissed => {
+                (self.errand, self.note) = (resumed, Some("it was stopped with `autopilot stop`".into()));
+                Progress::Failed
+            }
             Upshot::Delayed(why) => {
-                // `follow` would take a round that a cap has stopped for one that was given up.
-                self.errand = if earlier.errand == Errand::Fix { Errand::Run } else { earlier.errand };
+                self.errand = resumed;
                 self.delay(why, earlier.delays, now, pause);
                 Progress::Open
             }
@@ -160,6 +179,8 @@ impl Work {
     pub fn see(&mut self, next: Next) {
         match next {
             Next::Merged { commit } => (self.progress, self.note) = (Progress::Landed { commit }, None),
+            // The note may say why no new one could be opened.
+            Next::Closed if self.progress == Progress::Failed && self.errand == Errand::Reopen => {}
             Next::Closed => {
                 (self.progress, self.errand) = (Progress::Failed, Errand::Reopen);
                 self.note = Some("its pull request was closed without a merge".into());

@@ -102,3 +102,63 @@ fn runs_are_verified_unless_that_is_turned_off() {
     w.reached("master");
     factory.signal(Signal::SIGINT).wait().exits(130);
 }
+
+#[test]
+fn the_command_to_go_on_keeps_the_terms_of_the_last_start() {
+    let w = with_plans(&[("a", "none"), ("b", "none")]);
+    w.run(&start("plans", "--action hold --max-workers 1 --max-cost 0.75")).exits(3);
+    let said = w.run("factory resume").exits(0).out;
+    let (_, command) = said.split_once("To go on: autopilot ").unwrap();
+    w.run_in(w.repo.join("plans"), command).exits(3).says("of the cap of $0.75");
+    w.run(&command.replace("0.75", "9")).exits(0);
+    assert_eq!((states(&w), w.prs().len(), w.all_calls().len()), ("a:done b:done".into(), 0, 6));
+}
+
+#[test]
+fn a_run_that_a_person_stops_stays_stopped_until_a_retry() {
+    let w = with_plans(&[("a", "none"), ("b", "none")]);
+    w.script("worker", &["hang", WORK]);
+    let start = start("plans", "--action merge --max-workers 1");
+    let factory = w.spawn(&start);
+    w.reached("hanging");
+    w.run("stop --now --name a").exits(0);
+    factory.wait().exits(3).says("stopped with `autopilot stop`");
+    assert_eq!(states(&w), "a:failed b:done");
+    w.run("factory retry a").exits(0);
+    w.run(&start).exits(0);
+}
+
+#[test]
+fn a_failure_that_no_supervisor_has_seen_can_be_retried() {
+    let w = with_plans(&[("a", "none")]);
+    w.set("TASK_ATTEMPTS", 1).script("worker", &["reach working; await go", WORK]);
+    let start = start("plans", "--action merge");
+    let factory = w.spawn(&start);
+    w.reached("working");
+    // Without the worker's identity on record, its end would be taken for a death.
+    wait_for("the launch to be recorded", || {
+        let path = std::fs::read_dir(w.repo.join(".git/autopilot/factories")).ok()?.next()?.ok()?.path();
+        let jobs = rusqlite::Connection::open(path.join("factory.db")).ok()?;
+        jobs.query_row("SELECT 1 FROM jobs WHERE work LIKE '%pid%'", [], |_| Ok(())).ok()
+    });
+    factory.signal(Signal::SIGKILL).wait();
+    w.write(w.root.join("go"), "");
+    reaches(&w, "a:failed");
+    w.run("factory retry a").exits(0);
+    assert_eq!(states(&w), "a:waiting");
+    w.run(&start).exits(0);
+}
+
+#[test]
+fn a_project_that_cannot_be_read_any_more_ends_the_factory() {
+    let w = with_plans(&[("a", "none"), ("b", "a")]);
+    w.script("worker", &[&format!("reach working; await go; {WORK}")]);
+    let factory = w.spawn(&start("plans", "--action merge"));
+    w.reached("working");
+    w.write("plans/bad.json", "{");
+    wait_for("the hold", || status(&w)["hold"].as_str().map(|hold| has(hold, "bad.json")));
+    w.write(w.root.join("go"), "");
+    let ended = factory.wait().exits(3);
+    has(ended.err.split_once("nothing more can move").unwrap().1, "bad.json");
+    assert_eq!(states(&w), "a:done b:waiting");
+}

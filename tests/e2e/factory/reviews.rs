@@ -1,6 +1,9 @@
 //! A factory follows its pull requests, with the real gh against the mock.
 
+use wiremock::{Request, Respond};
+
 use super::*;
+use crate::harness::mocks::board::{self, Board};
 use crate::harness::mocks::github::{self, Trouble};
 
 #[test]
@@ -21,6 +24,7 @@ fn a_pull_request_is_followed_and_only_its_merge_releases() {
     wait_for("the reply", || (hub.replies(1).len() == 1).then_some(()));
     has(&w.calls("fixer")[0].prompt, "add.sh is untidy");
     reaches(&w, "ENG-1:in-review ENG-2:waiting ENG-3:waiting");
+    wait_for("the hold", || status(&w)["hold"].as_str().map(|hold| has(hold, "--max-open-prs")));
     polled(&project);
     assert_eq!((worked(&w), w.calls("fixer").len()), ("eng-1".into(), 1));
 
@@ -30,7 +34,7 @@ fn a_pull_request_is_followed_and_only_its_merge_releases() {
     hub.set_status(2, "CLOSED");
     reaches(&w, "ENG-1:done ENG-2:failed ENG-3:in-review");
     hub.merge(3);
-    factory.wait().exits(3).says("closed without a merge");
+    factory.wait().exits(3).says("closed without a merge").says("hint: reopen http");
 
     w.run("factory retry ENG-2").exits(0);
     let factory = w.spawn(&start(URL, ""));
@@ -68,4 +72,34 @@ fn an_outage_of_github_fails_no_job_and_a_merge_counts_once_the_base_shows_it() 
     reaches(&w, "a:done b:in-review");
     hub.merge(2);
     factory.wait().exits(0);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_ticket_is_kept_up_to_date_after_its_worker_has_gone() {
+    let (w, project, board) = (world(), Project::default(), Board::default());
+    let (tickets, card) = (project.clone(), board.clone());
+    let server = Server::start(move |request: &Request| {
+        card.reply(&request.body_json().unwrap()).unwrap_or_else(|| tickets.respond(request))
+    });
+    w.env("LINEAR_API_URL", format!("{}/graphql", server.url())).env("LINEAR_API_KEY", linear::KEY);
+    let hub = github::serve(&w);
+    project.add("unstarted", &[]);
+    board.card().trouble = Some(board::Trouble::Down);
+    let first = w.set("LINEAR_UPDATE", "on").spawn(&start(URL, ""));
+    reaches(&w, "ENG-1:in-review");
+    first.signal(Signal::SIGINT).wait().exits(130);
+
+    board.card().trouble = None;
+    let second = w.spawn(&start(URL, ""));
+    wait_for("the comment", || (!board.card().comments.is_empty()).then_some(()));
+    assert_eq!(board.card().states, ["In Review"]);
+    second.signal(Signal::SIGINT).wait().exits(130);
+
+    // As Linear's own link to GitHub would, before the factory has looked.
+    hub.merge(1);
+    project.change(1, |it| it.state = "completed");
+    w.run(&start(URL, "")).exits(0);
+    has(&board.comment(), "is merged into");
+    assert_eq!((&job(&w, "ENG-1")["reason"], worked(&w).as_str()), (&"merged".into(), "eng-1"));
 }

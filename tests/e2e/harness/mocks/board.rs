@@ -56,7 +56,7 @@ impl Board {
     }
 
     /// `None` for a request that only reads the ticket's text.
-    pub(super) fn reply(&self, request: &Value) -> Option<ResponseTemplate> {
+    pub fn reply(&self, request: &Value) -> Option<ResponseTemplate> {
         let fields = ["states(", "issueUpdate(", "attachmentCreate(", "commentCreate(", "commentUpdate("];
         let field = fields.into_iter().find(|field| request["query"].as_str().unwrap().contains(field))?;
         let given = |name: &str| request["variables"][name].as_str().unwrap().to_owned();

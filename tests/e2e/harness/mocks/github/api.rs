@@ -128,8 +128,10 @@ fn pull_request(state: &State, pr: usize) -> Value {
     checks.extend(state.usual_check.filter(|_| checks.is_empty()).map(|result| check(9999, "usual", result)));
     let rollup = (!checks.is_empty()).then(|| json!({"contexts": page(checks)}));
     let commits = page(vec![json!({"commit": {"oid": head, "statusCheckRollup": rollup}})]);
-    let (mergeable, status) =
-        state.merged_tree(pr).map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", "CLEAN"));
+    let (mergeable, status) = state
+        .merged_tree(pr)
+        .filter(|_| !state.still_conflicts)
+        .map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", "CLEAN"));
     let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
     json!({
         "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),

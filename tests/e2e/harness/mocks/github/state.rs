@@ -9,6 +9,8 @@ pub struct State {
     pub trouble: Option<Trouble>,
     /// A merge that is asked for is only queued.
     pub has_merge_queue: bool,
+    /// It says that there is a conflict, whatever was pushed since.
+    pub still_conflicts: bool,
     /// The result of one check on every commit that has none of its own.
     pub usual_check: Option<&'static str>,
     pub(super) checks: Vec<Check>,

@@ -1,13 +1,15 @@
 //! A factory as a table, as JSON, as a graph, and as lines while it runs.
 
+mod layout;
+
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::table::aligned;
-use super::terminal::{self, Tone};
-use crate::model::factory::{Board, Job, Row, State, round};
+use super::terminal::{self, Size, Tone};
+use crate::model::factory::{Board, Errand, Hold, Job, READY, Row, State, round};
 use crate::model::text;
 use crate::store::factory::Header;
 
@@ -40,8 +42,26 @@ impl Status {
         })
     }
 
-    pub fn table(&self) -> String {
-        let supervisor = match (self.supervisor, &self.header.hold) {
+    /// What starts it again.
+    pub fn command(&self) -> String {
+        let plain = || format!("autopilot factory start {}", shell_words::quote(&self.header.source));
+        self.header.command.clone().unwrap_or_else(plain)
+    }
+
+    pub fn table(&self, width: Option<usize>) -> String {
+        format!("{}\n{}", self.list(width), self.supervision(width))
+    }
+
+    /// The table, less its last rows where it would scroll its first, the running jobs, off the screen.
+    pub fn screenful(&self, size: Option<Size>) -> String {
+        let Some(Size { rows, columns }) = size else { return self.table(None) };
+        let foot = self.supervision(Some(columns));
+        let room = rows.saturating_sub(foot.lines().count() + 2);
+        format!("{}\n{foot}", layout::first_lines(&self.list(Some(columns)), room))
+    }
+
+    fn supervision(&self, width: Option<usize>) -> String {
+        let supervisor: String = match (self.supervisor, &self.header.hold) {
             (Some(pid), Some(hold)) => format!("Process {pid} supervises it, and starts nothing: {hold}."),
             (Some(pid), None) if self.header.is_paused => {
                 format!("Process {pid} supervises it, and is paused.")
@@ -52,12 +72,12 @@ impl Status {
             }
             (None, _) => "No supervisor is running.".into(),
         };
-        format!("{}\n{supervisor}\n", self.list())
+        layout::paragraph(&supervisor, width)
     }
 
     /// The jobs by state, and those that wait in the order in which they would start.
-    pub fn list(&self) -> String {
-        list(&self.header, &self.board)
+    pub fn list(&self, width: Option<usize>) -> String {
+        list(&self.header, &self.board, width)
     }
 
     /// An arrow leads from a blocker to what it blocks.
@@ -105,7 +125,7 @@ fn cost(board: &Board) -> f64 {
     (board.0.values().fold(0.0, |sum, job| sum + job.work.cost_usd) * 1e6).round() / 1e6
 }
 
-fn list(header: &Header, board: &Board) -> String {
+fn list(header: &Header, board: &Board, width: Option<usize>) -> String {
     let outlook = board.outlook();
     let (order, mut rows) = (outlook.order(), outlook.rows());
     let turns: HashMap<&str, usize> =
@@ -124,7 +144,7 @@ fn list(header: &Header, board: &Board) -> String {
         let work = &row.job.work;
         let pr = work.pr.as_ref().and_then(|url| url.rsplit('/').next()).map(|number| format!("#{number}"));
         let usd = (work.cost_usd > 0.0).then(|| format!("${:.2}", work.cost_usd));
-        let (title, why) = (text::line(&row.job.item.title, 32), row.why.clone().unwrap_or_default());
+        let (title, why) = (row.job.item.title.clone(), row.why.clone().unwrap_or_default());
         [
             row.state.to_string(),
             row.job.item.ticket.clone(),
@@ -137,10 +157,14 @@ fn list(header: &Header, board: &Board) -> String {
     let heading = ["STATE", "JOB", "TITLE", "PR", "COST", "DETAIL"].map(String::from);
     let table = match rows.is_empty() {
         true => String::new(),
-        false => format!("\n{}", aligned([heading].into_iter().chain(rows.iter().map(cells)))),
+        false => format!(
+            "\n{}",
+            layout::table([heading].into_iter().chain(rows.iter().map(cells)).collect(), width)
+        ),
     };
     let title = text::line(if header.title.is_empty() { &header.source } else { &header.title }, 200);
-    format!("{title}: {}\n{table}", if tallies.is_empty() { "no jobs".into() } else { tallies.join(", ") })
+    let tallies = if tallies.is_empty() { "no jobs".into() } else { tallies.join(", ") };
+    layout::paragraph(&format!("{title}: {tallies}"), width) + &table
 }
 
 /// Tells what has changed since it last spoke.
@@ -153,7 +177,7 @@ pub struct Narrator {
 
 impl Narrator {
     pub fn introduce(&mut self, header: &Header, board: &Board) {
-        terminal::show(&list(header, board));
+        terminal::show(&list(header, board, terminal::answer_size().map(|size| size.columns)));
         terminal::show("");
         self.news(board);
     }
@@ -176,8 +200,8 @@ impl Narrator {
         for row in board.outlook().rows() {
             let Job { item, work } = row.job;
             // What a job waits for changes with each merge, and is no news.
-            let why =
-                row.why.clone().filter(|why| row.state != State::Waiting || !why.starts_with("waits for"));
+            let is_turn = |why: &str| why == READY || why.starts_with("waits for");
+            let why = row.why.clone().filter(|why| row.state != State::Waiting || !is_turn(why));
             let earlier = self.told.insert(item.id.clone(), (row.state, why.clone()));
             if earlier == Some((row.state, why)) || (earlier.is_none() && is_bygone(&row)) {
                 continue;
@@ -196,33 +220,38 @@ impl Narrator {
     }
 }
 
-/// Why a factory that has come to rest is not done, and what to do about it.
-pub fn shortfall(status: &Status) -> Option<(String, String)> {
+/// Why a factory that has come to rest is not done, and what to do about it. `log` gives a run's worker's.
+pub fn shortfall(
+    status: &Status,
+    hold: Option<&Hold>,
+    log: impl Fn(&str) -> PathBuf,
+) -> Option<(String, String)> {
     let outlook = status.board.outlook();
     let rows = outlook.rows();
-    let of = |state: State| {
-        rows.iter().filter(move |row| row.state == state).map(|row| row.job.item.ticket.as_str())
-    };
-    let (failed, waiting): (Vec<_>, Vec<_>) = (of(State::Failed).collect(), of(State::Waiting).collect());
-    let (why, hint) = match (failed.first(), outlook.cycles().first()) {
-        _ if rows.iter().any(Row::can_move) => {
-            (status.header.hold.clone().unwrap_or_default(), "start it again with a higher --max-cost".into())
+    let of = |state: State| rows.iter().filter(move |row| row.state == state).map(|row| row.job);
+    let tickets = |state| text::list(&Vec::from_iter(of(state).map(|job| &job.item.ticket)), 8, ", ");
+    let held = hold.and_then(|hold| Some((hold, hold.remedy()?))).filter(|_| rows.iter().any(Row::can_move));
+    let (why, hint) = match (held, of(State::Failed).next(), outlook.cycles().first()) {
+        (Some((hold, remedy)), ..) => (hold.to_string(), remedy.into()),
+        (_, Some(Job { item, work }), _) => {
+            let retry = format!("`autopilot factory retry {}`", item.ticket);
+            let hint = match (&work.pr, &work.run) {
+                (Some(pr), _) if work.errand == Errand::Reopen => {
+                    format!("reopen {pr}, or get a new one with {retry}")
+                }
+                (_, Some(run)) => format!("see {}; then {retry}", log(run).display()),
+                _ => format!("put that right; then {retry}"),
+            };
+            (format!("{} failed", tickets(State::Failed)), hint)
         }
-        (Some(first), _) => (
-            format!("{} failed", text::list(&failed, 8, ", ")),
-            format!(
-                "see `autopilot handover --name {}`; then `autopilot factory retry {first}`, and start the factory again",
-                status.board.find(first).and_then(|job| job.work.run.as_deref()).unwrap_or(first)
-            ),
-        ),
-        (_, Some(cycle)) => (
+        (.., Some(cycle)) => (
             format!("each of these is blocked by the next: {}", round(cycle)),
-            "remove one of those blockers, and start the factory again".into(),
+            "remove one of those blockers".into(),
         ),
-        _ if waiting.is_empty() => return None,
+        _ if of(State::Waiting).next().is_none() => return None,
         _ => (
-            format!("what blocks {} is not merged", text::list(&waiting, 8, ", ")),
-            "merge, close or retry the blockers, and start the factory again".into(),
+            format!("what blocks {} is not merged", tickets(State::Waiting)),
+            "merge, close or retry the blockers".into(),
         ),
     };
     Some((format!("nothing more can move: {why}"), hint))

@@ -1,0 +1,47 @@
+//! What a followed pull request does for the issue or the ticket that it came from.
+
+use super::*;
+use crate::harness::mocks::board::{self, Board};
+use crate::harness::mocks::linear::Linear;
+
+const ONE_TASK: &str = r#"answer '{"markdown":"- [ ] Only task"}'"#;
+
+#[test]
+#[ignore = "needs gh"]
+fn a_renewed_receipt_still_closes_the_issue() {
+    let (w, url) = (World::new(), "http://github.localhost/acme/app/issues/100");
+    w.write("../issues/github.localhost/acme/app/100", format!(r#"{{"title":"Sum","url":"{url}"}}"#));
+    w.env("GH_HOST", "github.localhost").script("plan", &[ONE_TASK]);
+    w.run(&format!("--full {url}")).exits(0);
+    let (hub, before) = (github::serve(&w), w.prs().remove(0).body);
+    asks(&hub, "Make it faster");
+    w.run("follow --once --name issue-100").exits(0);
+    let after = w.prs().remove(0).body;
+    assert!(after != before && after.contains("Closes #100"), "{after}");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn the_ticket_gets_what_it_was_owed_and_hears_of_each_end() {
+    let (w, board) = (World::new(), Board::default());
+    let (hub, _linear) = (github::serve(&w), Linear { board: board.clone(), ..Linear::default() }.serve(&w));
+    w.set("LINEAR_UPDATE", "on").script("plan", &[ONE_TASK]);
+    board.card().trouble = Some(board::Trouble::Down);
+    w.run("--full ENG-7").exits(0);
+    let once = || w.run("follow --once --name eng-7");
+    once().exits(0).says("not up to date");
+
+    board.card().trouble = None;
+    once().exits(0);
+    assert_eq!(board.card().states, ["In Review"]);
+    hub.set_status(1, "CLOSED");
+    once().exits(3);
+    has(&board.comment(), "closed without a merge");
+    hub.set_status(1, "OPEN");
+    once().exits(0).never_says("Closed:");
+    has(&board.comment(), "opened a pull request");
+    hub.merge(1);
+    once().exits(0);
+    has(&board.comment(), "is merged into `main`");
+    assert_eq!(board.card().states, ["In Review"]);
+}
