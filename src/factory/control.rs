@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::feed::Feed;
 use super::project::Project;
-use super::workers::{Local, When, Workers};
+use super::workers::{Local, Workers};
 use crate::config::Settings;
 use crate::git::Repo;
-use crate::model::factory::{Board, Progress, State};
+use crate::model::factory::{Board, Progress, State, When};
 use crate::model::{Kind, Problem, text};
 use crate::process::Job;
 use crate::report::factory::Status;

@@ -12,18 +12,18 @@ use jiff::{SignedDuration, Timestamp};
 use super::feed::Feed;
 use super::project::Project;
 use super::tickets::Tickets;
-use super::workers::{Local, Order, Terms, When, Workers};
+use super::workers::{Local, Order, Terms, Workers};
 use crate::config::Settings;
 use crate::flow::{self, preflight};
 use crate::git::Repo;
-use crate::model::factory::{Board, Hold, Job, Limits, Progress, Stage, Upshot, Work};
+use crate::model::factory::{Board, Hold, Job, Limits, Progress, Upshot, When, Work};
 use crate::model::{Action, Kind, Problem, text};
 use crate::process::interrupt;
 use crate::report::factory::Narrator;
 use crate::report::terminal;
 use crate::source::Input;
 use crate::store::Lease;
-use crate::store::factory::Database;
+use crate::store::factory::{Database, Header};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -56,7 +56,7 @@ pub struct Supervisor {
     /// Why the source's last reading failed. Until one succeeds, the graph may be out of date.
     outage: RefCell<Option<Problem>>,
     tickets: tokio::sync::Mutex<Tickets>,
-    /// The jobs whose workers were asked to stop. A second signal would kill them.
+    /// The jobs whose workers were asked to stop at once. A second signal would kill them.
     stopping: RefCell<HashSet<String>>,
     narrator: RefCell<Narrator>,
     _lease: Lease,
@@ -114,11 +114,16 @@ impl Supervisor {
         terminal::log_to(supervisor.project.log());
         supervisor.observe();
         supervisor.save(&[])?;
-        supervisor
-            .narrator
-            .borrow_mut()
-            .introduce(&supervisor.database.header()?, &supervisor.board.borrow());
+        supervisor.introduce(&supervisor.database.header()?);
         Ok(supervisor)
+    }
+
+    /// A project that has never been read is not an empty one, so its list waits for a reading.
+    fn introduce(&self, header: &Header) {
+        let board = self.board.borrow();
+        if self.outage.borrow().is_none() || !board.0.is_empty() {
+            self.narrator.borrow_mut().introduce(header, &board);
+        }
     }
 
     /// Goes on until nothing more can move.
@@ -176,6 +181,7 @@ impl Supervisor {
             self.database.set_hold(said.as_deref())?;
         }
         self.save(&retried)?;
+        self.introduce(&header);
         self.narrator.borrow_mut().tell(&self.board.borrow(), said);
         let starts: Vec<Job> = match hold {
             None => self
@@ -192,11 +198,9 @@ impl Supervisor {
             self.launch(job)?;
         }
         let board = self.board.borrow();
-        let withdrawn = board.0.values().filter(|job| job.is_withdrawn());
-        // One that is marked as done may be so by the very merge that its worker is finishing.
-        withdrawn.for_each(|job| {
-            self.stop(job, if job.item.stage == Stage::Done { When::AfterAttempt } else { When::Now })
-        });
+        for job in board.0.values() {
+            board.halt(job).into_iter().for_each(|when| self.stop(job, when));
+        }
         Ok(board.outlook().can_move(hold.as_ref()))
     }
 
@@ -283,7 +287,7 @@ impl Supervisor {
 
     fn stop(&self, job: &Job, when: When) {
         if let (Progress::Running { worker }, Some(run)) = (&job.work.progress, &job.work.run)
-            && self.stopping.borrow_mut().insert(job.item.id.clone())
+            && (when == When::AfterAttempt || self.stopping.borrow_mut().insert(job.item.id.clone()))
         {
             self.workers.stop(run, worker.as_deref(), when);
         }
@@ -337,7 +341,6 @@ impl Supervisor {
 
     /// Stops every worker, and waits for them.
     async fn wind_down(&self) -> Result<()> {
-        self.stopping.borrow_mut().clear();
         self.board.borrow().0.values().for_each(|job| self.stop(job, When::Now));
         let is_busy = || self.board.borrow().0.values().any(|job| job.work.is_running());
         if is_busy() {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::factory::{Errand, Progress, Upshot, Work};
+use crate::model::factory::{Errand, Progress, Upshot, When, Work};
 use crate::model::{Action, Depth, Step};
 use crate::process::{self, Identity, Job};
 use crate::store::crew::{self, Crew, Membership};
@@ -24,7 +24,8 @@ pub trait Workers {
 
     fn cost_usd(&self, run: &str) -> Option<f64>;
 
-    /// Asks for a stop from which the run can be resumed, and does not wait for it.
+    /// Asks for a stop from which the run can be resumed, and does not wait for it. One after the attempt may
+    /// be asked for again and again.
     fn stop(&self, run: &str, worker: Option<&str>, when: When);
 
     /// The upshot of a running job, once its worker is gone.
@@ -55,12 +56,6 @@ pub struct Terms {
     pub verify: Depth,
     pub managed: bool,
     pub test_workers: Option<u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum When {
-    Now,
-    AfterAttempt,
 }
 
 /// Workers that are processes of this machine.
@@ -121,8 +116,11 @@ impl Workers for Local {
 
     fn stop(&self, run: &str, worker: Option<&str>, when: When) {
         let Some(driver) = self.live(run, worker) else { return };
-        if when == When::Now || store::replace(&Store::of(&self.repo, run).stop_request(), "").is_err() {
-            driver.terminate();
+        let request = Store::of(&self.repo, run).stop_request();
+        match when {
+            When::Now => driver.terminate(),
+            When::AfterAttempt if request.exists() => {}
+            When::AfterAttempt => drop(store::replace(&request, "")),
         }
     }
 }

@@ -155,6 +155,23 @@ fn a_failure_stops_only_its_dependants_and_a_retry_starts_from_later_blockers() 
 }
 
 #[test]
+fn work_that_comes_to_be_blocked_waits_and_goes_on_from_its_blocker() {
+    let w = with_plans(&[("a", "none"), ("b", "none")]);
+    w.script("worker", &[&format!(r#"reach "at-${{PWD##*/}}"; await "go-${{PWD##*/}}"; {WORK}"#)]);
+    let factory = w.spawn(&start("plans", "--action merge"));
+    let _ = ["at-a", "at-b"].map(|name| w.reached(name));
+    w.sh("sed -i.old 's/none/a/' plans/b.md");
+    wait_for("the request", || w.repo.join(".git/autopilot/runs/b/stop").exists().then_some(()));
+    w.write(w.root.join("go-b"), "");
+    reaches(&w, "a:running b:waiting");
+    assert!(!w.files("main").contains(&"feat_b.sh".into()));
+    w.write(w.root.join("go-a"), "");
+    factory.wait().exits(0);
+    assert_eq!(w.calls("worker").len(), 2);
+    assert!(["feat_a.sh", "feat_b.sh"].iter().all(|file| w.files("main").contains(&file.to_string())));
+}
+
+#[test]
 fn a_cycle_and_a_missing_plan_are_named() {
     let w = with_plans(&[("a", "b"), ("b", "a"), ("c", "nowhere.md")]);
     w.run(&start("plans", "--action merge")).exits(3).says("a → b → a").says("nowhere.md (no such plan)");
@@ -215,7 +232,7 @@ fn an_outage_of_linear_delays_and_a_flawed_reply_is_not_used() {
     wait_for("the hold", || status(&w)["hold"].as_str().filter(|hold| hold.contains("Linear")).map(drop));
     reaches(&w, "ENG-1:waiting ENG-2:waiting");
     project.tickets().is_down = false;
-    factory.wait().exits(0);
+    factory.wait().exits(0).says("Sums: 2 waiting").never_says("no jobs");
     assert_eq!(worked(&w), "eng-1 eng-2");
 }
 

@@ -70,6 +70,12 @@ pub struct Listing {
     pub is_whole: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    Now,
+    AfterAttempt,
+}
+
 /// By id.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Board(pub BTreeMap<String, Job>);
@@ -113,6 +119,18 @@ impl Board {
             _ => None,
         };
         job.item.blockers.iter().filter_map(landed).collect()
+    }
+
+    /// Whether the job's worker has to stop. Work that has come to be blocked must not land before its blocker.
+    pub fn halt(&self, job: &Job) -> Option<When> {
+        let holds = |id: &String| self.0.get(id).is_some_and(|blocker| !blocker.releases());
+        match job.item.stage {
+            _ if !job.work.is_running() => None,
+            // It may be so by the very merge that its worker is finishing.
+            Stage::Done => Some(When::AfterAttempt),
+            _ if job.is_withdrawn() => Some(When::Now),
+            _ => (job.work.pr.is_none() && job.item.blockers.iter().any(holds)).then_some(When::AfterAttempt),
+        }
     }
 
     /// The ids of those that have an open child, in the project or not.

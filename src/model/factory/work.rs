@@ -97,7 +97,7 @@ impl Upshot {
         let Some(problem) = problem else { return run.and_then(Self::delivered).unwrap_or(Self::Died) };
         let said = text::line(&problem.message, 400);
         match problem.kind {
-            Kind::Interrupted => Self::Interrupted,
+            Kind::Interrupted | Kind::Stopped => Self::Interrupted,
             _ if problem.is_transient => Self::Delayed(said),
             _ => Self::Failed(said),
         }

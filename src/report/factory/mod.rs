@@ -173,10 +173,15 @@ pub struct Narrator {
     told: HashMap<String, (State, Option<String>)>,
     hold: Option<String>,
     board: Board,
+    has_introduced: bool,
 }
 
 impl Narrator {
+    /// Shows the list, the first time only.
     pub fn introduce(&mut self, header: &Header, board: &Board) {
+        if std::mem::replace(&mut self.has_introduced, true) {
+            return;
+        }
         terminal::show(&list(header, board, terminal::answer_size().map(|size| size.columns)));
         terminal::show("");
         self.news(board);
