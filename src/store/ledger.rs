@@ -93,6 +93,10 @@ pub(super) fn replay(path: &Path) -> Result<Replay> {
                 Problem::failed(format!("{shown} has format {version}, which a newer autopilot wrote"))
                     .hint("upgrade autopilot; the run was left untouched")
             }
+            Flaw::Unknown(line) => {
+                Problem::failed(format!("line {line} of {shown} is whole, but only a newer autopilot can read it"))
+                    .hint("upgrade autopilot; the run was left untouched")
+            }
             Flaw::Damaged(line) => Problem::failed(format!("the ledger {shown} is damaged at line {line}")).hint(format!(
                 "restore it from a backup, or move {folder} away: the run then goes on from its state.json, \
                  and must pass the final gate again"
@@ -105,6 +109,8 @@ pub(super) fn replay(path: &Path) -> Result<Replay> {
 #[derive(Debug, PartialEq)]
 enum Flaw {
     Newer(u32),
+    /// The line's checksum holds, and its event is not one of this version's.
+    Unknown(u64),
     Damaged(u64),
 }
 
@@ -126,9 +132,13 @@ fn fold(mut reader: impl BufRead) -> Result<Replay, Flaw> {
     }
 }
 
+fn is_whole(line: &[u8]) -> bool {
+    let parts = line.len().checked_sub(closing(b"").len()).map(|at| line.split_at(at));
+    parts.is_some_and(|(body, end)| end == closing(body).as_bytes())
+}
+
 fn decode(line: &[u8]) -> Option<Record<Event>> {
-    let (body, end) = line.split_at_checked(line.len().checked_sub(closing(b"").len())?)?;
-    (end == closing(body).as_bytes()).then(|| serde_json::from_slice(line).ok())?
+    is_whole(line).then(|| serde_json::from_slice(line).ok())?
 }
 
 fn flaw(line: &[u8], seq: u64) -> Flaw {
@@ -138,6 +148,7 @@ fn flaw(line: &[u8], seq: u64) -> Flaw {
     }
     match serde_json::from_slice(line) {
         Ok(Versioned { v }) if v > VERSION => Flaw::Newer(v),
+        Ok(_) if is_whole(line) && decode(line).is_none() => Flaw::Unknown(seq),
         _ => Flaw::Damaged(seq),
     }
 }
@@ -172,6 +183,13 @@ mod tests {
     fn a_newer_format_is_refused() {
         let bytes = [ledger(), b"{\"v\":2,\"other\":true}\n".into()].concat();
         assert_eq!(fold(&bytes[..]).err(), Some(Flaw::Newer(2)));
+    }
+
+    #[test]
+    fn a_whole_record_of_an_unknown_kind_is_no_damage() {
+        let body = r#"{"v":1,"seq":4,"at":"2026-01-01T00:00:00Z","event":{"type":"from-later"}"#;
+        let bytes = [ledger(), body.into(), closing(body.as_bytes()).into()].concat();
+        assert_eq!(fold(&bytes[..]).err(), Some(Flaw::Unknown(4)));
     }
 
     #[test]

@@ -90,7 +90,8 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn store_receipt(&self) -> Result<()> {
-        let receipt = Receipt::read(&self.repo, &self.run()).await?;
+        // It is read after the delivery, when nothing is left to resume.
+        let receipt = Receipt { resume: None, ..Receipt::read(&self.repo, &self.run()).await? };
         self.repo.store_receipt(&receipt.tree, serde_json::to_vec_pretty(&receipt)?).await
     }
 
