@@ -25,8 +25,8 @@ pub struct Request<'a> {
     pub task: Option<&'a str>,
     pub budget_usd: f64,
     pub log: &'a Path,
-    /// Told what the agent is doing, as it does it.
-    pub watcher: &'a dyn Fn(&str),
+    /// Told what the agent has done since it was last told.
+    pub watcher: &'a dyn Fn(&[String]),
     pub resumes: Option<&'a Session>,
     /// A master's, by which its verbs reach the driver.
     pub token: Option<&'a Path>,
@@ -192,13 +192,18 @@ impl<'a> Follower<'a> {
         if matches!(pipe, Pipe::Err) {
             self.stderr.line(line);
         }
-        self.transcript.activity.drain(..).for_each(|doing| (self.request.watcher)(&doing));
+    }
+
+    fn tell(&mut self) {
+        (self.request.watcher)(&self.transcript.activity);
+        self.transcript.activity.clear();
     }
 
     fn finish(mut self) -> (Transcript, String) {
         for (pipe, mut lines) in [Pipe::Out, Pipe::Err].into_iter().zip(std::mem::take(&mut self.lines)) {
             lines.finish(|line| self.line(pipe, line));
         }
+        self.tell();
         (self.transcript, self.stderr.tail())
     }
 }
@@ -209,6 +214,7 @@ impl Sink for Follower<'_> {
         lines.push(bytes, |line| self.line(pipe, line));
         self.lines[pipe as usize] = lines;
         self.log.flush();
+        self.tell();
     }
 
     fn patience(&self) -> Option<Duration> {

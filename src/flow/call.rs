@@ -200,7 +200,9 @@ impl Driver {
             task: question.task.as_deref(),
             budget_usd,
             log: &self.own_file(&format!("logs/{id:03}-{role}.log")),
-            watcher: &|doing| terminal::activity(question.slot, &who, doing, shown.replace(shown.get() + 1)),
+            watcher: &|doing| {
+                terminal::activity(question.slot, &who, doing, shown.replace(shown.get() + doing.len()))
+            },
         };
         let (end, windows) = match agent::call(&request).await {
             Ok(reply) => (reply.end, reply.windows),

@@ -49,7 +49,10 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         let controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u{202a}-\u{202e}\u{2066}-\u{2069}]";
         Regex::new(&format!("{sequences}|{controls}")).expect("the pattern is valid")
     });
-    UNSAFE.replace_all(text, "")
+    // Most text has none, and then a short command is spared building the pattern.
+    let is_suspect =
+        |c: char| (c.is_control() && c != '\n' && c != '\t') || ('\u{202a}'..='\u{2069}').contains(&c);
+    if text.chars().any(is_suspect) { UNSAFE.replace_all(text, "") } else { Cow::Borrowed(text) }
 }
 
 /// The text as one plain line of at most `width` characters.

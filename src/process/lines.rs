@@ -1,10 +1,12 @@
 //! Output as lines of bounded length, and logs of bounded size.
 
+use std::borrow::Cow;
 use std::fs::{DirBuilder, File};
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::supervise::CHUNK;
 use super::{Pipe, Sink, secrets};
 use crate::model::text;
 
@@ -23,7 +25,7 @@ impl Lines {
     pub fn push(&mut self, mut bytes: &[u8], mut each: impl FnMut(&str)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if self.partial.is_empty() {
-                each(String::from_utf8_lossy(&bytes[..end]).trim_end_matches('\r'));
+                pass_on(&bytes[..end], &mut each);
             } else {
                 self.hold(&bytes[..end]);
                 self.finish(&mut each);
@@ -42,7 +44,7 @@ impl Lines {
             line.extend(format!(" [… {cut} bytes of this line left out]").bytes());
         }
         if !line.is_empty() {
-            each(String::from_utf8_lossy(&line).trim_end_matches('\r'));
+            pass_on(&line, &mut each);
         }
     }
 
@@ -51,6 +53,12 @@ impl Lines {
         self.partial.extend(&bytes[..room]);
         self.dropped += bytes.len() - room;
     }
+}
+
+fn pass_on(line: &[u8], mut each: impl FnMut(&str)) {
+    // The strict check is several times as fast as the lossy one.
+    let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
+    each(text.trim_end_matches('\r'));
 }
 
 /// A masked log that only the user can read. A log that cannot be written never stops the work.
@@ -70,7 +78,7 @@ impl Log {
         let file = open().inspect_err(|error| tracing::debug!(%error, ?path, "cannot open the log")).ok();
         let written =
             file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |about| about.len() as usize);
-        Self { file: file.map(BufWriter::new), written, tail: String::new() }
+        Self { file: file.map(|file| BufWriter::with_capacity(CHUNK, file)), written, tail: String::new() }
     }
 
     pub fn line(&mut self, line: &str) {

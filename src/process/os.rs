@@ -51,6 +51,7 @@ pub fn ephemeral_ports() -> std::ops::RangeInclusive<u16> {
 #[cfg(target_os = "linux")]
 mod system {
     use std::fs;
+    use std::io::Read;
 
     use super::{Identity, Process};
 
@@ -65,8 +66,10 @@ mod system {
     }
 
     pub fn process(pid: i32) -> Option<Process> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
+        // One read gives the whole line, and every sweep makes one for each process of the machine.
+        let mut stat = [0; 1024];
+        let length = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat));
+        let stat = String::from_utf8_lossy(&stat[..length.ok()?]);
         // The name may itself hold spaces and brackets.
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();

@@ -71,7 +71,8 @@ pub fn mask(text: &str) -> Cow<'_, str> {
             text = text.replace(value.as_str(), MASK).into();
         }
     }
-    for (pattern, replacement) in [(&*TOKEN, MASK), (&*IN_URL, "${1}[masked]@")] {
+    let in_url = memchr::memchr(b'@', text.as_bytes()).map(|_| (&*IN_URL, "${1}[masked]@"));
+    for (pattern, replacement) in [(&*TOKEN, MASK)].into_iter().chain(in_url) {
         if let Cow::Owned(masked) = pattern.replace_all(&text, replacement) {
             text = masked.into();
         }

@@ -21,6 +21,9 @@ const LINGER: Duration = Duration::from_secs(5);
 /// One fixed deadline, so that a talkative process which was spared cannot hold the pipes open.
 const DRAIN: Duration = Duration::from_millis(500);
 
+/// What a pipe holds.
+pub(super) const CHUNK: usize = 64 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipe {
     Out,
@@ -59,7 +62,8 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
         // A program may leave without reading; its exit tells more than the broken pipe.
         tokio::spawn(async move { pipe.write_all(&bytes).await });
     }
-    let mut pipes = Pipes { out: child.stdout.take(), err: child.stderr.take(), buffers: vec![0; 64 << 10] };
+    let mut pipes =
+        Pipes { out: child.stdout.take(), err: child.stderr.take(), buffers: vec![0; CHUNK + CHUNK / 4] };
     let mut ticks = interval_at(Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (mut elapsed, mut quiet, mut lingered) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
@@ -173,7 +177,7 @@ impl Pipes {
 
     /// Passes on one chunk, or notices that a pipe has closed.
     async fn pump(&mut self, sink: &mut dyn Sink) {
-        let (out, err) = self.buffers.split_at_mut(48 << 10);
+        let (out, err) = self.buffers.split_at_mut(CHUNK);
         tokio::select! {
             n = read(&mut self.out, out) => sink.write(Pipe::Out, &out[..n]),
             n = read(&mut self.err, err) => sink.write(Pipe::Err, &err[..n]),

@@ -88,7 +88,7 @@ pub struct Size {
 
 /// That of the terminal that shows the answer. A pipe has none.
 pub fn answer_size() -> Option<Size> {
-    let (rows, columns) = console::Term::stdout().size_checked()?;
+    let (rows, columns) = Term::stdout().size_checked()?;
     Some(Size { rows: rows.into(), columns: columns.into() })
 }
 
@@ -187,20 +187,17 @@ fn inert(text: &str, width: usize) -> String {
     text::line(&secrets::mask(text), width)
 }
 
-/// The `nth` thing that one call did.
-pub fn activity(slot: Option<usize>, role: &str, what: &str, nth: usize) {
+/// What one call has just done, after `earlier` other things.
+pub fn activity(slot: Option<usize>, role: &str, doings: &[String], earlier: usize) {
     let is_live = screen().live.is_some();
-    match slot {
-        _ if !is_live => {}
-        Some(slot) => doing_in(slot, what),
-        None => doing(role, what),
+    match (slot, doings.last().filter(|_| is_live)) {
+        (_, None) => {}
+        (Some(slot), Some(latest)) => doing_in(slot, latest),
+        (None, Some(latest)) => doing(role, latest),
     }
-    match nth.cmp(&ACTIVITY_LIMIT) {
-        std::cmp::Ordering::Less => emit(Tone::Quiet, &format!("    {role}: {}", inert(what, 160)), !is_live),
-        std::cmp::Ordering::Equal => {
-            emit(Tone::Quiet, &format!("    {role}: … the rest is in its log"), !is_live)
-        }
-        std::cmp::Ordering::Greater => {}
+    for (nth, what) in (earlier..=ACTIVITY_LIMIT).zip(doings) {
+        let what = if nth < ACTIVITY_LIMIT { inert(what, 160) } else { "… the rest is in its log".into() };
+        emit(Tone::Quiet, &format!("    {role}: {what}"), !is_live);
     }
 }
 
