@@ -50,9 +50,13 @@ impl Reading {
         (high - low).max(0.0)
     }
 
+    fn tests_run(&self) -> usize {
+        self.passing + if self.is_unnamed { 0 } else { self.failing }
+    }
+
     /// Whether it has come further than `best` in a check that fails outside its tests, as in a linter.
     fn is_nearer_than(&self, best: &Self) -> bool {
-        let has_mended_tests = !best.is_unnamed && self.passing >= best.passing + best.failing;
+        let has_mended_tests = !best.is_unnamed && self.passing >= best.tests_run();
         let has_mended_errors = best.is_unnamed && complaints::are_fewer(&best.output, &self.output);
         self.is_unnamed && best.failing > 0 && (has_mended_tests || has_mended_errors)
     }
@@ -97,7 +101,7 @@ impl Aim {
         if best.is_cut_off && (!new.is_cut_off || new.passing > best.passing) {
             return Ok(Progress::Gain);
         }
-        if new.failing < best.failing && new.passing + new.failing < best.passing + best.failing {
+        if new.failing < best.failing && new.tests_run() < best.tests_run() {
             return Err("fewer tests fail only because fewer ran".into());
         }
         let gain = self.gain(best, new, noise);
