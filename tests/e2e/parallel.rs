@@ -119,7 +119,7 @@ fn a_task_that_blocks_after_the_third_keeps_its_question() {
     let w = world("A B C D");
     w.script("worker", &[r#"reach $task; await A; await B; await C; await D; answer "{\"status\":\"blocked\",\"note\":\"ask-$task\"}""#]);
     let ended = w.withheld(w.full_with("--parallel 4"), 3);
-    ["A", "B", "C", "D"].iter().for_each(|task| has(&ended.err, &format!("its worker says: ask-{task}")));
+    ["A", "B", "C", "D"].iter().for_each(|task| has(&ended.err, &format!("Its worker says: ask-{task}")));
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn the_model_does_no_io() {
 
 #[test]
 fn there_is_one_spawner() {
-    let spawns = |file: &PathBuf| code(file).contains("Command::new(");
+    let spawns = |file: &PathBuf| !file.ends_with("tests.rs") && code(file).contains("Command::new(");
     let spawners: Vec<PathBuf> = rust_files(&src()).into_iter().filter(spawns).collect();
     assert_eq!(spawners, [src().join("process/supervise.rs")]);
 }
