@@ -6,7 +6,7 @@ use super::driver::Driver;
 use super::identify::is_same_work;
 use super::{Request, preflight};
 use crate::agent::models;
-use crate::model::{Depth, Event, Run, Step};
+use crate::model::{Depth, Event, Run, Step, Ticket};
 use crate::process;
 use crate::report::terminal;
 
@@ -40,14 +40,10 @@ impl Request {
         self.options.only.map_or(Ok(()), |step| future.admit(step))?;
         self.remember_worktree(&future.worktree);
         let cross = self.preflight(&future).await?;
-        let mut ticket = None;
-        if let Some(Event::Created { base, found: None, .. }) = &mut created {
-            self.check_names_are_free().await?;
-            if let Some(wanted) = self.ticket() {
-                ticket = super::ticket::fetch(&self.settings, wanted).await?;
-            }
-            *base = self.fresh_base(&future).await?;
-        }
+        // Both wait for the network.
+        let (forge, ticket) =
+            tokio::join!(self.check_forge(&future), self.fetch_start(&future, created.as_mut()));
+        let ticket = forge.and(ticket)?;
         if future.verify == Depth::Full && future.ahead(self.options.until).contains(&Step::Verify) {
             let base = if let Some(Event::Created { base, .. }) = &created { base } else { &future.base };
             super::local_merge::base_checkout(&self.repo, &base.branch).await?;
@@ -76,6 +72,18 @@ impl Request {
         })?;
         driver.record_all(models.map(|models| Event::ModelsSet { models }))?;
         Ok(driver)
+    }
+
+    /// Gives a new run its base, and fetches its ticket.
+    async fn fetch_start(&self, future: &Run, created: Option<&mut Event>) -> Result<Option<Ticket>> {
+        let Some(Event::Created { base, found: None, .. }) = created else { return Ok(None) };
+        self.check_names_are_free().await?;
+        let ticket = match self.ticket() {
+            Some(wanted) => super::ticket::fetch(&self.settings, wanted).await?,
+            None => None,
+        };
+        *base = self.fresh_base(future).await?;
+        Ok(ticket)
     }
 
     fn remember_worktree(&self, worktree: &std::path::Path) {

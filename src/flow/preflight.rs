@@ -56,17 +56,21 @@ impl Request {
                 }
             }
         }
-        let action = super::request::action(settings, run, self.remote.is_some());
-        if let Some(remote) =
-            self.remote.as_ref().filter(|_| action == Action::Pr && ahead.contains(&Step::Deliver))
-        {
-            GitHub::of(remote).await?.check().await?;
-        }
         let last_to_need_it = if run.verify == Depth::Full { Step::Verify } else { Step::Visual };
         if has_round || run.next().is_some_and(|next| next <= last_to_need_it) {
             cross_reviewer(settings).await
         } else {
             Ok(None)
+        }
+    }
+
+    /// The part that needs the network: whether a pull request can be opened, if one is ahead.
+    pub(super) async fn check_forge(&self, run: &Run) -> Result<()> {
+        let is_needed = super::request::action(&self.settings, run, true) == Action::Pr
+            && run.ahead(self.options.until).contains(&Step::Deliver);
+        match self.remote.as_ref().filter(|_| is_needed) {
+            Some(remote) => GitHub::of(remote).await?.check().await,
+            None => Ok(()),
         }
     }
 }

@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use super::Repo;
 use super::command::{Git, items};
 use super::litter::BY_PRODUCTS;
+use super::recent::is_id;
 use crate::model::Problem;
 
 /// The index as the driver last left it.
@@ -26,7 +28,10 @@ pub struct Checkout {
     /// `None` for a detached checkout.
     branch: Option<String>,
     nested: RefCell<Vec<String>>,
+    last_tree: RefCell<Option<(Checksum, String)>>,
 }
+
+type Checksum = [u8; 20];
 
 /// Working files that a reset overwrote, and the commit that they were on.
 pub struct Displaced {
@@ -50,7 +55,8 @@ impl Checkout {
                 .hint("move it away and run the same command again; it is then rebuilt from the branch")
         })?;
         let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
-        let checkout = Self { path: path.into(), git, git_dir, common, branch, nested: RefCell::default() };
+        let (nested, last_tree) = Default::default();
+        let checkout = Self { path: path.into(), git, git_dir, common, branch, nested, last_tree };
         checkout.add_litter(local)?;
         checkout.mend_link()?;
         if !checkout.git_dir.join(KNOWN).exists() {
@@ -108,7 +114,29 @@ impl Checkout {
             let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
             scratch.bytes(&update, paths.join(&0)).await?;
         }
-        scratch.text(&["write-tree"]).await
+        self.snapshot_tree().await
+    }
+
+    /// The tree of the latest snapshot. Most snapshots find the very index that the one before them left.
+    pub(super) async fn snapshot_tree(&self) -> Result<String> {
+        let (now, last) = (self.scratch_checksum(), self.last_tree.take());
+        let (checksum, tree) = match last.filter(|(checksum, _)| Some(*checksum) == now) {
+            Some(last) => (now, last.1),
+            None => {
+                let tree = self.scratch().text(&["write-tree"]).await?;
+                (self.scratch_checksum(), tree)
+            }
+        };
+        self.last_tree.replace(checksum.map(|checksum| (checksum, tree.clone())));
+        Ok(tree)
+    }
+
+    /// An index ends with a hash of its content, or with zeros under `index.skipHash`.
+    fn scratch_checksum(&self) -> Option<Checksum> {
+        let (index, mut end) = (File::open(self.git_dir.join(SCRATCH)).ok()?, Checksum::default());
+        let at = index.metadata().ok()?.len().checked_sub(end.len() as u64)?;
+        index.read_exact_at(&mut end, at).ok()?;
+        (end != Checksum::default()).then_some(end)
     }
 
     /// The files of `tree` that are no longer as it has them.
@@ -160,7 +188,10 @@ impl Checkout {
     pub async fn tip(&self, repo: &Repo) -> Result<Option<String>> {
         match &self.branch {
             Some(branch) => repo.branch_tip(branch).await,
-            None => self.git.ask(&["rev-parse", "--verify", "HEAD"]).await,
+            None => match self.head_file() {
+                id if is_id(&id) => Ok(Some(id)),
+                _ => self.git.ask(&["rev-parse", "--verify", "HEAD"]).await,
+            },
         }
     }
 
@@ -172,7 +203,10 @@ impl Checkout {
             }
         }
         let Some(branch) = &self.branch else {
-            return self.git.text(&["update-ref", "--no-deref", "HEAD", head]).await.map(drop);
+            if self.head_file() != head {
+                self.git.text(&["update-ref", "--no-deref", "HEAD", head]).await?;
+            }
+            return Ok(());
         };
         let name = format!("refs/heads/{branch}");
         if repo.branch_tip(branch).await?.as_deref() != Some(head) {
@@ -186,9 +220,13 @@ impl Checkout {
 
     pub async fn is_on_branch(&self) -> Result<bool> {
         let name = format!("refs/heads/{}", self.branch.as_deref().unwrap_or_default());
-        let file = fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default();
-        Ok(file.trim_end().strip_prefix("ref: ") == Some(&name)
+        Ok(self.head_file().strip_prefix("ref: ") == Some(&name)
             || self.git.ask(&["symbolic-ref", "--quiet", "HEAD"]).await? == Some(name))
+    }
+
+    /// Reading it spares a process. With reftable it names nothing real, and git has to be asked.
+    fn head_file(&self) -> String {
+        fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default().trim_end().into()
     }
 
     /// The git command that was left unfinished here.

@@ -23,7 +23,7 @@ pub struct Commit<'a> {
 impl Checkout {
     /// Commits the latest snapshot, and gives the commit or the words of the pre-commit hook that refused.
     pub async fn commit(&self, repo: &Repo, commit: &Commit<'_>) -> Result<Result<String, String>> {
-        let tree = self.scratch().text(&["write-tree"]).await?;
+        let tree = self.snapshot_tree().await?;
         let mut result = self.commit_once(repo, commit).await?;
         // Formatters commonly rewrite the files and then fail, to have them staged again.
         if result.is_err() && self.snapshot().await? != tree {

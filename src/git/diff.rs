@@ -44,8 +44,7 @@ impl Repo {
         if from == to {
             return Ok(Vec::new());
         }
-        let listing =
-            self.git.text(&["diff-tree", "-r", "-z", "-M", "--raw", "--no-abbrev", from, to]).await?;
+        let listing = self.listing(&["-M", "--raw", "--no-abbrev"], from, to).await?;
         let (mut items, mut entries) = (listing.split('\0'), Vec::new());
         while let Some((head, first)) = items.next().zip(items.next()) {
             let [old_mode, new_mode, old_id, new_id, status] =
@@ -60,6 +59,11 @@ impl Repo {
             entries.push(Entry { old: side(first, old_mode, old_id), new: side(second, new_mode, new_id) });
         }
         Ok(entries)
+    }
+
+    async fn listing(&self, options: &[&str], from: &str, to: &str) -> Result<String> {
+        let args = [&["diff-tree", "-r", "-z"], options, &[from, to]].concat();
+        self.recent.recall(&options.concat(), [from, to], async || self.git.text(&args).await).await
     }
 
     /// A file's content, unless it is a submodule or larger than `limit`.
@@ -87,8 +91,7 @@ impl Repo {
     }
 
     pub async fn diff_stat(&self, from: &str, to: &str) -> Result<DiffStat> {
-        let listing =
-            self.git.text(&["diff-tree", "-r", "-z", "--numstat", "--no-renames", from, to]).await?;
+        let listing = self.listing(&["--numstat", "--no-renames"], from, to).await?;
         let file = |item: &str| {
             let mut fields = item.splitn(3, '\t');
             // A binary file has a dash for each count.
@@ -102,6 +105,11 @@ impl Repo {
     /// At most the first `bytes` of the patch. Lockfiles come last, where they crowd nothing out.
     /// Paths that match `hidden` are left out.
     pub async fn patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<String> {
+        let read = async || self.read_patch(from, to, hidden, bytes).await;
+        self.recent.recall(&format!("{hidden:?} {bytes}"), [from, to], read).await
+    }
+
+    async fn read_patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<String> {
         let generated = ["*.lock", "*-lock.json", "*-lock.yaml", "*go.sum", "*.min.js", "*.snap"];
         let mut patch = Vec::new();
         for magic in [":(top,exclude)", ":(top)"] {

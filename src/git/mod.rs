@@ -10,6 +10,7 @@ mod commit;
 mod diff;
 mod litter;
 mod receipt;
+mod recent;
 mod remote;
 mod repo;
 mod stash;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::command::Git;
+use super::recent::Recent;
 use crate::model::Problem;
 use crate::process::interrupt;
 
@@ -20,6 +21,7 @@ pub struct Repo {
     pub(super) git: Git,
     /// `None` for the formats that libgit2 cannot open.
     pub(super) library: Option<git2::Repository>,
+    pub(super) recent: Recent,
 }
 
 impl Repo {
@@ -37,7 +39,8 @@ impl Repo {
         let main = (own.filter(|own| own.join(".git").exists()).or(beside.map(Path::to_owned)))
             .or(here.clone().filter(|here| !here.join(".autopilot").exists()))
             .unwrap_or(common.clone());
-        Ok(Self { git: Git::at(&main), here: here.unwrap_or(main.clone()), common, main, library })
+        let (git, here) = (Git::at(&main), here.unwrap_or(main.clone()));
+        Ok(Self { git, here, common, main, library, recent: Recent::default() })
     }
 
     /// Makes `folder` a repository.

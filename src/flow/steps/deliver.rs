@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::review::withheld;
 use crate::flow::driver::{Driver, Leavings};
-use crate::forge::{Draft, GitHub};
+use crate::forge::{Draft, GitHub, PullRequest};
 use crate::git::{Commit, Push, Remote};
 use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Step, Subject, text};
 use crate::report::receipt::Receipt;
@@ -50,12 +50,18 @@ impl Driver {
                 None,
                 Some("there is no remote, so the work stays on its branch"),
             ),
-            (Some(remote), Action::Preview | Action::Pr) => {
+            (Some(remote), Action::Preview) => {
                 self.push_branch(remote).await?;
                 self.push_receipt(remote).await?;
-                let url =
-                    if action == Action::Pr { Some(self.open_pull_request(remote).await?) } else { None };
-                self.delivered(action, url, None)
+                self.delivered(action, None, None)
+            }
+            (Some(remote), Action::Pr) => {
+                self.push_branch(remote).await?;
+                let github = GitHub::of(remote).await?;
+                let branch = self.run().branch.clone();
+                let (pushed, open) = tokio::join!(self.push_receipt(remote), github.find(&branch));
+                let url = self.open_pull_request(&github, pushed.and(open)?).await?;
+                self.delivered(action, Some(url), None)
             }
             (Some(_), _) => self.delivered(Action::Hold, None, None),
         }
@@ -147,11 +153,12 @@ impl Driver {
         }
     }
 
-    async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
-        let (run, github) = (self.run(), GitHub::of(remote).await?);
+    /// `open` is the one that the branch has already.
+    async fn open_pull_request(&self, github: &GitHub, open: Option<PullRequest>) -> Result<String> {
+        let run = self.run();
         let receipt = Receipt::read(&self.repo, &run).await?;
-        let body = self.description(&receipt, &github);
-        let Some(open) = github.find(&run.branch).await? else {
+        let body = self.description(&receipt, github);
+        let Some(open) = open else {
             let title = receipt.headline();
             return github
                 .create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body })
