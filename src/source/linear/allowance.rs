@@ -10,7 +10,8 @@ pub(super) const WATCHED: usize = 20;
 
 /// What `fragment Item` costs, rounded up.
 const TICKET_POINTS: usize = 33;
-/// For each of 120 polls in an hour.
+const POLLS_AN_HOUR: usize = 120;
+/// For each of them.
 const ALLOWED: Cost = Cost { requests: 2, points: 2500 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,11 +31,16 @@ impl Cost {
     /// After a whole reading at this cost, how many polls may ask only for what has changed.
     pub fn light_polls(self) -> usize {
         let light = Self::of_tickets(CHANGES_PAGE + WATCHED);
-        let to_repay = |spent: usize, allowed: usize, light: usize| {
-            spent.saturating_sub(allowed).div_ceil(allowed - light)
+        let period = |whole: usize, allowed: usize, light: usize| {
+            let (extra, spare) = (whole.saturating_sub(light).max(1), POLLS_AN_HOUR * (allowed - light));
+            // Counted in whole readings, so that the limit holds in every hour and not only on average.
+            match spare / extra {
+                0 => (POLLS_AN_HOUR * extra).div_ceil(spare),
+                readings => POLLS_AN_HOUR.div_ceil(readings),
+            }
         };
-        let by_requests = to_repay(self.requests, ALLOWED.requests, light.requests);
-        by_requests.max(to_repay(self.points, ALLOWED.points, light.points))
+        let by_requests = period(self.requests, ALLOWED.requests, light.requests);
+        by_requests.max(period(self.points, ALLOWED.points, light.points)) - 1
     }
 }
 
@@ -51,11 +57,12 @@ mod tests {
     #[test]
     fn a_small_project_is_read_whole_each_time_and_a_large_one_as_it_is_afforded() {
         assert_eq!(Cost::of_tickets(70).light_polls(), 0);
-        for whole in [Cost { requests: 8, points: 66_000 }, Cost { requests: 300, points: 9000 }] {
-            let (mut spent, light) = (whole, whole.light_polls());
-            (0..light).for_each(|_| spent += Cost::of_tickets(CHANGES_PAGE + WATCHED));
-            let polls = light + 1;
-            assert!(spent.requests <= polls * ALLOWED.requests && spent.points <= polls * ALLOWED.points);
+        for whole in [Cost { requests: 8, points: 66_000 }, Cost { requests: 100, points: 9000 }] {
+            let (mut spent, light) = (Cost::default(), Cost::of_tickets(CHANGES_PAGE + WATCHED));
+            for poll in 0..POLLS_AN_HOUR {
+                spent += if poll % (whole.light_polls() + 1) == 0 { whole } else { light };
+            }
+            assert!(spent.requests <= 250 && spent.points <= 300_000, "{spent:?}");
         }
     }
 }
