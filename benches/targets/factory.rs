@@ -28,7 +28,7 @@ pub fn rows() -> Result<Vec<Row>> {
     let mut rows = vec![
         Row::new("2,000 tickets, until the first is run", median_of(ROUNDS, loading)?, "s").at_most(2.0),
     ];
-    for tickets in [20, 70, 300, LARGE] {
+    for tickets in [20, 64, 70, 300, LARGE] {
         let (requests, points) = worst_hour(tickets)?;
         let share = 100.0 * f64::max(requests / REQUESTS, points / POINTS);
         let row = Row::new(&format!("an idle hour, {tickets} tickets, of Linear's limits"), share, "%");
@@ -47,7 +47,10 @@ struct Heard {
 
 impl Heard {
     fn is(&self, operation: &str) -> bool {
-        self.body["operationName"] == operation
+        // A document of one operation is sent without its name.
+        let query = self.body["query"].as_str().unwrap_or_default();
+        let first = || query.split([' ', '(']).nth(1);
+        self.body["operationName"].as_str().or_else(first) == Some(operation)
     }
 
     fn begins_a_poll(&self) -> bool {

@@ -8,8 +8,8 @@ pub(super) const CHANGES_PAGE: usize = 10;
 /// The most tickets that a poll reads whether they have changed or not.
 pub(super) const WATCHED: usize = 20;
 
-/// What `fragment Item` costs, rounded up.
-const TICKET_POINTS: usize = 33;
+/// What `fragment Item` costs, rounded up, even if a `pageInfo` is charged for each node of its page.
+const TICKET_POINTS: usize = 36;
 const POLLS_AN_HOUR: usize = 120;
 /// For each of them.
 const ALLOWED: Cost = Cost { requests: 2, points: 2500 };
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn a_small_project_is_read_whole_each_time_and_a_large_one_as_it_is_afforded() {
-        assert_eq!(Cost::of_tickets(70).light_polls(), 0);
+        assert_eq!(Cost::of_tickets(69).light_polls(), 0);
         for whole in [Cost { requests: 8, points: 66_000 }, Cost { requests: 100, points: 9000 }] {
             let (mut spent, light) = (Cost::default(), Cost::of_tickets(CHANGES_PAGE + WATCHED));
             for poll in 0..POLLS_AN_HOUR {
