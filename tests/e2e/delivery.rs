@@ -86,7 +86,14 @@ fn a_failed_pull_request_is_a_failure_and_is_retried_with_no_call() {
 fn a_pull_request_whose_answer_was_lost_is_found() {
     let w = World::new();
     w.write("../gh-trouble", r#"[ "$2" != create ] || { exec > /dev/null; trap 'exit 1' EXIT; }"#);
+    w.delivered(w.full(), &[]).says(&w.prs()[0].url);
+
+    // The same, where GitHub then goes down.
+    let w = World::new();
+    let trouble = r#"[ ! -e "$WORLD/github/1" ] && { [ "$2" != create ] || trap 'exit 1' EXIT; } || exit 1"#;
+    w.write("../gh-trouble", trouble);
     w.full().exits(1);
+    w.sh("rm ../gh-trouble");
     w.delivered(w.full(), &[]).says(&w.prs()[0].url);
 }
 

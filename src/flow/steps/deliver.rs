@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::review::withheld;
 use crate::flow::driver::{Driver, Leavings};
-use crate::forge::{Draft, GitHub, PullRequest};
+use crate::forge::{Draft, GitHub};
 use crate::git::{Commit, Push, Remote};
 use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Step, Subject, text};
 use crate::report::receipt::Receipt;
@@ -51,16 +51,11 @@ impl Driver {
                 Some("there is no remote, so the work stays on its branch"),
             ),
             (Some(remote), Action::Preview) => {
-                self.push_branch(remote).await?;
-                self.push_receipt(remote).await?;
+                self.publish(remote).await?;
                 self.delivered(action, None, None)
             }
             (Some(remote), Action::Pr) => {
-                self.push_branch(remote).await?;
-                let github = GitHub::of(remote).await?;
-                let branch = self.run().branch.clone();
-                let (pushed, open) = tokio::join!(self.push_receipt(remote), github.find(&branch));
-                let url = self.open_pull_request(&github, pushed.and(open)?).await?;
+                let url = self.open_pull_request(remote).await?;
                 self.delivered(action, Some(url), None)
             }
             (Some(_), _) => self.delivered(Action::Hold, None, None),
@@ -113,7 +108,8 @@ impl Driver {
         Ok(())
     }
 
-    async fn push_branch(&self, remote: &Remote) -> Result<()> {
+    /// Pushes the branch and its receipt.
+    async fn publish(&self, remote: &Remote) -> Result<()> {
         let branch = self.run().branch.clone();
         if self.push(remote, &branch).await? == Push::Behind {
             let problem =
@@ -124,7 +120,8 @@ impl Driver {
             );
             return Err(problem.hint(hint).into());
         }
-        self.repo.track(remote, &branch).await
+        self.repo.track(remote, &branch).await?;
+        self.push_receipt(remote).await
     }
 
     pub(in crate::flow) async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
@@ -153,16 +150,21 @@ impl Driver {
         }
     }
 
-    /// `open` is the one that the branch has already.
-    async fn open_pull_request(&self, github: &GitHub, open: Option<PullRequest>) -> Result<String> {
-        let run = self.run();
+    /// Publishes the branch, and gives the address of its one pull request.
+    async fn open_pull_request(&self, remote: &Remote) -> Result<String> {
+        let (run, github) = (self.run(), GitHub::of(remote).await?);
+        let (published, earlier) = tokio::join!(self.publish(remote), github.find(&run.branch));
+        published?;
         let receipt = Receipt::read(&self.repo, &run).await?;
-        let body = self.description(&receipt, github);
+        let (title, body) = (receipt.headline(), self.description(&receipt, &github));
+        // A push can take long, so one that was open then may be closed, and one may have been opened.
+        let open = if earlier?.is_some() { github.find(&run.branch).await? } else { None };
         let Some(open) = open else {
-            let title = receipt.headline();
-            return github
-                .create(&Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body })
-                .await;
+            let draft = Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body };
+            return match github.create(&draft).await {
+                Err(error) => github.find(&run.branch).await.ok().flatten().map(|open| open.url).ok_or(error),
+                created => created,
+            };
         };
         if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some())
             && let Err(error) = github.describe(&open, &body).await
