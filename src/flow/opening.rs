@@ -39,10 +39,12 @@ impl Request {
         let future = self.foresee(&run, created.as_ref())?;
         self.options.only.map_or(Ok(()), |step| future.admit(step))?;
         self.remember_worktree(&future.worktree);
-        let cross = self.preflight(&future).await?;
-        // Both wait for the network.
-        let (forge, ticket) =
-            tokio::join!(self.check_forge(&future), self.fetch_start(&future, created.as_mut()));
+        let rest = async {
+            anyhow::Ok((self.preflight(&future).await?, self.fetch_start(&future, created.as_mut()).await))
+        };
+        // GitHub's answer is the slowest, so the other checks go on meanwhile.
+        let (forge, rest) = tokio::join!(self.check_forge(&future), rest);
+        let (cross, ticket) = rest?;
         let ticket = forge.and(ticket)?;
         if future.verify == Depth::Full && future.ahead(self.options.until).contains(&Step::Verify) {
             let base = if let Some(Event::Created { base, .. }) = &created { base } else { &future.base };

@@ -188,10 +188,20 @@ impl Checkout {
     pub async fn tip(&self, repo: &Repo) -> Result<Option<String>> {
         match &self.branch {
             Some(branch) => repo.branch_tip(branch).await,
-            None => match self.head_file() {
-                id if is_id(&id) => Ok(Some(id)),
-                _ => self.git.ask(&["rev-parse", "--verify", "HEAD"]).await,
-            },
+            None => Ok(self.head(repo).await.ok()),
+        }
+    }
+
+    /// The commit that is checked out.
+    pub(super) async fn head(&self, repo: &Repo) -> Result<String> {
+        let file = self.head_file();
+        let named = match file.strip_prefix("ref: ") {
+            Some(name) => repo.commit(name).await?,
+            None => Some(file).filter(|id| is_id(id)),
+        };
+        match named {
+            Some(id) => Ok(id),
+            None => self.git.text(&["rev-parse", "--verify", "HEAD"]).await,
         }
     }
 

@@ -48,7 +48,7 @@ impl Checkout {
         let job = self.git.job(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
         let output = job.stdin(commit.message).contained().limit(commit.limit).output().await?;
         match output.exit {
-            Exit::Code(0) => Ok(Ok(self.git.text(&["rev-parse", "HEAD"]).await?)),
+            Exit::Code(0) => Ok(Ok(self.head(repo).await?)),
             Exit::Code(1) | Exit::TimedOut if !draft.exists() => Ok(Err(output.complaint())),
             _ => Err(Problem::failed(format!("git commit failed: {}", output.complaint()))
                 .hint("mend signing or the hook, or set AUTOPILOT_COMMIT_FORMAT to a subject that the hook takes; \
@@ -80,7 +80,7 @@ impl Checkout {
         let amend =
             self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
         succeeded(&["commit"], amend.contained().limit(commit.limit).output().await?)?;
-        self.git.text(&["rev-parse", "HEAD"]).await
+        self.head(repo).await
     }
 
     /// Merges `other` into the working files without committing, and names the paths in conflict.

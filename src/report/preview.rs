@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::table;
 use crate::config::{Implement, Settings, Visual};
-use crate::model::{Action, Order, Role, Run, Step, Task, TaskState, text};
+use crate::model::{Action, Criterion, Order, Role, Run, Step, Task, TaskState, text};
 
 pub struct Preview {
     /// The run as it would stand once started.
@@ -56,7 +56,8 @@ impl Preview {
             let Task { id, title, optional, .. } = &state.task;
             json!({"id": id, "title": title, "done": state.is_done(), "optional": optional, "depends_on": needs})
         };
-        json!({
+        let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()});
+        let mut all = json!({
             "name": run.name,
             "worktree": run.worktree,
             "branch": run.branch,
@@ -67,12 +68,14 @@ impl Preview {
             "rule": run.plan.rule,
             "parallel": self.slots,
             "goal": run.goal.as_ref().and_then(|goal| goal.aim.as_ref()),
-            "tasks": run.tasks.iter().zip(run.needs(self.slots)).map(task).collect::<Vec<_>>(),
-            "criteria": run.criteria().iter().map(|own| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()})).collect::<Vec<_>>(),
             "agent": run.models.agent,
             "models": run.models.roles,
             "expected_calls": self.calls().iter().map(|(_, n)| n).sum::<usize>(),
-        })
+        });
+        // The macro would copy these long lists.
+        all["tasks"] = run.tasks.iter().zip(run.needs(self.slots)).map(task).collect();
+        all["criteria"] = run.criteria().iter().map(criterion).collect();
+        all
     }
 
     pub fn text(&self) -> String {

@@ -43,22 +43,20 @@ impl Driver {
                 Some("nothing had to change, so there is nothing to deliver"),
             );
         }
-        self.store_receipt().await?;
         match (&self.remote, action) {
-            (None, _) => self.delivered(
-                Action::Hold,
-                None,
-                Some("there is no remote, so the work stays on its branch"),
-            ),
-            (Some(remote), Action::Preview) => {
-                self.publish(remote).await?;
-                self.delivered(action, None, None)
-            }
             (Some(remote), Action::Pr) => {
                 let url = self.open_pull_request(remote).await?;
                 self.delivered(action, Some(url), None)
             }
-            (Some(_), _) => self.delivered(Action::Hold, None, None),
+            (Some(remote), Action::Preview) => {
+                self.publish(remote).await?;
+                self.delivered(action, None, None)
+            }
+            (remote, _) => {
+                self.store_receipt().await?;
+                let note = remote.is_none().then_some("there is no remote, so the work stays on its branch");
+                self.delivered(Action::Hold, None, note)
+            }
         }
     }
 
@@ -110,6 +108,7 @@ impl Driver {
 
     /// Pushes the branch and its receipt.
     async fn publish(&self, remote: &Remote) -> Result<()> {
+        self.store_receipt().await?;
         let branch = self.run().branch.clone();
         if self.push(remote, &branch).await? == Push::Behind {
             let problem =
