@@ -36,7 +36,7 @@ jobs:
         run: |
           name=autopilot-$GITHUB_REF_NAME-$(rustc --print host-tuple)
           mkdir "$name"
-          cp target/release/autopilot man/autopilot.1 LICENSE README.md "$name"
+          cp -R target/release/autopilot man/autopilot.1 LICENSE README.md docs "$name"
           tar -czf "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v7
         with:

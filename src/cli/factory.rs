@@ -151,6 +151,9 @@ pub async fn factory(command: Factory, common: &Common) -> Result<u8> {
     let status = factory::status(&repo, &project)?;
     let next = match status.supervisor {
         Some(_) => String::new(),
+        None if status.header.is_paused => {
+            format!("To go on: autopilot factory resume, and then {}\n", status.command())
+        }
         None => format!("To go on: {}\n", status.command()),
     };
     answer(&status, &format!("{said}\n{next}"), common)

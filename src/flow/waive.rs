@@ -51,7 +51,7 @@ fn resolve(run: &Run, id: &str) -> Result<Vec<(String, String)>, Problem> {
             let ids: Vec<&String> = all.iter().map(|(id, _)| id).collect();
             Err(Problem::usage(format!("{} has nothing named {} to waive", run.name, text::line(id, 100)))
                 .hint(format!(
-                    "it has {}; a rule is waived for one path, as in locked:check.sh",
+                    "what can be waived by name is {}; a rule is waived for one path, as in locked:check.sh",
                     text::list(&ids, 20, ", ")
                 )))
         }

@@ -139,7 +139,7 @@ pub fn problem(run: &Run, verdict: Verdict) -> Problem {
             format!("a plateau: five cycles brought no new best; the last: {why}"),
         )
         .hint(format!("{kept}; the same command tries five more, and takes another --target or --scope")),
-        Verdict::Ceiling => Problem::new(Kind::Budget, "the ceiling: the goal has had all its cycles")
+        Verdict::Ceiling => Problem::new(Kind::Budget, "the goal has had all its cycles")
             .hint(format!("{kept}; run the same command with a higher --max-cycles")),
         _ if last.is_some_and(|last| last.fate == Fate::Asked) => {
             Problem::new(Kind::Blocked, format!("the worker says: {why}"))

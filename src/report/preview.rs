@@ -120,7 +120,10 @@ impl Preview {
                 effort.unwrap_or_default(),
             ]
         });
-        let total = text::count(calls.iter().map(|(_, n)| n).sum(), "call");
+        let total = match calls.iter().map(|(_, n)| n).sum() {
+            0 => return shown + "\nNo call is expected.\n",
+            total => text::count(total, "call"),
+        };
         let caveat =
             if self.steps.contains(&Step::Plan) { ", and one more for each further task" } else { "" };
         shown + &format!("\n{total} if nothing is rejected or found{caveat}:\n{}", table::aligned(rows))

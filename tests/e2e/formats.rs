@@ -10,6 +10,7 @@ use autopilot::process::Identity;
 use autopilot::report::metrics::Line;
 use autopilot::report::receipt::Receipt;
 use autopilot::store::crew::{Crew, Share};
+use autopilot::store::factory::Database;
 use autopilot::store::{Store, ports, services, usage, views};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -189,6 +190,15 @@ fn a_factory_shows_its_jobs() {
     has(status["jobs"][1]["reason"].as_str().unwrap(), "Which currency?");
     w.run("factory retry plans b").exits(0);
     assert_eq!(answer(&w, "factory status plans")["jobs"][1]["state"], "waiting");
+}
+
+#[test]
+fn a_factory_of_version_2_keeps_its_command() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(path("../v2/factory.db"), Database::path(folder.path())).unwrap();
+    let database = Database::open(folder.path()).unwrap();
+    has(&database.header().unwrap().command.unwrap(), "--action merge");
+    assert_eq!(database.board().unwrap().0.len(), 4);
 }
 
 #[test]

@@ -256,7 +256,9 @@ pub fn shortfall(
         _ if of(State::Waiting).next().is_none() => return None,
         _ => (
             format!("what blocks {} is not merged", tickets(State::Waiting)),
-            "merge, close or retry the blockers".into(),
+            "merge or close the blockers; work that is held on a branch goes further if you start with `--action pr` \
+             or `--action merge` instead"
+                .into(),
         ),
     };
     Some((format!("nothing more can move: {why}"), hint))
