@@ -1,0 +1,1 @@
+//! Checks run the code of their own checkout.

@@ -1,0 +1,1 @@
+//! A failure is excused only with evidence.

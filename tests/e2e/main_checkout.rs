@@ -1,0 +1,1 @@
+//! The user's checkout is left as it was.

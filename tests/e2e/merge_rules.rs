@@ -1,0 +1,1 @@
+//! What keeps work from being merged unread.

@@ -1,0 +1,1 @@
+//! Nothing private is published.

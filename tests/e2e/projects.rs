@@ -1,0 +1,1 @@
+//! Finding the tests of a project, wherever it lies in the repository.

@@ -1,0 +1,1 @@
+//! Which settings files are run, and names with a slip.

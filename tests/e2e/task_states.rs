@@ -1,0 +1,1 @@
+//! Tasks that are called off, left to a person or edited.
