@@ -54,6 +54,12 @@ pub struct Task {
     /// The file marks it as done.
     pub done: bool,
     pub optional: bool,
+    /// Why no worker may take it, although it is neither done nor optional.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
+    /// The run had finished it, and the edit that gave this plan changed its text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_changed: bool,
     /// The ids that the plan itself says it needs. Each is of an earlier task.
     pub depends_on: Vec<String>,
     /// It may run beside the task before it, and beside all that that one may run beside.
@@ -61,6 +67,27 @@ pub struct Task {
     pub joins_previous: bool,
     /// Where it starts in the file, from 1.
     pub line: usize,
+}
+
+/// Why a plan keeps a task from the workers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum LeftOut {
+    /// It is marked as cancelled, or struck out.
+    Cancelled,
+    /// It is marked as blocked. The reason is the plan's own, and may be empty.
+    Blocked { reason: String },
+    /// It depends on the task with this id, which is blocked or is waiting itself.
+    Waiting { need: String },
+    /// It asks to push or publish, which no worker may do.
+    ForPerson,
+}
+
+impl LeftOut {
+    /// Whether the plan still wants the work from a worker, later.
+    pub fn is_owed(&self) -> bool {
+        matches!(self, Self::Blocked { .. } | Self::Waiting { .. })
+    }
 }
 
 /// An acceptance criterion as the plan words it. It reads the same whether or not its box is ticked.
@@ -103,6 +130,11 @@ pub enum Rule {
 }
 
 impl Task {
+    /// Whether the file asks a worker to do it.
+    pub fn is_for_worker(&self) -> bool {
+        !self.done && !self.optional && self.left_out.is_none()
+    }
+
     fn is_untitled(&self) -> bool {
         let is_label =
             |word: &str| ["task", "step", "phase", "stage", "iteration", "milestone"].contains(&word);

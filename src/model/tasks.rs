@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::schedule::{self, Node, Standing};
-use super::{Attempt, Order, Run, Subject, Task, Verdict};
+use super::{Attempt, LeftOut, Order, Phase, Run, Step, Subject, Task, Verdict, text};
 
 /// So many blocked tasks suggest a fault in the plan or the project, on which more calls would be wasted.
 pub const BLOCKED_LIMIT: usize = 3;
@@ -37,9 +37,42 @@ impl TaskState {
         self.accepted || self.task.done
     }
 
-    /// A worker has yet to do it. Optional tasks are left to the user.
+    /// A worker has yet to do it, and the plan lets one.
     pub fn is_open(&self) -> bool {
-        !self.is_done() && !self.task.optional
+        !self.accepted && self.task.is_for_worker()
+    }
+
+    /// The work is not complete without it: it is open, or the plan blocks it.
+    pub fn is_unfinished(&self) -> bool {
+        !self.is_done() && !self.task.optional && self.task.left_out.as_ref().is_none_or(LeftOut::is_owed)
+    }
+
+    /// A word or two for why it gets no worker although it is not done.
+    pub fn left_out(&self) -> Option<&'static str> {
+        if self.is_done() {
+            return None;
+        }
+        match self.task.left_out {
+            Some(LeftOut::Cancelled) => Some("cancelled"),
+            _ if self.task.optional => Some("optional"),
+            Some(LeftOut::Blocked { .. }) => Some("blocked"),
+            Some(LeftOut::Waiting { .. }) => Some("waiting"),
+            Some(LeftOut::ForPerson) => Some("for a person"),
+            None => None,
+        }
+    }
+
+    /// The same as a phrase, with the plan's reason.
+    pub fn why_left_out(&self) -> Option<String> {
+        self.left_out()?;
+        Some(match &self.task.left_out {
+            Some(LeftOut::Cancelled) => "cancelled in the plan".into(),
+            _ if self.task.optional => "optional: left to you".into(),
+            Some(LeftOut::Blocked { reason }) if reason.is_empty() => "blocked in the plan".into(),
+            Some(LeftOut::Blocked { reason }) => format!("blocked in the plan: {reason}"),
+            Some(LeftOut::Waiting { need }) => format!("waits for task {need}, which cannot be done yet"),
+            Some(LeftOut::ForPerson) | None => "left to you: no worker may push or publish".into(),
+        })
     }
 
     pub fn subject(&self) -> Subject {
@@ -50,6 +83,49 @@ impl TaskState {
 impl Run {
     pub fn open_tasks(&self) -> impl Iterator<Item = &TaskState> {
         self.tasks.iter().filter(|state| state.is_open())
+    }
+
+    /// The tasks that keep the work from being merged: those still to do, those that the plan marks as
+    /// blocked, and those that wait for them. Cancelled and optional tasks and a person's are not among them.
+    pub fn unfinished_tasks(&self) -> impl Iterator<Item = &TaskState> {
+        self.tasks.iter().filter(|state| state.is_unfinished())
+    }
+
+    /// The plan's text, led by the tasks that got no worker, so that no reviewer or fixer asks for them.
+    /// A planner gets the text alone, since it would copy the list into its next draft.
+    pub fn plan_for_prompt(&self) -> String {
+        let line = |state: &TaskState| {
+            Some(format!("- {} {} ({})", state.task.id, state.task.title, state.left_out()?))
+        };
+        let lines: Vec<String> = self.tasks.iter().filter_map(line).collect();
+        if lines.is_empty() || self.phase < Phase::PlanApproved || self.next() == Some(Step::Plan) {
+            return self.plan.text.clone();
+        }
+        format!(
+            "These tasks of the plan are left out on purpose, and the change should not contain them:\n{}\n\n{}",
+            text::list(&lines, 50, "\n"),
+            self.plan.text
+        )
+    }
+
+    /// Phrases for whoever receives the work: what the plan still holds back, and what is theirs to do.
+    pub fn left_out_concerns(&self) -> Vec<String> {
+        let mut blocked = Vec::new();
+        let mut for_person = Vec::new();
+        for state in self.tasks.iter().filter(|state| !state.is_done() && !state.task.optional) {
+            match &state.task.left_out {
+                Some(LeftOut::Blocked { .. } | LeftOut::Waiting { .. }) => blocked.push(&state.task.id),
+                Some(LeftOut::ForPerson) => for_person.push(&state.task.id),
+                Some(LeftOut::Cancelled) | None => {}
+            }
+        }
+        let mut concerns = Vec::new();
+        for (ids, what) in [(blocked, "blocked in the plan and not done"), (for_person, "left to a person")] {
+            if !ids.is_empty() {
+                concerns.push(format!("{what}: task {}", text::list(&ids, 5, ", ")));
+            }
+        }
+        concerns
     }
 
     pub fn tasks_of<'a>(&'a self, keys: &'a [String]) -> impl Iterator<Item = &'a TaskState> {
@@ -63,15 +139,22 @@ impl Run {
     pub fn task_status(&self, task: &TaskState) -> TaskStatus {
         if task.is_done() {
             TaskStatus::Done
-        } else if self.blocked.iter().any(|subject| subject.keys().contains(&task.key)) {
+        } else if self.blocked.iter().any(|subject| subject.keys().contains(&task.key))
+            || (task.is_unfinished() && matches!(task.task.left_out, Some(LeftOut::Blocked { .. })))
+        {
             TaskStatus::Blocked
         } else {
             TaskStatus::Open
         }
     }
 
-    /// The worker's question, or why its last attempt failed.
+    /// The plan's reason, the worker's question, or why its last attempt failed.
     pub fn blocked_by<'a>(&'a self, task: &'a TaskState) -> Option<&'a str> {
+        if let Some(LeftOut::Blocked { reason }) = &task.task.left_out
+            && task.is_unfinished()
+        {
+            return Some(if reason.is_empty() { "the plan marks it as blocked" } else { reason });
+        }
         self.attempts_at(task)
             .next_back()
             .filter(|_| self.task_status(task) == TaskStatus::Blocked)?
@@ -114,7 +197,7 @@ impl Run {
             } else if !state.is_open() && needs.iter().all(|need| nodes[*need].standing == Standing::Done) {
                 Standing::Done
             } else {
-                // A task that is ticked or optional passes on what it waits for, so that a chain holds.
+                // A task that gets no worker passes on what it waits for, so that a chain holds.
                 Standing::Stuck
             };
             let alone = conflicts.get(&state.key).is_some_and(|count| *count >= CONFLICT_LIMIT);

@@ -54,7 +54,8 @@ impl Preview {
         let task = |(state, needs): (&TaskState, Vec<usize>)| {
             let needs: Vec<&String> = needs.into_iter().map(|need| &run.tasks[need].task.id).collect();
             let Task { id, title, optional, .. } = &state.task;
-            json!({"id": id, "title": title, "done": state.is_done(), "optional": optional, "depends_on": needs})
+            json!({"id": id, "title": title, "done": state.is_done(), "optional": optional,
+                "left_out": state.left_out(), "depends_on": needs})
         };
         let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()});
         let mut all = json!({
@@ -147,11 +148,11 @@ pub fn tasks(run: &Run, slots: usize, most: usize) -> String {
     let row = |(n, (state, needs)): (usize, (&TaskState, Vec<usize>))| {
         let is_plain = needs.is_empty() || (run.plan.order != Order::Declared && needs == [n - 1]);
         let needs: Vec<&String> = needs.into_iter().map(|need| &run.tasks[need].task.id).collect();
-        let note = match () {
-            () if state.is_done() => "(done)".into(),
-            () if state.task.optional => "(optional: left to you)".into(),
-            () if is_plain => String::new(),
-            () => format!("(after {})", text::list(&needs, 8, ", ")),
+        let note = match state.why_left_out() {
+            Some(why) => format!("({why})"),
+            None if state.is_done() => "(done)".into(),
+            None if is_plain => String::new(),
+            None => format!("(after {})", text::list(&needs, 8, ", ")),
         };
         [state.task.id.clone(), format!("{} {note}", state.task.title)]
     };

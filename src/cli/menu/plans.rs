@@ -63,7 +63,7 @@ fn is_aside(path: &str) -> bool {
 /// The tasks that a start would take up. A file that git does not track is never ticked, so only its
 /// `runs` know what is done; and one that is unfinished is offered in the file's place.
 fn left_to_start(plan: &Plan, runs: &[&Run]) -> usize {
-    let open = plan.tasks.iter().filter(|task| !task.done && !task.optional);
+    let open = plan.tasks.iter().filter(|task| task.is_for_worker());
     let mut open: Vec<String> = open.map(|task| text::fold(&task.title)).collect();
     for run in runs {
         let titles: HashSet<String> = run.tasks.iter().map(|state| text::fold(&state.task.title)).collect();
