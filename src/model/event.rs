@@ -93,6 +93,8 @@ pub enum Event {
     ChangesRequested {
         text: String,
     },
+    /// A person has read the plan and said `go`.
+    PlanApprovedByPerson,
     Advanced {
         phase: Phase,
     },

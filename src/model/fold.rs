@@ -76,6 +76,7 @@ impl Run {
                 self.change_requests.push(text);
                 self.rewind(Phase::ResearchDone);
             }
+            Event::PlanApprovedByPerson => self.approved_by_person = true,
             Event::Advanced { phase } => self.phase = phase,
             Event::Rewound { phase } => self.redo_from(phase),
             Event::CallStarted { call } => {
@@ -253,6 +254,9 @@ impl Run {
     pub(super) fn rewind(&mut self, phase: Phase) {
         if phase < Phase::ResearchDone {
             self.ticket = None;
+        }
+        if phase < Phase::PlanApproved {
+            self.approved_by_person = false;
         }
         if phase < Phase::ImplementDone {
             self.bite = None;

@@ -45,6 +45,8 @@ pub struct Run {
     pub goal: Option<Goal>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
+    /// A person, and not `--full`, has approved the plan.
+    pub approved_by_person: bool,
     pub calls: Vec<Call>,
     pub checks: Vec<Check>,
     /// Checks, by command and base commit.
