@@ -205,7 +205,8 @@ impl Run {
         self.review.done = self.phase.cycles().unwrap_or(0);
         let (implemented, begun) = (self.phase >= Phase::ImplementDone, self.head != self.base.commit);
         for task in &mut self.tasks {
-            (task.accepted, task.redo) = (implemented && !task.task.optional, begun);
+            (task.accepted, task.redo) =
+                (implemented && !task.task.optional && task.task.left_out.is_none(), begun);
         }
     }
 
@@ -215,7 +216,13 @@ impl Run {
         let milestones = if self.idea().is_some() { draft::milestones(&text, &plan) } else { Vec::new() };
         let Plan { title, preamble, tasks, rule, criteria, order, branch, .. } = plan;
         for (key, mut task) in keys.into_iter().zip(tasks) {
-            let (accepted, redo) = before.get(&key).copied().unwrap_or_default();
+            let (mut accepted, mut redo) = before.get(&key).copied().unwrap_or_default();
+            if task.is_changed {
+                accepted = false;
+                redo = true;
+                // The attempts that its old text took do not count against the new one.
+                self.regrant();
+            }
             // The driver's own tick must not keep a task from being redone.
             task.done &= !accepted && !redo;
             self.tasks.push(TaskState { key, task, accepted, redo });
