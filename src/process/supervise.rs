@@ -101,7 +101,7 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
     }
     pipes.drain(sink).await;
     if !is_plumbing {
-        super::crash_point();
+        super::crash_point_of(|| job.argv[0].to_string_lossy().rsplit('/').next().unwrap_or_default().into());
     }
     Ok(exit)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Lease, Store, cannot_write};
 use crate::model::{Event, Problem, Run};
-use crate::process::crash_point;
+use crate::process::crash_point_of;
 
 const VERSION: u32 = 1;
 
@@ -56,16 +56,22 @@ impl Ledger {
     pub fn append(&mut self, seq: u64, event: &Event) -> Result<Timestamp> {
         let at = Timestamp::now();
         let line = encode(&Record { v: VERSION, seq, at, event })?;
-        crash_point();
+        crash_point_of(|| kind(event));
         if let Err(error) = self.file.write_all(line.as_bytes()).and_then(|()| self.file.sync_data()) {
             // Half a line in the middle would be damage; at the end it is only torn.
             let _ = self.file.set_len(self.length);
             return Err(cannot_write(&self.path, &error));
         }
         self.length += line.len() as u64;
-        crash_point();
+        crash_point_of(|| kind(event));
         Ok(at)
     }
+}
+
+/// The event's `type`, as it is stored.
+fn kind(event: &Event) -> String {
+    let stored = serde_json::to_value(event).unwrap_or_default();
+    stored["type"].as_str().unwrap_or_default().into()
 }
 
 fn encode(record: &Record<&Event>) -> Result<String> {

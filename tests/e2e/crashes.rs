@@ -1,6 +1,6 @@
 //! The crash matrix: the driver is killed at each of its crash points, and the same command has to go on.
 //!
-//! A release build has no such points.
+//! `CrashPoints` says which of them a test takes. A release build has no such points.
 #![cfg(debug_assertions)]
 
 use crate::harness::*;
@@ -8,44 +8,24 @@ use crate::harness::*;
 /// A start's points are numbered from its beginning. Cutting a run into three starts lets one world take
 /// the nth kill of each, so the matrix needs only as many worlds as the longest start has points.
 const STARTS: [&str; 3] = ["--until 04-implement", "--until 05-review-cycles", ""];
-const SHARDS: usize = 4;
 
 #[test]
-fn a_pull_request_survives_every_kill_1() {
-    kill_full_runs(1);
-}
-
-#[test]
-fn a_pull_request_survives_every_kill_2() {
-    kill_full_runs(2);
-}
-
-#[test]
-fn a_pull_request_survives_every_kill_3() {
-    kill_full_runs(3);
-}
-
-#[test]
-fn a_pull_request_survives_every_kill_4() {
-    kill_full_runs(4);
-}
-
-fn kill_full_runs(shard: usize) {
+fn a_pull_request_survives_every_kill() {
     let calm = eventful_world();
     calm.delivered(calm.full(), &["feat_1.sh", "fixes.txt"]);
     assert_eq!(calm.roles(), "worker worker reviewer adversary fixer final-review");
     let expected = result(&calm, BRANCH);
-    for point in (shard..).step_by(SHARDS) {
+    let mut points = CrashPoints::new();
+    loop {
+        points.next_round();
         let w = eventful_world();
-        let kills: Vec<usize> = STARTS.iter().filter_map(|flags| kill_and_resume(&w, flags, point)).collect();
-        assert_eq!(result(&w, BRANCH), expected, "after kills at point {point} in {}", w.root.display());
-        assert_eq!(w.prs().len(), 1, "at point {point}");
-        assert!(
-            w.all_calls().len() <= calm.all_calls().len() + kills.iter().sum::<usize>(),
-            "at point {point}"
-        );
+        let kills: Vec<usize> =
+            STARTS.iter().filter_map(|flags| kill_and_resume(&w, flags, &points)).collect();
+        assert_eq!(result(&w, BRANCH), expected, "after kills at {points} in {}", w.root.display());
+        assert_eq!(w.prs().len(), 1, "at {points}");
+        assert!(w.all_calls().len() <= calm.all_calls().len() + kills.iter().sum::<usize>(), "at {points}");
         if kills.is_empty() {
-            assert!(point > 20, "the driver has hardly any crash points");
+            points.took_more_than(20);
             return;
         }
     }
@@ -61,31 +41,24 @@ fn eventful_world() -> World {
     w
 }
 
-#[test]
-fn parallel_tasks_survive_every_kill_1() {
-    kill_parallel_runs(1);
-}
-
-#[test]
-fn parallel_tasks_survive_every_kill_2() {
-    kill_parallel_runs(2);
-}
-
 /// Both tasks add a line to one file, so whichever comes second has a conflict, unless a kill parted them.
-fn kill_parallel_runs(shard: usize) {
-    for point in (shard..).step_by(2) {
+#[test]
+fn parallel_tasks_survive_every_kill() {
+    let mut points = CrashPoints::new();
+    loop {
+        points.next_round();
         let w = World::new();
         w.write("work.md", crate::plans::prd("A B"));
         w.sh("git add work.md && git commit -qm plan && git push -q");
         w.set("PARALLEL", 2).set("TASK_ATTEMPTS", 1);
         w.script("worker", &["feature; grep -qx $task notes.txt || echo $task >> notes.txt"]);
-        let in_flight = kill_and_resume(&w, "--until 04-implement", point);
+        let in_flight = kill_and_resume(&w, "--until 04-implement", &points);
         let seen = w
             .in_wt("sort notes.txt; grep -c true work.md; git rev-list --count main..; git status -s; ls ..");
-        assert_eq!(seen, "A\nB\none\n2\n2\nwork", "after a kill at point {point} in {}", w.root.display());
-        assert!(w.all_calls().len() <= 3 + in_flight.unwrap_or(0), "at point {point}");
+        assert_eq!(seen, "A\nB\none\n2\n2\nwork", "after a kill at {points} in {}", w.root.display());
+        assert!(w.all_calls().len() <= 3 + in_flight.unwrap_or(0), "at {points}");
         if in_flight.is_none() {
-            assert!(point > 30, "the driver has hardly any crash points");
+            points.took_more_than(30);
             return;
         }
     }
@@ -112,21 +85,23 @@ fn kill_merges(their_change: &str, roles: &str) {
     w.passes_its_tests("main");
     assert_eq!(w.roles(), roles);
     let (expected, calls) = (result(&w, "main"), w.all_calls().len());
-    for point in 1.. {
+    let mut points = CrashPoints::new();
+    loop {
+        points.next_round();
         w.sh("cd .. && rm -rf app app.git calls home && cp -pPR saved/* .");
-        let Some(in_flight) = kill_and_resume(&w, "", point) else {
-            assert!(point > 10, "the driver has hardly any crash points");
+        let Some(in_flight) = kill_and_resume(&w, "", &points) else {
+            points.took_more_than(10);
             return;
         };
-        assert_eq!(result(&w, "main"), expected, "after a kill at point {point} in {}", w.root.display());
-        assert!(w.all_calls().len() <= calls + in_flight, "at point {point}");
+        assert_eq!(result(&w, "main"), expected, "after a kill at {points} in {}", w.root.display());
+        assert!(w.all_calls().len() <= calls + in_flight, "at {points}");
     }
 }
 
 /// How many calls were in flight at the kill, or `None` if the start has no such point.
 #[track_caller]
-fn kill_and_resume(w: &World, flags: &str, point: usize) -> Option<usize> {
-    let ended = w.set("CRASH_AT", point).full_with(flags);
+fn kill_and_resume(w: &World, flags: &str, points: &CrashPoints) -> Option<usize> {
+    let ended = w.set("CRASH_AT", points.setting()).full_with(flags);
     w.unset("CRASH_AT");
     if ended.code == 0 {
         return None;
@@ -135,7 +110,7 @@ fn kill_and_resume(w: &World, flags: &str, point: usize) -> Option<usize> {
     let ledger = std::fs::read_to_string(w.ledger()).unwrap_or_default();
     let count = |kind: &str| ledger.matches(&format!(r#""type":"{kind}""#)).count();
     let resumed = w.full_with(flags);
-    assert_eq!(resumed.code, 0, "after a kill at point {point} of `{flags}`, {resumed}");
+    assert_eq!(resumed.code, 0, "after a kill at {points} of `{flags}`, {resumed}");
     w.nothing_is_running();
     Some(count("call-started") - count("call-ended"))
 }

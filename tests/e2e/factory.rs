@@ -15,7 +15,7 @@ const WORK: &str = r#"task=${PWD##*/}; ls feat_* > "$WORLD/saw-$task"; task=${ta
 
 fn world() -> World {
     let w = World::new();
-    w.set("POLL_INTERVAL", "1s").set("REVIEW_CYCLES", 1);
+    w.set("POLL_INTERVAL", "100ms").set("REVIEW_CYCLES", 1);
     w.script("plan", &[r###"answer '{"markdown":"## Task 1: Do it"}'"###]).script("worker", &[WORK]);
     w
 }

@@ -13,7 +13,7 @@ const DELIVERY: &str = "worker reviewer adversary";
 fn delivered() -> (World, GitHub) {
     let w = World::new();
     let hub = github::serve(&w);
-    w.set("REVIEW_CYCLES", 1).set("POLL_INTERVAL", "1s");
+    w.set("REVIEW_CYCLES", 1).set("POLL_INTERVAL", "100ms");
     w.full().exits(0);
     (w, hub)
 }

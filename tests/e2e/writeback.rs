@@ -120,18 +120,20 @@ fn a_lost_reply_or_a_refused_move_still_leaves_one_comment() {
 /// The start that is killed both makes the comment and edits it.
 #[test]
 #[cfg(debug_assertions)]
-fn no_kill_doubles_the_comment() {
+fn the_comment_is_single_after_every_kill() {
     let start = "--full ENG-7 --until 01-worktree";
-    for point in 1.. {
+    let mut points = CrashPoints::new();
+    loop {
+        points.next_round();
         let (w, board, _linear) = world();
-        let ended = w.set("CRASH_AT", point).run(start);
+        let ended = w.set("CRASH_AT", points.setting()).run(start);
         if ended.code == 0 {
-            assert!(point > 10, "the driver has hardly any crash points");
+            points.took_more_than(10);
             return;
         }
         ended.exits(137);
         w.unset("CRASH_AT").run(start).exits(0);
         has(&board.comment(), "stopped after 01-worktree");
-        assert_eq!(board.card().states, ["In Progress"], "at point {point}");
+        assert_eq!(board.card().states, ["In Progress"], "at {points}");
     }
 }

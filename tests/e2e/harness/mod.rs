@@ -4,9 +4,13 @@
 //! This file arranges a world, `act` runs the product in it, and `observe` looks at what happened.
 
 mod act;
+#[cfg(debug_assertions)]
+mod kills;
 pub mod mocks;
 mod observe;
+mod place;
 mod processes;
+mod project;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,6 +20,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use act::{Ended, wait_for};
+#[cfg(debug_assertions)]
+pub use kills::CrashPoints;
 pub use nix::sys::signal::Signal;
 pub use observe::{Call, has, json_lines, lacks};
 pub use processes::is_alive;
@@ -45,20 +51,14 @@ impl World {
     /// A project that passes its tests, pushed to its remote, with an untracked one-task plan in `work.md`.
     pub fn new() -> Self {
         let world = Self::empty();
-        world.write("add.sh", "add() { echo $(($1 + $2)); }\n");
-        world.write(format!("tests/{ADD_TEST}.sh"), ". ./add.sh && [ \"$(add 3 2)\" = 5 ]\n");
-        world.write("test.sh", include_str!("test.sh"));
-        world.write("notes.txt", "one\n");
-        world.write(".gitignore", ".autopilotrc\n");
-        world.sh("git init -q --bare --template= ../app.git && git init -q --template= &&
-            git remote add origin \"$WORLD/app.git\" && git add -A && git commit -qm base &&
-            git push -qu origin main");
+        world.copy_project();
         world.plan(1);
         world
     }
 
     fn empty() -> Self {
-        let root = tempfile::Builder::new().prefix("e2e-").tempdir().unwrap().keep().canonicalize().unwrap();
+        let folder = tempfile::Builder::new().prefix("e2e-").tempdir_in(&*place::WORLDS).unwrap();
+        let root = folder.keep().canonicalize().unwrap();
         let (repo, home) = (root.join("app"), root.join("home"));
         let world = Self { wt: home.join("wt/app/work"), root, repo, home, env: RefCell::default() };
         for folder in ["app", "bin", "calls", "github", "script", "tmp"] {
@@ -178,8 +178,8 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         self.end_processes();
-        // A failed test leaves its world to be looked at.
-        if !std::thread::panicking() {
+        // A failed test leaves its world to be looked at, and so does any test with `KEEP_WORLDS` set.
+        if !std::thread::panicking() && std::env::var_os("KEEP_WORLDS").is_none() {
             let _ = fs::remove_dir_all(&self.root);
         }
     }
