@@ -17,8 +17,41 @@ defaults:
   run:
     shell: bash
 
+env:
+  CARGO_INCREMENTAL: 0
+
 jobs:
-  test:
+  # On both systems, since each compiles code that the other does not.
+  lints:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/rust
+      - run: cargo fmt --check
+      - run: cargo clippy --locked --all-targets -- -D warnings
+
+  tests:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/rust
+      - run: cargo test --locked
+
+  crash-matrix:
     strategy:
       fail-fast: false
       matrix:
@@ -29,14 +62,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Install Rust
-        run: |
-          rustup toolchain install stable --profile minimal --component rustfmt,clippy --no-self-update
-          rustup default stable
-      - run: cargo fmt --check
-      # On both systems, since each compiles code that the other does not.
-      - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked
+      - uses: ./.github/actions/rust
+      - run: cargo test --locked --test e2e every_kill
+        env:
+          EVERY_CRASH_POINT: 1
 
   oldest-rust:
     runs-on: ubuntu-latest
