@@ -10,8 +10,8 @@ const MAX_DEPTH: usize = 5;
 const MAX_PATHS: usize = 20_000;
 
 /// Directories that hold other people's code, build output or test data.
-const FOREIGN: [&str; 9] =
-    ["node_modules", "vendor", "venv", "site-packages", "target", "build", "dist", "testdata", "fixtures"];
+const FOREIGN: &str =
+    "node_modules vendor third_party venv site-packages target build dist testdata fixtures __fixtures__";
 
 pub(super) struct Files<'a> {
     read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
@@ -63,7 +63,7 @@ impl<'a> Files<'a> {
             while let Some((dir, depth)) = queue.pop_front().filter(|_| paths.len() < MAX_PATHS) {
                 for name in self.names(&dir) {
                     let path = join(&dir, &name);
-                    if depth < MAX_DEPTH && !name.starts_with('.') && !FOREIGN.contains(&name.as_str()) {
+                    if depth < MAX_DEPTH && !is_foreign(&name) {
                         queue.push_back((path.clone(), depth + 1));
                     }
                     paths.push(path);
@@ -72,6 +72,11 @@ impl<'a> Files<'a> {
             paths
         })
     }
+}
+
+/// Whether a directory of this name is hidden, or holds something other than the project's own code.
+pub(super) fn is_foreign(name: &str) -> bool {
+    name.starts_with('.') || FOREIGN.split(' ').any(|foreign| foreign == name)
 }
 
 pub(super) fn join(dir: &str, name: &str) -> String {

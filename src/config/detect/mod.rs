@@ -1,6 +1,6 @@
 //! Works out how to set a project up and run its tests, from its files alone.
 //!
-//! Only [`detect`] touches the disk. `docs/detection.md` states what the commands promise.
+//! Only [`detect`] and [`find_test_file`] touch the disk. `docs/detection.md` states what the commands promise.
 
 mod compiled;
 mod files;
@@ -10,6 +10,7 @@ mod recipes;
 mod runners;
 mod script;
 mod shell;
+mod test_files;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use std::fs;
 use std::path::Path;
 
 use files::Files;
+pub use test_files::{find_test_file, has_tests};
 
 /// Bash command lines for the root of a fresh checkout. They hold for the tree that was examined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +31,10 @@ pub struct Detected {
 
 /// Examines a directory, leaving out the files that a fresh checkout of it would lack.
 pub fn detect(root: &Path) -> Detected {
+    examine(root, detect_files)
+}
+
+fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
     // A frozen install from an ignored lockfile would work here and fail in every other checkout.
     let git = git2::Repository::open(root).ok().and_then(|repo| Some((repo.index().ok()?, repo)));
     let is_local = |path: &str| {
@@ -48,7 +54,7 @@ pub fn detect(root: &Path) -> Detected {
         let own = entries.filter(|entry| !is_linked_dir(&entry.path()));
         own.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     };
-    detect_in(&read, &list)
+    look(&Files::new(&read, &list))
 }
 
 /// Examines any tree. Paths are root-relative with `/` between their parts, and the root is `""`.
@@ -56,9 +62,12 @@ pub fn detect(root: &Path) -> Detected {
 /// `read` gives a file's content. `list` gives the bare names of the files and directories in a
 /// directory, in any order, and nothing for any other path.
 pub fn detect_in(read: &dyn Fn(&str) -> Option<Vec<u8>>, list: &dyn Fn(&str) -> Vec<String>) -> Detected {
-    let files = Files::new(read, list);
+    detect_files(&Files::new(read, list))
+}
+
+fn detect_files(files: &Files) -> Detected {
     let finders = [compiled::cargo, compiled::go, compiled::jvm, python::find, node::find];
-    combine(finders.iter().filter_map(|find| find(&files)).collect(), recipes::find(&files))
+    combine(finders.iter().filter_map(|find| find(files)).collect(), recipes::find(files))
 }
 
 /// What one language's tools need.
