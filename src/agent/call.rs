@@ -1,7 +1,7 @@
 //! Makes one call: starts the agent, follows its output, and says how it ended.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::answer::{self, ANSWER_LIMIT};
 use super::program::Remains;
 use super::transcript::Transcript;
-use super::{Agent, claude, codex, ending, without_keys};
+use super::{Agent, FileWrite, claude, codex, ending, without_keys};
 use crate::config::Settings;
 use crate::model::{CallEnd, Choice, Ending, Role, Usage, Window, text};
 use crate::process::{Job, Lines, Log, Pipe, Sink, secrets, supervise};
@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub settings: &'a Settings,
     pub prompt: &'a str,
     pub worktree: &'a Path,
+    /// The user's own checkout, which the agent is told not to edit.
+    pub main_checkout: &'a Path,
     pub base: &'a str,
     pub task: Option<&'a str>,
     pub budget_usd: f64,
@@ -43,6 +45,15 @@ pub struct Session {
 pub struct Reply {
     pub end: CallEnd,
     pub windows: Vec<Window>,
+    /// The writes to files that the stream named, in their order, however the call ended.
+    pub writes: Vec<FileWrite>,
+}
+
+impl Request<'_> {
+    /// What the agent's permission rules are to keep it from editing.
+    pub(super) fn protected_paths(&self, scratch: &Path) -> Vec<PathBuf> {
+        super::protected::paths(self.main_checkout, self.worktree, scratch)
+    }
 }
 
 pub async fn call(request: &Request<'_>) -> Result<Reply> {
@@ -51,11 +62,11 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
         tempfile::Builder::new().prefix("autopilot-").tempdir().context("cannot make a temporary folder")?;
     let (answer_file, schema_file) = (scratch.path().join("answer.json"), scratch.path().join("schema.json"));
     let job = match request.agent {
-        Agent::Claude => claude::job(request),
+        Agent::Claude => claude::job(request, scratch.path()),
         Agent::Codex => {
             let schema = answer::schema(request.role);
             schema.iter().try_for_each(|schema| std::fs::write(&schema_file, schema.to_string()))?;
-            codex::job(request, schema.map(|_| schema_file.as_path()))
+            codex::job(request, scratch.path(), schema.map(|_| schema_file.as_path()))
         }
         Agent::Other(program) => (program.job)(request, scratch.path())?,
         Agent::Command(command) => {
@@ -121,7 +132,17 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
         end.usage.cost_usd =
             Some((end.usage.input_tokens as f64 * input.0 + end.usage.output_tokens as f64 * output.0) / 1e6);
     }
-    Ok(Reply { end, windows: transcript.windows })
+    Ok(Reply { end, windows: transcript.windows, writes: transcript.writes.resolve(request.worktree) })
+}
+
+/// The writes of a call whose driver died, as far as its log has them. Secrets in their text are masked.
+pub fn writes_in_log(agent: &Agent, log: &Path, worktree: &Path) -> Vec<FileWrite> {
+    let mut transcript = Transcript::default();
+    for line in String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()).lines() {
+        agent.read(Pipe::Out, line, &mut transcript);
+        transcript.activity.clear();
+    }
+    transcript.writes.resolve(worktree)
 }
 
 fn find_answer(
@@ -184,11 +205,7 @@ impl<'a> Follower<'a> {
 
     fn line(&mut self, pipe: Pipe, line: &str) {
         self.log.line(line);
-        match (self.request.agent.program(), pipe) {
-            (Some(program), _) => (program.read)(pipe, line, &mut self.transcript),
-            (None, Pipe::Out) => self.transcript.read(line, jiff::ZonedDateTime::now),
-            (None, Pipe::Err) => {}
-        }
+        self.request.agent.read(pipe, line, &mut self.transcript);
         if matches!(pipe, Pipe::Err) {
             self.stderr.line(line);
         }

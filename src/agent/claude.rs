@@ -1,6 +1,7 @@
 //! Claude Code: its command line, and the meaning of its stream.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -8,11 +9,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::transcript::{Line, Transcript, part};
-use super::{Request, answer};
+use super::{Request, answer, protected};
 use crate::model::{Ending, Role, Window};
 use crate::process::{self, Job};
 
-pub(super) fn job(request: &Request<'_>) -> Job {
+pub(super) fn job(request: &Request<'_>, scratch: &Path) -> Job {
     let job = Job::new("claude").args(["-p", "--output-format", "stream-json", "--verbose"]);
     // `bypassPermissions` refuses to run as root; these modes do not.
     let job = match request.role {
@@ -29,6 +30,9 @@ pub(super) fn job(request: &Request<'_>) -> Job {
             "user",
         ]),
     };
+    // An `Edit` rule binds every tool that writes a file, and redirections in commands too.
+    let denials = request.protected_paths(scratch).into_iter();
+    let job = job.args(denials.map(|path| format!("--disallowedTools=Edit(/{})", protected::glob(&path))));
     let (session, schema) = (request.resumes.map(|earlier| earlier.id.clone()), answer::schema(request.role));
     let schema = schema.map(|schema| schema.to_string());
     let options = [
@@ -88,6 +92,7 @@ struct Block<'a> {
     id: Option<String>,
     name: Option<String>,
     tool_use_id: Option<String>,
+    is_error: Option<bool>,
     #[serde(borrow)]
     input: Option<&'a RawValue>,
 }
@@ -110,9 +115,10 @@ pub(super) fn read(event: &Line<'_>, line: &str, transcript: &mut Transcript) ->
             part::<Message>(event.message).content.into_iter().for_each(|block| said(block, transcript));
         }
         "user" => {
-            for id in part::<Message>(event.message).content.into_iter().filter_map(|block| block.tool_use_id)
-            {
+            for block in part::<Message>(event.message).content {
+                let Some(id) = block.tool_use_id else { continue };
                 transcript.running_tools.remove(&id);
+                transcript.writes.tool_ended(&id, block.is_error != Some(true));
             }
         }
         "system" => system(&whole(), transcript),
@@ -133,7 +139,9 @@ fn said(block: Block<'_>, transcript: &mut Transcript) {
             "{name} {}",
             command.or(file_path).or(pattern).or(description).unwrap_or_default()
         ));
-        transcript.tool_started(&block.id.unwrap_or_default());
+        let id = block.id.unwrap_or_default();
+        transcript.tool_started(&id);
+        transcript.writes.tool_used(&id, &name, &part(block.input));
     }
 }
 

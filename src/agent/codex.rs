@@ -7,12 +7,12 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Request;
 use super::transcript::{Line, Transcript, part};
+use super::{FileChange, Request, protected};
 use crate::model::Ending;
 use crate::process::{self, Job};
 
-pub(super) fn job(request: &Request<'_>, schema: Option<&Path>) -> Job {
+pub(super) fn job(request: &Request<'_>, scratch: &Path, schema: Option<&Path>) -> Job {
     let sandbox = match request.role {
         role if role.edits() || role.needs_tools() => request.settings.codex_sandbox.to_string(),
         _ => "read-only".into(),
@@ -23,8 +23,15 @@ pub(super) fn job(request: &Request<'_>, schema: Option<&Path>) -> Job {
         .effort
         .iter()
         .flat_map(|effort| ["-c".into(), format!("model_reasoning_effort={effort}")]);
-    Job::new("codex")
-        .args(["exec", "--json", "-s", &sandbox, "-c", "approval_policy=never"])
+    let mut job = Job::new("codex").args(["exec", "--json", "-s", &sandbox, "-c", "approval_policy=never"]);
+    // Beside the worktree this sandbox leaves only the temporary folders open, which may hold the checkout.
+    let is_temporary = |folder: &Path| request.main_checkout.starts_with(protected::real(folder));
+    if sandbox == "workspace-write"
+        && (is_temporary(Path::new("/tmp")) || is_temporary(&std::env::temp_dir()))
+    {
+        job = job.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]).env("TMPDIR", scratch);
+    }
+    job
         // Without a network it would otherwise wait for ever.
         .args(["-c", "features.unbounded_connection_retries=false"])
         .args(model.chain(effort))
@@ -53,6 +60,7 @@ struct Item {
     text: String,
     command: String,
     tool: String,
+    status: String,
     changes: Vec<Change>,
 }
 
@@ -60,6 +68,7 @@ struct Item {
 #[serde(default)]
 struct Change {
     path: String,
+    kind: String,
 }
 
 /// Says whether the line was one of Codex's.
@@ -109,9 +118,17 @@ fn started(item: Item, transcript: &mut Transcript) {
     match item.kind.as_str() {
         "command_execution" => transcript.note(&item.command),
         "mcp_tool_call" => transcript.note(&item.tool),
+        "file_change" => return note_writes(&item, transcript),
         _ => return,
     }
     transcript.tool_started(&item.id);
+}
+
+fn note_writes(item: &Item, transcript: &mut Transcript) {
+    for Change { path, kind } in &item.changes {
+        let change = if kind == "delete" { FileChange::Delete } else { FileChange::Unknown };
+        transcript.writes.add(&item.id, path, change);
+    }
 }
 
 fn completed(item: Item, transcript: &mut Transcript) {
@@ -127,7 +144,13 @@ fn completed(item: Item, transcript: &mut Transcript) {
             transcript.message = Some(item.text);
         }
         "file_change" => {
-            item.changes.iter().for_each(|change| transcript.note(&format!("Edit {}", change.path)))
+            for change in &item.changes {
+                transcript.note(&format!("Edit {}", change.path));
+            }
+            if !transcript.writes.awaits(&item.id) {
+                note_writes(&item, transcript);
+            }
+            transcript.writes.tool_ended(&item.id, item.status != "failed");
         }
         _ => {}
     }

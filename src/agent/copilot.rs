@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Request;
 use super::program::{self, Program, Remains, string};
 use super::transcript::Transcript;
+use super::{Request, protected};
 use crate::model::{Ending, text};
 use crate::process::{Job, Pipe};
 
@@ -29,7 +29,9 @@ fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
         .args(program::option("--reasoning-effort", &request.choice.effort))
         .stdin(request.prompt);
     Ok(if program::has_shell(request.role) {
+        let denials = request.protected_paths(scratch).into_iter();
         job.args(["--allow-all"])
+            .args(denials.map(|path| format!("--deny-tool=write({})", protected::glob(&path))))
     } else {
         // With nobody to ask, it runs only those commands that it knows to be reading.
         job.args(["--deny-tool=write"]).unset("COPILOT_ALLOW_ALL")
@@ -63,10 +65,13 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
         }
         "tool.execution_start" => {
             transcript.note(&program::tool_use(&data["toolName"], &data["arguments"]));
-            transcript.tool_started(string(&data["toolCallId"]));
+            let id = string(&data["toolCallId"]);
+            transcript.tool_started(id);
+            transcript.writes.tool_used(id, string(&data["toolName"]), &data["arguments"]);
         }
         "tool.execution_complete" => {
             transcript.running_tools.remove(text::head(string(&data["toolCallId"]), 100));
+            transcript.writes.tool_ended(string(&data["toolCallId"]), data["success"] != false);
         }
         "session.error" => {
             let message = string(&data["message"]);

@@ -31,6 +31,7 @@ fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
         // It takes `@word` for a file to attach, and puts spaces around it even where there is no such file.
         .stdin(format!("{PREFACE}\n\n{}", request.prompt.replace('@', "\\@")));
     if program::has_shell(request.role) {
+        // Even in this mode its file tools refuse every path outside the worktree.
         return Ok(job.args(["--approval-mode", "yolo"]));
     }
     // With nobody to ask, the default mode has only tools that read. The plan mode is no use: the model may
@@ -73,10 +74,13 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
             let said = transcript.message.take().unwrap_or_default();
             transcript.note(&said);
             transcript.note(&program::tool_use(&event["tool_name"], &event["parameters"]));
-            transcript.tool_started(string(&event["tool_id"]));
+            let id = string(&event["tool_id"]);
+            transcript.tool_started(id);
+            transcript.writes.tool_used(id, string(&event["tool_name"]), &event["parameters"]);
         }
         "tool_result" => {
             transcript.running_tools.remove(text::head(string(&event["tool_id"]), 100));
+            transcript.writes.tool_ended(string(&event["tool_id"]), event["status"] != "error");
         }
         "error" => {
             transcript.note(string(&event["message"]));

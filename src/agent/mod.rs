@@ -12,9 +12,12 @@ pub mod models;
 mod opencode;
 mod program;
 pub mod prompt;
+mod protected;
 mod transcript;
+mod writes;
 
-pub use call::{Reply, Request, Session, call};
+pub use call::{Reply, Request, Session, call, writes_in_log};
+pub use writes::{FileChange, FileWrite, WriteStatus};
 
 use crate::config::{Billing, Settings};
 use crate::model::{Ending, Role};
@@ -66,6 +69,15 @@ impl Agent {
 
     fn program(&self) -> Option<&'static program::Program> {
         if let Self::Other(program) = self { Some(program) } else { None }
+    }
+
+    /// Takes in one line of the agent's output.
+    fn read(&self, pipe: process::Pipe, line: &str, transcript: &mut transcript::Transcript) {
+        match (self.program(), pipe) {
+            (Some(program), _) => (program.read)(pipe, line, transcript),
+            (None, process::Pipe::Out) => transcript.read(line, jiff::ZonedDateTime::now),
+            (None, process::Pipe::Err) => {}
+        }
     }
 
     /// The key in the environment that this agent will bill.

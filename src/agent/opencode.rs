@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Request;
 use super::program::{self, PROVIDER_KEYS, Program, READING_COMMANDS, Remains, string};
 use super::transcript::Transcript;
+use super::{Request, protected};
 use crate::model::{Ending, text};
-use crate::process::{Exit, Job, Pipe};
+use crate::process::{self, Exit, Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
     name: "opencode",
@@ -23,7 +23,7 @@ pub(super) static PROGRAM: Program = Program {
 /// Stands for the tools of a step, which are reported only once they have ended.
 const STEP: &str = "step";
 
-fn job(request: &Request<'_>, _scratch: &Path) -> std::io::Result<Job> {
+fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
     let job = Job::new("opencode")
         // Without a title it would pay a model for one.
         .args(["run", "--format", "json", "--auto", "--title", &format!("autopilot {}", request.role)])
@@ -39,13 +39,34 @@ fn job(request: &Request<'_>, _scratch: &Path) -> std::io::Result<Job> {
         )
         .stdin(request.prompt);
     if program::has_shell(request.role) {
-        return Ok(job.args(["--agent", "build"]));
+        let rules = editing_rules(request, scratch);
+        return Ok(job.args(["--agent", "build"]).env("OPENCODE_PERMISSION", rules.to_string()));
     }
     // The plan agent alone would keep the whole shell. The last rule that matches wins.
     let mut rules =
         json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "bash": {"*": "deny"}});
     READING_COMMANDS.iter().for_each(|command| rules["bash"][format!("{command} *")] = "allow".into());
     Ok(job.args(["--agent", "plan"]).env("OPENCODE_PERMISSION", rules.to_string()))
+}
+
+/// The user's own rules from the environment, and a denial of edits in the main checkout.
+fn editing_rules(request: &Request<'_>, scratch: &Path) -> Value {
+    let own = program::event(&process::var("OPENCODE_PERMISSION").unwrap_or_default());
+    let mut rules = own.as_object().cloned().unwrap_or_default();
+    // The last rule that matches wins, so these go to the end.
+    let mut edits = match rules.shift_remove("edit") {
+        Some(Value::Object(edits)) => Value::Object(edits),
+        Some(action) => json!({"*": action}),
+        None => json!({}),
+    };
+    for path in request.protected_paths(scratch) {
+        // It matches its rules against paths from the worktree.
+        let relative = protected::relative(&protected::real(request.worktree), &path);
+        let pattern = if path.is_dir() { relative.join("*") } else { relative };
+        edits[pattern.to_string_lossy().as_ref()] = "deny".into();
+    }
+    rules.insert("edit".into(), edits);
+    Value::Object(rules)
 }
 
 fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
@@ -67,7 +88,13 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
             }
             transcript.message = Some(said.into());
         }
-        "tool_use" => transcript.note(&program::tool_use(&part["tool"], &part["state"]["input"])),
+        "tool_use" => {
+            let id = string(&part["callID"]);
+            let state = &part["state"];
+            transcript.note(&program::tool_use(&part["tool"], &state["input"]));
+            transcript.writes.tool_used(id, string(&part["tool"]), &state["input"]);
+            transcript.writes.tool_ended(id, state["status"] != "error");
+        }
         "step_finish" => {
             let (tokens, cache) = (&part["tokens"], &part["tokens"]["cache"]);
             let input = [&tokens["input"], &cache["read"], &cache["write"]];

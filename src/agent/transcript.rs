@@ -9,6 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::answer::ANSWER_LIMIT;
+use super::writes::Writes;
 use super::{claude, codex};
 use crate::model::{Ending, Usage, Window, text};
 
@@ -36,6 +37,7 @@ pub(super) struct Transcript {
     pub session: Option<String>,
     /// Uses of tools that the program did not permit.
     pub denied: Vec<String>,
+    pub writes: Writes,
     pub running_tools: HashSet<String>,
     /// What it has been doing, since this was last emptied.
     pub activity: Vec<String>,

@@ -196,6 +196,7 @@ impl Driver {
             settings: &settings,
             prompt: &prompt,
             worktree: &worktree,
+            main_checkout: &self.repo.main,
             base: &base,
             task: question.task.as_deref(),
             budget_usd,
@@ -204,16 +205,17 @@ impl Driver {
                 terminal::activity(question.slot, &who, doing, shown.replace(shown.get() + doing.len()))
             },
         };
-        let (end, windows) = match agent::call(&request).await {
-            Ok(reply) => (reply.end, reply.windows),
-            Err(error) => {
-                (CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) }, Vec::new())
-            }
-        };
-        self.record(Event::CallEnded { id, end })?;
+        let reply = agent::call(&request).await.unwrap_or_else(|error| agent::Reply {
+            end: CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) },
+            windows: Vec::new(),
+            writes: Vec::new(),
+        });
+        self.record(Event::CallEnded { id, end: reply.end })?;
         self.tell_crew().await?;
-        if let Some(state) = self.options.state.as_ref().filter(|_| !windows.is_empty()) {
-            store::usage::update(state, agent.name(), &windows)
+        if let Some(state) = &self.options.state
+            && !reply.windows.is_empty()
+        {
+            store::usage::update(state, agent.name(), &reply.windows)
                 .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         }
         Ok(())
