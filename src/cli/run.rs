@@ -30,6 +30,10 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
     let folders = [&*here, in_main.as_deref().unwrap_or(&here)];
     let (loop_name, loop_file) = args.input.as_ref().and_then(|word| named_loop(word, &folders)).unzip();
     let word = loop_file.as_ref().or(args.input.as_ref());
+    if let Ok(repo) = &repo {
+        // A plan is masked as it is read.
+        crate::flow::learn_secrets(repo).await?;
+    }
     let input = word.map(|word| Input::read(word, &folders, &commands)).transpose()?;
     let repo = repo?;
     if input.is_none() && common.name.is_none() && Store::at(&repo, &repo.here).is_none() {

@@ -10,8 +10,9 @@ use crate::gate::check::Bench;
 use crate::gate::screen::screen;
 use crate::git::{Checkout, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
+use crate::process::secrets::MASK;
 use crate::process::{self, Exit, Job, Log};
-use crate::report::receipt::{self, Receipt};
+use crate::report::receipt::{self, Gate, Receipt};
 use crate::report::{clock, terminal};
 
 const LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -57,8 +58,25 @@ pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
 }
 
 /// Repeats the receipt's checks in a fresh checkout of `commit`.
+///
+/// A password that was masked in a command is left empty, since a stranger's code gets none of the auditor's.
 pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
-    let gate = receipt.gate.as_ref().context("the receipt has no final gate")?;
+    let mut gate = receipt.gate.clone().context("the receipt has no final gate")?;
+    let mut was_masked = false;
+    for command in gate.commands_mut() {
+        was_masked |= command.contains(MASK);
+        *command = command.replace(&format!("'{MASK}'"), "''").replace(MASK, "\"\"");
+    }
+    if was_masked {
+        tracing::warn!(
+            "the receipt does not have the passwords in its commands, so they are left empty; \
+             if a command fails for lack of one, run it yourself"
+        );
+    }
+    repeat_gate(repo, commit, receipt, &gate).await
+}
+
+async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) -> Result<()> {
     let trial = gate.trial();
     if trial.commands().is_empty() {
         return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());

@@ -48,7 +48,7 @@ impl Driver {
             instructions,
             project: self.member.as_ref().map(|member| member.crew.brief()).unwrap_or_default(),
             research: run.research.clone().unwrap_or_default(),
-            plan: run.plan.text.clone(),
+            plan: run.plan_for_prompt(),
             change_requests: run.change_requests.clone(),
             goal: run.plan.preamble.trim().into(),
             verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
@@ -247,6 +247,9 @@ fn outline(run: &Run, own: &[String]) -> String {
         (position.saturating_sub(OUTLINE_REACH), run.tasks.len().min(position + OUTLINE_REACH + 1));
     let gap = |n: usize| (n > 0).then(|| format!("… {}", text::count(n, "other task")));
     let lines = run.tasks[first..end].iter().map(|state| {
+        if let Some(why) = state.left_out() {
+            return format!("[-] {} {} ({why}: no worker is to do it)", state.task.id, state.task.title);
+        }
         let mark = if own.contains(&state.key) {
             '>'
         } else if state.is_done() {

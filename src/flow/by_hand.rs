@@ -8,6 +8,7 @@ use crate::forge::GitHub;
 use crate::gate::{self, rules};
 use crate::git::Commit;
 use crate::model::{Action, Event, Phase, Problem, text};
+use crate::process::secrets::env_file;
 use crate::report::terminal;
 
 impl Driver {
@@ -30,7 +31,8 @@ impl Driver {
             return Err(problem.hint(format!("run `git switch {}` there", run.branch)).into());
         }
         checkout.trust_index()?;
-        let (tree, committed) = (checkout.snapshot().await?, self.repo.tree(&tip).await?);
+        let committed = self.repo.tree(&tip).await?;
+        let tree = self.snapshot_without_env_files(&committed).await?;
         if (tree != committed || tip != run.head) && self.has_landed().await? {
             tracing::warn!(
                 "the worktree has changed since the run was merged or closed; --action delivers that too"
@@ -58,6 +60,32 @@ impl Driver {
             self.follow_merged_base().await?;
         }
         Ok(())
+    }
+
+    /// A person puts an env file into the worktree to try the app. It stays there, and out of every commit.
+    async fn snapshot_without_env_files(&self, committed: &str) -> Result<String> {
+        let checkout = self.checkout()?;
+        for path in checkout.untracked_litter().await? {
+            if env_file::is_env_file(&path) {
+                super::privacy::consider_file(&checkout.path.join(path));
+            }
+        }
+        let tree = checkout.snapshot().await?;
+        let mut added = Vec::new();
+        for entry in self.repo.changes(committed, &tree).await? {
+            let Some(new) = entry.new.filter(|new| env_file::is_env_file(&new.path)) else { continue };
+            // The secret rule then keeps a new secret out of an env file that the project tracks.
+            super::privacy::consider_file(&checkout.path.join(&new.path));
+            if entry.old.is_none_or(|old| old.path != new.path) {
+                added.push(new.path);
+            }
+        }
+        if added.is_empty() {
+            return Ok(tree);
+        }
+        terminal::note(&format!("an env file is never committed for you: {}", text::list(&added, 8, ", ")));
+        checkout.leave_untracked(added).await?;
+        checkout.snapshot().await
     }
 
     /// A person may have merged the base, or rebased onto it. Its commits are not the run's work.
@@ -99,6 +127,8 @@ impl Driver {
             violations.extend(rules.check(change));
         })
         .await?;
+        let bases = [run.base.commit.clone()];
+        violations.extend(gate::secrets::in_change(&self.repo, from, tree, &bases).await?);
         violations
             .retain(|violation| violation.rule != rules::Rule::Locked && !run.is_waived(&violation.id()));
         let Some(rejection) = rules::rejection(&violations) else { return Ok(paths) };
@@ -107,8 +137,11 @@ impl Driver {
             run.worktree.display(),
             rejection.reason
         ));
-        Err(problem
-            .hint("remove that, or commit it yourself if it is meant; then run the same command again")
-            .into())
+        let hint = format!(
+            "remove that, or allow it with `autopilot waive {} REASON --name {}`; then run the same command again",
+            shell_words::quote(&violations[0].id()),
+            run.name
+        );
+        Err(problem.hint(hint).into())
     }
 }

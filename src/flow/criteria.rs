@@ -41,7 +41,7 @@ pub fn newly_found(all: &[Criterion<'_>], top: &Path) -> BTreeMap<String, Vec<St
         is_news.then(|| (criterion.wish.text.clone(), found))
     };
     all.iter()
-        .filter(|criterion| criterion.commands.len() < criterion.wish.snippets.len())
+        .filter(|criterion| !criterion.is_held && criterion.commands.len() < criterion.wish.snippets.len())
         .filter_map(gained)
         .collect()
 }

@@ -35,6 +35,8 @@ pub struct Driver {
     pub last_report: RefCell<Option<serde_json::Value>>,
     /// When the ticket last could not be updated.
     pub ticket_failed_at: Cell<Option<Instant>>,
+    /// Whether the repository's readers may not see the ticket. It is `None` until that was asked.
+    pub hides_ticket: Cell<Option<bool>>,
     /// The settings, and the content of the files that they were read from.
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
@@ -77,6 +79,7 @@ impl Driver {
             turn,
             last_report: RefCell::default(),
             ticket_failed_at: Cell::default(),
+            hides_ticket: Cell::default(),
             settings,
             ledger,
             run,

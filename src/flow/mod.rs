@@ -29,6 +29,7 @@ mod message;
 mod opening;
 mod plan_file;
 pub mod preflight;
+mod privacy;
 mod ratchet;
 mod recover;
 mod request;
@@ -52,6 +53,7 @@ use driver::Driver;
 pub use finish::Finish;
 pub use identify::run_name;
 pub use local_merge::roll_back_abandoned;
+pub use privacy::learn_secrets;
 pub use request::{Drafting, Options, Request, setup};
 pub use waive::{only_a_person, waive};
 pub use wishes::{edited_plan, rewind_by_hand};
@@ -73,6 +75,7 @@ impl Request {
 impl Driver {
     async fn walk(&self) -> Result<Stop> {
         self.tell_crew().await?;
+        self.learn_what_is_private().await?;
         self.recover().await?;
         if let Some(step) = self.options.only {
             // What recovery took up may have sent the run back.
@@ -122,6 +125,7 @@ impl Driver {
 
     async fn perform(&self, step: Step) -> Result<ControlFlow<()>> {
         self.may_go_on()?;
+        self.learn_what_is_private().await?;
         progress::step(&self.run(), step);
         self.update_ticket_before_step().await;
         self.finish_open_attempt().await?;

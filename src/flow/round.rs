@@ -9,7 +9,7 @@ use crate::forge::GitHub;
 use crate::git::{Commit, Push, Remote};
 use crate::model::round::Round;
 use crate::model::{Action, Event, Finding, Fixing, Kind, Problem, Subject, text};
-use crate::report::receipt::Receipt;
+use crate::process::secrets::Published;
 use crate::report::reply;
 
 /// How often a branch that moves during the final gate is merged in again.
@@ -56,7 +56,7 @@ impl Driver {
             self.store_receipt().await?;
             if !self.take_up_pushed(remote).await? && self.push(remote, &run.branch).await? == Push::Done {
                 self.push_receipt(remote).await?;
-                let receipt = Receipt::read(&self.repo, &self.run()).await?;
+                let receipt = self.public_receipt().await?;
                 let body = self.description(&receipt, &github);
                 github.describe(&open, &body).await.context("the receipt is not renewed yet")?;
                 self.reply(&github).await.context("the reply is not posted yet")?;
@@ -73,7 +73,7 @@ impl Driver {
         let is_due = |round: &&Round| round.reaction.needs_work() || round.has_fix(&run);
         let Some(round) = run.following.round.as_ref().filter(is_due) else { return Ok(()) };
         let id = format!("round {:08x}", crc32fast::hash(round.reaction.keys.join("\n").as_bytes()));
-        github.reply(number(&run)?, &id, &reply::to_round(&run, round)).await
+        github.reply(number(&run)?, &id, &reply::to_round(&run, round, self.hides_ticket())).await
     }
 
     /// Brings in what people have pushed to the branch, and says whether that moved the head.
@@ -114,7 +114,8 @@ impl Driver {
         self.unsettle()?;
         let conflicts = checkout.merge(theirs).await?;
         checkout.snapshot().await?;
-        let message = format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch);
+        let message =
+            Published::new(&format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch));
         let limit = self.settings().check_timeout;
         let commit = Commit { parent: &run.head, merges: Some(theirs), message: &message, limit };
         let merged = match conflicts.is_empty() {

@@ -54,6 +54,11 @@ impl Driver {
             })
             .await?;
         }
+        let mut bases = vec![self.run().base.commit.clone()];
+        if let Subject::Conflict { base, .. } = &attempt.subject {
+            bases.push(base.clone());
+        }
+        violations.extend(gate::secrets::in_change(&self.repo, before, tree, &bases).await?);
         violations.retain(|violation| !self.run().is_waived(&violation.id()));
         rules::rejection(&violations).map_or(Ok(survey), |rejection| Err(rejection.into()))
     }

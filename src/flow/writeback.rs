@@ -9,7 +9,8 @@ use super::preflight;
 use crate::config::Settings;
 use crate::model::writeback::Write;
 use crate::model::{Event, Problem, Run};
-use crate::process::{interrupt, secrets};
+use crate::process::interrupt;
+use crate::process::secrets::Published;
 use crate::report;
 use crate::source::linear::{Unsent, Writer, new_comment_id};
 use crate::store::Store;
@@ -78,7 +79,12 @@ fn warn(run: &Run, when: &str, error: &anyhow::Error) {
 
 fn owed(run: &Run, settings: &Settings) -> Vec<Write> {
     let is_wanted = settings.linear_update && run.linear_id().is_some();
-    if is_wanted { run.owed(report::ticket::comment(run)) } else { Vec::new() }
+    if !is_wanted {
+        return Vec::new();
+    }
+    // A courier has no driver that has done this, and has to come to the same text.
+    super::privacy::hide_folders(run);
+    run.owed(report::ticket::comment(run))
 }
 
 /// A change that Linear refuses does not hold up the others. The error is the first one's.
@@ -103,14 +109,14 @@ async fn send(run: &Run, writer: &Writer, write: Write, record: Record<'_>) -> R
     match &write {
         Write::Move { stage } => writer.advance(*stage).await?,
         Write::Attach { url } => {
-            writer.attach(url, &secrets::mask(&format!("Pull request: {}", run.title()))).await?
+            writer.attach(url, &Published::new(&format!("Pull request: {}", run.title()))).await?
         }
-        Write::Comment { body } => send_comment(run, writer, body, record).await?,
+        Write::Comment { body } => send_comment(run, writer, &Published::new(body), record).await?,
     }
     record(Event::TicketWritten { write })
 }
 
-async fn send_comment(run: &Run, writer: &Writer, body: &str, record: Record<'_>) -> Result<()> {
+async fn send_comment(run: &Run, writer: &Writer, body: &Published, record: Record<'_>) -> Result<()> {
     let written = &run.written;
     match &written.comment_id {
         Some(id) if written.comment_exists => {

@@ -1,5 +1,6 @@
 //! Pull requests and issues, through `gh`.
 
+mod access;
 mod issue;
 mod watch;
 
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 use crate::git::Remote;
 use crate::model::{Kind, Problem, text};
+use crate::process::secrets::Published;
 use crate::process::{self, Exit, Job, Output};
 
 const OTHER_WAYS: &str = "or deliver with `--action preview`, `merge` or `hold`";
@@ -19,15 +21,15 @@ const OTHER_WAYS: &str = "or deliver with `--action preview`, `merge` or `hold`"
 pub struct GitHub {
     /// `[host/]owner/name`.
     repo: String,
-    /// Whether each login that was asked about has write access.
-    writers: RefCell<HashMap<String, bool>>,
+    /// Whether each login that was asked about has write access, where GitHub would say.
+    writers: RefCell<HashMap<String, Option<bool>>>,
 }
 
 pub struct Draft<'a> {
     pub branch: &'a str,
     pub base: &'a str,
-    pub title: &'a str,
-    pub body: &'a str,
+    pub title: &'a Published,
+    pub body: &'a Published,
 }
 
 #[derive(Deserialize)]
@@ -63,7 +65,7 @@ impl GitHub {
             let problem = Problem::failed("gh is not installed, and a pull request needs it");
             return Err(problem.hint(format!("install it from https://cli.github.com, {OTHER_WAYS}")).into());
         }
-        self.run("see", gh(&["repo", "view", &self.repo, "--json", "name"])).await.map(drop)
+        self.is_private().await.map(drop)
     }
 
     /// The open pull request of a branch. A merged or closed one of the same name is another piece of work.
@@ -79,7 +81,9 @@ impl GitHub {
     /// Opens a pull request, and gives its address.
     pub async fn create(&self, draft: &Draft<'_>) -> Result<String> {
         let job = gh(&["pr", "create", "-R", &self.repo, "--head", draft.branch, "--base", draft.base]);
-        let job = job.args([&format!("--title={}", draft.title), "--body-file", "-"]).stdin(draft.body);
+        let job = job
+            .args([&format!("--title={}", draft.title.as_str()), "--body-file", "-"])
+            .stdin(draft.body.as_str());
         let said = self.run("open a pull request in", job).await?.text();
         let url = said.lines().rfind(|line| line.starts_with("http")).map(|url| text::line(url, 500));
         let unseen = || Problem::failed("gh named no pull request").hint("run the same command again");
@@ -87,11 +91,14 @@ impl GitHub {
     }
 
     /// Goes through the REST API, as `gh pr edit` of older versions asks for fields that GitHub has retired.
-    pub async fn rewrite(&self, pr: &PullRequest, body: &str) -> Result<()> {
+    async fn rewrite(&self, pr: &PullRequest, body: &Published) -> Result<()> {
         let job = self.api(&["-X", "PATCH"], &format!("pulls/{}", pr.number)).args(["--input", "-"]);
-        self.run("update the pull request in", job.stdin(serde_json::json!({ "body": body }).to_string()))
-            .await
-            .map(drop)
+        self.run(
+            "update the pull request in",
+            job.stdin(serde_json::json!({ "body": body.as_str() }).to_string()),
+        )
+        .await
+        .map(drop)
     }
 
     /// A REST request for `path`, below the repository's own.
@@ -127,6 +134,11 @@ impl GitHub {
         };
         Err(problem.into())
     }
+}
+
+/// The HTTP status that gh names in its complaint.
+fn status(error: &anyhow::Error) -> Option<u16> {
+    text::pattern!(r"HTTP ([0-9]+)").captures(&error.to_string())?[1].parse().ok()
 }
 
 fn gh(args: &[&str]) -> Job {

@@ -11,6 +11,7 @@ pub mod results;
 pub mod rules;
 pub mod screen;
 pub mod scripts;
+pub mod secrets;
 pub mod trial;
 
 use anyhow::Result;

@@ -1,15 +1,12 @@
 //! The rules that cost nothing to check, and so come first.
 
 use std::path::{Component, Path};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use strum::{Display, EnumString};
 
 use super::change::Change;
 use crate::config::Globs;
 use crate::model::{Rejection, text};
-use crate::process::secrets::TOKEN;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -36,6 +33,10 @@ pub struct Rules<'a> {
 }
 
 impl Violation {
+    pub(super) fn secret(path: &str, line: usize) -> Self {
+        Self { rule: Rule::Secret, path: path.into(), line }
+    }
+
     /// What a person types to waive it.
     pub fn id(&self) -> String {
         format!("{}:{}", self.rule, self.path)
@@ -47,13 +48,14 @@ impl Violation {
             Rule::Allowed => format!("{path} is outside the allowed paths"),
             Rule::Locked => format!("{path} is locked"),
             Rule::Markers => format!("{path} has a conflict marker at line {line}"),
-            Rule::Secret => format!("{path} has a private key or a token at line {line}"),
+            Rule::Secret => format!("{path} has a private key, a token or a password at line {line}"),
             Rule::Symlink => format!("{path} is a link that leaves the repository"),
         }
     }
 }
 
 impl Rules<'_> {
+    /// The secret rule reads files of any size, and is in [`super::secrets`].
     pub fn check(&self, change: &Change) -> Vec<Violation> {
         let mut violations = Vec::new();
         for path in change.paths() {
@@ -71,7 +73,6 @@ impl Rules<'_> {
             violations.push(at(Rule::Symlink, 0));
         }
         violations.extend(markers(change));
-        violations.extend(secret(change).map(|line| at(Rule::Secret, line)));
         violations
     }
 }
@@ -85,20 +86,6 @@ pub fn markers(change: &Change) -> Option<Violation> {
     };
     let (line, _) = change.fresh_lines().find(|(_, line)| is_marker(line))?;
     Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
-}
-
-fn secret(change: &Change) -> Option<usize> {
-    // Code that only looks for a key's first line is no key.
-    static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        let header = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
-        Regex::new(&format!(r"{header}(?:\s*$|(?:\\r)?(?:\\n| )[A-Za-z0-9+/]{{16}})"))
-            .expect("the pattern is valid")
-    });
-    let is_new = |token: regex::Match<'_>| !change.old_text().contains(token.as_str());
-    change
-        .fresh_lines()
-        .find(|(_, line)| KEY.is_match(line) || TOKEN.find_iter(line).any(is_new))
-        .map(|(line, _)| line)
 }
 
 fn leaves(path: &str, target: &str) -> bool {
@@ -143,8 +130,6 @@ mod tests {
 
     #[test]
     fn each_rule_catches_its_case_and_no_other() {
-        let token = format!("key = \"ghp_{}\"", "a1".repeat(18));
-        let key = ["-----BEGIN RSA PRIVATE", " KEY-----"].concat();
         for (path, old, new, expected) in [
             ("src/a.rs", "a", "b", None),
             ("docs/a.md", "", "b", Some("allowed")),
@@ -153,11 +138,6 @@ mod tests {
             ("src/a.rs", "a", "<<<<<<< HEAD\na", Some("markers")),
             ("src/a.md", "", "Title\n=======\n", None),
             ("src/a.md", ">>>>>>> x", ">>>>>>> x\nmore", None),
-            ("src/a.rs", "", &token, Some("secret")),
-            ("src/a.rs", &token, &format!("let {token};"), None),
-            ("src/a.pem", "", &format!("{key}\nMIIE\n"), Some("secret")),
-            ("src/a.json", "", &format!("\"{key}\\nMIIEvQIBADANBgkqhkiG\""), Some("secret")),
-            ("src/a.rs", "", &format!("text.starts_with(\"{key}\")"), None),
         ] {
             let expected: Vec<String> = expected.iter().map(|rule| format!("{rule}:{path}")).collect();
             assert_eq!(ids(&Change::of(path, old, new)), expected, "{new}");

@@ -10,12 +10,13 @@ use super::command::{items, succeeded};
 use super::{Checkout, Repo};
 use crate::model::Problem;
 use crate::process::Exit;
+use crate::process::secrets::Published;
 
 pub struct Commit<'a> {
     pub parent: &'a str,
     /// The second parent of a merge.
     pub merges: Option<&'a str>,
-    pub message: &'a str,
+    pub message: &'a Published,
     /// How long the hooks may take.
     pub limit: Duration,
 }
@@ -46,7 +47,7 @@ impl Checkout {
         let draft = self.git_dir.join("COMMIT_EDITMSG");
         let _ = fs::remove_file(&draft);
         let job = self.git.job(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
-        let output = job.stdin(commit.message).contained().limit(commit.limit).output().await?;
+        let output = job.stdin(commit.message.as_str()).contained().limit(commit.limit).output().await?;
         match output.exit {
             Exit::Code(0) => Ok(Ok(self.head(repo).await?)),
             Exit::Code(1) | Exit::TimedOut if !draft.exists() => Ok(Err(output.complaint())),
@@ -81,6 +82,19 @@ impl Checkout {
             self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
         succeeded(&["commit"], amend.contained().limit(commit.limit).output().await?)?;
         self.head(repo).await
+    }
+
+    /// Keeps these new files out of snapshots from now on, also if someone has staged them.
+    pub async fn leave_untracked(&self, paths: Vec<String>) -> Result<()> {
+        self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], paths.join("\0").into()).await?;
+        self.trust_index()?;
+        self.add_litter(paths)
+    }
+
+    /// The files that git does not ignore, and that stay out of commits all the same.
+    pub async fn untracked_litter(&self) -> Result<Vec<String>> {
+        let is_unwanted = self.unwanted();
+        Ok(self.untracked().await?.into_iter().filter(|path| is_unwanted(path)).collect())
     }
 
     /// Merges `other` into the working files without committing, and names the paths in conflict.

@@ -30,12 +30,16 @@ pub struct Entry {
 pub struct Side {
     pub path: String,
     mode: String,
-    id: String,
+    pub id: String,
 }
 
 impl Side {
     pub fn is_link(&self) -> bool {
         self.mode == "120000"
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
     }
 }
 
@@ -68,7 +72,7 @@ impl Repo {
 
     /// A file's content, unless it is a submodule or larger than `limit`.
     pub async fn blob(&self, side: &Side, limit: usize) -> Result<Option<Vec<u8>>> {
-        if side.mode == "160000" {
+        if side.is_submodule() {
             return Ok(None);
         }
         if let Some((library, id)) = self.library.as_ref().zip(side.id.parse::<git2::Oid>().ok())

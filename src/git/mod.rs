@@ -9,6 +9,7 @@ mod command;
 mod commit;
 mod diff;
 mod litter;
+mod objects;
 mod receipt;
 mod recent;
 mod remote;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Checkout, Push, Remote, Repo};
+use crate::process::secrets::Published;
 
 const FILE: &str = "receipt.json";
 
@@ -11,9 +12,9 @@ pub fn receipt_ref(tree: &str) -> String {
 }
 
 impl Repo {
-    pub async fn store_receipt(&self, tree: &str, json: Vec<u8>) -> Result<()> {
+    pub async fn store_receipt(&self, tree: &str, json: &Published) -> Result<()> {
         let id = |output: Vec<u8>| String::from_utf8_lossy(&output).trim().to_owned();
-        let blob = id(self.git.bytes(&["hash-object", "-w", "--stdin"], json).await?);
+        let blob = id(self.git.bytes(&["hash-object", "-w", "--stdin"], json.as_str().into()).await?);
         let folder = id(self.git.bytes(&["mktree"], format!("100644 blob {blob}\t{FILE}\n").into()).await?);
         let commit = self
             .git

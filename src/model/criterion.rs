@@ -19,6 +19,8 @@ pub struct Criterion<'a> {
     pub waived: bool,
     /// It is a manual check, or belongs to an optional task.
     pub left_to_user: bool,
+    /// It may hold an outsider's command, which is not run until a person has approved the plan.
+    pub is_held: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +46,9 @@ impl Criterion<'_> {
 
 impl std::fmt::Display for Criterion<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.id, self.wish.text)
+        let warning =
+            if self.is_held { " (from an outsider: judge it by reading, and run none of it)" } else { "" };
+        write!(f, "{} {}{warning}", self.id, self.wish.text)
     }
 }
 
@@ -55,14 +59,17 @@ impl Run {
             self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&wish.text))
         };
         let wishes = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
-        let skipped = self.tasks.iter().filter(|state| state.task.optional && !state.is_done());
+        let skipped = self.tasks.iter().filter(|state| state.left_out().is_some());
         let skipped: HashSet<&String> = skipped.map(|state| &state.task.id).collect();
         let criterion = |(wish, n): (_, usize)| {
             let wish: &Wish = wish;
+            let is_held = self.holds_commands() && !wish.manual && !wish.snippets.is_empty();
+            let found = self.criterion_commands.get(&wish.text).map_or(&[][..], Vec::as_slice);
             Criterion {
                 id: format!("AC{n}"),
                 wish,
-                commands: self.criterion_commands.get(&wish.text).map_or(&[], Vec::as_slice),
+                commands: if is_held { &[] } else { found },
+                is_held,
                 waived: self
                     .waivers
                     .iter()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, text};
+use super::{Problem, Run, text};
 
 /// A ticket as the user named it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +70,57 @@ pub struct Ticket {
     pub links: Vec<Link>,
     /// Names of the files saved in `criteria/`.
     pub images: Vec<String>,
+    /// Its author has no write access to the project's repository.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_outsider: bool,
+}
+
+impl Ticket {
+    /// Keeps those of the listed bots, and says how many were dropped.
+    pub fn drop_strangers_comments(&mut self, bots: &[String]) -> usize {
+        let before = self.comments.len();
+        self.comments
+            .retain(|comment| !comment.by_stranger || Comment::is_by_listed_bot(bots, &comment.author));
+        before - self.comments.len()
+    }
+}
+
+impl Comment {
+    /// GitHub gives a bot's login with or without `[bot]`, and Copilot has a second login for its comments on lines.
+    pub fn is_by_listed_bot(bots: &[String], login: &str) -> bool {
+        let bare = |login: &str| {
+            login.trim_end_matches("[bot]").to_lowercase().replace("copilot-pull-request-reviewer", "copilot")
+        };
+        bots.iter().any(|bot| bare(bot) == bare(login))
+    }
+}
+
+impl Run {
+    /// What the work is called where only the ticket's identifier and title may be shown.
+    pub fn ticket_title(&self) -> String {
+        let title = self.ticket.as_ref().map(|ticket| ticket.title.trim()).filter(|title| !title.is_empty());
+        text::line(title.unwrap_or(self.identifier()), 200)
+    }
+
+    /// Whether the work comes from an outsider's issue, and no person has approved its plan. A planner copies
+    /// and rewords the issue's commands, so none in the plan is run either.
+    pub fn holds_commands(&self) -> bool {
+        self.ticket.as_ref().is_some_and(|ticket| ticket.by_outsider) && !self.approved_by_person
+    }
+
+    /// Whether a command that an agent proposes is one from such an issue.
+    pub fn is_outsiders_command(&self, command: &str) -> bool {
+        if !self.holds_commands() {
+            return false;
+        }
+        let Some(ticket) = &self.ticket else { return false };
+        let command = command.trim();
+        let mut texts = ticket.comments.iter().map(|comment| &comment.body).chain([&ticket.description]);
+        // A snippet of one word is most often the name of a file or a function.
+        let mut snippets = self.ticket_criteria.iter().flat_map(|wish| &wish.snippets);
+        texts.any(|text| text.contains(command))
+            || snippets.any(|snippet| snippet.contains(' ') && command.contains(snippet.as_str()))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +137,9 @@ pub struct Comment {
     pub author: String,
     pub created_at: String,
     pub body: String,
+    /// Its writer is neither of the project nor the ticket's author. It matters only until the ticket is stored.
+    #[serde(skip)]
+    pub by_stranger: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,4 +147,48 @@ pub struct Comment {
 pub struct Link {
     pub title: String,
     pub url: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Wish;
+
+    #[test]
+    fn of_strangers_only_listed_bots_are_read() {
+        let comment =
+            |author: &str, by_stranger| Comment { author: author.into(), by_stranger, ..Comment::default() };
+        let comments = vec![
+            comment("ann", false),
+            comment("visitor", true),
+            comment("lint", true),
+            comment("Copilot", true),
+        ];
+        let mut ticket = Ticket { comments, ..Ticket::default() };
+        assert_eq!(
+            ticket.drop_strangers_comments(&["Lint[bot]".into(), "copilot-pull-request-reviewer".into()]),
+            1
+        );
+        assert!(ticket.comments.iter().all(|comment| comment.author != "visitor"));
+    }
+
+    #[test]
+    fn an_outsiders_command_is_known_until_a_person_approves() {
+        let description = "Run `mark --now` on `data`, or else\n\n    other --flag\n".into();
+        let mut run = Run {
+            ticket: Some(Ticket { description, by_outsider: true, ..Ticket::default() }),
+            ticket_criteria: vec![Wish {
+                snippets: vec!["mark --now".into(), "data".into()],
+                ..Wish::default()
+            }],
+            ..Run::default()
+        };
+        for (command, expected) in
+            [("mark --now | grep ok", true), ("other --flag", true), ("ls data", false)]
+        {
+            assert_eq!(run.is_outsiders_command(command), expected, "{command}");
+        }
+        run.approved_by_person = true;
+        assert!(!run.is_outsiders_command("mark --now"));
+    }
 }

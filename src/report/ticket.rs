@@ -3,7 +3,7 @@
 use super::inert::{block, code, prose};
 use crate::model::follow::PrEnd;
 use crate::model::{Action, Delivery, Outcome, Run, Stop, text};
-use crate::process::secrets;
+use crate::process::secrets::Published;
 
 pub fn comment(run: &Run) -> String {
     let (branch, finished) = (code(&run.branch, 200), run.delivery.as_ref().filter(|_| run.next().is_none()));
@@ -21,7 +21,7 @@ pub fn comment(run: &Run) -> String {
     };
     let link = run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref());
     let link = link.map(|url| format!("\n\nPull request: {url}")).unwrap_or_default();
-    secrets::mask(&format!("**autopilot** {news}{link}")).into_owned()
+    Published::new(&format!("**autopilot** {news}{link}")).as_str().into()
 }
 
 fn delivered(run: &Run, delivery: &Delivery) -> String {
@@ -45,7 +45,7 @@ fn stopped(run: &Run, stop: &Stop) -> String {
         _ => "has not delivered the work.",
     };
     // Masked before it is cut, since half a secret is not recognised.
-    let reason = stop.reason.as_ref().map(|reason| block(&secrets::mask(reason), 4000) + "\n\n");
+    let reason = stop.reason.as_ref().map(|reason| block(Published::new(reason).as_str(), 4000) + "\n\n");
     let resume = code(&super::status::next_command(run, stop.outcome), 300);
     format!("{what}\n\n{}It goes on with {resume}.", reason.unwrap_or_default())
 }

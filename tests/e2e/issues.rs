@@ -17,6 +17,7 @@ fn file_issue(w: &World, repo: &str) {
         "body": "Closes #5. Keep $(touch $WORLD/ran) as text.",
         "url": format!("https://{repo}/issues/100"),
         "state": "OPEN",
+        "author": {"login": "ann"},
         "comments": Vec::from_iter((0..150).map(comment)),
     });
     w.write(format!("../issues/{repo}/100"), issue.to_string());
@@ -45,7 +46,7 @@ fn an_issue_becomes_a_pull_request_that_closes_it() {
     let pr = &w.prs()[0];
     assert_eq!([&pr.head, &pr.title], ["feature/issue-100", "Sum things, and fix #\u{2060}4"]);
     assert_eq!(live_references(&pr.body), ["Closes #100"]);
-    for words in ["Keep $(touch", "remark 0.", "remark 149.", "ann (not a member"] {
+    for words in ["Keep $(touch", "remark 0.", "remark 149.", "Comment by ann"] {
         has(&w.calls("research")[0].prompt, words);
     }
     assert!(!w.saw("ran") && !w.saw("closed"));
@@ -126,7 +127,9 @@ fn issue_api(request: &Request) -> ResponseTemplate {
         let nodes = json!([{"author": {"login": "ann"}, "body": text, "createdAt": "2026-01-01T00:00:00Z"}]);
         json!({"nodes": nodes, "totalCount": 2, "pageInfo": {"hasNextPage": more, "endCursor": "next"}})
     };
-    let reply = if asks("closeIssue(") {
+    let reply = if request.url.path().ends_with("/collaborators/ann/permission") {
+        json!({"permission": "write"})
+    } else if asks("closeIssue(") {
         json!({"data": {"closeIssue": {"issue": {"id": "I_100"}}}})
     } else if asks("node(") {
         json!({"data": {"node": {"comments": page("second page", false)}}})

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use crate::config::Mode;
+use crate::flow::Drafting;
 use crate::flow::driver::Driver;
 use crate::flow::wishes::edited_plan;
-use crate::model::{Action, Event, Kind, Pause, Phase, Problem};
+use crate::model::{Action, Event, Kind, Pause, Phase, Problem, Run, text};
 use crate::process::secrets;
 use crate::report::{checkpoint, goal, terminal};
 
@@ -25,6 +26,7 @@ impl Driver {
             self.pause(Pause { reason: "the plan awaits your answer".into(), until: None }).await?;
             if run.goal.is_none() {
                 terminal::show(&checkpoint::plan(&run));
+                show_held_commands(&run);
             }
             let changes = loop {
                 let Some(line) = terminal::ask("go, changes <text>, or stop").await? else {
@@ -56,6 +58,11 @@ impl Driver {
         {
             let problem = Problem::new(Kind::Refused, "the draft is not accepted yet");
             return Err(problem.hint("read it with `autopilot plan`, and accept it").into());
+        }
+        let is_accepted = matches!(self.options.drafting, Some(Drafting::Accept));
+        if self.run().holds_commands() && (self.is_interactive() || is_accepted) {
+            self.record(Event::PlanApprovedByPerson)?;
+            self.pin_criteria()?;
         }
         self.adopt_drafted_commands()?;
         self.advance(Phase::PlanApproved).map(ControlFlow::Continue)
@@ -98,5 +105,26 @@ impl Driver {
         let edit = edited_plan(&self.run())?;
         self.record_all(edit)?;
         self.take_up_changes().await
+    }
+}
+
+/// Each is shown whole, since the person is about to allow it.
+fn show_held_commands(run: &Run) {
+    let criteria = run.criteria();
+    let held: Vec<_> = criteria.iter().filter(|criterion| criterion.is_held && !criterion.waived).collect();
+    if held.is_empty() {
+        return;
+    }
+    terminal::show(
+        "\nThe issue's author has no write access. After `go`, autopilot runs the commands among these:",
+    );
+    for criterion in held {
+        for snippet in &criterion.wish.snippets {
+            terminal::show(&format!(
+                "  {}  {}",
+                criterion.id,
+                text::plain(snippet).replace('\n', "\n       ")
+            ));
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::flow::driver::{Driver, Leavings};
 use crate::forge::{Draft, GitHub};
 use crate::git::{Commit, Push, Remote};
 use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Step, Subject, text};
-use crate::report::receipt::Receipt;
+use crate::process::secrets::Published;
 use crate::report::terminal;
 
 /// How often a base that moves during the final gate is merged in again.
@@ -15,6 +15,7 @@ const RACES: usize = 5;
 
 impl Driver {
     pub(in crate::flow) async fn deliver(&self) -> Result<()> {
+        self.learn_again_what_is_private().await?;
         let round = self.run().following.round.clone().zip(self.remote.as_ref());
         if let Some((round, remote)) = round.as_ref().filter(|(round, _)| !round.is_fixed) {
             self.fix_round(remote, round).await?;
@@ -89,9 +90,8 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn store_receipt(&self) -> Result<()> {
-        // It is read after the delivery, when nothing is left to resume.
-        let receipt = Receipt { resume: None, ..Receipt::read(&self.repo, &self.run()).await? };
-        self.repo.store_receipt(&receipt.tree, serde_json::to_vec_pretty(&receipt)?).await
+        let receipt = self.public_receipt().await?;
+        self.repo.store_receipt(&receipt.tree, &Published::json(&receipt)?).await
     }
 
     pub(in crate::flow) async fn push_receipt(&self, remote: &Remote) -> Result<()> {
@@ -124,6 +124,7 @@ impl Driver {
     }
 
     pub(in crate::flow) async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
+        self.refuse_to_push_secrets(remote).await?;
         terminal::doing("push", branch);
         // A pre-push hook may leave files behind.
         self.unsettle()?;
@@ -154,7 +155,7 @@ impl Driver {
         let (run, github) = (self.run(), GitHub::of(remote).await?);
         let (published, earlier) = tokio::join!(self.publish(remote), github.find(&run.branch));
         published?;
-        let receipt = Receipt::read(&self.repo, &run).await?;
+        let receipt = self.public_receipt().await?;
         let (title, body) = (receipt.headline(), self.description(&receipt, &github));
         // A push can take long, so one that was open then may be closed, and one may have been opened.
         let open = if earlier?.is_some() { github.find(&run.branch).await? } else { None };

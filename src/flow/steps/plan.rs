@@ -9,7 +9,7 @@ use crate::flow::{preflight, ticket};
 use crate::gate::screen;
 use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, TicketRef, Wish, text};
 use crate::process::{interrupt, secrets};
-use crate::report::progress;
+use crate::report::{progress, terminal};
 use crate::source::{markdown, read_plan};
 
 /// The planner is asked for milestones above about 15 tasks.
@@ -30,6 +30,12 @@ impl Driver {
         }
         self.pin_criteria()?;
         progress::criteria(&self.run());
+        if self.run().criteria().iter().any(|criterion| criterion.is_held) {
+            terminal::note(
+                "the issue's author has no write access, so its commands run only if you approve the plan in an \
+                 interactive run; otherwise they go to the reviewers",
+            );
+        }
         let Document { markdown } =
             self.consult(self.question(Role::Research, "ticket", self.brief().await?)).await?;
         self.record(Event::Researched { markdown })?;
@@ -39,7 +45,7 @@ impl Driver {
     async fn read_ticket(&self, wanted: &TicketRef) -> Result<Ticket> {
         let fetched = match self.fetched.take() {
             Some(ticket) => Some(ticket),
-            None => ticket::fetch(&self.settings(), wanted).await?,
+            None => ticket::fetch(&self.settings(), self.remote.as_ref(), wanted).await?,
         };
         let Some(ticket) = fetched else {
             let Fetched { title, description, url, .. } =

@@ -105,6 +105,9 @@ impl Driver {
         let command = step.command.clone().unwrap_or_default();
         let seen = match screen::screen(&command) {
             Err(refusal) => untried(step, &format!("It was not run, because {refusal}")),
+            Ok(()) if self.run().is_outsiders_command(&command) => {
+                untried(step, "It was not run, because it comes from an outsider's issue.")
+            }
             Ok(()) => {
                 let tree = self.repo.tree(&self.run().head.clone()).await?;
                 let checked = self.check(self.checkout()?, &command, &tree, Purpose::TestPlan).await?;

@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use read::{Found, OWN_MARK, excerpt, items, read_remarks, read_sighting, words};
 use serde_json::Value;
 
-use super::{GitHub, PullRequest, gh};
+use super::{GitHub, PullRequest, gh, status};
 use crate::model::follow::Sighting;
-use crate::model::text;
+use crate::model::{Comment, text};
 use crate::process::interrupt;
+use crate::process::secrets::Published;
 
 const ALLOW_COLOUR: &str = "--allow-escape-sequences";
 
@@ -30,11 +31,10 @@ impl GitHub {
         }
         let mut found = read_remarks(&view, &on_lines.unwrap_or_default());
         // Write access may be taken away, so only a refusal is remembered from look to look.
-        self.writers.borrow_mut().retain(|_, may| !*may);
+        self.writers.borrow_mut().retain(|_, may| *may != Some(true));
         found.retain(|it| !handled.contains(&it.remark.key()));
-        let bare = |login: &str| login.trim_end_matches("[bot]").to_lowercase();
         for Found { remark, association } in found {
-            if bots.iter().any(|bot| bare(bot) == bare(&remark.author))
+            if Comment::is_by_listed_bot(bots, &remark.author)
                 || self.may_write(&remark.author, &association).await?
             {
                 seen.remarks.push(remark);
@@ -61,32 +61,6 @@ impl GitHub {
             .context("cannot read gh's answer")
     }
 
-    /// A member of the organisation may have no more than read access, so GitHub is asked. Where it will not
-    /// say, the comment's own account of its author has to do.
-    async fn may_write(&self, login: &str, association: &str) -> Result<bool> {
-        if login.is_empty() || !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Ok(false);
-        }
-        if let Some(known) = self.writers.borrow().get(login) {
-            return Ok(*known);
-        }
-        let may = match self
-            .run("ask who may write to", self.api(&[], &format!("collaborators/{login}/permission")))
-            .await
-        {
-            Ok(said) => {
-                let said: Value = serde_json::from_slice(&said.stdout).context("cannot read gh's answer")?;
-                ["admin", "maintain", "write"].iter().any(|level| said["permission"] == *level)
-            }
-            Err(error) if status(&error) == Some(404) => {
-                ["OWNER", "MEMBER", "COLLABORATOR"].contains(&association)
-            }
-            Err(error) => return Err(error),
-        };
-        self.writers.borrow_mut().insert(login.into(), may);
-        Ok(may)
-    }
-
     /// The part of a GitHub Actions job's log that leads up to its failure. Other services keep theirs elsewhere.
     /// Only an outage is an error: a log may have expired, or lie on a host that is out of reach.
     pub async fn failure_log(&self, check_url: &str) -> Result<Option<String>> {
@@ -108,7 +82,7 @@ impl GitHub {
     }
 
     /// Replaces the description, through GraphQL where the REST call fails.
-    pub async fn describe(&self, pr: &PullRequest, body: &str) -> Result<()> {
+    pub async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()> {
         let Err(error) = self.rewrite(pr, body).await else { return Ok(()) };
         interrupt::check()?;
         let Ok(view) = self.view(pr.number, "id").await else { return Err(error) };
@@ -116,17 +90,17 @@ impl GitHub {
         let id = format!("input[pullRequestId]={}", words(&view["id"]));
         let host = self.repo.rsplitn(3, '/').nth(2).map(|host| format!("--hostname={host}"));
         let job = gh(&["api", "graphql", "-f", query, "-f", &id, "-F", "input[body]=@-"]).args(host);
-        self.run("update the pull request in", job.stdin(body)).await.map(drop)
+        self.run("update the pull request in", job.stdin(body.as_str())).await.map(drop)
     }
 
     /// Posts `body`, unless a reply with that id is there already.
-    pub async fn reply(&self, number: u64, id: &str, body: &str) -> Result<()> {
+    pub async fn reply(&self, number: u64, id: &str, body: &Published) -> Result<()> {
         let (mark, view) = (format!("{OWN_MARK} {id} -->"), self.view(number, "comments").await?);
         if items(&view["comments"]).any(|comment| words(&comment["body"]).lines().any(|line| line == mark)) {
             return Ok(());
         }
         let job = gh(&["pr", "comment", &number.to_string(), "-R", &self.repo, "--body-file", "-"]);
-        self.run("reply in", job.stdin(format!("{body}\n\n{mark}\n"))).await.map(drop)
+        self.run("reply in", job.stdin(format!("{}\n\n{mark}\n", body.as_str()))).await.map(drop)
     }
 
     /// Asks for the merge of that very commit. Success may mean no more than that it is queued.
@@ -144,9 +118,4 @@ impl GitHub {
             gh(&["pr", "merge", &number.to_string(), "-R", &self.repo, method, "--match-head-commit", head]);
         self.run("merge the pull request in", job).await.map(drop)
     }
-}
-
-/// The HTTP status that gh names in its complaint.
-fn status(error: &anyhow::Error) -> Option<u16> {
-    text::pattern!(r"HTTP ([0-9]+)").captures(&error.to_string())?[1].parse().ok()
 }

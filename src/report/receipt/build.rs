@@ -3,6 +3,7 @@
 use super::*;
 use crate::git::Repo;
 use crate::model::{Criterion, FinalPass, Run, Source, TaskState, text};
+use crate::process::secrets::Published;
 use crate::report::{goal, inert, status};
 
 impl Receipt {
@@ -11,7 +12,14 @@ impl Receipt {
         Ok(Self { tree: repo.tree(&run.head).await?, change, ..Self::of(run) })
     }
 
-    fn of(run: &Run) -> Self {
+    /// The receipt as it is pushed, and as the pull request shows it.
+    pub fn for_others(self, run: &Run, hides_ticket: bool) -> anyhow::Result<Self> {
+        // It is read after the delivery, when nothing is left to resume.
+        let receipt = if hides_ticket { self.numbered(run) } else { Self { resume: None, ..self } };
+        Ok(Published::fields(&receipt)?)
+    }
+
+    pub(super) fn of(run: &Run) -> Self {
         let (pass, spend) = (run.valid_pass(), run.spend());
         let ticket = if let Some(Source::Ticket(ticket)) = &run.source {
             Some(ticket.identifier.clone())
@@ -55,10 +63,11 @@ impl Receipt {
     }
 
     /// The pull request's title.
-    pub fn headline(&self) -> String {
+    pub fn headline(&self) -> Published {
         // Linear finds its ticket by the title. An issue is linked by the body, and its number here would be inert.
         let ticket = self.ticket.as_ref().filter(|ticket| !ticket.contains('#'));
-        inert::title(&ticket.map_or(self.title.clone(), |ticket| format!("{ticket}: {}", self.title)))
+        let title = ticket.map_or(self.title.clone(), |ticket| format!("{ticket}: {}", self.title));
+        Published::new(&inert::title(&title))
     }
 }
 
@@ -108,10 +117,11 @@ fn task(run: &Run, state: &TaskState) -> TaskRow {
     let status = match accepted {
         Some(_) if commit.is_none() => "unchanged".into(),
         None if state.is_done() => "done before".into(),
-        None if state.task.optional => "optional".into(),
+        None if state.left_out().is_some() => state.left_out().unwrap_or_default().into(),
         _ => run.task_status(state).to_string(),
     };
-    let note = accepted.map(|accepted| text::line(&accepted.note, 600)).unwrap_or_default();
+    let why = if state.task.optional { None } else { state.why_left_out() };
+    let note = accepted.map(|accepted| text::line(&accepted.note, 600)).or(why).unwrap_or_default();
     TaskRow {
         id: state.task.id.clone(),
         title: state.task.title.clone(),
@@ -141,6 +151,7 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
     let result = match () {
         () if criterion.waived => "waived",
         () if criterion.left_to_user => "left to you",
+        () if criterion.is_held => "not run, as it is from an outsider's issue",
         () if commands.is_empty() => "not checked by a command",
         () if commands.iter().all(in_gate) && commands.iter().any(last_failed) => {
             "passed but for tolerated tests"

@@ -51,7 +51,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
             .then(|| format!("{unchecked} of {} criteria not checked by a command", criteria.len())),
         is_unreviewed(run).then(|| "changes made after the review".into()),
     ];
-    all.into_iter().flatten().collect()
+    all.into_iter().flatten().chain(run.left_out_concerns()).collect()
 }
 
 /// Whether anything but a clean merge of the base came after the last reviewer.

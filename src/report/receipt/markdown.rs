@@ -101,6 +101,9 @@ impl Receipt {
                 .for_each(|command| page.paragraph(&format!("Resume it with {}.", code(command, 200))));
         }
         page.paragraph("## What was built");
+        if self.by_number {
+            page.paragraph("The ticket is private, so tasks, criteria and findings are given by number. `autopilot handover` shows them in full to whoever made the run.");
+        }
         let is_plain_link = |url: &&String| {
             url.starts_with("https://linear.app/")
                 && url.chars().all(|c| c.is_ascii_alphanumeric() || "/:.-_%".contains(c))
@@ -129,6 +132,9 @@ impl Receipt {
         inspection(&mut page, "## In a browser", self.visual.as_ref());
         inspection(&mut page, "## Test plan", self.verification.as_ref());
         page.list("## Waived by a person", &self.waivers, |waiver| {
+            if self.by_number {
+                return code(&waiver.id, 200);
+            }
             format!(
                 "{} ({}): {}",
                 code(&waiver.id, 200),
@@ -194,9 +200,9 @@ impl Receipt {
             let more = Some(removal.tests.len() - names.len())
                 .filter(|more| *more > 0)
                 .map(|more| format!(" and {more} more"));
-            format!("{}{} “{}”", names.join(", "), more.unwrap_or_default(), prose(&removal.reason, 500))
-                .trim_start()
-                .into()
+            let reason = prose(&removal.reason, 500);
+            let reason = if reason.is_empty() { reason } else { format!(" “{reason}”") };
+            format!("{}{}{reason}", names.join(", "), more.unwrap_or_default()).trim_start().into()
         });
         page.list("Flagged, and let through by a reviewer:", &self.flags, |flag| {
             format!("Flag: {}", prose(flag, 700))
@@ -235,10 +241,17 @@ fn task(task: &TaskRow) -> String {
     let attempts = if task.attempts > 1 { format!(", {} attempts", task.attempts) } else { String::new() };
     let note = if task.note.is_empty() {
         String::new()
+    } else if task.attempts == 0 {
+        format!(". {}", prose(&task.note, 600))
     } else {
         format!(". The worker says: “{}”", prose(&task.note, 600))
     };
-    format!("Task {}: {} ({fate}{attempts}){note}", prose(&task.id, 40), prose(&task.title, 200))
+    format!("Task {}{} ({fate}{attempts}){note}", prose(&task.id, 40), after_colon(&task.title, 200))
+}
+
+/// A receipt that goes by number has no words here.
+fn after_colon(words: &str, width: usize) -> String {
+    if words.is_empty() { String::new() } else { format!(": {}", prose(words, width)) }
 }
 
 fn criterion(criterion: &CriterionRow) -> String {
@@ -248,10 +261,10 @@ fn criterion(criterion: &CriterionRow) -> String {
         .filter(|command| !criterion.text.contains(command.as_str()) || criterion.text.len() > 400);
     let commands: String = unnamed.take(5).map(|command| format!(" {}", code(command, 400))).collect();
     format!(
-        "{}, **{}**: {}{commands}",
+        "{}, **{}**{}{commands}",
         prose(&criterion.id, 20),
         prose(&criterion.result, 60),
-        prose(&criterion.text, 400)
+        after_colon(&criterion.text, 400)
     )
 }
 
@@ -265,7 +278,7 @@ fn finding(item: &Finding) -> String {
     };
     let lowered = item.raised_as.map(|severity| format!(" (raised as {severity})")).unwrap_or_default();
     let detail = Some(&item.detail)
-        .filter(|_| item.is_open() || item.is_dismissed_critical())
+        .filter(|detail| !detail.is_empty() && (item.is_open() || item.is_dismissed_critical()))
         .map(|detail| format!(" — {}", prose(detail, 500)));
     let note = item
         .resolution_note
@@ -274,10 +287,10 @@ fn finding(item: &Finding) -> String {
         .map(|note| format!(" — “{}”", prose(note, 400)));
     let (detail, note) = (detail.unwrap_or_default(), note.unwrap_or_default());
     format!(
-        "{} {}{lowered}, {fate}: {}{detail}{note}",
+        "{} {}{lowered}, {fate}{}{detail}{note}",
         code(&item.id, 20),
         item.severity,
-        prose(&item.title, 200)
+        after_colon(&item.title, 200)
     )
 }
 

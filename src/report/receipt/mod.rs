@@ -5,6 +5,7 @@
 mod build;
 mod concerns;
 mod markdown;
+mod numbered;
 
 pub use concerns::concerns;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ pub struct Receipt {
     pub title: String,
     pub ticket: Option<String>,
     pub ticket_url: Option<String>,
+    /// The ticket is private, so tasks, criteria and findings have their numbers and results, and no words.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_number: bool,
     pub branch: String,
     pub base: Base,
     pub commit: String,
@@ -124,6 +128,11 @@ pub struct Tests {
 }
 
 impl Gate {
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let single = [&mut self.setup, &mut self.verify, &mut self.demo].into_iter().flatten();
+        single.chain(&mut self.criteria).chain(&mut self.validation)
+    }
+
     pub fn trial(&self) -> Trial {
         let of = |label: &str, commands: &[String], tolerant| -> Vec<Demand> {
             commands

@@ -32,6 +32,7 @@ impl Client {
             }),
             links: issue.attachments.nodes,
             images: Vec::new(),
+            by_outsider: false,
         })
     }
 
@@ -131,6 +132,8 @@ struct Note {
 
 impl From<Note> for Comment {
     fn from(note: Note) -> Self {
+        // An integration can carry in anyone's comment, such as one from a public issue.
+        let by_stranger = note.user.is_none() && (note.external_user.is_some() || note.bot_actor.is_some());
         // A synced comment names both its writer and the integration that carried it.
         let author = [note.user, note.external_user, note.bot_actor].into_iter().find_map(|who| who?.name);
         // An inline comment makes no sense without the passage that it is about.
@@ -138,7 +141,12 @@ impl From<Note> for Comment {
             Some(quote) => format!("> {}\n\n{}", quote.replace('\n', "\n> "), note.body),
             None => note.body,
         };
-        Self { author: author.unwrap_or_else(|| "unknown".to_owned()), created_at: note.created_at, body }
+        Self {
+            author: author.unwrap_or_else(|| "unknown".to_owned()),
+            created_at: note.created_at,
+            body,
+            by_stranger,
+        }
     }
 }
 
@@ -172,6 +180,8 @@ mod tests {
         ]);
         let server = serve([page(newer, Some("next")), page(older, None)]).await;
         let ticket = client(&server).ticket("ENG-7").await.unwrap();
+        let strangers: Vec<bool> = ticket.comments.iter().map(|comment| comment.by_stranger).collect();
+        assert_eq!(strangers, [true, true, false, true]);
         let expected = json!({
             "id": "uuid", "identifier": "ENG-7", "title": "Add x", "url": "u", "labels": ["bug"],
             "parent": {"identifier": "ENG-1", "title": "Epic"},
@@ -183,7 +193,8 @@ mod tests {
                 {"author": "unknown", "created_at": "3", "body": "d"},
             ],
         });
-        assert_eq!(ticket, serde_json::from_value(expected).unwrap());
+        let stored: Ticket = serde_json::from_value(json!(ticket)).unwrap();
+        assert_eq!(stored, serde_json::from_value(expected).unwrap());
         let second: Value = requests(&server).await[1].body_json().unwrap();
         assert_eq!(second["variables"], json!({"id": "uuid", "after": "next"}));
     }

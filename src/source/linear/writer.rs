@@ -11,6 +11,7 @@ use super::workflow::{State, destination};
 use super::{Client, queries};
 use crate::model::Problem;
 use crate::model::writeback::Stage;
+use crate::process::secrets::Published;
 
 /// For one request with all of its retries.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -60,22 +61,26 @@ impl Writer {
     }
 
     /// Linear keeps one attachment for each address.
-    pub async fn attach(&self, url: &str, title: &str) -> Result<(), Unsent> {
-        let attached = self.change(queries::ATTACH, json!({ "issue": self.id, "url": url, "title": title }));
+    pub async fn attach(&self, url: &str, title: &Published) -> Result<(), Unsent> {
+        let attached =
+            self.change(queries::ATTACH, json!({ "issue": self.id, "url": url, "title": title.as_str() }));
         attached.await.map_err(|failure| self.unsent("the ticket's link", &failure))
     }
 
     /// Makes the comment of this id. If an earlier try did arrive, Linear refuses the id, and that one is edited.
-    pub async fn add_comment(&self, id: &str, body: &str) -> Result<(), Unsent> {
-        match self.change(queries::ADD_COMMENT, json!({ "id": id, "issue": self.id, "body": body })).await {
+    pub async fn add_comment(&self, id: &str, body: &Published) -> Result<(), Unsent> {
+        match self
+            .change(queries::ADD_COMMENT, json!({ "id": id, "issue": self.id, "body": body.as_str() }))
+            .await
+        {
             Err(Failure::Rejected(_)) if self.edit_comment(id, body).await? => Ok(()),
             added => added.map_err(|failure| self.unsent("the ticket's comment", &failure)),
         }
     }
 
     /// Says whether there is such a comment.
-    pub async fn edit_comment(&self, id: &str, body: &str) -> Result<bool, Unsent> {
-        match self.change(queries::EDIT_COMMENT, json!({ "id": id, "body": body })).await {
+    pub async fn edit_comment(&self, id: &str, body: &Published) -> Result<bool, Unsent> {
+        match self.change(queries::EDIT_COMMENT, json!({ "id": id, "body": body.as_str() })).await {
             Ok(()) => Ok(true),
             Err(Failure::NotFound) => Ok(false),
             Err(failure) => Err(self.unsent("the ticket's comment", &failure)),
@@ -163,7 +168,8 @@ mod tests {
             (vec![ResponseTemplate::new(503)], 4, Some(("HTTP 503", true))),
         ] {
             let server = serve(replies).await;
-            let unsent = Writer::new(client(&server), "ENG-7").add_comment("id", "text").await.err();
+            let unsent =
+                Writer::new(client(&server), "ENG-7").add_comment("id", &Published::new("text")).await.err();
             assert_eq!(requests(&server).await.len(), tries, "{unsent:?}");
             assert_eq!(unsent.as_ref().map(|it| it.is_outage), expected.map(|(_, is_outage)| is_outage));
             assert!(unsent.zip(expected).is_none_or(|(it, (words, _))| it.to_string().contains(words)));

@@ -11,6 +11,15 @@ case "$1 $2" in
     cat "$WORLD/issues/$5/$3" 2> /dev/null && exit
     echo "GraphQL: Could not resolve to an issue or pull request with the number of $3." >&2 && exit 1
     ;;
+  # A repository is private unless $WORLD/public lists it, and $WORLD/writers lists who has write access.
+  'repo view')
+    if grep -qsx "$3" "$WORLD/public"; then echo '{"isPrivate":false}'; else echo '{"isPrivate":true}'; fi
+    exit
+    ;;
+  'api repos/'*/permission)
+    if grep -qsx "$(basename "${2%/*}")" "$WORLD/writers"; then level='write'; else level='read'; fi
+    echo "{\"permission\":\"$level\"}" && exit
+    ;;
   'issue close') echo "$5/$3" >> "$WORLD/closed" && exit ;;
 esac
 
@@ -27,7 +36,6 @@ done
 
 cd "$WORLD/github"
 case $command in
-  'repo view') echo '{"name":"app"}' ;;
   'pr list')
     all=''
     for number in *; do

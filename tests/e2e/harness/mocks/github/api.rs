@@ -112,10 +112,15 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
         }
         json!({"repository": {"pullRequest": pull_request(state, pr)}})
     } else if asks("repository(") {
-        json!({"repository": {
+        let mut data = json!({"repository": {
             "id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
             "defaultBranchRef": {"name": "main"}, "mergeCommitAllowed": true,
-        }})
+        }});
+        // gh refuses a field that it did not ask for.
+        if asks("isPrivate") {
+            data["repository"]["isPrivate"] = json!(true);
+        }
+        data
     } else {
         return Err("The mock knows no such query");
     })

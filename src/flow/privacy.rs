@@ -1,0 +1,139 @@
+//! Finds out what has to stay on this machine, and who can read what the run publishes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+
+use super::driver::Driver;
+use crate::forge::GitHub;
+use crate::gate::{self, rules};
+use crate::git::{Remote, Repo};
+use crate::model::{Kind, Problem, Run, text};
+use crate::process::secrets::{self, env_file};
+use crate::report::receipt::Receipt;
+use crate::store::views;
+
+/// Installed packages and build output are large, and their env files are not the user's.
+const TOOL_FOLDERS: [&str; 9] =
+    ["node_modules", "target", "vendor", "venv", ".venv", ".tox", ".cache", ".git", "__pycache__"];
+/// How far, and through how many entries, a folder that git does not track is searched.
+const SEARCH_DEPTH: usize = 2;
+const SEARCH_ENTRIES: usize = 500;
+
+/// Masks from now on the secrets in the main checkout's env files and in the settings files. Only the first
+/// call reads them.
+pub async fn learn_secrets(repo: &Repo) -> Result<()> {
+    static ARE_READ: AtomicBool = AtomicBool::new(false);
+    if ARE_READ.swap(true, Ordering::Relaxed) { Ok(()) } else { read_secrets(repo).await }
+}
+
+async fn read_secrets(repo: &Repo) -> Result<()> {
+    let mut files = crate::config::files(&repo.main);
+    for item in repo.untracked_in_main().await? {
+        find_env_files(&repo.main.join(item), SEARCH_DEPTH, &mut files);
+    }
+    for file in files {
+        consider_file(&file);
+    }
+    Ok(())
+}
+
+pub(super) fn consider_file(path: &Path) {
+    // Some secret managers put a named pipe here, and reading that would wait for ever.
+    if path.is_file() {
+        secrets::consider_file(&views::read_text(path).unwrap_or_default());
+    }
+}
+
+fn find_env_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if env_file::is_env_file(&name) && path.is_file() {
+        found.push(path.into());
+    } else if depth > 0 && !TOOL_FOLDERS.contains(&&*name) && path.is_dir() && !path.join(".git").exists() {
+        for entry in fs::read_dir(path).into_iter().flatten().flatten().take(SEARCH_ENTRIES) {
+            find_env_files(&entry.path(), depth - 1, found);
+        }
+    }
+}
+
+pub(super) fn hide_folders(run: &Run) {
+    if let Some(home) = dirs::home_dir() {
+        secrets::hide_folder(&home, "~");
+    }
+    secrets::hide_folder(&std::env::temp_dir(), "$TMPDIR");
+    secrets::hide_folder(&run.worktree, ".");
+}
+
+impl Driver {
+    /// Comes before every step, since each may make a commit.
+    pub(super) async fn learn_what_is_private(&self) -> Result<()> {
+        learn_secrets(&self.repo).await?;
+        for value in self.settings().given.values() {
+            secrets::consider_command(value);
+        }
+        secrets::hide_folder(&self.repo.main, ".");
+        hide_folders(&self.run());
+        if self.hides_ticket.get().is_none() {
+            self.hides_ticket.set(Some(self.ticket_is_more_private().await.unwrap_or(true)));
+        }
+        Ok(())
+    }
+
+    /// Comes before anything is pushed. The user may have changed an env file while the run worked, and a
+    /// question to GitHub that failed then may be answered now.
+    pub(super) async fn learn_again_what_is_private(&self) -> Result<()> {
+        read_secrets(&self.repo).await?;
+        if self.hides_ticket() {
+            self.hides_ticket.set(Some(self.ticket_is_more_private().await.unwrap_or(true)));
+        }
+        Ok(())
+    }
+
+    /// Whether the repository gets only the ticket's identifier and title.
+    pub(super) fn hides_ticket(&self) -> bool {
+        self.hides_ticket.get().unwrap_or(self.run().is_ticket())
+    }
+
+    /// Whether people can read the repository who cannot read the ticket. `None` means that it is not known.
+    async fn ticket_is_more_private(&self) -> Option<bool> {
+        let run = self.run();
+        if !run.is_ticket() {
+            return Some(false);
+        }
+        let own = GitHub::of(self.remote.as_ref()?).await.ok()?;
+        if run.issue().is_some_and(|issue| own.holds(issue)) || own.is_private().await.ok()? {
+            return Some(false);
+        }
+        match run.issue() {
+            // What is public on a company's own server is still not public on another.
+            Some(issue) if own.reference(issue).is_some() => GitHub::holding(issue).is_private().await.ok(),
+            _ => Some(true),
+        }
+    }
+
+    /// The receipt as others get it.
+    pub(super) async fn public_receipt(&self) -> Result<Receipt> {
+        let run = self.run();
+        Receipt::read(&self.repo, &run).await?.for_others(&run, self.hides_ticket())
+    }
+
+    /// The gate has seen the agents' changes. This also sees what people and hooks have committed.
+    pub(super) async fn refuse_to_push_secrets(&self, remote: &Remote) -> Result<()> {
+        let run = self.run();
+        let mut violations = gate::secrets::in_push(&self.repo, remote, &run.head, &run.base.commit).await?;
+        violations.retain(|violation| !run.is_waived(&violation.id()));
+        let Some(rejection) = rules::rejection(&violations) else { return Ok(()) };
+        let message = format!("nothing was pushed, because in a commit of the branch {}", rejection.reason);
+        let hint = format!(
+            "take it out of the history: run `git reset {}` in {}, remove the secret, and run the same command again. \
+             If it is no secret, run `autopilot waive {} REASON --name {}`",
+            text::short(&run.base.commit),
+            run.worktree.display(),
+            shell_words::quote(&violations[0].id()),
+            run.name
+        );
+        Err(Problem::new(Kind::NotDelivered, message).hint(hint).into())
+    }
+}

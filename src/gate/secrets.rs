@@ -1,0 +1,170 @@
+//! The secret rule: no private key, token or known secret that the project does not have already.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use memchr::memmem;
+use regex::bytes::Regex;
+
+use super::change::{file_name, is_test_path};
+use super::rules::Violation;
+use crate::git::{Remote, Repo};
+use crate::model::text;
+use crate::process::secrets::{self, TOKEN_FORMATS, env_file};
+
+/// How many different values of one file are held in memory. A file with more breaks the rule.
+const VALUE_LIMIT: usize = 10_000;
+
+/// The secrets that the change from the tree `before` to `after` adds. What one of the commits in `bases` has
+/// is no secret.
+pub async fn in_change(repo: &Repo, before: &str, after: &str, bases: &[String]) -> Result<Vec<Violation>> {
+    let sides = repo.changes(before, after).await?.into_iter().filter_map(|entry| entry.new);
+    let files: Vec<_> = sides.filter(|side| !side.is_submodule()).map(|side| (side.id, side.path)).collect();
+    find_new(repo, &files, &[before.into()], bases).await
+}
+
+/// The secrets in the commits that a push of `head` would send, also where a later commit removes them again.
+pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Result<Vec<Violation>> {
+    let unpushed = repo.unpushed(remote, head, base).await?;
+    find_new(repo, &unpushed.objects, &unpushed.parents, &unpushed.parents).await
+}
+
+/// `objects` are ids with their paths. A value is old if a tree in `earlier` has it at the same path, or a commit
+/// in `bases` has it anywhere. The first question is the cheaper one, and most often settles it.
+async fn find_new(
+    repo: &Repo,
+    objects: &[(String, String)],
+    earlier: &[String],
+    bases: &[String],
+) -> Result<Vec<Violation>> {
+    let known = secrets::known();
+    let ids: Vec<String> = objects.iter().map(|(id, _)| id.clone()).collect();
+    // For each path, the values that it holds and the line of each.
+    let mut found: BTreeMap<&str, HashMap<String, usize>> = BTreeMap::new();
+    repo.read_objects(&ids, |window| {
+        let Some((id, path)) = objects.get(window.index) else { return };
+        // A commit has no path, and its message is named by its id.
+        let place = if path.is_empty() { text::short(id) } else { path };
+        for (value, line) in find(path, window.bytes, &known) {
+            let values = found.entry(place).or_default();
+            if values.len() < VALUE_LIMIT {
+                values.entry(value).or_insert(window.lines_before + line);
+            }
+        }
+    })
+    .await?;
+    let mut violations = Vec::new();
+    for (path, mut values) in found {
+        if values.len() == VALUE_LIMIT {
+            violations.push(Violation::secret(path, values.into_values().min().unwrap_or(1)));
+            continue;
+        }
+        let old_versions: Vec<String> = earlier.iter().map(|tree| format!("{tree}:{path}")).collect();
+        repo.read_objects(&old_versions, |window| {
+            for (value, _) in find(path, window.bytes, &known) {
+                values.remove(&value);
+            }
+        })
+        .await?;
+        let mut values: Vec<_> = values.into_iter().collect();
+        values.sort_by_key(|(_, line)| *line);
+        for (value, line) in values {
+            if !repo.has_text(bases, &value).await? {
+                violations.push(Violation::secret(path, line));
+                break;
+            }
+        }
+    }
+    Ok(violations)
+}
+
+/// What looks like a secret in a file's content, each with its line.
+fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
+    static FORMATS: LazyLock<Regex> = LazyLock::new(|| {
+        let header = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
+        // Code that only looks for a key's first line is no key.
+        let start = r"[ \t]*\r?\n|(?:\\r)?(?:\\n| )[A-Za-z0-9+/]{16}";
+        let body = r"[A-Za-z0-9+/= \t\r\n\\]{0,200}";
+        Regex::new(&format!("{header}(?:{start}){body}|{}", *TOKEN_FORMATS)).expect("the pattern is valid")
+    });
+    let content = without_utf16(content);
+    // AWS's documentation has a key that ends in this word, and people copy it into their tests.
+    let formats = FORMATS.find_iter(&content).filter(|found| !found.as_bytes().ends_with(b"EXAMPLE"));
+    let mut spans: Vec<_> = formats.map(|found| found.range()).collect();
+    let lines = if holds_real_values(path) { String::from_utf8_lossy(&content) } else { "".into() };
+    for value in known.iter().map(String::as_str).chain(env_file::secrets(&lines)) {
+        spans.extend(memmem::find(&content, value.as_bytes()).map(|start| start..start + value.len()));
+    }
+    spans.sort_by_key(|span| span.start);
+    let mut found = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
+    for span in spans {
+        line += memchr::memchr_iter(b'\n', &content[counted..span.start]).count();
+        counted = span.start;
+        found.push((String::from_utf8_lossy(&content[span]).into_owned(), line));
+    }
+    found
+}
+
+/// An env file is for real values, unless its name or its folder says that it is for tests or development.
+fn holds_real_values(path: &str) -> bool {
+    let made_up = ["test", "testing", "ci", "e2e", "development"];
+    let is_for_tests = is_test_path(path)
+        || path.contains("fixtures/")
+        || file_name(path).split(['.', '-', '_']).any(|word| made_up.contains(&word));
+    env_file::is_env_file(path) && !is_for_tests
+}
+
+fn without_utf16(content: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(0, content).is_none() {
+        return content.into();
+    }
+    // The start is enough to tell the encoding.
+    let encoding = text::encoding(&content[..content.len().min(4096)]);
+    if encoding != UTF_16LE && encoding != UTF_16BE {
+        return content.into();
+    }
+    // A binary file can look like UTF-16 at its start, so the bytes are searched as they are too.
+    [encoding.decode_without_bom_handling(content).0.as_bytes(), content].concat().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(path: &str, content: &[u8]) -> Vec<usize> {
+        find(path, content, &["walnut-4711-x".into()]).into_iter().map(|(_, line)| line).collect()
+    }
+
+    #[test]
+    fn secrets_are_found_with_their_lines() {
+        let token = format!("ghp_{}", "a1".repeat(18));
+        let key = ["-----BEGIN RSA PRIVATE", " KEY-----"].concat();
+        for (path, content, expected) in [
+            ("a.rs", format!("\nkey = \"{token}\""), &[2][..]),
+            ("dev.db", format!("SQLite format 3\0\x01alice{token}"), &[1]),
+            ("a.pem", format!("{key}\nMIIE\n"), &[1]),
+            ("a.json", format!("\"{key}\\nMIIEvQIBADANBgkqhkiG\""), &[1]),
+            (".env.example", format!("A=1\nB=walnut-4711-x\nC={token}"), &[2, 3]),
+            ("web/.env", "PORT=80\nDB_PASSWORD=cashew-0815\n".into(), &[2]),
+            ("a.rs", format!("text.starts_with(\"{key}\")"), &[]),
+            ("a.py", ["AKIA", "IOSFODNN7", "EXAMPLE"].concat(), &[]),
+            ("tests/test_login.py", "PASSWORD = 'cashew-0815'".into(), &[]),
+            (".env.test", "DB_PASSWORD=cashew-0815".into(), &[]),
+            (".env", "PARTITION_KEY=customer_id\nAPI_KEY=your-key-here".into(), &[]),
+        ] {
+            assert_eq!(lines(path, content.as_bytes()), expected, "{path}: {content}");
+        }
+    }
+
+    #[test]
+    fn utf16_hides_no_secret() {
+        let content: Vec<u8> =
+            "\u{feff}a\nb walnut-4711-x".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(lines("run.ps1", &content), [2]);
+    }
+}

@@ -1,0 +1,177 @@
+//! Knows the secrets of this machine, and masks them in text that is about to be stored, shown or sent.
+
+pub mod env_file;
+mod passwords;
+mod published;
+mod variables;
+
+use std::borrow::Cow;
+use std::sync::{LazyLock, PoisonError, RwLock};
+
+pub use published::{Published, hide_folder};
+use regex::Regex;
+
+use crate::model::text::pattern;
+
+pub const MASK: &str = "[masked]";
+
+/// The pattern of the tokens that their issuers made recognisable.
+pub static TOKEN_FORMATS: LazyLock<String> = LazyLock::new(|| {
+    // These prefixes could also be the end of an ordinary word.
+    let after_a_boundary = [
+        r"ghs_[A-Za-z0-9._-]{36,}",
+        r"sk-(?:ant|proj|svcacct|admin)-[A-Za-z0-9_-]{32,}",
+        r"sk-[A-Za-z0-9]{48}",
+        r"[sr]k_live_[A-Za-z0-9]{20,}",
+        r"(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)",
+        r"AIza[A-Za-z0-9_-]{35}",
+        r"npm_[A-Za-z0-9]{36}",
+    ];
+    // These count anywhere, because a database stores one value directly after another.
+    let anywhere = [
+        r"gh[pour]_[A-Za-z0-9]{36,}",
+        r"ghs_[0-9]+_eyJ[A-Za-z0-9._-]{32,}",
+        r"github_pat_[A-Za-z0-9_]{50,}",
+        r"glpat-[A-Za-z0-9_-]{20,}",
+        r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
+        r"sk-ant-[a-z]{3}[0-9]{2}-[A-Za-z0-9_-]{32,}",
+        r"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{16,}",
+        r"pypi-AgE[A-Za-z0-9_-]{50,}",
+    ];
+    format!(r"(?-u:\b)(?:{})|{}", after_a_boundary.join("|"), anywhere.join("|"))
+});
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(&TOKEN_FORMATS).expect("the pattern is valid"));
+
+/// The values that are masked everywhere.
+static VALUES: LazyLock<Values> = LazyLock::new(|| {
+    let values = Values::default();
+    for (name, value) in std::env::vars_os() {
+        if let Some(secret) = variables::secret_in(&name.to_string_lossy(), &value.to_string_lossy()) {
+            values.add(secret);
+        }
+    }
+    values
+});
+
+/// The passwords in the user's own commands. Agents have to run those commands, so prompts keep them.
+static IN_COMMANDS: LazyLock<Values> = LazyLock::new(Values::default);
+
+/// The longest come first, so that masking one value never leaves the rest of a longer one.
+#[derive(Default)]
+struct Values(RwLock<Vec<String>>);
+
+impl Values {
+    fn add(&self, value: &str) {
+        let mut values = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if !values.iter().any(|known| known == value) {
+            let place = values.partition_point(|known| known.len() >= value.len());
+            values.insert(place, value.into());
+        }
+    }
+
+    fn all(&self) -> Vec<String> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        for value in self.0.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            if text.contains(value.as_str()) {
+                text = text.replace(value.as_str(), MASK).into();
+            }
+        }
+        text
+    }
+}
+
+/// Masks from now on the secret that a variable of this name and value holds, if it holds one.
+pub fn consider(name: &str, value: &str) {
+    if let Some(secret) = variables::secret_in(name, value) {
+        VALUES.add(secret);
+    }
+}
+
+/// The same for each `NAME=value` line of a file such as `.env`.
+pub fn consider_file(text: &str) {
+    for secret in env_file::secrets(text) {
+        VALUES.add(secret);
+    }
+}
+
+/// Keeps the passwords that are written into a command out of commits and published text.
+pub fn consider_command(command: &str) {
+    for secret in passwords::worth_remembering(command) {
+        IN_COMMANDS.add(secret);
+    }
+}
+
+/// Every value that must not be committed or published.
+pub fn known() -> Vec<String> {
+    [VALUES.all(), IN_COMMANDS.all()].concat()
+}
+
+pub fn mask(text: &str) -> Cow<'_, str> {
+    let mut text = VALUES.mask(text);
+    if let Cow::Owned(masked) = TOKEN.replace_all(&text, MASK) {
+        text = masked.into();
+    }
+    if text.contains('@')
+        && let Cow::Owned(masked) =
+            pattern!(r"(https?://[^/\s:@]+:)[^/\s@]{{16,}}@").replace_all(&text, "${1}[masked]@")
+    {
+        text = masked.into();
+    }
+    text
+}
+
+/// Masks every string in a JSON value.
+pub fn mask_json(value: &mut serde_json::Value) {
+    change_strings(value, &|text| mask(text).into_owned());
+}
+
+fn change_strings(value: &mut serde_json::Value, change: &dyn Fn(&str) -> String) {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => {
+            for item in items {
+                change_strings(item, change);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                change_strings(field, change);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_and_formats_are_masked() {
+        consider_file("PORT=80\nexport DEPLOY_TOKEN='walnut-4711-x'\nOLD_TOKEN=walnut-4711-x-and-more\n");
+        let text = format!("a walnut-4711-x b ghp_{} https://me:0123456789abcdef@host/x", "a".repeat(36));
+        assert_eq!(mask(&text), "a [masked] b [masked] https://me:[masked]@host/x");
+        assert_eq!(mask("walnut-4711-x-and-more"), MASK);
+    }
+
+    #[test]
+    fn a_github_app_token_is_masked_whole() {
+        let token = ["ghs", "4711", &format!("eyJ{0}.{0}.{0}-x", "aB3".repeat(9))].join("_");
+        assert_eq!(mask(&format!("use {token} here")), "use [masked] here");
+        let name = "highs_solver_options_for_the_mixed_integer_case";
+        assert_eq!(mask(name), name);
+    }
+
+    #[test]
+    fn a_commands_password_stays_in_prompts_and_is_not_published() {
+        consider_command("DB_PASSWORD=hazel-0815-y make test");
+        assert_eq!(mask("I used hazel-0815-y"), "I used hazel-0815-y");
+        assert_eq!(Published::new("I used hazel-0815-y").as_str(), "I used [masked]");
+    }
+}

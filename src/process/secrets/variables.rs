@@ -1,0 +1,158 @@
+//! Tells from a variable's name and value whether it holds a secret.
+//!
+//! A wrong yes masks an ordinary word and rejects honest work, so values that read as words get the benefit
+//! of the doubt wherever the name leaves any.
+
+use super::{MASK, passwords};
+use crate::model::text::pattern;
+
+/// What a name says about its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    Password,
+    /// A token, or a key that grants access.
+    Credential,
+    /// A key that may as well be a column's name, as in `PARTITION_KEY`.
+    Key,
+}
+
+const CREDENTIALS: &str =
+    "APIKEY TOKEN AUTHTOKEN SECRET PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS PAT";
+const KINDS_OF_KEY: &str = "API ACCESS PRIVATE SIGNING ENCRYPTION MASTER LICENSE AUTH APP DEPLOY";
+/// A name that ends in one of these is about a secret, and does not hold it.
+const ATTRIBUTES: &str = "URL URI ENDPOINT HOST PATH FILE DIR NAME HEADER PREFIX TYPE FIELD ALGORITHM LENGTH TTL \
+    EXPIRY REGION PROVIDER COMMAND CMD";
+const PLACEHOLDERS: &str = "a admin api app change changeme ci db default dev development dummy example fake goes \
+    here in insecure insert is jwt key local me mock my mysql not pass password placeholder please postgres \
+    production real redacted replace root sample secret super supersecret test testing testpass testpassword \
+    this todo token user value your";
+
+fn is_listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+pub fn named(name: &str) -> Option<Named> {
+    let words = words_of(name);
+    let last = words.last()?;
+    let has = |list: &str| words.iter().any(|word| is_listed(list, word));
+    // On their own, `pass` and `PWD` mean other things.
+    let is_short_form = is_listed("PASS PWD", last) && words.len() > 1 && name == name.to_uppercase();
+    if name.starts_with("GIT_CONFIG_") || is_listed(ATTRIBUTES, last) {
+        None
+    } else if last.ends_with("PASSWORD") || is_listed("PASSWD PASSPHRASE", last) || is_short_form {
+        Some(Named::Password)
+    } else if has(CREDENTIALS) {
+        Some(Named::Credential)
+    } else if !has("KEY") || has("PUBLIC PUBLISHABLE") {
+        None
+    } else if has(KINDS_OF_KEY) {
+        Some(Named::Credential)
+    } else {
+        Some(Named::Key)
+    }
+}
+
+/// The words of `DB_PASSWORD`, `db.password` or `dbPassword`, in capitals.
+fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_lower_case = false;
+    for letter in name.chars() {
+        if follows_lower_case && letter.is_ascii_uppercase() {
+            spaced.push('_');
+        }
+        follows_lower_case = letter.is_ascii_lowercase();
+        spaced.push(letter.to_ascii_uppercase());
+    }
+    spaced.split(['_', '-', '.']).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+/// The value itself, or the password in it if it is an address.
+pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    if named(name).is_some_and(|named| is_secret(named, value)) {
+        return Some(value);
+    }
+    if !value.contains("://") || !value.contains('@') || value.contains(char::is_whitespace) {
+        return None;
+    }
+    let password = &value[passwords::in_urls(value).next()?];
+    is_secret(Named::Password, password).then_some(password)
+}
+
+/// Whether the value is distinct enough to be recognised wherever it stands.
+pub fn is_secret(named: Named, value: &str) -> bool {
+    let is_short_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase() || "_-".contains(c));
+    let is_number = value.len() < 16 && value.chars().all(|c| c.is_ascii_digit());
+    let is_path = value.starts_with(['/', '~', '.']);
+    if value.len() < 8 || is_short_word || is_path || is_reference(value) || is_placeholder(value) {
+        return false;
+    }
+    match named {
+        Named::Password => true,
+        Named::Credential => !is_number,
+        Named::Key => !is_number && !is_identifier(value),
+    }
+}
+
+/// Whether the value only says where the secret comes from, or is masked already.
+pub fn is_reference(value: &str) -> bool {
+    let is_variable = value
+        .strip_prefix('$')
+        .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+    is_variable || value.starts_with(['<', '{']) || ["${", "$(", MASK].iter().any(|sign| value.contains(sign))
+}
+
+/// Such as `your-api-key-here`, `password123` and `xxxxxxxx`.
+pub fn is_placeholder(value: &str) -> bool {
+    let mut words = value.split(|c: char| !c.is_alphabetic());
+    let mut numbers = value.split(|c: char| !c.is_ascii_digit());
+    words.all(|word| is_listed(PLACEHOLDERS, word) || word.chars().all(|c| c == 'x' || c == 'X'))
+        && numbers.all(|number| "1234567890".starts_with(number))
+}
+
+/// Such as `customer_id`, `createdAt` and `reports/2024/summary.csv`.
+fn is_identifier(value: &str) -> bool {
+    let word = pattern!(r"^(?:[A-Z]?[a-z]{{1,16}}(?:[A-Z][a-z]{{1,16}}){{0,4}}|[A-Z]{{1,16}})?[0-9]{{0,4}}$");
+    value.split(['_', '-', '.', ':', '/', '#', ',', ' ', '+']).all(|part| word.is_match(part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_known_by_name_and_value() {
+        for (name, value, expected) in [
+            ("SHOP_TOKEN", "walnut-4711-x", "walnut-4711-x"),
+            ("PGPASSWORD", "correct-horse-battery", "correct-horse-battery"),
+            ("DB_PASS", "84629173", "84629173"),
+            ("apiKey", "brown-fox-jumps", "brown-fox-jumps"),
+            ("MAPS_KEY", "9f8a7c6e5d4b3a21", "9f8a7c6e5d4b3a21"),
+            ("DATABASE_URL", "postgres://app:wal@nut-4711@db.example/shop", "wal@nut-4711"),
+        ] {
+            assert_eq!(secret_in(name, value), Some(expected), "{name}");
+        }
+    }
+
+    #[test]
+    fn ordinary_values_are_no_secrets() {
+        for (name, value) in [
+            ("GH_TOKEN", "dummy"),
+            ("DB_PASSWORD", "postgres"),
+            ("DB_PASSWORD", "Password123"),
+            ("DB_PASSWORD", "${VAULT_DB_PASSWORD}"),
+            ("API_KEY", "your-api-key-here"),
+            ("SSH_KEY", "/keys/id_ed25519"),
+            ("KEYBOARD", "us-international"),
+            ("PARTITION_KEY", "customer_id"),
+            ("SORT_KEY", "createdAt#order_number"),
+            ("S3_KEY", "reports/2024/summary.csv"),
+            ("TOKEN_URL", "https://auth.example/token"),
+            ("API_KEY_HEADER", "X-Shop-Api-Key"),
+            ("TOKEN_LIMIT", "20000000"),
+            ("STRIPE_PUBLISHABLE_KEY", "pk_9f8a7c6e5d4b3a21"),
+            ("DATABASE_URL", "postgres://app:postgres@localhost/shop"),
+        ] {
+            assert_eq!(secret_in(name, value), None, "{name}={value}");
+        }
+    }
+}

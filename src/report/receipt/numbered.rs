@@ -1,0 +1,181 @@
+//! The receipt for readers who may not see the ticket. Tasks, criteria and findings paraphrase it, so their
+//! results are given by number.
+//!
+//! Each part is copied by name, so that a field which is added later stays private until it is named here.
+
+use super::{CriterionRow, Gate, Receipt, TaskRow, Tests, concerns};
+use crate::model::{Finding, Inspection, Observation, Removal, Run, Waiver};
+
+const WITHHELD: &str = "the reason is not published";
+
+impl Receipt {
+    pub(super) fn numbered(self, run: &Run) -> Self {
+        // Of the run's words, only these reach the concerns and the caveats.
+        let mut quiet = run.clone();
+        quiet.looks = run.looks.iter().map(inspection).collect();
+        quiet.verification = run.verification.as_ref().map(inspection);
+        quiet.review.cross_skipped = run.review.cross_skipped.as_ref().map(|_| WITHHELD.into());
+        for (state, position) in quiet.tasks.iter_mut().zip(1_usize..) {
+            state.task.id = position.to_string();
+        }
+        let mut caveats = concerns::caveats(&quiet);
+        if self.gate.as_ref().is_some_and(|gate| !gate.criteria.is_empty() || !gate.validation.is_empty()) {
+            caveats
+                .push("The criteria's commands are not published, so an audit does not repeat them.".into());
+        }
+        Self {
+            version: self.version,
+            autopilot: self.autopilot,
+            name: self.name,
+            title: run.ticket_title(),
+            ticket: self.ticket,
+            by_number: true,
+            branch: self.branch,
+            base: self.base,
+            commit: self.commit,
+            tree: self.tree,
+            change: self.change,
+            gate: self.gate.map(gate),
+            concerns: concerns::concerns(&quiet),
+            caveats,
+            tasks: self.tasks.into_iter().zip(1..).map(|(row, n)| task(row, n)).collect(),
+            criteria: self.criteria.into_iter().map(criterion).collect(),
+            tests: tests(self.tests),
+            // The driver writes these, about files and tests that the branch shows anyway.
+            flags: self.flags,
+            waivers: self.waivers.into_iter().map(waiver).collect(),
+            review_cycles: self.review_cycles,
+            review_mode: self.review_mode,
+            findings: self.findings.into_iter().map(finding).collect(),
+            visual: quiet.looks.pop(),
+            verification: quiet.verification,
+            attempts: self.attempts,
+            rejected_attempts: self.rejected_attempts,
+            calls: self.calls,
+            cost_usd: self.cost_usd,
+            calls_of_unknown_cost: self.calls_of_unknown_cost,
+            ..Self::default()
+        }
+    }
+}
+
+fn gate(gate: Gate) -> Gate {
+    Gate {
+        fresh_checkout: gate.fresh_checkout,
+        sandboxed: gate.sandboxed,
+        setup: gate.setup,
+        verify: gate.verify,
+        demo: gate.demo,
+        reports: gate.reports,
+        fewest_passing: gate.fewest_passing,
+        tolerated: gate.tolerated,
+        ..Gate::default()
+    }
+}
+
+/// A planner chooses a task's id too, so its position stands in.
+fn task(row: TaskRow, position: usize) -> TaskRow {
+    TaskRow {
+        id: position.to_string(),
+        status: row.status,
+        attempts: row.attempts,
+        commit: row.commit,
+        ..TaskRow::default()
+    }
+}
+
+fn criterion(row: CriterionRow) -> CriterionRow {
+    CriterionRow { id: row.id, result: row.result, ..CriterionRow::default() }
+}
+
+fn tests(tests: Tests) -> Tests {
+    let without_reason = |removal| Removal { reason: String::new(), ..removal };
+    Tests { removed: tests.removed.into_iter().map(without_reason).collect(), ..tests }
+}
+
+fn waiver(waiver: Waiver) -> Waiver {
+    Waiver { id: waiver.id, subject: String::new(), reason: String::new() }
+}
+
+fn finding(item: Finding) -> Finding {
+    Finding {
+        id: item.id,
+        cycle: item.cycle,
+        source: item.source,
+        severity: item.severity,
+        status: item.status,
+        resolution_sha: item.resolution_sha,
+        raised_as: item.raised_as,
+        dismissal_stands: item.dismissal_stands,
+        ..Finding::default()
+    }
+}
+
+fn inspection(seen: &Inspection) -> Inspection {
+    let observation = |(step, n): (&Observation, usize)| Observation {
+        title: format!("Step {n}"),
+        probe: step.probe,
+        mark: step.mark,
+        by_driver: step.by_driver,
+        ..Observation::default()
+    };
+    Inspection {
+        commit: seen.commit.clone(),
+        observations: seen.observations.iter().zip(1..).map(observation).collect(),
+        gap: seen.gap.as_ref().map(|_| WITHHELD.into()),
+        ..Inspection::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Task, TaskState, Ticket, Wish};
+
+    #[test]
+    fn no_word_of_the_ticket_or_of_an_agent_is_left() {
+        let word = || "Globex".to_owned();
+        let step =
+            Observation { title: word(), detail: word(), command: Some(word()), ..Observation::default() };
+        let seen = Inspection {
+            commit: String::new(),
+            setting: word(),
+            observations: vec![step],
+            gap: Some(word()),
+        };
+        let task = Task { id: word(), title: word(), ..Task::default() };
+        let mut run = Run {
+            ticket: Some(Ticket {
+                title: "Fix it".into(),
+                description: word(),
+                url: word(),
+                ..Ticket::default()
+            }),
+            tasks: vec![TaskState { task, ..TaskState::default() }],
+            ticket_criteria: vec![Wish { text: word(), ..Wish::default() }],
+            waivers: vec![Waiver { id: "AC1".into(), subject: word(), reason: word() }],
+            looks: vec![seen.clone()],
+            verification: Some(seen),
+            ..Run::default()
+        };
+        run.criterion_commands.insert(word(), vec![word()]);
+        run.review.cross_skipped = Some(word());
+        run.review.feedback.items.push(Finding {
+            id: "c1-r-001".into(),
+            category: Some(word()),
+            title: word(),
+            detail: word(),
+            resolution_note: Some(word()),
+            ..Finding::default()
+        });
+        let receipt = Receipt::of(&run).numbered(&run);
+        let json = serde_json::to_string(&receipt).unwrap();
+        assert!(!json.contains("Globex"), "{json}");
+        let page = receipt.markdown();
+        for line in
+            ["- Task 1 (open)\n", "- AC1, **waived**\n", "- `c1-r-001` important, **open**\n", "- `AC1`\n"]
+        {
+            assert!(page.contains(line), "{line} is not in {page}");
+        }
+    }
+}
