@@ -1,11 +1,14 @@
 //! What an earlier release stored still opens. The samples in `tests/formats/` are never regenerated.
 
+mod ledgers;
+mod state;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use autopilot::gate::ratchet::Measure;
 use autopilot::model::factory::LastWord;
-use autopilot::model::{Event, Feedback, Ticket};
+use autopilot::model::{Feedback, Ticket};
 use autopilot::process::Identity;
 use autopilot::report::metrics::Line;
 use autopilot::report::receipt::Receipt;
@@ -22,12 +25,12 @@ const FACTORY: &str = "store/factories/plans-plans-356798d1";
 const BASE: &str = "e6667ba8944d7efcbe908a7b0cf9b4f4dadd0a27";
 const HEAD: &str = "0d535c716732eb26348cbdda7ade3631b345b5c1";
 
-fn path(name: &str) -> PathBuf {
+fn path(name: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1").join(name)
 }
 
 /// Every JSON value in a sample: one, or one a line.
-fn values(name: &str) -> Vec<Value> {
+fn values(name: impl AsRef<Path>) -> Vec<Value> {
     let bytes = fs::read(path(name)).unwrap();
     serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect()
 }
@@ -84,17 +87,6 @@ fn a_lost_field_is_noticed_and_an_added_one_is_not() {
     assert!(is_within(&stored, &json!({"a": [{"b": 1, "c": 2}], "d": 3})));
     for kept in [json!({"a": [{"c": 1}]}), json!({"a": [{"b": 0}]}), json!({"a": []})] {
         assert!(!is_within(&stored, &kept), "{kept}");
-    }
-}
-
-#[test]
-fn every_event_of_a_ledger_is_read() {
-    for (run, lines) in [("issue-7", 106), ("smaller", 72), ("b", 21)] {
-        let folder = format!("store/runs/{run}");
-        for record in values(&format!("{folder}/ledger.jsonl")) {
-            whole::<Event>(&record["event"]);
-        }
-        assert_eq!(Store { folder: path(&folder) }.read().unwrap().unwrap().seq, lines);
     }
 }
 
@@ -242,6 +234,36 @@ fn processes_services_and_ports_are_read() {
         ("web", "sleep 60", 22513)
     );
     assert_eq!(whole::<Vec<ports::Reservation>>(&value("in-flight/ports.json")["items"])[0].port, 31158);
+}
+
+#[test]
+fn a_persons_request_to_stop_is_read() {
+    let driver: Identity = whole(&value("notes/dismissed"));
+    assert_eq!(Store { folder: path("notes") }.dismissed(), Some(driver));
+}
+
+#[test]
+fn the_notes_of_a_checkout_are_heeded() {
+    let w = World::new();
+    w.env("V1", path("").display()).set("SETUP_CMD", "echo made > made.txt; echo made > 'also made.txt'");
+    w.full_with("--until 01-worktree").exits(0);
+    w.in_wt(
+        r#"cp "$V1/notes/set-up" .autopilot && cp "$V1/notes/autopilot-litter" "$(git rev-parse --git-dir)""#,
+    );
+    w.in_wt("echo kept > made.txt");
+    w.full_with("--until 04-implement").exits(0);
+    assert_eq!(w.in_wt("cat made.txt"), "kept", "set-up ran again");
+    lacks(&w.in_wt("git ls-tree -r --name-only HEAD"), "made.txt");
+}
+
+#[test]
+fn the_latest_worktree_is_noted_as_shells_expect_it() {
+    let w = World::new();
+    w.full_with("--until 01-worktree").exits(0);
+    let stored = fs::read_to_string(path("notes/last-wt")).unwrap();
+    let written = fs::read_to_string(w.home.join(".local/state/autopilot/last-wt")).unwrap();
+    let (_, in_home) = stored.split_once("/home/").unwrap();
+    assert_eq!(written, format!("{}/{in_home}", w.home.display()));
 }
 
 #[test]
