@@ -56,7 +56,7 @@ pub(super) fn is_inside(association: &str) -> bool {
 }
 
 /// A login without push access gets a 403, and so does one that has reached a rate limit.
-pub(super) fn is_declined(error: &anyhow::Error) -> bool {
+fn is_declined(error: &anyhow::Error) -> bool {
     match status(error) {
         Some(404) => true,
         Some(403) => !error.to_string().to_lowercase().contains("rate limit"),

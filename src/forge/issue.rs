@@ -5,16 +5,33 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::access::{is_declined, is_inside};
+use super::access::is_inside;
 use super::{GitHub, gh};
 use crate::model::{Comment, IssueRef, Problem, Ticket, text};
 use crate::process;
 
 const PUBLIC_HOST: &str = "github.com";
-const MAX_COMMENTS: usize = 2000;
+const MAX_COMMENT_PAGES: usize = 20;
 const MAX_COMMENT_BYTES: usize = 8 << 20;
 /// About how many commenters GitHub is asked, as each takes a request.
 const MAX_LOOKUPS: usize = 50;
+
+/// `gh issue view` gives no association for the issue's author, and reads comments without limit.
+const ISSUE_QUERY: &str = "query=query($owner: String!, $name: String!, $number: Int!, $before: String) {
+  repository(owner: $owner, name: $name) {
+    issue: issueOrPullRequest(number: $number) {
+      ... on PullRequest { url }
+      ... on Issue {
+        url title body state author { login } authorAssociation
+        labels(first: 100) { nodes { name } }
+        comments(last: 100, before: $before) {
+          nodes { author { login } authorAssociation body createdAt isMinimized }
+          pageInfo { hasPreviousPage startCursor }
+        }
+      }
+    }
+  }
+}";
 
 impl GitHub {
     /// The repository that has the issue.
@@ -49,12 +66,7 @@ impl GitHub {
             let problem = Problem::failed("gh is not installed, and reading an issue needs it");
             return Err(problem.hint("install it from https://cli.github.com").into());
         }
-        let fields = "title,body,url,state,labels,author,comments";
-        let job = gh(&["issue", "view", &issue.number.to_string(), "-R", &self.repo, "--json", fields]);
-        let said =
-            self.run("read the issue in", job).await.map_err(|error| reword(Problem::of(&error), issue))?;
-        let view: View =
-            serde_json::from_slice(&said.stdout).context("cannot read gh's account of the issue")?;
+        let view = self.view_issue(issue, None).await?;
         // Issues and pull requests share their numbers, and gh shows either.
         if view.url.rsplit('/').nth(1) == Some("pull") {
             return Err(issue.is_a_pull_request().into());
@@ -63,7 +75,7 @@ impl GitHub {
             tracing::warn!("{issue} is closed already");
         }
         let author = view.author.map(|author| author.login).unwrap_or_default();
-        let mut notes = view.comments.unwrap_or_default();
+        let mut notes = self.with_older_comments(issue, view.comments).await?;
         // A maintainer hid these, most often as spam.
         notes.retain(|note| !note.is_minimized);
         // The same login on another host is another person.
@@ -71,7 +83,8 @@ impl GitHub {
         let mut trusted = HashSet::from([author.clone()]);
         let mut by_outsider = true;
         if let Some(project) = project {
-            by_outsider = !project.is_by_a_writer(issue, &author).await?;
+            let is_writer = project.has_write_access(&author).await?;
+            by_outsider = !is_writer.unwrap_or(project.vouches_for(issue, &view.author_association));
             trusted.extend(project.writers_among(issue, &notes, &author).await?);
         }
         let (comments, left_out) =
@@ -84,28 +97,45 @@ impl GitHub {
             title: view.title,
             description: unix_lines(&view.body),
             url: view.url,
-            labels: view.labels.into_iter().flatten().map(|label| label.name).collect(),
+            labels: view.labels.nodes.into_iter().map(|label| label.name).collect(),
             comments,
             by_outsider,
             ..Ticket::default()
         })
     }
 
-    /// Whether the issue's author has write access to this repository.
-    async fn is_by_a_writer(&self, issue: &IssueRef, author: &str) -> Result<bool> {
-        if let Some(answer) = self.has_write_access(author).await? {
-            return Ok(answer);
+    /// The issue with one page of comments: the newest, or those `before` a cursor.
+    async fn view_issue(&self, issue: &IssueRef, before: Option<&str>) -> Result<View> {
+        let (owner, name) = issue.repo.split_once('/').unwrap_or_default();
+        let mut job = gh(&["api", "graphql", "--hostname", &issue.host, "-f", ISSUE_QUERY])
+            .args(["-f", &format!("owner={owner}"), "-f", &format!("name={name}")])
+            .args(["-F", &format!("number={}", issue.number)]);
+        if let Some(cursor) = before {
+            job = job.args(["-f", &format!("before={cursor}")]);
         }
-        // `gh issue view` gives the association of those who comment, and not the author's.
-        let holder = Self::holding(issue);
-        match holder.run("read the issue in", holder.api(&[], &format!("issues/{}", issue.number))).await {
-            Ok(said) => {
-                let view: serde_json::Value = serde_json::from_slice(&said.stdout).unwrap_or_default();
-                Ok(self.vouches_for(issue, view["author_association"].as_str().unwrap_or_default()))
+        let said =
+            self.run("read the issue in", job).await.map_err(|error| reword(Problem::of(&error), issue))?;
+        let read = || {
+            let reply: serde_json::Value = serde_json::from_slice(&said.stdout)?;
+            View::deserialize(&reply["data"]["repository"]["issue"])
+        };
+        read().context("cannot read gh's account of the issue")
+    }
+
+    /// The comments of `page` and of the pages before it, oldest first.
+    async fn with_older_comments(&self, issue: &IssueRef, mut page: Page<Note>) -> Result<Vec<Note>> {
+        let mut notes = page.nodes;
+        for _ in 1..MAX_COMMENT_PAGES {
+            if !page.page_info.has_previous_page {
+                return Ok(notes);
             }
-            Err(error) if is_declined(&error) => Ok(false),
-            Err(error) => Err(error),
+            page = self.view_issue(issue, page.page_info.start_cursor.as_deref()).await?.comments;
+            notes.splice(..0, page.nodes);
         }
+        if page.page_info.has_previous_page {
+            tracing::warn!("only the newest {} of {issue} were read", text::count(notes.len(), "comment"));
+        }
+        Ok(notes)
     }
 
     /// The commenters other than `author` who have write access to this repository.
@@ -168,17 +198,15 @@ fn reword(problem: Problem, issue: &IssueRef) -> Problem {
     }
 }
 
-/// The comments that fit the limits, oldest first, and how many older ones do not.
+/// The comments that fit the limit, oldest first, and how many older ones do not.
 fn newest(mut comments: Vec<Comment>) -> (Vec<Comment>, usize) {
     // Strangers' comments do not count, so that they cannot crowd out the others.
-    let mut count = 0;
     let mut bytes = 0;
     let fits = |comment: &&Comment| {
         if !comment.by_stranger {
-            count += 1;
             bytes += comment.body.len();
         }
-        count <= MAX_COMMENTS && bytes <= MAX_COMMENT_BYTES
+        bytes <= MAX_COMMENT_BYTES
     };
     let left_out = comments.len() - comments.iter().rev().take_while(fits).count();
     (comments.split_off(left_out), left_out)
@@ -189,21 +217,35 @@ fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct View {
     title: String,
     url: String,
-    #[serde(default)]
     body: String,
-    #[serde(default)]
     state: String,
     author: Option<Author>,
-    /// gh prints null for a list that the server left out.
-    labels: Option<Vec<Label>>,
-    comments: Option<Vec<Note>>,
+    author_association: String,
+    labels: Page<Label>,
+    comments: Page<Note>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    nodes: Vec<T>,
+    #[serde(default)]
+    page_info: PageInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageInfo {
+    has_previous_page: bool,
+    start_cursor: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
 struct Label {
     name: String,
 }
@@ -273,13 +315,11 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_comments_yield_to_the_limits() {
+    fn the_oldest_comments_yield_to_the_limit() {
         let note = |body: String| Comment { body, ..Comment::default() };
-        let (comments, left_out) = newest((0..MAX_COMMENTS + 2).map(|n| note(n.to_string())).collect());
-        assert_eq!((comments.len(), comments[0].body.as_str(), left_out), (MAX_COMMENTS, "2", 2));
         let (comments, left_out) = newest(vec![note("x".repeat(MAX_COMMENT_BYTES / 2)); 3]);
         assert_eq!((comments.len(), left_out), (2, 1));
-        let crowd = vec![Comment { by_stranger: true, ..Comment::default() }; MAX_COMMENTS];
-        assert_eq!(newest([vec![note("first".into())], crowd].concat()).1, 0);
+        let flood = Comment { by_stranger: true, ..note("x".repeat(MAX_COMMENT_BYTES)) };
+        assert_eq!(newest(vec![note("first".into()), flood]).1, 0);
     }
 }

@@ -18,7 +18,7 @@ fn file_issue(w: &World, repo: &str) {
         "url": format!("https://{repo}/issues/100"),
         "state": "OPEN",
         "author": {"login": "ann"},
-        "comments": Vec::from_iter((0..150).map(comment)),
+        "comments": {"nodes": Vec::from_iter((0..150).map(comment))},
     });
     w.write(format!("../issues/{repo}/100"), issue.to_string());
 }
@@ -125,14 +125,14 @@ fn issue_api(request: &Request) -> ResponseTemplate {
     let asks = |field: &str| body["query"].as_str().unwrap_or_default().contains(field);
     let page = |text: &str, more: bool| {
         let nodes = json!([{"author": {"login": "ann"}, "body": text, "createdAt": "2026-01-01T00:00:00Z"}]);
-        json!({"nodes": nodes, "totalCount": 2, "pageInfo": {"hasNextPage": more, "endCursor": "next"}})
+        json!({"nodes": nodes, "pageInfo": {"hasPreviousPage": more, "startCursor": "older"}})
     };
     let reply = if request.url.path().ends_with("/collaborators/ann/permission") {
         json!({"permission": "write"})
     } else if asks("closeIssue(") {
         json!({"data": {"closeIssue": {"issue": {"id": "I_100"}}}})
-    } else if asks("node(") {
-        json!({"data": {"node": {"comments": page("second page", false)}}})
+    } else if body["variables"]["before"] == "older" {
+        json!({"data": {"repository": {"issue": {"comments": page("second page", false)}}}})
     } else if body["variables"]["number"] == 100 {
         json!({"data": {"repository": {"hasIssuesEnabled": true, "issue": {
             "__typename": "Issue", "id": "I_100", "number": 100, "title": "An issue", "body": "Text", "state": "OPEN",

@@ -9,14 +9,18 @@ const URL: &str = "https://github.com/acme/app/issues/100";
 /// Only ann and pat have write access. The planner copies the issue's command, and rewords it.
 fn world(author: &str) -> World {
     let w = World::new();
-    let comment = |login: &str, association: &str| json!({"author": {"login": login}, "authorAssociation": association, "body": format!("{login} was here")});
+    let comment = |login: &str, association: &str| {
+        let body = format!("{login} was here");
+        json!({"author": {"login": login}, "authorAssociation": association, "body": body})
+    };
     let issue = json!({
         "title": "Sum things", "url": URL, "state": "OPEN", "author": {"login": author},
+        "authorAssociation": if author == "ann" { "MEMBER" } else { "NONE" },
         "body": "## Acceptance criteria\n\n- `mark --now` exits 0\n",
-        "comments": [
+        "comments": {"nodes": [
             comment("ann", "MEMBER"), comment("pat", "NONE"), comment("rita", "MEMBER"),
             comment("reporter", "NONE"), comment("visitor", "NONE"), comment("lint", "NONE"),
-        ],
+        ]},
     });
     w.write("../issues/github.com/acme/app/100", issue.to_string());
     w.write("../writers", "ann\npat\n");
@@ -61,10 +65,7 @@ fn a_person_who_approves_the_plan_allows_its_commands() {
 #[test]
 fn where_github_will_not_say_who_may_write_the_association_decides() {
     let w = world("ann");
-    let trouble = r#"case $2 in
-        */permission) echo 'Must have push access (HTTP 403)' >&2; exit 1 ;;
-        */issues/100) echo '{"author_association": "MEMBER"}'; exit ;;
-    esac"#;
+    let trouble = "case $2 in */permission) echo 'Must have push access (HTTP 403)' >&2; exit 1 ;; esac";
     w.write("../gh-trouble", trouble);
     w.delivered(w.run(&format!("--full {URL}")), &[]);
     assert_eq!(heard(&w), ["ann", "rita"]);

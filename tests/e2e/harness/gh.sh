@@ -5,11 +5,13 @@ set -eu
 # shellcheck source=/dev/null
 [ ! -e "$WORLD/gh-trouble" ] || . "$WORLD/gh-trouble"
 
-# An issue is the file $WORLD/issues/HOST/OWNER/NAME/NUMBER, and is asked for as `issue VERB NUMBER -R REPO`.
+# An issue is the file $WORLD/issues/HOST/OWNER/NAME/NUMBER, which holds GraphQL's answer about it.
 case "$1 $2" in
-  'issue view')
-    cat "$WORLD/issues/$5/$3" 2> /dev/null && exit
-    echo "GraphQL: Could not resolve to an issue or pull request with the number of $3." >&2 && exit 1
+  'api graphql')
+    # The arguments are --hostname HOST -f QUERY -f owner=OWNER -f name=NAME -F number=NUMBER.
+    issue="$WORLD/issues/$4/${8#*=}/${10#*=}/${12#*=}"
+    [ ! -e "$issue" ] || { echo "{\"data\":{\"repository\":{\"issue\":$(< "$issue")}}}" && exit; }
+    echo "GraphQL: Could not resolve to an issue or pull request with that number." >&2 && exit 1
     ;;
   # A repository is private unless $WORLD/public lists it, and $WORLD/writers lists who has write access.
   'repo view')
