@@ -115,7 +115,10 @@ impl Run {
         let rules: BTreeSet<&String> =
             broken.flatten().filter(|id| id.contains(':') && !self.is_waived(id)).collect();
         let rules = rules.into_iter().map(|id| (id.clone(), Self::rule_subject(id)));
-        findings.chain(rules).chain(criteria).chain([fewer]).collect()
+        let is_finding = |id: &str| self.review.open().any(|item| item.id == id);
+        let obstacles = self.merge_obstacles().into_iter().filter(|obstacle| !is_finding(&obstacle.id));
+        let obstacles = obstacles.map(|obstacle| (obstacle.id, obstacle.reason));
+        findings.chain(rules).chain(criteria).chain(obstacles).chain([fewer]).collect()
     }
 
     pub fn rule_subject(id: &str) -> String {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Origin, Outcome, Phase, Raised, Run, Severity, text};
+use super::{Outcome, Phase, Raised, Run, Severity, text};
 
 const COMMENT: &str = "comment";
 
@@ -157,10 +157,7 @@ impl Run {
         }
         let reaction = self.reaction(seen, merges);
         let has = |state| seen.checks.iter().any(|check| check.state == state);
-        let is_unanswered =
-            |item: &Finding| item.source == Origin::Pr && item.category.as_deref() == Some(COMMENT);
-        let unanswered: Vec<&String> =
-            self.review.open().filter(|item| is_unanswered(item)).map(|item| &item.id).collect();
+        let refusal = self.merge_refusal().map(|problem| problem.message);
         let why = match () {
             () if reaction.needs_work() && following.rounds >= most_rounds => {
                 return Next::GiveUp(format!(
@@ -175,10 +172,7 @@ impl Run {
             () if !merges => "it awaits a review or a merge",
             () if !has(CheckState::Passed) => "no check has passed yet",
             () if seen.head != gated => "its head has not passed the final gate",
-            () if !unanswered.is_empty() => {
-                let ids = text::list(&unanswered, 5, ", ");
-                return Next::Wait(format!("a comment is left to a person, who can merge, or waive {ids}"));
-            }
+            () if refusal.is_some() => return Next::Wait(refusal.unwrap_or_default()),
             () if following.merge_asked.as_deref() == Some(gated) => "its merge is queued",
             () => match seen.obstacle {
                 Some(obstacle) => obstacle,
@@ -253,6 +247,8 @@ mod tests {
     fn only_a_green_and_gated_head_is_merged() {
         let mut run = Run::default();
         ["old", "new"].into_iter().for_each(|commit| deliver(&mut run, commit));
+        assert!(said(run.follow(&sight("new", &[Passed]), 5, true)).contains("autopilot waive unverified"));
+        run.commands.verify = Some("make test".into());
         for (seen, expected) in [
             (sight("new", &[Passed, Skipped]), "Merge"),
             (sight("new", &[]), "no check has passed"),

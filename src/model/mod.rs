@@ -16,6 +16,7 @@ pub mod goal;
 mod inspection;
 mod journal;
 mod limit;
+mod merge;
 mod plan;
 mod problem;
 mod review;
@@ -42,6 +43,7 @@ pub use finding::{
 pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;
+pub use merge::MergeObstacle;
 pub use plan::{LeftOut, Order, Plan, Rule, Task, Wish};
 pub use problem::{Kind, Problem};
 pub use review::{Cross, Review, ReviewEvent, ReviewMove, ReviewPath};

@@ -185,6 +185,9 @@ impl Driver {
             let head = self.run().head.clone();
             // A crash may have come between the push and its record.
             let has_landed = self.repo.is_ancestor(&head, &tip).await?;
+            if !has_landed && let Some(refusal) = self.run().merge_refusal() {
+                return Err(refusal.into());
+            }
             if !has_landed && !self.repo.is_ancestor(&tip, &head).await? {
                 self.bring_in(&tip).await?;
             }

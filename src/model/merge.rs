@@ -1,0 +1,65 @@
+//! What keeps work from being merged with no person reading it. It may still go to a pull request.
+
+use super::{Kind, Mark, Problem, Run, Severity, text};
+
+/// One reason not to merge. A waiver of `id` lifts it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MergeObstacle {
+    pub id: String,
+    pub reason: String,
+}
+
+impl Run {
+    pub fn merge_obstacles(&self) -> Vec<MergeObstacle> {
+        let mut obstacles = Vec::new();
+        let mut add = |id: String, reason: String| {
+            // Ids are given out again when a plan is edited or a verification is redone.
+            if !self.waivers.iter().any(|waiver| waiver.id == id && waiver.subject == reason) {
+                obstacles.push(MergeObstacle { id, reason });
+            }
+        };
+        if self.commands.verify.is_none() {
+            add("unverified".into(), "the work is unverified, since there is no verify command".into());
+        }
+        let observations = self.verification.iter().flat_map(|seen| &seen.observations);
+        for (seen, n) in observations.zip(1..) {
+            if seen.by_driver && seen.mark == Mark::Failed {
+                add(
+                    format!("verify-{n}"),
+                    format!("a step of --verify failed: {}", text::line(&seen.title, 200)),
+                );
+            }
+        }
+        for state in self.unfinished_tasks() {
+            let task = &state.task;
+            add(
+                format!("task-{}", task.id),
+                format!("task {} is open: {}", task.id, text::line(&task.title, 200)),
+            );
+        }
+        for finding in self.review.open().filter(|finding| finding.severity > Severity::Minor) {
+            let title = text::line(&finding.title, 200);
+            add(
+                finding.id.clone(),
+                format!("the {} finding {} is open: {title}", finding.severity, finding.id),
+            );
+        }
+        obstacles
+    }
+
+    /// Why the work may not be merged, with the command that lifts each reason.
+    pub fn merge_refusal(&self) -> Option<Problem> {
+        let obstacles = self.merge_obstacles();
+        if obstacles.is_empty() {
+            return None;
+        }
+        let mut message = String::from("the work is not merged:");
+        for MergeObstacle { id, reason } in &obstacles {
+            let waive = shell_words::join(["autopilot", "waive", id, "REASON", "--name", &self.name]);
+            message += &format!("\n{reason}. To merge all the same, run `{waive}`");
+        }
+        let hint =
+            format!("to have a person read it first, run `autopilot --name {} --action pr`", self.name);
+        Some(Problem::new(Kind::NotDelivered, message).hint(hint))
+    }
+}
