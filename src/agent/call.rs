@@ -12,7 +12,7 @@ use super::transcript::Transcript;
 use super::{Agent, FileWrite, claude, codex, ending, without_keys};
 use crate::config::Settings;
 use crate::model::{CallEnd, Choice, Ending, Role, Usage, Window, text};
-use crate::process::{Job, Lines, Log, Pipe, Sink, secrets, supervise};
+use crate::process::{Job, Lines, Log, Pipe, Sink, Site, secrets, supervise};
 
 pub struct Request<'a> {
     pub agent: &'a Agent,
@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub settings: &'a Settings,
     pub prompt: &'a str,
     pub worktree: &'a Path,
+    /// The worktree, with all that its environment is made from.
+    pub site: &'a Site,
     /// The user's own checkout, which the agent is told not to edit.
     pub main_checkout: &'a Path,
     pub base: &'a str,
@@ -76,7 +78,7 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let program = request.agent.program();
     let job = if program.is_some() { job } else { job.stdin(request.prompt) };
     let job = without_keys(job, request.agent, request.settings)
-        .cwd(request.worktree)
+        .at(request.site)
         .limit(request.settings.call_timeout)
         .env("AUTOPILOT_ROLE", request.role.to_string())
         .env("AUTOPILOT_ANSWER", &answer_file)

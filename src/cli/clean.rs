@@ -1,10 +1,10 @@
-//! `clean`: removes the worktrees of finished runs.
+//! `clean`: removes the worktrees of runs that are finished, or whose tickets were cancelled.
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::args::Common;
-use crate::flow::{self, Cleaned};
+use crate::flow::{self, CleanOptions, Cleaned};
 use crate::model::Kind;
 use crate::report::{table, terminal};
 use crate::store::Store;
@@ -17,17 +17,21 @@ pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
         None => Store::all(&repo),
     };
     let (mut rows, mut refused) = (Vec::new(), false);
+    let cancelled = crate::factory::cancelled_runs(&repo);
     for store in stores {
         let run = store.read().inspect_err(|error| tracing::warn!("{error:#}")).ok().flatten();
         let Some(run) = run.filter(|run| run.checked_out && run.worktree.exists()) else { continue };
-        let cleaned = flow::clean(&repo, &settings, &store, &run, dry_run).await?;
+        // A ticket may have been opened again since its factory last looked.
+        let is_cancelled = flow::is_cancelled(&settings, &run).await.unwrap_or(cancelled.contains(&run.name));
+        let cleaned =
+            flow::clean(&repo, &settings, &store, &run, CleanOptions { dry_run, is_cancelled }).await?;
         refused |= matches!(cleaned, Cleaned::Refused(_))
             || (cleaned == Cleaned::Unfinished && common.name.is_some());
         let (result, why) = match cleaned {
             Cleaned::Removed => ("removed", format!("the branch {} stays", run.branch)),
             Cleaned::WouldRemove => ("would be removed", run.worktree.display().to_string()),
             Cleaned::Unfinished => ("kept", "it is not finished".into()),
-            Cleaned::Refused(why) => ("kept", why.into()),
+            Cleaned::Refused(why) => ("kept", why),
         };
         rows.push([run.name, result.into(), why]);
     }

@@ -67,9 +67,9 @@ settings! {
         worktree_base: PathBuf = "~/wt",
         /// Makes the worktree instead. It gets the branch and the base, and prints the path last.
         worktree_cmd: Option<String> = "",
-        /// Paths of the main checkout to link into each checkout, such as .env. Never committed.
+        /// Like COPIES, and a file such as .env is copied again when you change yours.
         symlinks: LocalPaths = "",
-        /// Paths of the main checkout to copy into each checkout. Never committed.
+        /// Paths or globs of the main checkout to copy into each checkout. Never committed.
         copies: LocalPaths = "",
         /// Prepares a new checkout, and runs again when a lockfile changes. Default: detected.
         setup_cmd: Option<String> = "",

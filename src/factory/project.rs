@@ -96,6 +96,6 @@ impl Project {
     }
 }
 
-fn factories(repo: &Repo) -> PathBuf {
+pub(super) fn factories(repo: &Repo) -> PathBuf {
     repo.store().join("factories")
 }

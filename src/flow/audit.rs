@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::{checkouts, python};
 use crate::config;
 use crate::gate::check::Bench;
 use crate::gate::screen::screen;
-use crate::git::{Checkout, Repo, receipt_ref};
+use crate::git::{Activity, Checkout, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
 use crate::process::secrets::MASK;
-use crate::process::{self, Exit, Job, Log};
+use crate::process::{self, Exit, Log};
 use crate::report::receipt::{self, Gate, Receipt};
 use crate::report::{clock, terminal};
 
@@ -101,12 +102,17 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
         .context("cannot make a temporary folder")?;
     let path = folder.path().canonicalize()?.join("checkout");
     let mark = format!("audit:{}", std::process::id());
+    repo.distrust_checkouts();
     let held = async {
         repo.add_worktree(&path, None, commit).await?;
         let checkout = Checkout::open(repo, &path, None, Vec::new())?;
+        let site = repo.site(&path).await?;
+        checkouts::prepare_python(repo, &site, commit).await?;
         if let Some(setup) = &gate.setup {
-            let (exit, output) =
-                Job::shell(setup).cwd(&path).limit(LIMIT).run_lasting(mark.clone(), Log::default()).await?;
+            let job =
+                checkouts::set_up_job(setup, &site).limit(LIMIT).env("AUTOPILOT_BASE", &receipt.base.commit);
+            let running = job.run_lasting(mark.clone(), Log::default());
+            let (exit, output) = repo.guard(&site, Activity::SetUp, running).await?;
             if exit != Exit::Code(0) {
                 return Err(
                     refused(format!("the set-up command {exit}\n{}", text::last_lines(&output, 25))).into()
@@ -115,15 +121,16 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
             checkout.add_set_up_litter(&Default::default()).await?;
             checkout.reset(repo, commit, &receipt.tree, async |_| Ok(())).await?;
         }
+        checkout.add_litter(python::link_under_users_name(&site)?)?;
         let bench = Bench {
-            folder: &path,
+            site: &site,
             base: &receipt.base.commit,
             limit: LIMIT,
             sandboxed,
             reports: &gate.reports,
         };
         let run = async |command: &str| {
-            let ran = bench.run(command, Log::default()).await?;
+            let ran = repo.guard(&site, Activity::Check, bench.run(command, Log::default())).await?;
             let counts = ran.measure.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
             terminal::show(&format!(
                 "{} {}{counts} ({})",

@@ -7,14 +7,14 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
-use super::slots;
+use super::{slots, stray_writes};
 use crate::agent::prompt::Context;
-use crate::agent::{self, Agent, Session};
-use crate::git::StashEntry;
+use crate::agent::{self, Agent, FileChange, Session};
+use crate::git::{Activity, Uncommitted};
 use crate::model::{
-    Allowance, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy, text,
+    Allowance, Call, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy,
 };
-use crate::process::interrupt;
+use crate::process::{Site, interrupt};
 use crate::report::terminal;
 use crate::store;
 
@@ -105,13 +105,16 @@ impl Driver {
             question.context.flaw = flawed.map(|end| end.detail.clone()).unwrap_or_default();
             let called_before = self.run().calls.iter().any(|call| call.start.key == question.key);
             question.context.resumed = role.edits() && called_before && flawed.is_none();
-            let stash = self.repo.stash().await?;
+            let (worktree, branch) = slots::site(&self.run(), question.slot);
+            let site = self.repo.site(&worktree).await?;
+            // This comes first, since nothing may be awaited between reserving a budget and recording that.
+            let users_work = stray_writes::keep_users_work(&self.repo, &self.run(), &site).await?;
             let budget_usd = self.reserve(role).await?;
             // Another call may have met a limit while this one waited for its budget.
             if !self.is_held(&seat) || self.is_optional(role) {
                 let began = jiff::Timestamp::now().as_second();
-                self.call(&question, &seat, budget_usd).await?;
-                self.mend_stash(question.slot, &stash, began).await?;
+                self.call(&question, &seat, budget_usd, &site, &users_work).await?;
+                self.unstash(&branch, began).await?;
                 interrupt::check()?;
             } else {
                 self.tell_crew().await?;
@@ -151,13 +154,20 @@ impl Driver {
         }
     }
 
-    async fn call(&self, question: &Question, seat: &Seat, budget_usd: f64) -> Result<()> {
+    async fn call(
+        &self,
+        question: &Question,
+        seat: &Seat,
+        budget_usd: f64,
+        site: &Site,
+        users_work: &[Uncommitted],
+    ) -> Result<()> {
         let (role, agent) = (question.role, &seat.agent);
         let mut prompt = self.prompts.render(role, &question.context)?;
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
-        let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
         let (worktree, _) = slots::site(&run, question.slot);
+        let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
         let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
         let start = CallStart {
@@ -178,6 +188,7 @@ impl Driver {
             prompt =
                 format!("Your instructions are too long to send. Read `{}` and follow it.\n", file.display());
         }
+        store::replace(&self.store.users_work(id), serde_json::to_vec(&users_work)?)?;
         self.record(Event::CallStarted { call: start })?;
         self.tell_crew().await?;
         let shown = Cell::new(0);
@@ -196,6 +207,7 @@ impl Driver {
             settings: &settings,
             prompt: &prompt,
             worktree: &worktree,
+            site,
             main_checkout: &self.repo.main,
             base: &base,
             task: question.task.as_deref(),
@@ -205,12 +217,18 @@ impl Driver {
                 terminal::activity(question.slot, &who, doing, shown.replace(shown.get() + doing.len()))
             },
         };
-        let reply = agent::call(&request).await.unwrap_or_else(|error| agent::Reply {
-            end: CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) },
-            windows: Vec::new(),
-            writes: Vec::new(),
-        });
-        self.record(Event::CallEnded { id, end: reply.end })?;
+        let calling = async {
+            let reply = agent::call(&request).await.unwrap_or_else(|error| agent::Reply {
+                end: CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) },
+                windows: Vec::new(),
+                writes: Vec::new(),
+            });
+            self.record(Event::CallEnded { id, end: reply.end.clone() })?;
+            Ok(reply)
+        };
+        let reply = self.repo.guard(site, Activity::Call, calling).await?;
+        stray_writes::undo(&self.repo, &self.run(), site, users_work, &reply.writes).await?;
+        let _ = std::fs::remove_file(self.store.users_work(id));
         self.tell_crew().await?;
         if let Some(state) = &self.options.state
             && !reply.windows.is_empty()
@@ -221,17 +239,17 @@ impl Driver {
         Ok(())
     }
 
-    /// `before` is the stash as it was when a call began, at `began`.
-    async fn mend_stash(&self, slot: Option<usize>, before: &[StashEntry], began: i64) -> Result<()> {
-        let (top, branch) = slots::site(&self.run(), slot);
-        self.unstash(&branch, began).await?;
-        for entry in self.repo.restash(before, &top).await? {
-            tracing::warn!(
-                "the agent took “{}” off your stash; it is back there, on top",
-                text::line(&entry, 100)
-            );
-        }
-        Ok(())
+    /// What a call that was lost with its driver wrote into the user's checkout is undone from its log.
+    pub(super) async fn undo_lost_writes(&self, call: &Call) -> Result<()> {
+        let (run, file) = (self.run(), self.store.users_work(call.id));
+        let Ok(stored) = std::fs::read(&file) else { return Ok(()) };
+        let kept: Vec<Uncommitted> = serde_json::from_slice(&stored).unwrap_or_default();
+        let log = self.own_file(&format!("logs/{:03}-{}.log", call.id, call.start.role));
+        let mut writes = agent::writes_in_log(&self.agent_for(call.start.role), &log, &run.worktree);
+        // The user may have worked on such a file since, and nothing tells their changes from the agent's.
+        writes.retain(|write| write.change != FileChange::Unknown);
+        stray_writes::undo(&self.repo, &run, &self.repo.site(&run.worktree).await?, &kept, &writes).await?;
+        Ok(std::fs::remove_file(file)?)
     }
 
     /// The last worker's session, if it was had with that seat.

@@ -10,6 +10,7 @@ use crate::config::detect;
 use crate::gate::change::file_name;
 use crate::gate::check::{Bench, Ran};
 use crate::gate::ratchet::Measure;
+use crate::git::Activity;
 use crate::model::{Check, Commands, Event, Purpose, text};
 use crate::process::{Log, secrets};
 use crate::report::terminal;
@@ -51,8 +52,9 @@ impl Driver {
         terminal::doing(&purpose.to_string(), command);
         let (settings, commands, base) = (self.settings(), self.commands(), self.run().base.commit.clone());
         let sandboxed = settings.check_sandbox;
+        let site = self.repo.site(checkout.as_ref()).await?;
         let bench = Bench {
-            folder: checkout.as_ref(),
+            site: &site,
             base: &base,
             limit: settings.check_timeout,
             sandboxed,
@@ -66,8 +68,9 @@ impl Driver {
             .find(|given| secrets::mask(given) == command)
             .map_or(command, String::as_str);
         let id = self.run().checks.len() + 1;
-        let Ran { measure, output, seconds } =
-            bench.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log")))).await?;
+        super::python::check_command(whole, &site)?;
+        let running = bench.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log"))));
+        let Ran { measure, output, seconds } = self.repo.guard(&site, Activity::Check, running).await?;
         store::replace(&self.store.results(id), serde_json::to_vec(&measure)?)?;
         let (exit, counts, named) = (measure.exit, measure.results.counts, measure.results.complete);
         let check = Check {

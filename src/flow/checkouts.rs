@@ -1,15 +1,17 @@
-//! Prepares every checkout in the same way: link and copy, set up, and in the end tear down.
+//! Prepares every checkout in the same way: copy local files, set up, and in the end tear down.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::driver::{Driver, Leavings};
+use super::local_files::LocalFiles;
+use super::python;
 use crate::config::{Settings, detect};
-use crate::git::{Checkout, Repo};
+use crate::git::{Activity, Checkout, Repo};
 use crate::model::{Event, Problem, Rejection, Run, text};
-use crate::process::{self, Job, Log};
+use crate::process::{self, Job, Log, Site};
 use crate::report::terminal;
 use crate::store::{self, views};
 
@@ -21,16 +23,22 @@ impl Driver {
     pub(super) async fn open_checkout(&self) -> Result<()> {
         if self.opened.get().is_none() {
             let run = self.run();
-            let local = local_paths(&self.repo, &self.settings(), &run).await?;
+            let local = self.local_files().await?.paths.clone();
             let _ = self.opened.set(Checkout::open(&self.repo, &run.worktree, Some(&run.branch), local)?);
         }
         Ok(())
     }
 
+    pub(super) async fn local_files(&self) -> Result<&LocalFiles> {
+        let (run, settings) = (self.run(), self.settings());
+        let find = || LocalFiles::find(&self.repo, &settings, &run.worktree, &run.base.commit);
+        self.local_files.get_or_try_init(find).await
+    }
+
     /// Makes the run's worktree, which is at its head, fit to work in.
     pub(super) async fn prepare(&self) -> Result<()> {
         let checkout = self.checkout()?;
-        self.link_local_files(&checkout.path).await?;
+        self.copy_local_files(&checkout.path).await?;
         let failure = self.set_up(checkout).await?;
         if self.run().unsettled {
             self.reset_to_head(Leavings::Discard).await?;
@@ -39,26 +47,27 @@ impl Driver {
         failure.map_or(Ok(()), |failure| Err(set_up_problem(&failure).into()))
     }
 
-    pub(super) async fn link_local_files(&self, top: &Path) -> Result<()> {
-        let settings = self.settings();
-        let links = settings.symlinks.0.iter().map(|path| (path, true));
-        for (path, is_link) in links.chain(settings.copies.0.iter().map(|path| (path, false))) {
-            let (source, target) = (self.repo.main.join(path), top.join(path));
-            if !source.exists() || target.symlink_metadata().is_ok() {
-                continue;
-            }
-            let place = || {
-                fs::create_dir_all(target.parent().unwrap_or(top))?;
-                if is_link { std::os::unix::fs::symlink(&source, &target) } else { copy(&source, &target) }
-            };
-            place().with_context(|| format!("cannot put {path} into {}", top.display()))?;
+    pub(super) async fn copy_local_files(&self, top: &Path) -> Result<()> {
+        let began = jiff::Timestamp::now();
+        if self.local_files().await?.bring_in(&self.repo.main, &self.repo.site(top).await?).await? {
+            self.repo.note_busy(top, Activity::SetUp, began);
         }
         Ok(())
     }
 
-    /// Runs the set-up command, unless it has run here with these lockfiles. Its failure is a value,
-    /// since an attempt may be to blame.
+    /// Gives the checkout its own environments. A failure of the set-up command is a value, since an attempt
+    /// may be to blame.
     pub(super) async fn set_up(&self, checkout: &Checkout) -> Result<Option<Rejection>> {
+        let site = self.repo.site(&checkout.path).await?;
+        let head = self.run().head.clone();
+        prepare_python(&self.repo, &site, &head).await?;
+        let failure = self.run_set_up_command(checkout, &site).await?;
+        checkout.add_litter(python::link_under_users_name(&site)?)?;
+        Ok(failure)
+    }
+
+    /// Runs the set-up command, unless it has run here with these lockfiles.
+    async fn run_set_up_command(&self, checkout: &Checkout, site: &Site) -> Result<Option<Rejection>> {
         let (settings, detected) = (self.settings(), detect::detect(&checkout.path));
         let Some(command) = super::request::setup(&settings, &detected) else { return Ok(None) };
         let mut sum = crc32fast::Hasher::new();
@@ -78,7 +87,8 @@ impl Driver {
         store::replace(&marker, "")?;
         terminal::doing("set-up", &command);
         let before = checkout.untracked().await?;
-        let ended = self.run_lasting(Job::shell(&command).cwd(&checkout.path), &checkout.path).await;
+        let running = self.run_lasting(set_up_job(&command, site), &checkout.path);
+        let ended = self.repo.guard(site, Activity::SetUp, running).await;
         checkout.add_set_up_litter(&before).await?;
         let (exit, output) = ended?;
         if exit == process::Exit::Code(0) {
@@ -110,9 +120,9 @@ impl Driver {
         let path = gate_path(&self.run());
         let result = async {
             self.repo.add_worktree(&path, None, commit).await?;
-            let local = local_paths(&self.repo, &self.settings(), &self.run()).await?;
+            let local = self.local_files().await?.paths.clone();
             let checkout = Checkout::open(&self.repo, &path, None, local)?;
-            self.link_local_files(&path).await?;
+            self.copy_local_files(&path).await?;
             if let Some(failure) = self.set_up(&checkout).await? {
                 return Ok(Err(failure));
             }
@@ -166,22 +176,22 @@ pub(super) fn export_compose_name(project: &str, run: &Run) {
     }
 }
 
-/// The linked and copied paths, but for those that the project tracks.
-pub(super) async fn local_paths(repo: &Repo, settings: &Settings, run: &Run) -> Result<Vec<String>> {
-    let mut local = Vec::new();
-    for path in settings.symlinks.0.iter().chain(&settings.copies.0) {
-        if repo.resolve(&format!("{}:{path}", run.base.commit)).await?.is_none() {
-            local.push(path.clone());
-        }
-    }
-    Ok(local)
+pub(super) async fn prepare_python(repo: &Repo, site: &Site, commit: &str) -> Result<()> {
+    python::prepare(site, async || repo.has_path(commit, |path| path.ends_with(".py")).await).await
+}
+
+pub(super) fn set_up_job(command: &str, site: &Site) -> Job {
+    let job = Job::shell(command).at(site);
+    // uv would install into the active environment, and not into the one that this command makes.
+    if command.contains("uv venv") { job.unset("VIRTUAL_ENV") } else { job }
 }
 
 /// Tears a checkout down and deletes it. A failing teardown only warns.
 pub(super) async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()> {
     if let Some(command) = settings.teardown_cmd.as_ref().filter(|_| path.is_dir()) {
-        let output =
-            Job::merged_shell(command).cwd(path).limit(settings.check_timeout).output_within(1 << 20).await?;
+        let site = repo.site(path).await?;
+        let job = Job::merged_shell(command).at(&site).limit(settings.check_timeout);
+        let output = repo.guard(&site, Activity::SetUp, job.output_within(1 << 20)).await?;
         if !output.ok() {
             tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.complaint());
         }
@@ -202,21 +212,4 @@ pub(super) fn set_up_problem(failure: &Rejection) -> Problem {
 
 fn mark(path: &Path) -> String {
     format!("set-up:{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes()))
-}
-
-fn copy(source: &Path, target: &Path) -> std::io::Result<()> {
-    if !source.is_dir() {
-        return fs::copy(source, target).map(drop);
-    }
-    fs::create_dir(target)?;
-    for entry in fs::read_dir(source)? {
-        let entry = entry?;
-        let (kind, inner) = (entry.file_type()?, target.join(entry.file_name()));
-        if kind.is_symlink() {
-            std::os::unix::fs::symlink(fs::read_link(entry.path())?, inner)?;
-        } else if kind.is_dir() || kind.is_file() {
-            copy(&entry.path(), &inner)?;
-        }
-    }
-    Ok(())
 }

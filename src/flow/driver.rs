@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use super::local_files::LocalFiles;
 use super::{Options, Request};
 use crate::agent::Agent;
 use crate::agent::prompt::Prompts;
 use crate::config::{self, Settings};
 use crate::git::{Checkout, Displaced, Remote, Repo};
-use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket};
+use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket, text};
 use crate::process::interrupt;
 use crate::report::{progress, terminal};
 use crate::store::crew::Membership;
@@ -30,6 +31,7 @@ pub struct Driver {
     /// Fetched before the run was created, so that a wrong id created nothing.
     pub fetched: RefCell<Option<Ticket>>,
     pub opened: OnceCell<Checkout>,
+    pub local_files: tokio::sync::OnceCell<LocalFiles>,
     /// While tasks work side by side, whoever uses the run's worktree holds this. It is granted in order.
     pub turn: tokio::sync::Mutex<()>,
     pub last_report: RefCell<Option<serde_json::Value>>,
@@ -37,6 +39,10 @@ pub struct Driver {
     pub ticket_failed_at: Cell<Option<Instant>>,
     /// Whether the repository's readers may not see the ticket. It is `None` until that was asked.
     pub hides_ticket: Cell<Option<bool>>,
+    /// The tree that the latest reset put into the worktree.
+    pub last_put: RefCell<String>,
+    /// The paths that the user was last told were set aside.
+    set_aside_last: RefCell<Vec<String>>,
     /// The settings, and the content of the files that they were read from.
     settings: RefCell<(Rc<Settings>, Vec<Vec<u8>>)>,
     ledger: RefCell<Ledger>,
@@ -47,7 +53,8 @@ pub struct Driver {
 /// What to do with files that a reset overwrites.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leavings {
-    /// They are a check's, or are kept already.
+    /// They are expected: an attempt's, or a check's. A person may have saved a file meanwhile, so they are
+    /// kept too, unless a commit or an attempt has them.
     Discard,
     /// Keep them under a ref, and tell the user why they were there.
     Keep(&'static str),
@@ -76,10 +83,13 @@ impl Driver {
             member: Membership::own(),
             fetched,
             opened,
+            local_files: Default::default(),
             turn,
             last_report: RefCell::default(),
             ticket_failed_at: Cell::default(),
             hides_ticket: Cell::default(),
+            last_put: RefCell::default(),
+            set_aside_last: RefCell::default(),
             settings,
             ledger,
             run,
@@ -198,7 +208,7 @@ impl Driver {
                 Leavings::Discard if displaced.was_ignored => {
                     "files were left that git had been told to ignore"
                 }
-                Leavings::Discard => return Ok(()),
+                Leavings::Discard => return self.keep_unknown_changes(&displaced).await,
             };
             let name = self.run().keepsake("set-aside", &displaced.tree);
             self.repo.keep(&name, &displaced.tree, &displaced.on, why).await?;
@@ -206,7 +216,37 @@ impl Driver {
             Ok(())
         };
         self.checkout()?.reset(&self.repo, commit, tree, keep).await?;
-        self.link_local_files(&self.checkout()?.path).await
+        self.last_put.replace(tree.into());
+        self.copy_local_files(&self.checkout()?.path).await
+    }
+
+    /// Keeps the displaced files, unless they are only what the driver itself had put there or recorded.
+    async fn keep_unknown_changes(&self, displaced: &Displaced) -> Result<()> {
+        let run = self.run();
+        let committed = self.repo.tree(&displaced.on).await?;
+        let last_put = self.last_put.borrow().clone();
+        let recorded = run.attempts.iter().flat_map(|attempt| [&attempt.snapshot, &attempt.kept]).flatten();
+        let name = run.keepsake("set-aside", &displaced.tree);
+        if recorded.chain([&committed, &last_put]).any(|tree| *tree == displaced.tree)
+            || self.repo.resolve(&name).await?.is_some()
+        {
+            return Ok(());
+        }
+        self.repo
+            .keep(&name, &displaced.tree, &displaced.on, "Files that changed outside an attempt")
+            .await?;
+        let expected = if displaced.on == run.head && !last_put.is_empty() { last_put } else { committed };
+        let changes = self.repo.changes(&expected, &displaced.tree).await?;
+        let paths: Vec<String> =
+            changes.into_iter().filter_map(|entry| Some(entry.new.or(entry.old)?.path)).collect();
+        // Tests that leave a file behind do so each time.
+        if self.set_aside_last.replace(paths.clone()) != paths {
+            let listed = text::list(&paths, 5, ", ");
+            terminal::note(&format!(
+                "a check, a hook or a person changed {listed}; that is set aside in {name}"
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -91,9 +91,13 @@ impl Driver {
     }
 
     pub(super) fn write_goal_report(&self, run: &Run) -> Result<()> {
-        goal::files(run)
-            .into_iter()
-            .try_for_each(|(name, content)| store::replace(&self.own_file(&name), content))
+        for (name, content) in goal::files(run) {
+            // A person may have worked on a plan since.
+            if !name.starts_with("plans/") || !self.own_file(&name).exists() {
+                store::replace(&self.own_file(&name), content)?;
+            }
+        }
+        Ok(())
     }
 
     async fn write_handover(&self, run: &Run) -> Result<()> {

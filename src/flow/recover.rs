@@ -13,6 +13,10 @@ impl Driver {
             .calls_in_flight()
             .map(|call| Event::CallEnded { id: call.id, end: CallEnd::new(Ending::Lost) });
         self.record_all(lost)?;
+        // A crash may also have come just after a call's end was recorded.
+        for call in &run.calls {
+            self.undo_lost_writes(call).await?;
+        }
         if let Some(first) = run.calls_in_flight().next() {
             self.unstash(&run.branch, first.started_at.as_second()).await?;
         }
@@ -26,6 +30,7 @@ impl Driver {
 
     pub(super) async fn recover(&self) -> Result<()> {
         self.export_hints();
+        self.repo.undo_guarded_changes().await?;
         super::roll_back_abandoned(&self.repo).await?;
         if !self.run().checked_out {
             return Ok(());

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkouts::{self, local_paths, set_up_problem};
+use super::checkouts::{self, set_up_problem};
 use super::driver::Driver;
 use crate::git::Checkout;
 use crate::model::{Attempt, Event, Place, Run};
@@ -68,7 +68,7 @@ impl Driver {
         };
         let clean = self.repo.tree(&attempt.head).await?;
         checkout.reset(&self.repo, &attempt.head, &clean, async |_| Ok(())).await?;
-        self.link_local_files(&checkout.path).await?;
+        self.copy_local_files(&checkout.path).await?;
         if let Some(failure) = self.set_up(checkout).await? {
             return Err(set_up_problem(&failure).into());
         }
@@ -80,7 +80,7 @@ impl Driver {
 
     async fn open_slot(&self, n: usize) -> Result<Checkout> {
         let (path, branch) = site(&self.run(), Some(n));
-        let local = local_paths(&self.repo, &self.settings(), &self.run()).await?;
+        let local = self.local_files().await?.paths.clone();
         Checkout::open(&self.repo, &path, Some(&branch), local)
     }
 

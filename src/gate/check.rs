@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::ratchet::Measure;
 use super::results::{Reader, junit};
 use crate::model::{Problem, text};
-use crate::process::{self, Exit, Job, Log, Logged, secrets, supervise};
+use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
 
 const REPORT_LIMIT: u64 = 64 << 20;
 /// Under these, some runners name only the tests that fail.
@@ -17,7 +17,7 @@ const AGENT_SIGNS: [&str; 4] = ["CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CO
 
 /// Where and how checks run.
 pub struct Bench<'a> {
-    pub folder: &'a Path,
+    pub site: &'a Site,
     pub base: &'a str,
     pub limit: Duration,
     pub sandboxed: bool,
@@ -35,15 +35,16 @@ pub struct Ran {
 
 impl Bench<'_> {
     pub async fn run(&self, command: &str, log: Log) -> Result<Ran> {
+        let command = &self.site.redirect_command(command);
         let scratch =
             self.sandboxed.then(tempfile::tempdir).transpose().context("cannot make a temporary folder")?;
         let job = match &scratch {
             Some(scratch) => {
-                sandbox(self.folder, scratch.path()).args(["bash", "-c", &format!("exec 2>&1; {command}")])
+                sandbox(&self.site.top, scratch.path()).args(["bash", "-c", &format!("exec 2>&1; {command}")])
             }
             None => Job::merged_shell(command),
         };
-        let job = AGENT_SIGNS.into_iter().fold(job, Job::unset).cwd(self.folder).limit(self.limit);
+        let job = AGENT_SIGNS.into_iter().fold(job, Job::unset).at(self.site).limit(self.limit);
         // Python trusts cached bytecode whose source has the same size and second, as a quick edit may.
         let job = job.env("AUTOPILOT_BASE", self.base).env("PYTHONDONTWRITEBYTECODE", "1");
         let (stale, began) = (self.report_files(), Instant::now());
@@ -84,7 +85,7 @@ impl Bench<'_> {
     }
 
     fn report_files(&self) -> BTreeMap<PathBuf, (SystemTime, u64)> {
-        let top = glob::Pattern::escape(&self.folder.to_string_lossy());
+        let top = glob::Pattern::escape(&self.site.top.to_string_lossy());
         let found = self
             .reports
             .iter()

@@ -59,6 +59,7 @@ impl Checkout {
         let checkout = Self { path: path.into(), git, git_dir, common, branch, nested, last_tree };
         checkout.add_litter(local)?;
         checkout.mend_link()?;
+        repo.restrict(path)?;
         if !checkout.git_dir.join(KNOWN).exists() {
             checkout.trust_index()?;
         }

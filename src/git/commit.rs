@@ -9,8 +9,8 @@ use super::checkout::SCRATCH;
 use super::command::{items, succeeded};
 use super::{Checkout, Repo};
 use crate::model::Problem;
-use crate::process::Exit;
 use crate::process::secrets::Published;
+use crate::process::{Exit, Job};
 
 pub struct Commit<'a> {
     pub parent: &'a str,
@@ -46,8 +46,9 @@ impl Checkout {
         // Git writes this file once the pre-commit hook has passed, which tells its refusal from the others.
         let draft = self.git_dir.join("COMMIT_EDITMSG");
         let _ = fs::remove_file(&draft);
-        let job = self.git.job(&["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
-        let output = job.stdin(commit.message.as_str()).contained().limit(commit.limit).output().await?;
+        let args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let complete = |job: Job| job.args(args).stdin(commit.message.as_str()).limit(commit.limit);
+        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?;
         match output.exit {
             Exit::Code(0) => Ok(Ok(self.head(repo).await?)),
             Exit::Code(1) | Exit::TimedOut if !draft.exists() => Ok(Err(output.complaint())),
@@ -78,9 +79,9 @@ impl Checkout {
             return Ok(id);
         }
         self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], local.join(&0)).await?;
-        let amend =
-            self.git.job(&["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"]);
-        succeeded(&["commit"], amend.contained().limit(commit.limit).output().await?)?;
+        let args = ["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"];
+        let complete = |job: Job| job.args(args).limit(commit.limit);
+        succeeded(&args, self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?)?;
         self.head(repo).await
     }
 
@@ -126,18 +127,5 @@ impl Checkout {
         let reset = ["reset", "--quiet", source, "--pathspec-from-file=-", "--pathspec-file-nul"];
         git.bytes(&reset, literal.join("\0").into()).await?;
         git.text(&["write-tree"]).await
-    }
-}
-
-impl Repo {
-    /// Whether a commit may run anything of the user's.
-    pub async fn may_have_hooks(&self) -> Result<bool> {
-        let mut hooks = fs::read_dir(self.common.join("hooks")).into_iter().flatten().flatten();
-        Ok(hooks.any(|hook| hook.path().extension().is_none_or(|extension| extension != "sample"))
-            || self
-                .git
-                .ask(&["config", "--get-regexp", r"^(hook\.|core\.hookspath$|extensions\.worktreeconfig$)"])
-                .await?
-                .is_some())
     }
 }

@@ -33,8 +33,8 @@ impl Repo {
 
 impl Checkout {
     /// A later receipt for the same tree replaces the earlier. Hooks are for code, and have seen it already.
-    pub async fn push_receipt(&self, remote: &Remote, tree: &str) -> Result<Push> {
+    pub async fn push_receipt(&self, repo: &Repo, remote: &Remote, tree: &str) -> Result<Push> {
         let name = receipt_ref(tree);
-        self.push_with(&["--no-verify"], remote, &format!("+{name}:{name}")).await
+        self.push_with(repo, &["--no-verify"], remote, &format!("+{name}:{name}")).await
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Checkout, Repo};
 use crate::model::Problem;
-use crate::process::Output;
+use crate::process::{Job, Output, Site};
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -142,18 +142,29 @@ impl Repo {
 
 impl Checkout {
     /// Pushes from here, so that a pre-push hook sees the tree that is going out.
-    pub async fn push(&self, remote: &Remote, commit: &str, branch: &str) -> Result<Push> {
-        self.push_with(&[], remote, &format!("{commit}:refs/heads/{branch}")).await
+    pub async fn push(&self, repo: &Repo, remote: &Remote, commit: &str, branch: &str) -> Result<Push> {
+        self.push_with(repo, &[], remote, &format!("{commit}:refs/heads/{branch}")).await
     }
 
-    pub(super) async fn push_with(&self, options: &[&str], remote: &Remote, refspec: &str) -> Result<Push> {
+    pub(super) async fn push_with(
+        &self,
+        repo: &Repo,
+        options: &[&str],
+        remote: &Remote,
+        refspec: &str,
+    ) -> Result<Push> {
         // From this checkout, a relative path would lead somewhere else.
         let rewrite =
             |path: &PathBuf| ["-c".into(), format!("url.{}.insteadOf={}", path.display(), remote.url)];
-        let job = self.git.job(&[]).args(remote.resolved.iter().flat_map(rewrite));
-        let job = job.args(["push", "--porcelain", "--no-follow-tags"]).args(options);
-        let output =
-            job.args(["--", &remote.name, refspec]).contained().limit(NETWORK_LIMIT).output().await?;
+        let complete = |job: Job| {
+            job.args(remote.resolved.iter().flat_map(rewrite))
+                .args(["push", "--porcelain", "--no-follow-tags"])
+                .args(options)
+                .args(["--", &remote.name, refspec])
+                .limit(NETWORK_LIMIT)
+        };
+        let site = Site { closed_remotes: Vec::new(), ..repo.site(&self.path).await? };
+        let output = self.run_with_hooks(repo, &site, complete).await?;
         let report = output.text();
         let rejected = report.lines().find_map(|line| line.strip_prefix("!\t")?.rsplit('\t').next());
         let raced =

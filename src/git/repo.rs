@@ -1,5 +1,6 @@
 //! Finds the repository, and reads its refs and history.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::command::Git;
+use super::config::Config;
 use super::recent::Recent;
 use crate::model::Problem;
 use crate::process::interrupt;
@@ -22,6 +24,9 @@ pub struct Repo {
     /// `None` for the formats that libgit2 cannot open.
     pub(super) library: Option<git2::Repository>,
     pub(super) recent: Recent,
+    pub(super) config: tokio::sync::OnceCell<Config>,
+    /// Its checkouts hold someone else's code.
+    pub(super) audits: Cell<bool>,
 }
 
 impl Repo {
@@ -40,7 +45,16 @@ impl Repo {
             .or(here.clone().filter(|here| !here.join(".autopilot").exists()))
             .unwrap_or(common.clone());
         let (git, here) = (Git::at(&main), here.unwrap_or(main.clone()));
-        Ok(Self { git, here, common, main, library, recent: Recent::default() })
+        Ok(Self {
+            git,
+            here,
+            common,
+            main,
+            library,
+            recent: Recent::default(),
+            config: Default::default(),
+            audits: Cell::new(false),
+        })
     }
 
     /// Makes `folder` a repository.

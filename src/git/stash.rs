@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Repo;
-use super::command::Git;
+use super::command::{Git, items};
+use super::trace::Trace;
 use crate::model::text;
 
-pub struct Entry {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
     id: String,
     time: i64,
     subject: String,
@@ -16,7 +19,7 @@ pub struct Entry {
 
 impl Repo {
     /// The newest first.
-    pub async fn stash(&self) -> Result<Vec<Entry>> {
+    pub(super) async fn stash(&self) -> Result<Vec<Entry>> {
         if self.resolve("refs/stash").await?.is_none() {
             return Ok(Vec::new());
         }
@@ -53,39 +56,65 @@ impl Repo {
         Ok(())
     }
 
-    /// Puts back those entries of `before` that were popped into the checkout at `top`, takes their changes
-    /// out of it, and names them. One whose changes are not there is taken to be the user's own doing.
-    pub async fn restash(&self, before: &[Entry], top: &Path) -> Result<Vec<String>> {
-        let now = if before.is_empty() { Vec::new() } else { self.stash().await? };
-        let mut restored = Vec::new();
-        for entry in before.iter().rev().filter(|old| now.iter().all(|own| own.id != old.id)) {
-            let show = [
-                "stash",
-                "show",
-                "--patch",
-                "--binary",
-                "--include-untracked",
-                "--no-color",
-                "--no-ext-diff",
-            ];
-            let patch = self
-                .git
-                .job(&show)
-                .args(["--src-prefix=a/", "--dst-prefix=b/", &entry.id])
-                .output()
-                .await?
-                .stdout;
-            if Git::at(top)
-                .job(&["apply", "--reverse"])
-                .stdin(patch)
-                .output()
-                .await
-                .is_ok_and(|output| output.ok())
-            {
+    /// Puts back the entries of `before` that a call in the checkout at `top` took off the stash, and takes
+    /// their changes out of that checkout. An entry that the user took meanwhile stays off.
+    pub(super) async fn restore_stash(&self, before: &[Entry], top: &Path, trace: &Trace) -> Result<()> {
+        let now = self.stash().await?;
+        let has_applied = trace.used_stash(top, &["pop", "apply", "branch"]);
+        let has_dropped = trace.used_stash(top, &["pop", "drop", "clear", "branch"]);
+        for entry in before.iter().rev() {
+            let is_gone = now.iter().all(|own| own.id != entry.id);
+            if !is_gone && !has_applied {
+                continue;
+            }
+            let was_in_checkout = self.take_out(entry, top).await?;
+            let subject = text::line(&entry.subject, 100);
+            if is_gone && (was_in_checkout || has_dropped) {
                 self.git.text(&["stash", "store", "--quiet", "-m", &entry.subject, &entry.id]).await?;
-                restored.push(entry.subject.clone());
+                tracing::warn!("the agent took “{subject}” off your stash; it is back there, on top");
+            } else if was_in_checkout {
+                tracing::warn!("the agent applied “{subject}” from your stash; that is undone");
+            }
+            if is_gone && has_applied && !was_in_checkout {
+                self.restore_files_of(entry, top).await?;
             }
         }
-        Ok(restored)
+        Ok(())
+    }
+
+    async fn show_stash(&self, entry: &Entry, options: &[&str]) -> Result<Vec<u8>> {
+        // Some versions of git garble the prefixes that `stash show` is given as options.
+        let settings =
+            ["diff.noprefix=false", "diff.mnemonicPrefix=false", "diff.srcPrefix=a/", "diff.dstPrefix=b/"];
+        let mut show: Vec<&str> = settings.into_iter().flat_map(|setting| ["-c", setting]).collect();
+        show.extend(["stash", "show", "--include-untracked", "--no-color", "--no-ext-diff", "--no-textconv"]);
+        self.git.bytes(&[&show, options, &[entry.id.as_str()]].concat(), Vec::new()).await
+    }
+
+    /// Reverses the entry's changes in the checkout at `top`, and says whether they were all there.
+    async fn take_out(&self, entry: &Entry, top: &Path) -> Result<bool> {
+        let patch = self.show_stash(entry, &["--patch", "--binary", "--unified=3"]).await?;
+        let reverse = Git::at(top).job(&["apply", "--reverse", "--whitespace=nowarn"]);
+        Ok(reverse.stdin(patch).output().await?.ok())
+    }
+
+    /// The agent has edited on top of the entry's changes, so the two cannot be told apart. The files go back
+    /// to the commit that is checked out, once a ref has them.
+    async fn restore_files_of(&self, entry: &Entry, top: &Path) -> Result<()> {
+        let listing = self.show_stash(entry, &["--name-only", "--no-renames", "-z"]).await?;
+        let paths: Vec<String> = items(&listing).map(|path| String::from_utf8_lossy(path).into()).collect();
+        let name = format!("refs/autopilot/stash-{}/edited", text::short(&entry.id));
+        self.keep_files(&name, top, &paths, "An agent's edits on top of a stash entry").await?;
+        let git = Git::at(top);
+        for path in &paths {
+            if git.ask(&["--literal-pathspecs", "checkout", "--quiet", "HEAD", "--", path]).await?.is_none() {
+                let _ = std::fs::remove_file(top.join(path));
+            }
+        }
+        let listed = text::list(&paths, 5, ", ");
+        tracing::warn!(
+            "the agent mixed its edits with your stash in {listed}; they are undone, and {name} has them"
+        );
+        Ok(())
     }
 }

@@ -1,13 +1,15 @@
 //! Makes, lists and removes worktrees.
 
-use std::fs;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Repo;
 use super::command::{Git, items, succeeded};
+use super::{Activity, Repo};
 use crate::model::Problem;
+use crate::process::Job;
 
 /// Configuration under which libgit2 would check out something other than git does.
 const BEYOND_LIBGIT2: [&str; 8] = [
@@ -25,7 +27,7 @@ impl Repo {
     /// Checks `commit` out at `path`, on `branch` if there is one. A branch that exists is left where it is.
     pub async fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
-        fs::create_dir_all(folder).map_err(|error| {
+        DirBuilder::new().recursive(true).mode(self.widest_mode(folder)).create(folder).map_err(|error| {
             Problem::failed(format!("cannot make {}: {error}", folder.display()))
                 .hint("set AUTOPILOT_WORKTREE_BASE to a folder that you can write to")
         })?;
@@ -43,25 +45,75 @@ impl Repo {
                         .hint("if its branch is checked out elsewhere, switch away from it there, or run `git worktree prune`")
                 })?;
             }
-            _ => {
-                let target = branch.map_or(vec!["--detach", commit], |branch| vec![branch]);
-                let job = self.git.job(&["worktree", "add", "--quiet"]).args([path]).args(target);
-                succeeded(&["worktree add"], job.contained().output().await?)?;
-            }
+            _ => self.add_with_git(path, branch, commit).await?,
         }
+        self.restrict(path)?;
         drop(lock);
         crate::process::crash_point();
         Git::at(path).update_submodules(path).await
     }
 
+    async fn add_with_git(&self, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
+        // git-crypt looks for its keys in the worktree's own git folder, so they go there before any file is read.
+        let own_git_folders = self.records_of(&self.here).into_iter().chain([self.common.clone()]);
+        let keys = own_git_folders.map(|folder| folder.join("git-crypt/keys")).find(|keys| keys.is_dir());
+        let site = self.site(path).await?;
+        let run = async |job: Job| succeeded(&["worktree add"], job.contained().output().await?).map(drop);
+        let add = async {
+            let job = self.git.job(&["worktree", "add", "--quiet"]).at(&site).cwd(&self.main);
+            let target = branch.map_or(vec!["--detach", commit], |branch| vec![branch]);
+            run(job.args(keys.as_ref().map(|_| "--no-checkout")).args([path]).args(target)).await?;
+            let (Some(keys), Some(git_dir)) = (&keys, self.records_of(path).pop()) else { return Ok(()) };
+            let own_keys = git_dir.join("git-crypt/keys");
+            DirBuilder::new().recursive(true).mode(0o700).create(&own_keys)?;
+            for key in fs::read_dir(keys)? {
+                let key = key?;
+                fs::copy(key.path(), own_keys.join(key.file_name()))?;
+            }
+            run(Git::at(path).job(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])).await?;
+            let nothing = "0".repeat(commit.len());
+            let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &nothing, commit, "1"];
+            run(Git::at(path).job(&hook).at(&site)).await
+        };
+        self.guard(&site, Activity::Hook, add).await
+    }
+
+    /// The most that `folder` may allow, so that no one gets into it who cannot get into the project.
+    fn widest_mode(&self, folder: &Path) -> u32 {
+        let folder = crate::process::real_path(folder);
+        let mode = |folder: &Path| folder.metadata().map_or(0o777, |about| about.permissions().mode());
+        // The folders above both keep the same people out of both.
+        let is_project_open = self
+            .main
+            .ancestors()
+            .filter(|above| !folder.starts_with(above))
+            .all(|above| mode(above) & 0o001 != 0);
+        let is_closed_above = folder.ancestors().skip(1).any(|above| mode(above) & 0o011 == 0);
+        match (is_closed_above, is_project_open) {
+            (true, _) => 0o777,
+            (false, true) => mode(&self.main) & 0o777 | 0o700,
+            (false, false) => 0o700,
+        }
+    }
+
+    pub(super) fn restrict(&self, top: &Path) -> Result<()> {
+        let Ok(about) = top.metadata() else { return Ok(()) };
+        let mode = about.permissions().mode() & 0o7777;
+        let allowed = mode & (self.widest_mode(top) | 0o7000);
+        if allowed != mode {
+            fs::set_permissions(top, fs::Permissions::from_mode(allowed))
+                .with_context(|| format!("cannot make {} as private as the project", top.display()))?;
+        }
+        Ok(())
+    }
+
     async fn is_ordinary(&self, commit: &str) -> Result<bool> {
-        let config = self.git.text(&["config", "--list", "--name-only"]).await?;
-        let beyond = |key: &str| {
+        let beyond = |key: &String| {
             BEYOND_LIBGIT2.iter().any(|start| key.starts_with(start)) || key.ends_with(".promisor")
         };
         let has_file =
             ["shallow", "hooks/post-checkout", "info/attributes"].map(|name| self.common.join(name).exists());
-        Ok(!config.lines().any(beyond)
+        Ok(!self.config().await?.keys().any(beyond)
             && !has_file.contains(&true)
             && self.file(commit, ".gitattributes").await?.is_none()
             && self.file(commit, ".gitmodules").await?.is_none())
@@ -87,6 +139,7 @@ impl Repo {
             fs::remove_dir_all(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
         self.forget_worktree(path)?;
+        self.forget_guard_files(path);
         crate::process::crash_point();
         Ok(())
     }

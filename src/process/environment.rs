@@ -5,6 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::site::{Site, Variables};
+
 /// What would point a child's git at the wrong repository, and what is for the driver alone.
 const NEVER_INHERITED: [&str; 12] = [
     "GIT_DIR",
@@ -52,12 +54,23 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&var("PATH")?).map(|folder| folder.join(name)).find(|path| runs(path))
 }
 
-pub(super) fn apply(command: &mut tokio::process::Command) {
-    for name in PARENT_SESSION.split(' ') {
-        command.env_remove(name);
+/// What a child inherits, before its job's own variables.
+pub(super) fn inherited(site: Option<&Site>) -> Variables {
+    let mut variables = Variables::new();
+    for (name, value) in std::env::vars_os() {
+        variables.insert(name.to_string_lossy().into(), value);
     }
-    command.envs(exported().iter());
+    for name in PARENT_SESSION.split(' ') {
+        variables.remove(name);
+    }
+    for (name, value) in exported().iter() {
+        variables.insert(name.clone(), value.into());
+    }
     for name in NEVER_INHERITED {
-        command.env_remove(name);
+        variables.remove(name);
+    }
+    match site {
+        Some(site) => site.environment(&variables),
+        None => variables,
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Log, Pipe, Sink, secrets, supervise};
+use super::{Log, Pipe, Sink, Site, secrets, supervise};
 use crate::model::{Problem, text};
 
 /// Captured output is a plumbing command's answer; more than this is no answer that the driver can use.
@@ -17,6 +17,7 @@ const CAPTURE_LIMIT: usize = 64 << 20;
 pub struct Job {
     pub(super) argv: Vec<OsString>,
     pub(super) cwd: Option<PathBuf>,
+    pub(super) site: Option<Site>,
     pub(super) env: Vec<(OsString, Option<OsString>)>,
     pub(super) stdin: Option<Vec<u8>>,
     pub(super) limit: Option<Duration>,
@@ -48,7 +49,15 @@ pub enum Exit {
 impl Job {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let argv = vec![program.as_ref().into()];
-        Self { argv, cwd: None, env: Vec::new(), stdin: None, limit: None, scope: Scope::Contained }
+        Self {
+            argv,
+            cwd: None,
+            site: None,
+            env: Vec::new(),
+            stdin: None,
+            limit: None,
+            scope: Scope::Contained,
+        }
     }
 
     /// autopilot itself, which unlike other children gets Linear's key.
@@ -79,6 +88,11 @@ impl Job {
 
     pub fn cwd(self, folder: &Path) -> Self {
         Self { cwd: Some(folder.into()), ..self }
+    }
+
+    /// Runs it at the top of a checkout, with that checkout's environment.
+    pub fn at(self, site: &Site) -> Self {
+        Self { site: Some(site.clone()), ..self.cwd(&site.top) }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

@@ -8,6 +8,7 @@ mod lines;
 mod os;
 pub mod secrets;
 pub mod service;
+mod site;
 mod supervise;
 mod sweep;
 
@@ -16,5 +17,6 @@ pub use environment::{export, find_program, var};
 pub use job::{Exit, Job, Output};
 pub use lines::{Lines, Log, Logged};
 pub use os::{Identity, ephemeral_ports};
+pub use site::{OWN_PYTHON, RemoteAddress, Site, real_path};
 pub use supervise::{Pipe, Sink, detach, supervise};
 pub use sweep::{adopt_run, end_leftovers, end_marked};

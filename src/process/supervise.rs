@@ -112,9 +112,10 @@ pub fn detach(job: &Job) -> Result<Child> {
 }
 
 fn spawn(job: &Job, family: &Family) -> Result<Child> {
-    let mut command = Command::new(&job.argv[0]);
-    command.args(&job.argv[1..]);
-    environment::apply(&mut command);
+    // The driver's own programs are those on the user's PATH, whatever a checkout has under their names.
+    let found = job.site.as_ref().and_then(|_| environment::find_program(&job.argv[0].to_string_lossy()));
+    let mut command = Command::new(found.map_or(job.argv[0].clone(), Into::into));
+    command.args(&job.argv[1..]).env_clear().envs(environment::inherited(job.site.as_ref()));
     for (name, value) in &job.env {
         match value {
             Some(value) => command.env(name, value),

@@ -105,6 +105,11 @@ impl Store {
         self.folder.join(format!("results/v1-{check}.json"))
     }
 
+    /// Where the user's uncommitted work was kept before a call, until that call's stray writes are undone.
+    pub fn users_work(&self, call: usize) -> PathBuf {
+        self.folder.join(format!("uncommitted-v1-{call}.json"))
+    }
+
     /// The progress of every start, as it was shown.
     pub fn log(&self) -> PathBuf {
         self.folder.join("run.log")

@@ -8,7 +8,7 @@ fn links_and_copies_are_in_every_checkout_and_in_no_commit() {
     w.write(".env", "TOKEN=1\n");
     w.write("config/local/db.ini", "original\n");
     w.set("SYMLINKS", ".env\nmissing.env").set("COPIES", "config/local");
-    w.set("VERIFY_CMD", format!("test -L .env -a -f config/local/db.ini -a ! -L config/local && {VERIFY}"));
+    w.set("VERIFY_CMD", format!("test -f .env -a -f config/local/db.ini -a ! -L config/local && {VERIFY}"));
     w.script("worker", &["feature; echo changed > config/local/db.ini; git add -Af; git commit -qm wip"]);
     w.delivered(w.full(), &[]).says("missing.env");
     assert_eq!(w.history(), "feat_1.sh\ntests/feat_1.sh");

@@ -31,10 +31,10 @@ fn a_receipt_is_checked_in_another_clone_without_its_settings() {
 #[test]
 fn a_rerun_fails_where_the_checks_do() {
     let w = World::new();
-    w.set("VERIFY_CMD", format!("test ! -e \"$WORLD/elsewhere\" && {VERIFY}"));
+    w.set("VERIFY_CMD", format!("test ! -e ~/elsewhere && {VERIFY}"));
     w.delivered(w.full(), &[]);
     clone(&w);
-    w.write("../elsewhere", "");
+    w.write("../home/elsewhere", "");
     w.run_in("../reviewer", "audit --rerun").exits(3).says("do not pass here");
 }
 

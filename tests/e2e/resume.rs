@@ -84,7 +84,7 @@ fn a_deleted_worktree_is_rebuilt_from_the_branch() {
         w.write(".env", "TOKEN=1\n");
         w.set("SYMLINKS", ".env").sh(deletion);
         goes_on(&w);
-        assert!(w.wt.join(".env").is_symlink());
+        assert!(w.wt.join(".env").is_file());
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Service, Wanted, clues, probe};
 use crate::flow::{checkouts, request};
 use crate::git::Repo;
 use crate::model::{Kind, Problem, Run, text};
-use crate::process::{Identity, Job, interrupt, secrets, service};
+use crate::process::{Identity, Job, Site, interrupt, secrets, service};
 use crate::store::services::Record;
 use crate::store::{self, Store, ports};
 
@@ -35,7 +35,7 @@ pub async fn start(
     let mut service = wanted.check(&run.worktree)?;
     checkouts::export_compose_name(&request::project(&repo.main, repo.remote().await?.as_ref()), run);
     let footprint = Footprint::watch(repo, run).await?;
-    let keeper = launch(store, run, state, wanted, &service).await?;
+    let keeper = launch(store, run, state, wanted, &service, &repo.site(&run.worktree).await?).await?;
     let waited = async {
         let url = interrupt::unless(wait(&service, keeper, wanted.timeout)).await?;
         // The run may have ended its services for the last time just before this one was recorded.
@@ -69,6 +69,7 @@ async fn launch(
     state: Option<&Path>,
     wanted: &Wanted,
     service: &Service,
+    site: &Site,
 ) -> Result<Identity> {
     let mut locked = store.lock_services().await?;
     let name = &service.name;
@@ -105,6 +106,7 @@ async fn launch(
         .args(["runtime-keep", "--"])
         .args([&run.worktree, &service.log])
         .args(&wanted.command)
+        .at(&Site { git_trace: None, ..site.clone() })
         .cwd(&service.cwd)
         .env("AUTOPILOT_BASE", &run.base.commit);
     let job = service.port.into_iter().fold(job, |job, port| job.env("PORT", port.to_string()));

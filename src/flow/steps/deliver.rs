@@ -96,7 +96,7 @@ impl Driver {
 
     pub(in crate::flow) async fn push_receipt(&self, remote: &Remote) -> Result<()> {
         let tree = self.repo.tree(&self.run().head).await?;
-        if let Push::Refused(why) = self.checkout()?.push_receipt(remote, &tree).await? {
+        if let Push::Refused(why) = self.checkout()?.push_receipt(&self.repo, remote, &tree).await? {
             let why = text::line(&why, 300);
             tracing::warn!(
                 "{} did not take the receipt's ref, so `autopilot audit` works in this clone only: {why}",
@@ -129,7 +129,7 @@ impl Driver {
         // A pre-push hook may leave files behind.
         self.unsettle()?;
         let head = self.run().head.clone();
-        let pushed = self.checkout()?.push(remote, &head, branch).await?;
+        let pushed = self.checkout()?.push(&self.repo, remote, &head, branch).await?;
         self.settle(Leavings::Keep("the worktree changed during the push")).await?;
         let other_way = if branch == self.run().base.branch { ", or use --action pr" } else { "" };
         match pushed {
@@ -223,6 +223,7 @@ impl Driver {
         self.unsettle()?;
         let paths = self.reconcile_plan(base, checkout.merge(base).await?).await?;
         let tree = checkout.snapshot().await?;
+        self.last_put.replace(tree.clone());
         if paths.is_empty() {
             let message = self.merge_message();
             let commit = Commit {

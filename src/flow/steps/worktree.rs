@@ -30,10 +30,8 @@ impl Driver {
             self.record(Event::CheckedOut { worktree })?;
         }
         self.open_checkout().await?;
-        for path in settings.symlinks.0.iter().chain(&settings.copies.0) {
-            if !self.repo.main.join(path).exists() {
-                tracing::warn!("{path} is not in the main checkout, so it is neither linked nor copied");
-            }
+        for path in &self.local_files().await?.missing {
+            tracing::warn!("{path} is not in the main checkout, so it is not copied");
         }
         self.prepare().await?;
         self.pin_commands()?;

@@ -15,6 +15,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn is_cancelled(&self) -> bool {
+        ["canceled", "duplicate"].contains(&self.kind.as_str())
+    }
+
     /// Linear has no kind for review, so only the name tells.
     fn is_review(&self) -> bool {
         self.name.split(|c: char| !c.is_alphabetic()).any(|word| word.to_lowercase().starts_with("review"))

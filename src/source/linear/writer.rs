@@ -60,6 +60,12 @@ impl Writer {
         moved.await.map_err(|failure| self.unsent("the ticket's state", &failure))
     }
 
+    /// `None` if Linear does not say.
+    pub async fn is_cancelled(&self) -> Option<bool> {
+        let Workflow { issue } = self.ask(queries::WORKFLOW, json!({ "id": self.id })).await.ok()?;
+        Some(issue.state.is_cancelled())
+    }
+
     /// Linear keeps one attachment for each address.
     pub async fn attach(&self, url: &str, title: &Published) -> Result<(), Unsent> {
         let attached =

@@ -1,0 +1,296 @@
+//! The environment of all that runs in a checkout: calls, checks, set-up, services and hooks.
+//!
+//! The user's shell is set up for their own checkout. A child that inherited it unchanged would test their
+//! code in place of this checkout's, and install into their environments.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+/// Where a checkout keeps the Python environment that stands in for the user's.
+pub const OWN_PYTHON: &str = ".autopilot/venv";
+
+/// These say where code is found, or where it is installed. They never lead to the user's checkout, even
+/// if this checkout has nothing in that place yet.
+const CODE_LOCATIONS: &str = "PATH PYTHONPATH PYTHONHOME PYTHONUSERBASE MYPYPATH VIRTUAL_ENV CONDA_PREFIX \
+    UV_PROJECT_ENVIRONMENT UV_PYTHON NODE_PATH RUBYLIB GEM_HOME GEM_PATH BUNDLE_PATH BUNDLE_GEMFILE PERL5LIB \
+    CLASSPATH GOPATH GOBIN GOWORK LD_LIBRARY_PATH DYLD_LIBRARY_PATH PKG_CONFIG_PATH LUA_PATH MIX_BUILD_PATH \
+    MIX_DEPS_PATH COMPOSER_VENDOR_DIR";
+
+/// These are about the user or about autopilot, whichever folder they name.
+const NEVER_REDIRECTED: [&str; 6] = ["HOME", "TMPDIR", "OLDPWD", "AUTOPILOT_", "GIT_", "XDG_"];
+
+/// All that someone else's code inherits: what finds the tools, and what says how to speak to the user.
+const ALLOWED_FOR_STRANGERS: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_ALL LC_CTYPE TERM TZ TMPDIR CI \
+    NO_COLOR XDG_CACHE_HOME XDG_DATA_HOME CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN GOPATH GOROOT GOCACHE GOMODCACHE \
+    JAVA_HOME ANDROID_HOME DOTNET_ROOT PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX NVM_DIR VOLTA_HOME \
+    PNPM_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR GEM_HOME GEM_PATH SDKROOT LD_LIBRARY_PATH PKG_CONFIG_PATH \
+    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE PIP_CERT NO_PROXY no_proxy";
+
+/// Strangers get these too, unless the address holds a login.
+const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+
+/// git shows this path when it fails to push there.
+const NOWHERE: &str = "/only-autopilot-itself-pushes/";
+
+pub(super) type Variables = BTreeMap<String, OsString>;
+
+/// A checkout, as the programs that run in it need to know it.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub top: PathBuf,
+    /// The checkouts that the user works in.
+    pub users: Vec<PathBuf>,
+    /// No push reaches an address that starts with one of these.
+    pub closed_remotes: Vec<RemoteAddress>,
+    /// Where git notes each command that is run here.
+    pub git_trace: Option<PathBuf>,
+    /// The checkout holds someone else's code, which gets none of the user's secrets.
+    pub is_strangers: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RemoteAddress {
+    pub url: String,
+    /// It is a remote's `pushurl`.
+    pub is_push_only: bool,
+}
+
+impl Site {
+    /// What `path` is called in this checkout, if it lies in one of the user's.
+    pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+        let relative = self.in_users_checkout(path)?;
+        Some(self.top.join(relative).components().collect())
+    }
+
+    /// `path` from the top of the user's checkout that holds it.
+    pub fn in_users_checkout(&self, path: &Path) -> Option<PathBuf> {
+        if path.is_relative() {
+            return None;
+        }
+        // The last part may be a link out of the checkout, as a virtual environment's `python` is.
+        for path in [path.to_owned(), real_path(path)] {
+            if path.starts_with(&self.top) {
+                return None;
+            }
+            let inside = self.users.iter().filter_map(|user| path.strip_prefix(user).ok());
+            if let Some(relative) = inside.min_by_key(|relative| relative.as_os_str().len()) {
+                return (!relative.starts_with(".git")).then(|| relative.to_owned());
+            }
+        }
+        None
+    }
+
+    /// The variables of a program that runs here, given those that the driver passes on.
+    pub(super) fn environment(&self, inherited: &Variables) -> Variables {
+        let mut variables = Variables::new();
+        for (name, value) in inherited {
+            if !self.is_strangers || is_allowed_for_strangers(name, value) {
+                variables.insert(name.clone(), self.redirect(name, value));
+            }
+        }
+        variables.insert("PWD".into(), self.top.clone().into());
+        if !self.users.contains(&self.top) {
+            self.use_own_tools(&mut variables);
+        }
+        if let Some(trace) = &self.git_trace {
+            variables.insert("GIT_TRACE2".into(), trace.into());
+            variables.insert("GIT_TRACE2_BRIEF".into(), "1".into());
+        }
+        // Codex removes variables with KEY in their names, which would break GIT_CONFIG_KEY_0.
+        for address in &self.closed_remotes {
+            let parameters = variables.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
+            if !parameters.is_empty() {
+                parameters.push(" ");
+            }
+            // git does not apply pushInsteadOf to an address that is for pushes only.
+            let key = if address.is_push_only { "insteadOf" } else { "pushInsteadOf" };
+            parameters.push(format!("'url.{NOWHERE}.{key}'='{}'", address.url.replace('\'', r"'\''")));
+        }
+        variables
+    }
+
+    fn redirect(&self, name: &str, value: &OsStr) -> OsString {
+        if NEVER_REDIRECTED.iter().any(|start| name.starts_with(start)) {
+            return value.into();
+        }
+        let locates_code = CODE_LOCATIONS.split(' ').any(|known| known == name);
+        // Any other variable may name a file that only the user's checkout has, such as a key.
+        let redirect = |path: PathBuf| match self.counterpart(&path) {
+            Some(own) if locates_code || own.exists() => own,
+            _ => path,
+        };
+        std::env::join_paths(std::env::split_paths(value).map(redirect)).unwrap_or_else(|_| value.into())
+    }
+
+    fn use_own_tools(&self, variables: &mut Variables) {
+        let mut environments = vec![self.top.join(".venv")];
+        let active = variables.get("VIRTUAL_ENV").map(PathBuf::from);
+        environments.extend(active.clone().filter(|active| active.starts_with(&self.top)));
+        environments.push(self.top.join(OWN_PYTHON));
+        let existing = environments.iter().find(|folder| folder.join("pyvenv.cfg").is_file());
+        match (&active, existing) {
+            (Some(_), Some(own)) => drop(variables.insert("VIRTUAL_ENV".into(), own.into())),
+            (Some(active), None) if active.starts_with(&self.top) => drop(variables.remove("VIRTUAL_ENV")),
+            _ => {}
+        }
+        let mut path: Vec<PathBuf> = environments.iter().map(|folder| folder.join("bin")).collect();
+        path.insert(1, self.top.join("node_modules/.bin"));
+        path.extend(variables.get("PATH").into_iter().flat_map(std::env::split_paths));
+        if let Ok(path) = std::env::join_paths(path) {
+            variables.insert("PATH".into(), path);
+        }
+        // uv would install this checkout into the one environment that the variable names.
+        if variables.get("UV_PROJECT_ENVIRONMENT").is_some_and(|folder| self.is_outside(folder)) {
+            variables.remove("UV_PROJECT_ENVIRONMENT");
+        }
+        // In a folder that checkouts share, Cargo takes another checkout's newer build for this one's.
+        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"] {
+            if variables.get(name).is_some_and(|folder| self.is_outside(folder)) {
+                variables.insert(name.into(), self.top.join(".autopilot/target").into());
+            }
+        }
+    }
+
+    fn is_outside(&self, folder: &OsStr) -> bool {
+        Path::new(folder).is_absolute() && !Path::new(folder).starts_with(&self.top)
+    }
+
+    /// `command`, with each path into the user's checkout replaced by this checkout's, where that exists.
+    /// A settings file is evaluated in the user's checkout, so `$PWD` there leaves such paths.
+    pub fn redirect_command(&self, command: &str) -> String {
+        let mut command = command.to_owned();
+        for user in &self.users {
+            let user = regex::escape(&user.to_string_lossy());
+            let Ok(paths) = regex::Regex::new(&format!(r#"(^|[\s"'=:(]){user}([^\s"';:&|)]*)"#)) else {
+                continue;
+            };
+            let redirect = |found: &regex::Captures<'_>| {
+                let written = &found[0][found[1].len()..];
+                match self.counterpart(Path::new(written)).filter(|own| own.exists()) {
+                    Some(own) => format!("{}{}", &found[1], own.display()),
+                    None => found[0].to_owned(),
+                }
+            };
+            command = paths.replace_all(&command, redirect).into_owned();
+        }
+        command
+    }
+}
+
+/// `path` with the links resolved in as much of it as exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    for above in path.ancestors() {
+        if let (Ok(real), Ok(rest)) = (above.canonicalize(), path.strip_prefix(above)) {
+            return real.join(rest).components().collect();
+        }
+    }
+    path.into()
+}
+
+fn is_allowed_for_strangers(name: &str, value: &OsStr) -> bool {
+    ALLOWED_FOR_STRANGERS.split(' ').any(|allowed| allowed == name)
+        || (PROXIES.contains(&name) && !value.as_encoded_bytes().contains(&b'@'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The user's checkout is `main`, and this one is `own`. Both have `src`, and only the user's has `key.json`.
+    struct Folders(tempfile::TempDir);
+
+    impl Folders {
+        fn new() -> Self {
+            let folders = Self(tempfile::tempdir().unwrap());
+            for folder in ["main/src", "own/src", "main-two"] {
+                std::fs::create_dir_all(folders.path(folder)).unwrap();
+            }
+            std::fs::write(folders.path("main/key.json"), "").unwrap();
+            std::os::unix::fs::symlink(folders.path("main"), folders.path("alias")).unwrap();
+            folders
+        }
+
+        fn path(&self, name: &str) -> PathBuf {
+            self.0.path().canonicalize().unwrap().join(name)
+        }
+
+        fn site(&self) -> Site {
+            Site { top: self.path("own"), users: vec![self.path("main")], ..Site::default() }
+        }
+
+        /// `@` stands for the folder that holds them all.
+        fn expand(&self, text: &str) -> String {
+            text.replace("@/", &self.path("").to_string_lossy())
+        }
+
+        fn seen(&self, site: &Site, name: &str, value: &str) -> Option<String> {
+            let variables = site.environment(&[(name.into(), self.expand(value).into())].into());
+            Some(variables.get(name)?.to_string_lossy().replace(&self.expand("@/"), "@/"))
+        }
+    }
+
+    #[test]
+    fn variables_lead_to_this_checkout() {
+        let folders = Folders::new();
+        let own_tools = "@/own/.venv/bin:@/own/node_modules/.bin:@/own/.autopilot/venv/bin";
+        for (name, value, expected) in [
+            ("PYTHONPATH", "@/main/src:/opt/lib:lib", Some("@/own/src:/opt/lib:lib")),
+            ("PYTHONPATH", "@/alias/src", Some("@/own/src")),
+            ("PYTHONPATH", "@/main-two", Some("@/main-two")),
+            ("NODE_PATH", "@/main/node_modules", Some("@/own/node_modules")),
+            ("PROJECT_ROOT", "@/main", Some("@/own")),
+            ("SERVICE_ACCOUNT", "@/main/key.json", Some("@/main/key.json")),
+            ("AUTOPILOT_QUEUE_DIR", "@/main/src", Some("@/main/src")),
+            ("API", "http://localhost:80/a", Some("http://localhost:80/a")),
+            ("VIRTUAL_ENV", "@/main/.venv", None),
+            ("VIRTUAL_ENV", "/opt/venv", Some("/opt/venv")),
+            ("UV_PROJECT_ENVIRONMENT", "/opt/venv", None),
+            ("CARGO_TARGET_DIR", "/var/target", Some("@/own/.autopilot/target")),
+            ("CARGO_TARGET_DIR", "out", Some("out")),
+            ("PATH", "@/main/build:/bin", Some(&format!("{own_tools}:@/own/build:/bin"))),
+        ] {
+            assert_eq!(folders.seen(&folders.site(), name, value).as_deref(), expected, "{name}={value}");
+        }
+    }
+
+    #[test]
+    fn the_active_environment_becomes_the_checkouts_own() {
+        let folders = Folders::new();
+        for own in [OWN_PYTHON, ".venv"] {
+            std::fs::create_dir_all(folders.path("own").join(own)).unwrap();
+            std::fs::write(folders.path("own").join(own).join("pyvenv.cfg"), "").unwrap();
+            assert_eq!(
+                folders.seen(&folders.site(), "VIRTUAL_ENV", "/opt/venv"),
+                Some(format!("@/own/{own}"))
+            );
+        }
+    }
+
+    #[test]
+    fn a_stranger_inherits_only_what_is_allowed() {
+        let folders = Folders::new();
+        let site = Site { is_strangers: true, ..folders.site() };
+        for (name, value, is_passed) in [
+            ("LANG", "C", true),
+            ("DATABASE_URL", "postgres://db", false),
+            ("SSH_AUTH_SOCK", "/tmp/agent", false),
+            ("HTTPS_PROXY", "http://proxy", true),
+            ("HTTPS_PROXY", "http://me:word@proxy", false),
+        ] {
+            assert_eq!(folders.seen(&site, name, value).is_some(), is_passed, "{name}={value}");
+        }
+    }
+
+    #[test]
+    fn a_command_names_this_checkouts_files() {
+        let folders = Folders::new();
+        for (command, expected) in [
+            ("cd @/main && make test", "cd @/own && make test"),
+            ("PYTHONPATH='@/main/src' pytest", "PYTHONPATH='@/own/src' pytest"),
+            ("check --key @/main/key.json @/main-two", "check --key @/main/key.json @/main-two"),
+        ] {
+            assert_eq!(folders.site().redirect_command(&folders.expand(command)), folders.expand(expected));
+        }
+    }
+}
