@@ -38,6 +38,8 @@ pub struct Context {
     /// The brief that all the runs of a factory share.
     pub project: String,
     pub ticket: String,
+    /// The ticket is private, and the repository may be public.
+    pub hides_ticket: bool,
     /// What the user wants, where a plan is drafted from that and no ticket.
     pub idea: String,
     /// A goal's predicate, and how far it has come. `idea` is then the goal.
