@@ -203,8 +203,8 @@ pub(super) fn action(settings: &Settings, run: &Run, has_remote: bool) -> Action
 /// The set-up command. One that was guessed without a lockfile is for the detected verify command, and
 /// serves the user's own only if that names the same tools.
 pub fn setup(settings: &Settings, detected: &detect::Detected) -> Option<String> {
-    let is_locked =
-        detected.lockfiles.iter().any(|file| file.contains("lock") || file.contains("shrinkwrap"));
+    let mut inputs = detected.lockfiles.iter().filter_map(|path| path.rsplit('/').next());
+    let is_locked = inputs.any(|name| name.contains("lock") || name.contains("shrinkwrap"));
     let families: [&[&str]; 2] =
         [&["npm", "npx", "node", "node_modules", "yarn", "pnpm", "bun", "bunx"], &[".venv", "uv", "poetry"]];
     let names = |command: &str, family: &[&str]| {

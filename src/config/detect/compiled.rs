@@ -1,7 +1,11 @@
 //! Cargo, Go, Maven and Gradle. Each fetches what it needs as it builds, so none has a set-up.
 
 use super::Stack;
-use super::files::Files;
+use super::files::{Files, strings};
+use super::subfolders::is_below;
+
+pub(super) const JVM_MANIFESTS: [&str; 5] =
+    ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
 pub(super) fn cargo(files: &Files) -> Option<Stack> {
     files.has("Cargo.toml").then(|| {
@@ -11,6 +15,14 @@ pub(super) fn cargo(files: &Files) -> Option<Stack> {
         let locked = if files.has("Cargo.lock") { " --locked" } else { "" };
         stack(format!("cargo test{scope} --no-fail-fast{locked}"))
     })
+}
+
+/// Cargo refuses a crate inside a workspace that is no member, unless it is excluded or a workspace itself.
+pub(super) fn cargo_reaches(files: &Files, dir: &str) -> bool {
+    let workspace = &files.toml("Cargo.toml")["workspace"];
+    let is_excluded = strings(&workspace["exclude"]).any(|other| other == dir || is_below(dir, other));
+    let is_workspace = files.toml(&format!("{dir}/Cargo.toml"))["workspace"].is_object();
+    workspace.is_object() && !is_excluded && !is_workspace
 }
 
 pub(super) fn go(files: &Files) -> Option<Stack> {
@@ -29,8 +41,7 @@ pub(super) fn go(files: &Files) -> Option<Stack> {
 
 /// Maven or Gradle, never both: two builds side by side describe the same sources.
 pub(super) fn jvm(files: &Files) -> Option<Stack> {
-    let builds = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
-    let has_gradle = files.first(&builds).is_some();
+    let has_gradle = files.first(&JVM_MANIFESTS[1..]).is_some();
     let prefers_gradle = has_gradle && files.has("gradlew") && !files.has("mvnw");
     if files.has("pom.xml") && !prefers_gradle {
         return Some(stack(maven(files)));

@@ -24,6 +24,16 @@ impl<'a> Files<'a> {
         Self { read, list, paths: OnceCell::new() }
     }
 
+    /// Looks at a directory as if it were the root.
+    pub fn within<T>(&self, dir: &str, look: impl FnOnce(&Files) -> T) -> T {
+        if dir.is_empty() {
+            return look(self);
+        }
+        let read = |path: &str| (self.read)(&join(dir, path));
+        let list = |path: &str| (self.list)(join(dir, path).trim_end_matches('/'));
+        look(&Files::new(&read, &list))
+    }
+
     pub fn has(&self, path: &str) -> bool {
         (self.read)(path).is_some()
     }

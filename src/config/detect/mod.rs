@@ -10,6 +10,7 @@ mod recipes;
 mod runners;
 mod script;
 mod shell;
+mod subfolders;
 mod test_files;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,7 @@ pub struct Detected {
 
 /// Examines a directory, leaving out the files that a fresh checkout of it would lack.
 pub fn detect(root: &Path) -> Detected {
-    examine(root, detect_files)
+    examine(root, subfolders::detect)
 }
 
 fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
@@ -62,13 +63,28 @@ fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
 /// `read` gives a file's content. `list` gives the bare names of the files and directories in a
 /// directory, in any order, and nothing for any other path.
 pub fn detect_in(read: &dyn Fn(&str) -> Option<Vec<u8>>, list: &dyn Fn(&str) -> Vec<String>) -> Detected {
-    detect_files(&Files::new(read, list))
+    subfolders::detect(&Files::new(read, list))
 }
 
-fn detect_files(files: &Files) -> Detected {
-    let finders = [compiled::cargo, compiled::go, compiled::jvm, python::find, node::find];
-    combine(finders.iter().filter_map(|find| find(files)).collect(), recipes::find(files))
+struct Language {
+    /// The files that make a subfolder a project.
+    manifests: &'static [&'static str],
+    find: fn(&Files) -> Option<Stack>,
+    /// Whether a project's command also runs the tests of the project in this folder below it.
+    reaches: fn(&Files, &str) -> bool,
 }
+
+const LANGUAGES: [Language; 5] = [
+    Language { manifests: &["Cargo.toml"], find: compiled::cargo, reaches: compiled::cargo_reaches },
+    Language {
+        manifests: &["go.mod", "go.work"],
+        find: compiled::go,
+        reaches: |files, _| files.has("go.work"),
+    },
+    Language { manifests: &compiled::JVM_MANIFESTS, find: compiled::jvm, reaches: |_, _| true },
+    Language { manifests: &python::PROJECT_FILES, find: python::find, reaches: python::reaches },
+    Language { manifests: &["package.json"], find: node::find, reaches: node::reaches },
+];
 
 /// What one language's tools need.
 struct Stack {

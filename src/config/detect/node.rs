@@ -59,6 +59,10 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
     })
 }
 
+pub(super) fn reaches(files: &Files, dir: &str) -> bool {
+    members(files, &files.json("package.json")).iter().any(|member| member == dir)
+}
+
 /// The manager that `packageManager` names, or else the one whose lockfile is there.
 fn manager(files: &Files, package: &Value) -> (Manager, Option<&'static str>) {
     let named = package["packageManager"].as_str().and_then(|field| field.split_once('@'));

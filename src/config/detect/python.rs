@@ -3,9 +3,12 @@
 use serde_json::Value;
 
 use super::files::{Files, base_name, strings};
+use super::subfolders::is_below;
 use super::{Setup, Stack};
 
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+pub(super) const PROJECT_FILES: [&str; 7] =
+    ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini", "manage.py"];
 const PYTEST_FILES: [&str; 5] =
     ["pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py"];
 
@@ -28,6 +31,9 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
     }
     let tests: Vec<&str> = files.paths().iter().map(String::as_str).filter(|path| is_test(path)).collect();
     let is_django = files.has("manage.py") && files.text("manage.py").contains("django");
+    if !names_pytest && !is_django && leaves_tests_to_subfolders(files, &tests) {
+        return None;
+    }
     let arguments = match unittest(files, &tests) {
         _ if names_pytest => PYTEST.to_owned(),
         _ if is_django => "manage.py test --verbosity=2 --noinput".to_owned(),
@@ -46,6 +52,29 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
         is_guess: !names_pytest && !is_django && (tests.is_empty() || manifests.is_empty()),
         setup,
     })
+}
+
+/// Whether every test belongs to a project in a subfolder, which has an environment of its own.
+fn leaves_tests_to_subfolders(files: &Files, tests: &[&str]) -> bool {
+    let manifests = files.paths().iter().filter_map(|path| path.rsplit_once('/'));
+    let dirs: Vec<&str> =
+        manifests.filter(|(_, name)| MANIFESTS.contains(name)).map(|(dir, _)| dir).collect();
+    let is_workspace = files.toml("pyproject.toml")["tool"]["uv"]["workspace"].is_object();
+    !is_workspace && !tests.is_empty() && tests.iter().all(|test| dirs.iter().any(|dir| is_below(test, dir)))
+}
+
+/// The runners look through every subfolder, unless pytest's `testpaths` names only others.
+pub(super) fn reaches(files: &Files, dir: &str) -> bool {
+    let top = dir.split('/').next().unwrap_or(dir);
+    let is_wanted = |word: &str| word.split('/').next() == Some(top) || word == ".";
+    for config in MANIFESTS.iter().chain(&PYTEST_FILES).chain(&["tox.ini"]) {
+        if let Some((_, rest)) = files.text(config).split_once("testpaths") {
+            // The list ends at its bracket, or else at the next option or section.
+            let list = rest.trim_start_matches([' ', '=']).split([']', '=']).next().unwrap_or_default();
+            return list.split(|c: char| c.is_whitespace() || "[,'\"".contains(c)).any(is_wanted);
+        }
+    }
+    true
 }
 
 fn is_test(path: &str) -> bool {

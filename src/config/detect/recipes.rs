@@ -3,24 +3,44 @@
 use super::files::Files;
 use super::shell::watches;
 
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
 pub(super) fn find(files: &Files) -> Option<String> {
-    let is_justfile = |name: &String| name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile");
-    let justfile = files.names("").into_iter().find(is_justfile).map(|name| files.text(&name));
-    let makefile = files.first(&["GNUmakefile", "makefile", "Makefile"]).map(|name| files.text(name));
+    choose(files).map(|(command, _)| command)
+}
+
+/// The lines of the recipe that [`find`] gives.
+pub(super) fn test_commands(files: &Files) -> Vec<String> {
+    choose(files).map(|(_, body)| body).unwrap_or_default()
+}
+
+pub(super) fn is_recipe_file(name: &str) -> bool {
+    is_justfile(name) || MAKEFILES.contains(&name)
+}
+
+fn is_justfile(name: &str) -> bool {
+    name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile")
+}
+
+fn choose(files: &Files) -> Option<(String, Vec<String>)> {
+    let justfile = files.names("").into_iter().find(|name| is_justfile(name)).map(|name| files.text(&name));
+    let makefile = files.first(&MAKEFILES).map(|name| files.text(name));
     ["test", "check"].into_iter().find_map(|target| {
-        if justfile.as_ref().is_some_and(|text| offers(text, |line| is_recipe(line, target))) {
-            return Some(format!("just {target}"));
+        if let Some(body) = justfile.as_ref().and_then(|text| body(text, |line| is_recipe(line, target))) {
+            return Some((format!("just {target}"), body));
         }
-        offers(makefile.as_ref()?, |line| is_rule(line, target)).then(|| format!("make -k {target}"))
+        Some((format!("make -k {target}"), body(makefile.as_ref()?, |line| is_rule(line, target))?))
     })
 }
 
-/// Whether some line is the heading, with a body that comes to an end.
-fn offers(text: &str, is_heading: impl Fn(&str) -> bool) -> bool {
+/// The lines under the heading, if there is one and they come to an end.
+fn body(text: &str, is_heading: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let text = text.replace("\\\n", " ");
     let is_body = |line: &&str| line.is_empty() || line.starts_with([' ', '\t']);
     let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    lines.any(|line| !is_body(&line) && is_heading(line)) && !lines.take_while(is_body).any(watches)
+    lines.find(|line| !is_body(line) && is_heading(line))?;
+    let body: Vec<String> = lines.take_while(is_body).map(String::from).collect();
+    (!body.iter().any(|line| watches(line))).then_some(body)
 }
 
 fn is_rule(line: &str, target: &str) -> bool {

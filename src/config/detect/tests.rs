@@ -2,6 +2,7 @@
 
 mod javascript;
 mod python;
+mod subfolders;
 
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -146,7 +147,7 @@ fn an_ignored_lockfile_counts_only_once_it_is_tracked() {
 
 fn any_file() -> impl Strategy<Value = (&'static str, Vec<u8>)> {
     let paths = "Cargo.toml go.mod pom.xml package.json a'b/package.json pnpm-workspace.yaml yarn.lock \
-                 pyproject.toml uv.lock requirements.txt tests/é/test_a.py Makefile justfile";
+                 pyproject.toml uv.lock requirements.txt tests/é/test_a.py é/setup.py é/test_a.py é/go.mod Makefile justfile";
     let word = r#"jest|mocha|vitest|npm run unit|--watch|--bail|-R|&&|[;|'"\\=é$(]"#;
     let script = || {
         prop::collection::vec(prop::string::string_regex(word).unwrap(), 0..6)
