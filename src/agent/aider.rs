@@ -11,8 +11,8 @@ use std::path::Path;
 use super::Request;
 use super::answer::ANSWER_LIMIT;
 use super::program::{self, PROVIDER_KEYS, Program, Remains};
-use super::transcript::Transcript;
-use crate::model::Ending;
+use super::transcript::{Transcript, sum};
+use crate::model::{Ending, Usage};
 use crate::process::{self, Exit, Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
@@ -109,8 +109,12 @@ fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
     let [chat, exchanges, events] = [CHAT, EXCHANGES, EVENTS].map(|name| end_of(&remains.scratch.join(name)));
     for event in events.lines().map(program::event).filter(|event| event["event"] == "message_send") {
         let sent = &event["properties"];
-        transcript.add_tokens([&sent["prompt_tokens"]], [&sent["completion_tokens"]]);
-        transcript.add_cost(&sent["cost"]);
+        let tokens = Usage {
+            input_tokens: sum([&sent["prompt_tokens"]]),
+            output_tokens: sum([&sent["completion_tokens"]]),
+            ..Usage::default()
+        };
+        transcript.add_usage(sent["main_model"].as_str(), tokens, &sent["cost"]);
         transcript.usage.turns += 1;
     }
     if remains.exit != Exit::Code(0) || transcript.failure.is_some() {

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::answer::{self, ANSWER_LIMIT};
+use super::prices::Price;
 use super::program::Remains;
 use super::transcript::Transcript;
-use super::{Agent, FileWrite, claude, codex, ending, without_keys};
+use super::{Agent, FileWrite, claude, codex, ending, opencode};
 use crate::config::Settings;
 use crate::model::{CallEnd, Choice, Ending, Role, Usage, Window, text};
-use crate::process::{Job, Lines, Log, Pipe, Sink, Site, secrets, supervise};
+use crate::process::{Exit, Job, Lines, Log, Pipe, Sink, Site, secrets, supervise};
 
 pub struct Request<'a> {
     pub agent: &'a Agent,
@@ -52,6 +53,14 @@ pub struct Reply {
 }
 
 impl Request<'_> {
+    /// The model that the call is given, if it is not left to the program.
+    pub(super) fn model(&self) -> Option<String> {
+        match &self.choice.model {
+            None if self.agent.name() == "opencode" => opencode::chosen_model(self.role, self.main_checkout),
+            named => named.clone(),
+        }
+    }
+
     /// What the agent's permission rules are to keep it from editing.
     pub(super) fn protected_paths(&self, scratch: &Path) -> Vec<PathBuf> {
         super::protected::paths(self.main_checkout, self.worktree, scratch)
@@ -77,7 +86,9 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     };
     let program = request.agent.program();
     let job = if program.is_some() { job } else { job.stdin(request.prompt) };
-    let job = without_keys(job, request.agent, request.settings)
+    let keys = request.agent.keys(request.settings).await?;
+    let job = keys
+        .apply(job)
         .at(request.site)
         .limit(request.settings.call_timeout)
         .env("AUTOPILOT_ROLE", request.role.to_string())
@@ -92,7 +103,11 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let began = Instant::now();
     let mut follower = Follower::new(request);
     let exit = supervise(job, &mut follower).await?;
+    let was_over_budget = follower.is_over_budget;
     let (mut transcript, stderr) = follower.finish();
+    if was_over_budget && exit == Exit::Dismissed && !transcript.finished {
+        transcript.failure = Some((Ending::Capped, String::new()));
+    }
     if let Some(program) = program {
         program
             .finish(&Remains { exit, scratch: scratch.path(), worktree: request.worktree }, &mut transcript);
@@ -127,13 +142,8 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let earlier =
         request.resumes.filter(|it| transcript.is_cumulative && transcript.session.as_ref() == Some(&it.id));
     end.usage = earlier.map_or(transcript.usage, |earlier| transcript.usage.since(&earlier.usage));
+    end.usage = priced(end.usage, &transcript, request);
     (end.seconds, end.session) = (began.elapsed().as_secs_f64(), transcript.session);
-    if let (true, Some(input), Some(output)) =
-        (transcript.needs_price, request.settings.codex_price_in, request.settings.codex_price_out)
-    {
-        end.usage.cost_usd =
-            Some((end.usage.input_tokens as f64 * input.0 + end.usage.output_tokens as f64 * output.0) / 1e6);
-    }
     Ok(Reply { end, windows: transcript.windows, writes: transcript.writes.resolve(request.worktree) })
 }
 
@@ -145,6 +155,22 @@ pub fn writes_in_log(agent: &Agent, log: &Path, worktree: &Path) -> Vec<FileWrit
         transcript.activity.clear();
     }
     transcript.writes.resolve(worktree)
+}
+
+/// The call's usage, with an estimate for the tokens that came with no cost.
+fn priced(usage: Usage, transcript: &Transcript, request: &Request<'_>) -> Usage {
+    let mut estimates = Vec::new();
+    if transcript.is_from_codex && usage.has_tokens() {
+        estimates.push(Price::of_codex(request.model().as_deref(), request.settings).cost(&usage));
+    }
+    for (model, tokens) in &transcript.unpriced {
+        let model = model.clone().or_else(|| request.model());
+        estimates.push(Price::of(model.as_deref(), request.settings).cost(tokens));
+    }
+    if estimates.is_empty() {
+        return usage;
+    }
+    usage.plus(Usage { cost_usd: Some(estimates.iter().sum()), is_estimate: true, ..Usage::default() })
 }
 
 fn find_answer(
@@ -191,6 +217,8 @@ struct Follower<'a> {
     log: Log,
     /// Not written to a file; only its last lines are wanted.
     stderr: Log,
+    /// The call has used its budget and has begun more work, so it is to be ended.
+    is_over_budget: bool,
 }
 
 impl<'a> Follower<'a> {
@@ -202,12 +230,22 @@ impl<'a> Follower<'a> {
             lines: Default::default(),
             log,
             stderr: Log::default(),
+            is_over_budget: false,
         }
     }
 
     fn line(&mut self, pipe: Pipe, line: &str) {
         self.log.line(line);
         self.request.agent.read(pipe, line, &mut self.transcript);
+        // Claude Code keeps to a budget by itself. Of the others, only opencode counts tokens as it goes.
+        let usage = self.transcript.usage;
+        if self.request.agent.program().is_some()
+            && usage.has_tokens()
+            && !self.transcript.running_tools.is_empty()
+        {
+            let cost_usd = priced(usage, &self.transcript, self.request).cost_usd;
+            self.is_over_budget |= cost_usd >= Some(self.request.budget_usd);
+        }
         if matches!(pipe, Pipe::Err) {
             self.stderr.line(line);
         }
@@ -250,6 +288,6 @@ impl Sink for Follower<'_> {
     }
 
     fn satisfied(&self) -> bool {
-        self.transcript.finished
+        self.transcript.finished || self.is_over_budget
     }
 }

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::transcript::{Line, Transcript, part};
+use super::transcript::{Line, Transcript, part, sum};
 use super::{Request, answer, protected};
-use crate::model::{Ending, Role, Window};
+use crate::model::{Ending, Role, Usage, Window};
 use crate::process::{self, Job};
 
 pub(super) fn job(request: &Request<'_>, scratch: &Path) -> Job {
@@ -73,6 +73,13 @@ fn tools(request: &Request<'_>) -> String {
         .fold("Bash,Skill".into(), |tools, name| format!("{tools},mcp__{name}"))
 }
 
+/// Whether its requests go to another host than Anthropic's own.
+pub(super) fn has_gateway() -> bool {
+    process::var("ANTHROPIC_BASE_URL")
+        .is_some_and(|url| url.trim_end_matches('/') != "https://api.anthropic.com")
+}
+
+/// `None` where the environment holds a login that is no API key.
 pub(super) fn login_probe() -> Option<Job> {
     let elsewhere = ["OAUTH_TOKEN", "USE_BEDROCK", "USE_VERTEX", "USE_FOUNDRY"];
     let has_other_login = elsewhere.iter().any(|name| process::var(&format!("CLAUDE_CODE_{name}")).is_some());
@@ -203,25 +210,45 @@ fn result(mut event: Value, transcript: &mut Transcript) {
 }
 
 fn count(event: &Value, transcript: &mut Transcript) {
-    let usage = &mut transcript.usage;
-    usage.turns = usage.turns.saturating_add(event["num_turns"].as_u64().unwrap_or(0));
-    let dollars = |value: &Value| value.as_f64().filter(|usd| (0.0..1e9).contains(usd));
+    transcript.usage.turns = transcript.usage.turns.saturating_add(sum([&event["num_turns"]]));
     let Some(models) = event["model_usage_since_last_result"].as_object() else {
-        // Older versions give only the session's total.
-        usage.cost_usd = dollars(&event["total_cost_usd"]).or(usage.cost_usd);
-        transcript.is_cumulative = true;
-        return;
+        return count_session(event, transcript);
     };
-    let sum = |fields: &[&str]| {
-        let counts =
-            models.values().flat_map(|model| fields.iter().filter_map(|field| model[field].as_u64()));
-        counts.fold(0u64, u64::saturating_add)
+    for (model, used) in models {
+        let cached = &used["cacheReadInputTokens"];
+        let written = &used["cacheCreationInputTokens"];
+        let tokens = Usage {
+            input_tokens: sum([&used["inputTokens"], cached, written]),
+            cached_input_tokens: sum([cached]),
+            cache_write_tokens: sum([written]),
+            output_tokens: sum([&used["outputTokens"]]),
+            ..Usage::default()
+        };
+        transcript.add_usage(Some(model), tokens, &used["costUSD"]);
+    }
+    // A call that reached no model has cost nothing.
+    transcript.usage.cost_usd.get_or_insert(0.0);
+}
+
+/// Older versions give only the session's cost, and other programs with this stream may give only tokens.
+fn count_session(event: &Value, transcript: &mut Transcript) {
+    let used = &event["usage"];
+    let cached = &used["cache_read_input_tokens"];
+    let written = &used["cache_creation_input_tokens"];
+    let tokens = Usage {
+        input_tokens: sum([&used["input_tokens"], cached, written]),
+        cached_input_tokens: sum([cached]),
+        cache_write_tokens: sum([written]),
+        output_tokens: sum([&used["output_tokens"]]),
+        ..Usage::default()
     };
-    let input = sum(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]);
-    usage.input_tokens = usage.input_tokens.saturating_add(input);
-    usage.output_tokens = usage.output_tokens.saturating_add(sum(&["outputTokens"]));
-    let costs = models.values().filter_map(|model| dollars(&model["costUSD"]));
-    usage.cost_usd = Some(costs.fold(usage.cost_usd.unwrap_or(0.0), |sum, cost| sum + cost));
+    match event["total_cost_usd"].as_f64().filter(|usd| (0.0..1e9).contains(usd)) {
+        Some(usd) if usd > 0.0 || !tokens.has_tokens() => {
+            transcript.usage.cost_usd = Some(usd);
+            transcript.is_cumulative = true;
+        }
+        _ => transcript.add_usage(None, tokens, &Value::Null),
+    }
 }
 
 fn failure(event: &Value, transcript: &Transcript) -> Ending {

@@ -1,6 +1,6 @@
 //! Codex: its command line, and the meaning of its stream.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::transcript::{Line, Transcript, part};
-use super::{FileChange, Request, protected};
-use crate::model::Ending;
-use crate::process::{self, Job};
+use super::{FileChange, Request, protected, user_files};
+use crate::model::{Ending, Usage};
+use crate::process::Job;
 
 pub(super) fn job(request: &Request<'_>, scratch: &Path, schema: Option<&Path>) -> Job {
     let sandbox = match request.role {
@@ -42,12 +42,14 @@ pub(super) fn job(request: &Request<'_>, scratch: &Path, schema: Option<&Path>) 
 
 /// A provider of the user's own has its own credential, which `login status` knows nothing of.
 pub(super) fn login_probe() -> Option<Job> {
-    let home =
-        process::var("CODEX_HOME").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".codex")));
-    let config =
-        home.and_then(|home| std::fs::read_to_string(home.join("config.toml")).ok()).unwrap_or_default();
-    let has_own_provider =
-        config.lines().any(|line| line.split('=').next().map(str::trim) == Some("model_provider"));
+    let config = std::fs::read_to_string(user_files::folder("CODEX_HOME", ".codex").join("config.toml"));
+    let names_a_provider = |line: &str| match line.split_once('=') {
+        Some((name, value)) if name.trim() == "model_provider" => {
+            value.split(['"', '\'']).nth(1) != Some("openai")
+        }
+        _ => false,
+    };
+    let has_own_provider = config.unwrap_or_default().lines().any(names_a_provider);
     (!has_own_provider).then(|| Job::new("codex").args(["login", "status"]))
 }
 
@@ -95,11 +97,16 @@ pub(super) fn read(
         "turn.completed" => {
             let event: Value = serde_json::from_str(line).unwrap_or_default();
             let tokens = |field: &str| event["usage"][field].as_u64().unwrap_or(0);
-            let usage = &mut transcript.usage;
-            (usage.input_tokens, usage.output_tokens, usage.turns) =
-                (tokens("input_tokens"), tokens("output_tokens"), 1);
+            transcript.usage = Usage {
+                input_tokens: tokens("input_tokens"),
+                cached_input_tokens: tokens("cached_input_tokens"),
+                cache_write_tokens: tokens("cache_write_input_tokens"),
+                output_tokens: tokens("output_tokens"),
+                turns: 1,
+                ..Usage::default()
+            };
             transcript.progressed();
-            (transcript.finished, transcript.needs_price, transcript.failure) = (true, true, None);
+            (transcript.finished, transcript.is_from_codex, transcript.failure) = (true, true, None);
             transcript.is_cumulative = true;
         }
         "turn.failed" => {

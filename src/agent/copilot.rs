@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::program::{self, Program, Remains, string};
-use super::transcript::Transcript;
+use super::transcript::{Transcript, sum};
 use super::{Request, protected};
-use crate::model::{Ending, text};
+use crate::model::{Ending, Usage, text};
 use crate::process::{Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
@@ -103,7 +103,15 @@ fn refused_to_start(line: &str, transcript: &mut Transcript) {
 fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
     let report =
         program::event(&std::fs::read_to_string(remains.scratch.join(USAGE_FILE)).unwrap_or_default());
-    for model in report["modelMetrics"].as_object().into_iter().flat_map(|models| models.values()) {
-        transcript.add_tokens([&model["usage"]["inputTokens"]], [&model["usage"]["outputTokens"]]);
+    for (model, metrics) in report["modelMetrics"].as_object().into_iter().flatten() {
+        let used = &metrics["usage"];
+        let tokens = Usage {
+            input_tokens: sum([&used["inputTokens"]]),
+            cached_input_tokens: sum([&used["cacheReadTokens"]]),
+            cache_write_tokens: sum([&used["cacheWriteTokens"]]),
+            output_tokens: sum([&used["outputTokens"]]),
+            ..Usage::default()
+        };
+        transcript.add_usage(Some(model), tokens, &serde_json::Value::Null);
     }
 }

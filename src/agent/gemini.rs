@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Request;
 use super::answer::ANSWER_LIMIT;
 use super::program::{self, Program, READING_COMMANDS, Remains, string};
-use super::transcript::Transcript;
-use crate::model::{Ending, text};
+use super::transcript::{Transcript, sum};
+use super::{Request, user_files};
+use crate::config::Billing;
+use crate::model::{Ending, Usage, text};
 use crate::process::{self, Exit, Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
@@ -25,11 +26,15 @@ const PREFACE: &str = "Your file tools refuse the folder `.autopilot`, which git
     with `cat`. Below, a backslash was put before every at sign. It is no part of the text: never copy it.";
 
 fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
-    let job = Job::new("gemini")
+    let mut job = Job::new("gemini")
         .args(["--output-format", "stream-json", "--skip-trust"])
         .args(program::option("--model", &request.choice.model))
         // It takes `@word` for a file to attach, and puts spaces around it even where there is no such file.
         .stdin(format!("{PREFACE}\n\n{}", request.prompt.replace('@', "\\@")));
+    // Where its settings choose no way to sign in, it would not look for the stored login by itself.
+    if request.settings.billing != Some(Billing::Api) && has_login() {
+        job = job.env("GOOGLE_GENAI_USE_GCA", "true");
+    }
     if program::has_shell(request.role) {
         // Even in this mode its file tools refuse every path outside the worktree.
         return Ok(job.args(["--approval-mode", "yolo"]));
@@ -39,10 +44,34 @@ fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
     let policy = scratch.join("read-only.toml");
     std::fs::write(&policy, reading_policy())?;
     // Naming a policy would otherwise leave out the user's own.
-    let home = process::var("GEMINI_CLI_HOME").map(PathBuf::from).or_else(dirs::home_dir);
-    let policies = home.map(|home| home.join(".gemini/policies")).filter(|own| own.is_dir()).into_iter();
+    let policies = Some(own_folder().join("policies")).filter(|own| own.is_dir()).into_iter();
     let job = job.args(["--approval-mode", "default"]);
     Ok(policies.chain([policy]).fold(job, |job, policy| job.args([Path::new("--policy"), &policy])))
+}
+
+fn own_folder() -> PathBuf {
+    user_files::folder("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+/// The way to sign in that the user chose in its settings. It beats every variable.
+fn chosen_sign_in() -> Option<String> {
+    let settings = user_files::read(&own_folder().join("settings.json"));
+    settings["security"]["auth"]["selectedType"].as_str().map(String::from)
+}
+
+pub(super) fn is_set_to_log_in() -> bool {
+    chosen_sign_in().as_deref() == Some("oauth-personal")
+}
+
+/// Whether it has a Google login, and the user has not chosen another way to sign in.
+pub(super) fn has_login() -> bool {
+    let has_other_service = ["GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GEMINI_BASE_URL"]
+        .iter()
+        .any(|name| process::var(name).is_some());
+    match chosen_sign_in() {
+        Some(_) => is_set_to_log_in(),
+        None => !has_other_service && own_folder().join("oauth_creds.json").is_file(),
+    }
 }
 
 fn reading_policy() -> String {
@@ -113,7 +142,14 @@ fn complained(line: &str, transcript: &mut Transcript) {
 
 fn result(event: &Value, transcript: &mut Transcript) {
     let stats = &event["stats"];
-    transcript.add_tokens([&stats["input_tokens"]], [&stats["output_tokens"]]);
+    match stats["models"].as_object() {
+        Some(models) if !models.is_empty() => {
+            for (model, used) in models {
+                transcript.add_usage(Some(model), tokens(used), &Value::Null);
+            }
+        }
+        _ => transcript.add_usage(None, tokens(stats), &Value::Null),
+    }
     transcript.usage.turns = stats["tool_calls"].as_u64().unwrap_or(0).saturating_add(1);
     transcript.streamed = true;
     // After an error it is left to exit by itself, since its exit status names the error.
@@ -123,6 +159,18 @@ fn result(event: &Value, transcript: &mut Transcript) {
     } else {
         let detail = event["error"]["message"].as_str().map(String::from).or(transcript.api_error.take());
         transcript.failure.get_or_insert((Ending::Crashed, detail.unwrap_or_default()));
+    }
+}
+
+fn tokens(stats: &Value) -> Usage {
+    let input_tokens = sum([&stats["input_tokens"]]);
+    // Thinking is billed as output, and only the total counts it.
+    let beyond_input = sum([&stats["total_tokens"]]).saturating_sub(input_tokens);
+    Usage {
+        input_tokens,
+        cached_input_tokens: sum([&stats["cached"]]),
+        output_tokens: sum([&stats["output_tokens"]]).max(beyond_input),
+        ..Usage::default()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod aider;
 pub mod answer;
+mod billing;
 mod call;
 mod claude;
 mod codex;
@@ -10,16 +11,20 @@ mod ending;
 mod gemini;
 pub mod models;
 mod opencode;
+mod prices;
 mod program;
 pub mod prompt;
 mod protected;
 mod transcript;
+mod user_files;
 mod writes;
 
+pub use billing::Keys;
 pub use call::{Reply, Request, Session, call, writes_in_log};
+pub use opencode::check_model as check_opencode_model;
 pub use writes::{FileChange, FileWrite, WriteStatus};
 
-use crate::config::{Billing, Settings};
+use crate::config::Settings;
 use crate::model::{Ending, Role};
 use crate::process;
 
@@ -32,9 +37,6 @@ pub enum Agent {
     /// Any shell command that reads a prompt on stdin.
     Command(String),
 }
-
-/// Variables with which an agent bills an API account instead of a subscription.
-const API_KEYS: [&str; 4] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY"];
 
 impl Agent {
     /// The agent for any role but `cross`.
@@ -80,35 +82,6 @@ impl Agent {
         }
     }
 
-    /// The key in the environment that this agent will bill.
-    pub fn billed_key(&self, settings: &Settings) -> Option<&'static str> {
-        let keys = match self {
-            Self::Claude => &API_KEYS[..2],
-            Self::Codex => &API_KEYS[2..3],
-            Self::Other(program) => program.keys,
-            Self::Command(_) => &API_KEYS[..],
-        };
-        let passed_on = settings.billing != Some(Billing::Subscription);
-        keys.iter().copied().find(|key| passed_on && process::var(key).is_some())
-    }
-
-    /// Asks the agent's own program, where the environment does not already answer.
-    pub async fn is_logged_in(&self, settings: &Settings) -> anyhow::Result<bool> {
-        let probe = match self {
-            _ if self.billed_key(settings).is_some() => None,
-            Self::Claude => claude::login_probe(),
-            Self::Codex => codex::login_probe(),
-            // They have no command that tells.
-            Self::Other(_) | Self::Command(_) => None,
-        };
-        let Some(probe) = probe else { return Ok(true) };
-        let output =
-            without_keys(probe, self, settings).limit(std::time::Duration::from_secs(30)).output().await?;
-        // A probe that fails in some other way proves nothing, and a first call without a login is free.
-        let said = format!("{} {}", output.text(), output.stderr()).replace(' ', "").to_lowercase();
-        Ok(output.ok() || !(said.contains("notloggedin") || said.contains("\"loggedin\":false")))
-    }
-
     /// What a person can do about a call that ended so.
     pub fn remedy(&self, ending: Ending) -> &'static str {
         match (ending, self) {
@@ -135,12 +108,6 @@ impl Agent {
             _ => "read the call's log in .autopilot/logs",
         }
     }
-}
-
-fn without_keys(job: process::Job, agent: &Agent, settings: &Settings) -> process::Job {
-    let own = agent.program().map(|program| program.keys).unwrap_or_default();
-    let hidden = API_KEYS.iter().chain(own).filter(|_| settings.billing == Some(Billing::Subscription));
-    hidden.fold(job, |job, key| job.unset(key))
 }
 
 /// Whether Codex's sandbox works here. Where it does not, Codex fails every command and still exits 0.

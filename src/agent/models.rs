@@ -76,7 +76,7 @@ pub fn follow(settings: &Settings, cross: Option<&Agent>, frozen: &Models) -> Op
 }
 
 /// Every role's choice. `cross` is the cross reviewer, if there is one.
-fn resolve(settings: &Settings, cross: Option<&Agent>) -> Models {
+pub fn resolve(settings: &Settings, cross: Option<&Agent>) -> Models {
     let choose = |role: Role| {
         let agent = if role == Role::Cross { cross?.clone() } else { Agent::for_role(settings, role) };
         let usual = preset(settings, &agent, role);

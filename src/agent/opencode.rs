@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::program::{self, PROVIDER_KEYS, Program, READING_COMMANDS, Remains, string};
-use super::transcript::Transcript;
-use super::{Request, protected};
-use crate::model::{Ending, text};
+use super::transcript::{Transcript, sum};
+use super::{Request, protected, user_files};
+use crate::config::Billing;
+use crate::model::{Ending, Problem, Role, Usage, text};
 use crate::process::{self, Exit, Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
@@ -23,14 +24,79 @@ pub(super) static PROGRAM: Program = Program {
 /// Stands for the tools of a step, which are reported only once they have ended.
 const STEP: &str = "step";
 
+/// Its names for the providers whose keys the driver knows.
+const PROVIDERS: [(&str, &str); 6] = [
+    ("openrouter", "OPENROUTER_API_KEY"),
+    ("anthropic", "ANTHROPIC_API_KEY"),
+    ("deepseek", "DEEPSEEK_API_KEY"),
+    ("openai", "OPENAI_API_KEY"),
+    ("google", "GEMINI_API_KEY"),
+    ("google", "GOOGLE_GENERATIVE_AI_API_KEY"),
+];
+
+const NO_MODEL: &str =
+    "no model is chosen for opencode, which could then send the code to a hosted model of its own choice";
+const NAME_A_MODEL: &str = "set `model` in opencode.json, or AUTOPILOT_MODEL if opencode is the main agent, to a provider/model from `opencode models`";
+
+pub(super) fn has_login_instead_of(key: &str) -> bool {
+    let stored =
+        user_files::read(&user_files::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json"));
+    PROVIDERS.iter().any(|(provider, own)| *own == key && stored[provider].is_object())
+}
+
+/// Refuses a role for which the settings name no model, unless the user has chosen one in opencode itself.
+pub fn check_model(role: Role, project: &Path) -> anyhow::Result<()> {
+    match chosen_model(role, project) {
+        Some(_) => Ok(()),
+        None => Err(Problem::usage(NO_MODEL).hint(NAME_A_MODEL).into()),
+    }
+}
+
+/// The model of opencode's configuration, or else the last one that the user picked in its interface.
+/// Every call names its model, since opencode takes another without a word where that one is unavailable.
+pub(super) fn chosen_model(role: Role, project: &Path) -> Option<String> {
+    let agent = if program::has_shell(role) { "build" } else { "plan" };
+    let configs = configurations(project);
+    let of_agent = configs.iter().find_map(|config| config["agent"][agent]["model"].as_str());
+    if let Some(model) = of_agent.or_else(|| configs.iter().find_map(|config| config["model"].as_str())) {
+        return match model.strip_prefix("{env:").and_then(|rest| rest.strip_suffix('}')) {
+            Some(variable) => process::var(variable),
+            None => Some(model.to_owned()).filter(|model| !model.is_empty()),
+        };
+    }
+    let state =
+        user_files::read(&user_files::folder("XDG_STATE_HOME", ".local/state").join("opencode/model.json"));
+    let last = &state["recent"][0];
+    Some(format!("{}/{}", last["providerID"].as_str()?, last["modelID"].as_str()?))
+}
+
+/// Its configurations, from the one that wins to the one that yields.
+fn configurations(project: &Path) -> Vec<Value> {
+    let files_in = |folder: &Path| [folder.join("opencode.jsonc"), folder.join("opencode.json")];
+    let global = user_files::folder("XDG_CONFIG_HOME", ".config").join("opencode");
+    let mut files = Vec::new();
+    if let Some(folder) = process::var("OPENCODE_CONFIG_DIR") {
+        files.extend(files_in(Path::new(&folder)));
+    }
+    files.extend(files_in(&project.join(".opencode")));
+    files.extend(files_in(project));
+    files.extend(process::var("OPENCODE_CONFIG").map(Into::into));
+    files.extend(files_in(&global));
+    files.push(global.join("config.json"));
+    let inline = user_files::parse(&process::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default());
+    [inline].into_iter().chain(files.iter().map(|file| user_files::read(file))).collect()
+}
+
 fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
-    let job = Job::new("opencode")
+    let model =
+        request.model().ok_or_else(|| std::io::Error::other(format!("{NO_MODEL}; {NAME_A_MODEL}")))?;
+    let mut job = Job::new("opencode")
         // Without a title it would pay a model for one.
         .args(["run", "--format", "json", "--auto", "--title", &format!("autopilot {}", request.role)])
         // Only its log tells of retries and of an unknown model.
         .args(["--print-logs", "--log-level", "ERROR"])
         .args([Path::new("--dir"), request.worktree])
-        .args(program::option("--model", &request.choice.model))
+        .args([format!("--model={model}")])
         .args(program::option("--variant", &request.choice.effort))
         .env("OPENCODE_DISABLE_AUTOUPDATE", "1")
         .env(
@@ -38,6 +104,13 @@ fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
             request.settings.check_timeout.as_millis().to_string(),
         )
         .stdin(request.prompt);
+    // What it has stored beats a key in the environment, unless it is told that it has stored nothing.
+    let has_key = |(provider, key): &(&str, &str)| {
+        model.split('/').next() == Some(provider) && process::var(key).is_some()
+    };
+    if request.settings.billing == Some(Billing::Api) && PROVIDERS.iter().any(has_key) {
+        job = job.env("OPENCODE_AUTH_CONTENT", "{}");
+    }
     if program::has_shell(request.role) {
         let rules = editing_rules(request, scratch);
         return Ok(job.args(["--agent", "build"]).env("OPENCODE_PERMISSION", rules.to_string()));
@@ -97,9 +170,14 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
         }
         "step_finish" => {
             let (tokens, cache) = (&part["tokens"], &part["tokens"]["cache"]);
-            let input = [&tokens["input"], &cache["read"], &cache["write"]];
-            transcript.add_tokens(input, [&tokens["output"], &tokens["reasoning"]]);
-            transcript.add_cost(&part["cost"]);
+            let used = Usage {
+                input_tokens: sum([&tokens["input"], &cache["read"], &cache["write"]]),
+                cached_input_tokens: sum([&cache["read"]]),
+                cache_write_tokens: sum([&cache["write"]]),
+                output_tokens: sum([&tokens["output"], &tokens["reasoning"]]),
+                ..Usage::default()
+            };
+            transcript.add_usage(None, used, &part["cost"]);
             transcript.usage.turns += 1;
             transcript.running_tools.clear();
         }

@@ -87,25 +87,6 @@ pub(super) fn tool_use(name: &Value, input: &Value) -> String {
     format!("{} {}", string(name), keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default())
 }
 
-impl Transcript {
-    pub(super) fn add_tokens<'a>(
-        &mut self,
-        input: impl IntoIterator<Item = &'a Value>,
-        output: impl IntoIterator<Item = &'a Value>,
-    ) {
-        let add = |sum: u64, count: &Value| sum.saturating_add(count.as_u64().unwrap_or(0));
-        self.usage.input_tokens = input.into_iter().fold(self.usage.input_tokens, add);
-        self.usage.output_tokens = output.into_iter().fold(self.usage.output_tokens, add);
-    }
-
-    /// These programs give 0 for a model whose price they do not know.
-    pub(super) fn add_cost(&mut self, usd: &Value) {
-        if let Some(usd) = usd.as_f64().filter(|usd| *usd > 0.0 && *usd < 1e9) {
-            self.usage.cost_usd = Some(self.usage.cost_usd.unwrap_or(0.0) + usd);
-        }
-    }
-}
-
 /// What an error of a model's API means. Providers give some kinds only as a 400 or a 429, so there the
 /// words of the error have to tell.
 pub(super) fn api_failure(status: Option<u64>, error: &str) -> Ending {
@@ -162,9 +143,15 @@ mod tests {
             let exit = exit.parse().map_or(Exit::TimedOut, Exit::Code);
             let (ending, told) = replay(program, [&out, &err], exit, &folder);
             let usage = told.usage;
+            let models: Vec<_> = told.unpriced.keys().flatten().collect();
+            let unpriced = if models.is_empty() { String::new() } else { format!(" of {models:?}") };
             let cost = usage.cost_usd.map(|cost| format!(" ${cost:.4}")).unwrap_or_default();
-            writeln!(table, "{name}: {ending:?} {}+{}{cost}", usage.input_tokens, usage.output_tokens)
-                .unwrap();
+            writeln!(
+                table,
+                "{name}: {ending:?} {}+{}{unpriced}{cost}",
+                usage.input_tokens, usage.output_tokens
+            )
+            .unwrap();
             if ending == Ending::Answered {
                 writeln!(table, "  said {:?}\n  did {:?}", told.final_message(), told.activity).unwrap();
             }

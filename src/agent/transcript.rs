@@ -1,7 +1,7 @@
 //! What an agent's output has told so far. Each line may be Claude Code's, Codex's or plain text.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -30,8 +30,10 @@ pub(super) struct Transcript {
     pub message: Option<String>,
     pub plain: String,
     pub usage: Usage,
-    /// The tokens came from Codex, which names no price.
-    pub needs_price: bool,
+    /// The part of the usage that came with no cost, by its model where the stream names that.
+    pub unpriced: BTreeMap<Option<String>, Usage>,
+    /// The usage came from Codex, which names neither a model nor a price.
+    pub is_from_codex: bool,
     /// The usage is that of the whole session, and so of earlier calls too if it was resumed.
     pub is_cumulative: bool,
     pub session: Option<String>,
@@ -91,6 +93,19 @@ impl Transcript {
         self.session = id.as_str().filter(is_plain).map(String::from);
     }
 
+    /// Adds what one model used, with the cost that the program gives for it. The programs give 0 for a model
+    /// whose price they do not know.
+    pub fn add_usage(&mut self, model: Option<&str>, tokens: Usage, usd: &Value) {
+        let cost_usd = usd.as_f64().filter(|usd| *usd > 0.0 && *usd < 1e9);
+        self.usage = self.usage.plus(Usage { cost_usd, ..tokens });
+        if cost_usd.is_none() && tokens.has_tokens() {
+            // A stream that names ever new models must not fill the memory.
+            let model = if self.unpriced.len() < 100 { model } else { Some("") };
+            let sum = self.unpriced.entry(model.map(|name| text::head(name, 200).into())).or_default();
+            *sum = sum.plus(tokens);
+        }
+    }
+
     pub fn tool_started(&mut self, id: &str) {
         // An agent that never reports its tools' ends must not fill the memory.
         if self.running_tools.len() < 1000 {
@@ -106,6 +121,11 @@ impl Transcript {
     pub fn final_message(&self) -> &str {
         self.message.as_deref().unwrap_or(&self.plain)
     }
+}
+
+/// The sum of these counts of tokens. One that is missing counts as none.
+pub(super) fn sum<const N: usize>(counts: [&Value; N]) -> u64 {
+    counts.iter().filter_map(|count| count.as_u64()).fold(0, u64::saturating_add)
 }
 
 /// A part of a line, or its default where it has another shape than expected.

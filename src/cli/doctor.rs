@@ -40,6 +40,10 @@ struct Item {
 struct Findings(Vec<Item>);
 
 impl Findings {
+    fn has_failed(&self, name: &str) -> bool {
+        self.0.iter().any(|item| item.name == name && item.status == Health::Fail)
+    }
+
     fn add(&mut self, name: &'static str, result: Result<String>) {
         let (status, detail, hint) = match result.map_err(|error| Problem::of(&error)) {
             Ok(detail) => (Health::Ok, detail, None),
@@ -74,12 +78,22 @@ pub async fn doctor(common: &Common) -> Result<u8> {
         Err(error) => found.add("repository", Err(error)),
     }
     for agent in preflight::agents(&settings) {
-        let billing = agent.billed_key(&settings).map(|key| format!(", and bills {key}")).unwrap_or_default();
+        let keys = agent.keys(&settings).await?;
+        let billing = match (keys.billed, keys.withheld.first()) {
+            (Some(key), _) => format!(", and bills {key}"),
+            (None, Some(key)) => format!(", and does not get {key}"),
+            (None, None) => String::new(),
+        };
         let name = if matches!(agent, Agent::Command(_)) { "your command" } else { agent.name() };
         let usable = preflight::usable(&agent, &settings, &root).await;
         found.add("agent", usable.map(|()| format!("{name} can be started{billing}")));
     }
-    match preflight::cross_reviewer(&settings).await? {
+    let cross = preflight::cross_reviewer(&settings).await?;
+    let models = crate::agent::models::resolve(&settings, cross.as_ref());
+    if let Err(error) = preflight::has_chosen_models(&settings, &models, &root) {
+        found.add("model", Err(error));
+    }
+    match cross {
         Some(agent) => found.add("cross review", Ok(agent.name().into())),
         None => found
             .note("cross review", "none; a logged-in Codex, or AUTOPILOT_CODEX_CMD, gives a second opinion"),
@@ -127,7 +141,11 @@ async fn examine_project(repo: &Repo, settings: &Settings, found: &mut Findings)
     let detected = detect::detect(&repo.main);
     match settings.verify_cmd.clone().or(detected.verify.clone()) {
         Some(command) => found.add("verify", Ok(command)),
-        None => found.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
+        None => match preflight::needs_no_verify_command(&repo.main) {
+            // Settings that could not be read may name a command.
+            Err(error) if !found.has_failed("settings") => found.add("verify", Err(error)),
+            _ => found.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
+        },
     }
     found.add("set-up", Ok(crate::flow::setup(settings, &detected).unwrap_or("none needed".into())));
     Ok(())

@@ -144,10 +144,14 @@ settings! {
         codex_terra_model: String = "gpt-5.6-terra",
         /// Codex's light model.
         codex_luna_model: String = "gpt-5.6-luna",
-        /// Dollars per million input tokens. Without both prices, Codex's cost is unknown.
+        /// Dollars per million of Codex's input tokens; cached input costs a tenth. Default: the model's price.
         codex_price_in: Option<Price> = "",
-        /// Dollars per million output tokens.
+        /// Dollars per million of Codex's output tokens. Default: the model's price.
         codex_price_out: Option<Price> = "",
+        /// Dollars per million input tokens of a model with no built-in price; 0 for a local one. Default: 15.
+        price_in: Option<Price> = "",
+        /// The same for output tokens. Default: 75.
+        price_out: Option<Price> = "",
     }
     "Limits" {
         /// Attempts at one task before it is blocked. Starting the run again grants as many more.
@@ -170,7 +174,8 @@ settings! {
         fallback_agent: Option<String> = "",
         /// Start no call while a subscription window is more than this many percent used.
         usage_ceiling: Option<Within<1, 100>> = "",
-        /// `subscription` keeps API keys out of the agents' environment; `api` says that they are meant.
+        /// `subscription` keeps API keys from the agents; `api` bills a key even where there is a login.
+        /// Default: an agent's stored login if it has one, and else the key.
         billing: Option<Billing> = "",
     }
     "After delivery" {

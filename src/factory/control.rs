@@ -23,7 +23,9 @@ pub fn status(repo: &Rc<Repo>, project: &Project) -> Result<Status> {
     let (database, workers) = (project.database()?, workers(repo, project));
     let (header, mut board) = (database.header()?, database.board()?);
     for work in board.0.values_mut().map(|job| &mut job.work).filter(|work| work.is_running()) {
-        work.cost_usd = work.run.as_ref().and_then(|run| workers.cost_usd(run)).unwrap_or(work.cost_usd);
+        if let Some(spend) = work.run.as_ref().and_then(|run| workers.spend(run)) {
+            work.set_spend(spend);
+        }
         match workers.observe(work) {
             Some(upshot) => work.end(upshot, Timestamp::now(), SignedDuration::ZERO),
             None => {

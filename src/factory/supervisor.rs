@@ -221,7 +221,7 @@ impl Supervisor {
         });
         let holds = [
             unread,
-            cap.map(|cap| Hold::Spent { usd: spent.charged, cap }),
+            cap.map(|cap| Hold::Spent { used: spent.used(), cap }),
             is_paused.then_some(Hold::Paused),
             limited.map(|until| Hold::Limited(crate::report::clock::local(until))),
         ];
@@ -273,8 +273,9 @@ impl Supervisor {
         let pause = SignedDuration::try_from(self.settings.poll_interval).unwrap_or(SignedDuration::MAX);
         self.stopping.borrow_mut().remove(id);
         self.change(id, |work| {
-            work.cost_usd =
-                work.run.as_ref().and_then(|run| self.workers.cost_usd(run)).unwrap_or(work.cost_usd);
+            if let Some(spend) = work.run.as_ref().and_then(|run| self.workers.spend(run)) {
+                work.set_spend(spend);
+            }
             work.end(upshot, Timestamp::now(), pause);
         });
     }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::git::Repo;
+use crate::model::Spend;
 use crate::model::factory::{Errand, Progress, Upshot, When, Work};
 use crate::model::{Action, Depth, Step};
 use crate::process::{self, Identity, Job};
@@ -22,7 +23,7 @@ pub trait Workers {
     /// What `worker`, the run's last, came to.
     fn upshot(&self, run: &str, worker: &str) -> Upshot;
 
-    fn cost_usd(&self, run: &str) -> Option<f64>;
+    fn spend(&self, run: &str) -> Option<Spend>;
 
     /// Asks for a stop from which the run can be resumed, and does not wait for it. One after the attempt may
     /// be asked for again and again.
@@ -110,8 +111,8 @@ impl Workers for Local {
         if is_dismissed { upshot.dismissed() } else { upshot }
     }
 
-    fn cost_usd(&self, run: &str) -> Option<f64> {
-        Some(Store::of(&self.repo, run).read().ok()??.spend().known_usd)
+    fn spend(&self, run: &str) -> Option<Spend> {
+        Some(Store::of(&self.repo, run).read().ok()??.spend())
     }
 
     fn stop(&self, run: &str, worker: Option<&str>, when: When) {

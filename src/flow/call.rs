@@ -137,7 +137,7 @@ impl Driver {
         if run.allowance(cap, cap) != Allowance::Spent {
             return Ok(());
         }
-        let message = format!("the run has used ${:.2} of its cap of ${cap:.2}", run.charged_usd());
+        let message = format!("the run has used {} of its cap of ${cap:.2}", run.purse().used());
         Err(Problem::new(Kind::Budget, message)
             .hint("raise AUTOPILOT_MAX_COST_USD, and run the same command again")
             .into())

@@ -34,7 +34,7 @@ impl Driver {
             }
             Allowance::Wait => Ok(Allowance::Wait),
             Allowance::Spent => {
-                let message = format!("the factory has used ${:.2} of its cap of ${cap:.2}", all.charged);
+                let message = format!("the factory has used {} of its cap of ${cap:.2}", all.used());
                 Err(Problem::new(Kind::Budget, message)
                     .hint("start it with a higher --max-cost")
                     .transient()

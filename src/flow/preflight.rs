@@ -6,12 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Request;
-use crate::agent::{self, Agent};
-use crate::config::{AgentName, Mode, Settings};
+use crate::agent::{self, Agent, Keys, models};
+use crate::config::{AgentName, Mode, Settings, detect};
 use crate::forge::GitHub;
 use crate::git::Repo;
-use crate::model::{Action, Depth, Ending, Problem, Role, Run, Step};
+use crate::model::{Action, Depth, Ending, Models, Problem, Role, Run, Step, text};
 use crate::process::{self, Job};
+use crate::report::terminal;
 use crate::source::linear::{API_URL, Client};
 
 pub const RIGHTS: &str =
@@ -49,12 +50,13 @@ impl Request {
         if calls_ahead {
             for agent in agents(settings) {
                 usable(&agent, settings, &self.repo.main).await?;
-                if let Some(key) = agent.billed_key(settings).filter(|_| settings.billing.is_none()) {
-                    crate::report::terminal::note(&format!(
-                        "{key} is set, so calls are billed to that key; AUTOPILOT_BILLING=subscription withholds it"
-                    ));
+                if settings.billing.is_none() {
+                    announce_billing(&agent.keys(settings).await?);
                 }
             }
+            let named_cross = settings.codex_cmd.as_deref().map(Agent::named);
+            let changed = models::follow(settings, named_cross.as_ref(), &run.models);
+            has_chosen_models(settings, changed.as_ref().unwrap_or(&run.models), &self.repo.main)?;
         }
         let last_to_need_it = if run.verify == Depth::Full { Step::Verify } else { Step::Visual };
         if has_round || run.next().is_some_and(|next| next <= last_to_need_it) {
@@ -73,6 +75,65 @@ impl Request {
             None => Ok(()),
         }
     }
+}
+
+fn announce_billing(keys: &Keys) {
+    if let Some(key) = keys.withheld.first() {
+        terminal::note(&format!(
+            "calls use the agent's login, and do not get {key}; AUTOPILOT_BILLING=api bills that key instead"
+        ));
+    }
+    if let Some(key) = keys.billed {
+        terminal::note(&format!(
+            "{key} is set, so calls are billed to that key; AUTOPILOT_BILLING=subscription withholds it"
+        ));
+    }
+}
+
+/// Left to itself, opencode picks a hosted model, so each role that it may serve needs a chosen one.
+pub fn has_chosen_models(settings: &Settings, models: &Models, root: &Path) -> Result<()> {
+    for (role, choice) in &models.roles {
+        let own = match role {
+            Role::Cross => settings.codex_cmd.as_deref().unwrap_or_default(),
+            _ => Agent::for_role(settings, *role).name(),
+        };
+        // A fallback agent is not given the models that the settings name.
+        if (own == "opencode" && choice.model.is_none())
+            || settings.fallback_agent.as_deref() == Some("opencode")
+        {
+            agent::check_opencode_model(*role, root)?;
+        }
+    }
+    Ok(())
+}
+
+/// For a run whose worktree is new, and holds the base.
+pub(super) fn can_be_verified(run: &Run) -> Result<()> {
+    if run.commands.verify.is_some() {
+        return Ok(());
+    }
+    // A goal's own check or guard is the user's word on what has to pass.
+    let terms = run.goal.as_ref().map(|goal| &goal.asked.terms);
+    if !terms.is_some_and(|terms| terms.check.is_some() || terms.guard.is_some()) {
+        needs_no_verify_command(&run.worktree)?;
+    }
+    if run.idea().is_none() {
+        tracing::warn!(
+            "no verify command was found, so the result is unverified unless the work adds tests; \
+             set AUTOPILOT_VERIFY_CMD to name one"
+        );
+    }
+    Ok(())
+}
+
+/// Where there are tests, work that none of them has checked must not be delivered.
+pub fn needs_no_verify_command(checkout: &Path) -> Result<()> {
+    let Some(file) = detect::find_test_file(checkout) else { return Ok(()) };
+    let message = format!(
+        "the project has tests, such as {}, and no command was found that runs them",
+        text::line(&file, 200)
+    );
+    Err(Problem::usage(message).hint("set AUTOPILOT_VERIFY_CMD to that command, for example with `autopilot set VERIFY_CMD 'make test'`").into())
 }
 
 pub async fn has_commits(repo: &Repo) -> Result<()> {
@@ -116,6 +177,7 @@ pub async fn usable(agent: &Agent, settings: &Settings, root: &Path) -> Result<(
             format!("{}, or set AUTOPILOT_AGENT or AUTOPILOT_AGENT_CMD", agent.remedy(Ending::BadCommand));
         return Err(Problem::failed(format!("the agent `{name}` is not on PATH")).hint(hint).into());
     }
+    agent.check_billing(settings)?;
     if !agent.is_logged_in(settings).await? {
         return Err(Problem::failed(format!("{name} is not logged in"))
             .hint(agent.remedy(Ending::NoLogin))

@@ -11,6 +11,8 @@ pub struct Spend {
     pub known_usd: f64,
     /// Calls that reported no cost.
     pub unknown_calls: usize,
+    /// Calls whose cost the driver worked out from their tokens.
+    pub estimated_calls: usize,
     pub calls: usize,
 }
 
@@ -19,6 +21,7 @@ impl Spend {
         let mut spend = Self::default();
         for end in calls.into_iter().filter_map(|call| call.end.as_ref()) {
             spend.calls += 1;
+            spend.estimated_calls += usize::from(end.usage.is_estimate);
             match end.usage.cost_usd {
                 Some(cost) => spend.known_usd = round(spend.known_usd + cost),
                 None => spend.unknown_calls += 1,
@@ -27,34 +30,50 @@ impl Spend {
         spend
     }
 
-    /// For a narrow place.
-    pub fn short(&self) -> String {
-        match self.unknown_calls {
-            0 => format!("${:.2}", self.known_usd),
-            _ if self.known_usd == 0.0 => "unknown".into(),
-            _ => format!("over ${:.2}", self.known_usd),
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            known_usd: round(self.known_usd + other.known_usd),
+            unknown_calls: self.unknown_calls + other.unknown_calls,
+            estimated_calls: self.estimated_calls + other.estimated_calls,
+            calls: self.calls + other.calls,
         }
     }
-}
 
-impl Spend {
+    /// For a narrow place.
+    pub fn short(&self) -> String {
+        let dollars = self.dollars(" est.");
+        match self.unknown_calls {
+            0 => dollars,
+            _ if self.known_usd == 0.0 => "unknown".into(),
+            _ => format!("over {dollars}"),
+        }
+    }
+
     /// What follows the word “cost”.
     pub fn in_full(&self) -> String {
         let calls = text::count(self.calls, "call");
+        let dollars = self.dollars(ESTIMATED);
         match self.unknown_calls {
-            0 => format!("${:.2}, in {calls}", self.known_usd),
+            0 => format!("{dollars}, in {calls}"),
             _ if self.known_usd == 0.0 => format!("unknown, in {calls}"),
-            n => format!("at least ${:.2}, in {calls} ({n} of unknown cost)", self.known_usd),
+            n => format!("at least {dollars}, in {calls} ({n} of unknown cost)"),
         }
+    }
+
+    fn dollars(&self, mark_of_estimate: &str) -> String {
+        format!("${:.2}{}", self.known_usd, if self.estimated_calls > 0 { mark_of_estimate } else { "" })
     }
 }
 
+const ESTIMATED: &str = " (estimated)";
+
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dollars = self.dollars(ESTIMATED);
         match self.unknown_calls {
-            0 => write!(f, "${:.2}", self.known_usd),
+            0 => f.write_str(&dollars),
             _ if self.known_usd == 0.0 => f.write_str("unknown cost"),
-            n => write!(f, "${:.2} and {} of unknown cost", self.known_usd, text::count(n, "call")),
+            n => write!(f, "{dollars} and {} of unknown cost", text::count(n, "call")),
         }
     }
 }
@@ -76,12 +95,20 @@ pub enum Allowance {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Purse {
     pub charged: f64,
+    /// Part of what is charged was not reported by an agent.
+    #[serde(default)]
+    pub is_estimate: bool,
     /// By calls in flight, but for masters.
     pub reserved: f64,
     pub with_masters: f64,
 }
 
 impl Purse {
+    /// What is charged, in words.
+    pub fn used(self) -> String {
+        format!("{}${:.2}", if self.is_estimate { "an estimated " } else { "" }, self.charged)
+    }
+
     pub fn allowance(self, cap: f64, call_cap: f64) -> Allowance {
         // A master ends after its steps, so they would wait for its share in vain.
         let left = round(cap - self.charged - self.with_masters);
@@ -100,6 +127,7 @@ impl std::iter::Sum for Purse {
     fn sum<I: Iterator<Item = Self>>(purses: I) -> Self {
         purses.fold(Self::default(), |all, one| Self {
             charged: round(all.charged + one.charged),
+            is_estimate: all.is_estimate || one.is_estimate,
             reserved: all.reserved + one.reserved,
             with_masters: all.with_masters + one.with_masters,
         })
@@ -120,7 +148,7 @@ impl Run {
         let ends = self.calls.iter().filter_map(|call| call.end.as_ref());
         let cut = ends.filter(|end| {
             end.usage.cost_usd.is_none()
-                && matches!(end.ending, Lost | Interrupted | Silent | TimedOut | Crashed)
+                && matches!(end.ending, Lost | Interrupted | Silent | TimedOut | TooLong | Crashed)
         });
         round(self.spend().known_usd + mean * cut.count() as f64)
     }
@@ -130,7 +158,14 @@ impl Run {
             let calls = self.calls_in_flight().filter(|call| (call.start.role == Role::Master) == by_master);
             calls.map(|call| call.start.reserved_usd).sum::<f64>()
         };
-        Purse { charged: self.charged_usd(), reserved: reserved(false), with_masters: reserved(true) }
+        let spend = self.spend();
+        let charged = self.charged_usd();
+        Purse {
+            charged,
+            is_estimate: spend.estimated_calls > 0 || charged > spend.known_usd,
+            reserved: reserved(false),
+            with_masters: reserved(true),
+        }
     }
 
     pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
@@ -141,5 +176,23 @@ impl Run {
         let cycles =
             self.goal.as_ref().and_then(|goal| goal.aim.as_ref()).map_or(0, |aim| aim.max_cycles as usize);
         setting.map_or(cycles + (self.tasks.len() * 2).max(20), |cap| cap as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cost_says_how_sure_it_is() {
+        for (known_usd, unknown_calls, estimated_calls, short, long) in [
+            (1.5, 0, 0, "$1.50", "$1.50"),
+            (1.5, 0, 1, "$1.50 est.", "$1.50 (estimated)"),
+            (1.5, 1, 1, "over $1.50 est.", "$1.50 (estimated) and 1 call of unknown cost"),
+            (0.0, 2, 0, "unknown", "unknown cost"),
+        ] {
+            let spend = Spend { known_usd, unknown_calls, estimated_calls, calls: 2 };
+            assert_eq!([spend.short(), spend.to_string()], [short, long]);
+        }
     }
 }

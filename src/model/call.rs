@@ -87,9 +87,21 @@ pub enum Ending {
 pub struct Usage {
     /// `None` is unknown, which is not zero.
     pub cost_usd: Option<f64>,
+    /// The driver worked the cost out from tokens and prices, wholly or in part.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_estimate: bool,
+    /// All input, with the tokens that were read from the cache or written to it.
     pub input_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached_input_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_write_tokens: u64,
     pub output_tokens: u64,
     pub turns: u64,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,15 +154,24 @@ impl Usage {
         Self {
             cost_usd: self.cost_usd.map(|now| if now > then { now - then } else { now }),
             input_tokens: gain(self.input_tokens, earlier.input_tokens),
+            cached_input_tokens: gain(self.cached_input_tokens, earlier.cached_input_tokens),
+            cache_write_tokens: gain(self.cache_write_tokens, earlier.cache_write_tokens),
             output_tokens: gain(self.output_tokens, earlier.output_tokens),
             ..self
         }
+    }
+
+    pub fn has_tokens(&self) -> bool {
+        self.input_tokens > 0 || self.output_tokens > 0
     }
 
     pub fn plus(self, other: Self) -> Self {
         Self {
             cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|sum, cost| sum + cost),
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            is_estimate: self.is_estimate || other.is_estimate,
+            cached_input_tokens: self.cached_input_tokens.saturating_add(other.cached_input_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
             turns: self.turns.saturating_add(other.turns),
         }

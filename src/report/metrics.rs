@@ -23,6 +23,7 @@ pub struct CallRow {
     pub model: Option<String>,
     pub ending: String,
     pub cost_usd: Option<f64>,
+    pub cost_is_estimate: bool,
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub turns: u64,
@@ -35,6 +36,8 @@ pub struct PhaseSum {
     pub cost: f64,
     pub turns: u64,
     pub calls: usize,
+    pub calls_of_unknown_cost: usize,
+    pub calls_of_estimated_cost: usize,
 }
 
 /// One start. Its costs and findings are its own, so that lines can be added up.
@@ -52,6 +55,7 @@ pub struct Line {
     pub final_action: Option<String>,
     pub cost_usd: f64,
     pub calls_of_unknown_cost: usize,
+    pub calls_of_estimated_cost: usize,
     pub cycles: usize,
     pub per_phase: BTreeMap<String, PhaseSum>,
     /// By source and then by status: the findings that this start raised or settled.
@@ -80,14 +84,18 @@ pub fn line(run: &Run, project: &str, stop: &Stop, ended_at: Timestamp) -> Value
             .map(|delivery| delivery.action.to_string()),
         cost_usd: spend.known_usd,
         calls_of_unknown_cost: spend.unknown_calls,
+        calls_of_estimated_cost: spend.estimated_calls,
         cycles: run.review.feedback.cycles.len(),
         calls: own.iter().filter_map(row).collect(),
         ..Line::default()
     };
     for call in &line.calls {
         let sum = line.per_phase.entry(call.step.clone()).or_default();
-        (sum.cost, sum.turns, sum.calls) =
-            (sum.cost + call.cost_usd.unwrap_or(0.0), sum.turns.saturating_add(call.turns), sum.calls + 1);
+        sum.cost += call.cost_usd.unwrap_or(0.0);
+        sum.turns = sum.turns.saturating_add(call.turns);
+        sum.calls += 1;
+        sum.calls_of_unknown_cost += usize::from(call.cost_usd.is_none());
+        sum.calls_of_estimated_cost += usize::from(call.cost_is_estimate);
     }
     for (_, item) in
         run.review.feedback.items.iter().enumerate().filter(|(n, item)| before.get(*n) != Some(&item.status))
@@ -113,6 +121,7 @@ fn row(call: &Call) -> Option<CallRow> {
         model: start.model,
         ending: json!(end.ending).as_str()?.into(),
         cost_usd: end.usage.cost_usd,
+        cost_is_estimate: end.usage.is_estimate,
         input_tokens: end.usage.input_tokens,
         output_tokens: end.usage.output_tokens,
         turns: end.usage.turns,
@@ -136,5 +145,7 @@ pub fn notice(run: &Run, stop: &Stop) -> Value {
         "commit": run.head,
         "worktree": run.worktree,
         "total_cost_usd": run.spend().known_usd,
+        "calls_of_unknown_cost": run.spend().unknown_calls,
+        "calls_of_estimated_cost": run.spend().estimated_calls,
     })
 }

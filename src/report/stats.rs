@@ -15,6 +15,7 @@ pub struct Sum {
     cost_usd: f64,
     calls: usize,
     calls_of_unknown_cost: usize,
+    calls_of_estimated_cost: usize,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -37,10 +38,16 @@ impl Sum {
         self.cost_usd += call.cost_usd.unwrap_or(0.0);
         self.calls += 1;
         self.calls_of_unknown_cost += usize::from(call.cost_usd.is_none());
+        self.calls_of_estimated_cost += usize::from(call.cost_is_estimate);
     }
 
     fn spend(&self) -> Spend {
-        Spend { known_usd: self.cost_usd, unknown_calls: self.calls_of_unknown_cost, calls: self.calls }
+        Spend {
+            known_usd: self.cost_usd,
+            unknown_calls: self.calls_of_unknown_cost,
+            estimated_calls: self.calls_of_estimated_cost,
+            calls: self.calls,
+        }
     }
 }
 
@@ -112,7 +119,7 @@ fn bar(value: f64, most: f64) -> String {
     "█".repeat((value / most * BAR).ceil().clamp(0.0, BAR) as usize)
 }
 
-pub const CSV_HEADER: &str = "started_at,project,run,step,role,task,agent,model,ending,cost_usd,input_tokens,output_tokens,turns,seconds\n";
+pub const CSV_HEADER: &str = "started_at,project,run,step,role,task,agent,model,ending,cost_usd,input_tokens,output_tokens,turns,seconds,cost_is_estimate\n";
 
 /// One row for each call of the line. An unknown cost is an empty cell.
 pub fn csv(line: &Line) -> String {
@@ -132,8 +139,8 @@ pub fn csv(line: &Line) -> String {
         let cost = call.cost_usd.map(|cost| cost.to_string()).unwrap_or_default();
         let names = names.map(|name| cell(name)).join(",");
         format!(
-            "{names},{cost},{},{},{},{:.1}\n",
-            call.input_tokens, call.output_tokens, call.turns, call.seconds
+            "{names},{cost},{},{},{},{:.1},{}\n",
+            call.input_tokens, call.output_tokens, call.turns, call.seconds, call.cost_is_estimate
         )
     };
     line.calls.iter().map(row).collect()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{clock, goal, table};
 use crate::model::follow::PrEnd;
 use crate::model::goal::Verdict;
-use crate::model::{Action, Outcome, Run, Source, TaskState, TaskStatus, text};
+use crate::model::{Action, Outcome, Run, Source, TaskState, text};
 use crate::process::Identity;
 
 const LISTED: usize = 40;
@@ -14,7 +14,7 @@ const LISTED: usize = 40;
 pub fn json(run: &Run, driver: Option<Identity>) -> Value {
     let task = |state: &TaskState| {
         let (status, attempts) = (run.task_status(state), run.attempts_at(state).count());
-        json!({"id": state.task.id, "title": state.task.title, "status": status, "attempts": attempts, "question": run.blocked_by(state)})
+        json!({"id": state.task.id, "title": state.task.title, "status": status, "left_out": state.left_out(), "attempts": attempts, "question": run.blocked_by(state)})
     };
     let in_flight = driver.filter(|_| !run.is_between_steps()).map(|driver| {
         let calls = run.calls_in_flight().map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}));
@@ -32,6 +32,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "in_flight": in_flight,
         "total_cost_usd": run.spend().known_usd,
         "calls_of_unknown_cost": run.spend().unknown_calls,
+        "calls_of_estimated_cost": run.spend().estimated_calls,
         "worktree": run.worktree,
         "branch": run.branch,
         "action": delivery.map(|delivery| delivery.action),
@@ -62,10 +63,7 @@ pub fn text(run: &Run, driver: Option<Identity>) -> String {
     let rows = run.tasks.iter().skip(first).take(LISTED).map(|state| {
         let attempts = run.attempts_at(state).count();
         let attempts = if attempts > 1 { format!("({attempts} attempts)") } else { String::new() };
-        let status = match run.task_status(state) {
-            TaskStatus::Open if state.task.optional => "optional".into(),
-            status => status.to_string(),
-        };
+        let status = state.left_out().map_or_else(|| run.task_status(state).to_string(), String::from);
         // A run that has stopped says why in its summary.
         let why = run
             .blocked_by(state)

@@ -34,6 +34,7 @@ pub fn step(run: &Run, step: Step, since: &Mark, problem: Option<&Problem>) -> V
         "calls": spend.calls,
         "cost_usd": spend.known_usd,
         "calls_of_unknown_cost": spend.unknown_calls,
+        "calls_of_estimated_cost": spend.estimated_calls,
         "seconds": now.duration_since(since.at).as_secs(),
         "at": now,
         "version": VERSION,

@@ -48,7 +48,7 @@ impl Share {
     /// What a dead driver had reserved is free again. Its next start charges for the calls that were lost.
     pub fn standing(&self) -> Purse {
         let is_alive = self.driver.is_some_and(|driver| driver.is_alive());
-        if is_alive { self.purse } else { Purse { charged: self.purse.charged, ..Purse::default() } }
+        if is_alive { self.purse } else { Purse { reserved: 0.0, with_masters: 0.0, ..self.purse } }
     }
 }
 

@@ -135,6 +135,7 @@ fn state(run: &Run) -> serde_json::Value {
         "updated_at": run.updated_at.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         "total_cost_usd": run.spend().known_usd,
         "calls_of_unknown_cost": run.spend().unknown_calls,
+        "calls_of_estimated_cost": run.spend().estimated_calls,
         "base_branch": run.base.branch,
         "base_sha": run.base.commit,
         "head_sha": run.head,

@@ -60,11 +60,11 @@ fn plain_commands_answer_in_prose_or_in_the_answer_file() {
 }
 
 #[test]
-fn codex_is_priced_from_its_tokens_where_prices_are_set() {
+fn codex_is_priced_from_its_tokens_at_a_high_price_or_the_users() {
     let w = World::new();
     let turn = r#"feature; emit '{"type":"turn.completed","usage":{"input_tokens":1000000,"output_tokens":100000}}'; exit"#;
     w.script("worker", &[turn]);
-    w.full_with("--name unpriced --until 04-implement").exits(0).says("unknown").never_says("$0.00");
+    w.full_with("--name unpriced --until 04-implement").exits(0).says("$22.50 (estimated)");
     w.set("CODEX_PRICE_IN", 2).set("CODEX_PRICE_OUT", 10).full_with("--until 04-implement").exits(0);
     assert_eq!(w.status()["total_cost_usd"], 3.0);
 }

@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::harness::mocks::{Server, github, model};
 use crate::harness::*;
 use crate::managed::DRIVE;
+use crate::presets::is_denied_the_main_checkout;
 
 /// Every role tries to edit. Only a worker's edit may last.
 const EDIT: &str = r#"echo made > "$AUTOPILOT_ROLE$AUTOPILOT_TASK.txt""#;
@@ -12,7 +13,7 @@ const EDIT: &str = r#"echo made > "$AUTOPILOT_ROLE$AUTOPILOT_TASK.txt""#;
 fn with(agent: &str) -> (World, Server) {
     let w = World::new();
     w.write("../tool", EDIT);
-    w.set("TASK_ATTEMPTS", 1).set("CODEX_PRICE_IN", 2).set("CODEX_PRICE_OUT", 10);
+    w.set("TASK_ATTEMPTS", 1);
     let model = model::serve(&w, agent);
     (w, model)
 }
@@ -126,6 +127,20 @@ fn claude_is_the_master() {
 #[ignore = "needs codex"]
 fn codex_is_the_master() {
     is_the_master("codex");
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn claude_is_denied_the_main_checkout() {
+    let serve = |w: &World| {
+        w.write("../home/.claude/settings.json", r#"{"permissions": {"allow": ["Edit", "Write"]}}"#);
+        model::serve(w, "claude")
+    };
+    is_denied_the_main_checkout(
+        serve,
+        ["Write", "file_path", "content"],
+        "denied by your permission settings",
+    );
 }
 
 #[test]

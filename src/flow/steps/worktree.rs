@@ -35,12 +35,7 @@ impl Driver {
         }
         self.prepare().await?;
         self.pin_commands()?;
-        if self.run().commands.verify.is_none() && run.idea().is_none() {
-            tracing::warn!(
-                "no verify command was found, so the result is unverified unless the work adds tests; \
-                 set AUTOPILOT_VERIFY_CMD to name one"
-            );
-        }
+        super::super::preflight::can_be_verified(&self.run())?;
         self.pin_criteria()?;
         progress::criteria(&self.run());
         self.take_baselines().await?;

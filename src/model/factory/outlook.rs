@@ -47,8 +47,8 @@ pub struct Limits {
 pub enum Hold {
     #[strum(to_string = "{0}")]
     Outage(String),
-    #[strum(to_string = "${usd:.2} of the cap of ${cap:.2} is spent")]
-    Spent { usd: f64, cap: f64 },
+    #[strum(to_string = "{used} of the cap of ${cap:.2} is spent")]
+    Spent { used: String, cap: f64 },
     #[strum(to_string = "it is paused, until `autopilot factory resume`")]
     Paused,
     #[strum(to_string = "the agent is at its usage limit until {0}")]

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::follow::Next;
-use crate::model::{Action, Kind, Phase, Problem, Run, text};
+use crate::model::{Action, Kind, Phase, Problem, Run, Spend, text};
 
 /// A worker that dies so often in a row would do so again.
 const DEATHS: u32 = 5;
@@ -22,7 +22,10 @@ pub struct Work {
     /// What its last worker was to deliver by.
     pub action: Option<Action>,
     pub pr: Option<String>,
+    /// What is known of its cost, and the calls that make that unsure.
     pub cost_usd: f64,
+    pub calls_of_unknown_cost: usize,
+    pub calls_of_estimated_cost: usize,
     /// Why it failed or waits.
     pub note: Option<String>,
     /// A person wants it run, though it would be skipped.
@@ -122,6 +125,22 @@ impl Upshot {
 }
 
 impl Work {
+    /// The factory keeps no count of all calls.
+    pub fn spend(&self) -> Spend {
+        Spend {
+            known_usd: self.cost_usd,
+            unknown_calls: self.calls_of_unknown_cost,
+            estimated_calls: self.calls_of_estimated_cost,
+            calls: 0,
+        }
+    }
+
+    pub fn set_spend(&mut self, spend: Spend) {
+        self.cost_usd = spend.known_usd;
+        self.calls_of_unknown_cost = spend.unknown_calls;
+        self.calls_of_estimated_cost = spend.estimated_calls;
+    }
+
     pub fn is_running(&self) -> bool {
         matches!(self.progress, Progress::Running { .. })
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::terminal::{self, Size, Tone};
+use crate::model::Spend;
 use crate::model::factory::{Board, Errand, Hold, Job, READY, Row, State, round};
 use crate::model::text;
 use crate::store::factory::Header;
@@ -31,11 +32,15 @@ impl Status {
                 "ticket": item.ticket, "state": state, "blocked_by": tickets(|_| true),
                 "waits_for": tickets(|job| !job.releases()), "title": item.title, "reason": why,
                 "run": work.run, "pr": work.pr, "cost_usd": work.cost_usd,
+                "calls_of_unknown_cost": work.calls_of_unknown_cost,
+                "calls_of_estimated_cost": work.calls_of_estimated_cost,
             })
         };
+        let spend = spend(&self.board);
         json!({
             "project": header.source, "title": header.title, "pid": self.supervisor, "paused": header.is_paused,
-            "hold": header.hold.as_ref().filter(|_| self.supervisor.is_some()), "total_cost_usd": cost(&self.board),
+            "hold": header.hold.as_ref().filter(|_| self.supervisor.is_some()), "total_cost_usd": spend.known_usd,
+            "calls_of_unknown_cost": spend.unknown_calls, "calls_of_estimated_cost": spend.estimated_calls,
             "jobs": outlook.rows().iter().map(job).collect::<Vec<_>>(),
             "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
             "cycles": outlook.cycles(),
@@ -121,8 +126,13 @@ fn is_bygone(row: &Row) -> bool {
     row.job.item.stage.is_closed() && row.job.work.run.is_none()
 }
 
-fn cost(board: &Board) -> f64 {
-    (board.0.values().fold(0.0, |sum, job| sum + job.work.cost_usd) * 1e6).round() / 1e6
+fn spend(board: &Board) -> Spend {
+    board.0.values().map(|job| job.work.spend()).fold(Spend::default(), Spend::plus)
+}
+
+/// Nothing, until there has been a call that may have cost something.
+fn shown(spend: Spend, words: fn(&Spend) -> String) -> Option<String> {
+    (spend.known_usd > 0.0 || spend.unknown_calls > 0).then(|| words(&spend))
 }
 
 fn list(header: &Header, board: &Board, width: Option<usize>) -> String {
@@ -138,12 +148,12 @@ fn list(header: &Header, board: &Board, width: Option<usize>) -> String {
         (count > 0).then(|| format!("{count} {state}"))
     };
     let closed = (all > rows.len()).then(|| format!("{} closed already", all - rows.len()));
-    let spent = Some(cost(board)).filter(|usd| *usd > 0.0).map(|usd| format!("${usd:.2}"));
+    let spent = shown(spend(board), Spend::to_string);
     let tallies: Vec<String> = State::VARIANTS.iter().filter_map(tally).chain(closed).chain(spent).collect();
     let cells = |row: &Row| {
         let work = &row.job.work;
         let pr = work.pr.as_ref().and_then(|url| url.rsplit('/').next()).map(|number| format!("#{number}"));
-        let usd = (work.cost_usd > 0.0).then(|| format!("${:.2}", work.cost_usd));
+        let usd = shown(work.spend(), Spend::short);
         let (title, why) = (row.job.item.title.clone(), row.why.clone().unwrap_or_default());
         [
             row.state.to_string(),

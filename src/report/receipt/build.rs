@@ -58,6 +58,7 @@ impl Receipt {
             calls: spend.calls,
             cost_usd: spend.known_usd,
             calls_of_unknown_cost: spend.unknown_calls,
+            calls_of_estimated_cost: spend.estimated_calls,
             ..Self::default()
         }
     }

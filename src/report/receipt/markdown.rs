@@ -152,8 +152,12 @@ impl Receipt {
             )
         });
         page.list("## Findings", findings, finding);
-        let spend =
-            Spend { known_usd: self.cost_usd, unknown_calls: self.calls_of_unknown_cost, calls: self.calls };
+        let spend = Spend {
+            known_usd: self.cost_usd,
+            unknown_calls: self.calls_of_unknown_cost,
+            estimated_calls: self.calls_of_estimated_cost,
+            calls: self.calls,
+        };
         let (calls, attempts) = (text::count(self.calls, "call"), text::count(self.attempts, "attempt"));
         page.paragraph(&format!(
             "## Cost\n\n{spend}, in {calls}. {attempts}, of which {} did not pass.",

@@ -62,6 +62,8 @@ pub struct Receipt {
     pub calls: usize,
     pub cost_usd: f64,
     pub calls_of_unknown_cost: usize,
+    #[serde(default)]
+    pub calls_of_estimated_cost: usize,
 }
 
 /// All that is needed to hold the final gate again.

@@ -54,6 +54,7 @@ impl Receipt {
             calls: self.calls,
             cost_usd: self.cost_usd,
             calls_of_unknown_cost: self.calls_of_unknown_cost,
+            calls_of_estimated_cost: self.calls_of_estimated_cost,
             ..Self::default()
         }
     }

@@ -1,7 +1,7 @@
 //! A model behind Gemini's API and OpenAI's Chat Completions API, for `gemini`, `opencode`, `copilot` and `aider`.
 //!
 //! In every call it tries to make `<role>.txt`, whether or not it was offered the means. A reviewer also looks
-//! at the work with git. Then it gives `ANSWER`.
+//! at the work with git. Then it gives `ANSWER`. Where `$WORLD/tool-calls` exists, a worker makes those calls instead.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
 use super::Server;
-use super::model::items;
+use super::model::{items, tool_calls};
 use crate::harness::World;
 
 /// Fits a worker and a reviewer, after words that must not be taken for the program's own error.
@@ -71,7 +71,11 @@ fn reply(request: &Request, root: &Path) -> ResponseTemplate {
         return ResponseTemplate::new(401).set_body_json(error);
     }
     let is_worker = String::from_utf8_lossy(&request.body).contains("# Carry out ");
-    api(&request.body_json().unwrap(), if is_worker { "worker" } else { "reviewer" })
+    api(
+        &request.body_json().unwrap(),
+        if is_worker { "worker" } else { "reviewer" },
+        &tool_calls(request, root),
+    )
 }
 
 /// The command for this turn, until there are no more.
@@ -80,10 +84,12 @@ fn command(role: &str, turn: usize) -> Option<String> {
     [format!("echo made > {role}.txt")].into_iter().chain(look).nth(turn)
 }
 
-fn gemini(body: &Value, role: &str) -> ResponseTemplate {
+fn gemini(body: &Value, role: &str, calls: &[(String, Value)]) -> ResponseTemplate {
     let parts = items(&body["contents"]).flat_map(|content| items(&content["parts"]));
-    let part = match command(role, parts.filter(|part| part["functionResponse"].is_object()).count()) {
-        Some(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
+    let turn = parts.filter(|part| part["functionResponse"].is_object()).count();
+    let shell = command(role, turn).map(|command| ("run_shell_command".into(), json!({"command": command})));
+    let part = match if calls.is_empty() { shell } else { calls.get(turn).cloned() } {
+        Some((name, input)) => json!({"functionCall": {"name": name, "args": input}}),
         None => json!({"text": ANSWER}),
     };
     stream([json!({
@@ -93,7 +99,7 @@ fn gemini(body: &Value, role: &str) -> ResponseTemplate {
     .to_string()])
 }
 
-fn openai(body: &Value, role: &str) -> ResponseTemplate {
+fn openai(body: &Value, role: &str, calls: &[(String, Value)]) -> ResponseTemplate {
     let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100});
     let completion = |object: &str, choice: Value| json!({"id": "c1", "object": object, "created": 1, "model": body["model"], "choices": [choice], "usage": usage});
     // aider has no tools, and takes edits from the text.
@@ -105,10 +111,11 @@ fn openai(body: &Value, role: &str) -> ResponseTemplate {
         return ResponseTemplate::new(200).set_body_json(completion("chat.completion", choice));
     }
     let turn = items(&body["messages"]).filter(|message| message["role"] == "tool").count();
-    let (delta, reason) = match command(role, turn) {
-        Some(command) => {
-            let arguments = json!({"command": command, "description": "Run it"}).to_string();
-            let function = json!({"name": "bash", "arguments": arguments});
+    let shell = command(role, turn)
+        .map(|command| ("bash".into(), json!({"command": command, "description": "Run it"})));
+    let (delta, reason) = match if calls.is_empty() { shell } else { calls.get(turn).cloned() } {
+        Some((name, input)) => {
+            let function = json!({"name": name, "arguments": input.to_string()});
             let call =
                 json!({"index": 0, "id": format!("call_{turn}"), "type": "function", "function": function});
             (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")

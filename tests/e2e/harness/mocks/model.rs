@@ -2,6 +2,7 @@
 //!
 //! In every call it runs `$WORLD/tool`, and then gives the plainest answer that the call's schema allows.
 //! A fixer is the exception: it says that it has fixed the cross reviewer's first finding.
+//! Where `$WORLD/tool-calls` exists, Claude Code's worker makes those calls in place of running `tool`.
 
 use std::fs;
 use std::path::Path;
@@ -56,7 +57,21 @@ fn reply(request: &Request, root: &Path) -> ResponseTemplate {
                 .insert_header("anthropic-ratelimit-unified-representative-claim", "five_hour")
                 .insert_header("anthropic-ratelimit-unified-reset", resets)
         }
-        _ => api(&request.body_json().unwrap(), &format!("bash {}", root.join("tool").display())),
+        _ => api(
+            &request.body_json().unwrap(),
+            &format!("bash {}", root.join("tool").display()),
+            &tool_calls(request, root),
+        ),
+    }
+}
+
+/// The names and inputs in `$WORLD/tool-calls`, if this is a worker's request.
+pub(super) fn tool_calls(request: &Request, root: &Path) -> Vec<(String, Value)> {
+    match fs::read(root.join("tool-calls")) {
+        Ok(list) if String::from_utf8_lossy(&request.body).contains("# Carry out ") => {
+            serde_json::from_slice(&list).unwrap()
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -65,7 +80,7 @@ fn error(status: u16, mut error: Value) -> ResponseTemplate {
     ResponseTemplate::new(status).set_body_json(json!({"type": "error", "error": error}))
 }
 
-fn anthropic(body: &Value, command: &str) -> ResponseTemplate {
+fn anthropic(body: &Value, command: &str, calls: &[(String, Value)]) -> ResponseTemplate {
     let blocks: Vec<&Value> =
         items(&body["messages"]).flat_map(|message| items(&message["content"])).collect();
     let is_result = |block: &&Value| block["type"] == "tool_result";
@@ -77,6 +92,7 @@ fn anthropic(body: &Value, command: &str) -> ResponseTemplate {
         (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
     };
     let (block, delta, stop_reason) = match answer {
+        _ if turn < calls.len() => uses(&calls[turn].0, calls[turn].1.clone()),
         _ if !has_acted => uses("Bash", json!({"command": command})),
         Some(tool) => uses("StructuredOutput", plainest(&tool["input_schema"])),
         None => (
@@ -100,7 +116,7 @@ fn anthropic(body: &Value, command: &str) -> ResponseTemplate {
     ])
 }
 
-fn openai(body: &Value, command: &str) -> ResponseTemplate {
+fn openai(body: &Value, command: &str, _calls: &[(String, Value)]) -> ResponseTemplate {
     let schema = &body["text"]["format"]["schema"];
     if !is_strict(schema) {
         return error(400, json!({"code": "invalid_json_schema"}));
