@@ -41,7 +41,7 @@ pub async fn load(root: &Path) -> Result<Settings> {
     for file in files(root) {
         merge(&mut given, evaluate(&file, root).await?);
     }
-    merge(&mut given, environment());
+    merge(&mut given, environment()?);
     for (name, value) in &mut given {
         if UNPREFIXED.contains(&name.as_str()) {
             process::export(name, value.trim());
@@ -57,12 +57,20 @@ pub async fn load(root: &Path) -> Result<Settings> {
 /// For a command that may stand in a stranger's branch, where no file is to be evaluated.
 pub fn from_environment() -> Result<Settings> {
     let mut given = Values::new();
-    merge(&mut given, environment());
+    merge(&mut given, environment()?);
     Ok(Settings::parse(given)?)
 }
 
-fn environment() -> Vec<(String, String)> {
-    std::env::vars_os().filter_map(|(k, v)| k.into_string().ok().zip(v.into_string().ok())).collect()
+fn environment() -> Result<Vec<(String, String)>, Problem> {
+    let variables: Vec<(String, String)> =
+        std::env::vars_os().filter_map(|(k, v)| k.into_string().ok().zip(v.into_string().ok())).collect();
+    for (name, _) in &variables {
+        names::refuse_slip(name, false).map_err(|problem| Problem {
+            message: format!("in the environment, {}", problem.message),
+            ..problem
+        })?;
+    }
+    Ok(variables)
 }
 
 /// The settings files, the weakest first.
@@ -129,6 +137,15 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     let words: Vec<&str> = dump.split('\0').collect();
     let variables: Vec<_> =
         words.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].to_owned())).collect();
+    // The dump has no variable with a slip in its prefix, unless that is exported, so the text is read too.
+    let assigned = text::pattern!(r#"(?m)^\s*(?:export\s+|:\s+"?\$\{{)?(\w+):?="#).captures_iter(&source);
+    let assigned = assigned.filter_map(|found| Some(found.get(1)?.as_str()));
+    let dumped =
+        variables.iter().map(|(name, _)| name.as_str()).filter(|name| std::env::var_os(name).is_none());
+    for name in assigned.chain(dumped) {
+        names::refuse_slip(name, true)
+            .map_err(|problem| Problem { message: format!("{shown}: {}", problem.message), ..problem })?;
+    }
     for (name, value) in &variables {
         if names::is_for_children(name) && process::var(name).as_deref().unwrap_or_default() != value {
             process::export(name, value);

@@ -3,7 +3,7 @@
 use strum::VariantArray;
 
 use super::{DECLARED, PREFIX, Settings};
-use crate::model::{Role, text};
+use crate::model::{Problem, Role, text};
 
 /// Settings that keep the names by which other tools know them.
 pub const UNPREFIXED: [&str; 3] = ["LINEAR_API_KEY", "LINEAR_API_URL", "GH_REPO"];
@@ -63,6 +63,33 @@ pub fn objection(name: &str) -> Option<String> {
     })
 }
 
+/// Refuses a variable that is one slip away from a setting, in its prefix, its name or its letter case. The
+/// run would else do what its user had ruled out.
+///
+/// The names without a prefix count only in a settings file, as other programs have variables like them.
+pub(super) fn refuse_slip(variable: &str, is_in_file: bool) -> Result<(), Problem> {
+    let upper = variable.to_uppercase();
+    let is_own = variable.strip_prefix(PREFIX).is_some_and(|name| OWN.contains(&name));
+    // One slip leaves one half of the prefix whole.
+    let may_be_prefixed = upper.starts_with("AUT") || upper.contains("PILOT");
+    if is_own || !(may_be_prefixed || is_in_file) {
+        return Ok(());
+    }
+    let mut settings: Vec<String> = known().iter().map(|name| format!("{PREFIX}{name}")).collect();
+    if is_in_file {
+        settings.extend(UNPREFIXED.map(String::from));
+    }
+    if settings.iter().any(|setting| setting == variable) {
+        return Ok(());
+    }
+    let distance = |setting: &&String| strsim::damerau_levenshtein(&upper, setting);
+    match settings.iter().min_by_key(distance).filter(|nearest| distance(nearest) <= 1) {
+        Some(meant) => Err(Problem::usage(format!("{variable} is not a setting; did you mean {meant}?"))
+            .hint("correct the name, or remove the variable")),
+        None => Ok(()),
+    }
+}
+
 impl Settings {
     /// One sentence for each name that was given and has no effect.
     pub fn warnings(&self) -> Vec<String> {
@@ -83,12 +110,35 @@ mod tests {
     use super::*;
 
     #[test]
+    fn one_slip_is_refused_and_any_other_name_is_not() {
+        for (variable, is_refused) in [
+            ("AUTOPILOT_DEFAULT_ACTON", true),
+            ("AUTOPILOT_MAX_COST_UDS", true),
+            ("AUTOPILOT_MODEL_WORKERS", true),
+            ("AUTOPILOT_default_action", true),
+            ("AUTO_PILOT_MODE", true),
+            ("ATUOPILOT_MODE", true),
+            ("AUTOPILOT_MODE", false),
+            ("AUTOPILOT_MODELS", false),
+            ("AUTOPILOT_ROLE", false),
+            ("AUTOPILOT_MAX_COST", false),
+            ("AUTOPILOT_OUR_OWN", false),
+            ("AUTHOR", false),
+            ("GH_REPOS", false),
+        ] {
+            assert_eq!(refuse_slip(variable, false).is_err(), is_refused, "{variable}");
+        }
+        assert!(refuse_slip("LINEAR_API_KYE", true).is_err());
+        assert!(refuse_slip("LINEAR_API_KEY", true).is_ok());
+    }
+
+    #[test]
     fn unknown_names_get_a_suggestion() {
         let given =
-            ["VERFY_CMD", "MODEL_TASK_REVIEW", "ROLE", "GH_REPO"].map(|name| (name.into(), "x".into()));
+            ["VERFY_CMDS", "MODEL_TASK_REVIEW", "ROLE", "GH_REPO"].map(|name| (name.into(), "x".into()));
         assert_eq!(
             Settings::parse(given.into()).unwrap().warnings(),
-            ["AUTOPILOT_VERFY_CMD is not a setting; did you mean AUTOPILOT_VERIFY_CMD?"]
+            ["AUTOPILOT_VERFY_CMDS is not a setting; did you mean AUTOPILOT_VERIFY_CMD?"]
         );
     }
 }

@@ -84,9 +84,12 @@ impl Driver {
         if let Some(folder) = loop_folder(&run) {
             let today = jiff::ZonedDateTime::now().date();
             let mut log = fs::read(run.worktree.join(folder).join(PROGRESS)).unwrap_or_default();
-            log.extend(progress_entry(&run, keys, note, today, log.is_empty()).bytes());
+            log.extend(
+                progress_entry(&run, keys, secrets::Published::new(note).as_str(), today, log.is_empty())
+                    .bytes(),
+            );
             fs::write(run.worktree.join(folder).join(PROGRESS), log)?;
-            if run.open_tasks().all(|state| keys.contains(&state.key)) {
+            if run.unfinished_tasks().all(|state| keys.contains(&state.key)) {
                 let name = format!("{folder}/archive/{today}-{}-complete", run.branch.replace('/', "-"));
                 written.extend(archive(&run.worktree, &written, &name)?);
             }
@@ -147,8 +150,11 @@ impl Driver {
                 .hint("put all the edits into one of them, and copy it over the other")
                 .into());
         }
-        let plan = read_plan(&text, path)?;
-        Ok(run.read_plan().continues_as(&plan).then_some(Event::PlanSet { text, plan, file_sum: None }))
+        let plan = source::mark_changed_tasks(read_plan(&text, path)?, &run.tasks);
+        // A finished task that is reworded under its tick would else be delivered as done.
+        let is_taken_up =
+            run.read_plan().continues_as(&plan) || plan.tasks.iter().any(|task| task.is_changed);
+        Ok(is_taken_up.then_some(Event::PlanSet { text, plan, file_sum: None }))
     }
 }
 

@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::{Drafting, Request};
 use crate::config::Visual;
 use crate::model::follow::Reaction;
-use crate::model::{Action, Depth, Event, Phase, Problem, Run, Step, text};
+use crate::model::{Action, Depth, Event, LeftOut, Phase, Problem, Run, Step, text};
 use crate::process;
-use crate::source::read_plan;
+use crate::report::terminal;
+use crate::source::{mark_changed_tasks, read_plan};
 use crate::store::{self, views};
 
 impl Request {
@@ -39,7 +40,7 @@ impl Request {
             }
             Some(file) => events.push(Event::PlanSet {
                 text: file.text.clone(),
-                plan: file.plan.clone(),
+                plan: mark_changed_tasks(file.plan.clone(), &run.tasks),
                 file_sum: Some(file.sum()),
             }),
             None => events.extend(edited),
@@ -166,7 +167,8 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
             && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
     };
     let Some(text) = text.filter(is_edit) else { return Ok(None) };
-    Ok(Some(Event::PlanSet { plan: read_plan(&text, &path.to_string_lossy())?, text, file_sum: None }))
+    let plan = mark_changed_tasks(read_plan(&text, &path.to_string_lossy())?, &run.tasks);
+    Ok(Some(Event::PlanSet { plan, text, file_sum: None }))
 }
 
 /// Says where an edit of the plan will not have the effect that its author may expect.
@@ -174,20 +176,21 @@ pub(super) fn mind_edits(run: &Run, wishes: &[Event]) -> Result<()> {
     let taken = wishes
         .iter()
         .find_map(|event| if let Event::PlanSet { plan, .. } = event { Some(plan) } else { None });
-    let is_redone =
-        wishes.iter().any(|event| matches!(event, Event::Rewound { phase } if *phase <= Phase::PlanApproved));
-    for (key, task) in
-        taken.iter().filter(|_| !is_redone).flat_map(|plan| plan.keys().into_iter().zip(&plan.tasks))
-    {
-        if run
-            .tasks
-            .iter()
-            .any(|old| old.accepted && old.key == key && !task.done && old.task.words() != task.words())
-        {
-            tracing::warn!(
-                "task {} was edited, but is finished; to have it done again, change its title",
-                task.id
-            );
+    if let Some(plan) = taken {
+        for (key, task) in plan.keys().into_iter().zip(&plan.tasks) {
+            let was_finished =
+                || run.tasks.iter().any(|old| old.accepted && old.key == key && old.task.left_out.is_none());
+            if task.is_changed {
+                terminal::note(&format!(
+                    "task {} was finished and its text has changed, so it is done again",
+                    task.id
+                ));
+            } else if task.left_out == Some(LeftOut::Cancelled) && !task.done && was_finished() {
+                tracing::warn!(
+                    "task {} is cancelled, but its work is on the branch already; add a task that takes it out",
+                    task.id
+                );
+            }
         }
     }
     if let Some(Event::PlanSet { text, .. }) =

@@ -1,9 +1,12 @@
 //! Why the tasks that are left cannot go on, and what a person can do about it.
 
+use std::path::PathBuf;
+
 use super::progress;
 use crate::agent::Agent;
 use crate::model::{
-    BLOCKED_LIMIT, Ending, Kind, Problem, Rejection, Run, Source, Subject, TaskStatus, Verdict, text,
+    BLOCKED_LIMIT, Ending, Kind, Problem, Rejection, Run, Source, Subject, TaskState, TaskStatus, Verdict,
+    text,
 };
 use crate::store::views;
 
@@ -25,14 +28,30 @@ pub fn problem(run: &Run) -> Problem {
         .hint(format!("{}; the same command then grants more attempts", remedies.join("; ")))
 }
 
+/// The stop of a run that has nothing to deliver, because the plan blocks all that is left to do.
+pub fn by_the_plan(run: &Run) -> Option<Problem> {
+    let line = |state: &TaskState| Some(format!("task {}: {}", state.task.id, state.why_left_out()?));
+    let lines: Vec<String> = run.unfinished_tasks().filter_map(line).collect();
+    if lines.is_empty() || run.head != run.base.commit {
+        return None;
+    }
+    let problem =
+        Problem::new(Kind::Blocked, format!("no task can be done now\n{}", text::list(&lines, 20, "\n")));
+    Some(problem.hint(format!("take the mark off in {}, and run the same command", plan_path(run).display())))
+}
+
+fn plan_path(run: &Run) -> PathBuf {
+    match &run.source {
+        Some(Source::Plan { path, .. }) => path.clone(),
+        _ => views::folder(&run.worktree).join("plan.md"),
+    }
+}
+
 /// The cause and the remedy.
 fn explain(run: &Run, subject: &Subject) -> (String, String) {
     let (tries, what) = (run.tries(subject), progress::subject(run, subject));
     let (last, after) = (tries.last(), text::count(tries.len(), "attempt"));
-    let plan = match &run.source {
-        Some(Source::Plan { path, .. }) => path.clone(),
-        _ => views::folder(&run.worktree).join("plan.md"),
-    };
+    let plan = plan_path(run);
     let plan = plan.display();
     match last.and_then(|last| last.verdict.as_ref()) {
         Some(Verdict::Blocked { question }) => (

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::PlanFile;
 use crate::model::factory::{Item, Listing, Stage};
-use crate::model::{Problem, text};
+use crate::model::{LeftOut, Plan, Problem, Task, text};
 
 const BRIEF: &str = "readme.md";
 
@@ -68,12 +68,25 @@ fn listing(plans: &[(String, PlanFile)]) -> Listing {
             title: text::line(file.plan.title.as_deref().unwrap_or(id), 200),
             input: file.path.to_string_lossy().into(),
             order: at as f64,
-            stage: if file.plan.tasks.iter().all(|task| task.done) { Stage::Done } else { Stage::Open },
+            stage: stage(&file.plan),
             blockers,
             ..Item::default()
         });
     }
     listing
+}
+
+/// A plan with a blocked task stays open, so that what depends on it waits.
+fn stage(plan: &Plan) -> Stage {
+    let is_cancelled = |task: &Task| !task.done && task.left_out == Some(LeftOut::Cancelled);
+    let is_settled = |task: &Task| task.done || task.left_out.as_ref().is_some_and(|why| !why.is_owed());
+    if plan.tasks.iter().all(is_cancelled) {
+        Stage::Cancelled
+    } else if plan.tasks.iter().all(is_settled) {
+        Stage::Done
+    } else {
+        Stage::Open
+    }
 }
 
 /// Each name, and whether it can only be meant as a plan's.
@@ -159,6 +172,17 @@ mod tests {
             r#"{"dependsOn": ["10-api", "db"], "userStories": [{"id": "1", "title": "Do it"}]}"#,
         ] {
             assert_eq!(blockers_of(head), ["10-api.md", "2026-01-02-db.md"], "{head}");
+        }
+    }
+
+    #[test]
+    fn a_plan_stands_as_its_tasks_do() {
+        for (text, expected) in [
+            ("---\nstatus: cancelled\n---\n- [ ] A\n- [ ] B", Stage::Cancelled),
+            ("- [x] A\n- [ ] ~~B~~\n- [ ] Publish to npm", Stage::Done),
+            ("- [x] A\n- [ ] B (blocked)", Stage::Open),
+        ] {
+            assert_eq!(stage(&crate::source::read_plan(text, "plan").unwrap()), expected, "{text}");
         }
     }
 

@@ -1,15 +1,19 @@
 //! Where work comes from: tickets and plan files.
 
+mod edits;
 mod folder;
 mod input;
 mod issue;
 pub mod linear;
+mod mark;
 pub mod markdown;
 mod order;
 mod prd;
+mod release;
 mod tick;
 mod wish;
 
+pub use edits::mark_changed_tasks;
 pub use folder::read_folder;
 pub use input::{Input, PlanFile, read_plan};
 pub use tick::{differs_only_in_ticks, tick};

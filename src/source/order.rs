@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use crate::model::schedule::{self, Node};
-use crate::model::{Order, Plan, Problem, Task, text};
+use crate::model::{LeftOut, Order, Plan, Problem, Task, text};
 
 /// A plan as a reader finds it: in file order, and with `order` as it would be if any tasks joined.
 pub struct Unordered {
     pub plan: Plan,
     /// One for each task.
     pub places: Vec<Place>,
+    /// A line that looks like a task, and could not be read as one.
+    pub refusal: Option<Problem>,
 }
 
 #[derive(Clone, Default)]
@@ -32,7 +34,10 @@ pub struct Need {
 impl Unordered {
     /// A problem's message lacks its subject, which is the file's name.
     pub fn ordered(self) -> Result<Plan, Problem> {
-        let Self { mut plan, mut places } = self;
+        let Self { mut plan, mut places, refusal: slip } = self;
+        if let Some(problem) = slip {
+            return Err(problem);
+        }
         for place in &mut places {
             let mut seen = HashSet::new();
             place.needs.retain(|need| seen.insert(need.task));
@@ -57,7 +62,24 @@ impl Unordered {
         if plan.order != Order::Declared && !tasks.iter().any(|task| task.joins_previous) {
             plan.order = Order::Listed;
         }
+        hold_dependants(&mut tasks);
         Ok(Plan { tasks, ..plan })
+    }
+}
+
+/// A task that names a blocked one as its need waits for it. One that merely follows it in the file does
+/// not, since whoever marks a task as blocked and starts the plan wants the rest done.
+fn hold_dependants(tasks: &mut [Task]) {
+    let mut held: HashSet<String> = HashSet::new();
+    for task in tasks.iter_mut().filter(|task| !task.done) {
+        if task.left_out.is_none()
+            && let Some(need) = task.depends_on.iter().find(|need| held.contains(*need))
+        {
+            task.left_out = Some(LeftOut::Waiting { need: need.clone() });
+        }
+        if task.left_out.as_ref().is_some_and(LeftOut::is_owed) {
+            held.insert(task.id.clone());
+        }
     }
 }
 
@@ -104,8 +126,8 @@ mod tests {
             ..Place::default()
         };
         let tasks = (0..needs.len()).map(|at| Task { id: at.to_string(), ..Task::default() }).collect();
-        Unordered { plan: Plan { tasks, ..Plan::default() }, places: needs.iter().map(place).collect() }
-            .ordered()
+        let places = needs.iter().map(place).collect();
+        Unordered { plan: Plan { tasks, ..Plan::default() }, places, refusal: None }.ordered()
     }
 
     #[test]

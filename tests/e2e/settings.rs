@@ -62,7 +62,15 @@ fn a_broken_file_is_refused() {
 #[test]
 fn an_unknown_name_warns_with_a_suggestion() {
     let w = World::new();
-    w.set("MAX_COST_UDS", 5).run("--dry-run work.md").exits(0).says("warning").says("AUTOPILOT_MAX_COST_USD");
+    w.set("MAX_COST", 5).run("--dry-run work.md").exits(0).says("warning").says("AUTOPILOT_MAX_COST_USD");
+}
+
+#[test]
+fn a_name_with_one_slip_is_refused() {
+    let w = World::new();
+    w.refused(w.set("MAX_COST_UDS", 5).full(), 2).says("in the environment").says("AUTOPILOT_MAX_COST_USD");
+    w.unset("MAX_COST_UDS").write(".autopilotrc", "AUTOPLOT_DEFAULT_ACTION=hold\n");
+    w.refused(w.full(), 2).says(".autopilotrc").says("AUTOPILOT_DEFAULT_ACTION");
 }
 
 #[test]

@@ -22,6 +22,9 @@ impl Driver {
         if self.run().open_tasks().next().is_some() {
             return Err(blocked::problem(&self.run()).into());
         }
+        if let Some(problem) = blocked::by_the_plan(&self.run()) {
+            return Err(problem.into());
+        }
         self.full_check().await?;
         self.advance(Phase::ImplementDone)
     }

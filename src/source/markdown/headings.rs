@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::Found;
 use super::label::{self, Kind, Label};
 use super::outline::{Heading, Item, Outline};
 use super::topic::Topic;
 use super::visible::Line;
+use super::{Found, states};
 
 type Labelled<'a> = (&'a Heading, &'a Label);
 
@@ -60,7 +60,7 @@ pub fn whole_file(outline: &Outline) -> Vec<Found> {
     });
     let top = heading.map_or(0, |heading| heading.lines.start);
     let (boxes, ticked) = progress(outline, &(top..lines.end));
-    vec![Found { id: None, title, lines, done: ticked.unwrap_or(marked), optional: false, boxes }]
+    vec![Found { id: None, title, lines, done: ticked.unwrap_or(marked), optional: false, mark: None, boxes }]
 }
 
 /// The wanted headings with this kind of id, at the shallowest level that has any.
@@ -80,7 +80,15 @@ fn sections(outline: &Outline, headings: &[Labelled]) -> Vec<Found> {
         let lines = heading.lines.start..end;
         let (boxes, ticked) = progress(outline, &lines);
         let done = ticked.unwrap_or_else(|| is_marked(outline, heading));
-        Found { id: Some(label.id.clone()), title: label.title.clone(), lines, done, optional: false, boxes }
+        Found {
+            id: Some(label.id.clone()),
+            title: label.title.clone(),
+            lines,
+            done,
+            optional: false,
+            mark: heading.mark.clone(),
+            boxes,
+        }
     };
     headings.iter().enumerate().map(section).collect()
 }
@@ -93,7 +101,8 @@ fn progress(outline: &Outline, lines: &Range<usize>) -> (Vec<usize>, Option<bool
     };
     let ticked = |boxes: &[&Item]| boxes.iter().all(|item| item.checkbox.is_some_and(|it| it.ticked));
     // Manual checks often stay open on finished work, so they can only speak for it.
-    let (manual, others): (Vec<_>, Vec<_>) = outline.boxes_in(lines).partition(is_manual);
+    let (manual, others): (Vec<_>, Vec<_>) =
+        outline.boxes_in(lines).partition(|item| is_manual(item) || states::is_no_work(outline, item));
     let done = if others.is_empty() {
         (!manual.is_empty() && ticked(&manual)).then_some(true)
     } else {

@@ -3,6 +3,7 @@
 use regex::Captures;
 
 use crate::model::text::{CODE_SPAN, pattern};
+use crate::source::mark::{self, Mark};
 
 const DONE_WORD: &str = "(?i:done|completed?)";
 /// The bounds keep an id short enough to be part of a file name.
@@ -74,12 +75,15 @@ pub fn list_marker(text: &str) -> Option<(Option<u32>, &str)> {
 pub struct Checkbox {
     pub ticked: bool,
     pub optional: bool,
+    /// What stands between the brackets.
+    pub sign: char,
 }
 
 impl Checkbox {
     /// Takes the box off the front of a text.
     pub fn split(text: &str) -> (Option<Self>, &str) {
-        let boxed = text.strip_prefix('[').and_then(|rest| rest.strip_prefix([' ', 'x', 'X', '-', '~']));
+        let boxed =
+            text.strip_prefix('[').and_then(|rest| rest.strip_prefix([' ', 'x', 'X', '-', '~', '/', '!']));
         // `[x](url)` is a link.
         let Some(rest) = boxed.and_then(|rest| rest.strip_prefix(']')).filter(|rest| !rest.starts_with('('))
         else {
@@ -87,9 +91,50 @@ impl Checkbox {
         };
         let starred = rest.strip_prefix('*').or_else(|| rest.strip_prefix(r"\*"));
         let starred = starred.filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
-        let checkbox = Self { ticked: text[1..].starts_with(['x', 'X']), optional: starred.is_some() };
+        let sign = text.chars().nth(1).unwrap_or(' ');
+        let checkbox = Self { ticked: matches!(sign, 'x' | 'X'), optional: starred.is_some(), sign };
         (Some(checkbox), starred.unwrap_or(rest).trim_start())
     }
+}
+
+/// The first line of a task or of a group of tasks, taken apart.
+pub struct Title {
+    /// Without emphasis and marks.
+    pub words: String,
+    pub is_done: bool,
+    pub mark: Option<Mark>,
+}
+
+impl Title {
+    pub fn new(line: &str) -> Self {
+        let struck = struck_words(line);
+        let (words, is_done) = self::words(struck.as_deref().unwrap_or(line));
+        let (words, mark) = Mark::take_from(&words);
+        if struck.is_none() {
+            return Self { words, is_done, mark };
+        }
+        Self { words, is_done: is_done || self::words(line).1, mark: Some(Mark::Cancelled) }
+    }
+}
+
+/// The id and the words of a title that is struck out, without the remark that may follow them.
+/// Where other words carry on, as in `~~Use Redis~~ Use Postgres`, the title was only corrected.
+pub fn struck_words(line: &str) -> Option<String> {
+    if !line.contains(['~', '<']) {
+        return None;
+    }
+    let strike =
+        pattern!(r"(?i)~~(.+?)(?:~~|$)|<(?:del|s|strike)>(.+?)(?:</(?:del|s|strike)>|$)|~([^\s~/\d][^~]*)~");
+    let found = strike.captures(line)?;
+    let before = &line[..found.get(0)?.start()];
+    let after = line[found.get(0)?.end()..].trim_matches(['*', '_', ' ']);
+    let struck = found.iter().skip(1).flatten().next()?.as_str();
+    let is_remark = pattern!(
+        r"(?i)^(?:\W*$|[(\[:,;.—–~-]|\W*(?:not|no|moved|see|replaced|covered|already|duplicate|done|removed))"
+    );
+    let is_whole =
+        mark::is_only_id(before) && (is_remark.is_match(after) || Mark::of_status(after).is_some());
+    is_whole.then(|| format!("{}{}", before.replace("**", ""), struck.trim()))
 }
 
 /// A line without its emphasis and done marks, and whether it had such a mark.

@@ -16,6 +16,8 @@ const NEED_LIMIT: usize = 1_000_000;
 pub struct Links {
     pub places: Vec<Place>,
     pub order: Order,
+    /// The plan writes its dependencies as `(after 2)`.
+    pub uses_after: bool,
     pub warnings: Vec<String>,
 }
 
@@ -39,10 +41,10 @@ struct Reader<'a> {
 }
 
 /// Also takes `[P]` and `(after 2)` out of the titles.
-pub fn read(lines: &[&str], outline: &Outline, rule: Rule, found: &mut [Found], ids: &[String]) -> Links {
+pub fn read(outline: &Outline, rule: Rule, found: &mut [Found], ids: &[String]) -> Links {
     let mut places = vec![Place::default(); found.len()];
     if rule == Rule::WholeFile {
-        return Links { places, order: Order::Listed, warnings: Vec::new() };
+        return Links { places, order: Order::Listed, uses_after: false, warnings: Vec::new() };
     }
     let (names, said) = (Names::new(outline, rule, found), vec![Said::Silence; found.len()]);
     for (task, place) in found.iter_mut().zip(&mut places) {
@@ -60,7 +62,7 @@ pub fn read(lines: &[&str], outline: &Outline, rule: Rule, found: &mut [Found], 
     let titles: Vec<String> = (0..found.len()).map(|at| reader.title(at)).collect();
     (0..outline.lines.len()).for_each(|line| reader.line(line));
     let mut order = reader.order(rule);
-    let Reader { mut places, mut warnings, spent, said, .. } = reader;
+    let Reader { mut places, mut warnings, spent, said, uses_after, .. } = reader;
     if let Some(at) = (1..said.len())
         .find(|at| said[*at] == Said::Prose)
         .filter(|_| order != Order::Declared && said.contains(&Said::Ids))
@@ -70,19 +72,12 @@ pub fn read(lines: &[&str], outline: &Outline, rule: Rule, found: &mut [Found], 
             "line {line}: task {id} names no task as its need, so each task also needs the one before it"
         ));
     }
-    let is_marked = |task: &Found| pattern!(r"^\s*\S+\s+\[~\]").is_match(lines[task.lines.start]);
-    for (task, id) in found.iter().zip(ids).filter(|(task, _)| is_marked(task)) {
-        warnings.push(format!(
-            "line {}: task {id} is marked [~], and is tried like any open task",
-            task.lines.start + 1
-        ));
-    }
     if spent > NEED_LIMIT {
         warnings.push(format!("there are over {NEED_LIMIT} dependencies, so the tasks run in file order"));
         (places, order) = (vec![Place::default(); found.len()], Order::Listed);
     }
     found.iter_mut().zip(titles).for_each(|(task, title)| task.title = title);
-    Links { places, order, warnings }
+    Links { places, order, uses_after, warnings }
 }
 
 impl Reader<'_> {

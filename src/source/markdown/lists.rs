@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Found;
-use super::label::{self, Kind, Label};
+use super::label::{Kind, Label, Title};
 use super::outline::{Item, Outline};
 use super::topic;
+use super::{Found, names, states};
 use crate::model::text;
+use crate::source::mark::Mark;
 
 /// A list item with its first line taken apart.
 struct Entry<'a> {
@@ -14,14 +15,17 @@ struct Entry<'a> {
     words: String,
     label: Option<Label>,
     done: bool,
+    mark: Option<Mark>,
 }
 
 impl<'a> Entry<'a> {
     fn new(outline: &Outline, item: &'a Item) -> Self {
         let below = || outline.first_text(item.lines.start + 1..item.lines.end).unwrap_or_default();
-        let (words, marked) = label::words(if item.text.is_empty() { below() } else { &item.text });
+        let Title { words, is_done, mark } =
+            Title::new(if item.text.is_empty() { below() } else { &item.text });
+        let mark = mark.or_else(|| states::of_box(outline, item));
         let label = Label::parse(&words).filter(|label| label.kind != Kind::Phase);
-        Self { item, words, label, done: item.checkbox.map_or(marked, |checkbox| checkbox.ticked) }
+        Self { item, words, label, done: item.checkbox.map_or(is_done, |checkbox| checkbox.ticked), mark }
     }
 
     fn id(&self) -> Option<&str> {
@@ -44,6 +48,7 @@ impl<'a> Entry<'a> {
             lines: self.item.lines.clone(),
             done: self.done,
             optional,
+            mark: self.mark.clone(),
             boxes,
         }
     }
@@ -69,7 +74,42 @@ pub fn boxes_with_ids(outline: &Outline) -> Vec<Found> {
         }
         restarted != Some(entry.item.section)
     });
-    leaves(merge_repeats(tasks.map(Entry::labelled)))
+    let mut found = leaves(merge_repeats(tasks.map(Entry::labelled)));
+    found.extend(boxes_without_ids(outline, &found));
+    found.sort_by_key(|task| task.lines.start);
+    found
+}
+
+/// The boxes that stand in one list with these tasks, and lack an id or have a mistyped one. Each is
+/// named after the task above it: `T002a`, `T002b`.
+fn boxes_without_ids(outline: &Outline, tasks: &[Found]) -> Vec<Found> {
+    let outermost: Vec<&Item> =
+        outline.items.iter().filter(|item| item.checkbox.is_some() && item.outer_box.is_none()).collect();
+    let is_one_list = |above: &&Item, item: &&Item| {
+        above.section == item.section && outline.first_text(above.lines.end..item.lines.start).is_none()
+    };
+    let mut added = Vec::new();
+    for list in outermost.chunk_by(is_one_list) {
+        if list.iter().all(|item| names::within(tasks, &item.lines).is_empty()) {
+            continue;
+        }
+        let mut letter = b'a';
+        for item in list {
+            let inside = names::within(tasks, &item.lines);
+            let entry = Entry::new(outline, item);
+            if !inside.is_empty() {
+                letter = b'a';
+            } else if entry.label.is_none() && !entry.words.is_empty() {
+                let above = tasks[..inside.start].last();
+                if above.is_none_or(|above| above.lines.end <= item.lines.start) {
+                    let above = above.and_then(|above| above.id.as_deref()).unwrap_or("0");
+                    added.push(entry.found(Some(format!("{above}{}", char::from(letter)))));
+                    letter = (letter + 1).min(b'z');
+                }
+            }
+        }
+    }
+    added
 }
 
 /// Joins a line that an agent repeated when ticking it, and ends each task where the next one starts.
@@ -81,6 +121,7 @@ fn merge_repeats(tasks: impl Iterator<Item = Found>) -> Vec<Found> {
             if adjacent && last.id == task.id && text::fold(&last.title) == text::fold(&task.title) {
                 last.lines.end = last.lines.end.max(task.lines.end);
                 last.done |= task.done;
+                last.mark = last.mark.take().or(task.mark);
                 last.boxes.extend(task.boxes);
                 continue;
             }
@@ -101,6 +142,9 @@ fn leaves(mut tasks: Vec<Found>) -> Vec<Found> {
         for &parent in ancestors(&id).filter_map(|ancestor| latest.get(ancestor)) {
             parents.insert(parent);
             tasks[index].optional |= tasks[parent].optional;
+            if tasks[index].mark.is_none() {
+                tasks[index].mark = tasks[parent].mark.clone();
+            }
         }
         latest.insert(id, index);
     }
@@ -124,7 +168,7 @@ pub fn boxes(outline: &Outline) -> Vec<Found> {
 
 pub fn numbered(outline: &Outline) -> Vec<Found> {
     let items: Vec<&Item> =
-        outline.items.iter().filter(|item| item.number.is_some() && !item.nested).collect();
+        outline.items.iter().filter(|item| item.number.is_some() && item.parent.is_none()).collect();
     // Prose may interrupt a list, so only a new section or a new start after a gap begins another.
     let continues = |above: &&Item, item: &&Item| {
         let unbroken = || outline.first_text(above.lines.end..item.lines.start).is_none();

@@ -12,12 +12,15 @@ mod lists;
 mod mentions;
 mod names;
 mod outline;
+mod slips;
+mod states;
 #[cfg(test)]
 mod tests;
 mod ticks;
 mod topic;
 mod visible;
 mod wishes;
+mod wording;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -26,7 +29,9 @@ use self::links::Links;
 use self::outline::{Heading, Outline};
 pub(super) use self::ticks::{blanks, ticks};
 use self::topic::Topic;
+pub(super) use self::wording::Wording;
 use super::TITLE_WIDTH;
+use super::mark::Mark;
 use super::order::Unordered;
 use crate::model::{Plan, Rule, Task, text};
 
@@ -37,6 +42,8 @@ struct Found {
     lines: Range<usize>,
     done: bool,
     optional: bool,
+    /// What its own first line, or that of a parent box, says became of it.
+    mark: Option<Mark>,
     /// The lines of the boxes that say it is done.
     boxes: Vec<usize>,
 }
@@ -66,11 +73,13 @@ pub(super) fn unordered(text: &str) -> Unordered {
     let outline = Outline::new(visible::lines(&lines));
     let (rule, mut found) = find(&outline);
     let ids = unique_ids(&found);
-    let Links { places, order, warnings } = links::read(&lines, &outline, rule, &mut found, &ids);
+    let Links { places, order, uses_after, mut warnings } = links::read(&outline, rule, &mut found, &ids);
+    let refusal = slips::find(&outline, rule, &found, &mut warnings);
+    let states = states::Reader::new(&lines, &outline, rule, &found, uses_after);
     let extents: Vec<_> = found.iter().map(|task| task.lines.clone()).zip(ids.iter().cloned()).collect();
     let task = |(found, id): (&Found, String)| {
         let title = text::line(&found.title, TITLE_WIDTH);
-        Task {
+        let mut task = Task {
             optional: found.optional || (rule != Rule::WholeFile && is_left_to_user(&outline, found)),
             title: if title.is_empty() { format!("Task {id}") } else { title },
             body: passage(&lines[found.lines.clone()]),
@@ -78,19 +87,30 @@ pub(super) fn unordered(text: &str) -> Unordered {
             line: found.lines.start + 1,
             id,
             ..Task::default()
-        }
+        };
+        warnings.extend(states.read(found, &mut task));
+        task
     };
+    let tasks = found.iter().zip(ids).map(task).collect();
     let plan = Plan {
         title: outline.title.as_deref().map(|title| text::line(title, TITLE_WIDTH)),
         preamble: preamble(&lines, &found),
-        tasks: found.iter().zip(ids).map(task).collect(),
+        tasks,
         rule,
         criteria: wishes::read(&lines, &outline, &extents),
         order,
         branch: None,
         warnings,
     };
-    Unordered { plan, places }
+    Unordered { plan, places, refusal }
+}
+
+/// A title from outside Markdown without its mark. It may be struck out all the same.
+pub(super) fn split_mark(title: &str) -> (String, Option<Mark>) {
+    match label::struck_words(title) {
+        Some(words) => (words, Some(Mark::Cancelled)),
+        None => Mark::take_from(title),
+    }
 }
 
 fn find(outline: &Outline) -> (Rule, Vec<Found>) {

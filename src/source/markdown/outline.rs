@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-use super::label::{self, Checkbox, Kind, Label};
+use super::label::{self, Checkbox, Kind, Label, Title};
 use super::topic::{self, Scope, Topic};
 use super::visible::Line;
+use super::{slips, states};
 use crate::model::text::pattern;
+use crate::source::mark::Mark;
 
 pub struct Outline {
     pub lines: Vec<Line>,
     pub title: Option<String>,
     pub headings: Vec<Heading>,
     pub items: Vec<Item>,
+    /// What the plan's own key says that signs such as `[-]` mean.
+    pub legend: Vec<(char, Mark)>,
 }
 
 pub struct Heading {
@@ -23,6 +27,8 @@ pub struct Heading {
     pub label: Option<Label>,
     pub marked_done: bool,
     pub optional: bool,
+    /// What it says became of its task, or of the tasks below it.
+    pub mark: Option<Mark>,
     pub parent: Option<usize>,
     pub topic: Topic,
     pub scope: Scope,
@@ -33,12 +39,13 @@ pub struct Heading {
 pub struct Item {
     /// With everything nested in it.
     pub lines: Range<usize>,
-    indent: usize,
+    pub indent: usize,
     pub number: Option<u32>,
     pub checkbox: Option<Checkbox>,
     /// The first line, without the marker and the box.
     pub text: String,
-    pub nested: bool,
+    /// The item that it is nested in.
+    pub parent: Option<usize>,
     /// The nearest item around it that is a box.
     pub outer_box: Option<usize>,
     pub section: Option<usize>,
@@ -47,9 +54,11 @@ pub struct Item {
 }
 
 impl Outline {
-    pub fn new(lines: Vec<Line>) -> Self {
+    pub fn new(mut lines: Vec<Line>) -> Self {
+        slips::mend(&mut lines);
         let (headings, items) = blocks(&lines);
-        let mut outline = Self { lines, title: None, headings, items };
+        let legend = states::legend(&lines);
+        let mut outline = Self { lines, title: None, headings, items, legend };
         let wrapper = outline.wrapper();
         outline.take_title(wrapper);
         outline.link(wrapper);
@@ -75,6 +84,11 @@ impl Outline {
     pub fn boxes_in(&self, lines: &Range<usize>) -> impl Iterator<Item = &Item> {
         let index = |line: usize| self.items.partition_point(|item| item.lines.start < line);
         self.items[index(lines.start)..index(lines.end)].iter().filter(|item| item.checkbox.is_some())
+    }
+
+    /// The list item that starts on this line.
+    pub fn item_at(&self, line: usize) -> Option<&Item> {
+        self.items.get(self.items.binary_search_by_key(&line, |item| item.lines.start).ok()?)
     }
 
     /// The first text within these lines.
@@ -127,8 +141,12 @@ impl Outline {
 
 impl Heading {
     fn new(lines: Range<usize>, level: usize, text: &str) -> Self {
-        let (text, marked) = label::words(text);
-        let (checkbox, text) = Checkbox::split(&text);
+        let (checkbox, text) = Checkbox::split(text);
+        let Title { words, is_done: marked, mark } = Title::new(text);
+        // The box may also stand inside the emphasis.
+        let (inner_checkbox, text) = Checkbox::split(&words);
+        let checkbox = checkbox.or(inner_checkbox);
+        let mark = mark.or_else(|| Mark::of_heading(text));
         let label = Label::parse(text).filter(|label| !is_remark(text, label));
         let topic = match &label {
             None => Topic::mentioned_in(text),
@@ -146,6 +164,7 @@ impl Heading {
             label,
             marked_done,
             optional,
+            mark,
             parent: None,
             topic,
             scope,
@@ -198,7 +217,7 @@ fn blocks(lines: &[Line]) -> (Vec<Heading>, Vec<Item>) {
                 number,
                 checkbox,
                 text: text.to_owned(),
-                nested: !open.is_empty(),
+                parent: open.last().copied(),
                 outer_box,
                 section: headings.len().checked_sub(1),
                 labelled_manual,

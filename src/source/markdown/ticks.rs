@@ -2,18 +2,23 @@
 
 use std::collections::HashSet;
 
-use super::outline::Outline;
-use super::{find, unique_ids, visible};
+use super::outline::{Item, Outline};
+use super::{find, states, unique_ids, visible};
 use crate::model::text::{self, pattern};
 use crate::source::tick::Edit;
 
-/// Ticks the open boxes of the tasks with these ids.
+/// Ticks the open boxes of the tasks with these ids, but for those that also ask to push or publish.
 pub fn ticks(text: &str, ids: &HashSet<&str>) -> Vec<Edit> {
-    let (_, found) = find(&outline(text));
+    let outline = outline(text);
+    let (_, found) = find(&outline);
     let wanted = found.iter().zip(unique_ids(&found)).filter(|(_, id)| ids.contains(id.as_str()));
-    let mut edits = marks(text, wanted.flat_map(|(task, _)| task.boxes.iter().copied()), "x");
-    edits.retain(|edit| !text[edit.span.clone()].eq_ignore_ascii_case("x"));
-    edits
+    let lines: HashSet<usize> = wanted.flat_map(|(task, _)| task.boxes.iter().copied()).collect();
+    let is_due = |item: &&Item| {
+        lines.contains(&item.lines.start)
+            && item.checkbox.is_some_and(|checkbox| !checkbox.ticked)
+            && !states::needs_a_person(&outline, item)
+    };
+    marks(text, outline.items.iter().filter(is_due).map(|item| item.lines.start), "x")
 }
 
 /// Empties every box.
@@ -31,9 +36,9 @@ fn marks(text: &str, lines: impl Iterator<Item = usize>, mark: &str) -> Vec<Edit
     let starts: Vec<usize> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let edit = |line: usize| {
         let start = *starts.get(line)?;
-        let mut tokens = pattern!(r"<!--.*?-->|\[[ xX~-]\]").find_iter(text[start..].lines().next()?);
-        let at = start + tokens.find(|token| token.as_str().starts_with('['))?.start() + 1;
-        Some(Edit { span: at..at + 1, text: mark.to_owned() })
+        let mut tokens = pattern!(r"<!--.*?-->|\[[^\[\]]{{0,4}}\]").find_iter(text[start..].lines().next()?);
+        let brackets = tokens.find(|token| token.as_str().starts_with('['))?;
+        Some(Edit { span: start + brackets.start() + 1..start + brackets.end() - 1, text: mark.to_owned() })
     };
     lines.filter_map(edit).collect()
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::blocks::{self, Block, Form};
 use super::label::{self, Kind, Label};
 use super::outline::{Heading, Outline};
+use super::states;
 use super::topic::{self, Topic};
 use crate::model::Wish;
 use crate::model::text::{self, CODE_SPAN, pattern};
@@ -198,6 +199,8 @@ impl Reader<'_> {
         let lead = self.lead.as_ref().map_or("", |lead| &lead.text);
         let task = self.task(line).map(|(_, id)| id.clone());
         let found = wish::worded(lead, words);
+        let manual =
+            manual || self.outline.item_at(line).is_some_and(|item| states::is_no_work(self.outline, item));
         self.wishes.extend(found.map(|wish| Wish { task, snippets, manual: manual || wish.manual, ..wish }));
     }
 }

@@ -17,7 +17,7 @@ use self::story::{ID_WIDTH, Story};
 use super::TITLE_WIDTH;
 use super::order::{Need, Place, Unordered};
 use crate::model::text::{self, pattern};
-use crate::model::{Order, Plan, Problem, Rule, Task};
+use crate::model::{LeftOut, Order, Plan, Problem, Rule, Task};
 
 const LISTS: &[&str] = &["userstories", "stories", "tasks", "features", "items"];
 const GROUPS: &[&str] = &["phases", "epics", "milestones"];
@@ -44,14 +44,23 @@ pub fn is_json(text: &str) -> bool {
 pub fn unordered(text: &str) -> Result<Unordered, Problem> {
     let document = Document::parse(text)?;
     let Document { top, groups, stories, .. } = &document;
-    let task = |story: &Story| Task {
-        id: story.id.clone(),
-        title: story.title.clone(),
-        body: prose::story(story),
-        done: done::is_done(&story.fields),
-        optional: story.is_optional(),
-        line: document.line(story.node),
-        ..Task::default()
+    let task = |story: &Story| {
+        let mut task = Task {
+            id: story.id.clone(),
+            title: story.title.clone(),
+            body: prose::story(story),
+            done: done::is_done(&story.fields),
+            optional: story.is_optional(),
+            line: document.line(story.node),
+            ..Task::default()
+        };
+        let group = groups.get(story.group).and_then(story::mark);
+        match story.mark.clone().or(group).or_else(|| story::mark(top)) {
+            Some(mark) => mark.apply_to(&mut task),
+            None if story.is_release() => task.left_out = Some(LeftOut::ForPerson),
+            None => {}
+        }
+        task
     };
     let project = top.get(&["project"]).and_then(|project| project.value.fields().text(&["name", "title"]));
     let title = project.or_else(|| top.text(&["project", "projectname", "name", "title", "description"]));
@@ -68,7 +77,7 @@ pub fn unordered(text: &str) -> Result<Unordered, Problem> {
         branch: top.text(BRANCH),
         warnings: Vec::new(),
     };
-    Ok(Unordered { plan, places: document.places()? })
+    Ok(Unordered { plan, places: document.places()?, refusal: None })
 }
 
 impl<'a> Document<'a> {

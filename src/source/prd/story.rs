@@ -4,6 +4,9 @@ use std::collections::HashSet;
 
 use super::json::{Fields, Node};
 use crate::model::{Wish, text};
+use crate::source::mark::Mark;
+use crate::source::markdown::split_mark;
+use crate::source::release::{self, Release};
 use crate::source::{TITLE_WIDTH, wish};
 
 pub const ID_WIDTH: usize = 100;
@@ -20,6 +23,7 @@ pub struct Story<'a> {
     pub id: String,
     has_id: bool,
     pub title: String,
+    pub mark: Option<Mark>,
     /// Its phase, counted from 0.
     pub group: usize,
 }
@@ -31,13 +35,16 @@ impl<'a> Story<'a> {
         let id = fields.text(ID).map(|id| text::line(&id, ID_WIDTH));
         let summary = || fields.text(&["description", "summary", "story", "task", "feature", "text"]);
         let first_line = || summary()?.lines().next().map(str::to_owned);
-        let title = text::line(&fields.text(TITLE).or_else(first_line).or_else(|| id.clone())?, TITLE_WIDTH);
+        let (title, titled) = split_mark(&fields.text(TITLE).or_else(first_line).or_else(|| id.clone())?);
+        let title = text::line(&title, TITLE_WIDTH);
+        let mark = mark(&fields).or(titled);
         Some(Self {
             node,
             fields,
             has_id: id.is_some(),
             id: id.unwrap_or(position.to_string()),
             title,
+            mark,
             group,
         })
     }
@@ -69,6 +76,26 @@ impl<'a> Story<'a> {
     pub fn is_optional(&self) -> bool {
         self.fields.text(&["optional"]).is_some_and(|value| value == "true")
     }
+
+    /// Whether it asks for nothing but a push or a release.
+    pub fn is_release(&self) -> bool {
+        let has_details = self.fields.get(CRITERIA).is_some() || self.fields.get(&["description"]).is_some();
+        release::asked_by(&self.title, has_details) == Release::Wholly
+    }
+}
+
+/// What the keys of a story, a phase or the whole PRD say became of it.
+pub fn mark(fields: &Fields) -> Option<Mark> {
+    let is_set = |names: &[&str]| fields.text(names).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let by_status = fields.all(&["status", "state"]).find_map(|field| Mark::of_status(&field.value.text()?));
+    if is_set(&["cancelled", "canceled", "skip", "skipped"]) {
+        return Some(Mark::Cancelled);
+    }
+    if is_set(&["blocked"]) || by_status == Some(Mark::Blocked(String::new())) {
+        let reason = fields.text(&["blockedreason", "blockreason", "reason"]).unwrap_or_default();
+        return Some(Mark::Blocked(text::line(&reason, TITLE_WIDTH)));
+    }
+    by_status.or(is_set(&["deferred"]).then_some(Mark::Deferred))
 }
 
 /// A story that goes by its position gives way to one that has this number for an id.

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use self::saved::Saved;
 use super::{markdown, prd, read_plan};
+use crate::model::{LeftOut, Task};
 use crate::process::secrets;
 
 /// What to put in place of a stretch of a plan's text.
@@ -24,7 +25,9 @@ pub fn tick(file: &[u8], keys: &[String]) -> Option<Vec<u8>> {
     // Keys are made of masked titles.
     let plan = read_plan(&secrets::mask(&saved.text), "the plan").ok()?;
     let keys: HashSet<&String> = keys.iter().collect();
-    let open = plan.tasks.iter().zip(plan.keys()).filter(|(task, key)| !task.done && keys.contains(key));
+    // A tick would overwrite the status with which a person has since called a story off.
+    let is_open = |task: &Task| !task.done && task.left_out != Some(LeftOut::Cancelled);
+    let open = plan.tasks.iter().zip(plan.keys()).filter(|(task, key)| is_open(task) && keys.contains(key));
     let ids: HashSet<&str> = open.map(|(task, _)| task.id.as_str()).collect();
     let ticks = if prd::is_json(&saved.text) { prd::ticks } else { markdown::ticks };
     let edits = ticks(&saved.text, &ids);

@@ -2,6 +2,7 @@
 
 mod links;
 mod properties;
+mod states;
 mod wishes;
 
 use super::read;

@@ -87,6 +87,11 @@ const PIECES: &[&str] = &[
     " (after 2-T3)",
     "\nDepends on: ",
     "[P] ",
+    "\n-[] ",
+    "\n##",
+    " (cancelled)",
+    " [blocked]",
+    "Push",
 ];
 
 fn scramble() -> impl Strategy<Value = String> {

@@ -1,0 +1,200 @@
+//! The words with which a plan calls a task off: in its title, or as its status.
+
+use crate::model::text::{self, CODE_SPAN, pattern};
+use crate::model::{LeftOut, Task};
+
+const CANCELLED: &str = "cancell?ed|dropped|abandoned|obsolete|superseded|descoped|withdrawn|skipped\
+    |won['’]?t[ _-]?(?:do|fix|implement)|will not do|not doing|do not (?:do|implement)|not[ _-]planned\
+    |no longer (?:needed|required)|not needed";
+const BLOCKED: &str = "blocked|on[ _-]hold";
+const DEFERRED: &str = "deferred|postponed";
+/// What may follow such a word. Any other word makes it an adjective, as in "blocked users".
+const REASON: &str = r"\s*[:;!.—–].*|\s+-\s.*|\s*\(.*|,\s+[^\s,]+\s+[^,]+|,?\s+[\d\#].*
+    |\s+(?:on|until|pending|because|due\ to|for\ now|in\ favou?r|since|see|per|waiting)\b.*";
+const REASON_WIDTH: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Cancelled,
+    /// With the plan's reason, which may be empty.
+    Blocked(String),
+    Deferred,
+}
+
+impl Mark {
+    /// Reads a status such as `cancelled` or `Blocked: waiting for legal`.
+    pub fn of_status(status: &str) -> Option<Self> {
+        if !may_have_mark(status) {
+            return None;
+        }
+        let status = status.trim_matches(|c: char| c.is_whitespace() || "*_".contains(c));
+        let status = status.trim_start_matches(|c: char| !c.is_alphanumeric() && !"`\"'".contains(c));
+        let found = pattern!(
+            r"(?i)^(?:status:\s*)?(?:({CANCELLED})|({BLOCKED})|{DEFERRED})((?x:{REASON})|\s+by\s.*|\W*)$"
+        )
+        .captures(status)?;
+        let rest = found.get(3).map_or("", |rest| rest.as_str());
+        if found.get(2).is_some() {
+            // "Blocked by task 2" is a dependency, which the run settles itself.
+            let is_dependency =
+                pattern!(r"(?i)^\s+by:?\s+(?:(?:task|step|phase|stage)s?\s*|t-?)?\d").is_match(rest);
+            let is_denied = pattern!(r"(?i)^(?:\s+by)?\W+(?:no|none|nothing|false|n/a)\W*$").is_match(rest);
+            if is_dependency || is_denied {
+                return None;
+            }
+            let reason = rest.trim_matches(|c: char| c.is_whitespace() || ":;,.!—–-()[]*_".contains(c));
+            return Some(Self::Blocked(text::line(reason, REASON_WIDTH)));
+        }
+        // "Cancelled by the user" describes the product, where "superseded by task 4" does not.
+        if rest.trim_start().starts_with("by ") && !status.to_lowercase().starts_with("superseded") {
+            return None;
+        }
+        Some(if found.get(1).is_some() { Self::Cancelled } else { Self::Deferred })
+    }
+
+    /// Reads a heading that says nothing but what became of the tasks below it.
+    pub fn of_heading(heading: &str) -> Option<Self> {
+        if !may_have_mark(heading) {
+            return None;
+        }
+        let only =
+            pattern!(r"(?i)^\W*({CANCELLED}|{BLOCKED}|{DEFERRED})(?: (?:tasks|work|items|stories))?\W*$");
+        Self::of_status(only.captures(heading)?.get(1)?.as_str())
+    }
+
+    /// Takes a mark out of a title, so that marking a task does not rename it.
+    pub fn take_from(title: &str) -> (String, Option<Self>) {
+        if !may_have_mark(title) {
+            return (title.to_owned(), None);
+        }
+        match Self::bracketed(title).or_else(|| Self::leading(title)).or_else(|| Self::trailing(title)) {
+            Some((rest, mark)) => (rest.trim().to_owned(), Some(mark)),
+            None => (title.to_owned(), None),
+        }
+    }
+
+    /// `(cancelled)` or `[BLOCKED: why]`. In the middle of a sentence it is only being talked about.
+    fn bracketed(title: &str) -> Option<(String, Self)> {
+        let groups =
+            pattern!(r"{CODE_SPAN}|(?:\s[-—–]\s+)?[*_]*(?:\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\])[*_]*");
+        for group in groups.captures_iter(title) {
+            let Some(inner) = group.get(1).or(group.get(2)) else { continue };
+            let whole = group.get(0)?;
+            let before = &title[..whole.start()];
+            let after = &title[whole.end()..];
+            let is_attached =
+                whole.as_str().starts_with(['(', '[']) && before.ends_with(char::is_alphanumeric);
+            let is_last = pattern!(r"^(?:\W*$|\s+[(\[]|\s*[:—–]|\s+-\s)").is_match(after);
+            if !is_attached
+                && (is_last || is_only_id(before))
+                && let Some(mark) = Self::of_status(inner.as_str())
+            {
+                return Some((format!("{}{after}", before.trim_end()), mark));
+            }
+        }
+        None
+    }
+
+    /// `Cancelled: Rename it`, or the word in capitals with no colon.
+    fn leading(title: &str) -> Option<(String, Self)> {
+        let found =
+            pattern!(r"(?i)\b({CANCELLED}|{BLOCKED}|{DEFERRED})(\s*[:—–]|\s+-)?\s+").captures(title)?;
+        let whole = found.get(0)?;
+        let before = &title[..whole.start()];
+        let after = &title[whole.end()..];
+        let is_shouted = !found[1].contains(char::is_lowercase)
+            && after.starts_with(char::is_uppercase)
+            && after.contains(char::is_lowercase);
+        if !is_only_id(before) || (found.get(2).is_none() && !is_shouted) {
+            return None;
+        }
+        Some((format!("{before}{after}"), Self::of_status(&found[1])?))
+    }
+
+    /// `Rename it - cancelled`.
+    fn trailing(title: &str) -> Option<(String, Self)> {
+        let dashes = pattern!(r"{CODE_SPAN}|\s(?:--?|[—–→|])\s|—|\s[❌🚫⛔🛑]");
+        for dash in dashes.find_iter(title).filter(|dash| !dash.as_str().starts_with('`')) {
+            if let Some(mark) = Self::of_status(&title[dash.end()..]) {
+                return Some((title[..dash.start()].to_owned(), mark));
+            }
+        }
+        None
+    }
+
+    pub fn apply_to(self, task: &mut Task) {
+        match self {
+            Self::Cancelled => task.left_out = Some(LeftOut::Cancelled),
+            Self::Blocked(reason) => task.left_out = Some(LeftOut::Blocked { reason }),
+            Self::Deferred => task.optional = true,
+        }
+    }
+}
+
+/// Most lines have none of the words, and are spared the larger patterns.
+fn may_have_mark(line: &str) -> bool {
+    pattern!("{CANCELLED}|{BLOCKED}|{DEFERRED}").is_match(&line.to_lowercase())
+}
+
+/// Whether the start of a title holds no more than its id and tags: `Task 2: `, `T004 [P] `.
+pub fn is_only_id(start: &str) -> bool {
+    pattern!(
+        r#"(?xi) ^ [^\w`"']* (?:(?:task|iteration|phase|step|stage|milestone)[\s\#-]*)? (?:t?-?\d[\w.]*)?
+          [^\w`"']*? (?: (?:\[\w+\] | \(after[^()]*\)) [^\w`"']*? )* $"#
+    )
+    .is_match(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_leaves_the_title() {
+        let blocked = |reason: &str| Mark::Blocked(reason.into());
+        for (title, rest, mark) in [
+            ("Dig (cancelled)", "Dig", Mark::Cancelled),
+            ("Dig *(Canceled)*.", "Dig.", Mark::Cancelled),
+            ("Dig (won't do, see the notes)", "Dig", Mark::Cancelled),
+            ("Dig (superseded by task 4)", "Dig", Mark::Cancelled),
+            ("Dig (status: dropped) (after 2)", "Dig (after 2)", Mark::Cancelled),
+            ("[CANCELLED] Task 2: Dig", "Task 2: Dig", Mark::Cancelled),
+            ("Task 2 (cancelled): Dig", "Task 2: Dig", Mark::Cancelled),
+            ("Dig — no longer needed", "Dig", Mark::Cancelled),
+            ("Dig ❌ CANCELLED", "Dig", Mark::Cancelled),
+            ("3. CANCELLED Dig", "3. Dig", Mark::Cancelled),
+            ("T004 [P] [BLOCKED] Dig", "T004 [P] Dig", blocked("")),
+            ("Task 2: Blocked: Dig", "Task 2: Dig", blocked("")),
+            ("Dig (blocked: waiting for legal)", "Dig", blocked("waiting for legal")),
+            ("Dig (blocked by #12)", "Dig", blocked("by #12")),
+            ("Dig - on hold until May", "Dig", blocked("until May")),
+            ("Dig (deferred)", "Dig", Mark::Deferred),
+        ] {
+            assert_eq!(Mark::take_from(title), (rest.to_owned(), Some(mark)), "{title}");
+        }
+    }
+
+    #[test]
+    fn the_same_words_in_passing_are_no_mark() {
+        for title in [
+            "Refund cancelled orders",
+            "Blocked users cannot log in",
+            "Cancelled orders: hide them",
+            "Add the status CANCELLED",
+            "CANCELLED orders are hidden",
+            "Handle the state: blocked",
+            "List orders (cancelled, refunded)",
+            "List orders (cancelled by the buyer)",
+            "Count users (blocked or not)",
+            "Show a [blocked] badge",
+            "Call `stop(cancelled)`",
+            "Rename is_done(cancelled)",
+            "Log in - blocked users get a 403",
+            "Dig (blocked by T012)",
+            "Dig (blocked: no)",
+            "Dig (in progress)",
+        ] {
+            assert_eq!(Mark::take_from(title), (title.to_owned(), None), "{title}");
+        }
+    }
+}
