@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 
 use super::driver::Driver;
+use crate::config::Settings;
 use crate::forge::GitHub;
 use crate::gate::{self, rules};
 use crate::git::{Remote, Repo};
@@ -58,7 +59,11 @@ fn find_env_files(path: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     }
 }
 
-pub(super) fn hide_folders(run: &Run) {
+/// Keeps the run's folders, and the passwords in the settings' commands, out of published text.
+pub(super) fn hide_local_details(run: &Run, settings: &Settings) {
+    for value in settings.given.values() {
+        secrets::consider_command(value);
+    }
     if let Some(home) = dirs::home_dir() {
         secrets::hide_folder(&home, "~");
     }
@@ -70,11 +75,8 @@ impl Driver {
     /// Comes before every step, since each may make a commit.
     pub(super) async fn learn_what_is_private(&self) -> Result<()> {
         learn_secrets(&self.repo).await?;
-        for value in self.settings().given.values() {
-            secrets::consider_command(value);
-        }
         secrets::hide_folder(&self.repo.main, ".");
-        hide_folders(&self.run());
+        hide_local_details(&self.run(), &self.settings());
         if self.hides_ticket.get().is_none() {
             self.hides_ticket.set(Some(self.ticket_is_more_private().await.unwrap_or(true)));
         }

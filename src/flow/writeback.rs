@@ -82,8 +82,8 @@ fn owed(run: &Run, settings: &Settings) -> Vec<Write> {
     if !is_wanted {
         return Vec::new();
     }
-    // A courier has no driver that has done this, and has to come to the same text.
-    super::privacy::hide_folders(run);
+    // Between starts, no driver has done this.
+    super::privacy::hide_local_details(run, settings);
     run.owed(report::ticket::comment(run))
 }
 
