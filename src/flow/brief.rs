@@ -44,6 +44,7 @@ impl Driver {
             idea: run.idea().or(run.goal.as_ref().map(|goal| &*goal.text)).unwrap_or_default().into(),
             standing: standing(&run).unwrap_or_default(),
             ticket: run.ticket.as_ref().map(ticket_text).unwrap_or_default(),
+            hides_ticket: self.hides_ticket(),
             images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
             instructions,
             project: self.member.as_ref().map(|member| member.crew.brief()).unwrap_or_default(),

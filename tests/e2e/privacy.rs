@@ -104,6 +104,7 @@ fn a_public_repository_gets_only_a_private_tickets_identifier_and_title() {
     lacks(&published(&w), "Globex");
     assert_eq!(w.remote("log -1 --format=%s feature/eng-7"), "Add two features (task 1)");
     has(&w.prs()[0].body, "AC1, **passed**");
+    has(&w.calls("worker")[0].prompt, "This ticket is private");
     assert_eq!(w.read("../asked"), "repo view\npr list\npr create");
     w.run("handover --name eng-7").exits(0).says("Keep Globex");
 }
