@@ -69,7 +69,7 @@ fn results_time(output: fn() -> String) -> Result<f64> {
         let began = Instant::now();
         let mut reader = Reader::default();
         output.lines().for_each(|line| reader.line(line));
-        let after = Measure { exit: Some(0), results: reader.finish(), from_report: false };
+        let after = Measure { exit: Some(0), results: reader.finish(), ..Measure::default() };
         let before: Measure = serde_json::from_slice(&serde_json::to_vec(&after)?)?;
         let ruling = judge(&before, &after, Facts::default());
         let seconds = began.elapsed().as_secs_f64();

@@ -1,6 +1,7 @@
 //! Finds the receipt for a commit, and can hold its trial again. Both may be a stranger's, so no
 //! settings file is read and every command is screened.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,7 +9,10 @@ use anyhow::{Context, Result};
 use super::{checkouts, python};
 use crate::config;
 use crate::gate::check::Bench;
+use crate::gate::ratchet::evidence::{History, Seen};
+use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
+use crate::gate::trial::{Round, Runner, Trial};
 use crate::git::{Activity, Checkout, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
 use crate::process::secrets::MASK;
@@ -78,7 +82,11 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
 }
 
 async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) -> Result<()> {
-    let trial = gate.trial();
+    let mut trial = gate.trial();
+    for demand in &mut trial.others {
+        // As in the final gate, a task's criterion that is the verify command tolerates what that does.
+        demand.tolerant |= gate.verify.as_ref() == Some(&demand.command);
+    }
     if trial.commands().is_empty() {
         return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());
     }
@@ -96,6 +104,70 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
     if sandboxed {
         crate::gate::check::probe_sandbox().await?;
     }
+    let mut audit = Audit { repo, commit, receipt, gate, sandboxed, runs: Vec::new() };
+    let held = trial.hold(&mut audit).await?;
+    if !held.flaky.is_empty() {
+        tracing::warn!("flaky here: {}", text::list(&held.flaky, 8, ", "));
+    }
+    let Some(failure) = held.failure else { return Ok(()) };
+    let lines = failing_lines(&failure.output);
+    Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
+}
+
+/// Runs a receipt's commands. It takes nothing on trust: a failure that the receipt tolerates is tried on the base.
+struct Audit<'a> {
+    repo: &'a Repo,
+    commit: &'a str,
+    receipt: &'a Receipt,
+    gate: &'a Gate,
+    sandboxed: bool,
+    /// Each with its commit and its command.
+    runs: Vec<(String, String, Seen)>,
+}
+
+impl Runner for Audit<'_> {
+    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round> {
+        round_on(self.commit, trial, excused, self).await
+    }
+
+    async fn run_base(&mut self, command: &str) -> Result<()> {
+        terminal::show("On the base:");
+        // The receipt may be a stranger's, so its base must be a commit's id and nothing that git would interpret.
+        let base = &self.receipt.base.commit;
+        let is_id = base.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_id || !self.repo.is_ancestor(base, self.commit).await.unwrap_or(false) {
+            let message =
+                "the receipt tolerates failures of its base, which is not in this commit's history here";
+            return Err(refused(message.into())
+                .hint("in a shallow clone, run `git fetch --unshallow` first")
+                .into());
+        }
+        let trial = Trial { verify: Some(command.into()), bar: Default::default(), others: Vec::new() };
+        round_on(base, &trial, &BTreeSet::new(), self).await.map(drop)
+    }
+
+    fn history(&self, command: &str, base_command: &str) -> History {
+        let runs = |commit: &str, command: &str| {
+            let own = self.runs.iter().filter(|(on, ran, _)| on == commit && ran == command);
+            own.map(|(.., seen)| seen.clone()).collect()
+        };
+        History {
+            tree: runs(self.commit, command),
+            base: runs(&self.receipt.base.commit, base_command),
+            ..History::default()
+        }
+    }
+}
+
+/// One round of `trial`, in a fresh checkout of `commit`.
+async fn round_on(
+    commit: &str,
+    trial: &Trial,
+    excused: &BTreeSet<String>,
+    audit: &mut Audit<'_>,
+) -> Result<Round> {
+    let Audit { repo, receipt, gate, sandboxed, .. } = *audit;
+    let tree = repo.tree(commit).await?;
     let folder = tempfile::Builder::new()
         .prefix("autopilot-audit-")
         .tempdir()
@@ -119,7 +191,7 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
                 );
             }
             checkout.add_set_up_litter(&Default::default()).await?;
-            checkout.reset(repo, commit, &receipt.tree, async |_| Ok(())).await?;
+            checkout.reset(repo, commit, &tree, async |_| Ok(())).await?;
         }
         checkout.add_litter(python::link_under_users_name(&site)?)?;
         let bench = Bench {
@@ -138,20 +210,14 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
                 ended(ran.measure.exit),
                 clock::span(ran.seconds)
             ));
+            let seen = Seen { id: audit.runs.len(), measure: ran.measure.clone() };
+            audit.runs.push((commit.into(), command.into(), seen));
             Ok(ran)
         };
-        trial.hold(repo, &checkout, &receipt.tree, run).await
+        trial.round(repo, &checkout, &tree, excused, run).await
     };
     let held = held.await;
     process::end_marked(&mark).await;
     repo.remove_worktree(&path).await?;
-    match held?.failure {
-        Some(failure) => Err(refused(format!(
-            "the checks do not pass here: {}\n{}",
-            failure.reason,
-            text::last_lines(&failure.output, 25)
-        ))
-        .into()),
-        None => Ok(()),
-    }
+    held
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::driver::{Driver, Leavings};
 use crate::gate;
 use crate::gate::flags::Survey;
+use crate::gate::ratchet::Measure;
 use crate::gate::results::TestStatus;
 use crate::model::{Bite, Event, Purpose};
 
@@ -15,6 +16,19 @@ impl Driver {
         match command {
             Some(command) => self.record(Event::Bitten { bite: self.bite(&command).await? }),
             None => Ok(()),
+        }
+    }
+
+    /// Only the tests that passed matter here, so results with an old failure in them will do.
+    async fn accepted_results(&self, command: &str, head: &str) -> Result<Measure> {
+        let tree = self.repo.tree(head).await?;
+        let run = self.run();
+        let standard = run.standards.get(command).and_then(|standard| run.check(standard.check));
+        let known = standard.filter(|check| check.tree == tree).and_then(|check| self.recall(check.id));
+        drop(run);
+        match known {
+            Some(known) => Ok(known.measure),
+            None => Ok(self.check_commit(head, command, Purpose::Attempt).await?.measure),
         }
     }
 
@@ -31,7 +45,7 @@ impl Driver {
             return Ok(unchecked(inline));
         }
         let before = self.baseline(command, &base).await?.measure;
-        let after = self.check_commit(&head, command, Purpose::Attempt).await?.measure;
+        let after = self.accepted_results(command, &head).await?;
         if !after.results.complete
             || (before.ran_tests() && (!before.results.complete || before.from_report != after.from_report))
         {

@@ -1,9 +1,12 @@
 //! A run's checks: which commands, and what they showed.
 
+mod rerun;
+
 use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::rerun::Required;
 use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use crate::config::detect;

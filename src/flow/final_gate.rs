@@ -1,6 +1,8 @@
 //! Holds the work as a whole to the base's bar: after the last task if attempts ran a quicker command,
 //! and in a fresh checkout before delivery.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::check::Checked;
@@ -8,9 +10,11 @@ use super::driver::{Driver, Leavings};
 use crate::config::{Baseline, detect};
 use crate::gate::check::Ran;
 use crate::gate::ratchet::Bar;
-use crate::gate::trial::{Demand, Held, Trial};
+use crate::gate::ratchet::evidence::History;
+use crate::gate::results::failing_lines;
+use crate::gate::trial::{Demand, Round, Runner, Trial};
 use crate::git::Checkout;
-use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Step, Subject, text};
+use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Step, Subject};
 use crate::process::secrets;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,16 +47,20 @@ impl Driver {
         Ok(())
     }
 
-    /// A failure is run once more, and then gets one fixer attempt.
+    /// A failure that the evidence does not excuse gets one fixer attempt.
     async fn pass(&self, stage: Stage) -> Result<FinalPass> {
         loop {
             self.pin_criteria()?;
-            let (head, (trial, baseline)) = (self.run().head.clone(), self.trial(stage).await?);
-            let (mut held, mut pass) = self.hold_trial(&trial, stage, Purpose::Attempt).await?;
-            if held.failure.is_some() {
-                let first = held.measure;
-                (held, pass) = self.hold_trial(&trial, stage, Purpose::Again).await?;
-                self.note_flaky(&first, &held.measure, held.failure.is_none())?;
+            let head = self.run().head.clone();
+            let (trial, baseline) = self.trial(stage).await?;
+            let mut rounds = Rounds::new(self, stage).await?;
+            let mut held = trial.hold(&mut rounds).await?;
+            let pass = rounds.pass;
+            self.note_flaky(&held.flaky)?;
+            if let Some(failure) = &held.failure
+                && held.is_environment_broken
+            {
+                return Err(self.broken_environment(&failure.reason, &failure.output));
             }
             if let (None, Some(check)) = (&held.failure, pass.checks.first()) {
                 held.failure = self.catch_up(*check, &held.measure).await?;
@@ -96,11 +104,12 @@ impl Driver {
         });
         let mut others = Vec::from_iter(demo);
         for criterion in run.criteria() {
-            let (label, tolerant) = (format!("criterion {}", criterion.id), criterion.wish.task.is_none());
+            let label = format!("criterion {}", criterion.id);
+            let is_of_plan = criterion.wish.task.is_none();
             others.extend(criterion.due().iter().map(|command| Demand {
                 label: label.clone(),
                 command: command.clone(),
-                tolerant,
+                tolerant: is_of_plan || commands.verify.as_ref() == Some(command),
             }));
         }
         let demand = |(label, command): (&str, &String)| Demand {
@@ -112,40 +121,78 @@ impl Driver {
         others.retain(|_| stage == Stage::Final);
         Ok((Trial { verify: commands.verify, bar, others }, baseline.map(|base| base.id)))
     }
+}
 
-    async fn hold_trial(&self, trial: &Trial, stage: Stage, purpose: Purpose) -> Result<(Held, FinalPass)> {
-        let (commit, settings) = (self.run().head.clone(), self.settings());
-        let (tree, fresh) =
-            (self.repo.tree(&commit).await?, stage == Stage::Final && settings.fresh_checkout);
-        let (purpose, mut checks) =
-            (if stage == Stage::Final { Purpose::FinalGate } else { purpose }, Vec::new());
-        let mut hold = async |checkout: &Checkout| {
+/// Runs a trial on the head, with the ledger as its memory.
+struct Rounds<'a> {
+    driver: &'a Driver,
+    stage: Stage,
+    base_tree: String,
+    /// What the last round would prove.
+    pass: FinalPass,
+    is_first: bool,
+}
+
+impl<'a> Rounds<'a> {
+    async fn new(driver: &'a Driver, stage: Stage) -> Result<Self> {
+        let run = driver.run();
+        let settings = driver.settings();
+        let setup = super::request::setup(&settings, &detect::detect(&run.worktree));
+        let pass = FinalPass {
+            commit: run.head.clone(),
+            tree: driver.repo.tree(&run.head).await?,
+            fresh: stage == Stage::Final && settings.fresh_checkout,
+            setup: setup.map(|setup| secrets::mask(&setup).into()),
+            ..FinalPass::default()
+        };
+        Ok(Self { driver, stage, base_tree: driver.repo.tree(&run.base.commit).await?, pass, is_first: true })
+    }
+}
+
+impl Runner for Rounds<'_> {
+    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round> {
+        let driver = self.driver;
+        let purpose = match self.stage {
+            Stage::Final => Purpose::FinalGate,
+            Stage::AfterTasks if self.is_first => Purpose::Attempt,
+            Stage::AfterTasks => Purpose::Again,
+        };
+        self.is_first = false;
+        let FinalPass { commit, tree, fresh, checks, .. } = &mut self.pass;
+        checks.clear();
+        let mut in_checkout = async |checkout: &Checkout| {
             let run = async |command: &str| {
-                let checked = self.check(checkout, command, &tree, purpose).await?;
+                let checked = driver.check(checkout, command, tree, purpose).await?;
                 checks.push(checked.id);
                 Ok(Ran { measure: checked.measure, output: checked.output, seconds: 0.0 })
             };
-            trial.hold(&self.repo, checkout, &tree, run).await
+            trial.round(&driver.repo, checkout, tree, excused, run).await
         };
-        let held = if trial.commands().is_empty() {
-            Held::default()
-        } else if fresh {
-            let held = self.in_fresh_checkout(&commit, hold).await?;
-            held.unwrap_or_else(|failure| Held { failure: Some(failure), ..Held::default() })
+        let round = if trial.commands().is_empty() {
+            Round::default()
+        } else if *fresh {
+            driver.in_fresh_checkout(commit, in_checkout).await?.unwrap_or_else(Round::from)
         } else {
-            self.prepare().await?;
-            hold(self.checkout()?).await?
+            driver.prepare().await?;
+            in_checkout(driver.checkout()?).await?
         };
-        self.settle(Leavings::Discard).await?;
-        let setup = super::request::setup(&settings, &detect::detect(&self.run().worktree))
-            .map(|setup| secrets::mask(&setup).into());
-        Ok((held, FinalPass { commit, tree, fresh, setup, checks, ..FinalPass::default() }))
+        driver.settle(Leavings::Discard).await?;
+        Ok(round)
+    }
+
+    async fn run_base(&mut self, command: &str) -> Result<()> {
+        let base = self.driver.run().base.commit.clone();
+        self.driver.run_base(command, &base, &self.pass.commit).await
+    }
+
+    fn history(&self, command: &str, base_command: &str) -> History {
+        self.driver.history((command, &self.pass.tree), (base_command, &self.base_tree))
     }
 }
 
 fn not_passed(stage: Stage, fresh: bool, failure: &Rejection) -> Problem {
     let gate = if stage == Stage::Final { "the final gate" } else { "the full check after the last task" };
-    let message = format!("{gate} failed: {}\n{}", failure.reason, text::last_lines(&failure.output, 25));
+    let message = format!("{gate} failed: {}\n{}", failure.reason, failing_lines(&failure.output));
     let waive = if failure.reason.starts_with("criterion") {
         "; a wrong criterion can be waived with `autopilot waive`"
     } else if fresh {

@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use super::call::Question;
+use super::check::Required;
 use super::criteria;
 use super::driver::{Driver, Leavings};
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
-use crate::gate::trial;
+use crate::gate::ratchet::evidence::Terms;
 use crate::git::{Checkout, Commit};
 use crate::model::{
     Acceptance, Attempt, CallEnd, Ending, Event, Kind, Purpose, Rejection, Remedy, ReviewPath, Role,
@@ -124,7 +125,7 @@ impl Driver {
         let ticked = self.tick(attempt, note).await?;
         let tree = &if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
         if *tree == before {
-            return self.own_criteria(attempt, tree).await.map(|()| Acceptance::default());
+            return self.own_criteria(attempt, &attempt.head, tree).await.map(|()| Acceptance::default());
         }
         let message = self.message_for(attempt);
         let merges =
@@ -145,8 +146,18 @@ impl Driver {
             self.reset(&candidate, &committed, Leavings::Discard).await?;
         }
         self.set_up(checkout).await?.map_or(Ok(()), Err)?;
+        if !survey.now_expected_to_fail.is_empty() {
+            let reason = format!(
+                "newly expected to fail, which is a skip: {}",
+                text::list(&survey.now_expected_to_fail, 8, ", ")
+            );
+            if declared.is_none() {
+                return Err(Rejection::new(reason, "").into());
+            }
+            survey.flags.push(format!("{reason}; the agent declared this"));
+        }
         let (mut acceptance, results) = self.ratchet(attempt, &candidate, &survey, declared).await?;
-        self.own_criteria(attempt, &committed).await?;
+        self.own_criteria(attempt, &candidate, &committed).await?;
         self.weigh(attempt, &candidate, &survey).await?;
         acceptance.flags.extend(survey.flags);
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
@@ -162,7 +173,8 @@ impl Driver {
         Ok(Acceptance { commit: Some(candidate), ..acceptance })
     }
 
-    async fn own_criteria(&self, attempt: &Attempt, tree: &str) -> Result<(), Halt> {
+    /// The worktree holds `commit`, whose tree is `tree`.
+    async fn own_criteria(&self, attempt: &Attempt, commit: &str, tree: &str) -> Result<(), Halt> {
         let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
         let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
         // Recorded first, so that the next attempt gains nothing by deleting a script that fails.
@@ -171,15 +183,24 @@ impl Driver {
         for criterion in &run.criteria_of(keys) {
             for command in criterion.due() {
                 criteria::screened(&run, criterion, command, Kind::Refused).map_err(anyhow::Error::from)?;
-                let checked = self.check(self.checkout()?, command, tree, Purpose::Criterion).await?;
-                if checked.measure.exit != Some(0) {
-                    let reason =
-                        trial::failed(&format!("criterion {}", criterion.id), command, checked.measure.exit);
-                    return Err(Rejection {
-                        waivable: vec![criterion.id.clone()],
-                        ..Rejection::new(reason, checked.output)
-                    }
-                    .into());
+                let required = Required {
+                    label: &format!("criterion {}", criterion.id),
+                    command,
+                    purpose: Purpose::Criterion,
+                    tree,
+                    commit,
+                    base: &run.base.commit,
+                    users_checkout: None,
+                };
+                // A narrower command has to pass outright, since the task may be there to mend that test.
+                let terms = if run.commands.verify.as_ref() == Some(command) {
+                    let baseline = self.baseline(command, &run.base.commit).await?;
+                    Terms { by_exit_code: true, ..Terms::no_new_failures(self.bar(&baseline).may_fail) }
+                } else {
+                    Terms::exit_zero()
+                };
+                if let Some(rejection) = self.require(required, terms).await? {
+                    return Err(Rejection { waivable: vec![criterion.id.clone()], ..rejection }.into());
                 }
             }
         }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::check::Required;
 use super::driver::Driver;
-use crate::gate::ratchet::Bar;
+use crate::gate::ratchet::evidence::Terms;
+use crate::gate::results::failing_lines;
 use crate::git::Repo;
-use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, text};
-use crate::process::crash_point;
+use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
+use crate::process::{crash_point, interrupt};
 use crate::report::terminal;
 use crate::store;
 
@@ -100,23 +102,30 @@ impl Driver {
         Ok(())
     }
 
-    /// A failure is run once more, as in the final gate.
+    /// The tests are not counted: the local branch may have fewer than the run's base, which is not the run's doing.
     async fn gate_merge(&self, top: &Path, pending: &Pending) -> Result<Option<Observation>> {
         let Pending { branch, before, .. } = pending;
         let Some(command) = self.run().commands.verify.clone() else { return Ok(None) };
-        // The local branch may have fewer tests than the run's base, which is not the run's doing.
-        let bar =
-            Bar { floor: 0, ..self.bar(&self.baseline(&command, &self.run().base.commit.clone()).await?) };
-        let tree = self.repo.tree(&format!("refs/heads/{branch}")).await?;
-        let mut checked = self.check(top, &command, &tree, Purpose::Merged).await?;
-        if bar.judge(&checked.measure).is_err() {
-            checked = self.check(top, &command, &tree, Purpose::Merged).await?;
-        }
-        if let Err(why) = bar.judge(&checked.measure) {
+        let base = self.run().base.commit.clone();
+        let head = self.run().head.clone();
+        let terms = Terms::no_new_failures(self.bar(&self.baseline(&command, &base).await?).may_fail);
+        let required = Required {
+            label: "the verify command",
+            command: &command,
+            purpose: Purpose::Merged,
+            tree: &self.repo.tree(&format!("refs/heads/{branch}")).await?,
+            commit: &head,
+            base: &base,
+            users_checkout: Some(top),
+        };
+        let verdict = self.require(required, terms).await;
+        if !matches!(verdict, Ok(None)) && !interrupt::requested() {
             self.undo_rewrites(top, before).await?;
+        }
+        if let Some(Rejection { reason, output, .. }) = verdict? {
             let message = format!(
-                "merged into your local {branch}, the work fails: {why}\n{}",
-                text::last_lines(&checked.output, 25)
+                "merged into your local {branch}, the work fails: {reason}\n{}",
+                failing_lines(&output)
             );
             let hint =
                 format!("mend it in the worktree or in {}, and run the same command again", top.display());

@@ -2,11 +2,13 @@
 
 use anyhow::{Context, Result};
 
+use super::check::Required;
 use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use super::judge::Halt;
 use crate::gate::change::is_test_path;
 use crate::gate::flags::Survey;
+use crate::gate::ratchet::evidence;
 use crate::gate::results::TestStatus;
 use crate::gate::trial;
 use crate::git::Checkout;
@@ -88,13 +90,18 @@ impl Driver {
             .find(|(label, _)| *label == GUARD)
             .map(|(_, guard)| guard.clone());
         let Some(guard) = guard else { return Ok(None) };
-        let checked =
-            self.check(self.checkout()?, &guard, &self.repo.tree(commit).await?, Purpose::Guard).await?;
-        let exit = checked.measure.exit;
-        Ok((exit != Some(0)).then(|| Rejection {
-            broke: true,
-            ..Rejection::new(trial::failed(GUARD, &guard, exit), checked.output)
-        }))
+        let base = self.run().base.commit.clone();
+        let required = Required {
+            label: GUARD,
+            command: &guard,
+            purpose: Purpose::Guard,
+            tree: &self.repo.tree(commit).await?,
+            commit,
+            base: &base,
+            users_checkout: None,
+        };
+        let rejection = self.require(required, evidence::Terms::exit_zero()).await?;
+        Ok(rejection.map(|rejection| Rejection { broke: true, ..rejection }))
     }
 
     /// Measures the head in a fresh checkout, unless that is done. If the predicate fails there after a

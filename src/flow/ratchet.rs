@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 
-use super::check::Checked;
-use super::driver::{Driver, Leavings};
+use super::check::{Checked, Required};
+use super::driver::Driver;
 use super::judge::Halt;
 use crate::agent::prompt::Context;
 use crate::gate::flags::Survey;
-use crate::gate::ratchet::{Facts, Measure, Ruling, judge};
-use crate::gate::results::TestStatus;
+use crate::gate::ratchet::{Facts, Measure, Ruling, attempt_terms, judge, judge_with_evidence};
 use crate::model::{
-    Acceptance, Attempt, Commands, Event, FEWER_TESTS, Problem, Purpose, Rejection, Removal, Subject, text,
+    Acceptance, Attempt, Commands, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
 };
 
 /// The command that judges an attempt at `subject`.
@@ -21,13 +20,18 @@ fn command_for<'a>(commands: &'a Commands, subject: &Subject) -> Option<&'a Stri
     quick.or(commands.verify.as_ref())
 }
 
+/// The base that the result of an attempt at `subject` builds on.
+fn base_of(subject: &Subject, run: &Run) -> String {
+    if let Subject::Conflict { base, .. } = subject { base.clone() } else { run.base.commit.clone() }
+}
+
 impl Driver {
     /// What an attempt at `subject` will be compared with. A command that only this attempt makes detectable has no past.
     pub(super) async fn standard_for(&self, subject: &Subject) -> Result<Checked> {
-        let (commands, own_base) = (self.run().commands.clone(), self.run().base.commit.clone());
-        let base = if let Subject::Conflict { base, .. } = subject { base } else { &own_base };
+        let commands = self.run().commands.clone();
+        let base = base_of(subject, &self.run());
         match command_for(&commands, subject) {
-            Some(command) => self.standard(command, base).await,
+            Some(command) => self.standard(command, &base).await,
             None => {
                 Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
             }
@@ -53,7 +57,7 @@ impl Driver {
             .map(|removal| removal.reason.clone());
         let (declared, tree) = (declared.or(inherited), self.repo.tree(candidate).await?);
         let before = self.standard_for(&attempt.subject).await?;
-        let mut after = self.check(self.checkout()?, command, &tree, Purpose::Attempt).await?;
+        let first = self.check(self.checkout()?, command, &tree, Purpose::Attempt).await?;
         let own = if let Subject::Tasks { keys } = &attempt.subject { keys.len() } else { usize::MAX };
         let is_cycle = matches!(attempt.subject, Subject::Cycle { .. });
         let owes_tests =
@@ -66,29 +70,25 @@ impl Driver {
             in_debt: self.run().in_debt,
             declared: declared.is_some(),
             standard_is_broken: before.measure.ran_tests()
-                && !after.measure.ran_tests()
+                && !first.measure.ran_tests()
                 && !self.still_runs(&before, candidate).await?,
         };
-        let mut ruling = judge(&before.measure, &after.measure, facts);
-        // A third run is for two flaky tests that each failed once.
-        for _ in 0..2 {
-            if !matches!(ruling, Ruling::Failing(_)) {
-                break;
-            }
-            self.reset(candidate, &tree, Leavings::Discard).await?;
-            let second = self.check(self.checkout()?, command, &tree, Purpose::Again).await?;
-            ruling = judge(&before.measure, &second.measure, facts);
-            self.note_flaky(&after.measure, &second.measure, matches!(ruling, Ruling::Accepted { .. }))?;
-            let is_new =
-                |name: &&String| before.measure.results.tests.get(*name) != Some(&TestStatus::Failed);
-            let flaky = after.measure.flaky(&second.measure);
-            let failed_twice = flaky.is_empty()
-                || after.measure.with(TestStatus::Failed).filter(is_new).any(|name| !flaky.contains(name));
-            after = second;
-            if failed_twice {
-                break;
-            }
-        }
+        let base = base_of(&attempt.subject, &self.run());
+        let baseline = self.run().baseline(command, &base).and_then(|check| self.recall(check.id));
+        let on_base = baseline.unwrap_or_default().measure;
+        let required = Required {
+            label: "the verify command",
+            command,
+            purpose: Purpose::Attempt,
+            tree: &tree,
+            commit: candidate,
+            base: &base,
+            users_checkout: None,
+        };
+        let terms = |after: &Measure| attempt_terms(&on_base, &before.measure, after, facts);
+        let (mut after, finding) = self.gather_evidence(required, first, terms).await?;
+        after.measure = after.measure.with_passed(&finding.flaky);
+        let ruling = judge_with_evidence(&before.measure, &after.measure, facts, finding.fault.as_ref());
         let (was, is) = (before.measure.counts(), after.measure.counts());
         let results = after
             .measure
@@ -96,7 +96,11 @@ impl Driver {
             .counts
             .map_or("The command passed.".into(), |_| format!("Before: {was}.\nNow: {is}."));
         let acceptance = match ruling {
-            Ruling::Broken => return Err(self.broken_environment(command, &after.output).into()),
+            Ruling::Broken => {
+                let command = text::line(command, 200);
+                let reason = format!("`{command}` runs no test, not even on the last accepted tree");
+                return Err(self.broken_environment(&reason, &after.output).into());
+            }
             Ruling::Failing(reason) | Ruling::Rejected(reason) => {
                 return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
             }
@@ -154,38 +158,10 @@ impl Driver {
         self.record(Event::StandardSet { command, check: Some(id) }).map(|()| None)
     }
 
-    /// Whether any test still runs on the tree that set the standard. The worktree is put back afterwards.
+    /// Whether any test still runs on the tree that set the standard.
     async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
         let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
-        let checkout = self.checkout()?;
-        let tree = self.with_ignores_of(candidate, &check.tree).await?;
-        self.reset(candidate, &tree, Leavings::Discard).await?;
-        let runs = self.set_up(checkout).await?.is_none()
-            && self.check(checkout, &check.command, &tree, Purpose::Again).await?.measure.ran_tests();
-        self.reset(candidate, &self.repo.tree(candidate).await?, Leavings::Discard).await?;
-        self.set_up(checkout).await?;
-        Ok(runs)
-    }
-
-    fn broken_environment(&self, command: &str, output: &str) -> anyhow::Error {
-        // What set-up installed may be what is missing, so the next start installs it again.
-        let _ = std::fs::remove_file(self.own_file("set-up"));
-        let message = format!(
-            "the environment is broken: `{}` runs no test, not even on the last accepted tree\n{}",
-            text::line(command, 200),
-            text::last_lines(output, 25)
-        );
-        Problem::failed(message.trim_end())
-            .hint("mend it and run the same command again; the attempt is then judged with no new call")
-            .into()
-    }
-
-    pub(super) fn note_flaky(&self, first: &Measure, second: &Measure, second_passed: bool) -> Result<()> {
-        let mut tests = first.flaky(second);
-        if tests.is_empty() && second_passed {
-            tests.push("a check that does not name what failed".into());
-        }
-        tests.truncate(1000);
-        self.record_all((!tests.is_empty()).then_some(Event::Flaky { tests }))
+        let checked = self.check_older_tree(&check.command, &check.tree, Purpose::Again, candidate).await?;
+        Ok(checked.is_ok_and(|checked| checked.measure.ran_tests()))
     }
 }

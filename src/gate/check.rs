@@ -1,17 +1,19 @@
 //! Runs one command in one checkout, and reads its test results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::ratchet::Measure;
-use super::results::{Reader, junit};
+use super::results::{Excerpt, Reader, failed_target, hidden_by_failure, junit};
 use crate::model::{Problem, text};
 use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
 
 const REPORT_LIMIT: u64 = 64 << 20;
+const SCRIPT_LIMIT: u64 = 1 << 20;
+const MOST_TARGETS: usize = 1000;
 /// Under these, some runners name only the tests that fail.
 const AGENT_SIGNS: [&str; 4] = ["CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_CI"];
 
@@ -49,9 +51,15 @@ impl Bench<'_> {
         let job = job.env("AUTOPILOT_BASE", self.base).env("PYTHONDONTWRITEBYTECODE", "1");
         let (stale, began) = (self.report_files(), Instant::now());
         let (mut reader, mut excerpt) = (Reader::default(), Excerpt::default());
+        let mut failed_targets = BTreeSet::new();
         let mut sink = Logged::new(log, |line| {
             reader.line(line);
             excerpt.line(line);
+            if failed_targets.len() < MOST_TARGETS {
+                failed_targets.extend(
+                    failed_target(text::head(line, 500)).map(|target| secrets::mask(target).into_owned()),
+                );
+            }
         });
         let exit = match supervise(job, &mut sink).await? {
             Exit::Code(code) => Some(code),
@@ -66,6 +74,8 @@ impl Bench<'_> {
             Some(reported) => super::results::Results {
                 build_failed: reported.build_failed || printed.build_failed,
                 stopped_early: printed.stopped_early,
+                only_hooks_stopped: printed.only_hooks_stopped,
+                suites: printed.suites,
                 ..reported
             },
             None => printed,
@@ -77,11 +87,19 @@ impl Bench<'_> {
                 .map(|(name, status)| (secrets::mask(&name).into(), status))
                 .collect();
         }
-        Ok(Ran {
-            measure: Measure { exit, results, from_report },
-            output: excerpt.before(&tail),
-            seconds: began.elapsed().as_secs_f64(),
-        })
+        let mut measure = Measure { exit, results, from_report, hidden: None, failed_targets };
+        if !measure.is_green() {
+            let command = secrets::mask(command);
+            measure.hidden = hidden_by_failure(&command, &measure.results.suites, &|path| self.script(path));
+        }
+        Ok(Ran { measure, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
+    }
+
+    /// The text of a file that a command may run.
+    fn script(&self, path: &str) -> Option<String> {
+        let file = self.site.top.join(path);
+        file.metadata().ok().filter(|about| about.is_file() && about.len() <= SCRIPT_LIMIT)?;
+        Some(secrets::mask(&text::decode(&std::fs::read(file).ok()?)?).into_owned())
     }
 
     fn report_files(&self) -> BTreeMap<PathBuf, (SystemTime, u64)> {
@@ -104,41 +122,6 @@ impl Bench<'_> {
         let texts: Vec<String> =
             fresh.filter_map(|(path, _)| text::decode(&std::fs::read(path).ok()?)).collect();
         junit(&texts.iter().map(String::as_str).collect::<Vec<_>>())
-    }
-}
-
-/// A long run's last lines may all be about tests that passed, so the first that speak of failure are kept too.
-#[derive(Default)]
-struct Excerpt {
-    text: String,
-    wanted: usize,
-}
-
-impl Excerpt {
-    fn line(&mut self, line: &str) {
-        if self.text.len() > 4000 {
-            return;
-        }
-        let line = text::head(line, 300);
-        if ["FAIL", "not ok", "panicked at", "error:", "error[", "Error:", "✖", "✕"]
-            .iter()
-            .any(|sign| line.contains(sign))
-        {
-            self.wanted = 8;
-        }
-        if self.wanted > 0 {
-            self.wanted -= 1;
-            self.text.extend([line, "\n"]);
-        }
-    }
-
-    fn before(&self, tail: &str) -> String {
-        let (end, start) = (text::tail(tail, 8000), text::plain(&secrets::mask(&self.text)).into_owned());
-        if start.lines().next().is_none_or(|first| end.contains(first.trim())) {
-            end.into()
-        } else {
-            format!("{start}[…]\n{end}")
-        }
     }
 }
 

@@ -1,9 +1,13 @@
 //! What the finished work has to pass. The final gate and `audit --rerun` both hold this one trial.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 
 use super::check::Ran;
+use super::ratchet::evidence::{Fault, Finding, History, Rerun, Terms, weigh};
 use super::ratchet::{Bar, Measure};
+use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
 use crate::model::{Rejection, ended, text};
 
@@ -26,8 +30,38 @@ pub struct Demand {
 #[derive(Debug, Default)]
 pub struct Held {
     pub failure: Option<Rejection>,
+    /// The failure is not the work's fault.
+    pub is_environment_broken: bool,
+    /// The verify command's results, with flaky tests as passes.
     pub measure: Measure,
     pub tolerated: Vec<String>,
+    pub flaky: Vec<String>,
+}
+
+/// One pass through the commands, in one checkout.
+#[derive(Default)]
+pub struct Round {
+    /// In the order of [`Trial::commands`], as far as the round went.
+    runs: Vec<Ran>,
+    /// What was wrong with the checkout itself.
+    failure: Option<Rejection>,
+}
+
+impl From<Rejection> for Round {
+    fn from(failure: Rejection) -> Self {
+        Self { runs: Vec::new(), failure: Some(failure) }
+    }
+}
+
+/// Runs a trial's commands, and remembers what they showed.
+pub(crate) trait Runner {
+    /// Prepares a checkout of the work, and calls [`Trial::round`] in it.
+    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round>;
+
+    async fn run_base(&mut self, command: &str) -> Result<()>;
+
+    /// The runs of `command` on the work, and those of `base_command` on the base.
+    fn history(&self, command: &str, base_command: &str) -> History;
 }
 
 impl Trial {
@@ -40,33 +74,22 @@ impl Trial {
         all.filter(|(_, command)| seen.insert(*command)).collect()
     }
 
-    /// `checkout` holds `tree`. The trial stops at its first failure.
-    pub async fn hold(
+    /// `checkout` holds `tree`. The round stops at a new failure, unless the command is one of `excused`.
+    pub async fn round(
         &self,
         repo: &Repo,
         checkout: &Checkout,
         tree: &str,
+        excused: &BTreeSet<String>,
         mut run: impl AsyncFnMut(&str) -> Result<Ran>,
-    ) -> Result<Held> {
-        let mut held = Held::default();
+    ) -> Result<Round> {
+        let mut round = Round::default();
         for (_, command) in self.commands() {
-            let Ran { measure, output, .. } = run(command).await?;
-            let only_tolerated = || {
-                Bar { floor: 0, ..self.bar.clone() }
-                    .judge(&measure)
-                    .is_ok_and(|tolerated| !tolerated.is_empty())
-            };
-            let mut demands =
-                self.others.iter().filter(|demand| demand.command == command && measure.exit != Some(0));
-            let unmet = demands.find(|demand| !(demand.tolerant && only_tolerated()));
-            let mut verdict =
-                unmet.map_or(Ok(()), |demand| Err(failed(&demand.label, command, measure.exit)));
-            if self.verify.as_deref() == Some(command) {
-                verdict = self.bar.judge(&measure).map(|tolerated| held.tolerated = tolerated).and(verdict);
-                held.measure = measure;
-            }
-            if let Err(reason) = verdict {
-                return Ok(Held { failure: Some(Rejection::new(reason, output)), ..held });
+            let ran = run(command).await?;
+            let stops = self.terms(command).is_newly_failed_by(&ran.measure) && !excused.contains(command);
+            round.runs.push(ran);
+            if stops {
+                return Ok(round);
             }
         }
         let tracked = checkout.changed_since(repo, tree).await?;
@@ -75,9 +98,103 @@ impl Trial {
                 "the checks changed tracked files, so what passed is not what is committed: {}",
                 text::list(&tracked, 8, ", ")
             );
-            held.failure = Some(Rejection::new(reason, ""));
+            round.failure = Some(Rejection::new(reason, ""));
         }
-        Ok(held)
+        Ok(round)
+    }
+
+    /// Holds as many rounds, and runs the base as often, as the evidence needs.
+    pub(crate) async fn hold(&self, runner: &mut impl Runner) -> Result<Held> {
+        let mut runs = BTreeMap::<&str, usize>::new();
+        let mut excused = BTreeSet::new();
+        let mut is_first = true;
+        'rounds: loop {
+            let may_retry = std::mem::take(&mut is_first);
+            let round = runner.round(self, &excused).await?;
+            let mut held = Held { failure: round.failure, ..Held::default() };
+            for ((label, command), ran) in self.commands().into_iter().zip(round.runs) {
+                let runs_now = *runs.entry(command).and_modify(|n| *n += 1).or_insert(1);
+                let Some(finding) = self.weigh_run(runner, command, &ran.measure, runs_now).await? else {
+                    continue 'rounds;
+                };
+                held.flaky.extend(finding.flaky.iter().cloned());
+                if let Some(fault) = &finding.fault {
+                    let reason = self.reason(label, command, fault, ran.measure.exit);
+                    let is_environment_broken = matches!(fault, Fault::Environment { .. });
+                    return Ok(Held {
+                        failure: Some(Rejection::new(reason, ran.output)),
+                        is_environment_broken,
+                        ..held
+                    });
+                }
+                if self.terms(command).is_newly_failed_by(&ran.measure) && excused.insert(command.to_owned())
+                {
+                    // The round stopped at what has turned out to be a flaky test.
+                    continue 'rounds;
+                }
+                if self.is_verify(command) {
+                    held.measure = ran.measure.with_passed(&finding.flaky);
+                    held.tolerated = finding.tolerated;
+                    if let Err(reason) = self.bar.judge(&held.measure) {
+                        held.failure = Some(Rejection::new(reason, ran.output));
+                    }
+                }
+            }
+            if held.failure.is_none() || !may_retry {
+                return Ok(held);
+            }
+        }
+    }
+
+    /// `None` if the work has to be run again first.
+    async fn weigh_run(
+        &self,
+        runner: &mut impl Runner,
+        command: &str,
+        measure: &Measure,
+        runs_now: usize,
+    ) -> Result<Option<Finding>> {
+        let terms = self.terms(command);
+        // A criterion that runs the suite in other words has the verify command's evidence for its tests.
+        let names_failures = measure.with(TestStatus::Failed).next().is_some();
+        let base_command = match &self.verify {
+            Some(verify) if names_failures && self.strict_demand(command).is_none() => verify,
+            _ => command,
+        };
+        loop {
+            match weigh(&History { runs_now, ..runner.history(command, base_command) }, &terms) {
+                Ok(finding) => return Ok(Some(finding)),
+                Err(Rerun::Tree) => return Ok(None),
+                Err(Rerun::Base) => runner.run_base(base_command).await?,
+            }
+        }
+    }
+
+    fn is_verify(&self, command: &str) -> bool {
+        self.verify.as_deref() == Some(command)
+    }
+
+    fn strict_demand(&self, command: &str) -> Option<&Demand> {
+        self.others.iter().find(|demand| demand.command == command && !demand.tolerant)
+    }
+
+    fn terms(&self, command: &str) -> Terms {
+        match self.strict_demand(command) {
+            Some(_) => Terms::exit_zero(),
+            None => Terms {
+                by_exit_code: !self.is_verify(command),
+                ..Terms::no_new_failures(self.bar.may_fail.clone())
+            },
+        }
+    }
+
+    fn reason(&self, label: &str, command: &str, fault: &Fault, exit: Option<i32>) -> String {
+        let label = match self.strict_demand(command) {
+            Some(demand) => &demand.label,
+            None if self.is_verify(command) => return fault.reason(label, exit),
+            None => label,
+        };
+        fault.reason_of(&format!("{label}, `{}`,", text::line(command, 200)), exit)
     }
 }
 

@@ -29,6 +29,9 @@ pub enum Purpose {
     /// The same again, to tell a flaky test or a broken environment from a fault.
     #[strum(to_string = "once more")]
     Again,
+    /// The base once more, to see whether it has a failure too.
+    #[strum(to_string = "on the base")]
+    BaseAgain,
     #[strum(to_string = "criterion")]
     Criterion,
     #[strum(to_string = "new tests on the base")]
@@ -165,11 +168,23 @@ impl Run {
         self.checks.get(id.checked_sub(1)?)
     }
 
-    /// A check of this tree that need not be made again: one that passed, or whose failures were accepted.
+    /// The checks of a command that are evidence about their trees. Those of a test plan are not, as they
+    /// ran beside the app's services.
+    pub fn checks_of(&self, command: &str) -> impl DoubleEndedIterator<Item = &Check> {
+        let is_evidence = |check: &&Check| !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric);
+        self.checks.iter().filter(move |check| check.command == command).filter(is_evidence)
+    }
+
+    /// The last check of this tree, if it need not be made again: it passed, or its failures were accepted
+    /// and have been seen twice.
     pub fn passed(&self, command: &str, tree: &str) -> Option<&Check> {
+        let own: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == tree).collect();
+        let (last, earlier) = own.split_last()?;
         let standard = self.standards.get(command).map(|standard| standard.check);
-        let stands = |check: &Check| check.passed() || Some(check.id) == standard;
-        self.checks.iter().rfind(|check| check.tree == tree && check.command == command && stands(check))
+        let is_accepted = own.iter().any(|check| Some(check.id) == standard);
+        let is_repeat =
+            earlier.last().is_some_and(|check| check.exit == last.exit && check.counts == last.counts);
+        (last.passed() || (is_accepted && is_repeat)).then_some(*last)
     }
 
     /// The check of the present base.

@@ -121,7 +121,7 @@ pub enum Event {
         command: String,
         check: Option<usize>,
     },
-    /// These failed, and passed when the same tree was checked again.
+    /// These have both failed and passed on one tree, and the change is not to blame.
     Flaky {
         tests: Vec<String>,
     },

@@ -180,6 +180,9 @@ impl Run {
     }
 
     fn try_again(&mut self, after: Outcome) {
+        if matches!(after, Outcome::Blocked | Outcome::NotDelivered | Outcome::Error) {
+            self.restarts.push(self.checks.len());
+        }
         // An attempt that is still open was not what stopped the run, and is worth finishing.
         if matches!(after, Outcome::Blocked | Outcome::NotDelivered) && self.open_attempts().next().is_none()
         {

@@ -49,6 +49,8 @@ pub struct Run {
     pub approved_by_person: bool,
     pub calls: Vec<Call>,
     pub checks: Vec<Check>,
+    /// How many checks there were, each time that the run was started anew after a failure.
+    pub restarts: Vec<usize>,
     /// Checks, by command and base commit.
     pub baselines: BTreeMap<(String, String), usize>,
     /// By command.

@@ -94,7 +94,7 @@ impl Insertion<'_> {
 }
 
 /// A line without the text of its strings.
-fn code(line: &str) -> std::borrow::Cow<'_, str> {
+pub(super) fn code(line: &str) -> std::borrow::Cow<'_, str> {
     static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#));
     STRING.replace_all(line, "''")
 }

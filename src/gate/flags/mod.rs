@@ -1,6 +1,7 @@
 //! Signs in a change that a green suite may mean less than it did. A flag never rejects; it asks for a review.
 
 mod disarm;
+mod expected;
 mod steering;
 mod test_code;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 use regex::Regex;
 
 use super::change::{Change, is_manifest, is_prose, is_test_path};
+use crate::model::text;
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
@@ -18,6 +20,8 @@ fn regex(pattern: &str) -> Regex {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Survey {
     pub flags: Vec<String>,
+    /// Tests that were there before, and are now marked as expected to fail, each with its file.
+    pub now_expected_to_fail: Vec<String>,
     /// Test files were added or added to.
     pub adds_test_files: bool,
     /// Tests were added inside source files.
@@ -43,6 +47,12 @@ impl Survey {
         let edit = test_code::edit(change);
         let flag = steers.map(|what| format!("{what} changed")).or(edit.doubt.map(String::from));
         self.flags.extend(flag.map(|flag| format!("{}: {flag}", change.paths().join(" → "))));
+        let marked = expected::marked(change);
+        if !marked.new.is_empty() {
+            self.flags
+                .push(format!("{path}: new, and expected to fail: {}", text::list(&marked.new, 8, ", ")));
+        }
+        self.now_expected_to_fail.extend(marked.old.iter().map(|name| format!("{name} in {path}")));
         let is_test = is_test_path(path);
         self.adds_test_files |= is_test && edit.adds_tests;
         self.adds_inline_tests |= !is_test && edit.adds_tests;

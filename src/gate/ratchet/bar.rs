@@ -18,12 +18,13 @@ impl Bar {
     pub fn of(base: &Measure, excused: Option<usize>, is_strict: bool) -> Self {
         // Counts that are printed only on failure would set a floor that a green run cannot be seen to reach.
         let is_steady = base.is_green() || base.results.complete || !base.results.stopped_early;
-        let floor =
-            excused.filter(|_| is_steady).map_or(0, |excused| base.counts().passed.saturating_sub(excused));
+        // A project whose tests are all skipped is not verified until one of them runs.
+        let wanted = base.counts().passed.max(base.counts().skipped.min(1));
+        let floor = excused.filter(|_| is_steady).map_or(0, |excused| wanted.saturating_sub(excused));
         Self { floor, may_fail: base.with(TestStatus::Failed).filter(|_| !is_strict).cloned().collect() }
     }
 
-    /// The failures that are tolerated, or why the bar is not met.
+    /// The old failures that remain, or why the bar is not met. Whether they are excused is for the evidence to say.
     pub fn judge(&self, after: &Measure) -> Result<Vec<String>, String> {
         let (tolerated, new): (Vec<String>, Vec<String>) =
             after.with(TestStatus::Failed).cloned().partition(|name| self.may_fail.contains(name));
@@ -36,6 +37,8 @@ impl Bar {
             Err(format!("the verify command reports {counts}"))
         } else if after.exit != Some(0) && !is_explained {
             Err(format!("the verify command {}", ended(after.exit)))
+        } else if counts.passed == 0 && counts.skipped > 0 && self.floor > 0 {
+            Err(format!("every test is skipped (a person can waive `{FEWER_TESTS}`)"))
         } else if counts.passed < self.floor && !was_mended {
             let (passed, floor) = (counts.passed, self.floor);
             Err(format!(

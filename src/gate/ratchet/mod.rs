@@ -1,11 +1,14 @@
 //! Compares a tree's test results with those of the last accepted tree, and with the base's.
 
+mod attempt;
 mod bar;
+pub mod evidence;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use attempt::{attempt_terms, judge_with_evidence};
 pub use bar::{Bar, unusable_baseline};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +25,12 @@ pub struct Measure {
     pub results: Results,
     /// The results are from JUnit XML, whose names need not be those of the output.
     pub from_report: bool,
+    /// What a failing test may have hidden, going by the command and the scripts that it runs, as a clause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<String>,
+    /// The targets that make reported as failed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub failed_targets: BTreeSet<String>,
 }
 
 /// What else bears on the verdict.
@@ -46,7 +55,7 @@ pub enum Ruling {
     Broken,
     /// Accepted with failing tests, which the final gate will collect.
     Red,
-    /// Rejected, unless a second run passes.
+    /// Rejected, unless the evidence excuses it.
     Failing(String),
     Rejected(String),
     Accepted {
@@ -88,12 +97,36 @@ impl Measure {
         self.with(TestStatus::Failed).count() >= self.counts().failed
     }
 
-    /// Those of its failures that `second`, a run on the same tree, did not repeat.
-    pub fn flaky(&self, second: &Self) -> Vec<String> {
-        let passed = |name: &&String| {
-            second.status(name).map_or(second.is_green(), |status| status == TestStatus::Passed)
-        };
-        self.with(TestStatus::Failed).filter(passed).cloned().collect()
+    /// Whether it failed in a way that the tests it names do not account for.
+    pub fn fails_unnamed(&self) -> bool {
+        let names_none = self.with(TestStatus::Failed).next().is_none();
+        self.exit.is_none() || !self.names_its_failures() || (self.exit != Some(0) && names_none)
+    }
+
+    /// Whether the runner says that it found no test, and nothing else is wrong.
+    pub fn reports_no_tests(&self) -> bool {
+        let is_empty = self.results.counts.is_some_and(|counts| counts.total() == 0);
+        is_empty && self.exit.is_some() && !self.results.build_failed
+    }
+
+    pub fn failing(&self) -> BTreeSet<String> {
+        self.with(TestStatus::Failed).cloned().collect()
+    }
+
+    /// The results as they would be if these flaky tests had passed.
+    pub fn with_passed(&self, flaky: &[String]) -> Self {
+        let mut measure = self.clone();
+        for name in flaky.iter().filter(|name| self.status(name) == Some(TestStatus::Failed)) {
+            measure.results.tests.insert(name.clone(), TestStatus::Passed);
+            if let Some(counts) = &mut measure.results.counts {
+                counts.passed = counts.passed.saturating_add(1);
+                counts.failed = counts.failed.saturating_sub(1);
+                if counts.failed == 0 {
+                    measure.exit = Some(0);
+                }
+            }
+        }
+        measure
     }
 
     /// What to expect of this tree once merged with a base that moved from `old` to `new`.
@@ -125,6 +158,7 @@ impl Measure {
             exit: if new.is_green() { self.exit } else { new.exit },
             results,
             from_report: self.from_report,
+            ..Self::default()
         }
     }
 }

@@ -5,26 +5,43 @@ use proptest::prelude::*;
 use super::*;
 
 /// `"1: a !b ~c"` is exit 1, with `a` passing, `b` failing and `c` skipped. `#` before the colon keeps only
-/// the counts, `?` makes the output unreadable, and `B` is a failed build.
-fn measure(text: &str) -> Measure {
+/// the counts, `?` makes the output unreadable, and `B` is a failed build. `Q` names only the failures, `S` is a
+/// runner that stopped, `H` hides a later suite, and in `m` one target of make fails, in `M` two.
+/// `_` is a space in a name.
+pub(super) fn measure(text: &str) -> Measure {
     let (head, names) = text.split_once(':').unwrap();
     let test = |name: &str| match name.split_at(1) {
         ("!", name) => (name.to_owned(), TestStatus::Failed),
         ("~", name) => (name.to_owned(), TestStatus::Skipped),
         _ => (name.to_owned(), TestStatus::Passed),
     };
-    let mut tests: BTreeMap<_, _> = names.split_whitespace().map(test).collect();
+    let mut tests: BTreeMap<_, _> =
+        names.split_whitespace().map(|name| test(&name.replace('_', " "))).collect();
     let count = |status| tests.values().filter(|own| **own == status).count();
     let counts = Counts {
         passed: count(TestStatus::Passed),
         failed: count(TestStatus::Failed),
         skipped: count(TestStatus::Skipped),
     };
-    let complete = !head.contains(['#', '?']);
-    tests.retain(|_, _| complete);
+    let complete = !head.contains(['#', '?', 'Q']);
+    tests.retain(|_, status| complete || (head.contains('Q') && *status == TestStatus::Failed));
     let counts = Some(counts).filter(|_| !head.contains('?'));
-    let results = Results { tests, counts, complete, build_failed: head.contains('B'), stopped_early: false };
-    Measure { exit: head[..1].parse().ok(), results, from_report: false }
+    let results = Results {
+        tests,
+        counts,
+        complete,
+        build_failed: head.contains('B'),
+        stopped_early: head.contains('S'),
+        ..Results::default()
+    };
+    let mut measure = Measure { exit: head[..1].parse().ok(), results, ..Measure::default() };
+    measure.hidden = head.contains('H').then(|| "a later suite".into());
+    if head.contains('M') {
+        measure.failed_targets = ["lint".into(), "unit".into()].into();
+    } else if head.contains('m') {
+        measure.failed_targets = ["unit".into()].into();
+    }
+    measure
 }
 
 fn kind(before: &str, after: &str, facts: Facts) -> &'static str {
@@ -101,6 +118,8 @@ fn the_bar_is_the_base() {
         ("1: a !b", "1: a !b", Some(0), true, false),
         ("1: a !b", "1: a !b !c", None, false, false),
         ("1: a !b", "1: a b", Some(0), false, false),
+        ("0: ~a", "0: ~a", Some(0), false, false),
+        ("0: ~a", "0: ~a b", Some(0), false, true),
         ("5:", "5:", Some(0), false, true),
         ("1?:", "1?:", Some(0), false, false),
         ("1:", "1:", Some(0), false, false),

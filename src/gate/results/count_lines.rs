@@ -42,6 +42,10 @@ pub(super) fn read(line: &str) -> Option<Counts> {
     // Compilers and linters count errors too.
     passed.or(failed).or(skipped).or(total)?;
     let (failed, skipped) = (failed.unwrap_or(0).saturating_add(errors.unwrap_or(0)), skipped.unwrap_or(0));
+    // A bare "0 failures" does not say that no test ran.
+    if passed.or(total).is_none() && failed == 0 && skipped == 0 {
+        return None;
+    }
     Some(match passed {
         Some(passed) => Counts { passed, failed, skipped },
         None => Counts::out_of(total.unwrap_or(0), failed, skipped),

@@ -75,7 +75,9 @@ impl Runner for Mocha {
             tests.extend(failures.into_iter().map(|key| (key, TestStatus::Failed)));
         }
         let is_hook = |(key, status): &Test| *status == TestStatus::Failed && key.ends_with("\" hook");
-        Some(Suite { stopped_early: tests.iter().any(is_hook), ..Suite::counted(tests, counts) })
+        // A hook outside every suite takes all the tests with it.
+        let at_hook = tests.iter().filter(|test| is_hook(test)).all(|(key, _)| key.contains(" > "));
+        Some(Suite { stopped_early: tests.iter().any(is_hook), at_hook, ..Suite::counted(tests, counts) })
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cargo;
 mod count_lines;
+mod excerpt;
 mod go;
 mod gradle;
 mod jest;
@@ -13,6 +14,7 @@ mod mocha;
 mod nextest;
 mod node;
 mod pytest;
+mod reach;
 mod reader;
 mod scan;
 mod suite;
@@ -26,7 +28,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::excerpt::{Excerpt, failing_lines};
 pub use self::junit::junit;
+pub use self::reach::{failed_target, hidden_by_failure};
 pub use self::reader::Reader;
 use crate::model::Counts;
 
@@ -55,4 +59,42 @@ pub struct Results {
     pub build_failed: bool,
     /// The output shows that a failure kept other tests from running.
     pub stopped_early: bool,
+    /// Only the tests under a failed set-up hook were left out, and the runner went on to its end.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_hooks_stopped: bool,
+    /// Whose format each suite of the output had. It is needed only while the command is at hand.
+    #[serde(skip)]
+    pub suites: Vec<Family>,
+}
+
+/// Runners whose output is told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Cargo,
+    Pytest,
+    Unittest,
+    Jest,
+    Vitest,
+    Mocha,
+    /// `node --test` too, with any reporter.
+    Tap,
+    Go,
+    Maven,
+    Gradle,
+}
+
+impl Family {
+    /// Whether the number of its suites says nothing about how often it was started.
+    fn prints_many_suites(self) -> bool {
+        matches!(self, Self::Cargo | Self::Go | Self::Maven | Self::Gradle)
+    }
+}
+
+impl Results {
+    /// Whether several tests have this name, and are told apart only by a number that follows their results.
+    pub fn has_namesake(&self, name: &str) -> bool {
+        let numbered = name.rsplit_once(" #").filter(|(_, number)| number.parse::<usize>().is_ok());
+        self.tests.contains_key(&format!("{name} #2"))
+            || numbered.is_some_and(|(stem, _)| self.tests.contains_key(stem))
+    }
 }

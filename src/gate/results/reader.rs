@@ -4,7 +4,7 @@
 
 use super::suite::{Runner, State, Suite, Sum, Totals};
 use super::{
-    Counts, Results, cargo, count_lines, go, gradle, jest, maven, mocha, nextest, node, pytest, tap,
+    Counts, Family, Results, cargo, count_lines, go, gradle, jest, maven, mocha, nextest, node, pytest, tap,
     unittest, vitest,
 };
 use crate::model::text;
@@ -19,6 +19,7 @@ pub struct Reader {
 }
 
 struct Slot {
+    family: Family,
     runner: Box<dyn Runner>,
     fresh: fn() -> Box<dyn Runner>,
     /// The line at which its current suite began, and the sum until then.
@@ -26,28 +27,28 @@ struct Slot {
 }
 
 impl Slot {
-    fn of<R: Runner + Default + 'static>() -> Self {
+    fn of<R: Runner + Default + 'static>(family: Family) -> Self {
         let fresh = || Box::new(R::default()) as Box<dyn Runner>;
-        Self { runner: fresh(), fresh, since: None }
+        Self { family, runner: fresh(), fresh, since: None }
     }
 }
 
 impl Default for Reader {
     fn default() -> Self {
         let slots = vec![
-            Slot::of::<cargo::Cargo>(),
-            Slot::of::<nextest::Nextest>(),
-            Slot::of::<pytest::Pytest>(),
-            Slot::of::<unittest::Unittest>(),
-            Slot::of::<jest::Jest>(),
-            Slot::of::<vitest::Vitest>(),
-            Slot::of::<mocha::Mocha>(),
-            Slot::of::<node::Spec>(),
-            Slot::of::<tap::Tap>(),
-            Slot::of::<go::Text>(),
-            Slot::of::<go::Json>(),
-            Slot::of::<maven::Maven>(),
-            Slot::of::<gradle::Gradle>(),
+            Slot::of::<cargo::Cargo>(Family::Cargo),
+            Slot::of::<nextest::Nextest>(Family::Cargo),
+            Slot::of::<pytest::Pytest>(Family::Pytest),
+            Slot::of::<unittest::Unittest>(Family::Unittest),
+            Slot::of::<jest::Jest>(Family::Jest),
+            Slot::of::<vitest::Vitest>(Family::Vitest),
+            Slot::of::<mocha::Mocha>(Family::Mocha),
+            Slot::of::<node::Spec>(Family::Tap),
+            Slot::of::<tap::Tap>(Family::Tap),
+            Slot::of::<go::Text>(Family::Go),
+            Slot::of::<go::Json>(Family::Go),
+            Slot::of::<maven::Maven>(Family::Maven),
+            Slot::of::<gradle::Gradle>(Family::Gradle),
         ];
         Self { slots, sum: Sum::default(), lines: 0, loose: None }
     }
@@ -75,8 +76,10 @@ impl Reader {
     }
 
     pub fn finish(mut self) -> Results {
-        for suite in self.slots.iter_mut().filter_map(|slot| slot.runner.end()) {
-            self.sum.add(suite);
+        for slot in &mut self.slots {
+            if let Some(suite) = slot.runner.end() {
+                self.sum.add_of(slot.family, suite);
+            }
         }
         let mut results = self.sum.finish();
         // Beside a known runner's results, a count line is most likely its summary or a test's output.
@@ -98,6 +101,6 @@ impl Reader {
                 (slot.runner, slot.since) = ((slot.fresh)(), None);
             }
         }
-        self.sum.add(suite);
+        self.sum.add_of(self.slots[at].family, suite);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Counts, Results, TestStatus};
+use super::{Counts, Family, Results, TestStatus};
 
 pub(super) type Test = (String, TestStatus);
 
@@ -38,6 +38,8 @@ pub(super) struct Suite {
     pub counts: Option<Counts>,
     pub build_failed: bool,
     pub stopped_early: bool,
+    /// What stopped early was a group whose set-up hook failed, and not the runner.
+    pub at_hook: bool,
     /// Its summary never came, so nobody knows at which line it ended.
     pub is_cut: bool,
 }
@@ -88,6 +90,7 @@ pub(super) fn worsen(tests: &mut BTreeMap<String, TestStatus>, key: &str, status
 #[derive(Default)]
 pub(super) struct Sum {
     tests: Vec<Test>,
+    suites: Vec<Family>,
     totals: Totals,
 }
 
@@ -95,14 +98,22 @@ pub(super) struct Sum {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
     named: usize,
+    suites: usize,
     counts: Option<Counts>,
     has_uncounted: bool,
     has_unnamed: bool,
     build_failed: bool,
     stopped_early: bool,
+    has_halted: bool,
 }
 
 impl Sum {
+    pub fn add_of(&mut self, family: Family, suite: Suite) {
+        self.suites.push(family);
+        self.totals.suites = self.suites.len();
+        self.add(suite);
+    }
+
     pub fn add(&mut self, suite: Suite) {
         let totals = &mut self.totals;
         if let Some(counts) = suite.counts {
@@ -114,6 +125,7 @@ impl Sum {
         }
         totals.build_failed |= suite.build_failed;
         totals.stopped_early |= suite.stopped_early;
+        totals.has_halted |= suite.stopped_early && !suite.at_hook;
         self.tests.extend(suite.tests);
         totals.named = self.tests.len();
     }
@@ -124,6 +136,7 @@ impl Sum {
 
     pub fn rewind(&mut self, totals: Totals) {
         self.tests.truncate(totals.named);
+        self.suites.truncate(totals.suites);
         self.totals = totals;
     }
 
@@ -132,7 +145,16 @@ impl Sum {
         // "Nothing passed" would be a false claim while some suite did not say.
         let counts = counts.filter(|counts| counts.passed > 0 || !has_uncounted);
         let complete = counts.is_some() && !has_uncounted && !has_unnamed;
-        Results { tests: numbered(self.tests), counts, complete, build_failed, stopped_early }
+        let only_hooks_stopped = stopped_early && !self.totals.has_halted;
+        Results {
+            tests: numbered(self.tests),
+            counts,
+            complete,
+            build_failed,
+            stopped_early,
+            only_hooks_stopped,
+            suites: self.suites,
+        }
     }
 }
 

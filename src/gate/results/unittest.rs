@@ -153,7 +153,7 @@ impl Unittest {
             Counts::out_of(ran, named.failed, figure(&["skipped", "expected failures"]))
         };
         let stopped_early = fixtures.iter().any(|key| key.contains(".setUp"));
-        let mut suite = Suite { build_failed, stopped_early, ..Suite::counted(tests, counts) };
+        let mut suite = Suite { build_failed, stopped_early, at_hook: true, ..Suite::counted(tests, counts) };
         fixtures.into_iter().for_each(|key| suite.add_failure(key));
         Some(suite)
     }

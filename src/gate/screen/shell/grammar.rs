@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::{Command, Document, Form, Parsed, Parser, Part, Pipeline, Redirect, Script, Word};
+use super::{Command, Document, Form, Joint, Parsed, Parser, Part, Pipeline, Redirect, Script, Word};
 use super::{ends_word, in_name, spelling};
 
 const CLOSERS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
@@ -17,10 +17,12 @@ impl Parser<'_> {
             self.lines()?;
             let closed = [")", ";;", ";&"].iter().any(|token| self.rest.starts_with(token));
             if self.rest.is_empty() || closed || CLOSERS.iter().any(|word| self.at_keyword(word)) {
+                join(&mut script, Joint::End);
                 return Ok(script);
             }
             script.push(self.pipeline()?);
-            while self.eat("&&") || self.eat("||") {
+            while let Some(joint) = self.operator() {
+                join(&mut script, joint);
                 self.lines()?;
                 script.push(self.pipeline()?);
             }
@@ -29,6 +31,10 @@ impl Parser<'_> {
                 return Err("a bracket is out of place");
             }
         }
+    }
+
+    fn operator(&mut self) -> Option<Joint> {
+        if self.eat("&&") { Some(Joint::IfPassed) } else { self.eat("||").then_some(Joint::IfFailed) }
     }
 
     fn pipeline(&mut self) -> Parsed<Pipeline> {
@@ -79,7 +85,8 @@ impl Parser<'_> {
             None => self.simple(&mut redirects)?,
         };
         while self.redirect(&mut redirects)? {}
-        Ok(Command { source: start[..start.len() - self.rest.len()].trim().to_owned(), form, redirects })
+        let source = start[..start.len() - self.rest.len()].trim().to_owned();
+        Ok(Command { source, form, redirects, joint: Joint::Always })
     }
 
     fn compound(&mut self) -> Parsed<Option<Form>> {
@@ -233,6 +240,12 @@ impl Parser<'_> {
             _ => Redirect::Write(word),
         });
         Ok(true)
+    }
+}
+
+fn join(script: &mut Script, joint: Joint) {
+    if let Some(command) = script.last_mut().and_then(|pipeline| pipeline.last_mut()) {
+        command.joint = joint;
     }
 }
 

@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 24;
 /// The error is a clause such as "a quote is not closed".
 type Parsed<T> = Result<T, &'static str>;
 
-/// Pipelines in the order of the text. Which of them run is not kept, since any might.
+/// Pipelines in the order of the text. The screen takes it that any of them might run.
 pub type Script = Vec<Pipeline>;
 pub type Pipeline = Vec<Command>;
 pub type Word = Vec<Part>;
@@ -24,6 +24,19 @@ pub struct Command {
     pub source: String,
     pub form: Form,
     pub redirects: Vec<Redirect>,
+    /// For the last command of a pipeline, when the next pipeline runs.
+    pub joint: Joint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Joint {
+    Always,
+    /// `&&`.
+    IfPassed,
+    /// `||`.
+    IfFailed,
+    /// Its list ends here, as before `then`, `else` or `done`.
+    End,
 }
 
 pub enum Form {

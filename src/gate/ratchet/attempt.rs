@@ -1,0 +1,65 @@
+//! How the ratchet and the evidence together rule on an attempt.
+
+use super::evidence::{Fault, Terms};
+use super::{Facts, Measure, Ruling, judge};
+
+/// What the evidence has to show about `after`. `before` is the last accepted tree's.
+pub fn attempt_terms(base: &Measure, before: &Measure, after: &Measure, facts: Facts) -> Terms {
+    let ruling = judge(before, after, facts);
+    // A second run would take as long again, or meet the same error of the compiler.
+    let is_plain =
+        after.exit.is_none() || (after.results.build_failed && !after.ran_tests() && before.ran_tests());
+    if is_plain || matches!(ruling, Ruling::Broken | Ruling::Red) {
+        return Terms { owed: after.failing(), may_fail_unnamed: true, ..Terms::default() };
+    }
+    let on_base = base.failing();
+    let (old, since) = before.failing().into_iter().partition(|name| on_base.contains(name));
+    Terms {
+        owed: if facts.in_debt { since } else { Default::default() },
+        may_fail_unnamed: matches!(ruling, Ruling::Accepted { .. }),
+        ..Terms::no_new_failures(old)
+    }
+}
+
+/// The ratchet's ruling, unless the evidence found a fault that one run does not show.
+pub fn judge_with_evidence(before: &Measure, after: &Measure, facts: Facts, fault: Option<&Fault>) -> Ruling {
+    let ruling = judge(before, after, facts);
+    match fault {
+        None => ruling,
+        // A later task or cycle may be there to mend it, and the final gate sees that it does.
+        Some(Fault::Unexcused { .. }) if facts.tasks_remain || facts.may_stay_broken => ruling,
+        Some(_) if matches!(ruling, Ruling::Failing(_) | Ruling::Rejected(_)) => ruling,
+        Some(fault) => Ruling::Failing(fault.reason("the verify command", after.exit)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::measure;
+    use super::*;
+
+    #[test]
+    fn only_a_failure_of_the_base_that_was_never_mended_is_old() {
+        let debt = Facts { in_debt: true, ..Facts::default() };
+        for (base, before, facts, old, owed) in [
+            ("1: a !x", "1: a !x", Facts::default(), true, false),
+            ("1: a !x", "0: a x", Facts::default(), false, false),
+            ("0: a x", "1: a !x", Facts::default(), false, false),
+            ("0: a", "1: a !x", debt, false, true),
+        ] {
+            let terms = attempt_terms(&measure(base), &measure(before), &measure("1: a !x"), facts);
+            assert_eq!((terms.old.contains("x"), terms.owed.contains("x")), (old, owed), "{base}, {before}");
+        }
+    }
+
+    #[test]
+    fn a_failure_without_an_excuse_has_until_the_last_task() {
+        let failing = measure("1: !x");
+        let fault = Fault::Unexcused { tests: vec!["x".into()], why: "no test passes".into() };
+        for tasks_remain in [true, false] {
+            let facts = Facts { tasks_remain, ..Facts::default() };
+            let ruling = judge_with_evidence(&failing, &failing, facts, Some(&fault));
+            assert_eq!(matches!(ruling, Ruling::Accepted { .. }), tasks_remain);
+        }
+    }
+}

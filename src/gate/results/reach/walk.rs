@@ -1,0 +1,406 @@
+//! Lists the simple commands that a shell line runs, and for each what its failure would skip.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::programs::{self, Kind, listed};
+use super::{ReadFile, recipes};
+use crate::gate::change::file_name;
+use crate::gate::screen::shell::{self, Command, Form, Joint, Pipeline, spelling};
+use crate::gate::screen::wrappers;
+use crate::gate::scripts::{inside, is_own_shell_script};
+
+/// Scripts may run each other in a circle.
+const MAX_DEPTH: usize = 12;
+const MAX_COMMANDS: usize = 5000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub text: String,
+    pub kind: Kind,
+    /// The first command that does not run if this one fails.
+    pub skips: Option<String>,
+    pub fails_fast: bool,
+    /// It is in a loop.
+    pub repeats: bool,
+    /// Its failure is only noted, as by `|| failed=1`.
+    pub is_deferred: bool,
+    on_failure: OnFailure,
+    is_exit: bool,
+}
+
+/// What the failure of a step does to the list that is being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OnFailure {
+    Fails,
+    IsHandled,
+    Exits,
+}
+
+/// The error is a clause that says why the command cannot be followed.
+pub(super) fn steps(command: &str, read: ReadFile) -> Result<Vec<Step>, &'static str> {
+    let mut walk = Walk { read, depth: 0, commands: 0, functions: BTreeMap::new() };
+    let script = shell::parse(command)?;
+    let steps = walk.list(&script, &mut Shell::default());
+    if walk.commands > MAX_COMMANDS { Err("it runs too many others") } else { Ok(steps) }
+}
+
+#[derive(Clone, Default)]
+struct Shell {
+    folder: PathBuf,
+    /// `set -e` is in force.
+    exits_on_error: bool,
+}
+
+struct Walk<'a> {
+    read: ReadFile<'a>,
+    depth: usize,
+    commands: usize,
+    functions: BTreeMap<String, Rc<Command>>,
+}
+
+fn joint(pipeline: &Pipeline) -> Joint {
+    pipeline.last().map_or(Joint::Always, |command| command.joint)
+}
+
+/// Notes that `later` does not run after a failure of those `earlier` steps that `stops` picks.
+fn skip(earlier: &mut [Step], later: &[Step], stops: impl Fn(OnFailure) -> bool) {
+    let Some(next) = later.iter().find(|step| step.kind != Kind::Idle) else { return };
+    for step in earlier.iter_mut().filter(|step| stops(step.on_failure)) {
+        step.skips.get_or_insert_with(|| next.text.clone());
+    }
+}
+
+/// Adds steps that run only if all before them have passed.
+fn append_if_passed(steps: &mut Vec<Step>, later: Vec<Step>) {
+    skip(steps, &later, |on_failure| on_failure != OnFailure::IsHandled);
+    steps.extend(later);
+}
+
+/// `handler` runs if one of `steps` fails.
+fn handle(steps: &mut [Step], handler: &[Step]) {
+    let leaves = handler.iter().any(|step| step.is_exit);
+    let still_fails = handler.last().is_some_and(|step| step.text == "false");
+    for step in steps.iter_mut().filter(|step| step.on_failure == OnFailure::Fails && !still_fails) {
+        step.on_failure = if leaves { OnFailure::Exits } else { OnFailure::IsHandled };
+        step.is_deferred |= handler.is_empty();
+    }
+}
+
+/// The steps of another process, whose exit code may stand for the failure of any of them.
+fn of_child(mut steps: Vec<Step>) -> Vec<Step> {
+    for step in &mut steps {
+        step.on_failure = OnFailure::Fails;
+        step.is_exit = false;
+    }
+    steps
+}
+
+impl Walk<'_> {
+    fn list(&mut self, script: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for chain in script.split_inclusive(|pipeline| matches!(joint(pipeline), Joint::Always | Joint::End))
+        {
+            let exits_on_error = shell.exits_on_error;
+            let later = self.chain(chain, shell);
+            skip(&mut steps, &later, |own| {
+                own == OnFailure::Exits || (exits_on_error && own == OnFailure::Fails)
+            });
+            steps.extend(later);
+        }
+        steps
+    }
+
+    /// Pipelines that `&&` and `||` join.
+    fn chain(&mut self, chain: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
+        let mut steps = Vec::new();
+        let mut before = Joint::Always;
+        for pipeline in chain {
+            // The later commands of a pipeline only read what the first one prints.
+            let later = pipeline.first().map(|command| self.command(command, shell)).unwrap_or_default();
+            if before == Joint::IfFailed {
+                handle(&mut steps, &later);
+                steps.extend(later);
+            } else {
+                append_if_passed(&mut steps, later);
+            }
+            before = joint(pipeline);
+        }
+        steps
+    }
+
+    fn command(&mut self, command: &Command, shell: &mut Shell) -> Vec<Step> {
+        self.commands += 1;
+        if self.commands > MAX_COMMANDS {
+            return Vec::new();
+        }
+        match &command.form {
+            Form::Simple { words, .. } => {
+                let words: Vec<String> = words.iter().map(|word| spelling(word, "$")).collect();
+                self.simple(&words, &command.source, shell)
+            }
+            Form::Subshell(script) => of_child(self.list(script, &mut shell.clone())),
+            Form::For { body, .. } => self.repeated(body, shell),
+            Form::Group(_, script) => {
+                let lists: Vec<&[Pipeline]> =
+                    script.split_inclusive(|own| joint(own) == Joint::End).collect();
+                match command.source.split_whitespace().next() {
+                    Some("if") => self.branches(&lists, shell),
+                    Some("while" | "until") => {
+                        self.repeated(lists.last().copied().unwrap_or_default(), shell)
+                    }
+                    _ => lists.iter().flat_map(|list| self.list(list, shell)).collect(),
+                }
+            }
+            Form::Function(name, body) => {
+                self.functions.insert(name.clone(), Rc::clone(body));
+                Vec::new()
+            }
+        }
+    }
+
+    /// A failure that leaves a loop skips its next round.
+    fn repeated(&mut self, body: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
+        let mut steps = self.list(body, shell);
+        let next_round = steps.clone();
+        skip(&mut steps, &next_round, |own| {
+            own == OnFailure::Exits || (shell.exits_on_error && own == OnFailure::Fails)
+        });
+        for step in &mut steps {
+            step.repeats = true;
+        }
+        steps
+    }
+
+    /// `lists` are the conditions and branches of an `if`, in turn, and perhaps a last branch.
+    fn branches(&mut self, lists: &[&[Pipeline]], shell: &mut Shell) -> Vec<Step> {
+        let mut conditions = Vec::new();
+        let mut branches = Vec::new();
+        for (at, list) in lists.iter().enumerate() {
+            if at % 2 == 0 && at + 1 < lists.len() {
+                conditions.extend(self.list(list, &mut Shell { exits_on_error: false, ..shell.clone() }));
+            } else {
+                branches.extend(self.list(list, shell));
+            }
+        }
+        skip(&mut conditions, &branches, |_| true);
+        let leaves = branches.iter().any(|step| step.is_exit);
+        for step in &mut conditions {
+            step.on_failure = if leaves { OnFailure::Exits } else { OnFailure::IsHandled };
+            // A condition such as `command -v uv` chooses a branch, and is no check of its own.
+            if step.kind == Kind::Tool {
+                step.kind = Kind::Idle;
+            }
+        }
+        conditions.extend(branches);
+        conditions
+    }
+
+    fn simple(&mut self, words: &[String], source: &str, shell: &mut Shell) -> Vec<Step> {
+        let Some(program) = words.first() else { return Vec::new() };
+        match (program.as_str(), words.get(1)) {
+            ("cd" | "pushd", Some(folder)) if !folder.contains('$') => shell.folder.push(folder),
+            ("set", _) => shell.exits_on_error = exits_on_error(&words[1..]).unwrap_or(shell.exits_on_error),
+            _ => {}
+        }
+        if self.depth < MAX_DEPTH {
+            self.depth += 1;
+            let inner = self.follow(words, source, shell);
+            self.depth -= 1;
+            if let Some(steps) = inner {
+                return steps;
+            }
+        }
+        let kind = programs::kind(words);
+        vec![Step {
+            text: source.to_owned(),
+            kind,
+            skips: None,
+            fails_fast: programs::fails_fast(words, kind, |name| self.file(&shell.folder, name)),
+            repeats: false,
+            is_deferred: false,
+            on_failure: OnFailure::Fails,
+            is_exit: listed("exit return break", program),
+        }]
+    }
+
+    /// The steps of whatever the words run in turn: a function, a wrapped command, a recipe or a script.
+    fn follow(&mut self, words: &[String], source: &str, shell: &mut Shell) -> Option<Vec<Step>> {
+        if let Some(body) = self.functions.get(&words[0]).cloned() {
+            return Some(self.command(&body, shell));
+        }
+        let mut child = Shell { folder: shell.folder.clone(), exits_on_error: false };
+        if let Some(wrapped) = wrappers::unwrap(words) {
+            child.folder.push(wrapped.folder.unwrap_or_default());
+            return match wrapped.script {
+                Some(script) => self.text(script, child),
+                None => Some(self.simple(wrapped.argv, source, &mut child)),
+            };
+        }
+        let arguments = &words[1..];
+        match file_name(&words[0]) {
+            "make" | "gmake" => self.recipes(arguments, "GNUmakefile makefile Makefile", &shell.folder),
+            "just" => self.recipes(arguments, "justfile Justfile .justfile", &shell.folder),
+            "npm" | "pnpm" | "yarn" | "bun" => self.package_script(words, child),
+            "bash" | "sh" | "zsh" | "dash" => {
+                let is_option = |word: &&String| word.starts_with('-') || listed("pipefail errexit", word);
+                let (options, rest) = arguments.split_at(arguments.iter().take_while(is_option).count());
+                child.exits_on_error = exits_on_error(options).unwrap_or(false);
+                if options.iter().any(|option| !option.starts_with("--") && option.ends_with('c')) {
+                    self.text(rest.first()?, child)
+                } else {
+                    let text = self.file(&shell.folder, rest.first()?)?;
+                    self.text(&text, child)
+                }
+            }
+            "." | "source" => self.text(&self.file(&shell.folder, arguments.first()?)?, shell.clone()),
+            _ if words[0].contains('/') => {
+                let text = self.file(&shell.folder, &words[0])?;
+                if !is_own_shell_script(&words[0], text.as_bytes()) {
+                    return None;
+                }
+                let first_line: Vec<String> = text.lines().next()?.split(' ').map(String::from).collect();
+                child.exits_on_error = exits_on_error(&first_line).unwrap_or(false);
+                self.text(&text, child)
+            }
+            _ => None,
+        }
+    }
+
+    fn file(&self, folder: &Path, name: &str) -> Option<String> {
+        // A folder that is worked out at run time is most often the top.
+        (self.read)(&inside(&folder.join(name.trim_start_matches("$/")))?)
+    }
+
+    /// Shell text that another process runs. If it cannot be parsed, nothing says that it goes on after a failure.
+    fn text(&mut self, text: &str, mut shell: Shell) -> Option<Vec<Step>> {
+        let steps = match shell::parse(text) {
+            Ok(script) => self.list(&script, &mut shell),
+            Err(_) => {
+                let words: Vec<String> = text.split_whitespace().map(String::from).collect();
+                let mut steps = self.simple(&["unparsed".into()], &words.join(" "), &mut shell);
+                for step in &mut steps {
+                    step.fails_fast = text.contains("set -e") || text.contains("&&");
+                }
+                steps
+            }
+        };
+        Some(of_child(steps))
+    }
+
+    fn package_script(&mut self, words: &[String], mut shell: Shell) -> Option<Vec<Step>> {
+        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        let mut operands = Vec::new();
+        let mut own = words[1..end].iter();
+        while let Some(word) = own.next() {
+            match word.as_str() {
+                "--prefix" | "--cwd" | "--dir" | "-C" => shell.folder.push(own.next()?),
+                // The scripts are those of other packages.
+                "-r" | "--recursive" | "-w" | "-ws" | "--workspace" | "--workspaces" | "--filter" => {
+                    return None;
+                }
+                "run" | "run-script" if operands.is_empty() => {}
+                option if option.starts_with('-') && (operands.is_empty() || words[0] == "npm") => {}
+                operand => operands.push(operand),
+            }
+        }
+        let (name, passed_on) = operands.split_first()?;
+        let name = if *name == "t" { "test" } else { name };
+        let passed_on = passed_on.iter().copied().chain(words[end..].iter().skip(1).map(String::as_str));
+        let manifest: serde_json::Value =
+            serde_json::from_str(&self.file(&shell.folder, "package.json")?).ok()?;
+        let script = |when: &str| manifest["scripts"][format!("{when}{name}")].as_str().map(String::from);
+        let main = format!("{} {}", script("")?, shell_words::join(passed_on));
+        let mut steps = Vec::new();
+        for script in [script("pre"), Some(main), script("post")].into_iter().flatten() {
+            append_if_passed(&mut steps, self.text(&script, shell.clone())?);
+        }
+        Some(steps)
+    }
+
+    fn recipes(&mut self, arguments: &[String], usual_files: &str, folder: &Path) -> Option<Vec<Step>> {
+        let mut build = Build { folder: folder.to_owned(), ..Build::default() };
+        let mut files = usual_files;
+        let mut goals = Vec::new();
+        let mut arguments = arguments.iter();
+        while let Some(word) = arguments.next() {
+            match word.as_str() {
+                "-C" | "--directory" => build.folder.push(arguments.next()?),
+                "-f" | "--file" | "--justfile" => files = arguments.next()?,
+                "--keep-going" => build.keeps_going = true,
+                long if long.starts_with("--") || long.contains('=') || long.parse::<u32>().is_ok() => {}
+                short if short.starts_with('-') => build.keeps_going |= short.contains('k'),
+                goal => goals.push(Some(goal)),
+            }
+        }
+        build.file = files.split(' ').find_map(|name| self.file(&build.folder, name))?;
+        if goals.is_empty() {
+            goals.push(None);
+        }
+        let mut steps = Vec::new();
+        for goal in goals {
+            let later = self.target(goal, &mut build)?;
+            build.append(&mut steps, later);
+        }
+        Some(of_child(steps))
+    }
+
+    /// `None` if the file has no rule for it.
+    fn target(&mut self, name: Option<&str>, build: &mut Build) -> Option<Vec<Step>> {
+        let target = recipes::target(&build.file, name)?;
+        let mut steps = Vec::new();
+        self.commands += 1;
+        if self.commands > MAX_COMMANDS
+            || self.depth >= MAX_DEPTH
+            || !build.made.insert(name.map(String::from))
+        {
+            return Some(steps);
+        }
+        self.depth += 1;
+        for prerequisite in &target.prerequisites {
+            let later = self.target(Some(prerequisite), build).unwrap_or_default();
+            build.append(&mut steps, later);
+        }
+        for line in target.lines {
+            let shell = Shell { folder: build.folder.clone(), exits_on_error: false };
+            let mut later = self.text(&line.shell, shell).unwrap_or_default();
+            for step in later.iter_mut().filter(|_| line.may_fail) {
+                step.on_failure = OnFailure::IsHandled;
+            }
+            append_if_passed(&mut steps, later);
+        }
+        self.depth -= 1;
+        Some(steps)
+    }
+}
+
+/// One run of make or just.
+#[derive(Default)]
+struct Build {
+    folder: PathBuf,
+    file: String,
+    keeps_going: bool,
+    made: BTreeSet<Option<String>>,
+}
+
+impl Build {
+    /// Adds the steps of a target that does not depend on those before it.
+    fn append(&self, steps: &mut Vec<Step>, later: Vec<Step>) {
+        if self.keeps_going {
+            steps.extend(later);
+        } else {
+            append_if_passed(steps, later);
+        }
+    }
+}
+
+/// What these options of a shell say about `set -e`, if anything.
+fn exits_on_error(options: &[String]) -> Option<bool> {
+    let says = |option: &String| match option.split_at_checked(1)? {
+        ("-", letters) if letters.contains('e') && !letters.starts_with('-') => Some(true),
+        ("+", letters) if letters.contains('e') => Some(false),
+        _ => (option == "errexit").then_some(true),
+    };
+    options.iter().rev().find_map(says)
+}
