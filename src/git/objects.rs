@@ -1,10 +1,14 @@
 //! Reads objects of any size in bounded memory, and finds the objects that a push would send.
 
-use anyhow::Result;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
 
 use super::command::succeeded;
 use super::{Remote, Repo};
-use crate::model::Problem;
+use crate::model::{Problem, text};
 use crate::process::{self, Exit, Pipe, Sink};
 
 /// How much of an object is held at once.
@@ -39,13 +43,18 @@ impl Repo {
     }
 
     /// Shows `each` the content of the named objects, a window at a time. An object that does not exist is left out.
-    pub async fn read_objects(&self, names: &[String], each: impl FnMut(Window<'_>)) -> Result<()> {
+    /// For a file in Git LFS, that is the content which its pointer stands for, if this clone has it.
+    pub async fn read_objects(&self, names: &[String], mut each: impl FnMut(Window<'_>)) -> Result<()> {
         if names.is_empty() {
             return Ok(());
         }
         // A line break in a path would be read as the start of another name.
         let input: String = names.iter().map(|name| name.replace('\n', " ") + "\n").collect();
-        let mut batch = Batch::new(each);
+        let mut in_lfs = Vec::new();
+        let mut batch = Batch::new(|window: Window<'_>| match self.lfs_file(window.bytes) {
+            Some(file) => in_lfs.push((window.index, file)),
+            None => each(window),
+        });
         let exit =
             process::supervise(self.git.job(&["cat-file", "--batch"]).stdin(input), &mut batch).await?;
         if exit != Exit::Code(0) || batch.index != names.len() {
@@ -54,7 +63,18 @@ impl Repo {
                 .hint("check the repository with `git fsck`, and run the same command again")
                 .into());
         }
+        for (index, file) in in_lfs {
+            read_file(&file, index, &mut each).with_context(|| format!("cannot read {}", file.display()))?;
+        }
         Ok(())
+    }
+
+    /// Where this clone keeps the content that a Git LFS pointer stands for.
+    fn lfs_file(&self, content: &[u8]) -> Option<PathBuf> {
+        let pointer = str::from_utf8(content.strip_prefix(b"version https://git-lfs.")?).ok()?;
+        let id = &text::pattern!(r"(?m)^oid sha256:([0-9a-f]{{64}})$").captures(pointer)?[1];
+        Some(self.common.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
+            .filter(|file| file.is_file())
     }
 
     /// Whether one file of these commits has every line of `text`.
@@ -79,6 +99,21 @@ impl Repo {
         // A bare repository has no files, and git refuses the question.
         let listing = self.git.ask(&["ls-files", "-z", "--others", "--directory"]).await?;
         Ok(listing.unwrap_or_default().split_terminator('\0').map(String::from).collect())
+    }
+}
+
+fn read_file(path: &Path, index: usize, each: impl FnMut(Window<'_>)) -> std::io::Result<()> {
+    let mut file = BufReader::new(File::open(path)?);
+    // The file is passed on as git would print an object, with a line end after it.
+    let mut batch = Batch { index, left: path.metadata()?.len() as usize + 1, ..Batch::new(each) };
+    loop {
+        let chunk = file.fill_buf()?;
+        let length = chunk.len();
+        batch.write(Pipe::Out, if length == 0 { b"\n" } else { chunk });
+        if length == 0 {
+            return Ok(());
+        }
+        file.consume(length);
     }
 }
 

@@ -120,3 +120,15 @@ fn a_repository_of_unknown_visibility_is_treated_as_public() {
     w.delivered(w.run("--full ENG-7 --action pr"), &[]);
     has(&w.prs()[0].body, "Second feature");
 }
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn no_secret_is_committed_through_git_lfs() {
+    let w = World::new();
+    w.admit("git-lfs");
+    w.sh(r#"git remote set-url origin "file://$WORLD/app.git" && git lfs install && git lfs track '*.db'"#);
+    w.push_base();
+    w.script("worker", &["feature; printf 'ghp_%036d' 7 > dev.db", "echo rows > dev.db"]);
+    w.delivered(w.full(), &["dev.db"]).says("dev.db has");
+    assert_eq!(w.read("../proof/dev.db"), "rows");
+}
