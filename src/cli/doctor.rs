@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::args::Common;
 use crate::agent::Agent;
-use crate::agent::prompt::Prompts;
 use crate::config::{self, Settings, detect};
 use crate::flow::preflight;
 use crate::forge::GitHub;
@@ -62,7 +61,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     found.add("git", git_version().await);
     let repo = super::repo().await;
     let root = repo.as_ref().map_or(super::current_folder()?, |repo| repo.main.clone());
-    let settings = match config::load(&root).await {
+    let settings = match super::settings_here().await {
         Ok(settings) => {
             found.add("settings", Ok("valid".into()));
             settings
@@ -124,7 +123,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
 async fn examine_project(repo: &Repo, settings: &Settings, found: &mut Findings) -> Result<()> {
     found.add("repository", preflight::has_commits(repo).await.map(|()| repo.main.display().to_string()));
     found.add("identity", preflight::identity(repo).await.map(|()| "git can commit".into()));
-    found.add("prompts", Prompts::load(&repo.main).map(|_| "valid".into()));
+    found.add("prompts", crate::flow::trusted::prompts(repo, settings).await.map(|_| "valid".into()));
     match repo.remote().await? {
         Some(remote) => {
             found.add(

@@ -122,7 +122,7 @@ async fn react(github: &GitHub, run: &Run, reaction: Reaction, args: &Follow) ->
         ..Options::default()
     };
     let repo = super::repo().await?;
-    let settings = config::load(&repo.main).await?;
+    let settings = crate::flow::trusted::settings(&repo).await?;
     let finish = Request::new(repo, settings, None, options).await?.drive(|_| {}).await?;
     // With --once the summary is about to be the answer.
     terminal::close(&status::summary(&finish.run, None), finish.failure.is_none() && !args.once);

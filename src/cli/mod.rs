@@ -28,6 +28,7 @@ use args::Command;
 use clap::Parser;
 
 use crate::config::{self, Settings};
+use crate::flow::trusted;
 use crate::git::Repo;
 use crate::model::Problem;
 use crate::process::secrets;
@@ -127,8 +128,19 @@ async fn repo() -> Result<Repo> {
     Repo::find(&current_folder()?).await
 }
 
+/// The settings for a command that also works outside a repository.
+async fn settings_here() -> Result<Settings> {
+    match repo().await {
+        Ok(repo) => trusted::settings(&repo).await,
+        Err(_) => {
+            let folder = current_folder()?;
+            config::load_from(&folder, &folder).await
+        }
+    }
+}
+
 async fn load_settings(repo: &Repo) -> Result<Settings> {
-    let settings = config::load(&repo.main).await?;
+    let settings = trusted::settings(repo).await?;
     settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(settings)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::config::{self, PREFIX, Settings, detect, file, names};
-use crate::flow::only_a_person;
+use crate::flow::{only_a_person, trusted};
 use crate::model::{Problem, text};
 use crate::report::{table, terminal};
 
@@ -25,6 +25,9 @@ pub async fn init(force: bool) -> Result<()> {
     let detected = detect::detect(&repo.main);
     let mut local = repo.ignored(&LOCAL_FILES).await?;
     local.retain(|name| repo.main.join(name).is_file());
+    if trusted::has_foreign_settings(&repo).await? {
+        remove_if_link(&path)?;
+    }
     write(&path, &file::initial(&detected, &local))?;
     let found = [
         (
@@ -61,14 +64,24 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
         only_a_person("change how the work is judged or delivered")?;
     }
     Settings::parse([(name.into(), value.into())].into())?;
-    let path = super::repo().await?.main.join(config::FILE);
+    let repo = super::repo().await?;
+    let path = repo.main.join(config::FILE);
+    let is_foreign = trusted::has_foreign_settings(&repo).await?;
+    if is_foreign {
+        remove_if_link(&path)?;
+    }
     let before = match std::fs::read(&path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
     let decoded =
         text::decode(&before).ok_or_else(|| Problem::usage(format!("{} is not text", path.display())))?;
-    let after = file::with_setting(&decoded, &variable, value);
+    // Of somebody else's file, only the lines that they did not write are used.
+    let after = if is_foreign {
+        file::with_dated_setting(&decoded, &variable, value, jiff::Timestamp::now())
+    } else {
+        file::with_setting(&decoded, &variable, value)
+    };
     write(
         &path,
         &if before.windows(2).any(|pair| pair == b"\r\n") { after.replace('\n', "\r\n") } else { after },
@@ -77,6 +90,14 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
         tracing::warn!("{variable} is also set in the environment, which wins over the file");
     }
     terminal::answer(&format!("{variable}={}\n", shell_words::quote(value)));
+    Ok(())
+}
+
+/// Somebody else's link could lead to any file of the user's, which must not be written.
+fn remove_if_link(path: &Path) -> Result<()> {
+    if path.is_symlink() {
+        std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
     Ok(())
 }
 

@@ -12,10 +12,9 @@ use crate::report::stats::{self, Stats};
 use crate::report::terminal;
 
 pub async fn stats(csv: bool, common: &Common) -> Result<()> {
-    let root = super::repo().await.map_or(super::current_folder()?, |repo| repo.main);
     let usual = config::state_folder().map(|state| state.join(metrics::FILE));
     let path =
-        config::load(&root).await?.metrics_file.or(usual).context("there is no home folder; set HOME")?;
+        super::settings_here().await?.metrics_file.or(usual).context("there is no home folder; set HOME")?;
     let file = path.exists().then(|| std::fs::File::open(&path)).transpose();
     let file = file.with_context(|| format!("cannot read {}", path.display()))?;
     let (mut stats, mut unreadable) = (Stats::default(), 0);

@@ -1,9 +1,11 @@
 //! The text of settings files: the example, a first file for a project, and one changed line.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use super::detect::Detected;
 use super::{DECLARED, PREFIX};
+use crate::model::text::pattern;
 
 const HEADER: &str = "\
 # autopilot's settings. Bash evaluates this file, from the top of the main checkout.
@@ -71,9 +73,60 @@ pub fn with_setting(text: &str, name: &str, value: &str) -> String {
     }
 }
 
+/// `text` with the setting on a last line that no earlier version of the file can have.
+pub fn with_dated_setting(text: &str, name: &str, value: &str, now: jiff::Timestamp) -> String {
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    format!("{text}{gap}{name}={} # set at {now}\n", shell_words::quote(value))
+}
+
+/// The whole assignments in `text` of which no line is in any of the `others`, spacing aside.
+///
+/// Other new lines are left out, as they may belong to a condition or a quotation that is not new.
+pub fn assignments_beyond(text: &str, others: &[&str]) -> String {
+    let unspaced = |line: &str| line.split_whitespace().collect::<String>();
+    let known: HashSet<String> = others.iter().flat_map(|other| other.lines()).map(unspaced).collect();
+    let mut assignments = String::new();
+    let mut pending = String::new();
+    for line in text.lines() {
+        let starts = pattern!(r#"^\s*(?:export\s+|:\s+"?\$\{{)?\w+:?="#).is_match(line);
+        if known.contains(&unspaced(line)) && line.contains(char::is_alphanumeric) {
+            pending.clear();
+        } else if starts || !pending.is_empty() {
+            pending.extend([line, "\n"]);
+            if !line.ends_with('\\') && shell_words::split(&pending).is_ok() {
+                assignments.push_str(&pending);
+                pending.clear();
+            }
+        }
+    }
+    assignments
+}
+
+/// Whether a settings file seems to source or run a file of this name as it is evaluated.
+pub fn may_run(text: &str, file_name: &str) -> bool {
+    let runs = pattern!(r"^[^#]*?(?:(?:^|[\s;&|])(?:\.|source)\s|\$\(|`)");
+    text.lines().any(|line| runs.find(line).is_some_and(|found| line[found.end()..].contains(file_name)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_whole_new_assignments_are_the_users() {
+        let theirs = "evil\nA=$(evil)\nB='one\ntwo'\n";
+        for (added, own) in [
+            ("", ""),
+            ("export C=1\n: \"${D:=2}\"\n", "export C=1\n: \"${D:=2}\"\n"),
+            ("C='x\ny'\n", "C='x\ny'\n"),
+            ("  A=$( evil )\n", ""),
+            ("C=$(true \\\nevil\n", ""),
+            ("B='three\ntwo'\n", ""),
+            ("config/local.yml\n", ""),
+        ] {
+            assert_eq!(assignments_beyond(&format!("{theirs}{added}"), &[theirs]), own, "{added}");
+        }
+    }
 
     #[test]
     fn the_example_file_is_current() {

@@ -36,10 +36,13 @@ exit 0
 
 /// Reads the settings of the project whose main checkout is `root`. What the files export, beside
 /// settings, is passed on to every later child.
-pub async fn load(root: &Path) -> Result<Settings> {
+///
+/// The files are evaluated in `top`, which is `root` or a stand-in for it. In a repository, only
+/// `flow::trusted` can tell which of the two is safe.
+pub async fn load_from(top: &Path, root: &Path) -> Result<Settings> {
     let mut given = Values::new();
-    for file in files(root) {
-        merge(&mut given, evaluate(&file, root).await?);
+    for file in files(top) {
+        merge(&mut given, evaluate(&file, top, root).await?);
     }
     merge(&mut given, environment()?);
     for (name, value) in &mut given {
@@ -97,8 +100,10 @@ fn merge(given: &mut Values, variables: Vec<(String, String)>) {
     }
 }
 
-async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
-    let shown = file.display();
+async fn evaluate(file: &Path, top: &Path, root: &Path) -> Result<Vec<(String, String)>> {
+    // A stand-in is gone by the time that a path into it would be used.
+    let in_checkout = |text: &str| text.replace(&*top.to_string_lossy(), &root.to_string_lossy());
+    let shown = in_checkout(&file.to_string_lossy());
     let bad = |why: String| Problem::usage(format!("{shown}: {why}"));
     let bytes = match std::fs::read(file) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -119,7 +124,7 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
         copy.write_all(source.as_bytes())?;
     }
     let path = clean.as_ref().map_or(file, |copy| copy.path());
-    let job = Job::shell(EVALUATE).args([file, path]).cwd(root).limit(Duration::from_secs(60)).plumbing();
+    let job = Job::shell(EVALUATE).args([file, path]).cwd(top).limit(Duration::from_secs(60)).plumbing();
     let output = job.output().await?;
     let said = output.stderr().replace(&*path.to_string_lossy(), FILE);
     if !output.ok() || said.contains("command not found") {
@@ -136,7 +141,7 @@ async fn evaluate(file: &Path, root: &Path) -> Result<Vec<(String, String)>> {
     let dump = String::from_utf8_lossy(&output.stdout);
     let words: Vec<&str> = dump.split('\0').collect();
     let variables: Vec<_> =
-        words.chunks_exact(2).map(|pair| (pair[0].to_owned(), pair[1].to_owned())).collect();
+        words.chunks_exact(2).map(|pair| (pair[0].to_owned(), in_checkout(pair[1]))).collect();
     // The dump has no variable with a slip in its prefix, unless that is exported, so the text is read too.
     let assigned = text::pattern!(r#"(?m)^\s*(?:export\s+|:\s+"?\$\{{)?(\w+):?="#).captures_iter(&source);
     let assigned = assigned.filter_map(|found| Some(found.get(1)?.as_str()));

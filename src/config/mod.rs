@@ -7,7 +7,7 @@ pub mod names;
 mod settings;
 mod value;
 
-pub use load::{FILE, files, from_environment, load, state_folder};
+pub use load::{FILE, files, from_environment, load_from, state_folder};
 pub use settings::{DECLARED, PREFIX, Settings, Values};
 pub use value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitReview, Globs, Implement, Mode, Preset,

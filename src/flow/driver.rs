@@ -162,7 +162,7 @@ impl Driver {
             return Ok(());
         }
         self.settings.borrow_mut().1 = files;
-        match config::load(&self.repo.main).await {
+        match super::trusted::changed_settings(&self.repo, &self.settings()).await {
             Ok(newer) => {
                 let settings = Rc::new(self.settings().taking_up(&newer));
                 let before = self.settings();

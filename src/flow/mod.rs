@@ -42,6 +42,7 @@ mod slots;
 mod steps;
 mod stray_writes;
 mod ticket;
+pub mod trusted;
 mod wait;
 mod waive;
 mod wishes;

@@ -70,7 +70,8 @@ impl Request {
                 .hint("swap --from and --until")
                 .into());
         }
-        let (remote, prompts) = (repo.remote().await?, Prompts::load(&repo.main)?);
+        let remote = repo.remote().await?;
+        let prompts = super::trusted::prompts(&repo, &settings).await?;
         let folder = settings.worktree_base.join(project(&repo.main, remote.as_ref()));
         if let Some(Input::Ticket(ticket)) = &mut input {
             super::ticket::place(ticket, remote.as_ref()).await?;

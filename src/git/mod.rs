@@ -14,6 +14,7 @@ mod hooks;
 mod litter;
 mod local;
 mod objects;
+mod provenance;
 mod receipt;
 mod recent;
 mod remote;

@@ -17,7 +17,7 @@ use picker::Picked;
 pub use tty::is_usable;
 
 use super::args::Cli;
-use crate::config;
+use crate::flow::trusted;
 use crate::model::{Kind, Problem, Run, text};
 use crate::report::terminal::{self, Tone};
 
@@ -51,9 +51,10 @@ async fn screen(title: &str, entries: &[Entry]) -> Result<Left> {
 
 /// The settings, or with a `target` the last look at them before it starts. Each change redraws it.
 async fn tune(title: &str, target: Option<(&[String], &Run)>) -> Result<Left> {
-    let (root, mut parallel) = (super::repo().await?.main, None);
+    let repo = super::repo().await?;
+    let mut parallel = None;
     loop {
-        let given = config::load(&root).await?;
+        let given = trusted::settings(&repo).await?;
         let entries = match target {
             Some((words, run)) => settings::before_start(words, run, &given, parallel),
             None => settings::all(&given),
