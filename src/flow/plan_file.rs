@@ -150,7 +150,7 @@ impl Driver {
                 .hint("put all the edits into one of them, and copy it over the other")
                 .into());
         }
-        let plan = source::mark_changed_tasks(read_plan(&text, path)?, &run.tasks);
+        let plan = source::mark_changed_tasks(read_plan(&text, path)?, &run);
         // A finished task that is reworded under its tick would else be delivered as done.
         let is_taken_up =
             run.read_plan().continues_as(&plan) || plan.tasks.iter().any(|task| task.is_changed);

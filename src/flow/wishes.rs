@@ -40,7 +40,7 @@ impl Request {
             }
             Some(file) => events.push(Event::PlanSet {
                 text: file.text.clone(),
-                plan: mark_changed_tasks(file.plan.clone(), &run.tasks),
+                plan: mark_changed_tasks(file.plan.clone(), run),
                 file_sum: Some(file.sum()),
             }),
             None => events.extend(edited),
@@ -167,7 +167,7 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
             && Some(text) != text::decode(run.plan.text.as_bytes()).as_ref()
     };
     let Some(text) = text.filter(is_edit) else { return Ok(None) };
-    let plan = mark_changed_tasks(read_plan(&text, &path.to_string_lossy())?, &run.tasks);
+    let plan = mark_changed_tasks(read_plan(&text, &path.to_string_lossy())?, run);
     Ok(Some(Event::PlanSet { plan, text, file_sum: None }))
 }
 

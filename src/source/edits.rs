@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::markdown::Wording;
-use crate::model::{LeftOut, Plan, Task, TaskState};
+use crate::model::{Ending, LeftOut, Plan, Run, Task, TaskState};
 
-/// The edited plan, with `is_changed` on each task that `before` had finished under another text.
+/// The edited plan, with `is_changed` on each task that the run had finished under another text.
 ///
 /// The ledger records this decision with the plan, so a later way to compare texts cannot reopen old tasks.
-pub fn mark_changed_tasks(mut plan: Plan, before: &[TaskState]) -> Plan {
+pub fn mark_changed_tasks(mut plan: Plan, run: &Run) -> Plan {
+    let before = &run.tasks;
     let keys = plan.keys();
     let kept: HashSet<&String> = keys.iter().collect();
     let known: HashMap<&String, &TaskState> = before.iter().map(|state| (&state.key, state)).collect();
@@ -24,7 +25,7 @@ pub fn mark_changed_tasks(mut plan: Plan, before: &[TaskState]) -> Plan {
         }
         task.is_changed = match known.get(key) {
             Some(old) => {
-                old.accepted
+                (old.accepted || awaits_its_gate(run, old))
                     && old.task.body != task.body
                     && Wording::of(&old.task, plan.rule).differs_from(&Wording::of(task, plan.rule))
             }
@@ -33,6 +34,14 @@ pub fn mark_changed_tasks(mut plan: Plan, before: &[TaskState]) -> Plan {
         };
     }
     plan
+}
+
+/// Whether a worker has answered for the task, and the start ended before its work was judged.
+fn awaits_its_gate(run: &Run, task: &TaskState) -> bool {
+    let mut own = run.open_attempts().filter(|attempt| attempt.subject.keys().contains(&task.key));
+    own.any(|attempt| {
+        run.history(&attempt.key()).last().is_some_and(|(_, end)| end.ending == Ending::Answered)
+    })
 }
 
 fn shares_most_words(old: &Task, new: &Task) -> bool {
@@ -56,8 +65,8 @@ mod tests {
             accepted: !task.done,
             redo: false,
         };
-        let states: Vec<TaskState> = before.keys().into_iter().zip(&before.tasks).map(finished).collect();
-        let plan = mark_changed_tasks(read_plan(after, "plan").unwrap(), &states);
+        let tasks = before.keys().into_iter().zip(&before.tasks).map(finished).collect();
+        let plan = mark_changed_tasks(read_plan(after, "plan").unwrap(), &Run { tasks, ..Run::default() });
         let ids: Vec<&str> = plan.tasks.iter().filter(|task| task.is_changed).map(|task| &*task.id).collect();
         ids.join(" ")
     }

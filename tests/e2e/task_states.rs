@@ -55,6 +55,19 @@ fn a_finished_task_is_done_again_only_if_its_text_changes() {
 }
 
 #[test]
+fn work_that_awaits_its_gate_is_not_accepted_for_a_new_text() {
+    let w = World::new();
+    let hang = "if [ -e feat_1.sh ] && [ ! -e $WORLD/checking ]; then echo > $WORLD/checking; sleep 600; fi";
+    w.set("VERIFY_CMD", format!("{hang}; {VERIFY}"));
+    let run = w.spawn("--full work.md");
+    w.reached("checking");
+    run.signal(Signal::SIGINT).wait().exits(130);
+    w.write("work.md", w.read("work.md") + " Use euros.");
+    w.delivered(w.full(), &["feat_1.sh"]);
+    has(&w.calls("worker")[1].prompt, "Use euros.");
+}
+
+#[test]
 fn the_drivers_tick_does_not_close_a_reworded_box() {
     let w = World::new();
     track_plan(&w, "- [ ] Export\n");
