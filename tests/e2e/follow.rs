@@ -39,10 +39,12 @@ fn asks(hub: &GitHub, body: &str) {
     hub.comment(1, Place::Conversation, WRITER, body);
 }
 
-/// A script in which a person commits `edit` to the pull request's branch.
+/// A script in which a person commits `edit` to the pull request's branch. A scripted agent may run it
+/// to set the moment, so it drops the git settings that keep an agent from pushing.
 fn person_pushes(edit: &str, how: &str) -> String {
     format!(
-        "(cd $WORLD && rm -rf mate && git clone -qb {BRANCH} app.git mate && cd mate && {edit} &&
+        "(unset GIT_CONFIG_PARAMETERS && cd $WORLD && rm -rf mate &&
+        git clone -qb {BRANCH} app.git mate && cd mate && {edit} &&
         git add -A && git commit -qm theirs {how} && git push -qf)"
     )
 }
@@ -149,7 +151,7 @@ fn a_fix_that_the_gate_rejects_is_not_pushed_and_holds_the_merge() {
     hub.check(1, "test", "SUCCESS", "");
     asks(&hub, "Make it faster");
     once_merging(&w).exits(0);
-    once_merging(&w).exits(0).says("left to a person").says("c1-p-001");
+    once_merging(&w).exits(0).says("the work is not merged").says("autopilot waive c1-p-001");
     assert_eq!((roles(&w), head(&w), hub.replies(1).len()), ("fixer".into(), before, 1));
     has(&hub.replies(1)[0], "not resolved");
     has(&hub.replies(1)[0], ADD_TEST);
