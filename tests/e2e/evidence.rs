@@ -6,7 +6,7 @@ const THREE_CALLS: &str = "worker reviewer adversary";
 
 fn with_test(name: &str, body: &str) -> World {
     let w = World::new();
-    w.write(&format!("tests/{name}.sh"), body);
+    w.write(format!("tests/{name}.sh"), body);
     w.push_base();
     w.set("TASK_ATTEMPTS", 1).script("fixer", &["resolve fixed"]);
     w
