@@ -56,7 +56,8 @@ impl Repo {
         if !foreign.commits.is_empty() {
             let options = ["diff-tree", "--stdin", "-z", "-r", "-c", "--root", "--no-renames", "--name-only"];
             let commits: String = foreign.commits.iter().map(|commit| format!("{commit}\n")).collect();
-            let listing = self.git.bytes(&[&options[..], &["--no-commit-id"]].concat(), commits.into()).await?;
+            let listing =
+                self.git.bytes(&[&options[..], &["--no-commit-id"]].concat(), commits.into()).await?;
             foreign.paths = items(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect();
         }
         Ok(foreign)
@@ -136,7 +137,8 @@ impl Repo {
         }
         let format = "--format=%H%x00%ae%x00%at%x00%gs";
         let reflog = ["log", "--walk-reflogs", "--no-show-signature", format, "--branches", "HEAD", "--"];
-        let (reflog, identity) = tokio::join!(self.git.ask(&reflog), self.git.ask(&["var", "GIT_AUTHOR_IDENT"]));
+        let (reflog, identity) =
+            tokio::join!(self.git.ask(&reflog), self.git.ask(&["var", "GIT_AUTHOR_IDENT"]));
         let reflog = reflog?.unwrap_or_default();
         let identity = identity?.unwrap_or_default();
         let own = own_commits(&reflog, identity.split(['<', '>']).nth(1).unwrap_or_default());
@@ -163,7 +165,8 @@ fn own_commits<'a>(reflog: &'a str, address: &str) -> HashSet<&'a str> {
         let program = action.split(' ').next().unwrap_or_default();
         let is_merge = ["merge", "pull"].contains(&program) && detail.starts_with("Merge made by");
         let steps = ["amend", "cherry-pick", "pick", "reword", "edit", "squash", "fixup", "continue"];
-        let is_rewrite = action == "cherry-pick" || steps.iter().any(|step| action.ends_with(&format!(" ({step})")));
+        let is_rewrite =
+            action == "cherry-pick" || steps.iter().any(|step| action.ends_with(&format!(" ({step})")));
         if is_merge || ["commit", "commit (initial)", "commit (merge)", "revert"].contains(&action) {
             own.insert(commit);
             dates.insert(date);

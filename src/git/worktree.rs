@@ -88,7 +88,8 @@ impl Repo {
             .ancestors()
             .filter(|above| !folder.starts_with(above))
             .all(|above| mode(above) & 0o001 != 0);
-        let is_closed_above = folder.ancestors().skip(1).any(|above| mode(above) & 0o011 == 0);
+        let own_above = folder.ancestors().skip(1).filter(|above| !self.main.starts_with(above));
+        let is_closed_above = own_above.map(mode).any(|mode| mode & 0o011 == 0);
         match (is_closed_above, is_project_open) {
             (true, _) => 0o777,
             (false, true) => mode(&self.main) & 0o777 | 0o700,

@@ -176,7 +176,7 @@ fn a_worktree_is_no_more_readable_than_its_project() {
     for (project, expected) in [("700", "closed"), ("755", "open")] {
         let w = World::new();
         w.sh(&format!(
-            "chmod {project} . && chmod 755 ~ .. && umask 022 && autopilot --full --until 01-worktree work.md"
+            "chmod {project} . && chmod 755 ~ && umask 022 && autopilot --full --until 01-worktree work.md"
         ));
         let closed = w.sh("find ~/wt -maxdepth 2 -type d ! -perm -001");
         assert_eq!(if closed.is_empty() { "open" } else { "closed" }, expected);

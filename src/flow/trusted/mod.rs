@@ -94,7 +94,8 @@ impl Trusted {
         }
         let mut own_assignments = None;
         if let Some(path) = settings_path {
-            let own = assignments_of_user(&repo.main.join(FILE), &repo.foreign_versions(&foreign, path).await?);
+            let own =
+                assignments_of_user(&repo.main.join(FILE), &repo.foreign_versions(&foreign, path).await?);
             let of_base = read_text(&stand_in.top.join(FILE));
             let own = file::assignments_beyond(&own, &[&of_base]);
             if !own.is_empty() {

@@ -40,7 +40,8 @@ impl StandIn {
         }
         let stand_in = Self { top, checkout: checkout.into(), _folder: folder };
         let files: HashSet<String> = left_out.iter().map(|path| comparable(path)).collect();
-        let folders = files.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
+        let folders =
+            files.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at])).collect();
         stand_in.mirror(Path::new(""), &files, &folders)?;
         Ok(stand_in)
     }
