@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::args::Common;
 use crate::flow::{self, CleanOptions, Cleaned};
-use crate::model::Kind;
+use crate::model::{Kind, Problem};
 use crate::report::{table, terminal};
 use crate::store::Store;
 
@@ -17,6 +17,7 @@ pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
         None => Store::all(&repo),
     };
     let (mut rows, mut refused) = (Vec::new(), false);
+    let mut has_failed = false;
     let cancelled = crate::factory::cancelled_runs(&repo);
     for store in stores {
         let run = store.read().inspect_err(|error| tracing::warn!("{error:#}")).ok().flatten();
@@ -24,7 +25,14 @@ pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
         // A ticket may have been opened again since its factory last looked.
         let is_cancelled = flow::is_cancelled(&settings, &run).await.unwrap_or(cancelled.contains(&run.name));
         let cleaned =
-            flow::clean(&repo, &settings, &store, &run, CleanOptions { dry_run, is_cancelled }).await?;
+            match flow::clean(&repo, &settings, &store, &run, CleanOptions { dry_run, is_cancelled }).await {
+                Ok(cleaned) => cleaned,
+                Err(error) if Problem::of(&error).kind == Kind::Interrupted => return Err(error),
+                Err(error) => {
+                    has_failed = true;
+                    Cleaned::Refused(Problem::of(&error).message)
+                }
+            };
         refused |= matches!(cleaned, Cleaned::Refused(_))
             || (cleaned == Cleaned::Unfinished && common.name.is_some());
         let (result, why) = match cleaned {
@@ -45,6 +53,9 @@ pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
         terminal::show("There is no worktree to remove.");
     } else {
         terminal::answer(&table::aligned(rows));
+    }
+    if has_failed {
+        return Ok(Kind::Failed.exit_code());
     }
     Ok(if refused && !dry_run { Kind::Refused.exit_code() } else { 0 })
 }

@@ -55,6 +55,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
+    let result = result.and_then(|code| Ok(terminal::check_answer().map(|()| code)?));
     leave_word(result.as_ref().err().map(Problem::of));
     let code = result.unwrap_or_else(|error| {
         let problem = Problem::of(&error);

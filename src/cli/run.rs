@@ -41,7 +41,8 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
         return Err(problem.hint("give a plan file or a ticket, or name a run to resume with --name").into());
     }
     let settings = super::load_settings(&repo).await?;
-    let options = Options { name: common.name.clone().or(loop_name), ..options(&args, common) };
+    let options =
+        Options { name: common.name.clone().or(loop_name), dry_run: args.dry_run, ..options(&args, common) };
     let request = Request::new(repo, settings, input, options).await?;
     if args.dry_run {
         return show(&request.preview().await?, common).map(|()| 0);

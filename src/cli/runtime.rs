@@ -37,6 +37,9 @@ pub enum Verb {
         #[arg(value_name = "NAME")]
         service: Option<String>,
     },
+    /// Used after set-up, to write the log of the servers that it started
+    #[command(name = "runtime-drain", hide = true)]
+    Drain { log: Option<PathBuf> },
     /// Used by runtime-start, to keep a service and write its log
     #[command(name = "runtime-keep", hide = true)]
     Keep {
@@ -111,6 +114,7 @@ pub async fn perform(verb: Verb, common: &Common) -> Result<()> {
                 .map(|services| services.into_iter().map(|service| service.name).collect::<Vec<_>>());
             terminal::answer_json(&json!({"stopped": stopped, "running": running}))
         }
+        Verb::Drain { log } => runtime::drain(log.as_deref()),
         Verb::Keep { worktree, log, command } => runtime::keep(&worktree, &log, &command).await,
     }
 }

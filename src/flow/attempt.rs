@@ -134,6 +134,12 @@ impl Driver {
         slot.filter(|_| stranded.is_some()).into_iter().for_each(Slot::spoil);
         let tree = self.spare_plan(attempt, &left).await?;
         self.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), stranded })?;
+        self.repo.hold_waiting().await?;
+        let generated = checkout.generated();
+        if !generated.is_empty() {
+            let listed = text::list(&generated, 5, ", ");
+            terminal::note(&format!("{listed} holds what a tool made, and stays out of the commit"));
+        }
         if tree != left && slot.is_none() {
             self.reset(&attempt.head, &tree, Leavings::Discard).await?;
         }
@@ -157,6 +163,7 @@ impl Driver {
     async fn conclude(&self, n: usize, verdict: Verdict) -> Result<()> {
         let (attempt, tree) = self.recorded(n)?;
         if !matches!(verdict, Verdict::Accepted(_)) {
+            self.check_disks()?;
             self.keep_attempt(&attempt, &tree, &attempt.head).await?;
         }
         self.record(Event::AttemptJudged { attempt: n, verdict })?;

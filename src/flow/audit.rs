@@ -183,7 +183,7 @@ async fn round_on(
         if let Some(setup) = &gate.setup {
             let job =
                 checkouts::set_up_job(setup, &site).limit(LIMIT).env("AUTOPILOT_BASE", &receipt.base.commit);
-            let running = job.run_lasting(mark.clone(), Log::default());
+            let running = job.run_lasting(mark.clone(), None);
             let (exit, output) = repo.guard(&site, Activity::SetUp, running).await?;
             if exit != Exit::Code(0) {
                 return Err(

@@ -85,7 +85,7 @@ impl Request {
             let asked: Vec<&str> =
                 local.iter().chain([branch, &below]).map(String::as_str).chain(above).collect();
             let listing = self.repo.list_remote(remote, &asked).await?;
-            if let Some(taken) = listing.branches.iter().find(|other| collide(other, branch)) {
+            if let Some(taken) = listing.tips.keys().find(|other| collide(other, branch)) {
                 let problem = Problem::usage(format!(
                     "the branch name {branch} is taken on {} by {taken}",
                     remote.name
@@ -96,7 +96,7 @@ impl Request {
             }
             let advertised = listing.default_branch.filter(|_| self.settings.base_branch.is_none());
             if let Some(branch) =
-                advertised.or(local.clone().filter(|branch| listing.branches.contains(branch)))
+                advertised.or(local.clone().filter(|branch| listing.tips.contains_key(branch)))
             {
                 return Ok(Base { commit: self.repo.fetch_branch(remote, &branch).await?, branch });
             }

@@ -216,7 +216,7 @@ impl Driver {
             .filter(|(path, ..)| hidden.is_none() || !plan_file::is_progress(path))
             .map(|(path, added, removed)| format!("{path} +{added} −{removed}\n"))
             .collect();
-        Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.len() >= PATCH_LIMIT, patch })
+        Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.is_cut, patch: patch.text })
     }
 }
 

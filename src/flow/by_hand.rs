@@ -96,9 +96,11 @@ impl Driver {
             None => format!("refs/heads/{}", run.base.branch),
         };
         let Some(forked) = self.repo.merge_base(&name, &run.head).await? else { return Ok(()) };
+        // After a rebase onto a base that was rewritten, the head no longer has the old base.
         if forked != run.base.commit
             && forked != run.head
-            && self.repo.is_ancestor(&run.base.commit, &forked).await?
+            && (self.repo.is_ancestor(&run.base.commit, &forked).await?
+                || !self.repo.is_ancestor(&run.base.commit, &run.head).await?)
         {
             self.record(Event::BaseMerged { base: forked, commit: run.head.clone() })?;
         }

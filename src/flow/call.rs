@@ -95,11 +95,14 @@ impl Driver {
                     return Ok(last.clone());
                 }
                 (Policy::Stop, Some(last)) => return Err(self.call_problem(role, last).into()),
-                (Policy::BackOff(seconds), _) => self.back_off(seconds).await?,
+                (Policy::BackOff(seconds), _) => {
+                    self.back_off(seconds, "the model cannot be reached").await?
+                }
                 _ => {}
             }
             self.refresh_settings().await?;
             self.check_budget()?;
+            self.check_disks()?;
             let seat = self.free_seat(role).await?;
             let flawed = history.iter().rfind(|end| end.ending == Ending::Invalid);
             question.context.flaw = flawed.map(|end| end.detail.clone()).unwrap_or_default();
@@ -223,7 +226,12 @@ impl Driver {
                 windows: Vec::new(),
                 writes: Vec::new(),
             });
-            self.record(Event::CallEnded { id, end: reply.end.clone() })?;
+            let mut end = reply.end.clone();
+            // A call that failed on a full disk counts as lost, and so spends no attempt.
+            if end.ending != Ending::Answered && self.check_disks().is_err() {
+                end.ending = Ending::Lost;
+            }
+            self.record_when_there_is_room(Event::CallEnded { id, end }).await?;
             Ok(reply)
         };
         let reply = self.repo.guard(site, Activity::Call, calling).await?;

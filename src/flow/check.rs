@@ -74,6 +74,9 @@ impl Driver {
         super::python::check_command(whole, &site)?;
         let running = bench.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log"))));
         let Ran { measure, output, seconds } = self.repo.guard(&site, Activity::Check, running).await?;
+        if measure.exit != Some(0) {
+            self.check_disks()?;
+        }
         store::replace(&self.store.results(id), serde_json::to_vec(&measure)?)?;
         let (exit, counts, named) = (measure.exit, measure.results.counts, measure.results.complete);
         let check = Check {

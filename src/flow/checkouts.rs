@@ -11,7 +11,7 @@ use super::python;
 use crate::config::{Settings, detect};
 use crate::git::{Activity, Checkout, Repo};
 use crate::model::{Event, Problem, Rejection, Run, text};
-use crate::process::{self, Job, Log, Site};
+use crate::process::{self, Job, Site};
 use crate::report::terminal;
 use crate::store::{self, views};
 
@@ -102,12 +102,8 @@ impl Driver {
     /// Runs a job whose servers may live until the checkout at `top` is torn down, and gives its last lines.
     pub(super) async fn run_lasting(&self, job: Job, top: &Path) -> Result<(process::Exit, String)> {
         let job = job.limit(self.settings().check_timeout).env("AUTOPILOT_BASE", &self.run().base.commit);
-        let log = if self.run().checked_out {
-            Log::append(&self.own_file("logs/set-up.log"))
-        } else {
-            Log::default()
-        };
-        job.run_lasting(mark(top), log).await
+        let log = self.run().checked_out.then(|| self.own_file("logs/set-up.log"));
+        job.run_lasting(mark(top), log.as_deref()).await
     }
 
     /// Runs `work` in a fresh checkout of `commit`, which is gone afterwards. The inner error is a

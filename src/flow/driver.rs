@@ -114,6 +114,11 @@ impl Driver {
     pub fn record_all(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         let mut touched = None;
         for event in events {
+            let name =
+                if let Event::Created { name, .. } = &event { name.clone() } else { self.run().name.clone() };
+            for id in event.objects() {
+                self.repo.hold(&name, id);
+            }
             let at = self.ledger.borrow_mut().append(self.run().seq + 1, &event)?;
             Rc::make_mut(&mut self.run.borrow_mut()).apply(event.clone(), at);
             touched = touched.max(Some(views::touches_all(&event)));
@@ -215,6 +220,9 @@ impl Driver {
             tracing::warn!("{why}; that is undone, and `git show {name}` has it");
             Ok(())
         };
+        // The private index goes on naming this tree's files.
+        self.repo.hold(&self.run().name, tree);
+        self.repo.hold_waiting().await?;
         self.checkout()?.reset(&self.repo, commit, tree, keep).await?;
         self.last_put.replace(tree.into());
         self.copy_local_files(&self.checkout()?.path).await

@@ -1,6 +1,5 @@
 //! Closes a start, however it ended, and tells those who want to know.
 
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -120,7 +119,8 @@ impl Driver {
         if let Some(file) = file {
             let append = || {
                 store::private_folder(file.parent().unwrap_or(&file))?;
-                std::fs::File::options().create(true).append(true).open(&file)?.write_all(line.as_bytes())
+                let mut file = std::fs::File::options().create(true).read(true).append(true).open(&file)?;
+                store::append_line(&mut file, line.trim_end())
             };
             warn_if_failed("no metrics were written", append().with_context(|| file.display().to_string()));
         }

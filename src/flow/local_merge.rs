@@ -49,7 +49,7 @@ impl Driver {
         work: impl AsyncFnOnce(&Path, Option<Observation>) -> Result<()>,
     ) -> Result<()> {
         terminal::doing("waiting", "for any other full verification of this repository");
-        let _lock = self.repo.lock_named(LOCK).await?;
+        let _lock = self.repo.lock_named(LOCK, "in a full verification").await?;
         roll_back(&self.repo).await?;
         let (branch, merged) = (self.run().base.branch.clone(), self.run().head.clone());
         let top = base_checkout(&self.repo, &branch).await?;

@@ -13,6 +13,7 @@ mod checkouts;
 mod clean;
 mod crew;
 mod criteria;
+mod disk;
 mod driver;
 mod evidence;
 mod final_gate;
@@ -27,6 +28,7 @@ mod local_merge;
 mod managed;
 mod measure;
 mod message;
+mod moved_base;
 mod opening;
 mod plan_file;
 pub mod preflight;
@@ -34,6 +36,7 @@ mod privacy;
 mod python;
 mod ratchet;
 mod recover;
+mod repair;
 mod request;
 mod round;
 mod rules;
@@ -93,6 +96,11 @@ impl Driver {
                 }
             });
         }
+        if self.run().next().is_none()
+            && let Some(doubt) = self.confirm_delivery().await?
+        {
+            return Ok(Stop { reason: Some(doubt), ..self.conclusion() });
+        }
         while let Some(step) = self.run().next() {
             if let Some(last) = self.options.until.filter(|last| self.run().is_past(*last)) {
                 return Ok(stopped_after(&self.run(), last));
@@ -149,7 +157,7 @@ impl Driver {
             Step::Visual => self.verify_visually().await?,
             Step::ReviewCheckpoint => return self.review_checkpoint().await,
             Step::Verify => self.verify().await?,
-            Step::Deliver => self.deliver().await?,
+            Step::Deliver => self.through_outages(async || Box::pin(self.deliver()).await).await?,
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -9,6 +9,7 @@ use crate::agent::models;
 use crate::model::{Depth, Event, Run, Step, Ticket};
 use crate::process;
 use crate::report::terminal;
+use crate::store::views;
 
 impl Request {
     pub(super) async fn open(self) -> Result<Driver> {
@@ -19,7 +20,9 @@ impl Request {
         if run.seq > 0 && !is_same_work(&run, &self.target.source, self.target.file.as_ref()) {
             return Err(store.refusal().into());
         }
-        if run.seq > 0 && run.stop.is_none() {
+        // A run without a ledger may have lost it in a crash.
+        let lost_state = views::read_state(&self.target.worktree).filter(|_| run.seq == 0);
+        if (run.seq > 0 && run.stop.is_none()) || lost_state.is_some() {
             let ended = process::end_leftovers().await;
             let ended = ended + super::runtime::end_all(&store, self.options.state.as_deref()).await;
             if ended > 0 {
@@ -65,7 +68,8 @@ impl Request {
         let models =
             models::follow(&self.settings, cross.as_ref(), &run.models).filter(|_| future.next().is_some());
         let driver = Driver::new(self, lease, ledger, run, cross, ticket);
-        driver.record_all(created.into_iter().chain(wishes))?;
+        let unsettled = lost_state.is_some_and(|state| state.is_unsettled).then_some(Event::Unsettled);
+        driver.record_all(created.into_iter().chain(unsettled).chain(wishes))?;
         driver.close_crashed_start().await?;
         driver.record(Event::Started {
             version: env!("CARGO_PKG_VERSION").into(),

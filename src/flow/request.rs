@@ -30,6 +30,8 @@ pub struct Options {
     pub only: Option<Step>,
     pub verify: Option<Depth>,
     pub managed: bool,
+    /// Nothing is to be changed.
+    pub dry_run: bool,
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
     pub reaction: Option<Reaction>,
@@ -76,7 +78,11 @@ impl Request {
         if let Some(Input::Ticket(ticket)) = &mut input {
             super::ticket::place(ticket, remote.as_ref()).await?;
         }
-        let mut target = identify(&repo, input, options.name.as_deref(), &folder)?;
+        let find = || identify(&repo, input.clone(), options.name.as_deref(), &folder);
+        let mut target = match find() {
+            Err(_) if !options.dry_run && super::repair::repair_ledgers(&repo).await? => find()?,
+            found => found?,
+        };
         if let Some(plan) = target.file.as_ref().map(|file| &file.plan) {
             progress::plan_warnings(plan);
             if let Some(branch) = super::base::wanted_branch(

@@ -20,6 +20,7 @@ impl Driver {
     pub(super) async fn fix_round(&self, remote: &Remote, round: &Round) -> Result<()> {
         let base = self.repo.fetch_branch(remote, &self.run().base.branch.clone()).await?;
         self.take_up_pushed(remote).await?;
+        self.leave_rewritten_base(&base).await?;
         let mut unmerged = None;
         if round.reaction.merges_base && !self.repo.is_ancestor(&base, &self.run().head.clone()).await? {
             match self.bring_in(&base).await {
@@ -54,7 +55,9 @@ impl Driver {
                 return self.record(Event::Delivered { delivery });
             };
             self.store_receipt().await?;
-            if !self.take_up_pushed(remote).await? && self.push(remote, &run.branch).await? == Push::Done {
+            if !self.take_up_pushed(remote).await?
+                && self.push(remote, &run.branch, Some(&self.run().following.shared)).await? == Push::Done
+            {
                 self.push_receipt(remote).await?;
                 let receipt = self.public_receipt().await?;
                 let body = self.description(&receipt, &github);

@@ -79,10 +79,10 @@ impl Driver {
         limits.chain(over).filter(|hold| hold.until > Timestamp::now()).max_by_key(|hold| hold.until)
     }
 
-    pub(super) async fn back_off(&self, seconds: u64) -> Result<()> {
+    pub(super) async fn back_off(&self, seconds: u64, reason: &str) -> Result<()> {
         terminal::note(&format!("trying again in {}", clock::span(seconds as f64)));
         let until = Timestamp::now().checked_add(SignedDuration::from_secs(seconds as i64))?;
-        self.sleep_until(until, "the model cannot be reached").await
+        self.sleep_until(until, reason).await
     }
 
     /// Records a wait, and tells whoever wants to know.

@@ -18,6 +18,7 @@ pub struct Version {
     /// A link's text is its target. A submodule, a binary file and a huge one have none.
     pub text: Option<String>,
     pub is_link: bool,
+    pub bytes: u64,
 }
 
 impl Change {
@@ -93,7 +94,11 @@ impl Change {
     /// An empty text stands for no file.
     pub fn of(path: &str, old: &str, new: &str) -> Self {
         let version = |text: &str| {
-            (!text.is_empty()).then(|| Version { path: path.into(), text: Some(text.into()), is_link: false })
+            (!text.is_empty()).then(|| Version {
+                path: path.into(),
+                text: Some(text.into()),
+                ..Version::default()
+            })
         };
         Self { old: version(old), new: version(new) }
     }

@@ -27,8 +27,13 @@ const TEXT_LIMIT: usize = 4 << 20;
 pub async fn each_change(repo: &Repo, from: &str, to: &str, mut each: impl FnMut(&Change)) -> Result<()> {
     let version = async |side: Option<Side>| -> Result<Option<Version>> {
         let Some(side) = side else { return Ok(None) };
-        let text = repo.blob(&side, TEXT_LIMIT).await?.and_then(|bytes| text::decode(&bytes));
-        Ok(Some(Version { is_link: side.is_link(), path: side.path, text }))
+        let content = repo.blob(&side, TEXT_LIMIT).await?;
+        let bytes = match &content {
+            Some(content) => content.len() as u64,
+            None => repo.size(&side).await?,
+        };
+        let text = content.and_then(|bytes| text::decode(&bytes));
+        Ok(Some(Version { is_link: side.is_link(), path: side.path, text, bytes }))
     };
     for entry in repo.changes(from, to).await? {
         each(&Change { old: version(entry.old).await?, new: version(entry.new).await? });

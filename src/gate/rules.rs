@@ -4,9 +4,12 @@ use std::path::{Component, Path};
 
 use strum::{Display, EnumString};
 
-use super::change::Change;
+use super::change::{Change, Version};
 use crate::config::Globs;
 use crate::model::{Rejection, text};
+
+/// GitHub refuses every push whose history holds a larger file, so removing it later does not help.
+const SIZE_LIMIT: u64 = 100 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -15,6 +18,7 @@ pub enum Rule {
     Locked,
     Markers,
     Secret,
+    Size,
     Symlink,
 }
 
@@ -49,6 +53,7 @@ impl Violation {
             Rule::Locked => format!("{path} is locked"),
             Rule::Markers => format!("{path} has a conflict marker at line {line}"),
             Rule::Secret => format!("{path} has a private key, a token or a password at line {line}"),
+            Rule::Size => format!("{path} is over {} MB, which the forge would refuse", SIZE_LIMIT >> 20),
             Rule::Symlink => format!("{path} is a link that leaves the repository"),
         }
     }
@@ -71,6 +76,12 @@ impl Rules<'_> {
         let at = |rule, line| Violation { rule, path: change.path().into(), line };
         if change.new.as_ref().is_some_and(|new| new.is_link && leaves(&new.path, change.new_text())) {
             violations.push(at(Rule::Symlink, 0));
+        }
+        let is_too_large =
+            |version: &Option<Version>| version.as_ref().is_some_and(|file| file.bytes > SIZE_LIMIT);
+        // A remote that has such a file already takes them.
+        if is_too_large(&change.new) && !is_too_large(&change.old) {
+            violations.push(at(Rule::Size, 0));
         }
         violations.extend(markers(change));
         violations
@@ -120,12 +131,26 @@ pub fn rejection(violations: &[Violation]) -> Option<Rejection> {
 mod tests {
     use super::*;
     use crate::config::Value;
-    use crate::gate::change::Version;
 
     fn ids(change: &Change) -> Vec<String> {
         let (allowed, locked) = (Globs::parse("src\n*.sh").unwrap(), Globs::parse("src/api").unwrap());
         let rules = Rules { allowed: &allowed, locked: &locked, scripts: &["check.sh".into()] };
         rules.check(change).iter().map(Violation::id).collect()
+    }
+
+    #[test]
+    fn a_file_over_the_forges_limit_is_refused_unless_it_was_so_before() {
+        let none = Globs::default();
+        let rules = Rules { allowed: &none, locked: &none, scripts: &[] };
+        let file = |bytes| Some(Version { path: "dump.bin".into(), bytes, ..Version::default() });
+        for (old, new, broken) in [
+            (None, file(SIZE_LIMIT), 0),
+            (None, file(SIZE_LIMIT + 1), 1),
+            (file(1), file(SIZE_LIMIT + 1), 1),
+            (file(SIZE_LIMIT + 1), file(SIZE_LIMIT + 2), 0),
+        ] {
+            assert_eq!(rules.check(&Change { old, new }).len(), broken);
+        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! Both go through a private index, so nothing that an agent did with git bears on them.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 
 use super::Repo;
 use super::command::{Git, items};
+use super::generated::is_generated;
 use super::litter::BY_PRODUCTS;
 use super::recent::is_id;
 use crate::model::Problem;
@@ -28,6 +30,7 @@ pub struct Checkout {
     /// `None` for a detached checkout.
     branch: Option<String>,
     nested: RefCell<Vec<String>>,
+    generated: RefCell<Vec<String>>,
     last_tree: RefCell<Option<(Checksum, String)>>,
 }
 
@@ -56,11 +59,20 @@ impl Checkout {
         })?;
         let (git, common, branch) = (Git::at(path), repo.common.clone(), branch.map(String::from));
         let (nested, last_tree) = Default::default();
-        let checkout = Self { path: path.into(), git, git_dir, common, branch, nested, last_tree };
+        let checkout = Self {
+            path: path.into(),
+            git,
+            git_dir,
+            common,
+            branch,
+            nested,
+            generated: RefCell::default(),
+            last_tree,
+        };
         checkout.add_litter(local)?;
         checkout.mend_link()?;
         repo.restrict(path)?;
-        if !checkout.git_dir.join(KNOWN).exists() {
+        if !checkout.git_dir.join(KNOWN).exists() && checkout.git_dir.join("index").exists() {
             checkout.trust_index()?;
         }
         Ok(checkout)
@@ -86,6 +98,22 @@ impl Checkout {
     /// The working files as a tree.
     pub async fn snapshot(&self) -> Result<String> {
         self.mend_link()?;
+        match self.snapshot_from_known_index().await {
+            Err(error) if !crate::process::interrupt::requested() => {
+                // The private indexes hold nothing that the head lacks, so damage to them costs only time.
+                tracing::debug!("{error:#}");
+                self.last_tree.take();
+                for name in [KNOWN, &format!("{KNOWN}.lock")] {
+                    let _ = fs::remove_file(self.git_dir.join(name));
+                }
+                self.known().text(&["reset", "--quiet"]).await?;
+                self.snapshot_from_known_index().await
+            }
+            result => result,
+        }
+    }
+
+    async fn snapshot_from_known_index(&self) -> Result<String> {
         self.copy_index(KNOWN, SCRATCH)?;
         let scratch = self.scratch();
         let listing =
@@ -95,12 +123,14 @@ impl Checkout {
         let (is_unwanted, submodules) =
             (self.unwanted(), fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default());
         let (mut paths, mut nested) = (Vec::new(), Vec::new());
+        let generated = self.generated_folders(&listing).await?;
+        let is_generated = |path: &str| generated.iter().any(|folder| Path::new(path).starts_with(folder));
         for (tag, item) in items(&listing).filter_map(|item| item.split_at_checked(2)) {
             let name = String::from_utf8_lossy(item);
             // A listed folder is a repository of its own, and belongs in the tree only as a submodule.
             let is_stray =
                 name.strip_suffix('/').is_some_and(|name| !submodules.contains(&format!("= {name}\n")));
-            if tag == b"? " && is_unwanted(&name) {
+            if tag == b"? " && (is_unwanted(&name) || is_generated(&name)) {
                 continue;
             } else if is_stray {
                 nested.push(name.trim_end_matches('/').to_owned());
@@ -109,6 +139,7 @@ impl Checkout {
             }
         }
         self.nested.replace(nested);
+        self.generated.replace(generated.into_iter().filter(|folder| !is_unwanted(folder)).collect());
         if !paths.is_empty() {
             // Removals come last in the listing and must come first, where a folder became a file or a link.
             paths.reverse();
@@ -116,6 +147,35 @@ impl Checkout {
             scratch.bytes(&update, paths.join(&0)).await?;
         }
         self.snapshot_tree().await
+    }
+
+    /// The folders among a listing's untracked files that a tool has filled, and in which nothing is tracked.
+    async fn generated_folders(&self, listing: &[u8]) -> Result<Vec<String>> {
+        let mut seen = BTreeSet::new();
+        let mut found: Vec<String> = Vec::new();
+        for path in items(listing).filter_map(|item| item.strip_prefix(b"? ")).map(String::from_utf8_lossy) {
+            for (end, _) in path.match_indices('/') {
+                let folder = &path[..end];
+                if found.iter().any(|known| known == folder) {
+                    break;
+                }
+                let place = self.path.join(folder);
+                if seen.insert(folder.to_owned()) && is_generated(&place, |inner| place.join(inner).exists())
+                {
+                    let list = ["--literal-pathspecs", "ls-files", "--", folder];
+                    if self.known().job(&list).output_within(1).await?.stdout.is_empty() {
+                        found.push(folder.into());
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The folders that the latest snapshot left out because a tool had filled them.
+    pub fn generated(&self) -> Vec<String> {
+        self.generated.borrow().clone()
     }
 
     /// The tree of the latest snapshot. Most snapshots find the very index that the one before them left.

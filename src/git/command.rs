@@ -26,6 +26,8 @@ impl Git {
         // Background maintenance would be swept up halfway, and leave its locks.
         let quiet = ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"];
         let job = Job::new("git").args(quiet).args(args).cwd(&self.folder).plumbing();
+        // No local command takes this long unless it is stuck, as on a named pipe.
+        let job = job.limit(std::time::Duration::from_secs(30 * 60));
         let job = job.env("GIT_TERMINAL_PROMPT", "0").env("GIT_EDITOR", "true").env("LANGUAGE", "en");
         match &self.index {
             Some(index) => job.env("GIT_INDEX_FILE", index),

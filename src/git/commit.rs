@@ -114,6 +114,23 @@ impl Checkout {
         Ok(items(&unmerged).map(|path| String::from_utf8_lossy(path).into()).collect())
     }
 
+    /// Moves the commits that the branch has made since `base` onto `onto`, and gives the new tip. The inner
+    /// error is git's account of a conflict, after which the checkout needs a reset.
+    pub async fn rebase(&self, repo: &Repo, base: &str, onto: &str) -> Result<Result<String, String>> {
+        let options = ["--quiet", "--no-autostash", "--no-autosquash", "--no-update-refs", "--no-fork-point"];
+        let complete = |job: Job| job.args(["rebase"]).args(options).args(["--onto", onto, base]);
+        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?;
+        self.trust_index()?;
+        if output.ok() {
+            return self.head(repo).await.map(Ok);
+        }
+        let unmerged = self.git.text(&["diff", "--name-only", "--diff-filter=U"]).await?;
+        if unmerged.is_empty() {
+            return Ok(Err(output.complaint()));
+        }
+        Ok(Err(format!("they conflict in {}", unmerged.replace('\n', ", "))))
+    }
+
     /// `tree`, with `paths` as they are in `source`.
     pub async fn revert_paths(&self, tree: &str, source: &str, paths: &[String]) -> Result<String> {
         if paths.is_empty() {

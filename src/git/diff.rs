@@ -84,6 +84,14 @@ impl Repo {
         Ok(Some(succeeded(&["cat-file"], output)?.stdout).filter(|bytes| bytes.len() <= limit))
     }
 
+    /// The size of a file as git stores it.
+    pub async fn size(&self, side: &Side) -> Result<u64> {
+        if side.is_submodule() {
+            return Ok(0);
+        }
+        Ok(self.git.text(&["cat-file", "-s", &side.id]).await?.parse()?)
+    }
+
     /// Whether any path of a commit satisfies `wanted`.
     pub async fn has_path(&self, commit: &str, wanted: fn(&str) -> bool) -> Result<bool> {
         Ok(self.paths(commit).await?.iter().any(|path| wanted(path)))
@@ -104,25 +112,5 @@ impl Repo {
             Some((fields.next()?.to_owned(), added, removed))
         };
         Ok(DiffStat { files: listing.split('\0').filter_map(file).collect() })
-    }
-
-    /// At most the first `bytes` of the patch. Lockfiles come last, where they crowd nothing out.
-    /// Paths that match `hidden` are left out.
-    pub async fn patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<String> {
-        let read = async || self.read_patch(from, to, hidden, bytes).await;
-        self.recent.recall(&format!("{hidden:?} {bytes}"), [from, to], read).await
-    }
-
-    async fn read_patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<String> {
-        let generated = ["*.lock", "*-lock.json", "*-lock.yaml", "*go.sum", "*.min.js", "*.snap"];
-        let mut patch = Vec::new();
-        for magic in [":(top,exclude)", ":(top)"] {
-            let job =
-                self.git.job(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"]);
-            let job = job.args(generated.map(|glob| format!("{magic}{glob}")));
-            let job = job.args(hidden.map(|glob| format!(":(top,exclude){glob}")));
-            patch.extend(succeeded(&["diff"], job.output_within(bytes - patch.len()).await?)?.stdout);
-        }
-        Ok(String::from_utf8_lossy(&patch).into())
     }
 }

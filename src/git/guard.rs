@@ -65,6 +65,7 @@ impl Repo {
         activity: Activity,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
+        self.hold_waiting().await?;
         // Another run's child may have changed something, which the copy must not take for the user's.
         self.undo_guarded_changes().await?;
         let mut hooks = self.hooks_folder().await?;

@@ -14,8 +14,8 @@ use super::command::items;
 const LIST: &str = "autopilot-litter";
 
 /// What running a project leaves behind, even where its `.gitignore` does not say so.
-pub(super) const BY_PRODUCTS: [&str; 4] =
-    ["--exclude=__pycache__/", "--exclude=node_modules/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
+pub(super) const BY_PRODUCTS: [&str; 3] =
+    ["--exclude=__pycache__/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
 
 /// Once set-up has written into one of these, what appears there later is no work either.
 const TOOL_FOLDERS: [&str; 8] = [".venv", "venv", ".tox", "target", "_build", ".gradle", ".cache", ".bundle"];
@@ -23,7 +23,11 @@ const TOOL_FOLDERS: [&str; 8] = [".venv", "venv", ".tox", "target", "_build", ".
 impl Checkout {
     /// The files that are neither tracked nor ignored.
     pub async fn untracked(&self) -> Result<BTreeSet<String>> {
-        let listing = [&["ls-files", "-z", "--others", "--exclude-standard"], &BY_PRODUCTS[..]].concat();
+        let listing = [
+            &["ls-files", "-z", "--others", "--exclude-standard", "--exclude=node_modules/"],
+            &BY_PRODUCTS[..],
+        ]
+        .concat();
         let listing = self.known().bytes(&listing, Vec::new()).await?;
         Ok(items(&listing).map(|item| String::from_utf8_lossy(item).trim_end_matches('/').into()).collect())
     }

@@ -1,15 +1,22 @@
 //! The remote: what it has, fetching from it, and pushing to it without force.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Checkout, Repo};
-use crate::model::Problem;
+use crate::model::{Problem, text};
 use crate::process::{Job, Output, Site};
 
-const NETWORK_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// A listing is a few lines, so one that takes this long is stuck.
+const LISTING_LIMIT: Duration = Duration::from_secs(60);
+const FETCH_LIMIT: Duration = Duration::from_secs(10 * 60);
+/// A pre-push hook may run the whole test suite.
+const PUSH_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// Gives up on a server that has sent nothing for two minutes.
+const WHILE_ALIVE: [&str; 4] = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remote {
@@ -22,8 +29,8 @@ pub struct Remote {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub default_branch: Option<String>,
-    /// Those of the branches asked about that exist.
-    pub branches: Vec<String>,
+    /// Those of the branches asked about that exist, each with its commit.
+    pub tips: BTreeMap<String, String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,9 +49,18 @@ impl Remote {
     }
 
     fn unreachable(&self, output: &Output) -> Problem {
-        Problem::failed(format!("cannot fetch from {}: {}", self.name, output.complaint()))
-            .hint(format!("check that `git fetch {}` works without asking for a password", self.name))
-            .transient_by(&output.complaint())
+        let said = output.complaint();
+        let problem = Problem::failed(format!("cannot fetch from {}: {said}", self.name)).transient_by(&said);
+        let hint = if problem.is_transient {
+            "check the network, and run the same command again".into()
+        } else if text::pattern!(r"(?i)authenticat|permission denied|password|username|host key")
+            .is_match(&said)
+        {
+            format!("check that `git fetch {}` works without asking for a password", self.name)
+        } else {
+            format!("make `git fetch {}` work, and run the same command again", self.name)
+        };
+        problem.hint(hint)
     }
 }
 
@@ -79,7 +95,7 @@ impl Repo {
     pub async fn list_remote(&self, remote: &Remote, branches: &[&str]) -> Result<Listing> {
         let refs = branches.iter().map(|branch| format!("refs/heads/{branch}"));
         let job = self.git.job(&["ls-remote", "--symref", "--", &remote.name, "HEAD"]).args(refs);
-        let output = job.contained().limit(NETWORK_LIMIT).output().await?;
+        let output = job.contained().limit(LISTING_LIMIT).output().await?;
         if !output.ok() {
             return Err(remote.unreachable(&output).into());
         }
@@ -87,7 +103,7 @@ impl Repo {
         for (value, name) in output.text().lines().filter_map(|line| line.split_once('\t')) {
             match (value.strip_prefix("ref: refs/heads/"), name.strip_prefix("refs/heads/")) {
                 (Some(branch), None) if name == "HEAD" => listing.default_branch = Some(branch.into()),
-                (None, Some(branch)) => listing.branches.push(branch.into()),
+                (None, Some(branch)) => drop(listing.tips.insert(branch.into(), value.into())),
                 _ => {}
             }
         }
@@ -98,8 +114,16 @@ impl Repo {
     pub async fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<String> {
         let tracking = format!("refs/remotes/{}/{branch}", remote.name);
         let output = self.fetch(remote, &format!("refs/heads/{branch}"), &tracking).await?;
-        let tip = self.commit(&tracking).await?.filter(|_| output.ok());
-        tip.ok_or_else(|| remote.unreachable(&output).into())
+        if output.ok()
+            && let Some(tip) = self.commit(&tracking).await?
+        {
+            return Ok(tip);
+        }
+        if output.complaint().contains("find remote ref") {
+            let problem = Problem::failed(format!("{} no longer has the branch {branch}", remote.name));
+            return Err(problem.hint("push that branch again, and run the same command again").into());
+        }
+        Err(remote.unreachable(&output).into())
     }
 
     /// Where a base branch stands now: on the remote, if there is one.
@@ -112,12 +136,23 @@ impl Repo {
     }
 
     pub async fn fetch(&self, remote: &Remote, theirs: &str, ours: &str) -> Result<Output> {
-        let _lock = self.lock().await?;
+        // This lock is for fetches alone, so that a stuck one holds up no run that needs no network.
+        let _turn = self.lock_named("fetch.lock", &format!("fetching from {}", remote.name)).await?;
         self.drop_stale_lock(ours).await?;
         let options =
             ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
-        let job = self.git.job(&options).args([&remote.name, &format!("+{theirs}:{ours}")]);
-        job.contained().limit(NETWORK_LIMIT).output().await
+        let fetch = async || {
+            let job =
+                self.git.job(&WHILE_ALIVE).args(options).args([&remote.name, &format!("+{theirs}:{ours}")]);
+            job.contained().limit(FETCH_LIMIT).output().await
+        };
+        let output = fetch().await?;
+        if output.ok() || !output.complaint().contains("worktrees/") {
+            return Ok(output);
+        }
+        // A fetch looks at every worktree, and has met one that another run was adding or removing.
+        let _lock = self.lock().await?;
+        fetch().await
     }
 
     /// Git holds a ref's lock for an instant. One that stays is a killed process's.
@@ -142,8 +177,25 @@ impl Repo {
 
 impl Checkout {
     /// Pushes from here, so that a pre-push hook sees the tree that is going out.
-    pub async fn push(&self, repo: &Repo, remote: &Remote, commit: &str, branch: &str) -> Result<Push> {
-        self.push_with(repo, &[], remote, &format!("{commit}:refs/heads/{branch}")).await
+    /// With `expected`, the branch has to be at that commit still. One that was cut back meanwhile would else
+    /// get the removed commits again.
+    pub async fn push(
+        &self,
+        repo: &Repo,
+        remote: &Remote,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+    ) -> Result<Push> {
+        let lease = expected.map(|tip| format!("--force-with-lease=refs/heads/{branch}:{tip}"));
+        // The option would also let a push through that is no fast-forward.
+        if let Some(tip) = expected
+            && !repo.is_ancestor(tip, commit).await?
+        {
+            return Ok(Push::Behind);
+        }
+        self.push_with(repo, lease.as_deref().as_slice(), remote, &format!("{commit}:refs/heads/{branch}"))
+            .await
     }
 
     pub(super) async fn push_with(
@@ -157,11 +209,12 @@ impl Checkout {
         let rewrite =
             |path: &PathBuf| ["-c".into(), format!("url.{}.insteadOf={}", path.display(), remote.url)];
         let complete = |job: Job| {
-            job.args(remote.resolved.iter().flat_map(rewrite))
+            job.args(WHILE_ALIVE)
+                .args(remote.resolved.iter().flat_map(rewrite))
                 .args(["push", "--porcelain", "--no-follow-tags"])
                 .args(options)
                 .args(["--", &remote.name, refspec])
-                .limit(NETWORK_LIMIT)
+                .limit(PUSH_LIMIT)
         };
         let site = Site { closed_remotes: Vec::new(), ..repo.site(&self.path).await? };
         let output = self.run_with_hooks(repo, &site, complete).await?;
@@ -171,7 +224,12 @@ impl Checkout {
             || output.stderr().contains("but expected") || output.stderr().contains("incorrect old value");
         Ok(match rejected {
             _ if output.ok() => Push::Done,
-            Some(why) if why.contains("non-fast-forward") || why.contains("fetch first") || raced() => {
+            Some(why)
+                if why.contains("non-fast-forward")
+                    || why.contains("fetch first")
+                    || why.contains("stale info")
+                    || raced() =>
+            {
                 Push::Behind
             }
             Some(why) => Push::Refused(format!("{why}\n{}", output.complaint())),

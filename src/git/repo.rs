@@ -1,9 +1,10 @@
 //! Finds the repository, and reads its refs and history.
 
-use std::cell::Cell;
-use std::fs::File;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -25,6 +26,8 @@ pub struct Repo {
     pub(super) library: Option<git2::Repository>,
     pub(super) recent: Recent,
     pub(super) config: tokio::sync::OnceCell<Config>,
+    /// Refs that are still to be written, each with its object.
+    pub(super) to_hold: RefCell<BTreeMap<String, String>>,
     /// Its checkouts hold someone else's code.
     pub(super) audits: Cell<bool>,
 }
@@ -53,6 +56,7 @@ impl Repo {
             library,
             recent: Recent::default(),
             config: Default::default(),
+            to_hold: RefCell::default(),
             audits: Cell::new(false),
         })
     }
@@ -134,6 +138,18 @@ impl Repo {
         self.git.ask(&["merge-base", one, other]).await
     }
 
+    /// The commits that `branch` has made since `base`, each after its first parent.
+    pub async fn first_parents(&self, base: &str, branch: &str) -> Result<Vec<(String, String)>> {
+        let range = format!("{base}..refs/heads/{branch}");
+        let listing = self.git.ask(&["rev-list", "--first-parent", "--parents", &range, "--"]).await?;
+        let pair = |line: &str| {
+            let mut ids = line.split(' ').map(String::from);
+            let commit = ids.next()?;
+            Some((ids.next()?, commit))
+        };
+        Ok(listing.unwrap_or_default().lines().filter_map(pair).collect())
+    }
+
     pub async fn has_commits(&self) -> Result<bool> {
         if self.commit("HEAD").await?.is_some() {
             return Ok(true);
@@ -191,16 +207,23 @@ impl Repo {
         self.git.text(&["update-ref", "-d", &name]).await.map(drop)
     }
 
-    /// Concurrent fetches and worktree changes trip over each other's ref and config locks.
+    /// Concurrent changes to worktrees, branches and the stash trip over each other's ref and config locks.
     pub(super) async fn lock(&self) -> Result<File> {
-        self.lock_named("repository.lock").await
+        self.lock_named("repository.lock", "adding or removing a worktree").await
     }
 
-    /// A lock for all runs of the repository. It is held until the file is dropped.
-    pub async fn lock_named(&self, name: &str) -> Result<File> {
+    /// A lock for all runs of the repository. It is held until the file is dropped. `activity` is what its
+    /// holder is doing.
+    pub async fn lock_named(&self, name: &str, activity: &str) -> Result<File> {
+        let began = Instant::now();
+        let mut has_said = false;
         loop {
             if let Some(file) = self.try_lock_named(name)? {
                 return Ok(file);
+            }
+            if !has_said && began.elapsed() > Duration::from_secs(3) {
+                tracing::warn!("waiting for another run of this repository, which is {activity}");
+                has_said = true;
             }
             interrupt::unless(tokio::time::sleep(Duration::from_millis(20))).await?;
         }
@@ -210,8 +233,15 @@ impl Repo {
         let path = self.store().join(name);
         let open = || std::fs::create_dir_all(self.store()).and_then(|()| File::create(&path));
         let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
-        Ok((!is_taken).then_some(file))
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(Problem::failed(format!("cannot lock {}: {error}", path.display()))
+                    .hint("keep the repository on a file system that has locks")
+                    .into())
+            }
+        }
     }
 }
 

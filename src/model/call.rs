@@ -207,7 +207,7 @@ pub enum Policy {
     Stop,
 }
 
-const BACK_OFF_SECONDS: [u64; 4] = [2, 10, 60, 240];
+pub const BACK_OFF_SECONDS: [u64; 4] = [2, 10, 60, 240];
 
 pub fn policy(role: Role, endings: &[Ending]) -> Policy {
     use Ending::*;

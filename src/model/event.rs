@@ -252,6 +252,30 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The commits and trees that it is the first to name.
+    pub fn objects(&self) -> Vec<&String> {
+        match self {
+            Self::Created { base, found, .. } => {
+                found.iter().map(|found| &found.head).chain([&base.commit]).collect()
+            }
+            Self::AttemptOpened { subject: Subject::Conflict { base, tree, .. }, .. } => vec![base, tree],
+            Self::AttemptSnapshotted { tree, .. }
+            | Self::AttemptKept { tree, .. }
+            | Self::AttemptIntegrated { tree, .. } => vec![tree],
+            Self::AttemptJudged { verdict: Verdict::Accepted(acceptance), .. } => {
+                acceptance.commit.iter().collect()
+            }
+            Self::AttemptMeasured { reading, .. } => vec![&reading.commit],
+            Self::CheckRan { check } => vec![&check.tree],
+            Self::BaselineSet { base, .. } => vec![base],
+            Self::HeadMoved { commit } | Self::PushSeen { commit } => vec![commit],
+            Self::BaseMerged { base, commit } => vec![base, commit],
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Source {

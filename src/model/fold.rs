@@ -23,6 +23,7 @@ impl Run {
                     self.plan.title = text.lines().next().map(String::from);
                 }
                 (self.name, self.source, self.worktree, self.branch) = (name, Some(source), worktree, branch);
+                self.first_base.clone_from(&base.commit);
                 (self.head, self.base) = (base.commit.clone(), base);
                 found.into_iter().for_each(|found| self.import(*found));
             }

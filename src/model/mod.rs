@@ -22,6 +22,7 @@ mod problem;
 mod review;
 pub mod round;
 mod run;
+pub mod salvage;
 pub mod schedule;
 mod step;
 mod tasks;
@@ -33,7 +34,7 @@ pub mod writeback;
 
 pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Purse, Spend};
-pub use call::{Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
+pub use call::{BACK_OFF_SECONDS, Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};
 pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Splice, Stop};

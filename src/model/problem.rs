@@ -64,7 +64,7 @@ impl Problem {
     /// Transient if `said`, which is what git or gh printed, tells of a network or a server that is down.
     pub fn transient_by(self, said: &str) -> Self {
         let outage = super::text::pattern!(
-            r"(?i)\b(?:HTTP|error:|status(?: code)?:?) (?:5[0-9][0-9]|429)\b|rate limit|timed? ?out|ran out of time|error connecting|could not resolve host|name resolution|no such host|dial (?:tcp|unix)|failed to connect|connection (?:refused|reset|closed)|network is unreachable|hung up unexpectedly|\bEOF\b|internal server error|something went wrong"
+            r"(?i)\b(?:HTTP|error:|status(?: code)?:?) (?:5[0-9][0-9]|429)\b|rate limit|timed? ?out|ran out of time|error connecting|could not resolve host|name resolution|no such host|dial (?:tcp|unix)|failed to connect|connection (?:refused|reset|closed)|network is unreachable|hung up unexpectedly|unexpected disconnect|broken pipe|operation too slow|\bEOF\b|internal server error|something went wrong"
         );
         Self { is_transient: outage.is_match(said), ..self }
     }
@@ -75,9 +75,16 @@ impl Problem {
         match error.downcast_ref::<Self>() {
             Some(problem) if problem.kind == Kind::Interrupted => problem.clone(),
             Some(problem) => Self { message, ..problem.clone() },
+            None if error.downcast_ref().is_some_and(is_out_of_space) => {
+                Self::failed(message).hint("free some disk space, and run the same command again")
+            }
             None => Self::failed(message),
         }
     }
+}
+
+fn is_out_of_space(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
 }
 
 impl Kind {

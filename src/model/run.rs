@@ -28,6 +28,8 @@ pub struct Run {
     pub checked_out: bool,
     pub branch: String,
     pub base: Base,
+    /// The base branch's commit when the run was created.
+    pub first_base: String,
     /// The last commit that the driver accepted.
     pub head: String,
     pub phase: Phase,

@@ -41,6 +41,11 @@ pub fn requested() -> bool {
     COUNT.load(Ordering::Relaxed) > 0 || RAISED.load(Ordering::Relaxed)
 }
 
+/// Whether a signal has come, as against [`raise`].
+pub(super) fn signalled() -> bool {
+    COUNT.load(Ordering::Relaxed) > 0
+}
+
 pub(super) fn insisted() -> bool {
     COUNT.load(Ordering::Relaxed) > 1
 }

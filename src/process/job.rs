@@ -2,13 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Log, Pipe, Sink, Site, secrets, supervise};
+use super::{Pipe, Sink, Site, secrets, supervise};
 use crate::model::{Problem, text};
 
 /// Captured output is a plumbing command's answer; more than this is no answer that the driver can use.
@@ -20,12 +20,14 @@ pub struct Job {
     pub(super) site: Option<Site>,
     pub(super) env: Vec<(OsString, Option<OsString>)>,
     pub(super) stdin: Option<Vec<u8>>,
+    /// A pipe to read in place of `stdin`.
+    pub(super) input: Option<OwnedFd>,
     pub(super) limit: Option<Duration>,
     pub(super) scope: Scope,
 }
 
 pub(super) enum Scope {
-    /// Quick, local and the driver's own. It starts nothing, and an interrupt lets it finish.
+    /// Quick, local and the driver's own. It starts nothing, and an interrupt gives it a moment to finish.
     Plumbing,
     /// Everything that it starts ends with it.
     Contained,
@@ -55,6 +57,7 @@ impl Job {
             site: None,
             env: Vec::new(),
             stdin: None,
+            input: None,
             limit: None,
             scope: Scope::Contained,
         }
@@ -123,18 +126,6 @@ impl Job {
 
     pub fn lasting(self, mark: String, output: File) -> Self {
         Self { scope: Scope::Lasting { mark, output }, ..self }
-    }
-
-    /// Runs it so that what it starts lives on under `mark`, and gives its last lines.
-    pub async fn run_lasting(self, mark: String, mut log: Log) -> Result<(Exit, String)> {
-        // A file, not a pipe: a server that it starts may write on after the driver has gone.
-        let file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-        let exit = self.lasting(mark, file.reopen()?).output().await?.exit;
-        let (mut file, mut end) = (file.into_file(), Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
-        file.take(1 << 20).read_to_end(&mut end)?;
-        String::from_utf8_lossy(&end).lines().for_each(|line| log.line(line));
-        Ok((exit, log.tail()))
     }
 
     /// Runs it and keeps what it prints. An interrupt is an error; any other ending is in the result.

@@ -18,6 +18,8 @@ use crate::model::Problem;
 const TICK: Duration = Duration::from_millis(100);
 /// How long a program may stay after it has said all that was wanted.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long plumbing may go on after a signal. Most of it takes milliseconds, and is better not cut off.
+const PLUMBING_GRACE: Duration = Duration::from_secs(4);
 /// One fixed deadline, so that a talkative process which was spared cannot hold the pipes open.
 const DRAIN: Duration = Duration::from_millis(500);
 
@@ -67,6 +69,7 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
     let mut ticks = interval_at(Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (mut elapsed, mut quiet, mut lingered) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
+    let mut since_signal = Duration::ZERO;
     let exit = loop {
         tokio::select! {
             status = child.wait() => {
@@ -78,7 +81,12 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
             _ = ticks.tick() => {
                 (elapsed, quiet) = if sink.is_excused() { (elapsed, Duration::ZERO) } else { (elapsed + TICK, quiet + TICK) };
                 lingered = if sink.satisfied() { lingered + TICK } else { Duration::ZERO };
-                if lingered > LINGER {
+                if interrupt::signalled() {
+                    since_signal += TICK;
+                }
+                if since_signal > PLUMBING_GRACE {
+                    break Exit::Interrupted;
+                } else if lingered > LINGER {
                     break Exit::Dismissed;
                 } else if job.limit.is_some_and(|limit| elapsed > limit) {
                     break Exit::TimedOut;
@@ -127,7 +135,10 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
         _ => (family.marks(), Vec::new()),
     };
     command.env(MARKS, marks);
-    command.stdin(if job.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+    match &job.input {
+        Some(pipe) => command.stdin(pipe.try_clone()?),
+        None => command.stdin(if job.stdin.is_some() { Stdio::piped() } else { Stdio::null() }),
+    };
     match &job.scope {
         Scope::Lasting { output, .. } => command.stdout(output.try_clone()?).stderr(output.try_clone()?),
         Scope::Service { .. } => command.stdout(Stdio::null()).stderr(Stdio::null()),

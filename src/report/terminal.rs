@@ -66,9 +66,26 @@ pub fn answer(text: &str) {
     if screen().muted {
         return;
     }
-    let _ = std::io::stdout()
-        .write_all(text::plain(&secrets::mask(text)).as_bytes())
-        .and_then(|()| std::io::stdout().flush());
+    write_answer(&text::plain(&secrets::mask(text)));
+}
+
+fn write_answer(text: &str) {
+    let written = std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    // A reader such as `head` closes the pipe once it has what it wants.
+    if let Err(error) = written
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        let _ = UNWRITTEN.set(error.to_string());
+    }
+}
+
+static UNWRITTEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+/// Fails if a part of the answer could not be written.
+pub fn check_answer() -> Result<(), Problem> {
+    let Some(why) = UNWRITTEN.get() else { return Ok(()) };
+    Err(Problem::failed(format!("cannot write the answer: {why}"))
+        .hint("make room for it, and run the same command again"))
 }
 
 /// An answer that is for reading only, and so may be folded to the terminal's width.
@@ -100,7 +117,7 @@ pub fn new_screen() {
 
 /// JSON escapes what is unsafe to print, so it goes out as it is.
 pub fn answer_json(value: &impl serde::Serialize) -> Result<()> {
-    let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?);
+    write_answer(&(serde_json::to_string_pretty(value)? + "\n"));
     Ok(())
 }
 

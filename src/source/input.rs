@@ -9,6 +9,7 @@ use crate::process::secrets;
 const PLAN_LIMIT: u64 = 4 << 20;
 const TASK_LIMIT: usize = 20_000;
 
+#[derive(Clone)]
 pub enum Input {
     Ticket(TicketRef),
     Plan(PlanFile),

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Lease, Store, cannot_write};
+use crate::model::salvage::Line;
 use crate::model::{Event, Problem, Run};
 use crate::process::crash_point_of;
 
@@ -48,6 +49,42 @@ impl Store {
         };
         let file = open().map_err(|error| cannot_write(&path, &error))?;
         Ok((Ledger { file, path, length }, run))
+    }
+
+    /// The ledger's good records and its gaps, if it is damaged. One that a newer autopilot wrote is not.
+    pub fn damaged_lines(&self) -> Option<Vec<Line>> {
+        let bytes = std::fs::read(self.ledger_path()).ok()?;
+        let Err(Flaw::Damaged(_)) = fold(&bytes[..]) else { return None };
+        let mut lines: Vec<Line> = Vec::new();
+        let mut last = 0;
+        for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+            let record = decode(line);
+            if is_whole(line) && record.as_ref().is_none_or(|record| record.v > VERSION) {
+                return None;
+            }
+            let is_gap = record.as_ref().is_none_or(|record| record.seq > last + 1);
+            if is_gap && !matches!(lines.last(), Some(None)) {
+                lines.push(None);
+            }
+            if let Some(record) = record.filter(|record| record.seq > last) {
+                last = record.seq;
+                lines.push(Some((record.at, record.event)));
+            }
+        }
+        Some(lines)
+    }
+
+    /// Replaces the ledger with `events`, and says where the old one is kept.
+    pub fn rewrite_ledger(&self, _: &Lease, events: &[(Timestamp, Event)]) -> Result<PathBuf> {
+        let mut names = (1..).map(|n| self.folder.join(format!("ledger-damaged-{n}.jsonl")));
+        let kept = names.find(|path| !path.exists()).unwrap_or_default();
+        std::fs::copy(self.ledger_path(), &kept).map_err(|error| cannot_write(&kept, &error))?;
+        let mut lines = String::new();
+        for ((at, event), seq) in events.iter().zip(1..) {
+            lines += &encode(&Record { v: VERSION, seq, at: *at, event })?;
+        }
+        super::replace(&self.ledger_path(), lines)?;
+        Ok(kept)
     }
 }
 
@@ -93,20 +130,21 @@ pub(super) fn replay(path: &Path) -> Result<Replay> {
         file => file.with_context(|| format!("cannot read {}", path.display()))?,
     };
     fold(BufReader::new(file)).map_err(|flaw| {
-        let (shown, folder) = (path.display(), path.parent().unwrap_or(path).display());
+        let shown = path.display();
+        let name = path.parent().and_then(Path::file_name).unwrap_or_default().display();
         let problem = match flaw {
             Flaw::Newer(version) => {
                 Problem::failed(format!("{shown} has format {version}, which a newer autopilot wrote"))
                     .hint("upgrade autopilot; the run was left untouched")
             }
-            Flaw::Unknown(line) => {
-                Problem::failed(format!("line {line} of {shown} is whole, but only a newer autopilot can read it"))
-                    .hint("upgrade autopilot; the run was left untouched")
-            }
-            Flaw::Damaged(line) => Problem::failed(format!("the ledger {shown} is damaged at line {line}")).hint(format!(
-                "restore it from a backup, or move {folder} away: the run then goes on from its state.json, \
-                 and must pass the final gate again"
-            )),
+            Flaw::Unknown(line) => Problem::failed(format!(
+                "line {line} of {shown} is whole, but only a newer autopilot can read it"
+            ))
+            .hint("upgrade autopilot; the run was left untouched"),
+            Flaw::Damaged(line) => Problem::failed(format!("the ledger {shown} is damaged at line {line}"))
+                .hint(format!(
+                    "run `autopilot --name {name}`, which repairs it from its good records and goes on"
+                )),
         };
         problem.into()
     })

@@ -14,7 +14,7 @@ pub mod views;
 
 use std::fs::{self, DirBuilder};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -153,6 +153,15 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|error| cannot_write(path, &error))
+}
+
+/// Adds a line to a file. A full disk or a crash may have left half a line, which must not spoil this one.
+pub fn append_line(file: &mut fs::File, line: &str) -> std::io::Result<()> {
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())
 }
 
 pub fn private_folder(path: &Path) -> std::io::Result<()> {

@@ -1,7 +1,6 @@
 //! `reports.jsonl`: a line for each step that has run, and for each note. Nothing is decided from it.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -17,15 +16,10 @@ impl Store {
     pub fn add_report(&self, run: &Run, report: &Value) -> Result<()> {
         let path = self.reports_path();
         let append = || {
-            let mut file = File::options().create(true).append(true).open(&path)?;
+            let mut file = File::options().create(true).read(true).append(true).open(&path)?;
             file.lock()?;
-            // A crash may have left half a line.
-            let mut all = fs::read(&path)?;
-            let line =
-                format!("{}{report}\n", if all.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" });
-            file.write_all(line.as_bytes())?;
-            all.extend(line.bytes());
-            Ok((file, all))
+            super::append_line(&mut file, &report.to_string())?;
+            Ok((file, fs::read(&path)?))
         };
         let (_lock, all) = append().map_err(|error| cannot_write(&path, &error))?;
         if run.checked_out && run.worktree.is_dir() {

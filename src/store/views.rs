@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::model::{Event, Feedback, Journal, Phase, Run, Source, Ticket, text};
+use crate::model::{Base, Event, Feedback, Journal, Phase, Run, Source, Ticket, text};
 
 const STATE_VERSION: u32 = 1;
 
@@ -140,7 +140,10 @@ fn state(run: &Run) -> serde_json::Value {
         "base_sha": run.base.commit,
         "head_sha": run.head,
         "review_mode_used": run.review.path,
+        "source": run.source,
+        "first_base_sha": run.first_base,
         "record": run.seq,
+        "is_unsettled": run.unsettled,
     })
 }
 
@@ -159,6 +162,10 @@ pub struct State {
     pub total_cost_usd: Option<f64>,
     /// The ledger record that it shows.
     pub record: Option<u64>,
+    /// The last commit that the driver accepted.
+    pub head_sha: Option<String>,
+    /// What differs from that commit is not a person's.
+    pub is_unsettled: bool,
 }
 
 impl State {
@@ -181,6 +188,20 @@ fn read_json<T: serde::de::DeserializeOwned>(worktree: &Path, name: &str) -> Opt
 
 pub fn read_state(worktree: &Path) -> Option<State> {
     read_json(worktree, "state.json")
+}
+
+/// The first record of the run named `name`, made again from its `state.json`.
+pub fn read_creation(worktree: &Path, name: &str) -> Option<Event> {
+    #[derive(Deserialize)]
+    struct Creation {
+        source: Source,
+        branch: String,
+        base_branch: String,
+        first_base_sha: String,
+    }
+    let Creation { source, branch, base_branch, first_base_sha } = read_json(worktree, "state.json")?;
+    let base = Base { branch: base_branch, commit: first_base_sha };
+    Some(Event::Created { name: name.into(), source, worktree: worktree.into(), branch, base, found: None })
 }
 
 pub fn read_feedback(worktree: &Path) -> Option<Feedback> {

@@ -74,7 +74,7 @@ fn a_failed_push_is_a_failure_and_is_retried_with_no_call() {
 fn a_failed_pull_request_is_a_failure_and_is_retried_with_no_call() {
     let w = World::new();
     w.write("../gh-trouble", r#"[ "$2" != create ] || { echo 'HTTP 502: Bad Gateway' >&2; exit 1; }"#);
-    w.full().exits(1).says("HTTP 502");
+    w.set("MAX_WAIT", "1s").full().exits(1).says("HTTP 502");
     w.write("../gh-trouble", r#"[ "$2" != create ] || exit 0"#);
     w.full().exits(1);
     w.sh("rm ../gh-trouble");

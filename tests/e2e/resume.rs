@@ -47,12 +47,18 @@ fn other_damage_is_reported_and_the_advice_works() {
     let w = implemented();
     let whole = fs::read_to_string(w.ledger()).unwrap();
     let second_line = whole.split_inclusive('\n').nth(1).unwrap();
-    for damaged in [whole.replace("implement_done", "review_approved"), whole.replacen(second_line, "", 1)] {
-        w.write(w.ledger(), &damaged);
-        w.withheld(w.full(), 1).says("damaged").says("move");
-        w.run("status --name work").exits(1).says("damaged");
-        assert_eq!(fs::read_to_string(w.ledger()).unwrap(), damaged);
-    }
+    let damaged = whole.replace("implement_done", "review_approved").replacen(second_line, "", 1);
+    w.write(w.ledger(), &damaged);
+    w.run("status --name work").exits(1).says("damaged").says("autopilot --name work");
+    w.full_with("--dry-run").exits(1).says("damaged");
+    assert_eq!(fs::read_to_string(w.ledger()).unwrap(), damaged);
+    goes_on(&w);
+    assert_eq!(fs::read_to_string(w.ledger().with_file_name("ledger-damaged-1.jsonl")).unwrap(), damaged);
+}
+
+#[test]
+fn without_its_ledger_a_run_goes_on_from_its_state() {
+    let w = implemented();
     w.sh("mv .git/autopilot/runs/work ../away");
     goes_on(&w);
 }

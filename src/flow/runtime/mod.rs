@@ -15,7 +15,7 @@ use anyhow::Result;
 pub use context::context;
 pub use port::reserve_port;
 pub use probe::answers;
-pub use start::{keep, start};
+pub use start::{drain, keep, start};
 pub use wanted::Wanted;
 
 use crate::model::{Kind, Phase, Problem, Run, text};

@@ -130,6 +130,12 @@ pub async fn keep(worktree: &Path, log: &Path, command: &[String]) -> Result<()>
     service::keep(job, log).await
 }
 
+/// What the process does that takes the output of set-up's servers.
+pub fn drain(log: Option<&Path>) -> Result<()> {
+    clues::learn_secrets(Path::new("."));
+    crate::process::drain_stdin(log)
+}
+
 /// Another program's answer would pass for the service's.
 async fn must_be_silent(service: &Service) -> Result<(), Problem> {
     let taken = match (service.port, &service.url) {

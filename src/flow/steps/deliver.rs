@@ -31,11 +31,20 @@ impl Driver {
             return self.renew(remote).await;
         }
         if !self.is_empty().await? || self.run().passes() > 0 {
-            if action == Action::Merge {
-                return self.merge().await;
+            // The merge has a final gate of its own, but the gate's fixer may yet give empty work something to merge.
+            if action != Action::Merge || self.is_empty().await? {
+                self.follow_edited_plan(action).await?;
+                self.final_gate().await?;
             }
-            self.follow_edited_plan(action).await?;
-            self.final_gate().await?;
+            if action == Action::Merge && !self.is_empty().await? && self.merge().await? {
+                return Ok(());
+            }
+        }
+        if let Some(remote) = &self.remote
+            && matches!(action, Action::Pr | Action::Preview)
+            && !self.is_empty().await?
+        {
+            self.gate_on_present_base(remote).await?;
         }
         if self.is_empty().await? {
             return self.delivered(
@@ -59,6 +68,22 @@ impl Driver {
                 self.delivered(Action::Hold, None, note)
             }
         }
+    }
+
+    /// The base may have been rewritten at any time up to the push.
+    async fn gate_on_present_base(&self, remote: &Remote) -> Result<()> {
+        let base = self.run().base.clone();
+        let listing = self.repo.list_remote(remote, &[&base.branch]).await?;
+        match listing.tips.get(&base.branch) {
+            Some(tip) if *tip == base.commit => return Ok(()),
+            // A branch can be pushed without its base, and a pull request cannot be opened.
+            None if self.action() == Action::Preview => return Ok(()),
+            _ => {}
+        }
+        if self.leave_rewritten_base(&self.base_tip().await?).await? {
+            self.final_gate().await?;
+        }
+        Ok(())
     }
 
     /// If the user has pushed an edit of the plan to the base, the pull request would conflict in its ticks.
@@ -110,7 +135,7 @@ impl Driver {
     async fn publish(&self, remote: &Remote) -> Result<()> {
         self.store_receipt().await?;
         let branch = self.run().branch.clone();
-        if self.push(remote, &branch).await? == Push::Behind {
+        if self.push(remote, &branch, None).await? == Push::Behind {
             let problem =
                 Problem::failed(format!("{branch} on {} has commits that the run lacks", remote.name));
             let hint = format!(
@@ -123,13 +148,18 @@ impl Driver {
         self.push_receipt(remote).await
     }
 
-    pub(in crate::flow) async fn push(&self, remote: &Remote, branch: &str) -> Result<Push> {
+    pub(in crate::flow) async fn push(
+        &self,
+        remote: &Remote,
+        branch: &str,
+        expected: Option<&str>,
+    ) -> Result<Push> {
         self.refuse_to_push_secrets(remote).await?;
         terminal::doing("push", branch);
         // A pre-push hook may leave files behind.
         self.unsettle()?;
         let head = self.run().head.clone();
-        let pushed = self.checkout()?.push(&self.repo, remote, &head, branch).await?;
+        let pushed = self.checkout()?.push(&self.repo, remote, &head, branch, expected).await?;
         self.settle(Leavings::Keep("the worktree changed during the push")).await?;
         let other_way = if branch == self.run().base.branch { ", or use --action pr" } else { "" };
         match pushed {
@@ -140,7 +170,11 @@ impl Driver {
                     ))
                     .transient_by(
                         why.lines()
-                            .filter(|line| line.starts_with("fatal:") || line.starts_with("ssh:"))
+                            .filter(|line| {
+                                ["fatal:", "ssh:", "send-pack:", "error: RPC", "it ran"]
+                                    .iter()
+                                    .any(|start| line.starts_with(start))
+                            })
                             .collect::<String>()
                             .as_str(),
                     )
@@ -174,12 +208,13 @@ impl Driver {
         Ok(open.url)
     }
 
-    /// The base branch moves only by a fast-forward to a commit that has passed the final gate.
-    async fn merge(&self) -> Result<()> {
+    /// The base branch moves only by a fast-forward to a commit that has passed the final gate. Says whether
+    /// there was anything to merge.
+    async fn merge(&self) -> Result<bool> {
         let branch = self.run().base.branch.clone();
         // Runs of one repository take turns, so that none has its final gate overtaken by another's.
         terminal::doing("merge", "waiting for its turn");
-        let _turn = self.repo.lock_named("merge.lock").await?;
+        let _turn = self.repo.lock_named("merge.lock", "merging").await?;
         for _ in 0..RACES {
             let tip = self.base_tip().await?;
             let head = self.run().head.clone();
@@ -188,14 +223,17 @@ impl Driver {
             if !has_landed && let Some(refusal) = self.run().merge_refusal() {
                 return Err(refusal.into());
             }
-            if !has_landed && !self.repo.is_ancestor(&tip, &head).await? {
+            if !has_landed {
                 self.bring_in(&tip).await?;
+            }
+            if self.is_empty().await? {
+                return Ok(false);
             }
             self.final_gate().await?;
             let gated = self.run().head.clone();
             let is_done = match &self.remote {
                 _ if has_landed => gated == head,
-                Some(remote) => self.push(remote, &branch).await? == Push::Done,
+                Some(remote) => self.push(remote, &branch, Some(&tip)).await? == Push::Done,
                 None if self.repo.branch_tip(&branch).await?.as_ref() != Some(&tip) => false,
                 None => self.repo.fast_forward(&branch, &tip, &gated).await.map(|()| true)?,
             };
@@ -205,7 +243,7 @@ impl Driver {
                     self.push_receipt(remote).await?;
                     self.close_issue().await;
                 }
-                return self.delivered(Action::Merge, None, None);
+                return self.delivered(Action::Merge, None, None).map(|()| true);
             }
         }
         let problem =
@@ -219,7 +257,11 @@ impl Driver {
 
     /// Merges the moved base into the run's branch. A conflict gets one fixer attempt.
     pub(in crate::flow) async fn bring_in(&self, base: &str) -> Result<()> {
+        self.leave_rewritten_base(base).await?;
         let (checkout, head) = (self.checkout()?, self.run().head.clone());
+        if self.repo.is_ancestor(base, &head).await? {
+            return Ok(());
+        }
         self.unsettle()?;
         let paths = self.reconcile_plan(base, checkout.merge(base).await?).await?;
         let tree = checkout.snapshot().await?;

@@ -10,7 +10,7 @@ use crate::flow::evidence::advisory;
 use crate::flow::runtime;
 use crate::gate::screen;
 use crate::model::{Depth, Event, Inspection, Mark, Observation, Phase, Probe, Purpose, Role, ended, text};
-use crate::process::{Exit, Job, Log, interrupt, secrets};
+use crate::process::{Exit, Job, interrupt, secrets};
 use crate::report::terminal;
 
 const STEP_LIMIT: usize = 30;
@@ -175,9 +175,8 @@ impl Driver {
         if let Some(command) = settings.env_restart_cmd.as_ref().filter(|_| health.is_err()) {
             terminal::doing("restart", command);
             let job = Job::shell(command).cwd(top).limit(settings.check_timeout);
-            let (exit, _) = job
-                .run_lasting("environment".into(), Log::append(&self.own_file("logs/restart.log")))
-                .await?;
+            let (exit, _) =
+                job.run_lasting("environment".into(), Some(&self.own_file("logs/restart.log"))).await?;
             story = format!("AUTOPILOT_ENV_RESTART_CMD was run, and {exit}.");
             for _ in 0..if exit == Exit::Code(0) { HEALTH_TRIES } else { 0 } {
                 health = interrupt::unless(runtime::answers(url)).await?;

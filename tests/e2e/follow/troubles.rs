@@ -36,6 +36,7 @@ fn a_round_goes_on_after_each_outage() {
     let (w, hub) = delivered();
     let receipt = w.prs().remove(0).body;
     hub.check(1, "lint", "FAILURE", "walnut");
+    w.set("MAX_WAIT", "1s");
     for (words, said) in [
         ("/logs", "read a log"),
         (r#"{"body":"#, "receipt is not renewed"),

@@ -1,0 +1,164 @@
+//! Makes a whole history out of a ledger's good records.
+//!
+//! Later records refer to calls, checks and attempts by number, so each lost one gets a stand-in. Where the
+//! lost record could have kept work from being delivered, the work is judged again.
+
+use jiff::Timestamp;
+
+use super::{Acceptance, CallStart, Check, Event, Fixing, Phase, Purpose, Role, Run, Step, Subject, Verdict};
+
+/// One record, or the place of one or more that are lost.
+pub type Line = Option<(Timestamp, Event)>;
+
+/// What is known without the ledger.
+#[derive(Default)]
+pub struct Outside {
+    /// The commits of the run's branch, each after its first parent.
+    pub branch: Vec<(String, String)>,
+    /// The plan as the worktree has it.
+    pub plan: Option<Event>,
+}
+
+#[derive(Default)]
+struct History {
+    run: Run,
+    events: Vec<(Timestamp, Event)>,
+}
+
+impl History {
+    fn add(&mut self, event: Event, at: Timestamp) {
+        self.run.apply(event.clone(), at);
+        self.events.push((at, event));
+    }
+}
+
+/// `lines` begin with the run's creation.
+pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
+    let mut history = History::default();
+    let mut has_gap = false;
+    let mut may_lack_findings = false;
+    let mut may_lack_tick = false;
+    for (position, line) in lines.iter().enumerate() {
+        let Some((at, event)) = line else {
+            has_gap = true;
+            may_lack_findings |= matches!(history.run.next(), Some(Step::Review | Step::Visual));
+            may_lack_tick |= matches!(history.events.last(), Some((_, Event::AttemptJudged { .. })));
+            continue;
+        };
+        if has_gap {
+            let later = || lines[position..].iter().flatten().map(|(_, event)| event);
+            while let Some(missing) = missing_before(event, &history.run, later(), outside) {
+                history.add(missing, *at);
+            }
+        }
+        // A tick is an edit at a place in the text, which an earlier tick has moved.
+        if !(may_lack_tick && matches!(event, Event::PlanTicked { .. })) {
+            history.add(event.clone(), *at);
+        }
+    }
+    let at = history.run.updated_at;
+    if may_lack_findings && history.run.phase >= Phase::ImplementDone && history.run.delivery.is_none() {
+        history.add(Event::Rewound { phase: Phase::ImplementDone }, at);
+    }
+    // Without a good last record, nothing shows that what lies in the worktree is a person's.
+    if matches!(lines.last(), Some(None)) {
+        history.add(Event::Unsettled, at);
+    }
+    history.events
+}
+
+/// A record that has to come before `event`, and that `run` lacks. `later` begins with `event`.
+fn missing_before<'a>(
+    event: &Event,
+    run: &Run,
+    mut later: impl Iterator<Item = &'a Event>,
+    outside: &Outside,
+) -> Option<Event> {
+    let goes_on = matches!(event, Event::AttemptOpened { .. } | Event::Advanced { .. } | Event::Settled);
+    if goes_on && !run.checked_out {
+        return Some(Event::CheckedOut { worktree: run.worktree.clone() });
+    }
+    let needs_plan = matches!(event, Event::AttemptOpened { .. })
+        || matches!(event, Event::Advanced { phase } if *phase >= Phase::PlanDone);
+    if needs_plan && run.plan.text.is_empty() && run.goal.is_none() && outside.plan.is_some() {
+        return outside.plan.clone();
+    }
+    if goes_on && let Some(open) = run.open_attempt() {
+        // The driver goes on only once the attempt has its verdict, and only an accepted one stays on the branch.
+        let commit = outside.branch.iter().find(|(parent, _)| *parent == open.head).map(|(_, commit)| commit);
+        let is_anothers = later.any(|event| match event {
+            Event::AttemptJudged { verdict: Verdict::Accepted(accepted), .. } => {
+                accepted.commit.as_ref() == commit
+            }
+            Event::AttemptOpened { subject, .. } => *subject == open.subject,
+            Event::HeadMoved { commit: moved } => Some(moved) == commit,
+            _ => false,
+        });
+        let verdict = match commit {
+            Some(commit) if !is_anothers && open.snapshot.is_some() => {
+                Verdict::Accepted(Acceptance { commit: Some(commit.clone()), ..Acceptance::default() })
+            }
+            _ => Verdict::Abandoned,
+        };
+        return Some(Event::AttemptJudged { attempt: open.n, verdict });
+    }
+    let next_attempt = format!("attempt-{}", run.attempts.len() + 1);
+    match event {
+        Event::CallStarted { call } if call.key == next_attempt => {
+            Some(lost_attempt(run, call.task.as_deref()))
+        }
+        Event::AttemptSeated { attempt, .. }
+        | Event::AttemptSnapshotted { attempt, .. }
+        | Event::AttemptKept { attempt, .. }
+        | Event::AttemptIntegrated { attempt, .. }
+        | Event::AttemptJudged { attempt, .. }
+            if *attempt > run.attempts.len() =>
+        {
+            let task = later.find_map(|event| match event {
+                Event::CallStarted { call } if call.key == next_attempt => call.task.as_deref(),
+                _ => None,
+            });
+            Some(lost_attempt(run, task))
+        }
+        Event::CallEnded { id, .. } if *id > run.calls.len() => Some(lost_call(run)),
+        Event::CheckRan { check } if check.id > run.checks.len() + 1 => Some(Event::CheckRan {
+            check: Check {
+                id: run.checks.len() + 1,
+                purpose: Purpose::Again,
+                command: String::new(),
+                tree: String::new(),
+                exit: None,
+                counts: None,
+                ..check.clone()
+            },
+        }),
+        _ => None,
+    }
+}
+
+/// Without a task's id, the stand-in finishes no task.
+fn lost_attempt(run: &Run, task: Option<&str>) -> Event {
+    let keys =
+        run.tasks.iter().filter(|state| Some(state.task.id.as_str()) == task).map(|state| state.key.clone());
+    let subject = match run.next() {
+        Some(Step::Implement) => Subject::Tasks { keys: keys.collect() },
+        _ => Subject::Findings { cycle: run.review.cycle(), by: Fixing::Fixer },
+    };
+    Event::AttemptOpened { subject, continues: None, aside: false }
+}
+
+/// It keeps the call's cost, and the answer of an attempt that was waiting for one.
+fn lost_call(run: &Run) -> Event {
+    let waiting = run.open_attempt().filter(|open| open.snapshot.is_none());
+    let call = CallStart {
+        key: waiting.map_or("lost".into(), |open| open.key()),
+        role: waiting.map_or(Role::Reviewer, |open| open.subject.role()),
+        step: run.next().unwrap_or(Step::Deliver),
+        task: None,
+        agent: run.models.agent.clone(),
+        account: 0,
+        model: None,
+        reserved_usd: 0.0,
+    };
+    Event::CallStarted { call }
+}

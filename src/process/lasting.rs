@@ -1,0 +1,70 @@
+//! Jobs such as set-up, whose servers live on and go on printing after the driver has gone.
+
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStdout;
+
+use super::job::Scope;
+use super::supervise::CHUNK;
+use super::{Exit, Job, Log, Logged, Pipe, Sink, detach};
+
+/// After this long without output, all that the job itself printed has been read.
+const QUIET: Duration = Duration::from_millis(50);
+
+impl Job {
+    /// Runs it so that what it starts lives on under `mark`, and gives its last lines. What a server prints
+    /// later goes to the same log, with the same limit.
+    pub async fn run_lasting(self, mark: String, log: Option<&Path>) -> Result<(Exit, String)> {
+        let (reader, writer) = std::io::pipe().context("cannot make a pipe")?;
+        let mut reader = ChildStdout::from_std(OwnedFd::from(reader).into())?;
+        let mut logged = Logged::new(log.map(Log::append).unwrap_or_default(), |_: &str| {});
+        let mut buffer = vec![0; CHUNK];
+        let mut is_open = true;
+        let folder = self.cwd.clone();
+        let mut running = Box::pin(self.lasting(mark.clone(), OwnedFd::from(writer).into()).output());
+        let exit = loop {
+            tokio::select! {
+                output = &mut running => break output?.exit,
+                read = reader.read(&mut buffer), if is_open => {
+                    let length = read.unwrap_or(0);
+                    logged.write(Pipe::Out, &buffer[..length]);
+                    is_open = length > 0;
+                }
+            }
+        };
+        drop(running);
+        // The job left at most a pipe's worth, and a talkative server must not hold the driver here.
+        for _ in 0..8 {
+            let Ok(read) = tokio::time::timeout(QUIET, reader.read(&mut buffer)).await else { break };
+            let length = read.unwrap_or(0);
+            logged.write(Pipe::Out, &buffer[..length]);
+            if length == 0 {
+                return Ok((exit, logged.finish()));
+            }
+        }
+        let tail = logged.finish();
+        let drain = Job::own_program()?.args(["runtime-drain", "--"]).args(log);
+        let input = Some(reader.into_owned_fd()?);
+        detach(&Job { input, cwd: folder, scope: Scope::Service { marks: mark }, ..drain })?;
+        Ok((exit, tail))
+    }
+}
+
+/// A whole process's life: writes its input to `log` until every server has closed the pipe.
+pub fn drain_stdin(log: Option<&Path>) -> Result<()> {
+    let mut logged = Logged::new(log.map(Log::append).unwrap_or_default(), |_: &str| {});
+    let mut buffer = vec![0; CHUNK];
+    loop {
+        let length = std::io::stdin().read(&mut buffer)?;
+        if length == 0 {
+            logged.finish();
+            return Ok(());
+        }
+        logged.write(Pipe::Out, &buffer[..length]);
+    }
+}
