@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::driver::{Driver, Leavings};
-use super::local_files::LocalFiles;
+use super::local_files::{self, LocalFiles};
 use super::python;
 use crate::config::{Settings, detect};
 use crate::git::{Activity, Checkout, Repo};
@@ -62,7 +62,12 @@ impl Driver {
         let head = self.run().head.clone();
         prepare_python(&self.repo, &site, &head).await?;
         let failure = self.run_set_up_command(checkout, &site).await?;
-        checkout.add_litter(python::link_under_users_name(&site)?)?;
+        let began = jiff::Timestamp::now();
+        let replaced = local_files::replace_borrowed(&site).await?;
+        if !replaced.is_empty() {
+            self.repo.note_busy(&site.top, Activity::SetUp, began);
+        }
+        checkout.add_litter(replaced.into_iter().chain(python::link_under_users_name(&site)?))?;
         Ok(failure)
     }
 

@@ -14,9 +14,13 @@ use crate::config::Settings;
 use crate::git::Repo;
 use crate::model::Problem;
 use crate::process::Site;
+use crate::process::secrets::env_file::is_env_file;
 
 /// Beyond this, copying what `AUTOPILOT_SYMLINKS` names into each checkout could fill the disk unasked.
 const LINKED_LIMIT: u64 = 2 << 30;
+
+/// How deep a monorepo's projects are looked for.
+const SEARCH_DEPTH: usize = 2;
 
 /// Paths from the top of a checkout. The base tracks none of them.
 #[derive(Clone, Debug, Default)]
@@ -85,6 +89,46 @@ impl LocalFiles {
         }
         Ok(has_copied)
     }
+}
+
+/// Set-up or an agent may have linked the user's dependencies into the checkout, or copied their environment.
+/// Both lead back to the user's code, and an install would go through the link. Gives the checkout its own in
+/// their place, and names them.
+pub async fn replace_borrowed(site: &Site) -> Result<Vec<String>> {
+    let mut replaced = Vec::new();
+    let mut waiting = vec![(site.top.clone(), 0)];
+    while let Some((folder, depth)) = waiting.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let Ok(kind) = entry.file_type() else { continue };
+            let path = entry.path();
+            let Ok(name) = path.strip_prefix(&site.top) else { continue };
+            let users = if kind.is_symlink() {
+                path.canonicalize()
+                    .ok()
+                    .filter(|real| is_dependencies(real) && site.in_users_checkout(real).is_some())
+            } else if kind.is_dir() && python::is_environment(&path) && python::is_copy_of_users(&path, site)
+            {
+                site.users.iter().map(|top| top.join(name)).find(|users| python::is_environment(users))
+            } else {
+                let is_searched =
+                    !entry.file_name().to_string_lossy().starts_with('.') && depth < SEARCH_DEPTH;
+                if kind.is_dir() && is_searched && !is_dependencies(&path) {
+                    waiting.push((path.clone(), depth + 1));
+                }
+                None
+            };
+            let Some(users) = users else { continue };
+            // This removes a link, and not what it leads to.
+            fs::remove_dir_all(&path)?;
+            if python::is_environment(&users) {
+                python::stand_in_for(&users.join("bin/python"), &path, site).await?;
+            } else {
+                place(&users, &path, site).with_context(|| format!("cannot copy {}", users.display()))?;
+            }
+            replaced.push(name.to_string_lossy().into_owned());
+        }
+    }
+    Ok(replaced)
 }
 
 /// The paths that an item of the settings names: itself, or else what it matches as a glob.
@@ -190,6 +234,15 @@ fn make_folder(source: &Path, target: &Path) -> std::io::Result<()> {
 fn copy(source: &Path, target: &Path, site: &Site) -> std::io::Result<()> {
     if !source.is_dir() {
         fs::copy(source, target)?;
+        // Whatever reads an env file would be led to the user's code by a path in it.
+        if is_env_file(&source.to_string_lossy())
+            && let Ok(text) = fs::read_to_string(target)
+            && site.redirect_command(&text) != text
+        {
+            fs::remove_file(target)?;
+            fs::write(target, site.redirect_command(&text))?;
+            fs::set_permissions(target, source.metadata()?.permissions())?;
+        }
         return File::open(target)?.set_modified(source.metadata()?.modified()?);
     }
     make_folder(source, target)?;

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use crate::gate::instruments::Recipe;
 use crate::model::{Problem, text};
 use crate::process::{self, Job, OWN_PYTHON, Site};
 
@@ -40,6 +41,11 @@ struct Environment {
 
 pub fn is_environment(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir()
+}
+
+/// Whether an environment in the checkout imports the user's own code.
+pub fn is_copy_of_users(environment: &Path, site: &Site) -> bool {
+    imports_users_code(&package_folders(environment), site)
 }
 
 /// Makes the stand-in for the Python on the user's PATH, where this checkout needs one.
@@ -80,10 +86,20 @@ pub async fn stand_in_for(python: &Path, place: &Path, site: &Site) -> Result<()
     build(&environment, place, site).await
 }
 
-/// Refuses a command that names an environment by its full path, if that imports the user's own checkout.
+/// Refuses a command that names an environment by its full path, itself or in a script that it runs, if that imports the user's own checkout.
 pub fn check_command(command: &str, site: &Site) -> Result<(), Problem> {
     let home = process::var("HOME").unwrap_or_default();
-    let command = site.redirect_command(&command.replace("~/", &format!("{home}/")).replace("$HOME", &home));
+    let expand = |text: &str| {
+        let homes = ["$HOME", "${HOME}", "$(HOME)"];
+        homes.iter().fold(text.replace("~/", "$HOME/"), |text, name| text.replace(name, &home))
+    };
+    let mut files = crate::gate::scripts::run_by(command);
+    files.extend(Recipe::run_by(command).into_iter().map(|recipe| recipe.file));
+    let mut command = site.redirect_command(&expand(command));
+    // Nothing redirects a path in a script or a Makefile that the command runs.
+    for file in files {
+        command.extend(["\n", &expand(&fs::read_to_string(site.top.join(file)).unwrap_or_default())]);
+    }
     for found in text::pattern!(r#"(?:^|[\s"'=:(])(/[^\s"':;&|]+)/bin\b"#).captures_iter(&command) {
         let folder = Path::new(&found[1]);
         if is_environment(folder) && imports_users_code(&package_folders(folder), site) {

@@ -47,6 +47,10 @@ impl Config {
                     Ok(folder) => folder.to_string_lossy().into_owned(),
                     Err(_) => url.trim_end_matches(".git").to_owned(),
                 };
+                if other_spelling.starts_with('/') {
+                    addresses
+                        .push(RemoteAddress { url: format!("file://{other_spelling}"), is_push_only: false });
+                }
                 if other_spelling != *url {
                     addresses.push(RemoteAddress { url: other_spelling, is_push_only: false });
                 }

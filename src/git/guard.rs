@@ -1,4 +1,4 @@
-//! All worktrees share the user's hooks, git settings and stash. What a child changes in them is undone.
+//! All worktrees share the user's hooks, git settings, branches and stash. What a child changes in them is undone.
 //!
 //! A guard is a folder with a copy of what is shared, kept for as long as the child runs. The folder
 //! outlasts a crash, and then the next guard of any run finishes its work.
@@ -48,7 +48,11 @@ struct Record {
     activity: Activity,
     began: Timestamp,
     hooks: PathBuf,
+    /// The files of git settings. Each one's copy is named after its place here.
+    settings: Vec<PathBuf>,
     stash: Vec<stash::Entry>,
+    /// Each with its commit.
+    branches: Vec<(String, String)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -78,6 +82,8 @@ impl Repo {
             activity,
             began: Timestamp::now(),
             hooks,
+            settings: [self.common.join("config")].into_iter().chain(global_settings()).collect(),
+            branches: if activity == Activity::Call { self.branches().await? } else { Vec::new() },
             stash: if activity == Activity::Call { self.stash().await? } else { Vec::new() },
         };
         let folder =
@@ -126,7 +132,9 @@ impl Repo {
         let open = self.guards().join("open");
         DirBuilder::new().recursive(true).mode(0o700).create(&open)?;
         let folder = tempfile::tempdir_in(open)?.keep();
-        fs::copy(self.common.join("config"), folder.join("config"))?;
+        for (n, file) in record.settings.iter().enumerate() {
+            fs::write(folder.join(format!("config-{n}")), fs::read(file).unwrap_or_default())?;
+        }
         for (name, hook) in read_hooks(&record.hooks) {
             write_hook(&folder.join("hooks").join(name), &hook)?;
         }
@@ -141,6 +149,7 @@ impl Repo {
         if !record.stash.is_empty() && record.top.is_dir() {
             self.restore_stash(&record.stash, &record.top, &Trace::read(&trace_file)).await?;
         }
+        self.restore_branches(record, &trace_file).await?;
         self.note_busy(&record.top, record.activity, record.began);
         let _ = fs::remove_file(folder.join(RECORD));
         let _ = fs::remove_dir_all(folder);
@@ -153,16 +162,24 @@ impl Repo {
     /// With `owns_hooks`, every changed hook is taken to be the child's doing.
     async fn undo_shared(&self, folder: &Path, record: &Record, owns_hooks: bool) -> Result<()> {
         let (hooks_before, hooks_now) = (read_hooks(&folder.join("hooks")), read_hooks(&record.hooks));
-        let (config_before, config_now) =
-            (fs::read(folder.join("config")), fs::read(self.common.join("config")));
+        let mut changed = Vec::new();
+        for (n, file) in record.settings.iter().enumerate() {
+            let Ok(before) = fs::read(folder.join(format!("config-{n}"))) else { return Ok(()) };
+            let now = fs::read(file).unwrap_or_default();
+            if before != now {
+                changed.push((file, before, now));
+            }
+        }
         // Its owner may have closed the guard while the copies were read.
-        let (Ok(config_before), true) = (config_before, folder.join(RECORD).exists()) else { return Ok(()) };
-        let config_now = config_now.unwrap_or_default();
-        if hooks_before == hooks_now && config_before == config_now {
+        if !folder.join(RECORD).exists() || (hooks_before == hooks_now && changed.is_empty()) {
             return Ok(());
         }
         let trace = Trace::read(&self.trace_file(&record.top));
-        let mut undone = self.undo_settings(&config_before, &config_now, &record.top, &trace).await?;
+        let mut undone = Vec::new();
+        for (file, before, now) in changed {
+            undone.extend(undo_settings(file, &before, &now, &record.top, &trace).await?);
+        }
+        let mut kept = String::new();
         for name in BTreeSet::from_iter(hooks_before.keys().chain(hooks_now.keys())) {
             let (before, now) = (hooks_before.get(name), hooks_now.get(name));
             let is_childs =
@@ -172,7 +189,9 @@ impl Repo {
             }
             let path = record.hooks.join(name);
             if let Some(hook) = now {
-                write_hook(&self.store().join("removed-hooks").join(name), hook)?;
+                let removed = self.store().join("removed-hooks");
+                write_hook(&removed.join(name), hook)?;
+                kept = format!(". If a hook was yours, take it from {}", removed.display());
             }
             match before {
                 Some(hook) => write_hook(&path, hook),
@@ -191,30 +210,49 @@ impl Repo {
                 Activity::Check => "a check",
             };
             let what = text::list(&undone, 5, ", ");
-            tracing::warn!("{who} changed {what}, which your checkout shares; that is undone");
+            tracing::warn!(
+                "{what} changed while {who} ran; your checkout shares that, so it is undone{kept}"
+            );
         }
         Ok(())
     }
 
-    /// Puts back the keys that the child changed, and names them.
-    async fn undo_settings(&self, old: &[u8], new: &[u8], top: &Path, trace: &Trace) -> Result<Vec<String>> {
-        if old == new {
-            return Ok(Vec::new());
+    async fn branches(&self) -> Result<Vec<(String, String)>> {
+        if let Some(library) = &self.library {
+            let named = |branch: git2::Branch<'_>| {
+                Some((branch.name().ok()??.into(), branch.get().target()?.to_string()))
+            };
+            let branches = library.branches(Some(git2::BranchType::Local))?.flatten();
+            return Ok(branches.filter_map(|(branch, _)| named(branch)).collect());
         }
-        // git is asked from outside the repository, which the change may have broken.
-        let git = super::command::Git::at(Path::new("/"));
-        let list = ["config", "--file", "-", "--list", "-z"];
-        let before = Config::parse(&git.bytes(&list, old.into()).await?);
-        let now = Config::parse(&git.bytes(&list, new.into()).await?);
-        let file = self.common.join("config").to_string_lossy().into_owned();
-        let keys = changed_by_child(&before, &now, top, trace);
-        for key in &keys {
-            git.ask(&["config", "--file", &file, "--unset-all", "--", key]).await?;
-            for value in before.0.get(key).into_iter().flatten() {
-                git.text(&["config", "--file", &file, "--add", "--", key, value]).await?;
+        let listing = self
+            .git
+            .text(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"])
+            .await?;
+        Ok(listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, id)| (name.into(), id.into()))
+            .collect())
+    }
+
+    /// Puts back the user's branches that an agent deleted or moved.
+    async fn restore_branches(&self, record: &Record, trace_file: &Path) -> Result<()> {
+        if record.branches.is_empty() {
+            return Ok(());
+        }
+        let trace = Trace::read(trace_file);
+        for (branch, commit) in
+            record.branches.iter().filter(|(branch, _)| trace.named_branch(&record.top, branch))
+        {
+            // A branch that is checked out moves with the commits that are made there.
+            let has_changed = self.branch_tip(branch).await?.as_ref() != Some(commit);
+            if has_changed && self.worktree_of(branch).await?.is_none() {
+                self.git.ask(&["update-ref", &format!("refs/heads/{branch}"), commit]).await?;
+                tracing::warn!("the agent deleted or moved your branch {branch}; that is undone");
             }
         }
-        Ok(keys)
+        Ok(())
     }
 
     /// Notes that the driver or its children wrote into the checkout at `top` from `since` until now.
@@ -241,6 +279,35 @@ impl Repo {
             let _ = fs::remove_file(self.file_for(top, extension));
         }
     }
+}
+
+fn global_settings() -> Option<PathBuf> {
+    let named = crate::process::var("GIT_CONFIG_GLOBAL").map(PathBuf::from);
+    named.or_else(|| Some(Path::new(&crate::process::var("HOME")?).join(".gitconfig")))
+}
+
+/// Puts back the keys of `file` that the child changed, and names them.
+async fn undo_settings(
+    file: &Path,
+    old: &[u8],
+    new: &[u8],
+    top: &Path,
+    trace: &Trace,
+) -> Result<Vec<String>> {
+    // git is asked from outside the repository, which the change may have broken.
+    let git = super::command::Git::at(Path::new("/"));
+    let list = ["config", "--file", "-", "--list", "-z"];
+    let before = Config::parse(&git.bytes(&list, old.into()).await?);
+    let now = Config::parse(&git.bytes(&list, new.into()).await?);
+    let file = file.to_string_lossy();
+    let keys = changed_by_child(&before, &now, top, trace);
+    for key in &keys {
+        git.ask(&["config", "--file", &file, "--unset-all", "--", key]).await?;
+        for value in before.0.get(key).into_iter().flatten() {
+            git.text(&["config", "--file", &file, "--add", "--", key, value]).await?;
+        }
+    }
+    Ok(keys)
 }
 
 /// The keys that differ, less those of which nothing shows that the child at `top` changed them.

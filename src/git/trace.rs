@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 /// Only these commands change or find what is shared.
-const WATCHED: [&str; 5] = ["config", "remote", "stash", "rev-parse", "lfs"];
+const WATCHED: [&str; 7] = ["branch", "update-ref", "config", "remote", "stash", "rev-parse", "lfs"];
 const MOST_COMMANDS: usize = 50_000;
 
 #[derive(Debug, Default)]
@@ -79,6 +79,15 @@ impl Trace {
         };
         self.arguments_of("rev-parse").any(asks)
             || self.arguments_of("lfs").any(|words| has_word(words, "install"))
+    }
+
+    /// Whether `git branch` or `git update-ref` named that branch in the checkout at `top`.
+    pub fn named_branch(&self, top: &Path, branch: &str) -> bool {
+        self.0.iter().any(|command| {
+            ["branch", "update-ref"].contains(&command.words[0].as_str())
+                && command.words.iter().any(|word| word.trim_start_matches("refs/heads/") == branch)
+                && command.worktree.as_deref() == Some(top)
+        })
     }
 
     /// Whether `git stash` was run with one of `verbs` in the checkout at `top`.

@@ -1,6 +1,6 @@
 //! What keeps work from being merged with no person reading it. It may still go to a pull request.
 
-use super::{Kind, Mark, Problem, Run, Severity, text};
+use super::{Kind, Mark, Problem, Purpose, Run, Severity, text};
 
 /// One reason not to merge. A waiver of `id` lifts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +10,14 @@ pub struct MergeObstacle {
 }
 
 impl Run {
+    /// Whether the verify command found no test to pass, in the latest final gate.
+    pub fn ran_no_test(&self) -> bool {
+        let verified = self.checks.iter().rfind(|check| {
+            check.purpose == Purpose::FinalGate && self.commands.verify.as_ref() == Some(&check.command)
+        });
+        verified.is_some_and(|check| check.counts.is_some_and(|counts| counts.passed == 0))
+    }
+
     pub fn merge_obstacles(&self) -> Vec<MergeObstacle> {
         let mut obstacles = Vec::new();
         let mut add = |id: String, reason: String| {
@@ -20,6 +28,9 @@ impl Run {
         };
         if self.commands.verify.is_none() {
             add("unverified".into(), "the work is unverified, since there is no verify command".into());
+        }
+        if self.ran_no_test() {
+            add("unverified".into(), "the work is unverified, since no test ran".into());
         }
         let observations = self.verification.iter().flat_map(|seen| &seen.observations);
         for (seen, n) in observations.zip(1..) {

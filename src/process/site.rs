@@ -105,7 +105,14 @@ impl Site {
             }
             // git does not apply pushInsteadOf to an address that is for pushes only.
             let key = if address.is_push_only { "insteadOf" } else { "pushInsteadOf" };
-            parameters.push(format!("'url.{NOWHERE}.{key}'='{}'", address.url.replace('\'', r"'\''")));
+            let url = address.url.replace('\'', r"'\''");
+            parameters.push(format!("'url.{NOWHERE}.{key}'='{url}'"));
+            // A scratch repository's path may begin with the remote's. The longest match wins, and changes nothing.
+            if url.starts_with('/') {
+                for next in ['-', '_'] {
+                    parameters.push(format!(" 'url.{url}{next}.{key}'='{url}{next}'"));
+                }
+            }
         }
         variables
     }

@@ -113,9 +113,12 @@ impl Mark {
 
     /// `Rename it - cancelled`.
     fn trailing(title: &str) -> Option<(String, Self)> {
-        let dashes = pattern!(r"{CODE_SPAN}|\s(?:--?|[—–→|])\s|—|\s[❌🚫⛔🛑]");
+        let dashes = pattern!(r"{CODE_SPAN}|\s(?:--?|[—–→|])\s|—|\s[❌🚫⛔🛑]|\s\*\*");
         for dash in dashes.find_iter(title).filter(|dash| !dash.as_str().starts_with('`')) {
-            if let Some(mark) = Self::of_status(&title[dash.end()..]) {
+            let rest = &title[dash.end()..];
+            // In bold alone, a word in lower case is only stressed.
+            let is_stressed = dash.as_str().ends_with('*') && rest.chars().take(4).any(char::is_lowercase);
+            if !is_stressed && let Some(mark) = Self::of_status(rest) {
                 return Some((title[..dash.start()].to_owned(), mark));
             }
         }
@@ -162,6 +165,7 @@ mod tests {
             ("Task 2 (cancelled): Dig", "Task 2: Dig", Mark::Cancelled),
             ("Dig — no longer needed", "Dig", Mark::Cancelled),
             ("Dig ❌ CANCELLED", "Dig", Mark::Cancelled),
+            ("Dig **BLOCKED**", "Dig", blocked("")),
             ("3. CANCELLED Dig", "3. Dig", Mark::Cancelled),
             ("T004 [P] [BLOCKED] Dig", "T004 [P] Dig", blocked("")),
             ("Task 2: Blocked: Dig", "Task 2: Dig", blocked("")),
@@ -181,6 +185,7 @@ mod tests {
             "Blocked users cannot log in",
             "Cancelled orders: hide them",
             "Add the status CANCELLED",
+            "Mark the order as **cancelled**",
             "CANCELLED orders are hidden",
             "Handle the state: blocked",
             "List orders (cancelled, refunded)",

@@ -92,6 +92,7 @@ fn words(title: &str) -> String {
 
 fn is_release(clause: &str) -> bool {
     let clause = pattern!("^(?:finally|manually|also) ").replace(clause, "");
+    let clause = pattern!("^(?:docker|podman|git) (push .* to )").replace(&clause, "$1");
     let by_command = pattern!(
         r"^(?:(?:run|execute) )?(?:_command_|(?:{COMMAND})(?: (?:origin|upstream|--tags|main|master|{VERSION}))*$)|^(?:{VERB})\b.*_command_"
     );
@@ -107,7 +108,7 @@ fn is_release(clause: &str) -> bool {
         return true;
     }
     let plain = pattern!(
-        r"^(?:{VERB})(?P<what>(?: (?:{FILLER}|{THING}|{VERSION}))*)(?P<where> (?:to|on)(?: (?:{FILLER}|{VERSION}))*(?: (?x:{PLACE}))+(?: (?:{VERSION}))?)?(?: (?:as|with the tag) (?:{VERSION})| manually| when ready| for review)?$"
+        r"^(?:{VERB})(?P<what>(?: (?:{FILLER}|{THING}|{VERSION}))*)(?P<where> (?:to|on)(?: (?:{FILLER}|{VERSION}))*(?: (?x:{PLACE}))+(?: (?:{VERSION}))?)?(?: (?:as|with the tag) (?:{VERSION})| (?:with|using) (?:twine|npm|cargo|gh|poetry|uv|docker)| manually| when ready| for review)?$"
     );
     let Some(found) = plain.captures(&clause) else { return false };
     let what = &found["what"];
@@ -144,6 +145,8 @@ mod tests {
                 "Publish the crate to crates.io.",
                 "Publish v1.2.0 on PyPI (FR-027)",
                 "Publish the package",
+                "Upload the wheel to PyPI with twine",
+                "docker push the image to ghcr.io",
                 "Run `cargo publish`",
                 "git push origin main",
                 "Push",

@@ -88,6 +88,20 @@ fn a_linked_node_modules_has_the_checkouts_own_packages_and_is_never_emptied() {
 }
 
 #[test]
+fn dependencies_that_set_up_links_become_the_checkouts_own() {
+    let w = World::new();
+    w.sh("mkdir node_modules && ln -s .. node_modules/own");
+    w.write(".env", format!("CODE={}\n", w.repo.display()));
+    w.set("COPIES", ".env").set("SETUP_CMD", "ln -sfn $WORLD/app/node_modules node_modules");
+    let adds = |file: &str| format!(r#"(. {file}/add.sh; test "$(add 3 2)" = 5)"#);
+    w.set("VERIFY_CMD", format!(". ./.env; {} || {}", adds("node_modules/own"), adds("$CODE")));
+    w.script("worker", &["feature; break_add", "mend_add"]).script("adversary", &["rm node_modules/own"]);
+    w.delivered(w.full(), &[]);
+    assert_eq!(w.roles(), "worker worker reviewer adversary");
+    assert_eq!(w.sh("ls node_modules"), "own");
+}
+
+#[test]
 fn globs_and_worktreeinclude_bring_files_into_each_checkout() {
     let w = World::new();
     w.write(".gitignore", ".env*\n*.pem\nnode_modules\n");

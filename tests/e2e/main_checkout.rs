@@ -15,15 +15,19 @@ fn stray_write(path: &str) -> String {
 fn what_set_up_and_agents_change_in_hooks_and_settings_is_undone() {
     let w = World::new();
     w.hook("pre-commit", "true");
-    let look = || w.sh("ls .git/hooks; cat .git/hooks/*; git config --local --list | grep -v ^branch | sort");
+    w.sh("git branch mine");
+    let look = || {
+        w.sh("git branch --list mine; git config user.email; ls .git/hooks; cat .git/hooks/*; git config --local --list | grep -v ^branch | sort")
+    };
     let before = look();
     w.set("SETUP_CMD", "echo false > $WORLD/app/.git/hooks/pre-commit; git config core.hooksPath .husky/_");
     w.script(
         "worker",
-        &[r#"git config user.name Agent; git remote set-url origin /nowhere
+        &[r#"git branch -qD mine; git config --global user.email bot@example.com
+        git config user.name Agent; git remote set-url origin /nowhere
         ln -s "$PWD/test.sh" "$(git rev-parse --git-path hooks)/pre-push"; feature"#],
     );
-    w.delivered(w.full(), &[]).says("that is undone");
+    w.delivered(w.full(), &[]).says("is undone");
     assert_eq!(look(), before);
 }
 
@@ -121,14 +125,15 @@ fn a_push_in_a_call_reaches_no_remote_but_a_scratch_one() {
     w.script(
         "worker",
         &["feature; git add -A; git commit -qm wip; git fetch -q origin && reach fetched
-        git push -q origin HEAD:stray; git push -q fork HEAD:stray; git push -q $WORLD/app.git HEAD:stray
-        git init -q --bare $WORLD/scratch.git; git clone -q . $WORLD/clone
-        (cd $WORLD/clone; git remote set-url origin $WORLD/scratch.git; git push -q origin HEAD:stray)"],
+        git push -q origin HEAD:stray; git push -q fork HEAD:stray; git push -q file://$WORLD/app.git HEAD:stray
+        git init -q --bare $WORLD/app.git-scratch.git; git clone -q . $WORLD/clone
+        (cd $WORLD/clone; git remote set-url origin $WORLD/app.git-scratch.git; git push -q origin HEAD:stray)"],
     );
     w.delivered(w.full(), &[]);
     assert!(w.saw("fetched"));
-    let pushed = w.sh("for r in app fork scratch; do git -C ../$r.git branch --list stray --format=$r; done");
-    assert_eq!(pushed, "scratch");
+    let pushed =
+        w.sh("for r in app fork app.git-scratch; do git -C ../$r.git branch --list stray --format=$r; done");
+    assert_eq!(pushed, "app.git-scratch");
 }
 
 #[test]

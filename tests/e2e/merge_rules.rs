@@ -32,6 +32,16 @@ fn unverified_work_is_not_merged() {
 }
 
 #[test]
+fn work_whose_verify_command_ran_no_test_is_not_merged() {
+    let w = World::new();
+    w.sh("git rm -qr test.sh tests");
+    w.push_base();
+    w.set("VERIFY_CMD", format!(r"printf '\n{}\nRan 0 tests in 0.000s\n\nOK\n'", "-".repeat(70)))
+        .script("worker", &["echo true > feat_1.sh"]);
+    is_merged_once_waived(&w, "");
+}
+
+#[test]
 fn work_that_failed_a_step_of_verify_is_not_merged() {
     let w = World::new();
     let plan = r#"answer '{"topology":"command-only","steps":[{"kind":"command","title":"It totals","command":"false"}]}'"#;

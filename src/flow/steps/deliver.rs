@@ -220,9 +220,6 @@ impl Driver {
             let head = self.run().head.clone();
             // A crash may have come between the push and its record.
             let has_landed = self.repo.is_ancestor(&head, &tip).await?;
-            if !has_landed && let Some(refusal) = self.run().merge_refusal() {
-                return Err(refusal.into());
-            }
             if !has_landed {
                 self.bring_in(&tip).await?;
             }
@@ -230,6 +227,9 @@ impl Driver {
                 return Ok(false);
             }
             self.final_gate().await?;
+            if !has_landed && let Some(refusal) = self.run().merge_refusal() {
+                return Err(refusal.into());
+            }
             let gated = self.run().head.clone();
             let is_done = match &self.remote {
                 _ if has_landed => gated == head,

@@ -36,6 +36,7 @@ pub static TOKEN_FORMATS: LazyLock<String> = LazyLock::new(|| {
         r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
         r"sk-ant-[a-z]{3}[0-9]{2}-[A-Za-z0-9_-]{32,}",
         r"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{16,}",
+        r"hooks\.slack\.com/services/T[A-Z0-9]{8,}/B[A-Z0-9]{8,}/[A-Za-z0-9]{24}",
         r"pypi-AgE[A-Za-z0-9_-]{50,}",
     ];
     format!(r"(?-u:\b)(?:{})|{}", after_a_boundary.join("|"), anywhere.join("|"))

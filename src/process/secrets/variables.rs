@@ -18,6 +18,9 @@ pub enum Named {
 
 const CREDENTIALS: &str =
     "APIKEY TOKEN AUTHTOKEN SECRET PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS PAT";
+const QUALIFIERS: &str = "KEY BASE VALUE PROD PRODUCTION LIVE STAGING DEV LOCAL TEST OLD NEW";
+/// Their values are addresses or settings that grant access by a random part.
+const BEARERS: &str = "WEBHOOK DSN SALT PEPPER";
 const KINDS_OF_KEY: &str = "API ACCESS PRIVATE SIGNING ENCRYPTION MASTER LICENSE AUTH APP DEPLOY";
 /// A name that ends in one of these is about a secret, and does not hold it.
 const ATTRIBUTES: &str = "URL URI ENDPOINT HOST PATH FILE DIR NAME HEADER PREFIX TYPE FIELD ALGORITHM LENGTH TTL \
@@ -36,13 +39,17 @@ pub fn named(name: &str) -> Option<Named> {
     let last = words.last()?;
     let has = |list: &str| words.iter().any(|word| is_listed(list, word));
     // On their own, `pass` and `PWD` mean other things.
-    let is_short_form = is_listed("PASS PWD", last) && words.len() > 1 && name == name.to_uppercase();
+    let is_short_form =
+        is_listed("PASS PWD PW", last) && words.len() > 1 && name == name.to_uppercase() || name == "Pwd";
     if name.starts_with("GIT_CONFIG_") || is_listed(ATTRIBUTES, last) {
         None
     } else if last.ends_with("PASSWORD") || is_listed("PASSWD PASSPHRASE", last) || is_short_form {
         Some(Named::Password)
     } else if has(CREDENTIALS) {
-        Some(Named::Credential)
+        // `TOKEN_ISSUER` and `PASSWORD_HASHER` may well be about a secret, and not hold one.
+        let holds_it =
+            is_listed(CREDENTIALS, last) || is_listed(QUALIFIERS, last) || last.parse::<u32>().is_ok();
+        Some(if holds_it { Named::Credential } else { Named::Key })
     } else if !has("KEY") || has("PUBLIC PUBLISHABLE") {
         None
     } else if has(KINDS_OF_KEY) {
@@ -70,6 +77,21 @@ fn words_of(name: &str) -> Vec<String> {
 pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     if named(name).is_some_and(|named| is_secret(named, value)) {
         return Some(value);
+    }
+    // A connection string is a list of settings with names of their own.
+    let mut settings = value.split(';').filter_map(|setting| setting.split_once('='));
+    if value.contains(';')
+        && let Some(secret) = settings.find_map(|(name, value)| secret_in(name.trim(), value))
+    {
+        return Some(secret);
+    }
+    if words_of(name).iter().any(|word| is_listed(BEARERS, word))
+        && let Some(random) = pattern!("[A-Za-z0-9]{{16,}}")
+            .find_iter(value)
+            .map(|it| it.as_str())
+            .find(|it| !is_identifier(it))
+    {
+        return Some(random);
     }
     if !value.contains("://") || !value.contains('@') || value.contains(char::is_whitespace) {
         return None;
@@ -111,7 +133,9 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// Such as `customer_id`, `createdAt` and `reports/2024/summary.csv`.
 fn is_identifier(value: &str) -> bool {
-    let word = pattern!(r"^(?:[A-Z]?[a-z]{{1,16}}(?:[A-Z][a-z]{{1,16}}){{0,4}}|[A-Z]{{1,16}})?[0-9]{{0,4}}$");
+    let word = pattern!(
+        r"^(?:[A-Z]?[a-z]{{1,16}}(?:[A-Z][a-z]{{1,16}}){{0,4}}|[A-Z]{{1,16}})?(?:[0-9]{{1,4}}[a-z]{{0,2}})?$"
+    );
     value.split(['_', '-', '.', ':', '/', '#', ',', ' ', '+']).all(|part| word.is_match(part))
 }
 
@@ -126,6 +150,11 @@ mod tests {
             ("PGPASSWORD", "correct-horse-battery", "correct-horse-battery"),
             ("DB_PASS", "84629173", "84629173"),
             ("apiKey", "brown-fox-jumps", "brown-fox-jumps"),
+            ("ADMIN_PW", "Vb6yy-Tr4", "Vb6yy-Tr4"),
+            ("STORAGE", "Protocol=https;AccountName=shop;AccountKey=9f8a7c6e5d4b==", "9f8a7c6e5d4b=="),
+            ("DATABASE", "Server=db;Pwd=Tiger8901", "Tiger8901"),
+            ("CHAT_WEBHOOK_URL", "https://chat.example/T1/9f8a7c6e5d4b3a21", "9f8a7c6e5d4b3a21"),
+            ("SENTRY_DSN", "https://9f8a7c6e5d4b3a21@errors.example/7", "9f8a7c6e5d4b3a21"),
             ("MAPS_KEY", "9f8a7c6e5d4b3a21", "9f8a7c6e5d4b3a21"),
             ("DATABASE_URL", "postgres://app:wal@nut-4711@db.example/shop", "wal@nut-4711"),
         ] {
@@ -148,6 +177,10 @@ mod tests {
             ("S3_KEY", "reports/2024/summary.csv"),
             ("TOKEN_URL", "https://auth.example/token"),
             ("API_KEY_HEADER", "X-Shop-Api-Key"),
+            ("PASSWORD_HASHER", "argon2id"),
+            ("TOKEN_ISSUER", "myapp.example.com"),
+            ("TOKEN_MODEL", "cl100k_base"),
+            ("WEBHOOK_URL", "https://shop.example/hooks/orders"),
             ("TOKEN_LIMIT", "20000000"),
             ("STRIPE_PUBLISHABLE_KEY", "pk_9f8a7c6e5d4b3a21"),
             ("DATABASE_URL", "postgres://app:postgres@localhost/shop"),

@@ -16,14 +16,12 @@ pub fn concerns(run: &Run) -> Vec<String> {
         .items
         .iter()
         .filter(|item| item.is_dismissed_critical() && !run.is_waived(&item.id));
-    let verified = run.valid_pass().and_then(|pass| run.check(*pass.checks.first()?));
-    let ran_none = verified.is_some_and(|check| check.counts.is_some_and(|counts| counts.passed == 0));
     let criteria = run.criteria();
     let unchecked =
         criteria.iter().filter(|own| own.needs_reading() || (own.left_to_user && !own.waived)).count();
     let all = [
         run.commands.verify.is_none().then(|| "unverified: there is no verify command".into()),
-        (run.commands.verify.is_some() && ran_none).then(|| "unverified: no test ran".into()),
+        (run.valid_pass().is_some() && run.ran_no_test()).then(|| "unverified: no test ran".into()),
         counted(open(Severity::Critical), "critical finding", " open"),
         counted(dismissed.count(), "critical finding", " dismissed"),
         counted(open(Severity::Important), "important finding", " open"),
