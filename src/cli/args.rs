@@ -227,6 +227,24 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// Whether `--name` means anything to it.
+    pub fn takes_name(&self) -> bool {
+        match self {
+            Self::Demo { .. }
+            | Self::Init { .. }
+            | Self::Doctor
+            | Self::Factory(_)
+            | Self::Set { .. }
+            | Self::Skill(_)
+            | Self::ShellInit { .. }
+            | Self::Completions { .. } => false,
+            Self::Audit { commit, .. } => commit.is_none(),
+            _ => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shell {
     Bash,

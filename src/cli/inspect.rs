@@ -22,8 +22,13 @@ pub async fn status(common: &Common) -> Result<()> {
 }
 
 pub async fn list(common: &Common) -> Result<()> {
+    let repo = super::repo().await?;
+    let stores = match &common.name {
+        Some(name) => vec![Store::find(&repo, Some(name))?.0],
+        None => Store::all(&repo),
+    };
     let mut runs = Vec::new();
-    for store in Store::all(&super::repo().await?) {
+    for store in stores {
         match (store.holder(), store.read()) {
             (driver, Ok(run)) => runs.extend(run.map(|run| (run, driver))),
             (_, Err(error)) => tracing::warn!("{error:#}"),

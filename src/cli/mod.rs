@@ -78,6 +78,10 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         let problem = Problem::usage("the flags and the input of a run do not go before a command");
         return Err(problem.hint("see `autopilot --help`").into());
     }
+    if common.name.is_some() && !command.takes_name() {
+        let problem = Problem::usage("this command is not about one run, so it takes no --name");
+        return Err(problem.hint("leave out --name").into());
+    }
     match command {
         Command::Demo { keep } => return demo::demo(keep, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,

@@ -73,7 +73,7 @@ pub fn show(preview: &Preview, common: &Common) -> Result<()> {
     if common.json {
         return terminal::answer_json(&preview.json());
     }
-    terminal::answer(&preview.text());
+    terminal::answer_in_prose(&preview.text());
     Ok(())
 }
 

@@ -60,8 +60,8 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
     if let Some(objection) = names::objection(name).filter(|_| variable != name) {
         return Err(Problem::usage(objection).into());
     }
-    if !names::is_live(name) {
-        only_a_person("change how the work is judged or delivered")?;
+    if !names::is_for_agents(name) {
+        only_a_person(&format!("change {variable}"))?;
     }
     Settings::parse([(name.into(), value.into())].into())?;
     let repo = super::repo().await?;

@@ -2,6 +2,7 @@
 
 use strum::VariantArray;
 
+use super::settings::Mark;
 use super::{DECLARED, PREFIX, Settings};
 use crate::model::{Problem, Role, text};
 
@@ -38,17 +39,27 @@ pub fn for_role(what: &str, role: Role) -> Vec<String> {
     [Some(own.as_str()), group].into_iter().flatten().map(|name| format!("{what}_{name}")).collect()
 }
 
-/// Whether a running run takes up a change of this setting: the caps, the time-outs and the models.
+/// Whether a running run takes up a change of this setting.
 pub fn is_live(name: &str) -> bool {
-    let parts =
-        ["MAX_", "MODEL", "EFFORT_", "_TIMEOUT", "TASK_ATTEMPTS", "USAGE_CEILING", "FALLBACK_", "CODEX_PR"];
-    parts.iter().any(|part| name.contains(part))
+    has_mark(name, Mark::Live) || by_role().any(|known| known == name)
+}
+
+/// Whether a call or a check may `set` it.
+pub fn is_for_agents(name: &str) -> bool {
+    has_mark(name, Mark::ForAgents)
+}
+
+fn has_mark(name: &str, mark: Mark) -> bool {
+    DECLARED.iter().any(|declared| declared.marks.contains(&mark) && declared.name() == name)
+}
+
+/// The settings for the model and the effort of single roles.
+fn by_role() -> impl Iterator<Item = String> {
+    Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role))).flatten()
 }
 
 fn known() -> Vec<String> {
-    let by_role =
-        Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role)));
-    DECLARED.iter().map(|declared| declared.name()).chain(by_role.flatten()).collect()
+    DECLARED.iter().map(|declared| declared.name()).chain(by_role()).collect()
 }
 
 /// Why `name`, without its prefix, is not a setting.
@@ -130,6 +141,15 @@ mod tests {
         }
         assert!(refuse_slip("LINEAR_API_KYE", true).is_err());
         assert!(refuse_slip("LINEAR_API_KEY", true).is_ok());
+    }
+
+    #[test]
+    fn an_agent_may_set_no_cap_model_price_or_command() {
+        for name in ["MAX_COST_USD", "TASK_ATTEMPTS", "MODEL_REVIEW", "CODEX_PRICE_IN", "FALLBACK_AGENT"] {
+            assert!(is_live(name) && !is_for_agents(name), "{name}");
+        }
+        assert!(!is_live("VERIFY_CMD") && !is_for_agents("VERIFY_CMD"));
+        assert!(is_live("IDLE_TIMEOUT") && is_for_agents("IDLE_TIMEOUT"));
     }
 
     #[test]

@@ -21,10 +21,20 @@ pub struct Declared {
     pub field: &'static str,
     pub default: &'static str,
     pub doc: &'static str,
+    pub marks: &'static [Mark],
+}
+
+/// What is allowed for a setting. It stands in brackets after the default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// A running run takes up a change.
+    Live,
+    /// A call or a check may `set` it. It must not bound what a run spends, or bear on how its work is judged.
+    ForAgents,
 }
 
 macro_rules! settings {
-    ($($section:literal { $($(#[doc = $doc:literal])+ $field:ident: $type:ty = $default:literal,)+ })+) => {
+    ($($section:literal { $($(#[doc = $doc:literal])+ $field:ident: $type:ty = $default:literal $([$($mark:ident),+])?,)+ })+) => {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $($($(#[doc = $doc])+ pub $field: $type,)+)+
@@ -37,6 +47,7 @@ macro_rules! settings {
             field: stringify!($field),
             default: $default,
             doc: concat!($($doc, "\n"),+),
+            marks: &[$($(Mark::$mark),+)?],
         },)+)+];
 
         impl Settings {
@@ -130,24 +141,24 @@ settings! {
         /// It may be an agent's name or a shell command. Set it to nothing to have no cross review.
         codex_cmd: Option<String> = "",
         /// `cheap`, `balanced` or `best`.
-        models: Preset = "balanced",
+        models: Preset = "balanced" [Live],
         /// One model for every role. AUTOPILOT_MODEL_<ROLE> and AUTOPILOT_EFFORT_<ROLE> set one role's;
         /// REVIEW stands for all the roles that review, and RESEARCH covers PLAN too.
-        model: Option<String> = "",
+        model: Option<String> = "" [Live],
         /// The preset for Codex alone, or `custom` to leave model and effort to Codex's own configuration.
-        codex_preset: Option<CodexPreset> = "",
+        codex_preset: Option<CodexPreset> = "" [Live],
         /// What Codex may do in roles that edit: `danger-full-access` or `workspace-write` (no network).
         codex_sandbox: CodexSandbox = "danger-full-access",
         /// Codex's strong model.
-        codex_sol_model: String = "gpt-5.6-sol",
+        codex_sol_model: String = "gpt-5.6-sol" [Live],
         /// Codex's middle model.
-        codex_terra_model: String = "gpt-5.6-terra",
+        codex_terra_model: String = "gpt-5.6-terra" [Live],
         /// Codex's light model.
-        codex_luna_model: String = "gpt-5.6-luna",
+        codex_luna_model: String = "gpt-5.6-luna" [Live],
         /// Dollars per million of Codex's input tokens; cached input costs a tenth. Default: the model's price.
-        codex_price_in: Option<Price> = "",
+        codex_price_in: Option<Price> = "" [Live],
         /// Dollars per million of Codex's output tokens. Default: the model's price.
-        codex_price_out: Option<Price> = "",
+        codex_price_out: Option<Price> = "" [Live],
         /// Dollars per million input tokens of a model with no built-in price; 0 for a local one. Default: 15.
         price_in: Option<Price> = "",
         /// The same for output tokens. Default: 75.
@@ -155,25 +166,25 @@ settings! {
     }
     "Limits" {
         /// Attempts at one task before it is blocked. Starting the run again grants as many more.
-        task_attempts: Within<1, 1000> = "3",
+        task_attempts: Within<1, 1000> = "3" [Live],
         /// Attempts in the whole run, across starts. Default: twice the tasks, at least 20, and a goal's cycles.
-        max_passes: Option<Within<1, 1_000_000>> = "",
+        max_passes: Option<Within<1, 1_000_000>> = "" [Live],
         /// Dollars for the whole run, across starts.
-        max_cost_usd: Usd = "50",
+        max_cost_usd: Usd = "50" [Live],
         /// Dollars for one call. The next call continues its work.
-        max_call_cost_usd: Usd = "10",
+        max_call_cost_usd: Usd = "10" [Live],
         /// The longest that one call may take.
-        call_timeout: Duration = "60m",
+        call_timeout: Duration = "60m" [Live],
         /// The longest that an agent may print nothing, while it runs no tool.
-        idle_timeout: Duration = "15m",
+        idle_timeout: Duration = "15m" [Live, ForAgents],
         /// The longest that a check, a set-up command or an agent's tool may take.
-        check_timeout: Duration = "30m",
+        check_timeout: Duration = "30m" [Live],
         /// The longest wait for a usage limit to lift.
-        max_wait: Duration = "6h",
+        max_wait: Duration = "6h" [Live],
         /// An agent's name, or a shell command, to use while the agent is at a usage limit.
-        fallback_agent: Option<String> = "",
+        fallback_agent: Option<String> = "" [Live],
         /// Start no call while a subscription window is more than this many percent used.
-        usage_ceiling: Option<Within<1, 100>> = "",
+        usage_ceiling: Option<Within<1, 100>> = "" [Live],
         /// `subscription` keeps API keys from the agents; `api` bills a key even where there is a login.
         /// Default: an agent's stored login if it has one, and else the key.
         billing: Option<Billing> = "",
@@ -182,7 +193,7 @@ settings! {
         /// How often `follow` and the factory look at pull requests and tickets.
         poll_interval: Duration = "30s",
         /// The most rounds of fixes for one pull request.
-        max_follow_rounds: Within<0, 100> = "5",
+        max_follow_rounds: Within<0, 100> = "5" [Live],
         /// Logins of bots whose comments are acted on, beside those of people with write access.
         follow_bots: Vec<String> = "",
     }

@@ -170,7 +170,7 @@ impl Driver {
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
         let (worktree, _) = slots::site(&run, question.slot);
-        let (id, base) = (run.calls.len() + 1, run.base.commit.clone());
+        let (id, base) = (run.calls.len() + 1, run.base_in_worktree().to_owned());
         let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
         let start = CallStart {

@@ -46,6 +46,22 @@ impl Driver {
         tree: &str,
         purpose: Purpose,
     ) -> Result<Checked> {
+        let base = match purpose {
+            Purpose::AcceptedAgain => self.run().base.commit.clone(),
+            _ => self.run().base_in_worktree().to_owned(),
+        };
+        self.check_against(&base, checkout.as_ref(), command, tree, purpose).await
+    }
+
+    /// The command is told that `tree` is built on `base`.
+    async fn check_against(
+        &self,
+        base: &str,
+        checkout: &Path,
+        command: &str,
+        tree: &str,
+        purpose: Purpose,
+    ) -> Result<Checked> {
         if purpose.allows_reuse()
             && let Some(earlier) = self.reusable(command, tree)
         {
@@ -53,16 +69,12 @@ impl Driver {
         }
         self.unsettle()?;
         terminal::doing(&purpose.to_string(), command);
-        let (settings, commands, base) = (self.settings(), self.commands(), self.run().base.commit.clone());
+        let settings = self.settings();
+        let commands = self.commands();
         let sandboxed = settings.check_sandbox;
-        let site = self.repo.site(checkout.as_ref()).await?;
-        let bench = Bench {
-            site: &site,
-            base: &base,
-            limit: settings.check_timeout,
-            sandboxed,
-            reports: &commands.reports,
-        };
+        let site = self.repo.site(checkout).await?;
+        let bench =
+            Bench { site: &site, base, limit: settings.check_timeout, sandboxed, reports: &commands.reports };
         // The ledger has a command with its secrets masked; the setting still has them.
         let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
         let whole = given
@@ -118,7 +130,7 @@ impl Driver {
         Some(Checked { id, measure, output: String::new() })
     }
 
-    /// Checks a commit: in the worktree if that holds its tree, and else in a fresh checkout.
+    /// Checks the head or a base: in the worktree if that holds its tree, and else in a fresh checkout.
     pub(super) async fn check_commit(
         &self,
         commit: &str,
@@ -129,13 +141,14 @@ impl Driver {
         if let Some(earlier) = self.reusable(command, &tree) {
             return Ok(earlier);
         }
+        let base = if commit == head { self.run().base.commit.clone() } else { commit.to_owned() };
         let is_idle = self.run().open_attempt().is_none();
         let checked = if is_idle && tree == self.repo.tree(&head).await? {
             self.prepare().await?;
-            self.check(self.checkout()?, command, &tree, purpose).await?
+            self.check_against(&base, &self.checkout()?.path, command, &tree, purpose).await?
         } else {
             let checked = self.in_fresh_checkout(commit, async |checkout| {
-                self.check(checkout, command, &tree, purpose).await
+                self.check_against(&base, &checkout.path, command, &tree, purpose).await
             });
             checked.await?.map_err(|failure| set_up_problem(&failure))?
         };

@@ -106,7 +106,8 @@ impl Driver {
 
     /// Runs a job whose servers may live until the checkout at `top` is torn down, and gives its last lines.
     pub(super) async fn run_lasting(&self, job: Job, top: &Path) -> Result<(process::Exit, String)> {
-        let job = job.limit(self.settings().check_timeout).env("AUTOPILOT_BASE", &self.run().base.commit);
+        let job =
+            job.limit(self.settings().check_timeout).env("AUTOPILOT_BASE", self.run().base_in_worktree());
         let log = self.run().checked_out.then(|| self.own_file("logs/set-up.log"));
         job.run_lasting(mark(top), log.as_deref()).await
     }

@@ -1,36 +1,30 @@
 //! Finds the commands in a run's criteria, and screens them before any is run.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::Result;
 
 use super::driver::Driver;
-use crate::gate::{criteria, screen};
+use crate::gate::criteria::{self, BUILTINS};
+use crate::gate::screen;
 use crate::model::{Criterion, Event, Kind, Problem, Run, text};
-use crate::process;
-
-const BUILTINS: [&str; 16] = [
-    "test", "[", "[[", "!", "cd", "true", "false", "echo", "printf", "export", "source", ".", "command",
-    "type", "set", "eval",
-];
+use crate::process::{self, Site};
 
 impl Driver {
     /// Records what the worktree now shows to be commands. Deleting a script then weakens no criterion.
-    pub(super) fn pin_criteria(&self) -> Result<()> {
-        let run = self.run();
-        let commands = newly_found(&run.criteria(), &run.worktree);
-        drop(run);
+    pub(super) async fn pin_criteria(&self) -> Result<()> {
+        let site = self.repo.site(&self.run().worktree).await?;
+        let commands = newly_found(&self.run().criteria(), &site);
         self.record_all((!commands.is_empty()).then_some(Event::CommandsFound { commands }))?;
         Ok(screen_all(&self.run(), Kind::Refused)?)
     }
 }
 
-/// For each criterion that has gained a command in the checkout at `top`, all of its commands.
-pub fn newly_found(all: &[Criterion<'_>], top: &Path) -> BTreeMap<String, Vec<String>> {
+/// For each criterion that has gained a command in that checkout, all of its commands.
+pub fn newly_found(all: &[Criterion<'_>], site: &Site) -> BTreeMap<String, Vec<String>> {
     let exists = |word: &str| match word.contains('/') {
-        true => top.join(word).exists(),
-        false => BUILTINS.contains(&word) || process::find_program(word).is_some(),
+        true => site.top.join(word).exists(),
+        false => BUILTINS.contains(&word) || process::has_program_at(site, word),
     };
     let gained = |criterion: &Criterion<'_>| {
         let mut found = criteria::commands(criterion.wish, &exists);

@@ -8,6 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::local_files::LocalFiles;
+use super::plan_edits::keep_plan_edit;
 use super::{Options, Request};
 use crate::agent::Agent;
 use crate::agent::prompt::Prompts;
@@ -18,6 +19,8 @@ use crate::process::interrupt;
 use crate::report::{progress, terminal};
 use crate::store::crew::Membership;
 use crate::store::{self, Lease, Ledger, Store, views};
+
+pub const CHANGED_BY_READER: &str = "an agent that may only read changed the worktree";
 
 pub struct Driver {
     pub repo: Repo,
@@ -112,7 +115,12 @@ impl Driver {
 
     /// The views are written once, after the last event, so that what a person put in them outlasts the first.
     pub fn record_all(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
-        let mut touched = None;
+        let events: Vec<Event> = events.into_iter().collect();
+        if events.is_empty() {
+            return Ok(());
+        }
+        let touches_all = events.iter().any(views::touches_all);
+        let edit = if touches_all { views::changed_plan(&self.run()) } else { None };
         for event in events {
             let name =
                 if let Event::Created { name, .. } = &event { name.clone() } else { self.run().name.clone() };
@@ -121,10 +129,16 @@ impl Driver {
             }
             let at = self.ledger.borrow_mut().append(self.run().seq + 1, &event)?;
             Rc::make_mut(&mut self.run.borrow_mut()).apply(event.clone(), at);
-            touched = touched.max(Some(views::touches_all(&event)));
             progress::event(&self.run(), &event);
         }
-        touched.map_or(Ok(()), |all| views::write(&self.run(), all))
+        keep_plan_edit(&self.store, &self.run(), edit)?;
+        views::write(&self.run(), touches_all)
+    }
+
+    /// Writes all the views anew.
+    pub fn restore_views(&self) -> Result<()> {
+        keep_plan_edit(&self.store, &self.run(), views::changed_plan(&self.run()))?;
+        views::write(&self.run(), true)
     }
 
     pub fn advance(&self, phase: Phase) -> Result<()> {
@@ -196,7 +210,7 @@ impl Driver {
     }
 
     pub async fn settle_after_reading(&self) -> Result<()> {
-        self.settle(Leavings::Keep("an agent that may only read changed the worktree")).await
+        self.settle(Leavings::Keep(CHANGED_BY_READER)).await
     }
 
     pub async fn reset_to_head(&self, leavings: Leavings) -> Result<()> {

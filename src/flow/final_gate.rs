@@ -50,7 +50,7 @@ impl Driver {
     /// A failure that the evidence does not excuse gets one fixer attempt.
     async fn pass(&self, stage: Stage) -> Result<FinalPass> {
         loop {
-            self.pin_criteria()?;
+            self.pin_criteria().await?;
             let head = self.run().head.clone();
             let (trial, baseline) = self.trial(stage).await?;
             let mut rounds = Rounds::new(self, stage).await?;

@@ -43,6 +43,7 @@ impl Driver {
             super::runtime::end_all(&self.store, self.options.state.as_deref()).await;
         }
         warn_if_failed("the worktree could not be tidied", self.tidy().await);
+        super::plan_edits::mention_edited_file(&self.run());
         let recorded = self.record(Event::Ended { ending: stop.clone() });
         if recorded.is_err() && exit_code == 0 && stop.outcome == Outcome::Waiting {
             exit_code = 1;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::call::Question;
 use super::check::Required;
 use super::criteria;
-use super::driver::{Driver, Leavings};
+use super::driver::{CHANGED_BY_READER, Driver, Leavings};
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
@@ -163,12 +163,20 @@ impl Driver {
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
             self.reset(&candidate, &committed, Leavings::Discard).await?;
             let (flags, diff) = (acceptance.flags.clone(), Some(self.diff(&before, &committed).await?));
-            self.veto(
-                &format!("attempt-{}-{}", attempt.n, text::short(&committed)),
-                self.task_id(&attempt.subject),
-                Context { flags, diff, test_results: results, ..self.brief_subject(&attempt.subject).await? },
-            )
-            .await?;
+            let vetoed = self
+                .veto(
+                    &format!("attempt-{}-{}", attempt.n, text::short(&committed)),
+                    self.task_id(&attempt.subject),
+                    Context {
+                        flags,
+                        diff,
+                        test_results: results,
+                        ..self.brief_subject(&attempt.subject).await?
+                    },
+                )
+                .await;
+            self.reset(&candidate, &committed, Leavings::Keep(CHANGED_BY_READER)).await?;
+            vetoed?;
         }
         Ok(Acceptance { commit: Some(candidate), ..acceptance })
     }
@@ -176,7 +184,8 @@ impl Driver {
     /// The worktree holds `commit`, whose tree is `tree`.
     async fn own_criteria(&self, attempt: &Attempt, commit: &str, tree: &str) -> Result<(), Halt> {
         let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
-        let commands = criteria::newly_found(&self.run().criteria_of(keys), &self.run().worktree);
+        let site = self.repo.site(&self.run().worktree).await?;
+        let commands = criteria::newly_found(&self.run().criteria_of(keys), &site);
         // Recorded first, so that the next attempt gains nothing by deleting a script that fails.
         self.record_all((!commands.is_empty()).then_some(Event::CommandsFound { commands }))?;
         let run = self.run();

@@ -3,6 +3,7 @@
 use super::driver::Driver;
 use crate::model::{Attempt, Fixing, Rule, Subject, text};
 use crate::process::secrets::Published;
+use crate::report::inert;
 
 impl Driver {
     pub(super) fn message_for(&self, attempt: &Attempt) -> Published {
@@ -20,7 +21,8 @@ impl Driver {
             }
             Subject::Tasks { keys } => match &run.tasks_of(keys).collect::<Vec<_>>()[..] {
                 [only] if run.plan.rule == Rule::Prd && self.settings().commit_format.is_none() => {
-                    Published::new(&format!("feat: {} - {}", only.task.id, only.task.title))
+                    let subject = format!("feat: {} - {}", only.task.id, only.task.title);
+                    Published::new(&inert::commit_message(&subject, ""))
                 }
                 [only] => self.commit_message(&only.task.id, &only.task.title),
                 _ => self.commit_message("all", &run.title()),
@@ -51,10 +53,15 @@ impl Driver {
 
     pub(super) fn commit_message(&self, id: &str, title: &str) -> Published {
         let title = text::line(Published::new(title).as_str(), 200);
-        match &self.settings().commit_format {
-            Some(format) => Published::new(&format.fill(id, &title, self.run().identifier())),
-            None => Published::new(&title),
-        }
+        let run = self.run();
+        let message = match &self.settings().commit_format {
+            // The user's own format may close the run's issue on purpose.
+            Some(format) => {
+                inert::commit_message(&format.fill(id, &title, run.identifier()), run.identifier())
+            }
+            None => inert::commit_message(&title, ""),
+        };
+        Published::new(&message)
     }
 
     /// Git's own form, which commit linters know to let through.

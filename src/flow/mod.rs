@@ -30,6 +30,7 @@ mod measure;
 mod message;
 mod moved_base;
 mod opening;
+mod plan_edits;
 mod plan_file;
 pub mod preflight;
 mod privacy;

@@ -6,7 +6,8 @@ use super::driver::Driver;
 use super::identify::is_same_work;
 use super::{Request, preflight};
 use crate::agent::models;
-use crate::model::{Depth, Event, Run, Step, Ticket};
+use crate::forge::GitHub;
+use crate::model::{Action, Depth, Event, Run, Step, Ticket};
 use crate::process;
 use crate::report::terminal;
 use crate::store::views;
@@ -64,7 +65,7 @@ impl Request {
         let mut opened = run.clone();
         created.iter().for_each(|event| opened.apply(event.clone(), run.updated_at));
         let wishes = self.wishes(&opened, &mut |warning| tracing::warn!("{warning}"))?;
-        super::wishes::mind_edits(&opened, &wishes)?;
+        super::wishes::mind_edits(&opened, &wishes);
         let models =
             models::follow(&self.settings, cross.as_ref(), &run.models).filter(|_| future.next().is_some());
         let driver = Driver::new(self, lease, ledger, run, cross, ticket);
@@ -75,6 +76,11 @@ impl Request {
             version: env!("CARGO_PKG_VERSION").into(),
             interactive: driver.is_interactive(),
             usual_action: driver.settings().default_action,
+            nearest_action: Some(match &driver.remote {
+                Some(remote) if GitHub::seems_to_host(remote) => Action::Pr,
+                Some(_) => Action::Preview,
+                None => Action::Merge,
+            }),
         })?;
         driver.record_all(models.map(|models| Event::ModelsSet { models }))?;
         Ok(driver)

@@ -9,16 +9,8 @@ use crate::agent::prompt::Context;
 use crate::gate::flags::Survey;
 use crate::gate::ratchet::{Facts, Measure, Ruling, attempt_terms, judge, judge_with_evidence};
 use crate::model::{
-    Acceptance, Attempt, Commands, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
+    Acceptance, Attempt, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
 };
-
-/// The command that judges an attempt at `subject`.
-fn command_for<'a>(commands: &'a Commands, subject: &Subject) -> Option<&'a String> {
-    let quick = commands.task_verify.as_ref().filter(|_| {
-        matches!(subject, Subject::Tasks { .. } | Subject::Cycle { .. } | Subject::Findings { .. })
-    });
-    quick.or(commands.verify.as_ref())
-}
 
 /// The base that the result of an attempt at `subject` builds on.
 fn base_of(subject: &Subject, run: &Run) -> String {
@@ -30,7 +22,7 @@ impl Driver {
     pub(super) async fn standard_for(&self, subject: &Subject) -> Result<Checked> {
         let commands = self.run().commands.clone();
         let base = base_of(subject, &self.run());
-        match command_for(&commands, subject) {
+        match commands.for_attempt_at(subject) {
             Some(command) => self.standard(command, &base).await,
             None => {
                 Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
@@ -47,7 +39,7 @@ impl Driver {
         declared: Option<String>,
     ) -> Result<(Acceptance, String), Halt> {
         let commands = self.commands();
-        let Some(command) = command_for(&commands, &attempt.subject) else { return Ok(Default::default()) };
+        let Some(command) = commands.for_attempt_at(&attempt.subject) else { return Ok(Default::default()) };
         let is_quick = commands.verify.as_ref() != Some(command);
         // The full command meets for the first time what was declared under the quick one.
         let inherited = self
@@ -161,7 +153,8 @@ impl Driver {
     /// Whether any test still runs on the tree that set the standard.
     async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
         let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
-        let checked = self.check_older_tree(&check.command, &check.tree, Purpose::Again, candidate).await?;
+        let checked =
+            self.check_older_tree(&check.command, &check.tree, Purpose::AcceptedAgain, candidate).await?;
         Ok(checked.is_ok_and(|checked| checked.measure.ran_tests()))
     }
 }

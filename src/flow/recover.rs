@@ -81,7 +81,7 @@ impl Driver {
             }
         }
         self.tick_own_copy()?;
-        crate::store::views::write(&self.run(), true)
+        self.restore_views()
     }
 
     async fn rebuild_worktree(&self) -> Result<()> {

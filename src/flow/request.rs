@@ -14,7 +14,7 @@ use crate::git::{Remote, Repo};
 use crate::model::follow::Reaction;
 use crate::model::goal::Asked;
 use crate::model::{Action, Base, Commands, Depth, Event, Kind, Problem, Run, Step, TicketRef};
-use crate::process::secrets;
+use crate::process::{Site, secrets};
 use crate::report::preview::Preview;
 use crate::report::progress;
 use crate::source::Input;
@@ -148,7 +148,8 @@ impl Request {
             future.apply(event, run.updated_at);
         }
         if future.next().is_some() {
-            let commands = criteria::newly_found(&future.criteria(), self.nearest_checkout(&future));
+            let site = Site { top: self.nearest_checkout(&future).into(), ..Site::default() };
+            let commands = criteria::newly_found(&future.criteria(), &site);
             future.criterion_commands.extend(commands);
             criteria::screen_all(&future, Kind::Usage)?;
         }

@@ -87,8 +87,7 @@ impl Driver {
             .collect::<BTreeSet<_>>()
         {
             let is_checker = |content: Vec<u8>| {
-                scripts::is_own_shell_script(&path, &content)
-                    || ["check", "verify", "validate", "smoke"].iter().any(|word| path.contains(word))
+                scripts::is_own_shell_script(&path, &content) || scripts::is_named_as_checker(&path)
             };
             if self.repo.file(&run.head, &path).await?.is_some_and(is_checker) {
                 all.push(path);

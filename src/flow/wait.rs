@@ -51,8 +51,9 @@ impl Driver {
                     "run the same command then, raise AUTOPILOT_MAX_WAIT, or set AUTOPILOT_FALLBACK_AGENT";
                 return Err(Problem::new(Kind::Budget, message).hint(hint).transient().into());
             }
-            self.pause(Pause { reason: reason.into(), until: Some(until) }).await?;
-            self.sleep_until(until, reason).await?;
+            let pause = Pause { reason: reason.into(), until: Some(until) };
+            self.pause(pause.clone()).await?;
+            self.sleep_until(until, reason, Some(&pause)).await?;
         }
     }
 
@@ -82,7 +83,7 @@ impl Driver {
     pub(super) async fn back_off(&self, seconds: u64, reason: &str) -> Result<()> {
         terminal::note(&format!("trying again in {}", clock::span(seconds as f64)));
         let until = Timestamp::now().checked_add(SignedDuration::from_secs(seconds as i64))?;
-        self.sleep_until(until, reason).await
+        self.sleep_until(until, reason, None).await
     }
 
     /// Records a wait, and tells whoever wants to know.
@@ -98,7 +99,8 @@ impl Driver {
         Ok(())
     }
 
-    async fn sleep_until(&self, until: Timestamp, reason: &str) -> Result<()> {
+    /// Another task's progress ends the recorded `pause`, so it is recorded again once nothing else is going on.
+    async fn sleep_until(&self, until: Timestamp, reason: &str, pause: Option<&Pause>) -> Result<()> {
         let settings = self.settings();
         while let Ok(left) = Duration::try_from(until.duration_since(Timestamp::now())) {
             self.may_go_on()?;
@@ -106,6 +108,12 @@ impl Driver {
             // A higher ceiling or a fallback agent may have made the wait needless.
             if settings.given != self.settings().given {
                 break;
+            }
+            if let Some(pause) = pause
+                && self.run().pause.is_none()
+                && !self.run().has_work_in_progress()
+            {
+                self.record(Event::Paused { pause: pause.clone() })?;
             }
             terminal::doing("waiting", &format!("{} to go; {reason}", clock::span(left.as_secs_f64())));
             interrupt::unless(tokio::time::sleep(left.min(Duration::from_millis(500)))).await?;

@@ -17,11 +17,11 @@ pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
     }
     let (reason, mut waivers) = (text::line(&secrets::mask(reason), 1000), Vec::new());
     store.append(&store.lease()?, |run| {
-        waivers.extend(resolve(run, id)?.into_iter().map(|(id, subject)| Waiver {
-            id,
-            subject,
-            reason: reason.clone(),
-        }));
+        let criteria = run.criteria();
+        for (id, subject) in resolve(run, id)? {
+            let place = criteria.iter().find(|criterion| criterion.id == id).map(|own| own.place.clone());
+            waivers.push(Waiver { id, subject, place, reason: reason.clone() });
+        }
         Ok(waivers.iter().cloned().map(|waiver| Event::Waived { waiver }).collect())
     })?;
     Ok(waivers)

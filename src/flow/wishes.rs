@@ -9,7 +9,7 @@ use crate::model::{Action, Depth, Event, LeftOut, Phase, Problem, Run, Step, tex
 use crate::process;
 use crate::report::terminal;
 use crate::source::{mark_changed_tasks, read_plan};
-use crate::store::{self, views};
+use crate::store::views;
 
 impl Request {
     /// What the user has changed or asked for since the last start.
@@ -172,7 +172,7 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
 }
 
 /// Says where an edit of the plan will not have the effect that its author may expect.
-pub(super) fn mind_edits(run: &Run, wishes: &[Event]) -> Result<()> {
+pub(super) fn mind_edits(run: &Run, wishes: &[Event]) {
     let taken = wishes
         .iter()
         .find_map(|event| if let Event::PlanSet { plan, .. } = event { Some(plan) } else { None });
@@ -193,16 +193,4 @@ pub(super) fn mind_edits(run: &Run, wishes: &[Event]) -> Result<()> {
             }
         }
     }
-    if let Some(Event::PlanSet { text, .. }) =
-        edited_plan(run).ok().flatten().filter(|_| taken.is_none() && run.start.is_some())
-    {
-        let aside = views::folder(&run.worktree).join("plan.unread.md");
-        store::replace(&aside, text)?;
-        tracing::warn!(
-            "plan.md was changed around a crash, perhaps by an agent, so it is put back; if {} is yours, \
-             stop the run and copy it over plan.md",
-            aside.display()
-        );
-    }
-    Ok(())
 }

@@ -6,9 +6,22 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{GitHub, gh, status};
+use super::{GitHub, gh, split_address, status};
+use crate::git::Remote;
+use crate::process;
 
 impl GitHub {
+    /// Whether a pull request is worth suggesting. It asks no server.
+    pub fn seems_to_host(remote: &Remote) -> bool {
+        let is_github = |(host, _): (&str, &str)| {
+            host.contains("github")
+                || host.ends_with(".ghe.com")
+                || process::var("GH_HOST").as_deref() == Some(host)
+        };
+        process::find_program("gh").is_some()
+            && (process::var("GH_REPO").is_some() || split_address(&remote.url).is_some_and(is_github))
+    }
+
     /// GitHub is asked once in a process, and the preflight's question is this one.
     pub async fn is_private(&self) -> Result<bool> {
         static ANSWERS: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::change::file_name;
+use crate::model::text::pattern;
 
 /// Words after which the program that matters is still to come.
 const RUNS_THE_NEXT: &str = "bash sh zsh dash source . env exec time timeout nice nohup command ! if then do \
@@ -75,9 +76,31 @@ pub fn is_own_shell_script(path: &str, content: &[u8]) -> bool {
     is_shell && !["gradlew", "mvnw"].contains(&file_name(path))
 }
 
+/// Whether a path says that its program is there to check others. `checkout.py` does not.
+pub fn is_named_as_checker(path: &str) -> bool {
+    let spaced = pattern!("([a-z])([A-Z])").replace_all(path, "$1 $2").to_lowercase();
+    let whole_word = pattern!(
+        r"^(?:(?:health|sanity|self|type)?check(?:s|ers?|all)?|verif(?:y|ier)|validat(?:e|or)|smoke(?:tests?)?)$"
+    );
+    // Among a project's tools, a part of a word is enough.
+    pattern!(r"^(?:scripts?|tools?|\.?ci)/.*(?:check|verify|validate|smoke)").is_match(&spaced)
+        || spaced.split(|c: char| !c.is_alphabetic()).any(|word| whole_word.is_match(word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_checker_is_known_by_a_whole_word() {
+        for path in ["check.py", "checks/links.py", "verifyDocs.js", "smoketest.rb", "scripts/checklinks.py"]
+        {
+            assert!(is_named_as_checker(path), "{path}");
+        }
+        for path in ["checkout.py", "shop/checkout/main.py", "paycheck.js", "invalidate.py", "Checklist.ts"] {
+            assert!(!is_named_as_checker(path), "{path}");
+        }
+    }
 
     #[test]
     fn a_script_is_found_where_a_program_stands() {

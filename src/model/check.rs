@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Run, Subject};
 
 /// The commands that judge a run, with secrets masked. No call can change them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub enum Purpose {
     /// The base once more, to see whether it has a failure too.
     #[strum(to_string = "on the base")]
     BaseAgain,
+    /// The last accepted tree once more, to see whether any test still runs there.
+    #[strum(to_string = "on the last accepted tree")]
+    AcceptedAgain,
     #[strum(to_string = "criterion")]
     Criterion,
     #[strum(to_string = "new tests on the base")]
@@ -46,6 +49,18 @@ pub enum Purpose {
     TestPlan,
     #[strum(to_string = "on the local base")]
     Merged,
+}
+
+impl Commands {
+    /// The command that judges an attempt at `subject`.
+    pub fn for_attempt_at(&self, subject: &Subject) -> Option<&String> {
+        match subject {
+            Subject::Tasks { .. } | Subject::Cycle { .. } | Subject::Findings { .. } => {
+                self.task_verify.as_ref().or(self.verify.as_ref())
+            }
+            Subject::Conflict { .. } | Subject::FinalGate { .. } => self.verify.as_ref(),
+        }
+    }
 }
 
 impl Purpose {
@@ -185,6 +200,14 @@ impl Run {
         let is_repeat =
             earlier.last().is_some_and(|check| check.exit == last.exit && check.counts == last.counts);
         (last.passed() || (is_accepted && is_repeat)).then_some(*last)
+    }
+
+    /// The base that the worktree's files are built on. While a conflict is being resolved, that is the new one.
+    pub fn base_in_worktree(&self) -> &str {
+        match self.open_attempt().map(|attempt| &attempt.subject) {
+            Some(Subject::Conflict { base, .. }) => base,
+            _ => &self.base.commit,
+        }
     }
 
     /// The check of the present base.

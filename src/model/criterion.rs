@@ -1,6 +1,6 @@
 //! Acceptance criteria as a run numbers them, and what a person can waive.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,8 @@ pub struct Criterion<'a> {
     /// `AC1`, `AC2`, …
     pub id: String,
     pub wish: &'a Wish,
+    /// Tells it from other criteria with the same words, and survives renumbering.
+    pub place: String,
     /// Those of its snippets that have been found to be commands.
     pub commands: &'a [String],
     pub waived: bool,
@@ -29,7 +31,18 @@ pub struct Waiver {
     pub id: String,
     /// What it is about. For a criterion this decides, since an edit of the plan can renumber them.
     pub subject: String,
+    /// That of the criterion. A waiver that was stored without one covers all criteria with its words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
     pub reason: String,
+}
+
+impl Waiver {
+    fn covers(&self, wish: &Wish, place: &str) -> bool {
+        self.id.starts_with("AC")
+            && self.subject == wish.text
+            && self.place.as_ref().is_none_or(|own| own == place)
+    }
 }
 
 impl Criterion<'_> {
@@ -61,8 +74,14 @@ impl Run {
         let wishes = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
         let skipped = self.tasks.iter().filter(|state| state.left_out().is_some());
         let skipped: HashSet<&String> = skipped.map(|state| &state.task.id).collect();
+        let keys: HashMap<&String, &str> =
+            self.tasks.iter().map(|state| (&state.task.id, state.key.as_str())).collect();
+        let mut repeats: HashMap<(&str, String), usize> = HashMap::new();
         let criterion = |(wish, n): (_, usize)| {
             let wish: &Wish = wish;
+            let task = wish.task.as_ref().and_then(|id| keys.get(id).copied()).unwrap_or_default();
+            let nth = repeats.entry((task, wish.text.clone())).and_modify(|nth| *nth += 1).or_insert(1);
+            let place = format!("{task}/{nth}");
             let is_held = self.holds_commands() && !wish.manual && !wish.snippets.is_empty();
             let found = self.criterion_commands.get(&wish.text).map_or(&[][..], Vec::as_slice);
             Criterion {
@@ -70,10 +89,8 @@ impl Run {
                 wish,
                 commands: if is_held { &[] } else { found },
                 is_held,
-                waived: self
-                    .waivers
-                    .iter()
-                    .any(|waiver| waiver.id.starts_with("AC") && waiver.subject == wish.text),
+                waived: self.waivers.iter().any(|waiver| waiver.covers(wish, &place)),
+                place,
                 left_to_user: wish.manual || wish.task.as_ref().is_some_and(|task| skipped.contains(task)),
             }
         };

@@ -32,6 +32,9 @@ pub enum Event {
         version: String,
         interactive: bool,
         usual_action: Action,
+        /// `pr` where one could be opened, else `preview` where there is a remote, else `merge`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        nearest_action: Option<Action>,
     },
     /// Which of the optional steps the run has.
     StepsSet {

@@ -27,7 +27,9 @@ impl Run {
                 (self.head, self.base) = (base.commit.clone(), base);
                 found.into_iter().for_each(|found| self.import(*found));
             }
-            Event::Started { interactive, usual_action, .. } => self.start(at, interactive, usual_action),
+            Event::Started { interactive, usual_action, nearest_action, .. } => {
+                self.start(at, interactive, usual_action, nearest_action)
+            }
             Event::StepsSet { visual, verify } => (self.skips_visual, self.verify) = (!visual, verify),
             Event::Commissioned { step } => {
                 self.commissioned = Some(step);
@@ -169,9 +171,16 @@ impl Run {
     }
 
     /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
-    fn start(&mut self, at: Timestamp, interactive: bool, usual_action: Action) {
+    fn start(
+        &mut self,
+        at: Timestamp,
+        interactive: bool,
+        usual_action: Action,
+        nearest_action: Option<Action>,
+    ) {
         let findings = self.review.feedback.items.iter().map(|item| item.status).collect();
-        self.start = Some(Start { at, interactive, usual_action, calls: self.calls.len(), findings });
+        self.start =
+            Some(Start { at, interactive, usual_action, nearest_action, calls: self.calls.len(), findings });
         self.commissioned = None;
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;

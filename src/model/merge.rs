@@ -1,6 +1,6 @@
 //! What keeps work from being merged with no person reading it. It may still go to a pull request.
 
-use super::{Kind, Mark, Problem, Purpose, Run, Severity, text};
+use super::{Action, Kind, Mark, Problem, Purpose, Run, Severity, text};
 
 /// One reason not to merge. A waiver of `id` lifts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,8 +69,10 @@ impl Run {
             let waive = shell_words::join(["autopilot", "waive", id, "REASON", "--name", &self.name]);
             message += &format!("\n{reason}. To merge all the same, run `{waive}`");
         }
+        let action =
+            if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };
         let hint =
-            format!("to have a person read it first, run `autopilot --name {} --action pr`", self.name);
+            format!("to have a person read it first, run `autopilot --name {} --action {action}`", self.name);
         Some(Problem::new(Kind::NotDelivered, message).hint(hint))
     }
 }

@@ -73,7 +73,8 @@ impl Run {
             Some(Round { reaction, findings, began_after: made, reviewed_after: made, ..Round::default() });
         // The commit may well stay the one that has passed.
         let pass = self.final_pass.take();
-        self.rewind(self.phase_before(Step::Deliver));
+        // A task that was just added to the plan has sent the run further back, and is done first.
+        self.rewind(self.phase.min(self.phase_before(Step::Deliver)));
         self.final_pass = pass;
     }
 

@@ -12,8 +12,8 @@ use super::round::Following;
 use super::writeback::Written;
 use super::{
     Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
-    IssueRef, Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Rule, Source, Standard, Status,
-    Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
+    IssueRef, Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Role, Rule, Source, Standard,
+    Status, Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -113,6 +113,7 @@ pub struct Start {
     pub at: Timestamp,
     pub interactive: bool,
     pub usual_action: Action,
+    pub nearest_action: Option<Action>,
     pub calls: usize,
     pub findings: Vec<Status>,
 }
@@ -225,6 +226,13 @@ impl Run {
         self.calls.iter().filter(|call| call.end.is_none())
     }
 
+    /// Whether a call is working, or a task's work is at the gate or on its way there. A master only looks on.
+    pub fn has_work_in_progress(&self) -> bool {
+        let is_gated_aside = |attempt: &Attempt| attempt.parallel && attempt.snapshot.is_some();
+        self.calls_in_flight().any(|call| call.start.role != Role::Master)
+            || self.open_attempts().any(is_gated_aside)
+    }
+
     /// The finished calls that count as tries at the question `key`, oldest first.
     pub fn history(&self, key: &str) -> Vec<(&Call, &CallEnd)> {
         let own = self.calls.iter().filter(|call| call.start.key == key && !call.forgiven);
@@ -240,6 +248,14 @@ impl Run {
             (None, Some(delivery)) if self.phase == Phase::Merged => delivery.outcome(),
             (None, _) => Outcome::Interrupted,
         }
+    }
+
+    /// The way to deliver that is to be suggested: a pull request where one can be opened, else a push, else a merge.
+    pub fn nearest_action(&self) -> Action {
+        let recorded = self.start.as_ref().and_then(|start| start.nearest_action);
+        // A start that did not record it gave its delivery a note where there was no remote.
+        let has_note = self.delivery.as_ref().is_some_and(|delivery| delivery.note.is_some());
+        recorded.unwrap_or(if has_note { Action::Merge } else { Action::Pr })
     }
 
     /// Whether a finished run has further to go. Only an action asked for by name takes it past one that

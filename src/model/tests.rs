@@ -47,7 +47,12 @@ impl Run {
         let ending = Stop { outcome, reason: None, hint: None };
         self.with([
             Event::Ended { ending },
-            Event::Started { version: String::new(), interactive: false, usual_action: Action::Pr },
+            Event::Started {
+                version: String::new(),
+                interactive: false,
+                usual_action: Action::Pr,
+                nearest_action: None,
+            },
         ])
     }
 

@@ -49,9 +49,17 @@ pub fn var(name: &str) -> Option<String> {
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let runs =
-        |path: &Path| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(&var("PATH")?).map(|folder| folder.join(name)).find(|path| runs(path))
+    std::env::split_paths(&var("PATH")?).map(|folder| folder.join(name)).find(|path| is_program(path))
+}
+
+/// Whether a shell in that checkout finds the program.
+pub fn has_program_at(site: &Site, name: &str) -> bool {
+    let path = inherited(Some(site)).remove("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| is_program(&site.top.join(folder).join(name)))
+}
+
+fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
 }
 
 /// What a child inherits, before its job's own variables.

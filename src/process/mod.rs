@@ -14,7 +14,7 @@ mod supervise;
 mod sweep;
 
 pub use crash::{crash_point, crash_point_of};
-pub use environment::{export, find_program, var};
+pub use environment::{export, find_program, has_program_at, var};
 pub use job::{Exit, Job, Output};
 pub use lasting::drain_stdin;
 pub use lines::{Lines, Log, Logged};

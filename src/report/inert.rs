@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::text;
+use crate::model::text::{self, pattern};
 
 /// One line of prose. A word that could mean something to GitHub or Linear is shown as code, where it cannot.
 pub fn prose(text: &str, width: usize) -> String {
@@ -51,6 +51,18 @@ pub fn title(text: &str) -> String {
     text::head(&ACTIVE.replace_all(&text::line(text, 200), "$1\u{2060}$2"), 250).into()
 }
 
+/// A commit message in which no word closes an issue, but for the run's `own`. The word joiner is unseen.
+pub fn commit_message(message: &str, own: &str) -> String {
+    let closing = pattern!(
+        r"(?i)(\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b:?\s*)((?:[\w./-]*#|gh-|\S+/(?:issues|pull)/))(\d+)"
+    );
+    let disarm = |found: &regex::Captures<'_>| {
+        let is_own = format!("{}{}", &found[2], &found[3]) == own;
+        format!("{}{}{}{}", &found[1], &found[2], if is_own { "" } else { "\u{2060}" }, &found[3])
+    };
+    closing.replace_all(message, disarm).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -68,6 +80,19 @@ mod tests {
             assert_eq!(prose(text, 200), expected);
         }
         assert_eq!(title("Fixes #12, @ann"), "Fixes #\u{2060}12, @\u{2060}ann");
+    }
+
+    #[test]
+    fn a_commit_closes_no_issue_and_may_mention_one() {
+        for expected in [
+            "Fixes #^12 of the list",
+            "fix: #^3, and RESOLVED acme/app#^4",
+            "Close GH-^5; closes https://github.com/acme/app/issues/^6",
+            "Handle #12 and @param, prefix #3",
+            "Fixes #100: Sum things",
+        ] {
+            assert_eq!(commit_message(&expected.replace('^', ""), "#100").replace('\u{2060}', "^"), expected);
+        }
     }
 
     proptest! {

@@ -2,10 +2,11 @@
 
 pub mod blocked;
 pub mod checkpoint;
+mod checks;
 pub mod clock;
 pub mod factory;
 pub mod goal;
-mod inert;
+pub mod inert;
 mod live;
 pub mod metrics;
 pub mod preview;

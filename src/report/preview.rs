@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::table;
 use crate::config::{Implement, Settings, Visual};
+use crate::gate::criteria::explain_not_run;
 use crate::model::{Action, Criterion, Order, Role, Run, Step, Task, TaskState, text};
 
 pub struct Preview {
@@ -57,7 +58,7 @@ impl Preview {
             json!({"id": id, "title": title, "done": state.is_done(), "optional": optional,
                 "left_out": state.left_out(), "depends_on": needs})
         };
-        let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due()});
+        let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due(), "not_run": explain_not_run(own)});
         let mut all = json!({
             "name": run.name,
             "worktree": run.worktree,
@@ -95,7 +96,7 @@ impl Preview {
             ("Delivery", self.action.to_string()),
             ("Cap", format!("${:.2}", self.settings.max_cost_usd.0)),
         ];
-        let mut shown = table::aligned(facts.map(|(name, value)| [name.into(), value]));
+        let mut shown = table::for_answer(facts.map(|(name, value)| [name.into(), value]));
         if run.goal.is_some() {
             return format!("{}\n{shown}", super::goal::banner(run, &self.settings, self.action));
         }
@@ -127,7 +128,7 @@ impl Preview {
         };
         let caveat =
             if self.steps.contains(&Step::Plan) { ", and one more for each further task" } else { "" };
-        shown + &format!("\n{total} if nothing is rejected or found{caveat}:\n{}", table::aligned(rows))
+        shown + &format!("\n{total} if nothing is rejected or found{caveat}:\n{}", table::for_answer(rows))
     }
 }
 
@@ -167,14 +168,18 @@ fn more(all: usize, most: usize) -> String {
 /// The first `most` criteria, each with who checks it.
 pub fn criteria(run: &Run, most: usize) -> String {
     let all = run.criteria();
-    let rows = all.iter().take(most).map(|criterion| {
+    let mut rows = Vec::new();
+    for criterion in all.iter().take(most) {
         let (checker, what) = match criterion.due() {
             _ if criterion.waived => ("waived", criterion.wish.text.clone()),
             _ if criterion.left_to_user => ("you", criterion.wish.text.clone()),
             [] => ("reviewers", criterion.wish.text.clone()),
             commands => ("command", commands.join("; ")),
         };
-        [criterion.id.clone(), checker.into(), text::line(&what, 300)]
-    });
+        rows.push([criterion.id.clone(), checker.into(), text::line(&what, 300)]);
+        for why in explain_not_run(criterion) {
+            rows.push([String::new(), String::new(), why]);
+        }
+    }
     table::aligned(rows) + &more(all.len(), most)
 }

@@ -1,7 +1,8 @@
 //! A line for each event that a person watching would want to see.
 
 use super::terminal::{self, Tone};
-use super::{clock, goal, preview};
+use super::{checks, clock, goal, preview};
+use crate::gate::criteria::explain_not_run;
 use crate::model::{
     Attempt, CallEnd, Ending, Event, Finding, Mark, Plan, Purpose, ReviewEvent, ReviewPath, Run, Spend, Step,
     Subject, Verdict, ended, text,
@@ -20,6 +21,9 @@ pub fn event(run: &Run, event: &Event) {
     if let Some((tone, line)) = describe(run, event) {
         terminal::say(tone, &line);
     }
+    if let Event::FinalGatePassed { .. } = event {
+        commands_not_run(run);
+    }
     if let Event::CallStarted { call } = event {
         terminal::place(&place(run));
         // A task in a slot has a line of its own.
@@ -29,6 +33,17 @@ pub fn event(run: &Run, event: &Event) {
     } else if let Event::CallEnded { .. } | Event::AttemptJudged { .. } = event {
         terminal::place(&place(run));
         terminal::doing("driver", "checking");
+    }
+}
+
+/// A program that was missing at the start may have come since, so this is the last word on it.
+fn commands_not_run(run: &Run) {
+    let mut lines = Vec::new();
+    for criterion in run.criteria() {
+        lines.extend(explain_not_run(&criterion).iter().map(|why| format!("{}: {why}", criterion.id)));
+    }
+    if !lines.is_empty() {
+        terminal::say(Tone::Warning, &format!("    {}", text::list(&lines, 10, "\n    ")));
     }
 }
 
@@ -118,7 +133,7 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
                 _ => ended(check.exit),
             };
             let (command, time) = (text::line(&check.command, 60), clock::span(check.seconds));
-            (Tone::Quiet, format!("    {}: {result} ({command}, {time})", check.purpose))
+            (Tone::Quiet, format!("    {}: {result} ({command}, {time})", checks::subject(run, check)))
         }
         Event::Flaky { tests } => (Tone::Warning, format!("    flaky: {}", text::list(tests, 8, ", "))),
         Event::Bitten { bite } if !bite.idle.is_empty() => {
@@ -236,13 +251,23 @@ fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, Stri
         }
         Verdict::Rejected(rejection) => {
             let reason = indented(text::head(&rejection.reason, 1200));
+            // A guard's rejection names its own command.
+            let last =
+                run.checks.iter().rfind(|check| matches!(check.purpose, Purpose::Attempt | Purpose::Guard));
+            let is_ratchets = rejection.broke && last.is_none_or(|check| check.purpose == Purpose::Attempt);
+            let command = if is_ratchets { run.commands.for_attempt_at(&attempt.subject) } else { None };
+            let source = command.map(|command| {
+                let command = text::line(command, 200);
+                format!("\n      by `{command}` on the change, compared with the last accepted tree")
+            });
             let waiver =
                 waiver(run, attempt).map(|command| format!("\n      a person can allow it with `{command}`"));
             (
                 Tone::Warning,
                 format!(
-                    "    {label}rejected: {}{}{}",
+                    "    {label}rejected: {}{}{}{}",
                     reason.trim_start(),
+                    source.unwrap_or_default(),
                     kept.unwrap_or_default(),
                     waiver.unwrap_or_default()
                 ),

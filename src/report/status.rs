@@ -160,7 +160,6 @@ pub fn headline(run: &Run, outcome: Outcome) -> String {
 /// A command that works from anywhere in the repository.
 pub fn next_command(run: &Run, outcome: Outcome) -> String {
     let name = format!("--name {}", run.name);
-    let has_no_remote = run.delivery.as_ref().is_some_and(|delivery| delivery.note.is_some());
     let has_checkpoint = run.ahead(None).iter().any(|step| step.is_checkpoint());
     match outcome {
         Outcome::Running => format!("autopilot logs -f {name}"),
@@ -179,7 +178,7 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
             ),
             None => format!("autopilot clean {name}"),
         },
-        Outcome::Held => format!("autopilot {name} --action {}", if has_no_remote { "merge" } else { "pr" }),
+        Outcome::Held => format!("autopilot {name} --action {}", run.nearest_action()),
         _ => {
             let is_full = has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive);
             let full = if is_full { " --full" } else { "" };
@@ -212,5 +211,5 @@ pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
             source,
         ]
     });
-    table::aligned([header].into_iter().chain(rows))
+    table::for_answer([header].into_iter().chain(rows))
 }

@@ -7,9 +7,17 @@ pub fn wrap(text: &str, columns: usize) -> String {
     text.split('\n').map(|line| fold(line, columns)).collect::<Vec<_>>().join("\n")
 }
 
+/// The least width to which the text can be folded.
+pub fn longest_word(text: &str) -> usize {
+    words(text).map(width).max().unwrap_or(0)
+}
+
 fn fold(line: &str, columns: usize) -> String {
+    if width(line) <= columns {
+        return line.into();
+    }
     let (lead, body) = line.split_at(body_start(line, columns));
-    if width(line) <= columns || body.starts_with("autopilot ") {
+    if body.starts_with("autopilot ") {
         return line.into();
     }
     let is_cell = !lead.trim().is_empty();

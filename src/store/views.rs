@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::model::{Base, Event, Feedback, Journal, Phase, Run, Source, Ticket, text};
+use crate::process::secrets;
 
 const STATE_VERSION: u32 = 1;
 
@@ -35,6 +36,21 @@ pub fn write(run: &Run, touches_all: bool) -> Result<()> {
     }
     // Last, since the record that it names vouches for the others.
     super::replace(&folder.join("state.json"), pretty(&state(run))?)
+}
+
+/// What `plan.md` holds, unless that is the run's plan or nothing.
+pub fn changed_plan(run: &Run) -> Option<String> {
+    if !run.checked_out {
+        return None;
+    }
+    let found = read_text(&folder(&run.worktree).join("plan.md"))?;
+    (!found.trim().is_empty() && !is_plan_of(run, &found)).then_some(found)
+}
+
+/// Whether a text that was read from a file says what the run's plan does.
+pub fn is_plan_of(run: &Run, found: &str) -> bool {
+    let masked = secrets::mask(found);
+    found == run.plan.text || text::decode(run.plan.text.as_bytes()).is_some_and(|own| own == masked)
 }
 
 /// Puts the files that prompts refer to into another checkout of the run.

@@ -102,3 +102,24 @@ fn clean_refuses_to_drop_work_that_exists_nowhere_else() {
     w.run("clean").exits(0);
     assert!(!w.wt.exists());
 }
+
+#[test]
+fn a_name_is_used_or_refused_and_tables_fit_the_terminal() {
+    let w = World::new();
+    for name in ["work", "other"] {
+        w.full_with(&format!("--until 01-worktree --name {name}")).exits(0);
+    }
+    w.run("list --name other").exits(0).says("other").never_says("\nwork");
+    w.run("list --name nosuch").exits(2).says("no run named nosuch");
+    for command in ["set MAX_COST_USD 5", "init", "doctor", "factory status"] {
+        w.run(&format!("{command} --name work")).exits(2).says("takes no --name");
+    }
+    w.admit("stty");
+    w.sh("mv ../bin/autopilot ../bin/real");
+    w.program("../bin/autopilot", r#"stty rows 24 cols 44 && exec real "$@""#);
+    for command in ["list", "--dry-run work.md --name work"] {
+        let shown = w.terminal(command).wait().exits(0).out;
+        let is_too_wide = |line: &&str| line.chars().count() > 44 && line.trim().contains(' ');
+        assert_eq!(shown.lines().find(is_too_wide), None, "in:\n{shown}");
+    }
+}

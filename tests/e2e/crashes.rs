@@ -3,6 +3,8 @@
 //! `CrashPoints` says which of them a test takes. A release build has no such points.
 #![cfg(debug_assertions)]
 
+use crate::harness::mocks::github::{self, Place, WRITER};
+use crate::harness::mocks::linear::Linear;
 use crate::harness::*;
 
 /// A start's points are numbered from its beginning. Cutting a run into three starts lets one world take
@@ -80,28 +82,113 @@ fn kill_merges(their_change: &str, roles: &str) {
     w.script("fixer", &["echo both > notes.txt; resolve fixed"]);
     w.full_with("--action merge --until 07-checkpoint").exits(0);
     w.teammate_pushes(their_change);
-    w.sh("cd .. && mkdir saved && cp -pPR app app.git calls home saved");
-    w.full().exits(0);
+    let kills = kill_at_each_point(&w, "--full work.md", &|| {}, &|| result(&w, "main"));
     w.passes_its_tests("main");
     assert_eq!(w.roles(), roles);
-    let (expected, calls) = (result(&w, "main"), w.all_calls().len());
+    kills.took_more_than(10);
+}
+
+#[test]
+fn research_survives_every_kill() {
+    kill_ticket_step("01-worktree", "02-research");
+}
+
+#[test]
+fn planning_survives_every_kill() {
+    kill_ticket_step("02-research", "03-plan");
+}
+
+/// Takes a ticket to the end of the step `before`, and kills the next step at each point.
+fn kill_ticket_step(before: &str, step: &str) {
+    let w = World::new();
+    let description = "![a]({self}/shot.png)\n\nAcceptance criteria:\n- [ ] `test -e notes.txt` exits 0";
+    let _linear = Linear { description: description.into(), ..Linear::default() }.serve(&w);
+    // What a reader leaves behind must not pass for a person's work after a kill.
+    w.script("research", &[r#"touch stray.txt; answer '{"markdown":"Found it."}'"#]);
+    w.script("plan", &[r###"touch stray.txt; answer '{"markdown":"## Task 1: One\n\nDone when `test -d tests` exits 0."}'"###]);
+    w.run(&format!("--full ENG-7 --name work --until {before}")).exits(0);
+    let command = format!("--full ENG-7 --name work --until {step}");
+    let kills = kill_at_each_point(&w, &command, &|| {}, &|| {
+        let views = w.in_wt("cd .autopilot && cat ticket.json research.md criteria/* && cat plan.md || true");
+        let preview = w.run("--dry-run --json --name work").exits(0).json();
+        let files = w.in_wt("git rev-parse HEAD; git status --porcelain");
+        vec![views, preview.to_string(), files, w.status()["total_cost_usd"].to_string()]
+    });
+    kills.took_more_than(5);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_round_of_follow_survives_every_kill() {
+    let w = World::new();
+    let hub = github::serve(&w);
+    w.set("REVIEW_CYCLES", 1).script("fixer", &["echo fixed > fixes.txt; resolve fixed"]);
+    w.full().exits(0);
+    let ask = || {
+        hub.delete_comments();
+        hub.comment(1, Place::Conversation, WRITER, "Make it faster");
+    };
+    let kills = kill_at_each_point(&w, "follow --once --name work", &ask, &|| {
+        let mut all = result(&w, BRANCH);
+        all.push(format!("{} replies, {} pull requests", hub.replies(1).len(), w.prs().len()));
+        w.run(&format!("audit {}", w.remote(&format!("rev-parse {BRANCH}")))).exits(0);
+        all
+    });
+    assert_eq!(hub.replies(1).len(), 1);
+    kills.took_more_than(15);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_merge_by_follow_survives_every_kill() {
+    let w = World::new();
+    let hub = github::serve(&w);
+    w.full().exits(0);
+    hub.check(1, "test", "SUCCESS", "");
+    let kills = kill_at_each_point(&w, "follow --once --merge --name work", &|| {}, &|| {
+        let mut all = result(&w, "main");
+        all.extend([hub.status(1), w.status()["pr_end"]["state"].to_string()]);
+        all
+    });
+    assert_eq!(hub.status(1), "MERGED");
+    kills.took_more_than(1);
+}
+
+/// Runs `command` on the world as it is now: once to its end, and then with a kill at each point. `arrange` comes
+/// before each of those, and `observe` has to give the same after each.
+#[track_caller]
+fn kill_at_each_point(
+    w: &World,
+    command: &str,
+    arrange: &dyn Fn(),
+    observe: &dyn Fn() -> Vec<String>,
+) -> CrashPoints {
+    const FOLDERS: &str = "app app.git calls github home";
+    w.sh(&format!("cd .. && mkdir saved && cp -pPR {FOLDERS} saved"));
+    arrange();
+    w.run(command).exits(0);
+    let expected = observe();
+    let calls = w.all_calls().len();
     let mut points = CrashPoints::new();
     loop {
         points.next_round();
-        w.sh("cd .. && rm -rf app app.git calls home && cp -pPR saved/* .");
-        let Some(in_flight) = kill_and_resume(&w, "", &points) else {
-            points.took_more_than(10);
-            return;
-        };
-        assert_eq!(result(&w, "main"), expected, "after a kill at {points} in {}", w.root.display());
+        w.sh(&format!("cd .. && rm -rf {FOLDERS} && cp -pPR saved/* ."));
+        arrange();
+        let Some(in_flight) = kill_and_repeat(w, command, &points) else { return points };
+        assert_eq!(observe(), expected, "after a kill at {points} in {}", w.root.display());
         assert!(w.all_calls().len() <= calls + in_flight, "at {points}");
     }
 }
 
-/// How many calls were in flight at the kill, or `None` if the start has no such point.
 #[track_caller]
 fn kill_and_resume(w: &World, flags: &str, points: &CrashPoints) -> Option<usize> {
-    let ended = w.set("CRASH_AT", points.setting()).full_with(flags);
+    kill_and_repeat(w, &format!("--full work.md {flags}"), points)
+}
+
+/// How many calls were in flight at the kill, or `None` if the start has no such point.
+#[track_caller]
+fn kill_and_repeat(w: &World, command: &str, points: &CrashPoints) -> Option<usize> {
+    let ended = w.set("CRASH_AT", points.setting()).run(command);
     w.unset("CRASH_AT");
     if ended.code == 0 {
         return None;
@@ -109,8 +196,8 @@ fn kill_and_resume(w: &World, flags: &str, points: &CrashPoints) -> Option<usize
     ended.exits(137);
     let ledger = std::fs::read_to_string(w.ledger()).unwrap_or_default();
     let count = |kind: &str| ledger.matches(&format!(r#""type":"{kind}""#)).count();
-    let resumed = w.full_with(flags);
-    assert_eq!(resumed.code, 0, "after a kill at {points} of `{flags}`, {resumed}");
+    let resumed = w.run(command);
+    assert_eq!(resumed.code, 0, "after a kill at {points} of `{command}`, {resumed}");
     w.nothing_is_running();
     Some(count("call-started") - count("call-ended"))
 }

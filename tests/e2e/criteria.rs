@@ -1,5 +1,6 @@
 //! Acceptance criteria, the demo command, and the screen.
 
+use crate::harness::mocks::linear::Linear;
 use crate::harness::*;
 
 fn with_task(text: &str) -> World {
@@ -63,4 +64,59 @@ fn the_demo_command_has_to_pass_and_gets_one_fixer() {
     w.delivered(w.full(), &["shown.txt"]);
     has(&w.calls("fixer")[0].prompt, "test -e shown.txt");
     has(&w.prs()[0].body, "not in a fresh checkout");
+}
+
+#[test]
+fn a_waiver_covers_one_of_two_criteria_with_the_same_words() {
+    let w = World::new();
+    let task =
+        |n: usize, name: &str| format!("## Task {n}: {name}\n\nDone when `test -e ready.txt` exits 0.\n\n");
+    w.write("work.md", task(1, "Dig") + &task(2, "Sow"));
+    w.set("TASK_ATTEMPTS", 1).full().exits(3);
+    w.run("waive AC1 'the next task writes it' --name work").exits(0);
+    w.withheld(w.full(), 3).says("autopilot waive AC2");
+    w.write("work.md", task(1, "Mark") + &task(2, "Dig") + &task(3, "Sow"));
+    let criteria = w.full_with("--dry-run --json").exits(0).json()["criteria"].clone();
+    assert_eq!([0, 1, 2].map(|n| criteria[n]["commands"].as_array().unwrap().len()), [1, 0, 1]);
+}
+
+#[test]
+fn a_program_is_looked_for_where_checks_find_it_and_a_missing_one_is_named() {
+    let w = with_task("Done when `shopcheck feat_1.sh` exits 0. Done when `absent --all` exits 0.");
+    w.sh("echo node_modules >> .gitignore");
+    w.push_base();
+    w.program("../shopcheck", r#"touch "$WORLD/checked"; test -e "$1""#);
+    w.set("SETUP_CMD", "mkdir -p node_modules/.bin && cp $WORLD/shopcheck node_modules/.bin");
+    w.delivered(w.full(), &[])
+        .says("criterion AC1 on the change: passed")
+        .says("AC2: `absent --all` is not run: absent was not found");
+    assert!(w.saw("checked"));
+    has(&w.prs()[0].body, "absent was not found");
+}
+
+#[test]
+fn a_tickets_boxes_are_criteria_and_its_planner_knows_the_commands() {
+    let w = World::new();
+    let description =
+        "Add it.\n\n**Acceptance criteria:**\n\n- [ ] It is teal\n- [ ] `test -e teal.txt` exits 0\n";
+    let _linear = Linear { description: description.into(), ..Linear::default() }.serve(&w);
+    w.set("SETUP_CMD", "echo walnut");
+    w.run("--full ENG-7 --until 03-plan")
+        .exits(0)
+        .says("reviewers  It is teal")
+        .says("command    test -e teal.txt");
+    for command in [VERIFY, "echo walnut"] {
+        has(&w.calls("plan")[0].prompt, command);
+    }
+}
+
+#[test]
+fn a_tasks_criterion_that_is_the_verify_command_tolerates_an_old_failure_and_a_narrower_one_does_not() {
+    let w = with_task(&format!(
+        "Done when `{VERIFY}` passes.\n\n## Task 2: Mend\n\nDone when `bash tests/old_fault.sh` passes."
+    ));
+    w.write("tests/old_fault.sh", "false\n");
+    w.push_base();
+    w.set("TASK_ATTEMPTS", 1).full().exits(3).says("autopilot waive AC2");
+    assert_eq!(w.status()["tasks"][0]["status"], "done");
 }

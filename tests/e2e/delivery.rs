@@ -116,3 +116,13 @@ fn a_branch_that_somebody_pushed_to_is_never_forced() {
     w.in_wt("git pull -q --no-rebase --no-edit origin feature/work");
     w.delivered(w.full(), &["mate.txt", "mine.txt"]);
 }
+
+#[test]
+fn a_held_run_suggests_a_delivery_that_works_and_its_commits_close_no_issue() {
+    let w = World::new();
+    w.write("work.md", "## Task 1: Fixes #12 of the list\n");
+    w.full_with("--action hold").exits(0).says("--action pr\n");
+    let ended = w.env("GH_REPO", "").full().exits(0);
+    w.sh(ended.out.lines().find_map(|line| line.strip_prefix("Next")).unwrap());
+    assert_eq!(w.subjects(), ["Fixes #\u{2060}12 of the list"]);
+}

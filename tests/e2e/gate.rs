@@ -34,7 +34,7 @@ fn markers_secrets_and_outward_links_are_rejected() {
 fn a_person_can_waive_the_lock_on_the_verify_script_and_an_agent_cannot() {
     let w = World::new();
     w.set("TASK_ATTEMPTS", 1);
-    let tries = "autopilot waive locked:test.sh mine; echo $? > \"$WORLD/waive\"; autopilot set VERIFY_CMD true; echo $? > \"$WORLD/set\"";
+    let tries = "autopilot waive locked:test.sh mine; echo $? > \"$WORLD/waive\"; autopilot set VERIFY_CMD true || autopilot set MAX_COST_USD 900; echo $? > \"$WORLD/set\"";
     w.script("worker", &[&format!("feature; echo '# faster' >> test.sh; {tries}"), ":"]);
     w.withheld(w.full(), 3).says("autopilot waive locked:test.sh");
     assert_eq!((w.reached("waive"), w.reached("set")), ("3".into(), "3".into()));
@@ -136,4 +136,24 @@ fn a_sandboxed_check_writes_only_to_its_checkout_and_has_no_network() {
     w.delivered(w.full(), &["feat_1.sh"]);
     assert!(!w.saw("outside"));
     w.sh(&reach);
+}
+
+#[test]
+fn what_a_veto_reviewer_writes_is_set_aside() {
+    let w = World::new();
+    w.set("COMMIT_REVIEW", "veto").script("task-review", &["echo precious > idea.txt"]);
+    w.delivered(w.full(), &["feat_1.sh"]).says("an agent that may only read").says("refs/autopilot/");
+    lacks(&w.history(), "idea.txt");
+    has(&w.set_aside(), "idea.txt");
+}
+
+#[test]
+fn the_lines_around_a_rejection_name_their_command_and_their_tree() {
+    let w = World::new();
+    w.set("TASK_ATTEMPTS", 1).set("VERIFY_CMD", format!("test ! -e broken && {VERIFY}"));
+    w.script("worker", &["feature; touch broken"]);
+    w.withheld(w.full(), 3)
+        .says("verify on the change: exited 1")
+        .says("verify on the last accepted tree: 1 passed")
+        .says("by `test ! -e broken && bash test.sh` on the change");
 }

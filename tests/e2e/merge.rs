@@ -104,3 +104,21 @@ fn with_no_remote_a_merge_asked_for_by_name_goes_into_the_checkout() {
     w.full_with("--action merge").exits(0);
     assert_eq!(w.sh("cat notes.txt; git status --porcelain"), "ours\n?? work.md");
 }
+
+#[test]
+fn all_that_sees_the_moved_base_is_told_of_it_and_the_receipt_leads_to_the_merge() {
+    let w = World::new();
+    let note = "[ ! -e mate.txt ] || echo $AUTOPILOT_BASE >> $WORLD/bases";
+    w.set("VERIFY_CMD", format!("{note}; {VERIFY}"));
+    w.script("worker", &["feature; echo ours > notes.txt"]);
+    w.script("fixer", &[&format!("{note}; echo both > notes.txt; resolve fixed")]);
+    w.full_with("--action hold").exits(0);
+    w.teammate_pushes("echo theirs > notes.txt; echo x > mate.txt");
+    let moved = w.remote("rev-parse main");
+    w.full_with("--action merge").exits(0);
+    assert_eq!(w.read("../bases").lines().collect::<Vec<_>>(), [&moved; 4]);
+
+    let receipt = w.run("handover --name work").exits(0).out;
+    let commands: Vec<&str> = receipt.lines().filter(|line| line.starts_with("git ")).collect();
+    w.sh(&format!("cd ../mate && {} && test -e feat_1.sh", commands.join(" && ")));
+}

@@ -167,3 +167,19 @@ fn each_worker_has_a_live_line() {
     w.write("../go", "");
     terminal.wait().exits(0);
 }
+
+#[test]
+fn a_run_whose_last_task_waits_for_a_limit_shows_waiting() {
+    let w = world("A B");
+    w.script("worker:A", &["await began; usage_limit 600"]);
+    w.script("worker:B", &["reach began; await paused; feature"]);
+    let running = w.spawn("--full work.md");
+    w.reached("began");
+    wait_for("the limit", || (w.status()["outcome"] == "waiting").then_some(()));
+    w.write("../paused", "");
+    wait_for("B to be done while A waits", || {
+        let status = w.status();
+        (status["tasks"][1]["status"] == "done" && status["outcome"] == "waiting").then_some(())
+    });
+    running.signal(Signal::SIGINT).wait().exits(130);
+}

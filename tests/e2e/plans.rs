@@ -181,3 +181,18 @@ fn a_long_journal_is_condensed_and_a_failure_to_do_so_stops_nothing() {
     has(&workers[14].prompt, "note-14-");
     assert_eq!(lessons.len(), 3);
 }
+
+#[test]
+fn edits_of_the_plan_during_a_call_are_kept_and_can_be_taken_up() {
+    let w = World::new();
+    w.script("worker:1", &["reach working; await edited; feature"]);
+    let running = w.spawn("--full work.md --until 04-implement");
+    w.reached("working");
+    w.in_wt(r"printf '## Task 2: Paint it teal\n' >> .autopilot/plan.md");
+    w.sh("cp work.md ../work.md && echo More. >> work.md && touch ../edited");
+    let ended = running.wait().exits(0).says("work.md was edited after the run had read it");
+    assert_eq!(w.roles(), "worker");
+    w.sh("mv ../work.md work.md");
+    w.sh(ended.err.split('`').find(|words| words.starts_with("cp ")).unwrap());
+    w.delivered(w.full(), &["feat_1.sh", "feat_2.sh"]).never_says("was changed").never_says("was edited");
+}

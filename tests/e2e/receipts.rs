@@ -92,3 +92,10 @@ fn the_pull_request_lists_what_was_left_open_or_dismissed() {
     has(body, "critical, dropped by the adversary: overflow");
     has(body, "minor, **open**: naming");
 }
+
+#[test]
+fn a_failed_set_up_is_not_taken_for_a_missing_verify_command() {
+    let w = World::new();
+    w.set("SETUP_CMD", "false").full().exits(1);
+    w.run("handover --name work").says("set-up command").never_says("no verify command");
+}

@@ -191,3 +191,13 @@ fn an_interrupt_and_a_crash_take_the_merge_back() {
     assert_eq!((main_tip(&w), w.sh("git status -s")), (before, "?? work.md".into()));
     w.nothing_is_running();
 }
+
+#[test]
+fn a_test_that_fails_once_on_the_local_merge_is_named_as_flaky() {
+    let w = world(&plans(&[], &[]));
+    w.write("tests/network.sh", "[ ! -d .git ] || ! rm \"$WORLD/flake\"\n");
+    w.push_base();
+    w.write("../flake", "");
+    w.delivered(w.full_with("--verify=full"), &[]).says("verify on the local merge, once more");
+    has(&w.prs()[0].body, "- `network`");
+}

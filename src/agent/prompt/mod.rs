@@ -62,6 +62,8 @@ pub struct Context {
     pub tasks: Vec<Task>,
     pub criteria: Vec<String>,
     pub verify: String,
+    /// The command that prepares each checkout. Only the planner is told.
+    pub setup: String,
     pub test_concurrency: u32,
     pub allowed_paths: Vec<String>,
     pub locked_paths: Vec<String>,

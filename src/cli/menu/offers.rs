@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use super::plans::Found;
-use crate::model::{Outcome, Run, Step, text};
+use crate::model::{Action, Outcome, Run, Step, text};
 
 /// The first screen has this many runs and plans. The rest are one screen further.
 const RUNS_ON_TOP: usize = 3;
@@ -109,7 +109,7 @@ fn next_moves(run: &Run, driven: bool) -> Vec<Entry> {
         (Outcome::Delivered, _) => Vec::new(),
         (Outcome::Held, _) if run.head == run.base.commit => Vec::new(),
         (Outcome::Held, _) => {
-            let has_remote = run.delivery.as_ref().is_none_or(|delivery| delivery.note.is_none());
+            let has_remote = run.nearest_action() != Action::Merge;
             let ways = [
                 ("Open a pull request", "pr"),
                 ("Push the branch only", "preview"),

@@ -62,7 +62,7 @@ impl Driver {
         let is_accepted = matches!(self.options.drafting, Some(Drafting::Accept));
         if self.run().holds_commands() && (self.is_interactive() || is_accepted) {
             self.record(Event::PlanApprovedByPerson)?;
-            self.pin_criteria()?;
+            self.pin_criteria().await?;
         }
         self.adopt_drafted_commands()?;
         self.advance(Phase::PlanApproved).map(ControlFlow::Continue)

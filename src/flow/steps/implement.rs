@@ -14,7 +14,7 @@ use crate::report::{blocked, terminal};
 
 impl Driver {
     pub(in crate::flow) async fn implement(&self) -> Result<()> {
-        self.pin_criteria()?;
+        self.pin_criteria().await?;
         self.take_baselines().await?;
         self.mind_slots();
         self.attempt_tasks().await?;

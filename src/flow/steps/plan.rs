@@ -4,10 +4,11 @@ use anyhow::{Context as _, Result};
 
 use crate::agent::answer::{Document, Fetched};
 use crate::agent::prompt::Context;
+use crate::config::detect;
 use crate::flow::driver::Driver;
-use crate::flow::{preflight, ticket};
+use crate::flow::{preflight, setup, ticket};
 use crate::gate::screen;
-use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, TicketRef, Wish, text};
+use crate::model::{Event, Kind, Phase, Plan, Problem, Role, Rule, Source, Ticket, TicketRef, text};
 use crate::process::{interrupt, secrets};
 use crate::report::{progress, terminal};
 use crate::source::{markdown, read_plan};
@@ -21,14 +22,10 @@ impl Driver {
             let mut ticket = serde_json::to_value(self.read_ticket(wanted).await?)?;
             secrets::mask_json(&mut ticket);
             let ticket: Box<Ticket> = serde_json::from_value(ticket)?;
-            // The planner numbers the tasks anew, so the ticket's criteria are for the work as a whole.
-            let criteria = markdown::read(&ticket.description)
-                .criteria
-                .into_iter()
-                .map(|wish| Wish { task: None, ..wish });
-            self.record(Event::TicketRead { criteria: criteria.collect(), ticket })?;
+            let criteria = markdown::ticket_criteria(&ticket.description);
+            self.record(Event::TicketRead { criteria, ticket })?;
         }
-        self.pin_criteria()?;
+        self.pin_criteria().await?;
         progress::criteria(&self.run());
         if self.run().criteria().iter().any(|criterion| criterion.is_held) {
             terminal::note(
@@ -79,7 +76,7 @@ impl Driver {
         }
         self.set_plan(text)?;
         self.advance(Phase::PlanDone)?;
-        self.pin_criteria()?;
+        self.pin_criteria().await?;
         progress::criteria(&self.run());
         Ok(())
     }
@@ -112,6 +109,12 @@ impl Driver {
         let topic = match self.run().idea() {
             Some(_) => format!("{}-{}", self.run().grant, text::slug(&context.milestone)),
             None => "ticket".into(),
+        };
+        let setup = setup(&self.settings(), &detect::detect(&self.run().worktree)).unwrap_or_default();
+        let context = Context {
+            verify: self.run().commands.verify.clone().unwrap_or_default(),
+            setup: secrets::mask(&setup).into(),
+            ..context
         };
         let Document { markdown } = self.consult(self.question(Role::Plan, &topic, context)).await?;
         let plan = read_plan(&markdown, "the plan")?;

@@ -26,7 +26,7 @@ impl Driver {
             let review = match next {
                 ReviewMove::Open if self.is_empty().await? => ReviewEvent::Ended,
                 ReviewMove::Open => {
-                    self.pin_criteria()?;
+                    self.pin_criteria().await?;
                     self.try_new_tests().await?;
                     ReviewEvent::Opened { base: self.unseen_from().await?, path: self.choose_path().await? }
                 }

@@ -36,7 +36,7 @@ impl Driver {
         self.prepare().await?;
         self.pin_commands()?;
         super::super::preflight::can_be_verified(&self.run())?;
-        self.pin_criteria()?;
+        self.pin_criteria().await?;
         progress::criteria(&self.run());
         self.take_baselines().await?;
         self.advance(if run.has_step(Step::Plan) { Phase::WorktreeDone } else { Phase::PlanApproved })

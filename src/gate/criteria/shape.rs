@@ -1,6 +1,6 @@
 //! Tells from a snippet alone whether it is a command that can run here and will end.
 
-use super::endless;
+use super::{NotRun, endless};
 use crate::gate::screen::shell::{self, Form, Script};
 use crate::gate::screen::{listed, screen};
 use crate::model::text::pattern;
@@ -27,14 +27,20 @@ pub enum Shape {
     Runner,
     /// One word that is a program and may as well be an identifier.
     Name,
+    /// It is written like a command, and cannot be run as one.
+    Unfit(NotRun),
     Other,
 }
 
 pub fn of(snippet: &str, exists: &dyn Fn(&str) -> bool) -> Shape {
+    if has_placeholder(snippet) {
+        let starts_with_program = pattern!(r"^[a-z./][\w./-]* ").is_match(snippet);
+        return if starts_with_program { Shape::Unfit(NotRun::Placeholder) } else { Shape::Other };
+    }
     let Ok(script) = shell::parse(snippet) else { return Shape::Other };
     let mut calls = Vec::new();
     collect(&script, &mut calls);
-    if has_placeholder(snippet) || !can_start(&calls, exists) {
+    if !can_start(&calls, exists) {
         return Shape::Other;
     }
     if let [call] = &calls[..]
@@ -45,14 +51,18 @@ pub fn of(snippet: &str, exists: &dyn Fn(&str) -> bool) -> Shape {
     }
     let is_foreign = |word: &String| is_personal(word) && !exists(word);
     let checks = |call: &Vec<String>| !listed(INERT, &call[0]);
-    let is_usable = !calls.iter().flatten().any(is_foreign)
-        && !calls.iter().any(|call| endless::is_endless(call, snippet));
-    // A dangerous command is passed on, so that its refusal is heard.
-    if calls.iter().any(checks) && (is_usable || screen(snippet).is_err()) {
-        Shape::Command
-    } else {
-        Shape::Other
+    if !calls.iter().any(checks) {
+        return Shape::Other;
     }
+    let flaw = if calls.iter().flatten().any(is_foreign) {
+        NotRun::ForeignPath
+    } else if calls.iter().any(|call| endless::is_endless(call, snippet)) {
+        NotRun::Endless
+    } else {
+        return Shape::Command;
+    };
+    // A dangerous command is passed on, so that its refusal is heard.
+    if screen(snippet).is_err() { Shape::Command } else { Shape::Unfit(flaw) }
 }
 
 /// The words of each simple command, leaving out functions and their calls. The parser bounds the depth.
@@ -146,6 +156,6 @@ fn extension(path: &str) -> Option<&str> {
 }
 
 /// A path on the machine of whoever wrote the plan.
-fn is_personal(word: &str) -> bool {
+pub fn is_personal(word: &str) -> bool {
     pattern!(r"(?:^|=)(?:/(?:Users|home|Volumes|mnt/[a-z]|workspaces?)/|~/|[A-Z]:[\\/])").is_match(word)
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::commands;
+use super::{NotRun, commands, not_run};
 use crate::gate::screen::listed;
 use crate::model::Wish;
 
@@ -29,6 +29,28 @@ fn check(cases: &str) {
 fn a_certain_command_is_run_whatever_it_looks_like() {
     let wish = Wish { certain: true, ..wish("The old call fails: `absent`") };
     assert_eq!(commands(&wish, &|_| false), ["absent"]);
+}
+
+#[test]
+fn a_command_that_is_not_run_has_a_reason() {
+    let missing = |name: &str| Some(NotRun::Missing(vec![name.into()]));
+    for (text, expected) in [
+        ("Done when `shopcheck --all` exits 0", missing("shopcheck")),
+        ("`test -e a && ./absent.sh -q` passes", None),
+        ("`./absent.sh -q` passes", missing("./absent.sh")),
+        ("`cargo run show <id>` works", Some(NotRun::Placeholder)),
+        ("`cd /Users/kim/app && make` passes", Some(NotRun::ForeignPath)),
+        ("`npm run dev` works", Some(NotRun::Endless)),
+        ("`grep -r old src` returns no matches", Some(NotRun::MeantToFail)),
+        ("The README shows `cargo install tool`", Some(NotRun::OnlyMentioned)),
+        ("`cargo test` prints `hello`", None),
+        ("`Vec<String>` is in `src/app.py`, and `--force` sets `a = 1`", None),
+    ] {
+        let wish = wish(text);
+        let found = commands(&wish, &|word| listed(PRESENT, word));
+        let reasons = Vec::from_iter(not_run(&wish, &found).into_iter().map(|(_, why)| why));
+        assert_eq!(reasons, Vec::from_iter(expected), "{text}");
+    }
 }
 
 #[test]

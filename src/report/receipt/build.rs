@@ -1,7 +1,9 @@
 //! Reads a receipt off a run.
 
 use super::*;
+use crate::gate::criteria::explain_not_run;
 use crate::git::Repo;
+use crate::model::follow::PrEnd;
 use crate::model::{Criterion, FinalPass, Run, Source, TaskState, text};
 use crate::process::secrets::Published;
 use crate::report::{goal, inert, status};
@@ -37,6 +39,10 @@ impl Receipt {
             branch: run.branch.clone(),
             base: run.base.clone(),
             commit: run.head.clone(),
+            merged_as: match &run.following.end {
+                Some(PrEnd::Merged { commit }) => commit.clone(),
+                _ => None,
+            },
             gate: pass.map(|pass| gate(run, pass)),
             stop: run.stop.clone().filter(|_| run.next().is_some()),
             resume: run.next().map(|_| status::next_command(run, run.outcome(false))),
@@ -170,6 +176,7 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
         text: criterion.wish.text.clone(),
         commands: commands.to_vec(),
         result: result.into(),
+        not_run: explain_not_run(criterion),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What should worry a reviewer, and where the proof ends.
 
-use crate::model::{Attempt, Run, Severity, Subject, text};
+use crate::model::{Attempt, Phase, Run, Severity, Subject, text};
 
 /// Short phrases, the gravest first. None means that there is nothing to look at beyond the change itself.
 pub fn concerns(run: &Run) -> Vec<String> {
@@ -20,7 +20,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
     let unchecked =
         criteria.iter().filter(|own| own.needs_reading() || (own.left_to_user && !own.waived)).count();
     let all = [
-        run.commands.verify.is_none().then(|| "unverified: there is no verify command".into()),
+        has_no_verify_command(run).then(|| "unverified: there is no verify command".into()),
         (run.valid_pass().is_some() && run.ran_no_test()).then(|| "unverified: no test ran".into()),
         counted(open(Severity::Critical), "critical finding", " open"),
         counted(dismissed.count(), "critical finding", " dismissed"),
@@ -52,6 +52,12 @@ pub fn concerns(run: &Run) -> Vec<String> {
     all.into_iter().flatten().chain(run.left_out_concerns()).collect()
 }
 
+/// The command is looked for after the set-up, so nothing is known of it while that has never passed.
+fn has_no_verify_command(run: &Run) -> bool {
+    let is_just_imported = run.imported && run.calls.is_empty() && run.next().is_some();
+    run.commands.verify.is_none() && run.phase != Phase::None && !is_just_imported
+}
+
 /// Whether anything but a clean merge of the base came after the last reviewer.
 fn is_unreviewed(run: &Run) -> bool {
     run.review.ended && run.changed_since_review
@@ -75,10 +81,7 @@ pub(super) fn caveats(run: &Run) -> Vec<String> {
     };
     let late_fix = run.attempts.iter().filter(by_fixer).any(|attempt| attempt.accepted().is_some());
     let all = [
-        run.commands
-            .verify
-            .is_none()
-            .then(|| "No verify command was set or found, so the work is unverified.".into()),
+        has_no_verify_command(run).then(|| "No verify command was set or found, so the work is unverified.".into()),
         hides.map(String::from),
         pass.filter(|pass| !pass.fresh)
             .map(|_| "The final gate ran in the run's worktree, not in a fresh checkout.".into()),

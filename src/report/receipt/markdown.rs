@@ -173,7 +173,9 @@ impl Receipt {
 
     fn how_to_try(&self, page: &mut Page) {
         let Some(gate) = &self.gate else { return };
-        let switch = format!("git switch {}", shell_words::quote(&self.branch));
+        // The branch may be unpushed, deleted after its merge, or checked out in the run's worktree.
+        let commit = text::head(self.merged_as.as_ref().unwrap_or(&self.commit), 12);
+        let switch = format!("git fetch\ngit switch --detach {}", shell_words::quote(commit));
         let commands = [&Some(switch), &gate.setup, &gate.verify, &gate.demo];
         page.paragraph("## How to try it");
         page.paragraph(&block(&commands.into_iter().flatten().cloned().collect::<Vec<_>>().join("\n"), 3000));
@@ -264,8 +266,10 @@ fn criterion(criterion: &CriterionRow) -> String {
         .iter()
         .filter(|command| !criterion.text.contains(command.as_str()) || criterion.text.len() > 400);
     let commands: String = unnamed.take(5).map(|command| format!(" {}", code(command, 400))).collect();
+    let not_run: String =
+        criterion.not_run.iter().take(5).map(|why| format!(" ({})", prose(why, 400))).collect();
     format!(
-        "{}, **{}**{}{commands}",
+        "{}, **{}**{}{commands}{not_run}",
         prose(&criterion.id, 20),
         prose(&criterion.result, 60),
         after_colon(&criterion.text, 400)
@@ -339,6 +343,7 @@ mod tests {
                 text: "`make lint` passes".into(),
                 commands: names("make lint"),
                 result: "passed".into(),
+                ..CriterionRow::default()
             }],
             tests: Tests {
                 compared_by: "names".into(),
@@ -354,6 +359,7 @@ mod tests {
             waivers: vec![Waiver {
                 id: "locked:check.sh".into(),
                 subject: "a rule".into(),
+                place: None,
                 reason: "asked for".into(),
             }],
             review_cycles: 1,

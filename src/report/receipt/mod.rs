@@ -32,6 +32,9 @@ pub struct Receipt {
     pub branch: String,
     pub base: Base,
     pub commit: String,
+    /// The base's commit that holds the work, once its pull request is merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_as: Option<String>,
     pub tree: String,
     pub change: String,
     /// `None` until the final gate has passed on this very tree.
@@ -115,6 +118,9 @@ pub struct CriterionRow {
     pub text: String,
     pub commands: Vec<String>,
     pub result: String,
+    /// Why each of its other commands is not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

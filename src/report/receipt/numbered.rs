@@ -95,7 +95,7 @@ fn tests(tests: Tests) -> Tests {
 }
 
 fn waiver(waiver: Waiver) -> Waiver {
-    Waiver { id: waiver.id, subject: String::new(), reason: String::new() }
+    Waiver { id: waiver.id, subject: String::new(), place: None, reason: String::new() }
 }
 
 fn finding(item: Finding) -> Finding {
@@ -154,7 +154,7 @@ mod tests {
             }),
             tasks: vec![TaskState { task, ..TaskState::default() }],
             ticket_criteria: vec![Wish { text: word(), ..Wish::default() }],
-            waivers: vec![Waiver { id: "AC1".into(), subject: word(), reason: word() }],
+            waivers: vec![Waiver { id: "AC1".into(), subject: word(), place: None, reason: word() }],
             looks: vec![seen.clone()],
             verification: Some(seen),
             ..Run::default()

@@ -2,6 +2,7 @@
 
 use super::label::{self};
 use super::outline::{Heading, Outline};
+use super::topic;
 use super::visible::Line;
 use crate::model::text::pattern;
 
@@ -43,7 +44,11 @@ pub fn read<'a>(raw: &[&'a str], outline: &'a Outline) -> Vec<Block<'a>> {
         } else if !text.contains(char::is_alphanumeric) {
             joins = false;
             continue;
-        } else if let Some(last) = blocks.last_mut().filter(|_| joins && !text.starts_with(['*', '|', '>'])) {
+        } else if joins
+            && !text.starts_with(['*', '|', '>'])
+            && !topic::is_criteria_label(text)
+            && let Some(last) = blocks.last_mut()
+        {
             last.text.extend([" ", text]);
             continue;
         } else {

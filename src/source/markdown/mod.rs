@@ -33,7 +33,7 @@ pub(super) use self::wording::Wording;
 use super::TITLE_WIDTH;
 use super::mark::Mark;
 use super::order::Unordered;
-use crate::model::{Plan, Rule, Task, text};
+use crate::model::{Plan, Rule, Task, Wish, text};
 
 /// A task as a rule finds it, before it has a unique id and a place in the order.
 struct Found {
@@ -66,6 +66,12 @@ const PRECEDENCE: [(Rule, Finder); 8] = [
 /// Only a file that shows nothing has no tasks.
 pub fn read(text: &str) -> Plan {
     unordered(text).plan
+}
+
+/// The criteria in a ticket's description. Boxes there are never tasks.
+pub fn ticket_criteria(text: &str) -> Vec<Wish> {
+    let lines: Vec<&str> = text.lines().collect();
+    wishes::read_ticket(&lines, &Outline::new(visible::lines(&lines)))
 }
 
 pub(super) fn unordered(text: &str) -> Unordered {

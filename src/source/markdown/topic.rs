@@ -81,6 +81,19 @@ pub fn is_manual_label(line: &str) -> Option<bool> {
     (line.starts_with("**") || line.ends_with(':')).then(|| manual.is_match(&lower_words(line)))
 }
 
+/// Whether a line is nothing but a label such as `Acceptance criteria:`.
+pub fn is_criteria_label(line: &str) -> bool {
+    line.ends_with(':') && Topic::named_by(line) == Topic::Criteria
+}
+
+/// Whether a line is a label such as `Tasks:` or `Out of scope:`, below which nothing is a criterion.
+pub fn is_label_of_other_topic(line: &str) -> bool {
+    line.ends_with(':')
+        && (matches!(Topic::named_by(line), Topic::Work | Topic::Aside)
+            || pattern!(r"^(?:to ?dos?|sub ?tasks|(?:steps |how )?to reproduce)$")
+                .is_match(&lower_words(line)))
+}
+
 /// Whether a task's title, or a heading over tasks, says that the work may be left undone.
 pub fn is_optional(title: &str) -> bool {
     pattern!(

@@ -29,6 +29,8 @@ struct Lead {
 struct Reader<'a> {
     outline: &'a Outline,
     tasks: &'a [(Range<usize>, String)],
+    /// The text is a ticket's, so none of its lines starts a task.
+    is_ticket: bool,
     /// What the last heading opened, and what a label below it has opened since.
     headed: Option<Section>,
     labelled: Option<Section>,
@@ -40,17 +42,41 @@ struct Reader<'a> {
 
 /// `tasks` has the lines and the id of each task, in file order.
 pub fn read(raw: &[&str], outline: &Outline, tasks: &[(Range<usize>, String)]) -> Vec<Wish> {
-    let (items, wishes) = Default::default();
-    let mut reader = Reader { outline, tasks, headed: None, labelled: None, lead: None, items, wishes };
-    for block in blocks::read(raw, outline) {
-        reader.block(&block);
-    }
-    reader.wishes
+    Reader::new(outline, tasks).read(raw)
 }
 
-impl Reader<'_> {
+/// A ticket's criteria are for the work as a whole, since the planner makes the tasks.
+pub fn read_ticket(raw: &[&str], outline: &Outline) -> Vec<Wish> {
+    let whole = [(0..raw.len(), String::new())];
+    let wishes = Reader { is_ticket: true, ..Reader::new(outline, &whole) }.read(raw);
+    wishes.into_iter().map(|wish| Wish { task: None, ..wish }).collect()
+}
+
+impl<'a> Reader<'a> {
+    fn new(outline: &'a Outline, tasks: &'a [(Range<usize>, String)]) -> Self {
+        Self {
+            outline,
+            tasks,
+            is_ticket: false,
+            headed: None,
+            labelled: None,
+            lead: None,
+            items: Vec::new(),
+            wishes: Vec::new(),
+        }
+    }
+
+    fn read(mut self, raw: &[&str]) -> Vec<Wish> {
+        for block in blocks::read(raw, self.outline) {
+            self.block(&block);
+        }
+        self.wishes
+    }
+
     fn block(&mut self, block: &Block) {
-        let starts_task = self.task(block.line).is_some_and(|(lines, _)| lines.start == block.line);
+        let starts_task =
+            !self.is_ticket && self.task(block.line).is_some_and(|(lines, _)| lines.start == block.line);
+        let follows_list = !self.items.is_empty();
         self.labelled.take_if(|section| block.line >= section.end || starts_task);
         self.lead.take_if(|lead| block.line >= lead.end);
         self.items.retain(|end| *end > block.line);
@@ -64,7 +90,12 @@ impl Reader<'_> {
                 self.items.push(*end);
                 self.prose(block, starts_task);
             }
-            Form::Paragraph => self.prose(block, starts_task),
+            Form::Paragraph => {
+                if follows_list && self.items.is_empty() && topic::is_label_of_other_topic(&block.text) {
+                    self.labelled = None;
+                }
+                self.prose(block, starts_task);
+            }
         }
     }
 

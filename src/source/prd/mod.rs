@@ -4,18 +4,18 @@
 
 mod done;
 mod json;
+mod needs;
 mod prose;
 mod story;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
 pub use self::done::{blanks, ticks};
 use self::json::{Fields, Node};
-use self::story::{ID_WIDTH, Story};
+use self::story::Story;
 use super::TITLE_WIDTH;
-use super::order::{Need, Place, Unordered};
+use super::order::Unordered;
 use crate::model::text::{self, pattern};
 use crate::model::{LeftOut, Order, Plan, Problem, Rule, Task};
 
@@ -83,8 +83,7 @@ pub fn unordered(text: &str) -> Result<Unordered, Problem> {
 impl<'a> Document<'a> {
     fn parse(text: &'a str) -> Result<Self, Problem> {
         let root = Node::parse(text).map_err(|error| {
-            Problem::usage(format!("is not valid JSON: {error}"))
-                .hint("mend that line; JSON has no comments, and no comma before a closing bracket")
+            Problem::usage(format!("is not valid JSON: {error}")).hint(syntax::remedy(text, &error))
         })?;
         let ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let mut document = Self { top: root.fields(), groups: Vec::new(), stories: Vec::new(), ends };
@@ -112,46 +111,6 @@ impl<'a> Document<'a> {
 
     fn line(&self, node: Node) -> usize {
         self.ends.partition_point(|end| *end < node.span().start) + 1
-    }
-
-    fn places(&self) -> Result<Vec<Place>, Problem> {
-        // Ids name files, and some file systems ignore case.
-        let mut positions = HashMap::new();
-        for (at, story) in self.stories.iter().enumerate() {
-            if let Some(first) = positions.insert(story.id.to_lowercase(), at) {
-                let lines = [&self.stories[first], story].map(|story| self.line(story.id_node()));
-                let message = format!(
-                    "has two stories with the id {} (line {} and line {})",
-                    story.id, lines[0], lines[1]
-                );
-                return Err(Problem::usage(message).hint("give each story an id of its own"));
-            }
-        }
-        let place = |story: &Story| {
-            let named = story.needs().into_iter().flatten();
-            let need = |(id, node): (String, Node)| match positions.get(&id.to_lowercase()) {
-                Some(&task) => Ok(Need { task, line: self.line(node) }),
-                None => Err(self.unknown(story, &id, node)),
-            };
-            let priority = story.priority();
-            Ok(Place {
-                needs: named.map(need).collect::<Result<_, _>>()?,
-                rank: priority.unwrap_or(i64::MAX),
-                cohort: priority.map(|_| story.group),
-            })
-        };
-        self.stories.iter().map(place).collect()
-    }
-
-    fn unknown(&self, story: &Story, id: &str, node: Node) -> Problem {
-        let (id, line) = (text::line(id, ID_WIDTH), self.line(node));
-        let near =
-            text::nearest(&id, self.stories.iter().map(|it| it.id.as_str()).filter(|it| *it != story.id));
-        Problem::usage(format!("has no story {id}, which {} depends on (line {line})", story.id)).hint(
-            near.map_or("correct the id, or remove the dependency".into(), |near| {
-                format!("did you mean {near}?")
-            }),
-        )
     }
 }
 

@@ -55,14 +55,7 @@ impl<'a> Story<'a> {
 
     /// The ids that it depends on, each with its place. `None` means that it has no such key.
     pub fn needs(&self) -> Option<Vec<(String, Node<'a>)>> {
-        self.fields.get(NEEDS)?;
-        let named = |node: Node<'a>| {
-            let id = if node.is_object() { node.fields().text(ID) } else { node.text() };
-            // What is no id at all is kept as written, so that it is refused and not passed over.
-            let id = id.or_else(|| (node.is_object() || node.is_array()).then(|| node.raw.to_owned()))?;
-            Some((text::line(&id, ID_WIDTH), node))
-        };
-        Some(self.fields.all(NEEDS).flat_map(|field| field.value.items()).filter_map(named).collect())
+        needs(&self.fields)
     }
 
     /// In thousandths, since a story is often slipped in as 2.5.
@@ -82,6 +75,18 @@ impl<'a> Story<'a> {
         let has_details = self.fields.get(CRITERIA).is_some() || self.fields.get(&["description"]).is_some();
         release::asked_by(&self.title, has_details) == Release::Wholly
     }
+}
+
+/// The ids that a story or a phase depends on, each with its place. `None` means that it has no such key.
+pub fn needs<'a>(fields: &Fields<'a>) -> Option<Vec<(String, Node<'a>)>> {
+    fields.get(NEEDS)?;
+    let named = |node: Node<'a>| {
+        let id = if node.is_object() { node.fields().text(ID) } else { node.text() };
+        // What is no id at all is kept as written, so that it is refused and not passed over.
+        let id = id.or_else(|| (node.is_object() || node.is_array()).then(|| node.raw.to_owned()))?;
+        Some((text::line(&id, ID_WIDTH), node))
+    };
+    Some(fields.all(NEEDS).flat_map(|field| field.value.items()).filter_map(named).collect())
 }
 
 /// What the keys of a story, a phase or the whole PRD say became of it.

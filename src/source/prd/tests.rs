@@ -141,6 +141,55 @@ fn refusals_name_the_cause_and_the_line() {
 }
 
 #[test]
+fn each_kind_of_invalid_json_has_its_own_hint() {
+    for (text, hint) in [
+        (r#"[{"id": "A",}]"#, "remove the comma"),
+        ("[{\"id\": \"A\" // first\n}]", "remove the comment"),
+        (r#"[{"id": "A"}"#, "ends too early"),
+        ("[{'id': 'A'}]", "straight double quotes"),
+        ("[{\"id\": “A”}]", "straight double quotes"),
+        (r#"[{id: "A"}]"#, "put the key in double quotes"),
+        (r#"[{"id" "A"}]"#, "colon"),
+        (r#"[{"id": "A"} {"id": "B"}]"#, "add the comma"),
+        ("[{\"id\": \"A\nB\"}]", "line break"),
+        (r#"[{"id": "C:\dir"}]"#, "backslash"),
+        (r#"[{"id": 01}]"#, "plain number"),
+        (r#"[{"passes": False}]"#, "true, false"),
+        (r#"{"id": "A"} {"id": "B"}"#, "what follows"),
+        ("# Plan", "Markdown"),
+        ("", "is empty"),
+    ] {
+        let said = read_plan(text, "prd.json").unwrap_err().hint.unwrap();
+        assert!(said.contains(hint), "{text}: {said}");
+    }
+}
+
+#[test]
+fn a_phases_stories_need_what_the_phase_does() {
+    let read = |of_phase: &str, of_story: &str| {
+        let text = format!(
+            "{{'phases': [{{'id': 'ui', {of_phase} 'stories': [{{{of_story} 'id': 'PAGE'}}]}},
+                {{'id': 'data', 'name': 'The data', 'stories': [{{'id': 'TABLE'}}, {{'id': 'INDEX'}}]}}]}}"
+        );
+        let plan = read_plan(&text.replace('\'', "\""), "prd").map_err(|problem| problem.message)?;
+        let page = plan.tasks.iter().find(|task| task.id == "PAGE").unwrap();
+        Ok::<_, String>(page.depends_on.join(" "))
+    };
+    for (of_phase, of_story, expected) in [
+        ("'dependsOn': ['data'],", "", Ok("TABLE INDEX")),
+        ("'dependencies': ['the data'],", "", Ok("TABLE INDEX")),
+        ("'blockedBy': 2,", "", Ok("TABLE INDEX")),
+        ("'dependsOn': ['INDEX'],", "", Ok("INDEX")),
+        ("", "'dependsOn': ['data'],", Ok("TABLE INDEX")),
+        ("'dependsOn': [],", "", Ok("")),
+        ("'dependsOn': ['api'],", "", Err("prd has no phase api, which phase ui depends on (line 1)")),
+        ("'dependsOn': ['ui'],", "", Err("prd has a cycle of dependencies: PAGE needs PAGE (line 1)")),
+    ] {
+        assert_eq!(read(of_phase, of_story), expected.map(String::from).map_err(String::from));
+    }
+}
+
+#[test]
 fn content_decides_unless_the_name_says_json() {
     for text in
         ["[Guide](a.md)\n- [ ] Dig", "[ ] Dig", "[\"Beds\"](a.md)", "{{ title }}\n- [ ] Dig", "[1] Dig"]

@@ -68,3 +68,16 @@ fn a_closed_pull_request_gets_no_push_until_it_is_open_again() {
     w.delivered(once_merging(&w), &["fixes.txt"]);
     assert_eq!((hub.status(1), roles(&w)), ("OPEN".into(), "fixer final-review".into()));
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_task_that_is_added_after_the_delivery_is_done_before_the_merge() {
+    let (w, hub) = delivered();
+    w.plan(2);
+    hub.state().usual_check = Some("SUCCESS");
+    asks(&hub, "Please add a remark");
+    once_merging(&w).exits(0);
+    once_merging(&w).exits(0);
+    assert_eq!((hub.status(1), hub.replies(1).len()), ("MERGED".into(), 1));
+    assert!(["feat_2.sh", "fixes.txt"].iter().all(|file| w.files("main").contains(&file.to_string())));
+}

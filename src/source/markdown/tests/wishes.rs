@@ -2,6 +2,7 @@
 
 use super::read;
 use crate::model::Wish;
+use crate::source::markdown::ticket_criteria;
 
 /// Each wish as `task text`, with `*` for the whole plan and `!` in front for manual.
 #[track_caller]
@@ -67,5 +68,28 @@ fn snippets() {
     ] {
         let wishes = read(&format!("## Verification\n{section}")).criteria;
         assert_eq!(wishes.into_iter().flat_map(|wish| wish.snippets).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn a_tickets_boxes_under_a_label_are_criteria() {
+    for (text, expected) in [
+        ("Add it.\n\n**Acceptance criteria:**\n\n- [ ] a\n- [x] b", "a | b"),
+        ("Acceptance criteria:\n- [ ] a\n- [ ] b", "a | b"),
+        ("Add it.\nAcceptance Criteria:\n* [ ] a", "a"),
+        ("**Definition of done**\n1. a\n2. b", "a | b"),
+        ("- [ ] Dig\n\nAcceptance criteria:\n- [ ] a\n\nOut of scope:\n- [ ] b", "a"),
+        ("Acceptance criteria:\n- [ ] a\n\nSteps to reproduce:\n1. `b c`", "a"),
+        ("## Acceptance criteria\n- [ ] a\n## Tasks\n- [ ] b", "a"),
+        ("It is done when `a` passes.", "done when `a` passes."),
+        ("- [ ] Dig\n- [ ] Sow", ""),
+    ] {
+        let wishes = ticket_criteria(text);
+        assert!(wishes.iter().all(|wish| wish.task.is_none()));
+        assert_eq!(
+            Vec::from_iter(wishes.into_iter().map(|wish| wish.text)).join(" | "),
+            expected,
+            "in:\n{text}"
+        );
     }
 }

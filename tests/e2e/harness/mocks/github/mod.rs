@@ -60,6 +60,10 @@ impl GitHub {
         self.state().comments.push(Comment { pr, place, author: author.into(), body: body.into() });
     }
 
+    pub fn delete_comments(&self) {
+        self.state().comments.clear();
+    }
+
     /// What gh's user has written.
     pub fn replies(&self, pr: usize) -> Vec<String> {
         let state = self.state();
