@@ -52,7 +52,7 @@ pub async fn clean(dry_run: bool, common: &Common) -> Result<u8> {
     } else if rows.is_empty() {
         terminal::show("There is no worktree to remove.");
     } else {
-        terminal::answer(&table::aligned(rows));
+        terminal::answer(&table::for_answer(rows));
     }
     if has_failed {
         return Ok(Kind::Failed.exit_code());

@@ -71,6 +71,9 @@ impl Run {
         }
         let action =
             if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };
+        // Without a forge, a person reads the branch.
+        let action =
+            if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };
         let hint =
             format!("to have a person read it first, run `autopilot --name {} --action {action}`", self.name);
         Some(Problem::new(Kind::NotDelivered, message).hint(hint))

@@ -161,7 +161,8 @@ impl Driver {
         let head = self.run().head.clone();
         let pushed = self.checkout()?.push(&self.repo, remote, &head, branch, expected).await?;
         self.settle(Leavings::Keep("the worktree changed during the push")).await?;
-        let other_way = if branch == self.run().base.branch { ", or use --action pr" } else { "" };
+        let other_way =
+            if branch == self.run().base.branch { ", or deliver with another --action" } else { "" };
         match pushed {
             Push::Refused(why) => {
                 Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
@@ -248,7 +249,7 @@ impl Driver {
         }
         let problem =
             Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
-        Err(problem.hint("run the same command again, or use --action pr").into())
+        Err(problem.hint("run the same command again, or deliver with another --action").into())
     }
 
     pub(in crate::flow) async fn base_tip(&self) -> Result<String> {
@@ -302,6 +303,7 @@ impl Driver {
 }
 
 fn unmerged(message: String) -> Problem {
-    Problem::new(Kind::NotDelivered, message)
-        .hint("merge the base in the worktree and run the same command again, or use --action pr")
+    Problem::new(Kind::NotDelivered, message).hint(
+        "merge the base in the worktree and run the same command again, or deliver with another --action",
+    )
 }
