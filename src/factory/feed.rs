@@ -85,6 +85,9 @@ impl Linear {
             }
             last => {
                 let project = self.client.project(&self.slug_id).await?;
+                if last.is_none() && project.archived_at.is_some() {
+                    tracing::warn!("project {} is archived in Linear", self.slug_id);
+                }
                 let (listing, cost) =
                     self.client.all_tickets(&project, last.as_ref().map(|it| it.size)).await?;
                 let last =

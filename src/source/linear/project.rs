@@ -16,11 +16,13 @@ const MOST_TICKETS: usize = 50_000;
 const MOST_RELATIONS: usize = 5000;
 
 #[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Project {
     pub id: String,
     pub name: String,
     pub description: Option<String>,
     pub content: Option<String>,
+    pub archived_at: Option<String>,
 }
 
 /// The twelve digits that end a project's name in its URL. The rest changes when it is renamed.
@@ -44,6 +46,9 @@ impl Client {
         let subject = format!("project {slug_id}");
         let mut reply: Value =
             self.operation(&subject, queries::PROJECT, "Project", json!({ "id": slug_id })).await?;
+        if reply["project"]["trashed"] == true {
+            return Err(self.problem(&subject, &Failure::Deleted).into());
+        }
         Ok(serde_json::from_value(reply["project"].take())
             .map_err(|_| self.problem(&subject, &Failure::NotFound))?)
     }
@@ -181,6 +186,8 @@ struct Issue {
     title: String,
     url: String,
     priority: f64,
+    /// Its place among the tickets of its priority.
+    #[serde(rename = "prioritySortOrder")]
     sort_order: f64,
     project: Option<Id>,
     parent: Option<Id>,
@@ -274,7 +281,15 @@ struct PageInfo {
 
 #[cfg(test)]
 mod tests {
+    use super::super::fixture::{client, data, serve};
     use super::*;
+
+    #[tokio::test]
+    async fn a_deleted_project_is_gone() {
+        let server = serve([data(json!({"project": {"id": "p", "name": "Sums", "trashed": true}}))]).await;
+        let problem = Problem::of(&client(&server).project("0123456789ab").await.err().unwrap());
+        assert!(!problem.is_transient && problem.message.contains("deleted"), "{problem:?}");
+    }
 
     #[test]
     fn a_project_is_known_by_the_end_of_its_name() {

@@ -17,6 +17,12 @@ impl Client {
     pub async fn ticket(&self, identifier: &str) -> Result<Ticket> {
         let subject = format!("ticket {identifier}");
         let issue: Issue = self.issue(&subject, TICKET, json!({ "id": identifier })).await?;
+        if issue.trashed == Some(true) {
+            return Err(self.problem(&subject, &Failure::Deleted).into());
+        }
+        if issue.archived_at.is_some() {
+            tracing::warn!("{subject} is archived in Linear");
+        }
         Ok(Ticket {
             comments: self.comments(&subject, &issue.id, issue.comments).await?,
             identifier: issue.identifier,
@@ -71,12 +77,15 @@ struct Reply<T> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Issue {
     id: String,
     identifier: String,
     title: String,
     description: Option<String>,
     url: String,
+    archived_at: Option<String>,
+    trashed: Option<bool>,
     parent: Option<ParentIssue>,
     labels: Nodes<Named>,
     attachments: Nodes<Link>,
@@ -159,13 +168,27 @@ mod tests {
     use crate::model::{Kind, Problem};
 
     fn page(notes: Value, next: Option<&str>) -> ResponseTemplate {
-        data(json!({"issue": {
+        data(reply(notes, next))
+    }
+
+    fn reply(notes: Value, next: Option<&str>) -> Value {
+        json!({"issue": {
             "id": "uuid", "identifier": "ENG-7", "title": "Add x", "description": null, "url": "u",
             "parent": {"identifier": "ENG-1", "title": "Epic", "description": null},
             "labels": {"nodes": [{"name": "bug"}]},
             "attachments": {"nodes": [{"title": "Design", "url": "d"}]},
             "comments": {"nodes": notes, "pageInfo": {"hasNextPage": next.is_some(), "endCursor": next}},
-        }}))
+        }})
+    }
+
+    #[tokio::test]
+    async fn a_deleted_ticket_is_refused_and_an_archived_one_is_read() {
+        let mut put_away = reply(json!([]), None);
+        put_away["issue"]["archivedAt"] = "2026-01-01T00:00:00Z".into();
+        assert!(client(&serve([data(put_away.clone())]).await).ticket("ENG-7").await.is_ok());
+        put_away["issue"]["trashed"] = true.into();
+        let problem = Problem::of(&client(&serve([data(put_away)]).await).ticket("ENG-7").await.unwrap_err());
+        assert!(problem.kind == Kind::Usage && problem.message.contains("deleted"), "{problem:?}");
     }
 
     #[tokio::test]

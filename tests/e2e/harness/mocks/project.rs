@@ -115,7 +115,7 @@ impl Tickets {
         let ticket = &self.all[n - 1];
         let mut item = json!({
             "title": format!("Feature {n}"), "url": format!("https://linear.app/acme/issue/ENG-{n}"),
-            "priority": ticket.priority, "sortOrder": 0, "children": {"nodes": []},
+            "priority": ticket.priority, "prioritySortOrder": 0, "children": {"nodes": []},
             "project": (!ticket.is_outside).then(|| json!({"id": "sums"})),
             "parent": ticket.parent.map(|parent| json!({"id": format!("uuid-{parent}")})),
             "inverseRelations": self.relations(n, 5, &Value::Null),
