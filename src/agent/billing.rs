@@ -85,7 +85,7 @@ impl Agent {
     }
 
     /// Whether this agent is that program, or a command that names it.
-    fn runs(&self, program: &str) -> bool {
+    pub fn runs(&self, program: &str) -> bool {
         match self {
             Self::Command(command) => {
                 let mut words = command.split(|c: char| c.is_whitespace() || "'\";|&(".contains(c));

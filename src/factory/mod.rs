@@ -4,6 +4,7 @@ mod cancelled;
 mod control;
 mod feed;
 mod project;
+mod recovery;
 mod reviews;
 mod supervisor;
 mod tickets;

@@ -1,7 +1,7 @@
 //! The one process that changes a factory's jobs. It records a launch before it makes it, and all that it
 //! knows of a worker can be found out again, so it may be killed at any instant.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::feed::Feed;
 use super::project::Project;
+use super::recovery;
 use super::tickets::Tickets;
 use super::workers::{Local, Order, Terms, Workers};
 use crate::config::Settings;
@@ -55,6 +56,12 @@ pub struct Supervisor {
     feed: tokio::sync::Mutex<Feed>,
     /// Why the source's last reading failed. Until one succeeds, the graph may be out of date.
     outage: RefCell<Option<Problem>>,
+    /// What a worker of this start met that would stop every other job too.
+    halt: RefCell<Option<Problem>>,
+    /// Whether the jobs have been compared with the runs' ledgers, which needs one reading of the source.
+    has_adopted_runs: Cell<bool>,
+    /// The runs that had a worker before this start. Their jobs may have left the project.
+    earlier_runs: Vec<String>,
     tickets: tokio::sync::Mutex<Tickets>,
     /// The jobs whose workers were asked to stop at once. A second signal would kill them.
     stopping: RefCell<HashSet<String>>,
@@ -81,7 +88,9 @@ impl Supervisor {
             None => error,
         })?;
         check(&repo, &settings, options.terms.action).await?;
-        let (is_new, database) = (!project.was_started(), project.database()?);
+        let earlier_runs = project.crew.runs();
+        let is_new = !project.was_started() && earlier_runs.is_empty();
+        let database = Database::open_or_replace(&project.crew.folder)?;
         database.set_names(&project.source, &database.header()?.title)?;
         database.set_stopping(false)?;
         database.set_command(&options.command)?;
@@ -95,6 +104,9 @@ impl Supervisor {
             saved: RefCell::new(saved),
             feed: tokio::sync::Mutex::new(feed),
             outage: RefCell::default(),
+            halt: RefCell::default(),
+            has_adopted_runs: Cell::new(false),
+            earlier_runs,
             tickets: tokio::sync::Mutex::default(),
             stopping: RefCell::default(),
             narrator: RefCell::default(),
@@ -113,6 +125,8 @@ impl Supervisor {
         }
         terminal::log_to(supervisor.project.log());
         supervisor.observe();
+        // What stopped a worker before this start may have been put right.
+        supervisor.halt.take();
         supervisor.save(&[])?;
         supervisor.introduce(&supervisor.database.header()?);
         Ok(supervisor)
@@ -154,14 +168,14 @@ impl Supervisor {
 
     async fn schedule(&self) -> Result<()> {
         loop {
-            if !self.tick()? {
+            if !self.tick().await? {
                 // Something may have come about since the last poll.
                 self.read_source().await?;
                 self.look_at_reviews().await?;
                 // This may be the last chance, so an earlier failure is not waited out.
                 *self.tickets.lock().await = Tickets::default();
                 self.update_tickets().await;
-                if !self.tick()? {
+                if !self.tick().await? {
                     return Ok(());
                 }
             }
@@ -170,7 +184,10 @@ impl Supervisor {
     }
 
     /// Says whether anything can still move.
-    fn tick(&self) -> Result<bool> {
+    async fn tick(&self) -> Result<bool> {
+        let uncounted =
+            recovery::uncounted_runs(&self.project.crew, &self.board.borrow(), &self.earlier_runs)?;
+        recovery::count_again(&self.repo, &self.project.crew, uncounted).await?;
         interrupt::check()?;
         let (header, retried) = (self.database.header()?, self.database.retries()?);
         self.observe();
@@ -219,7 +236,9 @@ impl Supervisor {
                 _ => Hold::Outage(why),
             }
         });
+        let halted = self.halt.borrow().clone().map(|it| Hold::Halted { why: it.message, hint: it.hint });
         let holds = [
+            halted,
             unread,
             cap.map(|cap| Hold::Spent { used: spent.used(), cap }),
             is_paused.then_some(Hold::Paused),
@@ -272,6 +291,9 @@ impl Supervisor {
     pub(super) fn end(&self, id: &str, upshot: Upshot) {
         let pause = SignedDuration::try_from(self.settings.poll_interval).unwrap_or(SignedDuration::MAX);
         self.stopping.borrow_mut().remove(id);
+        if let Upshot::Halted(problem) = &upshot {
+            self.halt.borrow_mut().get_or_insert_with(|| problem.clone());
+        }
         self.change(id, |work| {
             if let Some(spend) = work.run.as_ref().and_then(|run| self.workers.spend(run)) {
                 work.set_spend(spend);
@@ -330,7 +352,16 @@ impl Supervisor {
                 if self.database.header()?.title != reading.title {
                     self.database.set_names(&self.project.source, &reading.title)?;
                 }
-                self.board.borrow_mut().take_up(reading.listing);
+                let mut board = self.board.borrow_mut();
+                board.take_up(reading.listing);
+                if !self.has_adopted_runs.replace(true) {
+                    recovery::adopt_runs(
+                        &self.repo,
+                        &mut board,
+                        &self.earlier_runs,
+                        self.options.terms.action,
+                    );
+                }
                 None
             }
             Err(error) => Some(Problem::of(&error)),

@@ -165,9 +165,10 @@ fn stopped_short(next: Option<Step>, end: &CallEnd, failure: Option<Problem>) ->
     };
     let (step, again) = (next.unwrap_or(Step::Deliver), "resume it, with or without --managed");
     match failure {
-        Some(Problem { kind, message, hint, .. }) => {
+        Some(Problem { kind, message, hint, is_transient, affects_every_run }) => {
             let kind = if matches!(kind, Kind::Blocked | Kind::Budget) { kind } else { Kind::NotDelivered };
-            Problem::new(kind, format!("{message}\n{}", master.trim_end())).hint(hint.unwrap_or(again.into()))
+            let message = format!("{message}\n{}", master.trim_end());
+            Problem { kind, message, hint: hint.or(Some(again.into())), is_transient, affects_every_run }
         }
         None => Problem::new(
             Kind::NotDelivered,

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Request;
 use crate::agent::{self, Agent, Keys, models};
-use crate::config::{AgentName, Mode, Settings, detect};
+use crate::config::{Mode, Settings, detect};
 use crate::forge::GitHub;
 use crate::git::Repo;
 use crate::model::{Action, Depth, Ending, Models, Problem, Role, Run, Step, text};
@@ -49,7 +49,7 @@ impl Request {
         let calls_ahead = has_round || ahead.iter().any(has_calls);
         if calls_ahead {
             for agent in agents(settings) {
-                usable(&agent, settings, &self.repo.main).await?;
+                usable(&agent, settings, &self.repo.main).await.map_err(affecting_every_run)?;
                 if settings.billing.is_none() {
                     announce_billing(&agent.keys(settings).await?);
                 }
@@ -71,10 +71,14 @@ impl Request {
         let is_needed = super::request::action(&self.settings, run, true) == Action::Pr
             && run.ahead(self.options.until).contains(&Step::Deliver);
         match self.remote.as_ref().filter(|_| is_needed) {
-            Some(remote) => GitHub::of(remote).await?.check().await,
+            Some(remote) => GitHub::of(remote).await?.check().await.map_err(affecting_every_run),
             None => Ok(()),
         }
     }
+}
+
+fn affecting_every_run(error: anyhow::Error) -> anyhow::Error {
+    Problem::of(&error).affecting_every_run().into()
 }
 
 fn announce_billing(keys: &Keys) {
@@ -215,10 +219,7 @@ pub async fn cross_reviewer(settings: &Settings) -> Result<Option<Agent>> {
     if settings.given.contains_key("CODEX_CMD") {
         return Ok(settings.codex_cmd.as_deref().map(Agent::named));
     }
-    let is_main = settings
-        .agent_cmd
-        .as_ref()
-        .map_or(settings.agent == AgentName::Codex, |command| command.contains("codex"));
+    let is_main = Agent::for_role(settings, Role::Worker).runs("codex");
     let is_there =
         !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
     Ok(is_there.then_some(Agent::Codex))

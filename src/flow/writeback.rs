@@ -56,8 +56,8 @@ pub struct Courier {
 impl Courier {
     /// Says whether nothing is owed any more. A run that has a driver is left to that.
     pub async fn deliver(&mut self, store: &Store, settings: &Settings) -> bool {
-        let owing = || store.read().ok()?.filter(|run| !owed(run, settings).is_empty());
-        if !settings.linear_update || owing().is_none() {
+        let owing = || anyhow::Ok(store.read()?.filter(|run| !owed(run, settings).is_empty()));
+        if !settings.linear_update || matches!(owing(), Ok(None)) {
             return true;
         }
         if self.failed_at.is_some_and(|at| at.elapsed() <= REST) {
@@ -65,7 +65,15 @@ impl Courier {
         }
         // The run is read again, as a start may have come and gone before the lease was taken.
         let Ok(lease) = store.lease() else { return false };
-        let Some(run) = owing() else { return true };
+        let run = match owing() {
+            Ok(Some(run)) => run,
+            Ok(None) => return true,
+            Err(error) => {
+                tracing::warn!("the ticket of {} may not be up to date: {error:#}", store.name());
+                self.failed_at = Some(Instant::now());
+                return false;
+            }
+        };
         let record = |event| store.append(&lease, |_| Ok(vec![event]));
         let Ok(sent) = interrupt::unless(send_owed(&run, settings, &record)).await else { return false };
         self.failed_at = sent.is_err().then(Instant::now);
@@ -134,4 +142,19 @@ async fn send_comment(run: &Run, writer: &Writer, body: &Published, record: Reco
     let id = new_comment_id()?;
     record(Event::CommentBegun { id: id.clone() })?;
     Ok(writer.add_comment(&id, body).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_ledger_that_cannot_be_read_may_owe_something() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store { folder: folder.path().into() };
+        let settings = Settings::parse([("LINEAR_UPDATE".into(), "on".into())].into()).unwrap();
+        assert!(Courier::default().deliver(&store, &settings).await);
+        std::fs::create_dir(folder.path().join("ledger.jsonl")).unwrap();
+        assert!(!Courier::default().deliver(&store, &settings).await);
+    }
 }

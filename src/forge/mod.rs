@@ -123,11 +123,12 @@ impl GitHub {
         let said = output.complaint();
         let problem = match output.exit {
             Exit::Code(0) => return Ok(output),
-            Exit::Code(4) => {
-                Problem::failed("gh is not logged in").hint(format!("run `gh auth login`, {OTHER_WAYS}"))
-            }
+            Exit::Code(4) => Problem::failed("gh is not logged in")
+                .hint(format!("run `gh auth login`, {OTHER_WAYS}"))
+                .affecting_every_run(),
             _ if said.contains("HTTP 401") => Problem::failed(format!("GitHub refused gh's login: {said}"))
-                .hint(format!("run `gh auth login`, {OTHER_WAYS}")),
+                .hint(format!("run `gh auth login`, {OTHER_WAYS}"))
+                .affecting_every_run(),
             _ => Problem::failed(format!("gh cannot {doing} {}: {said}", self.repo))
                 .hint("run the same command again once that is put right; no call is repeated")
                 .transient_by(&said),

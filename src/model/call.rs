@@ -83,6 +83,16 @@ pub enum Ending {
     Lost,
 }
 
+impl Ending {
+    /// Whether the cause is in the agent, its account or its provider, whatever it was asked.
+    pub fn affects_every_run(self) -> bool {
+        matches!(
+            self,
+            Self::NoLogin | Self::NoCredit | Self::Unavailable | Self::UnknownModel | Self::BadCommand
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// `None` is unknown, which is not zero.

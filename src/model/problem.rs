@@ -13,6 +13,10 @@ pub struct Problem {
     pub hint: Option<String>,
     /// The cause lies outside the work and may pass, as an outage or a limit does.
     pub is_transient: bool,
+    /// The work is not at fault, and any other run would meet the same cause, as with a login that has expired.
+    /// Unlike a transient problem, it is not tried again before the next start.
+    #[serde(default)]
+    pub affects_every_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +41,7 @@ pub enum Kind {
 
 impl Problem {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, is_transient: false }
+        Self { kind, message: message.into(), hint: None, is_transient: false, affects_every_run: false }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -59,6 +63,10 @@ impl Problem {
 
     pub fn transient(self) -> Self {
         Self { is_transient: true, ..self }
+    }
+
+    pub fn affecting_every_run(self) -> Self {
+        Self { affects_every_run: true, ..self }
     }
 
     /// Transient if `said`, which is what git or gh printed, tells of a network or a server that is down.

@@ -78,6 +78,12 @@ impl Crew {
         Locked::open(self.folder.join("shares.json")).await
     }
 
+    /// The runs that have had a worker, as their logs show.
+    pub fn runs(&self) -> Vec<String> {
+        let files = std::fs::read_dir(self.folder.join("workers")).into_iter().flatten().flatten();
+        files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".log")?.to_owned())).collect()
+    }
+
     /// All that a run's latest worker printed.
     pub fn output(&self, run: &str) -> PathBuf {
         self.folder.join(format!("workers/{run}.log"))

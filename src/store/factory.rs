@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::types::Type;
-use rusqlite::{Connection, Row, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior, params};
 
 use crate::model::Problem;
 use crate::model::factory::{Board, Item, Job};
@@ -73,8 +73,33 @@ impl Database {
         Ok(Self { connection, path })
     }
 
+    /// Sets a damaged file aside and begins a new one. Only the holder of the factory's lease may do that.
+    pub fn open_or_replace(folder: &Path) -> Result<Self> {
+        match Self::open(folder).and_then(Self::checked) {
+            Err(error) if error.is::<Damage>() => {
+                let path = Self::path(folder);
+                let aside = path.with_extension("db.damaged");
+                std::fs::rename(&path, &aside).map_err(|error| super::cannot_write(&aside, &error))?;
+                tracing::warn!("{error:#}; it is now {}, and the jobs are found again", aside.display());
+                Self::open(folder)
+            }
+            opened => opened,
+        }
+    }
+
+    fn checked(self) -> Result<Self> {
+        let verdict: String =
+            self.with(|db| db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)))?;
+        if verdict != "ok" {
+            return Err(damaged(&self.path, verdict));
+        }
+        self.header()?;
+        self.board()?;
+        Ok(self)
+    }
+
     fn with<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        Ok(query(&self.connection).map_err(|error| trouble(&self.path, &error))?)
+        query(&self.connection).map_err(|error| trouble(&self.path, &error))
     }
 
     pub fn header(&self) -> Result<Header> {
@@ -208,10 +233,34 @@ fn read_job(row: &Row) -> rusqlite::Result<Job> {
     })
 }
 
-fn trouble(path: &Path, error: &rusqlite::Error) -> Problem {
-    Problem::failed(format!("cannot use {}: {error}", path.display())).hint(
-        "check the disk's space; if the file is damaged, move it away and start the factory again: its runs are kept elsewhere",
-    )
+/// What is wrong with the file's content.
+#[derive(Debug)]
+struct Damage(String);
+
+impl std::fmt::Display for Damage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Damage {}
+
+fn damaged(path: &Path, what: String) -> anyhow::Error {
+    let problem = Problem::failed(format!("{} is damaged", path.display()))
+        .hint("run `autopilot factory start` again, which finds the jobs in their runs' ledgers");
+    anyhow::Error::new(Damage(what)).context(problem)
+}
+
+fn trouble(path: &Path, error: &rusqlite::Error) -> anyhow::Error {
+    match error.sqlite_error_code() {
+        // A row that cannot be read has no code, and a table that is missing has the general one.
+        None | Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown) => {
+            damaged(path, error.to_string())
+        }
+        Some(_) => Problem::failed(format!("cannot use {}: {error}", path.display()))
+            .hint("check the disk's space and the folder's permissions, and run the same command again")
+            .into(),
+    }
 }
 
 #[cfg(test)]
@@ -251,15 +300,35 @@ mod tests {
     }
 
     #[test]
+    fn only_a_damaged_database_is_replaced() {
+        let unreadable_job = "INSERT INTO jobs VALUES ('a', '', '', '', 0, 0, 'open', NULL, 0, 0, '{')";
+        for (harm, title) in
+            [("", "Sums"), ("DROP TABLE jobs", ""), ("DELETE FROM factory", ""), (unreadable_job, "")]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            let first = Database::open(folder.path()).unwrap();
+            first.set_names("plans", "Sums").unwrap();
+            first.connection.execute_batch(harm).unwrap();
+            drop(first);
+            assert_eq!(
+                Database::open_or_replace(folder.path()).unwrap().header().unwrap().title,
+                title,
+                "{harm}"
+            );
+        }
+    }
+
+    #[test]
     fn a_later_or_damaged_database_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let refusal = || Database::open(folder.path()).err().unwrap().to_string();
+        let refusal = || format!("{:#}", Database::open(folder.path()).err().unwrap());
         Database::open(folder.path())
             .unwrap()
             .connection
             .pragma_update(None, "user_version", VERSION + 1)
             .unwrap();
         assert!(refusal().contains("a later autopilot"));
+        assert!(Database::open_or_replace(folder.path()).is_err());
         std::fs::write(Database::path(folder.path()), "text ".repeat(200)).unwrap();
         assert!(refusal().contains("not a database"));
     }

@@ -2,6 +2,7 @@
 
 mod limits;
 mod operating;
+mod outages;
 mod reviews;
 
 use serde_json::Value;

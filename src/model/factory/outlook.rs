@@ -58,6 +58,9 @@ pub enum Hold {
     /// The source cannot be read, and waiting will not mend that.
     #[strum(to_string = "{why}")]
     Unreadable { why: String, hint: Option<String> },
+    /// A worker met something that would stop every other job too. It holds until the next start.
+    #[strum(to_string = "{why}")]
+    Halted { why: String, hint: Option<String> },
 }
 
 impl Hold {
@@ -65,7 +68,9 @@ impl Hold {
     pub fn remedy(&self) -> Option<&str> {
         match self {
             Self::Spent { .. } => Some("start it again with a higher --max-cost"),
-            Self::Unreadable { hint, .. } => Some(hint.as_deref().unwrap_or("put that right")),
+            Self::Unreadable { hint, .. } | Self::Halted { hint, .. } => {
+                Some(hint.as_deref().unwrap_or("put that right"))
+            }
             _ => None,
         }
     }
@@ -150,6 +155,8 @@ impl<'a> Outlook<'a> {
     pub fn can_move(&self, hold: Option<&Hold>) -> bool {
         match hold {
             Some(Hold::Outage(_)) => true,
+            // Only a new start lifts it, so the supervisor does not stay for pull requests.
+            Some(Hold::Halted { .. }) => self.jobs.iter().any(|job| job.work.is_running()),
             Some(Hold::Spent { .. } | Hold::Unreadable { .. }) => {
                 self.rows().iter().any(|row| matches!(row.state, State::Running | State::InReview))
             }

@@ -200,3 +200,17 @@ proptest! {
         prop_assert!(running.is_empty() && starts(&board, workers, None).is_empty());
     }
 }
+
+#[test]
+fn what_would_stop_every_run_fails_no_job_and_ends_the_factory() {
+    let mut board = board(vec![item("a", Stage::Open, &[]), item("b", Stage::Open, &[])], vec![]);
+    let word = LastWord { problem: Some(Problem::failed("no credit").affecting_every_run()) };
+    work(&mut board, "a").end(Upshot::of(None, Some(word)), NOW, PAUSE);
+    assert_eq!(row(&board, "a"), (State::Waiting, "no credit".into(), true));
+    let hold = Hold::Halted { why: "no credit".into(), hint: None };
+    for (other, stays) in [(Progress::Running { worker: None }, true), (Progress::InReview, false)] {
+        work(&mut board, "b").progress = other;
+        assert_eq!(board.outlook().can_move(Some(&hold)), stays);
+    }
+    assert_eq!(starts(&board, 9, None), ["a"]);
+}

@@ -90,6 +90,8 @@ pub enum Upshot {
     Dismissed,
     Died,
     Delayed(String),
+    /// It met something that would stop every other job too.
+    Halted(Problem),
     Failed(String),
 }
 
@@ -102,6 +104,7 @@ impl Upshot {
         match problem.kind {
             Kind::Interrupted | Kind::Stopped => Self::Interrupted,
             _ if problem.is_transient => Self::Delayed(said),
+            _ if problem.affects_every_run => Self::Halted(Problem { message: said, ..problem }),
             _ => Self::Failed(said),
         }
     }
@@ -141,6 +144,20 @@ impl Work {
         self.calls_of_estimated_cost = spend.estimated_calls;
     }
 
+    /// The work on a job as its run's ledger shows it, for a factory that has no record of that run.
+    /// `action` is how the factory delivers now.
+    pub fn of_run(run: &Run, input: &str, action: Action) -> Self {
+        let mut work = Self { run: Some(run.name.clone()), input: Some(input.into()), ..Self::default() };
+        work.set_spend(run.spend());
+        if let Some(upshot) = Upshot::delivered(run) {
+            work.end(upshot, run.updated_at, SignedDuration::ZERO);
+        }
+        // A delivery has a note where it could go no further than it did.
+        work.action = run.delivery.as_ref().map(|it| if it.note.is_some() { action } else { it.action });
+        work.take_further(action);
+        work
+    }
+
     pub fn is_running(&self) -> bool {
         matches!(self.progress, Progress::Running { .. })
     }
@@ -175,6 +192,11 @@ impl Work {
             Upshot::Delayed(why) => {
                 self.errand = resumed;
                 self.delay(why, earlier.delays, now, pause);
+                Progress::Open
+            }
+            Upshot::Halted(problem) => {
+                self.errand = resumed;
+                self.note = Some(problem.message);
                 Progress::Open
             }
             // The pull request stands, and a person may still merge it.

@@ -22,6 +22,8 @@ pub enum Failure {
     /// A network or server error, which may pass.
     Unavailable(String),
     Rejected(String),
+    /// It is in the trash, from where Linear still serves it.
+    Deleted,
     /// Not the reply of a GraphQL server, or not in the shape asked for.
     Unreadable(String),
 }
@@ -107,8 +109,11 @@ impl Failure {
         match self {
             Self::NotFound => Problem::usage(format!("{subject} was not found in Linear"))
                 .hint("check the spelling, and that LINEAR_API_KEY is for its workspace and team"),
+            Self::Deleted => Problem::usage(format!("{subject} is deleted in Linear"))
+                .hint("restore it there, and run the same command again"),
             Self::BadKey => Problem::usage("Linear did not accept the key in LINEAR_API_KEY")
-                .hint("create a personal API key in Linear's settings, and set LINEAR_API_KEY to it"),
+                .hint("create a personal API key in Linear's settings, and set LINEAR_API_KEY to it")
+                .affecting_every_run(),
             Self::Forbidden(why) => {
                 Problem::usage(format!("Linear denied access to {subject}: {}", shown(why)))
                     .hint("check the permissions and teams of the key in LINEAR_API_KEY")

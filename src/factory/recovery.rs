@@ -1,0 +1,65 @@
+//! Finds out again, from the runs' ledgers, what a factory has lost with its database or its list of spend.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+
+use crate::flow;
+use crate::git::Repo;
+use crate::model::factory::{Board, Item, Upshot, Work};
+use crate::model::{Action, Purse, Run, text};
+use crate::source::Input;
+use crate::store::Store;
+use crate::store::crew::{Crew, Share};
+
+/// Gives each job without a run the one that exists for it, if the factory began that run or it is delivered.
+/// A worker would start a delivered run anew once its branch and its worktree are gone.
+pub fn adopt_runs(repo: &Repo, board: &mut Board, own_runs: &[String], action: Action) {
+    for job in board.0.values_mut().filter(|job| job.work.run.is_none() && !job.item.is_outside) {
+        let Some(run) = run_of(repo, &job.item) else { continue };
+        let is_delivered = Upshot::delivered(&run).is_some() && !job.is_withdrawn();
+        if is_delivered || own_runs.contains(&run.name) {
+            job.work = Work::of_run(&run, &job.item.input, action);
+        }
+    }
+}
+
+/// A ledger that cannot be read is left to the job's worker, which says what is wrong with it.
+fn run_of(repo: &Repo, item: &Item) -> Option<Run> {
+    if !Store::of(repo, &text::slug(&item.ticket)).folder.exists() {
+        return None;
+    }
+    let input = Input::read(&item.input, &[&repo.main], &[]).ok()?;
+    let name = flow::run_name(repo, input, &item.ticket).ok()?;
+    Store::of(repo, &name).read().ok()?
+}
+
+/// The factory's runs that its list of spend lacks, each with the dollars that the board knows of.
+pub fn uncounted_runs(crew: &Crew, board: &Board, earlier_runs: &[String]) -> Result<BTreeMap<String, f64>> {
+    let counted: HashSet<String> = crew.shares()?.into_iter().map(|share| share.run).collect();
+    let earlier = earlier_runs.iter().map(|run| (run, 0.0));
+    let on_board = board.0.values().filter_map(|job| Some((job.work.run.as_ref()?, job.work.cost_usd)));
+    let lacking = earlier.chain(on_board).filter(|(run, _)| !counted.contains(*run));
+    Ok(lacking.map(|(run, usd)| (run.clone(), usd)).collect())
+}
+
+/// Puts those runs on the list, with what their ledgers say that they have spent.
+pub async fn count_again(repo: &Repo, crew: &Crew, runs: BTreeMap<String, f64>) -> Result<()> {
+    if runs.is_empty() {
+        return Ok(());
+    }
+    let mut shares = crew.lock_shares().await?;
+    for (run, known_usd) in runs {
+        // Its worker may have added it meanwhile.
+        if shares.items.iter().any(|share| share.run == run) {
+            continue;
+        }
+        let store = Store::of(repo, &run);
+        let purse = match store.read() {
+            Ok(Some(recorded)) => recorded.purse(),
+            _ => Purse { charged: known_usd, ..Purse::default() },
+        };
+        shares.items.push(Share { run, driver: store.holder(), purse, limits: Vec::new() });
+    }
+    shares.save()
+}
