@@ -158,7 +158,20 @@ fn closing_remarks(chat: &str) -> (Ending, String) {
             Some("AuthenticationError" | "PermissionDeniedError") => Ending::NoLogin,
             Some("NotFoundError") => Ending::UnknownModel,
             Some("BadRequestError") if remark.contains("LLM Provider NOT provided") => Ending::UnknownModel,
-            Some("BadRequestError") => program::api_failure(Some(400), remark),
+            // It tries most of these again, though the fault is in the request.
+            Some(
+                "BadRequestError"
+                | "InvalidRequestError"
+                | "UnprocessableEntityError"
+                | "UnsupportedParamsError",
+            ) => program::api_failure(Some(400), remark),
+            Some("BudgetExceededError") => Ending::NoCredit,
+            // Google uses the same words for a limit that lifts within a minute.
+            Some("RateLimitError")
+                if remark.contains("OpenAIException - You exceeded your current quota") =>
+            {
+                Ending::NoCredit
+            }
             Some("ContentPolicyViolationError") => Ending::Refused,
             // The rest are those that it has tried again.
             Some(_) => program::api_failure(Some(500), remark),
@@ -179,6 +192,20 @@ mod tests {
         let prompt =
             "See `.autopilot/plan.md`, .autopilot/research.md. Not .autopilot/../../key or /etc/.autopilot/x";
         assert_eq!(Vec::from_iter(named_views(prompt)), [".autopilot/plan.md", ".autopilot/research.md"]);
+    }
+
+    #[test]
+    fn not_every_error_that_it_retries_is_an_outage() {
+        for (error, ending) in [
+            (
+                "RateLimitError: RateLimitError: OpenAIException - You exceeded your current quota.",
+                Ending::NoCredit,
+            ),
+            ("RateLimitError: RateLimitError: OpenAIException - Rate limit reached.", Ending::Unavailable),
+            ("UnsupportedParamsError: openai does not support parameters", Ending::Crashed),
+        ] {
+            assert_eq!(closing_remarks(&format!("> litellm.{error}\n")).0, ending, "{error}");
+        }
     }
 
     #[test]

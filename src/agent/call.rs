@@ -73,19 +73,18 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
         tempfile::Builder::new().prefix("autopilot-").tempdir().context("cannot make a temporary folder")?;
     let (answer_file, schema_file) = (scratch.path().join("answer.json"), scratch.path().join("schema.json"));
     let job = match request.agent {
-        Agent::Claude => claude::job(request, scratch.path()),
+        Agent::Claude => claude::job(request, scratch.path()).await?,
         Agent::Codex => {
             let schema = answer::schema(request.role);
             schema.iter().try_for_each(|schema| std::fs::write(&schema_file, schema.to_string()))?;
-            codex::job(request, scratch.path(), schema.map(|_| schema_file.as_path()))
+            codex::job(request, scratch.path(), schema.map(|_| schema_file.as_path())).stdin(request.prompt)
         }
         Agent::Other(program) => (program.job)(request, scratch.path())?,
-        Agent::Command(command) => {
-            Job::shell(command).env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string())
-        }
+        Agent::Command(command) => Job::shell(command)
+            .env("AUTOPILOT_CALL_BUDGET_USD", request.budget_usd.to_string())
+            .stdin(request.prompt),
     };
     let program = request.agent.program();
-    let job = if program.is_some() { job } else { job.stdin(request.prompt) };
     let keys = request.agent.keys(request.settings).await?;
     let job = keys
         .apply(job)

@@ -5,16 +5,24 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::transcript::{Line, Transcript, part, sum};
-use super::{Request, answer, protected};
+use super::{Request, answer, claude_settings, program, protected, user_files};
 use crate::model::{Ending, Role, Usage, Window};
 use crate::process::{self, Job};
 
-pub(super) fn job(request: &Request<'_>, scratch: &Path) -> Job {
+pub(super) async fn job(request: &Request<'_>, scratch: &Path) -> anyhow::Result<Job> {
     let job = Job::new("claude").args(["-p", "--output-format", "stream-json", "--verbose"]);
+    let mut job = job.args(["--input-format", "stream-json"]).stdin(message(request.prompt));
+    if !program::has_shell(request.role)
+        && let Some(committed) = settings_of_base(request).await?
+    {
+        let file = scratch.join("settings.json");
+        std::fs::write(&file, claude_settings::for_reading(&committed).to_string())?;
+        job = job.args([Path::new("--settings"), &file]);
+    }
     // `bypassPermissions` refuses to run as root; these modes do not.
     let job = match request.role {
         role if role.edits() => {
@@ -42,13 +50,30 @@ pub(super) fn job(request: &Request<'_>, scratch: &Path) -> Job {
         ("--json-schema", &schema),
     ];
     let tool_limit = request.settings.check_timeout.as_millis().to_string();
-    job.args(options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_ref()?])).flatten())
+    Ok(job
+        .args(options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_ref()?])).flatten())
         .args(["--max-budget-usd", &request.budget_usd.to_string()])
         .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
-        // Otherwise an `@/some/path` in a ticket would attach that file.
-        .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
         .env("BASH_DEFAULT_TIMEOUT_MS", &tool_limit)
-        .env("BASH_MAX_TIMEOUT_MS", &tool_limit)
+        .env("BASH_MAX_TIMEOUT_MS", &tool_limit))
+}
+
+/// The project's settings as the base has them, where no worker can have changed them.
+async fn settings_of_base(request: &Request<'_>) -> anyhow::Result<Option<Value>> {
+    let name = format!("{}:.claude/settings.json", request.base);
+    let output =
+        Job::new("git").args(["cat-file", "blob", &name]).cwd(request.worktree).plumbing().output().await?;
+    Ok(output.ok().then(|| user_files::parse(&output.text())))
+}
+
+/// In plain input, an `@/some/path` of a ticket would attach that file. Claude Code looks for those only in a
+/// message's last block, and not at all in a message that is marked as composed by a program. The variable that
+/// turns attachments off is no use: it also drops the skills and each subfolder's `CLAUDE.md`.
+fn message(prompt: &str) -> String {
+    let content =
+        [prompt, "Follow the instructions above."].map(|text| json!({"type": "text", "text": text}));
+    let message = json!({"role": "user", "content": content});
+    format!("{}\n", json!({"type": "user", "client_composed": true, "message": message}))
 }
 
 /// An MCP server is allowed by its name, which its user chose.
@@ -57,15 +82,10 @@ fn tools(request: &Request<'_>) -> String {
         Role::Fetch => (&["linear", "linear-server", "claude_ai_Linear", "plugin_linear_linear"], "linear"),
         _ => (&["playwright", "chrome-devtools", "plugin_playwright_playwright"], ""),
     };
-    let files = dirs::home_dir().map(|home| home.join(".claude.json")).into_iter();
-    let configs =
-        files.chain([request.worktree.join(".mcp.json")]).filter_map(|file| std::fs::read(file).ok());
-    let own = configs.filter_map(|json| serde_json::from_slice::<Value>(&json).ok()).flat_map(|config| {
-        let servers = config["mcpServers"].as_object().cloned().unwrap_or_default().into_iter();
-        servers
-            .filter(|(name, server)| format!("{name}{server}").to_lowercase().contains(topic))
-            .map(|(name, _)| name)
-    });
+    let user = user_files::read(&user_files::folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"));
+    let project = user_files::read(&request.worktree.join(".mcp.json"));
+    let checkouts = [request.main_checkout, request.worktree];
+    let own = claude_settings::servers(&user, &project, &checkouts, topic);
     usual
         .iter()
         .map(|name| name.to_string())

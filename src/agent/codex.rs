@@ -168,7 +168,16 @@ fn failure(message: &str) -> Ending {
     let signs: [(Ending, &[&str]); 7] = [
         (Ending::UsageLimit, &["hit your usage limit"]),
         (Ending::NoLogin, &["status 401", "missing environment variable", "sign in again", "not logged in"]),
-        (Ending::NoCredit, &["quota exceeded", "insufficient_quota"]),
+        (
+            Ending::NoCredit,
+            &[
+                "quota exceeded",
+                "insufficient_quota",
+                "out of credits",
+                "hit your spend cap",
+                "with your chatgpt plan, upgrade",
+            ],
+        ),
         (Ending::TooLong, &["ran out of room", "context_length_exceeded"]),
         (Ending::UnknownModel, &["does not exist", "model_not_found", "model is not supported"]),
         (Ending::BadCommand, &["invalid_json_schema"]),
@@ -180,6 +189,7 @@ fn failure(message: &str) -> Ending {
                 "status 5",
                 "rate limit",
                 "at capacity",
+                "capacity is unavailable",
                 "high demand",
                 "disconnected",
                 "connection failed",
@@ -213,6 +223,19 @@ fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_limits_of_every_plan_are_told_apart() {
+        for (message, ending) in [
+            ("Your workspace is out of credits. Add credits to continue.", Ending::NoCredit),
+            ("You hit your spend cap set in your workspace.", Ending::NoCredit),
+            ("To use Codex with your ChatGPT plan, upgrade to Plus", Ending::NoCredit),
+            ("You’ve hit your usage limit. Upgrade to Plus to continue using Codex", Ending::UsageLimit),
+            ("Policy-restricted capacity is unavailable. Please try again later.", Ending::Unavailable),
+        ] {
+            assert_eq!(failure(message), ending, "{message}");
+        }
+    }
 
     #[test]
     fn a_reset_is_the_next_such_time_of_day() {

@@ -45,6 +45,10 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
     let event = program::event(line);
     let data = &event["data"];
     match string(&event["type"]) {
+        // A sub-agent's words are not the call's answer, and its failure is only a tool's.
+        "assistant.message" | "session.error" | "abort" if event["agentId"].is_string() => {
+            transcript.progressed()
+        }
         "assistant.turn_start" => {
             transcript.progressed();
             transcript.usage.turns += 1;
@@ -76,7 +80,12 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
         "session.error" => {
             let message = string(&data["message"]);
             let ending = match string(&data["errorType"]) {
-                "authentication" => Ending::NoLogin,
+                "authentication" | "authorization" => Ending::NoLogin,
+                "quota" if data["errorCode"] == "session_quota_exceeded" => Ending::UsageLimit,
+                "quota" => Ending::NoCredit,
+                "rate_limit" if string(&data["errorCode"]).starts_with("user_") => Ending::UsageLimit,
+                "rate_limit" => Ending::Unavailable,
+                "context_limit" => Ending::TooLong,
                 _ => program::api_failure(data["statusCode"].as_u64(), message),
             };
             transcript.failure = Some((ending, message.into()));

@@ -133,6 +133,8 @@ fn complained(line: &str, transcript: &mut Transcript) {
         _ if line.starts_with("No input provided") && !transcript.streamed => Ending::Unavailable,
         _ if !line.starts_with("Error when talking to Gemini API") => return,
         _ if line.contains(" ModelNotFoundError: ") => Ending::UnknownModel,
+        // It reports a spending cap as a quota too, and no wait lifts that.
+        _ if program::api_failure(None, line) == Ending::NoCredit => Ending::NoCredit,
         _ if line.contains(" TerminalQuotaError: ") => Ending::UsageLimit,
         _ if line.contains(" RetryableQuotaError: ") => Ending::Unavailable,
         _ => return,
@@ -178,6 +180,10 @@ fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
     let Exit::Code(code) = remains.exit else { return };
     match (code, &mut transcript.failure) {
         (41, failure) => *failure = Some((Ending::NoLogin, "it has no credential that it can use".into())),
+        (44 | 52, failure) => {
+            let why = "its own settings or its sandbox are at fault; run `gemini` to see how";
+            *failure = Some((Ending::BadCommand, why.into()));
+        }
         (_, Some((ending @ Ending::Crashed, detail))) => {
             // It exits with the API's status, of which a byte is left.
             let status = u64::try_from(code).ok().map(|code| code + 256).filter(|status| *status >= 400);

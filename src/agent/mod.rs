@@ -5,6 +5,7 @@ pub mod answer;
 mod billing;
 mod call;
 mod claude;
+mod claude_settings;
 mod codex;
 mod copilot;
 mod ending;

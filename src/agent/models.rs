@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::Agent;
 use crate::config::{CodexPreset, Preset, Settings, names};
-use crate::model::{Choice, Models, Role};
+use crate::model::{Call, Choice, Ending, Models, Role, Run};
 
 #[derive(Clone, Copy)]
 enum Tier {
@@ -60,6 +60,28 @@ pub fn preset(settings: &Settings, agent: &Agent, role: Role) -> Choice {
     let (tier, high) = tier(preset, role);
     let effort = if high { Some("high") } else { usual_effort };
     Choice { model: Some(models[tier as usize].into()), effort: effort.map(String::from) }
+}
+
+/// Whether the question's last call failed only because Codex does not know a model that no setting asked for.
+pub fn met_a_retired_default(run: &Run, key: &str, settings: &Settings) -> bool {
+    let last = run.calls.iter().rfind(|call| call.start.key == key);
+    last.is_some_and(|call| is_of_retired_default(call, run, settings))
+}
+
+/// Leaves the model to Codex where it has refused this default before.
+pub fn without_retired_default(choice: Choice, run: &Run, settings: &Settings) -> Choice {
+    let mut same_model = run.calls.iter().filter(|call| call.start.model == choice.model);
+    if same_model.any(|call| is_of_retired_default(call, run, settings)) {
+        return Choice { model: None, ..choice };
+    }
+    choice
+}
+
+fn is_of_retired_default(call: &Call, run: &Run, settings: &Settings) -> bool {
+    let Some(model) = &call.start.model else { return false };
+    let is_unknown = call.end.as_ref().is_some_and(|end| end.ending == Ending::UnknownModel);
+    let mut named = settings.given.values().chain(run.models.settings.values());
+    is_unknown && call.start.agent == Agent::Codex.name() && !named.any(|value| value.trim() == model)
 }
 
 /// The run's models anew, if an agent or a setting that is given differs from what froze them. A setting that
@@ -123,7 +145,7 @@ mod tests {
         check(&[], Role::Worker, "opus");
         check(&[], Role::Adversary, "sonnet high");
         check(&[("MODELS", "cheap")], Role::Research, "haiku");
-        check(&[("AGENT", "codex")], Role::Worker, "gpt-5.6-sol medium");
+        check(&[("AGENT", "codex"), ("CODEX_SOL_MODEL", "sol")], Role::Worker, "sol medium");
         check(&[("AGENT", "codex"), ("CODEX_PRESET", "custom")], Role::Worker, "");
         check(&[("MODEL", "a"), ("MODEL_RESEARCH", "b")], Role::Plan, "b high");
         check(
@@ -131,6 +153,10 @@ mod tests {
             Role::FinalReview,
             "b low",
         );
-        check(&[("MODEL", "a"), ("MODEL_REVIEW", "b")], Role::Cross, "gpt-5.6-terra high");
+        check(
+            &[("MODEL", "a"), ("MODEL_REVIEW", "b"), ("CODEX_TERRA_MODEL", "terra")],
+            Role::Cross,
+            "terra high",
+        );
     }
 }

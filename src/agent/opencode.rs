@@ -24,6 +24,9 @@ pub(super) static PROGRAM: Program = Program {
 /// Stands for the tools of a step, which are reported only once they have ended.
 const STEP: &str = "step";
 
+/// The agent that is defined for the roles that only read.
+const READER: &str = "autopilot-reader";
+
 /// Its names for the providers whose keys the driver knows.
 const PROVIDERS: [(&str, &str); 6] = [
     ("openrouter", "OPENROUTER_API_KEY"),
@@ -115,11 +118,29 @@ fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
         let rules = editing_rules(request, scratch);
         return Ok(job.args(["--agent", "build"]).env("OPENCODE_PERMISSION", rules.to_string()));
     }
-    // The plan agent alone would keep the whole shell. The last rule that matches wins.
+    // Rules in OPENCODE_PERMISSION are merged into the user's and take the places of those, so a user's
+    // `"edit": "allow"` could come last and win. The rules of an agent of our own come after all of them.
+    let inline = user_files::parse(&process::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default());
+    let mut config = inline.as_object().cloned().unwrap_or_default();
+    let mut agents = inline["agent"].as_object().cloned().unwrap_or_default();
+    let rules = reading_rules(&configurations(request.main_checkout));
+    agents.insert(READER.into(), json!({"mode": "primary", "permission": rules}));
+    config.insert("agent".into(), agents.into());
+    Ok(job.args(["--agent", READER]).env("OPENCODE_CONFIG_CONTENT", Value::Object(config).to_string()))
+}
+
+/// The last rule that matches wins. What a configuration forbids to read stays forbidden.
+fn reading_rules(configurations: &[Value]) -> Value {
     let mut rules =
-        json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "bash": {"*": "deny"}});
-    READING_COMMANDS.iter().for_each(|command| rules["bash"][format!("{command} *")] = "allow".into());
-    Ok(job.args(["--agent", "plan"]).env("OPENCODE_PERMISSION", rules.to_string()))
+        json!({"*": "deny", "read": {"*": "allow"}, "grep": "allow", "glob": "allow", "bash": {"*": "deny"}});
+    for command in READING_COMMANDS {
+        rules["bash"][format!("{command} *")] = "allow".into();
+    }
+    let lists = configurations.iter().rev().filter_map(|config| config["permission"]["read"].as_object());
+    for (pattern, action) in lists.flatten() {
+        rules["read"][pattern] = action.clone();
+    }
+    rules
 }
 
 /// The user's own rules from the environment, and a denial of edits in the main checkout.
@@ -208,6 +229,7 @@ fn failure(error: &Value) -> (Ending, String) {
     let ending = match name {
         "ProviderAuthError" => Ending::NoLogin,
         "ContextOverflowError" => Ending::TooLong,
+        "ContentFilterError" => Ending::Refused,
         _ => {
             let words = format!("{} {}", string(&data["message"]), string(&data["responseBody"]));
             program::api_failure(data["statusCode"].as_u64(), &words)
@@ -220,4 +242,16 @@ fn failure(error: &Value) -> (Ending, String) {
 fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
     let is_between_steps = transcript.streamed && transcript.running_tools.is_empty();
     transcript.finished = remains.exit == Exit::Code(0) && is_between_steps;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_keeps_only_the_users_rules_on_reading() {
+        let rules = reading_rules(&[json!({"permission": {"edit": "allow", "read": {"*.pem": "deny"}}})]);
+        assert_eq!(rules["read"].to_string(), r#"{"*":"allow","*.pem":"deny"}"#);
+        assert!(rules["edit"].is_null() && rules["*"] == "deny");
+    }
 }

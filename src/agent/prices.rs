@@ -26,8 +26,11 @@ const HIGH: Price = price(15.0, 1.5, 75.0);
 /// OpenAI and Anthropic charge this much more for input that they write to the cache.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
-/// The makers' standard prices, from the catalogue of models in opencode 1.19.5.
+/// The makers' standard prices, from the catalogues of models in opencode 1.19.5 and LiteLLM 1.115.1.
 const LISTED: &[(&str, Price)] = &[
+    ("gpt-6.3-astra", price(8.0, 0.4, 40.0)),
+    ("gpt-6.2-astra", price(8.0, 0.4, 40.0)),
+    ("gpt-6.2-sol", price(2.0, 0.1, 10.0)),
     ("gpt-6.1-sol", price(2.0, 0.1, 10.0)),
     ("gpt-6.1-terra", price(1.0, 0.05, 5.0)),
     ("gpt-6-astra", price(10.0, 1.0, 50.0)),

@@ -93,6 +93,8 @@ pub(super) fn api_failure(status: Option<u64>, error: &str) -> Ending {
     let error = error.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| error.contains(sign));
     match status {
+        _ if says(&["usage_limit_reached", "gousagelimiterror", "freeusagelimiterror"]) => Ending::UsageLimit,
+        _ if says(&["usage_not_included", "spending cap", "spend cap"]) => Ending::NoCredit,
         Some(401 | 403) => Ending::NoLogin,
         Some(402) => Ending::NoCredit,
         Some(404) => Ending::UnknownModel,
@@ -157,6 +159,42 @@ mod tests {
             }
         }
         insta::assert_snapshot!(table);
+    }
+
+    #[test]
+    fn errors_that_the_programs_define_have_their_endings() {
+        use Ending::*;
+        let of_copilot = |kind: &str, code: &str| {
+            serde_json::json!({"type": "session.error", "data": {"errorType": kind, "errorCode": code}})
+                .to_string()
+        };
+        let of_opencode = |name: &str, body: &str| {
+            let error = serde_json::json!({"name": name, "data": {"statusCode": 429, "responseBody": body}});
+            serde_json::json!({"type": "error", "error": error}).to_string()
+        };
+        let of_sub_agent = r#"{"type":"session.error","agentId":"a","data":{"errorType":"quota"}}"#;
+        let spent =
+            "Error when talking to Gemini API x TerminalQuotaError: exceeded its monthly spending cap";
+        let empty = tempfile::tempdir().unwrap();
+        for (name, out, err, code, expected) in [
+            ("copilot", of_copilot("quota", "quota_exceeded"), "", 1, NoCredit),
+            ("copilot", of_copilot("rate_limit", "user_weekly_rate_limited"), "", 1, UsageLimit),
+            ("copilot", of_copilot("rate_limit", "rate_limited"), "", 1, Unavailable),
+            ("copilot", of_copilot("context_limit", ""), "", 1, TooLong),
+            ("copilot", of_sub_agent.into(), "", 1, Crashed),
+            ("opencode", of_opencode("APIError", "GoUsageLimitError"), "", 1, UsageLimit),
+            ("opencode", of_opencode("APIError", "usage_not_included"), "", 1, NoCredit),
+            ("opencode", of_opencode("ContentFilterError", ""), "", 1, Refused),
+            ("gemini", String::new(), spent, 173, NoCredit),
+            ("gemini", String::new(), "", 52, BadCommand),
+        ] {
+            let program = ALL.iter().find(|program| program.name == name).unwrap();
+            assert_eq!(
+                replay(program, [&out, err], Exit::Code(code), empty.path()).0,
+                expected,
+                "{out}{err}"
+            );
+        }
     }
 
     #[test]

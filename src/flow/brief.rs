@@ -23,15 +23,7 @@ impl Driver {
     pub(super) async fn brief(&self) -> Result<Context> {
         let (run, settings) = (self.run(), self.settings());
         // The base's, since an agent may have rewritten the worktree's to suit itself.
-        let mut instructions = String::new();
-        for name in ["AGENTS.md", "CLAUDE.md"] {
-            let text = self.repo.file(&run.base.commit, name).await?.and_then(|bytes| text::decode(&bytes));
-            // One is often a link to the other, or only includes it.
-            let is_own = |text: &String| !text.trim().ends_with(".md") || text.trim().contains(' ');
-            if let Some(text) = text.filter(is_own).filter(|text| !instructions.contains(text.as_str())) {
-                instructions.extend([&text, "\n"]);
-            }
-        }
+        let instructions = self.repo.instructions(&run.base.commit).await?;
         let locks = self.scripts().await?.0;
         let recipes = locks.recipes.iter().filter(|own| !run.is_waived(&format!("locked:{}", own.file)));
         let recipes = recipes.map(ToString::to_string).collect();

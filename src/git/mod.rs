@@ -13,6 +13,7 @@ mod generated;
 mod guard;
 mod held;
 mod hooks;
+mod instructions;
 mod litter;
 mod local;
 mod objects;

@@ -31,6 +31,42 @@ fn codex_reviews_in_its_read_only_sandbox() {
 }
 
 #[test]
+fn codex_uses_its_own_model_in_place_of_a_default_that_it_does_not_know() {
+    let w = posing_as("codex");
+    let unknown = r#"emit '{"type":"turn.failed","error":{"message":"The model does not exist"}}'; exit 1"#;
+    w.script("worker", &[&format!("if grep -qx -- -m $call/args; then {unknown}; fi; feature")]);
+    w.delivered(w.full(), &[]);
+    assert_eq!(w.calls("worker").len(), 2);
+    w.set("MODEL_WORKER", "mine").full_with("--name named").exits(1).says("unknown model");
+    assert_eq!(w.calls("worker").len(), 3);
+}
+
+#[test]
+fn a_reviewer_gets_the_bases_instructions_and_denials() {
+    let w = posing_as("claude");
+    w.write(".claude/CLAUDE.md", "Use tabs. See @../docs/style.md\n");
+    w.write(".claude/rules/api/names.md", "Name things plainly.\n");
+    w.write("docs/style.md", "Prefer early returns.\n");
+    w.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(./.env)"]}, "hooks": {"Stop": []}}"#);
+    w.push_base();
+    w.script("reviewer", &[r#"cp "$(grep -A1 -x -- --settings $call/args | tail -1)" $WORLD/given"#]);
+    w.delivered(w.full(), &[]);
+    for words in ["Use tabs.", "Name things plainly.", "Prefer early returns."] {
+        has(&w.calls("reviewer")[0].prompt, words);
+    }
+    assert_eq!(w.read("../given"), r#"{"permissions":{"deny":["Read(./.env)"]}}"#);
+}
+
+#[test]
+fn codex_cross_reviews_for_an_agent_whose_path_only_mentions_it() {
+    let w = posing_as("codex");
+    w.program("../codex-notes/run", "exec agent");
+    w.unset("AGENT").unset("CODEX_CMD").set("AGENT_CMD", w.root.join("codex-notes/run").display());
+    w.delivered(w.full(), &[]);
+    assert_eq!(w.calls("cross").len(), 1);
+}
+
+#[test]
 fn models_stay_frozen_until_a_setting_changes_them() {
     let w = posing_as("claude");
     w.plan(2);
