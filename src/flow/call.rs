@@ -89,6 +89,11 @@ impl Driver {
             let endings: Vec<Ending> = history.iter().map(|end| end.ending).collect();
             match (policy(role, &endings), history.last()) {
                 (Policy::Conclude, Some(last)) => return Ok(last.clone()),
+                (Policy::Stop, _)
+                    if agent::models::met_a_retired_default(&self.run(), &question.key, &self.settings()) =>
+                {
+                    terminal::note("Codex does not know the default model, and is left to choose its own");
+                }
                 (Policy::Stop | Policy::AwaitLimit | Policy::BackOff(_), Some(last))
                     if self.is_optional(role) =>
                 {
@@ -173,6 +178,7 @@ impl Driver {
         let (id, base) = (run.calls.len() + 1, run.base_in_worktree().to_owned());
         let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
+        let choice = agent::models::without_retired_default(choice, &run, &settings);
         let start = CallStart {
             key: question.key.clone(),
             role,
@@ -289,7 +295,8 @@ impl Driver {
             _ => self.agent_for(role).remedy(end.ending),
         };
         let detail = if end.detail.is_empty() { String::new() } else { format!(": {}", end.detail) };
-        Problem::failed(format!("the {role} agent {}{detail}", end.ending))
-            .hint(format!("{remedy}; then run the same command again"))
+        let problem = Problem::failed(format!("the {role} agent {}{detail}", end.ending))
+            .hint(format!("{remedy}; then run the same command again"));
+        if end.ending.affects_every_run() { problem.affecting_every_run() } else { problem }
     }
 }

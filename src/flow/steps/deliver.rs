@@ -249,7 +249,10 @@ impl Driver {
         }
         let problem =
             Problem::failed(format!("{branch} moved during each of {RACES} runs of the final gate"));
-        Err(problem.hint("run the same command again, or deliver with another --action").into())
+        Err(problem
+            .hint("run the same command again, or deliver with another --action")
+            .affecting_every_run()
+            .into())
     }
 
     pub(in crate::flow) async fn base_tip(&self) -> Result<String> {

@@ -34,3 +34,20 @@ fn lost_files_repeat_no_merged_job_and_forget_no_spend() {
     }
     assert_eq!(worked(&w), "a");
 }
+
+#[test]
+fn a_base_that_keeps_moving_fails_no_job() {
+    let w = with_plans(&[("a", "none")]);
+    let start = start("plans", "--action merge");
+    w.sh("git clone -q ../app.git ../mate");
+    w.hook(
+        "pre-push",
+        "unset GIT_DIR; [ ! -e $WORLD/calm ] || exit 0
+        cd $WORLD/mate && echo x >> late.txt && git add -A && git commit -qm late && git push -q",
+    );
+    w.run(&start).exits(3).says("moved during");
+    assert_eq!(states(&w), "a:waiting");
+    w.write("../calm", "");
+    w.run(&start).exits(0);
+    assert_eq!(worked(&w), "a");
+}

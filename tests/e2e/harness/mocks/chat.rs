@@ -41,10 +41,7 @@ pub fn serve(world: &World, agent: &str) -> Server {
                 "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": api, "apiKey": "dummy"},
                 "models": {"one": {"cost": {"input": 2, "output": 10}, "variants": {"high": {"reasoningEffort": "high"}}}},
             });
-            // A user's own rules must not let a reviewer write.
-            let rules = json!({"*": "ask", "edit": "allow"});
-            let settings =
-                json!({"enabled_providers": ["mock"], "provider": {"mock": mock}, "permission": rules});
+            let settings = json!({"enabled_providers": ["mock"], "provider": {"mock": mock}});
             world.write(home.join(".config/opencode/opencode.json"), settings.to_string());
         }
         "copilot" => {
