@@ -150,11 +150,11 @@ settings! {
         /// What Codex may do in roles that edit: `danger-full-access` or `workspace-write` (no network).
         codex_sandbox: CodexSandbox = "danger-full-access",
         /// Codex's strong model.
-        codex_sol_model: String = "gpt-5.6-sol" [Live],
+        codex_sol_model: String = "gpt-6.2-sol" [Live],
         /// Codex's middle model.
-        codex_terra_model: String = "gpt-5.6-terra" [Live],
+        codex_terra_model: String = "gpt-6.1-terra" [Live],
         /// Codex's light model.
-        codex_luna_model: String = "gpt-5.6-luna" [Live],
+        codex_luna_model: String = "gpt-6-luna" [Live],
         /// Dollars per million of Codex's input tokens; cached input costs a tenth. Default: the model's price.
         codex_price_in: Option<Price> = "" [Live],
         /// Dollars per million of Codex's output tokens. Default: the model's price.
