@@ -44,7 +44,9 @@ pub fn main() -> ExitCode {
                 &serde_json::json!({"error": message, "hint": "see `autopilot --help`"}),
             );
         }
-        error.exit()
+        // clap itself would exit 0 after help that could not be written.
+        let is_unwritten = error.print().is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
+        std::process::exit(if is_unwritten && !error.use_stderr() { 1 } else { error.exit_code() })
     });
     terminal::start_tracing();
     let json = cli.common.json;

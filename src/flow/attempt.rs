@@ -137,8 +137,8 @@ impl Driver {
         self.repo.hold_waiting().await?;
         let generated = checkout.generated();
         if !generated.is_empty() {
-            let listed = text::list(&generated, 5, ", ");
-            terminal::note(&format!("{listed} holds what a tool made, and stays out of the commit"));
+            let listed = text::list(&generated, 30, ", ");
+            terminal::note(&format!("what a tool made stays out of the commit: {listed}"));
         }
         if tree != left && slot.is_none() {
             self.reset(&attempt.head, &tree, Leavings::Discard).await?;

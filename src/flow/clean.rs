@@ -82,7 +82,11 @@ pub async fn clean(
     if !checkout.nested_repositories().is_empty() || !checkout.stranded_submodules().await?.is_empty() {
         return refused("it has work in a submodule or a nested repository");
     }
-    if !options.is_cancelled && !is_delivered && tip != run.base.commit && !repo.is_on_a_remote(&tip).await? {
+    if !options.is_cancelled
+        && !is_delivered
+        && tree != repo.tree(&run.base.commit).await?
+        && !repo.is_on_a_remote(&tip).await?
+    {
         return refused("its commits have not been delivered or pushed");
     }
     let own = persons_files(repo, &checkout).await?;

@@ -97,7 +97,13 @@ impl Driver {
             return Ok(Verdict::Rejected(rejection));
         }
         let gated = if tree == self.tree_before(attempt).await? && !may_be_empty {
-            Err(Rejection { output: end.detail.clone(), ..Rejection::of_nothing() }.into())
+            let mut output = end.detail.clone();
+            for folder in self.checkout()?.generated() {
+                output += &format!(
+                    "\n{folder} looks like a tool's output, and the base tracks nothing there, so it is left out."
+                );
+            }
+            Err(Rejection { output, ..Rejection::of_nothing() }.into())
         } else {
             self.gate(attempt, tree, declared, &note).await
         };

@@ -100,6 +100,7 @@ impl Driver {
         if self.run().next().is_none()
             && let Some(doubt) = self.confirm_delivery().await?
         {
+            tracing::warn!("{doubt}");
             return Ok(Stop { reason: Some(doubt), ..self.conclusion() });
         }
         while let Some(step) = self.run().next() {

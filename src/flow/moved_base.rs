@@ -35,7 +35,7 @@ impl Driver {
         // The user's own worktree command may have started from commits that the remote never had.
         let shared = if self.settings().worktree_cmd.is_some() { &run.first_base } else { &run.base.commit };
         if self.repo.is_ancestor(shared, tip).await? || !self.repo.is_ancestor(shared, &run.head).await? {
-            return Ok(false);
+            return self.refuse_removed_commits(tip).await.map(|()| false);
         }
         let rewritten =
             format!("{} was rewritten, and no longer has {}", run.base.branch, text::short(shared));
@@ -56,6 +56,7 @@ impl Driver {
         }
         self.unsettle()?;
         let moved = self.checkout()?.rebase(&self.repo, &run.base.commit, tip).await?;
+        self.last_put.replace(self.checkout()?.snapshot().await?);
         if let Ok(commit) = &moved {
             self.repo.set_ref(&run.keepsake("replaced", &run.head), &run.head).await?;
             self.record(Event::BaseMerged { base: tip.into(), commit: commit.clone() })?;
@@ -68,6 +69,31 @@ impl Driver {
             format!("{rewritten}; the run's commits do not fit on it: {said}"),
         );
         Err(problem.hint(format!("{rebase}, and the same command again")).into())
+    }
+
+    /// A person's merge of the run's old branch brings back a base that the run had left.
+    async fn refuse_removed_commits(&self, tip: &str) -> Result<()> {
+        let run = self.run();
+        let shared = if self.settings().worktree_cmd.is_some() { 1 } else { usize::MAX };
+        for earlier in run.earlier_bases.iter().take(shared) {
+            if !self.repo.is_ancestor(earlier, tip).await?
+                && self.repo.is_ancestor(earlier, &run.head).await?
+            {
+                let message = format!(
+                    "{} holds {}, which was taken out of {}",
+                    run.branch,
+                    text::short(earlier),
+                    run.base.branch
+                );
+                let hint = format!(
+                    "run `git rebase --interactive {}` in {}, drop the commits that are not the run's, and run the same command again",
+                    text::short(tip),
+                    run.worktree.display()
+                );
+                return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
+            }
+        }
+        Ok(())
     }
 
     /// Before a finished run is called delivered once more, asks whether the remote still has its work. Gives

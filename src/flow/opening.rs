@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::driver::Driver;
 use super::identify::is_same_work;
-use super::{Request, preflight};
+use super::{Request, preflight, repair};
 use crate::agent::models;
 use crate::forge::GitHub;
 use crate::model::{Action, Depth, Event, Run, Step, Ticket};
@@ -18,6 +18,9 @@ impl Request {
         let lease = store.lease()?;
         process::adopt_run(&store.folder, &self.settings.keep_processes);
         let mut run = store.read()?.unwrap_or_default();
+        if repair::has_lost_its_end(&run) && repair::repair(&self.repo, &store, &lease).await? {
+            run = store.read()?.unwrap_or_default();
+        }
         if run.seq > 0 && !is_same_work(&run, &self.target.source, self.target.file.as_ref()) {
             return Err(store.refusal().into());
         }

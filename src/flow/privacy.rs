@@ -129,8 +129,8 @@ impl Driver {
         let Some(rejection) = rules::rejection(&violations) else { return Ok(()) };
         let message = format!("nothing was pushed, because in a commit of the branch {}", rejection.reason);
         let hint = format!(
-            "take it out of the history: run `git reset {}` in {}, remove the secret, and run the same command again. \
-             If it is no secret, run `autopilot waive {} REASON --name {}`",
+            "take it out of the history: run `git reset {}` in {}, remove it, and run the same command again. \
+             If it is meant, run `autopilot waive {} REASON --name {}`",
             text::short(&run.base.commit),
             run.worktree.display(),
             shell_words::quote(&violations[0].id()),

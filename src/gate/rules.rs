@@ -9,7 +9,7 @@ use crate::config::Globs;
 use crate::model::{Rejection, text};
 
 /// GitHub refuses every push whose history holds a larger file, so removing it later does not help.
-const SIZE_LIMIT: u64 = 100 << 20;
+pub(super) const SIZE_LIMIT: u64 = 100 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -39,6 +39,10 @@ pub struct Rules<'a> {
 impl Violation {
     pub(super) fn secret(path: &str, line: usize) -> Self {
         Self { rule: Rule::Secret, path: path.into(), line }
+    }
+
+    pub(super) fn size(path: &str) -> Self {
+        Self { rule: Rule::Size, path: path.into(), line: 0 }
     }
 
     /// What a person types to waive it.

@@ -10,7 +10,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::change::{file_name, is_test_path};
-use super::rules::Violation;
+use super::rules::{SIZE_LIMIT, Violation};
 use crate::git::{Remote, Repo};
 use crate::model::text;
 use crate::process::secrets::{self, TOKEN_FORMATS, env_file};
@@ -26,10 +26,21 @@ pub async fn in_change(repo: &Repo, before: &str, after: &str, bases: &[String])
     find_new(repo, &files, &[before.into()], bases).await
 }
 
-/// The secrets in the commits that a push of `head` would send, also where a later commit removes them again.
+/// The secrets and the oversized files in the commits that a push of `head` would send, also where a later commit
+/// removes them again.
 pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Result<Vec<Violation>> {
     let unpushed = repo.unpushed(remote, head, base).await?;
-    find_new(repo, &unpushed.objects, &unpushed.parents, &unpushed.parents).await
+    let mut violations = find_new(repo, &unpushed.objects, &unpushed.parents, &unpushed.parents).await?;
+    let ids: Vec<&str> = unpushed.objects.iter().map(|(id, _)| id.as_str()).collect();
+    for ((_, path), size) in unpushed.objects.iter().zip(repo.sizes(&ids).await?) {
+        // A remote that has such a file already takes them.
+        if size > SIZE_LIMIT
+            && repo.sizes(&[&format!("{base}:{path}")]).await?.iter().all(|old| *old <= SIZE_LIMIT)
+        {
+            violations.push(Violation::size(path));
+        }
+    }
+    Ok(violations)
 }
 
 /// `objects` are ids with their paths. A value is old if a tree in `earlier` has it at the same path, or a commit

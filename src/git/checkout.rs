@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::Repo;
 use super::command::{Git, items};
-use super::generated::is_generated;
+use super::generated::{has_sign, is_generated};
 use super::litter::BY_PRODUCTS;
 use super::recent::is_id;
 use crate::model::Problem;
@@ -160,7 +160,8 @@ impl Checkout {
                     break;
                 }
                 let place = self.path.join(folder);
-                if seen.insert(folder.to_owned()) && is_generated(&place, |inner| place.join(inner).exists())
+                if seen.insert(folder.to_owned())
+                    && is_generated(Path::new(folder), |sign| has_sign(&place, sign))
                 {
                     let list = ["--literal-pathspecs", "ls-files", "--", folder];
                     if self.known().job(&list).output_within(1).await?.stdout.is_empty() {

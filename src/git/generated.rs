@@ -8,12 +8,13 @@ const ALWAYS: &str = "node_modules bower_components jspm_packages __pypackages__
     .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .angular .nyc_output htmlcov .terraform .dart_tool .pnpm-store";
 
 /// Tools put one of these files into the folders that they make.
-const MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"];
+const MARKS: [&str; 5] = ["*.dist-info", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"];
 
 /// A folder's name, and what shows that a tool made it: any of these paths, from inside the folder.
-const BY_SIGNS: [(&str, &str); 9] = [
+const BY_SIGNS: [(&str, &str); 10] = [
     ("target", "../Cargo.toml ../pom.xml ../build.sbt debug release classes"),
-    ("dist", "../package.json ../pyproject.toml ../setup.py ../.git"),
+    ("dist", "../package.json *.whl *.tar.gz *.js *.html assets"),
+    (".build", "../Package.swift debug release"),
     (
         "build",
         "../build.gradle ../build.gradle.kts ../pubspec.yaml lib classes static index.html asset-manifest.json",
@@ -23,12 +24,27 @@ const BY_SIGNS: [(&str, &str); 9] = [
     ("deps", "../mix.exs"),
     ("vendor", "autoload.php bundle"),
     ("obj", "project.assets.json"),
-    ("Pods", "../Podfile"),
+    ("Pods", "Manifest.lock"),
 ];
 
-/// `has` says whether a path exists, from inside the folder.
+/// Whether the folder at `place` has `sign`: a path from inside it, or `*` and the end of a name in it.
+pub(super) fn has_sign(place: &Path, sign: &str) -> bool {
+    let Some(end) = sign.strip_prefix('*') else { return place.join(sign).exists() };
+    place
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| entry.file_name().to_string_lossy().ends_with(end))
+}
+
+/// `folder` is a path from the top of the checkout, and `has` says whether it has a sign.
 pub(super) fn is_generated(folder: &Path, has: impl Fn(&str) -> bool) -> bool {
     let name = folder.file_name().unwrap_or_default();
+    // Tests of tools keep such folders as their input.
+    if folder.iter().any(|part| ["fixtures", "__fixtures__", "testdata"].iter().any(|known| part == *known)) {
+        return false;
+    }
     ALWAYS.split(' ').any(|known| name == known)
         || BY_SIGNS.iter().any(|(known, signs)| name == *known && signs.split(' ').any(&has))
         || MARKS.into_iter().any(&has)
@@ -46,7 +62,10 @@ mod tests {
             ("env", "settings.py", false),
             ("target", "../Cargo.toml", true),
             ("src/target", "mod.rs", false),
-            ("dist", "../.git", true),
+            ("dist", "*.whl", true),
+            ("dist", "app.service", false),
+            ("deps", "*.dist-info", true),
+            ("tests/fixtures/env", "pyvenv.cfg", false),
             ("stats/dist", "normal.py", false),
             ("build", "lib", true),
             ("build", "../package.json", false),

@@ -14,8 +14,13 @@ use super::command::items;
 const LIST: &str = "autopilot-litter";
 
 /// What running a project leaves behind, even where its `.gitignore` does not say so.
-pub(super) const BY_PRODUCTS: [&str; 3] =
-    ["--exclude=__pycache__/", "--exclude=*.egg-info/", "--exclude=.DS_Store"];
+pub(super) const BY_PRODUCTS: [&str; 5] = [
+    "--exclude=__pycache__/",
+    "--exclude=*.egg-info/",
+    "--exclude=.DS_Store",
+    "--exclude=*.pyc",
+    "--exclude=.coverage",
+];
 
 /// Once set-up has written into one of these, what appears there later is no work either.
 const TOOL_FOLDERS: [&str; 8] = [".venv", "venv", ".tox", "target", "_build", ".gradle", ".cache", ".bundle"];

@@ -77,6 +77,15 @@ impl Repo {
             .filter(|file| file.is_file())
     }
 
+    /// The size of each object, as git stores it.
+    pub async fn sizes(&self, ids: &[&str]) -> Result<Vec<u64>> {
+        let listing = self
+            .git
+            .bytes(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").into())
+            .await?;
+        Ok(String::from_utf8_lossy(&listing).lines().map(|size| size.parse().unwrap_or(0)).collect())
+    }
+
     /// Whether one file of these commits has every line of `text`.
     pub async fn has_text(&self, commits: &[String], text: &str) -> Result<bool> {
         let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();

@@ -121,7 +121,7 @@ impl Repo {
         }
         if output.complaint().contains("find remote ref") {
             let problem = Problem::failed(format!("{} no longer has the branch {branch}", remote.name));
-            return Err(problem.hint("push that branch again, and run the same command again").into());
+            return Err(problem.hint("push a branch of that name again; if it was renamed for good, start a new run with --name").into());
         }
         Err(remote.unreachable(&output).into())
     }

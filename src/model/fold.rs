@@ -138,7 +138,10 @@ impl Run {
                 self.standards.values_mut().for_each(|standard| standard.stale = true);
                 (self.phase, self.verification) = (self.phase.min(Phase::ReviewApproved), None);
             }
-            Event::BaseMerged { base, commit } => (self.base.commit, self.head) = (base, commit),
+            Event::BaseMerged { base, commit } => {
+                self.earlier_bases.push(std::mem::replace(&mut self.base.commit, base));
+                self.head = commit;
+            }
             Event::Review { review } => {
                 self.review.apply(&review, &self.head, at);
                 self.changed_since_review &= self.review.seen.as_ref() != Some(&self.head);
@@ -352,7 +355,9 @@ impl Run {
                         self.review.resume();
                     }
                 }
-                Subject::Conflict { base, .. } => self.base.commit.clone_from(base),
+                Subject::Conflict { base, .. } => {
+                    self.earlier_bases.push(std::mem::replace(&mut self.base.commit, base.clone()));
+                }
                 Subject::Cycle { .. } | Subject::FinalGate { .. } => {}
             }
             if let Some(commit) = &acceptance.commit {

@@ -69,8 +69,6 @@ impl Run {
             let waive = shell_words::join(["autopilot", "waive", id, "REASON", "--name", &self.name]);
             message += &format!("\n{reason}. To merge all the same, run `{waive}`");
         }
-        let action =
-            if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };
         // Without a forge, a person reads the branch.
         let action =
             if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };

@@ -30,6 +30,8 @@ pub struct Run {
     pub base: Base,
     /// The base branch's commit when the run was created.
     pub first_base: String,
+    /// Each commit that was the base, and was replaced by a later one.
+    pub earlier_bases: Vec<String>,
     /// The last commit that the driver accepted.
     pub head: String,
     pub phase: Phase,

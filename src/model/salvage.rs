@@ -5,7 +5,10 @@
 
 use jiff::Timestamp;
 
-use super::{Acceptance, CallStart, Check, Event, Fixing, Phase, Purpose, Role, Run, Step, Subject, Verdict};
+use super::{
+    Acceptance, CallEnd, CallStart, Check, Ending, Event, Fixing, Phase, Purpose, Role, Run, Step, Subject,
+    Verdict,
+};
 
 /// One record, or the place of one or more that are lost.
 pub type Line = Option<(Timestamp, Event)>;
@@ -17,6 +20,15 @@ pub struct Outside {
     pub branch: Vec<(String, String)>,
     /// The plan as the worktree has it.
     pub plan: Option<Event>,
+    /// How far the run had come, if that is further than its good records go.
+    pub reached: Option<Reached>,
+}
+
+/// What a run's `state.json` says.
+pub struct Reached {
+    pub head: String,
+    pub finished_tasks: Vec<String>,
+    pub cost_usd: f64,
 }
 
 #[derive(Default)]
@@ -29,6 +41,41 @@ impl History {
     fn add(&mut self, event: Event, at: Timestamp) {
         self.run.apply(event.clone(), at);
         self.events.push((at, event));
+    }
+
+    /// Stands in for the records that are lost at the end. The branch has to have the commit that was reached.
+    fn catch_up(&mut self, reached: &Reached, outside: &Outside) {
+        let at = self.run.updated_at;
+        if reached.head != self.run.head && outside.branch.iter().any(|(_, commit)| *commit == reached.head) {
+            if let Some(open) = self.run.open_attempt() {
+                self.add(Event::AttemptJudged { attempt: open.n, verdict: Verdict::Abandoned }, at);
+            }
+            let approved = Event::Advanced { phase: self.run.phase.max(Phase::PlanApproved) };
+            while let Some(missing) = missing_before(&approved, &self.run, std::iter::empty(), outside) {
+                self.add(missing, at);
+            }
+            self.add(approved, at);
+            let subject = Subject::Tasks { keys: reached.finished_tasks.clone() };
+            self.add(Event::AttemptOpened { subject, continues: None, aside: false }, at);
+            let accepted = Acceptance { commit: Some(reached.head.clone()), ..Acceptance::default() };
+            self.add(
+                Event::AttemptJudged {
+                    attempt: self.run.attempts.len(),
+                    verdict: Verdict::Accepted(accepted),
+                },
+                at,
+            );
+        }
+        let unrecorded = reached.cost_usd - self.run.spend().known_usd;
+        if unrecorded > 0.001 {
+            if self.run.calls_in_flight().next().is_none() {
+                self.add(lost_call(&self.run), at);
+            }
+            let id = self.run.calls_in_flight().next().map_or(0, |call| call.id);
+            let mut end = CallEnd::new(Ending::Lost);
+            end.usage.cost_usd = Some(unrecorded);
+            self.add(Event::CallEnded { id, end }, at);
+        }
     }
 }
 
@@ -57,11 +104,15 @@ pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
         }
     }
     let at = history.run.updated_at;
+    if let Some(reached) = &outside.reached {
+        may_lack_findings = true;
+        history.catch_up(reached, outside);
+    }
     if may_lack_findings && history.run.phase >= Phase::ImplementDone && history.run.delivery.is_none() {
         history.add(Event::Rewound { phase: Phase::ImplementDone }, at);
     }
     // Without a good last record, nothing shows that what lies in the worktree is a person's.
-    if matches!(lines.last(), Some(None)) {
+    if matches!(lines.last(), Some(None)) || outside.reached.is_some() {
         history.add(Event::Unsettled, at);
     }
     history.events

@@ -51,10 +51,15 @@ impl Store {
         Ok((Ledger { file, path, length }, run))
     }
 
-    /// The ledger's good records and its gaps, if it is damaged. One that a newer autopilot wrote is not.
-    pub fn damaged_lines(&self) -> Option<Vec<Line>> {
+    pub fn is_damaged(&self) -> bool {
+        File::open(self.ledger_path())
+            .is_ok_and(|file| matches!(fold(BufReader::new(file)), Err(Flaw::Damaged(_))))
+    }
+
+    /// The ledger's good records and its gaps, and the number of its last good record. `None` if a newer
+    /// autopilot wrote a part of it.
+    pub fn good_lines(&self) -> Option<(Vec<Line>, u64)> {
         let bytes = std::fs::read(self.ledger_path()).ok()?;
-        let Err(Flaw::Damaged(_)) = fold(&bytes[..]) else { return None };
         let mut lines: Vec<Line> = Vec::new();
         let mut last = 0;
         for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
@@ -71,7 +76,7 @@ impl Store {
                 lines.push(Some((record.at, record.event)));
             }
         }
-        Some(lines)
+        Some((lines, last))
     }
 
     /// Replaces the ledger with `events`, and says where the old one is kept.

@@ -158,6 +158,7 @@ fn state(run: &Run) -> serde_json::Value {
         "review_mode_used": run.review.path,
         "source": run.source,
         "first_base_sha": run.first_base,
+        "finished_tasks": run.tasks.iter().filter(|task| task.accepted).map(|task| &task.key).collect::<Vec<_>>(),
         "record": run.seq,
         "is_unsettled": run.unsettled,
     })
@@ -182,6 +183,8 @@ pub struct State {
     pub head_sha: Option<String>,
     /// What differs from that commit is not a person's.
     pub is_unsettled: bool,
+    /// The keys of the tasks that were accepted up to that commit.
+    pub finished_tasks: Vec<String>,
 }
 
 impl State {

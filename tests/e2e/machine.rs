@@ -59,6 +59,24 @@ fn after_a_crash_and_a_lost_ledger_no_unjudged_edit_passes_as_a_persons() {
 }
 
 #[test]
+fn a_ledger_that_lost_its_end_repeats_no_task_and_lets_no_edit_through() {
+    for cut in ["head -n 4", "sed '/attempt-snapshotted/,$s/^./X/'"] {
+        let w = World::new();
+        w.plan(2);
+        w.set("LOCKED_PATHS", "notes.txt")
+            .script("worker:2", &["echo forbidden > notes.txt; hang", "feature"]);
+        let running = w.spawn("--full work.md");
+        w.reached("hanging");
+        running.signal(Signal::SIGKILL).wait();
+        w.sh(&format!("{cut} {0} > ../cut && cp ../cut {0}", w.ledger().display()));
+        w.delivered(w.full(), &["feat_1.sh", "feat_2.sh"]).says("damaged");
+        assert_eq!(w.roles(), "worker worker worker reviewer adversary", "{cut}");
+        assert_eq!(w.status()["total_cost_usd"], 1.0, "{cut}");
+        lacks(&w.history(), "notes.txt");
+    }
+}
+
+#[test]
 fn damaged_indexes_and_a_torn_metrics_line_cost_nothing() {
     let w = World::new();
     w.write("../home/.local/state/autopilot/runs.jsonl", r#"{"version":1,"tick"#);
@@ -151,13 +169,23 @@ fn one_broken_worktree_does_not_stop_clean() {
 }
 
 #[test]
+#[ignore = "needs truncate"]
+fn a_file_that_the_forge_would_refuse_is_not_pushed_in_a_persons_commit_either() {
+    let w = World::new();
+    w.admit("truncate");
+    w.full_with("--action hold").exits(0);
+    w.in_wt("truncate -s 101M dump.bin && git add dump.bin && git commit -qm dump && git rm -q dump.bin && git commit -qm tidy");
+    w.withheld(w.full_with("--action pr"), 3).says("dump.bin is over 100 MB");
+}
+
+#[test]
 fn what_tools_made_is_not_delivered_unless_the_base_has_files_there() {
     let w = World::new();
-    w.write("fixtures/node_modules/old.js", "");
+    w.write("kept/node_modules/old.js", "");
     w.push_base();
     w.script("worker", &["feature; mkdir -p env/lib dist node_modules/a build
-        touch env/pyvenv.cfg env/lib/a.py dist/app.js node_modules/a/a.js fixtures/node_modules/new.js build/make.sh"]);
+        touch env/pyvenv.cfg env/lib/a.py dist/app.js node_modules/a/a.js kept/node_modules/new.js build/make.sh"]);
     w.delivered(w.full(), &[]).says("stays out of the commit");
-    assert_eq!(w.history(), "build/make.sh\nfeat_1.sh\nfixtures/node_modules/new.js\ntests/feat_1.sh");
+    assert_eq!(w.history(), "build/make.sh\nfeat_1.sh\nkept/node_modules/new.js\ntests/feat_1.sh");
     assert_eq!(w.roles(), "worker reviewer adversary");
 }

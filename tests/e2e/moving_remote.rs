@@ -27,6 +27,17 @@ fn a_purged_commit_is_never_published_again() {
 }
 
 #[test]
+fn a_purged_commit_that_a_person_merges_back_is_not_delivered() {
+    let w = purged("git reset -q --hard HEAD~");
+    w.full_with("--action preview").exits(0);
+    w.in_wt(
+        "git merge -q --no-edit $(git for-each-ref --format='%(refname)' 'refs/autopilot/work/replaced-*')",
+    );
+    w.full_with("--action merge").exits(3).says("taken out of main");
+    assert_eq!(w.remote("log --format=%h --all -- dump.sql"), "");
+}
+
+#[test]
 fn work_that_does_not_fit_a_rewritten_base_waits_for_a_person() {
     let w = purged("git reset -q --hard HEAD~; echo edited >> ~/wt/app/work/dump.sql");
     w.withheld(w.full(), 3).says("dump.sql").says("git rebase --onto");

@@ -75,7 +75,7 @@ impl Driver {
         let base = self.run().base.clone();
         let listing = self.repo.list_remote(remote, &[&base.branch]).await?;
         match listing.tips.get(&base.branch) {
-            Some(tip) if *tip == base.commit => return Ok(()),
+            Some(tip) if *tip == base.commit => return self.leave_rewritten_base(tip).await.map(drop),
             // A branch can be pushed without its base, and a pull request cannot be opened.
             None if self.action() == Action::Preview => return Ok(()),
             _ => {}
