@@ -41,6 +41,28 @@ pub enum Push {
     Refused(String),
 }
 
+/// Whether git failed because the remote did not take the user's credentials.
+fn is_about_login(said: &str) -> bool {
+    text::pattern!(r"(?i)authentication failed|permission denied \(|could not read (?:password|username)|host key verification")
+        .is_match(said)
+}
+
+impl Push {
+    /// The problem behind a refusal of the push to `branch`.
+    pub fn problem(branch: &str, why: &str) -> Problem {
+        // A hook's own words may speak of time-outs and logins too.
+        let is_gits = |line: &&str| {
+            ["fatal:", "ssh:", "git@", "send-pack:", "error: RPC", "it ran"]
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
+        let said = why.lines().filter(is_gits).collect::<Vec<_>>().join("\n");
+        let problem =
+            Problem::failed(format!("the push to {branch} failed: {}", why.trim())).transient_by(&said);
+        if is_about_login(&said) { problem.affecting_every_run() } else { problem }
+    }
+}
+
 impl Remote {
     /// The repository's name, as its address ends.
     pub fn project(&self) -> Option<&str> {
@@ -51,16 +73,14 @@ impl Remote {
     fn unreachable(&self, output: &Output) -> Problem {
         let said = output.complaint();
         let problem = Problem::failed(format!("cannot fetch from {}: {said}", self.name)).transient_by(&said);
-        let hint = if problem.is_transient {
-            "check the network, and run the same command again".into()
-        } else if text::pattern!(r"(?i)authenticat|permission denied|password|username|host key")
-            .is_match(&said)
-        {
-            format!("check that `git fetch {}` works without asking for a password", self.name)
+        if problem.is_transient {
+            problem.hint("check the network, and run the same command again")
+        } else if is_about_login(&said) {
+            let hint = format!("check that `git fetch {}` works without asking for a password", self.name);
+            problem.hint(hint).affecting_every_run()
         } else {
-            format!("make `git fetch {}` work, and run the same command again", self.name)
-        };
-        problem.hint(hint)
+            problem.hint(format!("make `git fetch {}` work, and run the same command again", self.name))
+        }
     }
 }
 
@@ -244,6 +264,19 @@ impl Checkout {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refused_push_is_an_outage_a_lost_login_or_neither() {
+        for (said, expected) in [
+            ("fatal: the remote end hung up unexpectedly", (true, false)),
+            ("fatal: Authentication failed for 'https://host/a/b'", (false, true)),
+            ("git@host: Permission denied (publickey).", (false, true)),
+            ("test_login timed out: authentication failed", (false, false)),
+        ] {
+            let problem = Push::problem("work", said);
+            assert_eq!((problem.is_transient, problem.affects_every_run), expected, "{said}");
+        }
+    }
 
     #[test]
     fn the_project_is_the_end_of_the_address() {

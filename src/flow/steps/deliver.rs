@@ -165,21 +165,9 @@ impl Driver {
             if branch == self.run().base.branch { ", or deliver with another --action" } else { "" };
         match pushed {
             Push::Refused(why) => {
-                Err(Problem::failed(format!("the push to {branch} failed: {}", why.trim()))
-                    .hint(format!(
-                        "put that right and run the same command again{other_way}; no call is repeated"
-                    ))
-                    .transient_by(
-                        why.lines()
-                            .filter(|line| {
-                                ["fatal:", "ssh:", "send-pack:", "error: RPC", "it ran"]
-                                    .iter()
-                                    .any(|start| line.starts_with(start))
-                            })
-                            .collect::<String>()
-                            .as_str(),
-                    )
-                    .into())
+                let hint =
+                    format!("put that right and run the same command again{other_way}; no call is repeated");
+                Err(Push::problem(branch, &why).hint(hint).into())
             }
             pushed => Ok(pushed),
         }

@@ -130,7 +130,7 @@ pub fn struck_words(line: &str) -> Option<String> {
     let after = line[found.get(0)?.end()..].trim_matches(['*', '_', ' ']);
     let struck = found.iter().skip(1).flatten().next()?.as_str();
     let is_remark = pattern!(
-        r"(?i)^(?:\W*$|[(\[:,;.—–~-]|\W*(?:not|no|moved|see|replaced|covered|already|duplicate|done|removed)|(?:we|i|per|since|because)\s)"
+        r"(?i)^(?:\W*$|[(\[:,;.—–~-]|\W*(?:not|no|moved|see|replaced|covered|already|duplicate|done|removed)\b|(?:we|i|per|since|because)\s)"
     );
     let is_whole =
         mark::is_only_id(before) && (is_remark.is_match(after) || Mark::of_status(after).is_some());

@@ -48,7 +48,7 @@ fn a_task_is_called_off_in_every_shape() {
         ),
         ("## Task 1: A\n- [ ] a\n- [ ] b (blocked)\n## Task 2: B\n- [x] a\n- [ ] ~~b~~", "!A | +B"),
         ("1. A\n2. ~~B~~\n3. C - on hold", "A | -B | !C"),
-        ("- [ ] A\n- [ ] ~~B~~ we keep it", "A | -B"),
+        ("- [ ] A\n- [ ] ~~B~~ we keep it\n- [ ] ~~C~~ moved to the next plan", "A | -B | -C"),
         ("# A (cancelled)\nDo it.", "-A"),
         (
             r#"[{"title": "A", "status": "cancelled", "passes": false}, {"title": "B", "blocked": true},
