@@ -30,9 +30,9 @@ impl Request {
         let head =
             self.repo.branch_tip(&branch).await?.ok_or_else(|| unusable("names a branch that is gone"))?;
         // Commits that an agent made in a call which was cut off have not been judged.
-        let head = match state.head_sha.as_ref().filter(|_| state.is_unsettled) {
-            Some(accepted) => self.repo.commit(accepted).await?.unwrap_or(head),
-            None => head,
+        let head = match &state.head_sha {
+            Some(accepted) if state.is_unsettled => self.repo.commit(accepted).await?.unwrap_or(head),
+            _ => head,
         };
         let default = self.known_base().await?;
         let forked = self.repo.merge_base(&default.commit, &head).await?;

@@ -25,7 +25,7 @@ impl Request {
             return Err(store.refusal().into());
         }
         // A run without a ledger may have lost it in a crash.
-        let lost_state = views::read_state(&self.target.worktree).filter(|_| run.seq == 0);
+        let lost_state = if run.seq == 0 { views::read_state(&self.target.worktree) } else { None };
         if (run.seq > 0 && run.stop.is_none()) || lost_state.is_some() {
             let ended = process::end_leftovers().await;
             let ended = ended + super::runtime::end_all(&store, self.options.state.as_deref()).await;

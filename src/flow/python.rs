@@ -143,9 +143,9 @@ fn cannot_stand_in(python: &Path, said: &str) -> Problem {
 async fn build(environment: &Environment, place: &Path, site: &Site) -> Result<()> {
     let create = Job::new(&environment.python).args(["-I", "-B", "-m", "venv", "--clear", "--without-pip"]);
     let output = create.args([place]).limit(LIMIT).plumbing().output().await?;
-    let own_packages = package_folders(place).pop().filter(|_| output.ok());
-    let own_packages =
-        own_packages.ok_or_else(|| cannot_stand_in(&environment.python, &output.complaint()))?;
+    let (true, Some(own_packages)) = (output.ok(), package_folders(place).pop()) else {
+        return Err(cannot_stand_in(&environment.python, &output.complaint()).into());
+    };
     let fill = || {
         write_import_paths(environment, &own_packages, site)?;
         write_scripts(environment, &place.join("bin"))?;

@@ -32,6 +32,7 @@ impl Driver {
             |change: &Change| scope.is_empty() || (change.old.is_none() && is_test_path(change.path()));
         let conflicts = if let Subject::Conflict { paths, .. } = &attempt.subject { &paths[..] } else { &[] };
         let (mut violations, mut survey) = (Vec::new(), Survey::default());
+        let private_folders = self.private_folders();
         gate::each_change(&self.repo, before, tree, |change| {
             if !own.iter().any(|path| path == change.path()) {
                 let altered = locks.recipes.iter().find(|recipe| recipe.is_altered_by(change));
@@ -43,6 +44,7 @@ impl Driver {
                 };
                 let is_otherwise_fine = broken.is_empty() && !is_free(change);
                 violations.extend(if is_otherwise_fine { in_scope.check(change) } else { broken });
+                violations.extend(rules::local_path(change, &private_folders));
                 survey.add(change, &scripts);
             }
         })
@@ -61,6 +63,14 @@ impl Driver {
         violations.extend(gate::secrets::in_change(&self.repo, before, tree, &bases).await?);
         violations.retain(|violation| !self.run().is_waived(&violation.id()));
         rules::rejection(&violations).map_or(Ok(survey), |rejection| Err(rejection.into()))
+    }
+
+    /// The checkouts below the user's home. A folder elsewhere, such as `/usr/src/app`, may be the project's own choice.
+    fn private_folders(&self) -> Vec<String> {
+        let Some(home) = dirs::home_dir().filter(|home| home.parent().is_some()) else { return Vec::new() };
+        let checkouts = [self.run().worktree.clone(), self.repo.main.clone()];
+        let private = checkouts.into_iter().filter(|top| top.starts_with(&home) && *top != home);
+        private.map(|top| top.to_string_lossy().into_owned()).collect()
     }
 
     /// What is locked, and all the scripts that a check runs.

@@ -17,6 +17,7 @@ pub enum Rule {
     Allowed,
     Locked,
     Markers,
+    Path,
     Secret,
     Size,
     Symlink,
@@ -56,6 +57,9 @@ impl Violation {
             Rule::Allowed => format!("{path} is outside the allowed paths"),
             Rule::Locked => format!("{path} is locked"),
             Rule::Markers => format!("{path} has a conflict marker at line {line}"),
+            Rule::Path => {
+                format!("{path} names a folder of this machine at line {line}; use a relative path")
+            }
             Rule::Secret => format!("{path} has a private key, a token or a password at line {line}"),
             Rule::Size => format!("{path} is over {} MB, which the forge would refuse", SIZE_LIMIT >> 20),
             Rule::Symlink => format!("{path} is a link that leaves the repository"),
@@ -103,6 +107,17 @@ pub fn markers(change: &Change) -> Option<Violation> {
     Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
 }
 
+/// A path into one of `folders` tells readers about the user's machine, and works on no other.
+pub fn local_path(change: &Change, folders: &[String]) -> Option<Violation> {
+    let is_new = |folder: &&String| !change.old_text().contains(folder.as_str());
+    let folders: Vec<&String> = folders.iter().filter(is_new).collect();
+    let at = change
+        .new_text()
+        .lines()
+        .position(|line| folders.iter().any(|folder| line.contains(folder.as_str())))?;
+    Some(Violation { rule: Rule::Path, path: change.path().into(), line: at + 1 })
+}
+
 fn leaves(path: &str, target: &str) -> bool {
     let (mut depth, whole) = (0, Path::new(path).with_file_name("").join(target));
     for part in whole.components() {
@@ -121,7 +136,8 @@ fn leaves(path: &str, target: &str) -> bool {
 pub fn rejection(violations: &[Violation]) -> Option<Rejection> {
     violations.first()?;
     let sentences: Vec<String> = violations.iter().map(Violation::sentence).collect();
-    let is_forbidden = |violation: &&Violation| !matches!(violation.rule, Rule::Markers | Rule::Secret);
+    let is_forbidden =
+        |violation: &&Violation| !matches!(violation.rule, Rule::Markers | Rule::Path | Rule::Secret);
     Some(Rejection {
         reason: text::list(&sentences, 5, "; "),
         output: String::new(),

@@ -122,6 +122,17 @@ fn a_repository_of_unknown_visibility_is_treated_as_public() {
 }
 
 #[test]
+fn a_path_of_this_machine_is_not_committed_and_any_other_is() {
+    let w = World::new();
+    w.script(
+        "worker",
+        &[r#"feature; echo "data=$PWD/data" > app.ini"#, "echo data=/home/app/data > app.ini"],
+    );
+    w.delivered(w.full(), &["app.ini"]).says("app.ini names a folder of this machine");
+    lacks(&published(&w), &w.home.to_string_lossy());
+}
+
+#[test]
 #[ignore = "needs git-lfs"]
 fn no_secret_is_committed_through_git_lfs() {
     let w = World::new();
