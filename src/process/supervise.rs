@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,6 +23,8 @@ const LINGER: Duration = Duration::from_secs(5);
 const PLUMBING_GRACE: Duration = Duration::from_secs(4);
 /// One fixed deadline, so that a talkative process which was spared cannot hold the pipes open.
 const DRAIN: Duration = Duration::from_millis(500);
+
+static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
 
 /// What a pipe holds.
 pub(super) const CHUNK: usize = 64 << 10;
@@ -121,7 +124,7 @@ pub fn detach(job: &Job) -> Result<Child> {
 
 fn spawn(job: &Job, family: &Family) -> Result<Child> {
     // The driver's own programs are those on the user's PATH, whatever a checkout has under their names.
-    let found = job.site.as_ref().and_then(|_| environment::find_program(&job.argv[0].to_string_lossy()));
+    let found = environment::find_program(&job.argv[0].to_string_lossy()).filter(|path| path.is_absolute());
     let mut command = Command::new(found.map_or(job.argv[0].clone(), Into::into));
     command.args(&job.argv[1..]).env_clear().envs(environment::inherited(job.site.as_ref()));
     for (name, value) in &job.env {
@@ -147,16 +150,11 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
     if let Some(folder) = &job.cwd {
         command.current_dir(folder);
     }
-    // A session of its own keeps the terminal's Ctrl-C from it, and makes a prompt on /dev/tty fail
-    // instead of hang.
-    #[expect(unsafe_code, reason = "setsid and fcntl are safe to call between fork and exec")]
-    unsafe {
-        command.pre_exec(move || {
-            for file in &withheld {
-                nix::libc::fcntl(*file, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC);
-            }
-            Ok(nix::unistd::setsid().map(drop)?)
-        });
+    if matches!(job.scope, Scope::Plumbing) && !*HAS_TERMINAL {
+        // With no terminal to keep it from, a group does as well as a session, and spares a costly fork.
+        command.process_group(0);
+    } else {
+        start_in_own_session(&mut command, withheld);
     }
     let program = job.argv[0].to_string_lossy();
     tracing::debug!(argv = ?job.argv, cwd = ?job.cwd, "starting");
@@ -168,6 +166,20 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
             .hint(format!("check that {program} is installed and on PATH"))
             .into(),
     })
+}
+
+/// A session of its own keeps the terminal's Ctrl-C from a child, and makes a prompt on /dev/tty fail instead
+/// of hang. The child does not get the open files in `withheld`.
+fn start_in_own_session(command: &mut Command, withheld: Vec<i32>) {
+    #[expect(unsafe_code, reason = "setsid and fcntl are safe to call between fork and exec")]
+    unsafe {
+        command.pre_exec(move || {
+            for file in &withheld {
+                nix::libc::fcntl(*file, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC);
+            }
+            Ok(nix::unistd::setsid().map(drop)?)
+        });
+    }
 }
 
 /// Those beyond the standard three. A shell may have passed on a pipe whose end somebody waits for.
