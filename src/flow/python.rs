@@ -27,6 +27,8 @@ print(json.dumps({'prefix': sys.prefix, 'python': sys.executable, 'packages': pa
 
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 const LIMIT: Duration = Duration::from_secs(60);
+/// A stand-in's own file, which leads to the user's packages and not to their code.
+const USERS_PACKAGES: &str = "!autopilot.pth";
 /// It is written last, so that half a stand-in is made again.
 const DONE: &str = "autopilot-stands-in";
 
@@ -97,6 +99,8 @@ pub fn check_command(command: &str, site: &Site) -> Result<(), Problem> {
     files.extend(Recipe::run_by(command).into_iter().map(|recipe| recipe.file));
     let mut command = site.redirect_command(&expand(command));
     // Nothing redirects a path in a script or a Makefile that the command runs.
+    // A stand-in's scripts name the user's environment on purpose.
+    files.retain(|file| !site.top.join(file).ancestors().any(is_environment));
     for file in files {
         command.extend(["\n", &expand(&fs::read_to_string(site.top.join(file)).unwrap_or_default())]);
     }
@@ -168,7 +172,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn path_files(packages: &Path) -> Vec<(PathBuf, String)> {
     let extends_path = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.ends_with(".pth")
+        (name.ends_with(".pth") && name != USERS_PACKAGES)
             || (name.starts_with('_') && name.contains("editable") && name.ends_with(".py"))
     };
     entries(packages)
@@ -228,7 +232,7 @@ fn write_import_paths(environment: &Environment, own_packages: &Path, site: &Sit
     }
     // Python reads these files in the order of their names, and the others may import the user's packages.
     let lines: String = first.iter().chain(&users).map(|folder| format!("{}\n", folder.display())).collect();
-    fs::write(own_packages.join("!autopilot.pth"), lines)
+    fs::write(own_packages.join(USERS_PACKAGES), lines)
 }
 
 /// A relative line of a `.pth` file starts at the folder that holds the file.

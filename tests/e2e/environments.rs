@@ -45,7 +45,10 @@ fn an_install_leaves_the_users_environment_as_it_was() {
     let look = || w.sh("cat .venv/lib/*/site-packages/*.pth; ls .venv/lib/*/site-packages .venv/bin");
     let before = look();
     w.set("SETUP_CMD", r#"echo "$PWD/src" > $(echo $VIRTUAL_ENV/lib/*/site-packages)/__editable__.calc.pth"#);
+    w.script("worker", &["feature; touch .venv/installed"])
+        .script("reviewer", &["[ ! -e .venv/installed ] || reach kept"]);
     w.delivered(w.set("SYMLINKS", ".venv").set("VERIFY_CMD", "runner").full(), &[]);
+    assert!(w.saw("kept"));
     assert_eq!(w.roles(), "worker reviewer adversary");
     assert_eq!(look(), before);
 }
