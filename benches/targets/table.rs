@@ -19,19 +19,19 @@ impl Row {
         Self { what: what.into(), figure, unit, target: None, note: String::new() }
     }
 
-    /// `own` as a multiple of `floor`. The two take turns, so that the machine's mood touches both alike.
+    /// `own` as a multiple of `min_passing`. The two take turns, so that the machine's mood touches both alike.
     pub fn against(
         what: &str,
         rounds: usize,
         mut own: impl FnMut() -> Result<f64>,
-        mut floor: impl FnMut() -> Result<f64>,
+        mut min_passing: impl FnMut() -> Result<f64>,
     ) -> Result<Self> {
-        let (owns, floors) = (0..rounds).map(|_| Ok((own()?, floor()?))).collect::<Result<_>>()?;
-        let (own, floor) = (median(owns), median(floors));
-        Ok(Self::new(what, own / floor, "×").noting(format!(
+        let (owns, floors) = (0..rounds).map(|_| Ok((own()?, min_passing()?))).collect::<Result<_>>()?;
+        let (own, min_passing) = (median(owns), median(floors));
+        Ok(Self::new(what, own / min_passing, "×").noting(format!(
             "{:.1} ms against {:.1}",
             own * 1e3,
-            floor * 1e3
+            min_passing * 1e3
         )))
     }
 

@@ -62,7 +62,7 @@ impl Driver {
             self.condense_journal().await?;
         }
         if !aside {
-            self.standard_for(&subject).await?;
+            self.last_accepted_for(&subject).await?;
         }
         let continues = self.run().to_continue(&subject);
         if continues.is_none() && !aside {
@@ -220,7 +220,7 @@ impl Driver {
     }
 
     pub(super) async fn keep_attempt(&self, attempt: &Attempt, tree: &str, parent: &str) -> Result<()> {
-        let name = self.run().keepsake(&attempt.key(), tree);
+        let name = self.run().backup_ref(&attempt.key(), tree);
         let is_empty = parent == attempt.head && tree == self.repo.tree(parent).await?;
         if is_empty || self.repo.resolve(&name).await?.is_some() {
             return Ok(());

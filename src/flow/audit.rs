@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 
 use super::{checkouts, python};
 use crate::config;
-use crate::gate::check::Bench;
+use crate::gate::check::CheckRunner;
+use crate::gate::final_checks::{FinalChecks, Round, RoundRunner};
 use crate::gate::ratchet::evidence::{History, Seen};
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
-use crate::gate::trial::{Round, Runner, Trial};
 use crate::git::{Activity, Checkout, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
 use crate::process::secrets::MASK;
@@ -82,16 +82,17 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
 }
 
 async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) -> Result<()> {
-    let mut trial = gate.trial();
-    for demand in &mut trial.others {
+    let mut final_checks = gate.final_checks();
+    for required in &mut final_checks.others {
         // As in the final gate, a task's criterion that is the verify command tolerates what that does.
-        demand.tolerant |= gate.verify.as_ref() == Some(&demand.command);
+        required.tolerant |= gate.verify.as_ref() == Some(&required.command);
     }
-    if trial.commands().is_empty() {
+    if final_checks.commands().is_empty() {
         return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());
     }
-    let all =
-        || gate.setup.iter().map(|setup| ("the set-up command", setup.as_str())).chain(trial.commands());
+    let all = || {
+        gate.setup.iter().map(|setup| ("the set-up command", setup.as_str())).chain(final_checks.commands())
+    };
     terminal::show("The receipt's commands:");
     all().for_each(|(_, command)| terminal::show(&format!("  {}", command.replace('\n', "\n  "))));
     for (label, command) in all() {
@@ -105,11 +106,11 @@ async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) 
         crate::gate::check::probe_sandbox().await?;
     }
     let mut audit = Audit { repo, commit, receipt, gate, sandboxed, runs: Vec::new() };
-    let held = trial.hold(&mut audit).await?;
-    if !held.flaky.is_empty() {
-        tracing::warn!("flaky here: {}", text::list(&held.flaky, 8, ", "));
+    let result = final_checks.run(&mut audit).await?;
+    if !result.flaky.is_empty() {
+        tracing::warn!("flaky here: {}", text::list(&result.flaky, 8, ", "));
     }
-    let Some(failure) = held.failure else { return Ok(()) };
+    let Some(failure) = result.failure else { return Ok(()) };
     let lines = failing_lines(&failure.output);
     Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
 }
@@ -125,9 +126,9 @@ struct Audit<'a> {
     runs: Vec<(String, String, Seen)>,
 }
 
-impl Runner for Audit<'_> {
-    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round> {
-        round_on(self.commit, trial, excused, self).await
+impl RoundRunner for Audit<'_> {
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
+        round_on(self.commit, final_checks, excused, self).await
     }
 
     async fn run_base(&mut self, command: &str) -> Result<()> {
@@ -142,8 +143,9 @@ impl Runner for Audit<'_> {
                 .hint("in a shallow clone, run `git fetch --unshallow` first")
                 .into());
         }
-        let trial = Trial { verify: Some(command.into()), bar: Default::default(), others: Vec::new() };
-        round_on(base, &trial, &BTreeSet::new(), self).await.map(drop)
+        let final_checks =
+            FinalChecks { verify: Some(command.into()), threshold: Default::default(), others: Vec::new() };
+        round_on(base, &final_checks, &BTreeSet::new(), self).await.map(drop)
     }
 
     fn history(&self, command: &str, base_command: &str) -> History {
@@ -159,10 +161,10 @@ impl Runner for Audit<'_> {
     }
 }
 
-/// One round of `trial`, in a fresh checkout of `commit`.
+/// One round of `final_checks`, in a fresh checkout of `commit`.
 async fn round_on(
     commit: &str,
-    trial: &Trial,
+    final_checks: &FinalChecks,
     excused: &BTreeSet<String>,
     audit: &mut Audit<'_>,
 ) -> Result<Round> {
@@ -175,7 +177,7 @@ async fn round_on(
     let path = folder.path().canonicalize()?.join("checkout");
     let mark = format!("audit:{}", std::process::id());
     repo.distrust_checkouts();
-    let held = async {
+    let result = async {
         repo.add_worktree(&path, None, commit).await?;
         let checkout = Checkout::open(repo, &path, None, Vec::new())?;
         let site = repo.site(&path).await?;
@@ -194,7 +196,7 @@ async fn round_on(
             checkout.reset(repo, commit, &tree, async |_| Ok(())).await?;
         }
         checkout.add_litter(python::link_under_users_name(&site)?)?;
-        let bench = Bench {
+        let runner = CheckRunner {
             site: &site,
             base: &receipt.base.commit,
             limit: LIMIT,
@@ -202,7 +204,7 @@ async fn round_on(
             reports: &gate.reports,
         };
         let run = async |command: &str| {
-            let ran = repo.guard(&site, Activity::Check, bench.run(command, Log::default())).await?;
+            let ran = repo.guard(&site, Activity::Check, runner.run(command, Log::default())).await?;
             let counts = ran.measure.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
             terminal::show(&format!(
                 "{} {}{counts} ({})",
@@ -214,10 +216,10 @@ async fn round_on(
             audit.runs.push((commit.into(), command.into(), seen));
             Ok(ran)
         };
-        trial.round(repo, &checkout, &tree, excused, run).await
+        final_checks.round(repo, &checkout, &tree, excused, run).await
     };
-    let held = held.await;
+    let result = result.await;
     process::end_marked(&mark).await;
     repo.remove_worktree(&path).await?;
-    held
+    result
 }

@@ -54,7 +54,8 @@ impl Driver {
         let has_work = run.has_step(Step::Plan) || run.open_tasks().next().is_some() || head != base;
         drop(run);
         for command in commands.verify.iter().chain(&commands.task_verify).filter(|_| has_work) {
-            if self.run().standards.contains_key(command) || self.run().baseline(command, &base).is_some() {
+            if self.run().last_accepted.contains_key(command) || self.run().baseline(command, &base).is_some()
+            {
                 continue;
             }
             let checked = self.check_as_baseline(&base, command).await?;
@@ -68,8 +69,8 @@ impl Driver {
                     return Err(problem.into());
                 }
             }
-            let standard = Event::StandardSet { command: command.clone(), check: Some(checked.id) };
-            self.record_all((head == base).then_some(standard))?;
+            let last_accepted = Event::LastAcceptedSet { command: command.clone(), check: Some(checked.id) };
+            self.record_all((head == base).then_some(last_accepted))?;
             self.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
             if self.run().goal.is_none()
                 && let Some(warning) = warning(&checked.measure, self.settings().baseline)
@@ -121,34 +122,34 @@ impl Driver {
     }
 
     /// The results that a change on top of the head, merged with `base`, has to keep.
-    pub(super) async fn standard(&self, command: &str, base: &str) -> Result<Checked> {
-        let own = self.run().standards.get(command).cloned();
+    pub(super) async fn last_accepted(&self, command: &str, base: &str) -> Result<Checked> {
+        let own = self.run().last_accepted.get(command).cloned();
         let known = own.and_then(|own| Some((self.recall(own.check)?, own)));
         let (head, own_base) = (self.run().head.clone(), self.run().base.commit.clone());
-        let (mut standard, mut measured_on, stale) = match known {
+        let (mut last_accepted, mut measured_on, stale) = match known {
             Some((checked, own)) => (checked, own.base, own.stale),
             None => {
                 let baseline = self.baseline(command, &own_base).await?;
-                self.record(Event::StandardSet { command: command.into(), check: Some(baseline.id) })?;
+                self.record(Event::LastAcceptedSet { command: command.into(), check: Some(baseline.id) })?;
                 (baseline, own_base.clone(), head != own_base)
             }
         };
         if stale {
             // A person's changes set the standard, unless they broke something, which still has to be mended.
             let now = self.check_commit(&head, command, Purpose::Baseline).await?;
-            let expected = self.rebased(&standard.measure, command, &measured_on, &own_base).await?;
+            let expected = self.rebased(&last_accepted.measure, command, &measured_on, &own_base).await?;
             let holds = matches!(
                 ratchet::judge(&expected, &now.measure, Facts { declared: true, ..Facts::default() }),
                 Ruling::Accepted { .. }
             );
-            self.record(Event::StandardSet { command: command.into(), check: holds.then_some(now.id) })?;
+            self.record(Event::LastAcceptedSet { command: command.into(), check: holds.then_some(now.id) })?;
             if holds {
-                (standard, measured_on) = (now, own_base);
+                (last_accepted, measured_on) = (now, own_base);
             }
         }
         Ok(Checked {
-            measure: self.rebased(&standard.measure, command, &measured_on, base).await?,
-            ..standard
+            measure: self.rebased(&last_accepted.measure, command, &measured_on, base).await?,
+            ..last_accepted
         })
     }
 

@@ -160,7 +160,7 @@ impl Driver {
             diff: if from == run.head { None } else { Some(self.diff(from, &run.head).await?) },
             follow_up: from != run.base.commit,
             criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
-            idle_tests: run.bite.iter().flat_map(|bite| bite.idle.clone()).collect(),
+            idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
             open: items(Finding::is_open),
             fixed: items(|item| item.status == Status::Fixed),
             dismissed: items(|item| matches!(item.status, Status::Wontfix | Status::DroppedByAdversary)),

@@ -11,7 +11,7 @@ use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use crate::config::detect;
 use crate::gate::change::file_name;
-use crate::gate::check::{Bench, Ran};
+use crate::gate::check::{CheckRunner, Ran};
 use crate::gate::ratchet::Measure;
 use crate::git::Activity;
 use crate::model::{Check, Commands, Event, Purpose, text};
@@ -73,8 +73,13 @@ impl Driver {
         let commands = self.commands();
         let sandboxed = settings.check_sandbox;
         let site = self.repo.site(checkout).await?;
-        let bench =
-            Bench { site: &site, base, limit: settings.check_timeout, sandboxed, reports: &commands.reports };
+        let runner = CheckRunner {
+            site: &site,
+            base,
+            limit: settings.check_timeout,
+            sandboxed,
+            reports: &commands.reports,
+        };
         // The ledger has a command with its secrets masked; the setting still has them.
         let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
         let whole = given
@@ -84,7 +89,7 @@ impl Driver {
             .map_or(command, String::as_str);
         let id = self.run().checks.len() + 1;
         super::python::check_command(whole, &site)?;
-        let running = bench.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log"))));
+        let running = runner.run(whole, Log::append(&self.own_file(&format!("logs/check-{id:03}.log"))));
         let Ran { measure, output, seconds } = self.repo.guard(&site, Activity::Check, running).await?;
         if measure.exit != Some(0) {
             self.check_disks()?;

@@ -98,7 +98,7 @@ pub async fn clean(
         return Ok(Cleaned::WouldRemove);
     }
     if has_changes {
-        repo.keep(&run.keepsake("set-aside", &tree), &tree, &tip, "The run's ticket was cancelled").await?;
+        repo.keep(&run.backup_ref("set-aside", &tree), &tree, &tip, "The run's ticket was cancelled").await?;
     }
     crate::process::adopt_run(&store.folder, &settings.keep_processes);
     crate::process::end_leftovers().await;

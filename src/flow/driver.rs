@@ -229,7 +229,7 @@ impl Driver {
                 }
                 Leavings::Discard => return self.keep_unknown_changes(&displaced).await,
             };
-            let name = self.run().keepsake("set-aside", &displaced.tree);
+            let name = self.run().backup_ref("set-aside", &displaced.tree);
             self.repo.keep(&name, &displaced.tree, &displaced.on, why).await?;
             tracing::warn!("{why}; that is undone, and `git show {name}` has it");
             Ok(())
@@ -248,7 +248,7 @@ impl Driver {
         let committed = self.repo.tree(&displaced.on).await?;
         let last_put = self.last_put.borrow().clone();
         let recorded = run.attempts.iter().flat_map(|attempt| [&attempt.snapshot, &attempt.kept]).flatten();
-        let name = run.keepsake("set-aside", &displaced.tree);
+        let name = run.backup_ref("set-aside", &displaced.tree);
         if recorded.chain([&committed, &last_put]).any(|tree| *tree == displaced.tree)
             || self.repo.resolve(&name).await?.is_some()
         {

@@ -9,10 +9,10 @@ use super::check::Checked;
 use super::driver::{Driver, Leavings};
 use crate::config::{Baseline, detect};
 use crate::gate::check::Ran;
-use crate::gate::ratchet::Bar;
+use crate::gate::final_checks::{FinalChecks, RequiredCommand, Round, RoundRunner};
+use crate::gate::ratchet::PassThreshold;
 use crate::gate::ratchet::evidence::History;
 use crate::gate::results::failing_lines;
-use crate::gate::trial::{Demand, Round, Runner, Trial};
 use crate::git::Checkout;
 use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Step, Subject};
 use crate::process::secrets;
@@ -52,25 +52,25 @@ impl Driver {
         loop {
             self.pin_criteria().await?;
             let head = self.run().head.clone();
-            let (trial, baseline) = self.trial(stage).await?;
+            let (final_checks, baseline) = self.final_checks(stage).await?;
             let mut rounds = Rounds::new(self, stage).await?;
-            let mut held = trial.hold(&mut rounds).await?;
+            let mut result = final_checks.run(&mut rounds).await?;
             let pass = rounds.pass;
-            self.note_flaky(&held.flaky)?;
-            if let Some(failure) = &held.failure
-                && held.is_environment_broken
+            self.note_flaky(&result.flaky)?;
+            if let Some(failure) = &result.failure
+                && result.is_environment_broken
             {
                 return Err(self.broken_environment(&failure.reason, &failure.output));
             }
-            if let (None, Some(check)) = (&held.failure, pass.checks.first()) {
-                held.failure = self.catch_up(*check, &held.measure).await?;
+            if let (None, Some(check)) = (&result.failure, pass.checks.first()) {
+                result.failure = self.catch_up(*check, &result.measure).await?;
             }
-            let Some(failure) = held.failure else {
-                let stopped_early = held.measure.results.stopped_early;
+            let Some(failure) = result.failure else {
+                let stopped_early = result.measure.results.stopped_early;
                 return Ok(FinalPass {
                     baseline,
-                    floor: trial.bar.floor,
-                    tolerated: held.tolerated,
+                    min_passing: final_checks.threshold.min_passing,
+                    tolerated: result.tolerated,
                     stopped_early,
                     ..pass
                 });
@@ -85,19 +85,24 @@ impl Driver {
         }
     }
 
-    pub(super) fn bar(&self, baseline: &Checked) -> Bar {
-        Bar::of(&baseline.measure, self.run().excused(), self.settings().baseline == Baseline::Strict)
+    pub(super) fn threshold(&self, baseline: &Checked) -> PassThreshold {
+        PassThreshold::of(
+            &baseline.measure,
+            self.run().excused(),
+            self.settings().baseline == Baseline::Strict,
+        )
     }
 
     /// What the head has to pass, and the baseline that the bar comes from.
-    async fn trial(&self, stage: Stage) -> Result<(Trial, Option<usize>)> {
+    async fn final_checks(&self, stage: Stage) -> Result<(FinalChecks, Option<usize>)> {
         let (commands, base) = (self.run().commands.clone(), self.run().base.commit.clone());
         let baseline = match &commands.verify {
             Some(command) => Some(self.baseline(command, &base).await?),
             None => None,
         };
-        let (run, bar) = (self.run(), baseline.as_ref().map(|base| self.bar(base)).unwrap_or_default());
-        let demo = commands.demo.map(|command| Demand {
+        let (run, threshold) =
+            (self.run(), baseline.as_ref().map(|base| self.threshold(base)).unwrap_or_default());
+        let demo = commands.demo.map(|command| RequiredCommand {
             label: "the demo command".into(),
             command,
             tolerant: false,
@@ -106,20 +111,20 @@ impl Driver {
         for criterion in run.criteria() {
             let label = format!("criterion {}", criterion.id);
             let is_of_plan = criterion.wish.task.is_none();
-            others.extend(criterion.due().iter().map(|command| Demand {
+            others.extend(criterion.due().iter().map(|command| RequiredCommand {
                 label: label.clone(),
                 command: command.clone(),
                 tolerant: is_of_plan || commands.verify.as_ref() == Some(command),
             }));
         }
-        let demand = |(label, command): (&str, &String)| Demand {
+        let required = |(label, command): (&str, &String)| RequiredCommand {
             label: label.into(),
             command: command.clone(),
             tolerant: false,
         };
-        others.extend(run.goal_demands().into_iter().map(demand));
+        others.extend(run.goal_demands().into_iter().map(required));
         others.retain(|_| stage == Stage::Final);
-        Ok((Trial { verify: commands.verify, bar, others }, baseline.map(|base| base.id)))
+        Ok((FinalChecks { verify: commands.verify, threshold, others }, baseline.map(|base| base.id)))
     }
 }
 
@@ -149,8 +154,8 @@ impl<'a> Rounds<'a> {
     }
 }
 
-impl Runner for Rounds<'_> {
-    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round> {
+impl RoundRunner for Rounds<'_> {
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
         let driver = self.driver;
         let purpose = match self.stage {
             Stage::Final => Purpose::FinalGate,
@@ -166,9 +171,9 @@ impl Runner for Rounds<'_> {
                 checks.push(checked.id);
                 Ok(Ran { measure: checked.measure, output: checked.output, seconds: 0.0 })
             };
-            trial.round(&driver.repo, checkout, tree, excused, run).await
+            final_checks.round(&driver.repo, checkout, tree, excused, run).await
         };
-        let round = if trial.commands().is_empty() {
+        let round = if final_checks.commands().is_empty() {
             Round::default()
         } else if *fresh {
             driver.in_fresh_checkout(commit, in_checkout).await?.unwrap_or_else(Round::from)

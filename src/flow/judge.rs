@@ -210,7 +210,7 @@ impl Driver {
                 // A narrower command has to pass outright, since the task may be there to mend that test.
                 let terms = if run.commands.verify.as_ref() == Some(command) {
                     let baseline = self.baseline(command, &run.base.commit).await?;
-                    Terms { by_exit_code: true, ..Terms::no_new_failures(self.bar(&baseline).may_fail) }
+                    Terms { by_exit_code: true, ..Terms::no_new_failures(self.threshold(&baseline).may_fail) }
                 } else {
                     Terms::exit_zero()
                 };

@@ -108,7 +108,7 @@ impl Driver {
         let Some(command) = self.run().commands.verify.clone() else { return Ok(None) };
         let base = self.run().base.commit.clone();
         let head = self.run().head.clone();
-        let terms = Terms::no_new_failures(self.bar(&self.baseline(&command, &base).await?).may_fail);
+        let terms = Terms::no_new_failures(self.threshold(&self.baseline(&command, &base).await?).may_fail);
         let required = Required {
             label: "the verify command",
             command: &command,
@@ -143,7 +143,7 @@ impl Driver {
     /// A formatter or a generator among the checks must not keep a red merge on the user's branch.
     async fn undo_rewrites(&self, top: &Path, before: &str) -> Result<()> {
         let keep = async |commit: &str| {
-            let name = self.run().keepsake("set-aside", commit);
+            let name = self.run().backup_ref("set-aside", commit);
             self.repo.set_ref(&name, commit).await?;
             tracing::warn!(
                 "merged files changed while the verify command ran; that is undone, and `git show {name}` has it"

@@ -7,10 +7,10 @@ use super::checkouts::set_up_problem;
 use super::driver::{Driver, Leavings};
 use super::judge::Halt;
 use crate::gate::change::is_test_path;
+use crate::gate::final_checks;
 use crate::gate::flags::Survey;
 use crate::gate::ratchet::evidence;
 use crate::gate::results::TestStatus;
-use crate::gate::trial;
 use crate::git::Checkout;
 use crate::model::goal::{GUARD, Goal, Reading, Terms, words};
 use crate::model::{Attempt, Event, Kind, Problem, Purpose, Rejection, Subject, text};
@@ -164,7 +164,7 @@ impl Driver {
             // Acceptance tests that are yet to be written may well be a script that is missing.
             if matches!(measure.exit, None | Some(126..)) && !goal.awaits_tests() {
                 return Ok(Reading {
-                    flaw: Some(trial::failed("the check", check, measure.exit)),
+                    flaw: Some(final_checks::failed("the check", check, measure.exit)),
                     ..reading
                 });
             }
@@ -185,7 +185,7 @@ impl Driver {
                     reading.flaw =
                         Some(format!("the metric, `{}`, printed no number", text::line(metric, 200)))
                 }
-                (exit, _) => reading.flaw = Some(trial::failed("the metric", metric, exit)),
+                (exit, _) => reading.flaw = Some(final_checks::failed("the metric", metric, exit)),
             }
             said = checked.output;
         }

@@ -58,7 +58,7 @@ impl Driver {
         let moved = self.checkout()?.rebase(&self.repo, &run.base.commit, tip).await?;
         self.last_put.replace(self.checkout()?.snapshot().await?);
         if let Ok(commit) = &moved {
-            self.repo.set_ref(&run.keepsake("replaced", &run.head), &run.head).await?;
+            self.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
             self.record(Event::BaseMerged { base: tip.into(), commit: commit.clone() })?;
             terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
         }

@@ -62,7 +62,7 @@ impl Driver {
             terminal::note(&format!(
                 "the agent's edits of {} are undone, and `git show {}` has them; `autopilot waive locked:PATH REASON` allows such edits",
                 edited.join(" and "),
-                self.run().keepsake(&attempt.key(), tree)
+                self.run().backup_ref(&attempt.key(), tree)
             ));
         }
         self.checkout()?.revert_paths(tree, &before, &edited).await

@@ -19,11 +19,11 @@ fn base_of(subject: &Subject, run: &Run) -> String {
 
 impl Driver {
     /// What an attempt at `subject` will be compared with. A command that only this attempt makes detectable has no past.
-    pub(super) async fn standard_for(&self, subject: &Subject) -> Result<Checked> {
+    pub(super) async fn last_accepted_for(&self, subject: &Subject) -> Result<Checked> {
         let commands = self.run().commands.clone();
         let base = base_of(subject, &self.run());
         match commands.for_attempt_at(subject) {
-            Some(command) => self.standard(command, &base).await,
+            Some(command) => self.last_accepted(command, &base).await,
             None => {
                 Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
             }
@@ -48,7 +48,7 @@ impl Driver {
             .find(|removal| removal.count.is_none() && !is_quick)
             .map(|removal| removal.reason.clone());
         let (declared, tree) = (declared.or(inherited), self.repo.tree(candidate).await?);
-        let before = self.standard_for(&attempt.subject).await?;
+        let before = self.last_accepted_for(&attempt.subject).await?;
         let first = self.check(self.checkout()?, command, &tree, Purpose::Attempt).await?;
         let own = if let Subject::Tasks { keys } = &attempt.subject { keys.len() } else { usize::MAX };
         let is_cycle = matches!(attempt.subject, Subject::Cycle { .. });
@@ -98,7 +98,11 @@ impl Driver {
             }
             Ruling::Red => {
                 let is_readable = after.measure.ran_tests() && is.failed > 0 && is.passed >= was.passed;
-                Acceptance { red: true, standard: is_readable.then_some(after.id), ..Acceptance::default() }
+                Acceptance {
+                    red: true,
+                    last_accepted: is_readable.then_some(after.id),
+                    ..Acceptance::default()
+                }
             }
             Ruling::Accepted { flags, removed, lost } => Acceptance {
                 removal: declared.filter(|_| lost > 0 || is_quick).map(|reason| Removal {
@@ -108,7 +112,7 @@ impl Driver {
                 }),
                 flags,
                 red: facts.in_debt && !after.measure.is_green(),
-                standard: Some(after.id),
+                last_accepted: Some(after.id),
                 ..Acceptance::default()
             },
         };
@@ -122,7 +126,7 @@ impl Driver {
         let Some(command) = run.commands.verify.clone().filter(|_| run.commands.task_verify.is_some()) else {
             return Ok(None);
         };
-        let before = self.standard(&command, &run.base.commit).await?;
+        let before = self.last_accepted(&command, &run.base.commit).await?;
         let declared = run.removals().next().is_some() || run.is_waived(FEWER_TESTS);
         let flags = match judge(&before.measure, after, Facts { declared, ..Facts::default() }) {
             Ruling::Failing(reason) | Ruling::Rejected(reason) => {
@@ -147,12 +151,12 @@ impl Driver {
                 Err(Halt::Failed(error)) => return Err(error),
             }
         }
-        self.record(Event::StandardSet { command, check: Some(id) }).map(|()| None)
+        self.record(Event::LastAcceptedSet { command, check: Some(id) }).map(|()| None)
     }
 
     /// Whether any test still runs on the tree that set the standard.
-    async fn still_runs(&self, standard: &Checked, candidate: &str) -> Result<bool> {
-        let Some(check) = self.run().check(standard.id).cloned() else { return Ok(true) };
+    async fn still_runs(&self, last_accepted: &Checked, candidate: &str) -> Result<bool> {
+        let Some(check) = self.run().check(last_accepted.id).cloned() else { return Ok(true) };
         let checked =
             self.check_older_tree(&check.command, &check.tree, Purpose::AcceptedAgain, candidate).await?;
         Ok(checked.is_ok_and(|checked| checked.measure.ran_tests()))

@@ -92,7 +92,7 @@ impl Driver {
         } else if run.head == *shared || within(&run.head, &theirs).await? {
             // With nothing of its own to add, the run follows a rebase too.
             if is_rewritten {
-                self.repo.set_ref(&run.keepsake("replaced", &run.head), &run.head).await?;
+                self.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
             }
             self.unsettle()?;
             theirs.clone()

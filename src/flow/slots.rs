@@ -74,7 +74,7 @@ impl Driver {
         }
         checkout.reset(&self.repo, &attempt.head, tree.unwrap_or(&clean), async |_| Ok(())).await?;
         views::lend(&self.run(), &checkout.path)?;
-        self.record(Event::AttemptSeated { attempt: attempt.n, slot: slot.n })?;
+        self.record(Event::AttemptPlaced { attempt: attempt.n, slot: slot.n })?;
         Ok(checkout)
     }
 

@@ -16,12 +16,13 @@ impl Request {
     pub(super) fn wishes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
         let (mut events, trusted) = (Vec::new(), are_views_trusted(run));
         let by_hand = rewind_by_hand(run, warn);
-        let floor = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
+        let min_passing = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
         events.extend(self.chosen_steps(run));
         if self.options.from.is_some_and(|from| run.redoing == Some(run.phase_before(from))) {
             warn("that --from was already carried out and is unfinished, so the run resumes".into());
         }
-        let rewind = self.rewind_by_flag(run)?.into_iter().chain(by_hand).min().map(|phase| phase.max(floor));
+        let rewind =
+            self.rewind_by_flag(run)?.into_iter().chain(by_hand).min().map(|phase| phase.max(min_passing));
         events.extend(rewind.filter(|phase| *phase < run.phase).map(|phase| Event::Rewound { phase }));
 
         let edited = if trusted { edited_plan(run)? } else { None };
@@ -142,9 +143,9 @@ fn are_views_trusted(run: &Run) -> bool {
 /// The earlier phase that a person has written into `state.json`.
 pub fn rewind_by_hand(run: &Run, warn: &mut dyn FnMut(String)) -> Option<Phase> {
     let state = views::read_state(&run.worktree).filter(|_| run.checked_out && are_views_trusted(run))?;
-    let floor = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
+    let min_passing = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
     match state.phase() {
-        Some(phase) if phase <= run.phase => Some(phase.max(floor)).filter(|phase| *phase < run.phase),
+        Some(phase) if phase <= run.phase => Some(phase.max(min_passing)).filter(|phase| *phase < run.phase),
         _ => {
             let named = text::line(&state.phase?, 40);
             warn(format!(

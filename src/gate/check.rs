@@ -18,7 +18,7 @@ const MOST_TARGETS: usize = 1000;
 const AGENT_SIGNS: [&str; 4] = ["CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_CI"];
 
 /// Where and how checks run.
-pub struct Bench<'a> {
+pub struct CheckRunner<'a> {
     pub site: &'a Site,
     pub base: &'a str,
     pub limit: Duration,
@@ -35,7 +35,7 @@ pub struct Ran {
     pub seconds: f64,
 }
 
-impl Bench<'_> {
+impl CheckRunner<'_> {
     pub async fn run(&self, command: &str, log: Log) -> Result<Ran> {
         let command = &self.site.redirect_command(command);
         let scratch =

@@ -116,7 +116,7 @@ pub fn benchmarks<'a>(metric: &str, scripts: &[String], paths: &'a [String]) -> 
         pattern!(r"^(?:.*/)?(?:bench|benches|benchmarks?|perf)/").find(path).map(|it| it.as_str().to_owned())
     };
     let is_cargo = pattern!(r"\bcargo\b.*\s(?:bench|criterion)\b").is_match(metric);
-    // Cargo's `bench` is a subcommand, and no folder.
+    // Cargo's `runner` is a subcommand, and no folder.
     let others = invocations(metric).into_iter().filter(|(_, words)| words[0] != "cargo");
     let words = others.flat_map(|(at, words)| {
         words.into_iter().filter_map(move |word| Some(inside(&at.join(word))? + "/"))

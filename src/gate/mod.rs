@@ -4,6 +4,7 @@ pub mod change;
 pub mod check;
 pub mod criteria;
 pub mod facing;
+pub mod final_checks;
 pub mod flags;
 pub mod instruments;
 pub mod ratchet;
@@ -12,7 +13,6 @@ pub mod rules;
 pub mod screen;
 pub mod scripts;
 pub mod secrets;
-pub mod trial;
 
 use anyhow::Result;
 

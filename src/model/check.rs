@@ -38,7 +38,8 @@ pub enum Purpose {
     #[strum(to_string = "criterion")]
     Criterion,
     #[strum(to_string = "new tests on the base")]
-    Bite,
+    #[serde(rename = "bite")]
+    NewTests,
     #[strum(to_string = "final gate")]
     FinalGate,
     #[strum(to_string = "guard")]
@@ -66,7 +67,7 @@ impl Commands {
 impl Purpose {
     /// Whether an earlier pass on the same tree will do.
     pub fn allows_reuse(self) -> bool {
-        matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::Bite | Self::Guard)
+        matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::NewTests | Self::Guard)
     }
 }
 
@@ -96,7 +97,7 @@ pub struct Check {
 
 /// The results that the next change is compared with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standard {
+pub struct LastAccepted {
     pub check: usize,
     /// The base that the checked tree was built on.
     pub base: String,
@@ -115,9 +116,10 @@ pub struct Removal {
 
 /// What came of running the new tests against the base's source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bite {
+pub struct NewTestCheck {
     /// New tests that pass there.
-    pub idle: Vec<String>,
+    #[serde(rename = "idle")]
+    pub pass_on_base: Vec<String>,
     /// Why some or all new tests were not tried.
     pub unchecked: Option<String>,
 }
@@ -133,7 +135,8 @@ pub struct FinalPass {
     /// The check of the base that it was compared with.
     pub baseline: Option<usize>,
     /// The fewest passing tests that would have done.
-    pub floor: usize,
+    #[serde(rename = "floor")]
+    pub min_passing: usize,
     /// Tests that failed at the base, and still do.
     pub tolerated: Vec<String>,
     /// The output shows that a tolerated failure kept other tests from running.
@@ -195,8 +198,8 @@ impl Run {
     pub fn passed(&self, command: &str, tree: &str) -> Option<&Check> {
         let own: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == tree).collect();
         let (last, earlier) = own.split_last()?;
-        let standard = self.standards.get(command).map(|standard| standard.check);
-        let is_accepted = own.iter().any(|check| Some(check.id) == standard);
+        let last_accepted = self.last_accepted.get(command).map(|last_accepted| last_accepted.check);
+        let is_accepted = own.iter().any(|check| Some(check.id) == last_accepted);
         let is_repeat =
             earlier.last().is_some_and(|check| check.exit == last.exit && check.counts == last.counts);
         (last.passed() || (is_accepted && is_repeat)).then_some(*last)

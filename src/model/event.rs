@@ -11,8 +11,9 @@ use super::follow::{PrEnd, Reaction};
 use super::goal::{Asked, Proposal, Reading};
 use super::writeback::Write;
 use super::{
-    Action, Bite, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, Outcome,
-    Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver, Wish,
+    Action, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, NewTestCheck,
+    Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver,
+    Wish,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,7 +121,8 @@ pub enum Event {
         base: String,
     },
     /// That check is what the next change is compared with. Without one, the old standard stays.
-    StandardSet {
+    #[serde(rename = "standard-set")]
+    LastAcceptedSet {
         command: String,
         check: Option<usize>,
     },
@@ -132,8 +134,10 @@ pub enum Event {
     Flagged {
         flags: Vec<String>,
     },
-    Bitten {
-        bite: Bite,
+    #[serde(rename = "bitten")]
+    NewTestsChecked {
+        #[serde(rename = "bite")]
+        new_tests: NewTestCheck,
     },
     /// Commands that were found in criteria, by the criterion's text. Once found, they stay.
     CommandsFound {
@@ -149,7 +153,8 @@ pub enum Event {
         aside: bool,
     },
     /// From now on, that slot's checkout holds the attempt's files.
-    AttemptSeated {
+    #[serde(rename = "attempt-seated")]
+    AttemptPlaced {
         attempt: usize,
         slot: usize,
     },

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::goal::Goal;
 use super::{
-    Action, Attempt, Call, Ending, Event, Fixing, Found, Origin, Outcome, Phase, Place, Plan, PlanText,
-    ReviewEvent, Run, Source, Standard, Start, Step, Subject, TaskState, Verdict, draft,
+    Action, Attempt, Call, Ending, Event, Fixing, Found, LastAccepted, Origin, Outcome, Phase, Place, Plan,
+    PlanText, ReviewEvent, Run, Source, Start, Step, Subject, TaskState, Verdict, draft,
 };
 
 impl Run {
@@ -98,13 +98,13 @@ impl Run {
                     self.baselines.insert((command, base), check);
                 }
             }
-            Event::StandardSet { command, check } => self.set_standard(&command, check),
+            Event::LastAcceptedSet { command, check } => self.set_last_accepted(&command, check),
             Event::Flaky { tests } => self.flaky.extend(tests),
-            Event::Bitten { bite } => self.bite = Some(bite),
+            Event::NewTestsChecked { new_tests } => self.new_tests = Some(new_tests),
             Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
             Event::Waived { waiver } => self.waive(waiver),
             Event::AttemptOpened { subject, continues, aside } => self.open(subject, continues, aside),
-            Event::AttemptSeated { attempt, slot } => self.amend(attempt, |it| it.place = Place::Slot(slot)),
+            Event::AttemptPlaced { attempt, slot } => self.amend(attempt, |it| it.place = Place::Slot(slot)),
             Event::AttemptSnapshotted { attempt, tree, stranded } => self.amend(attempt, |it| {
                 (it.snapshot, it.stranded, it.handed_back) = (Some(tree), stranded, false);
                 it.leave_slot();
@@ -135,7 +135,7 @@ impl Run {
                 self.review.mended_by_hand = Some(commit.clone());
                 (self.head, self.changed_since_review, self.moved_after) =
                     (commit, true, self.attempts.len());
-                self.standards.values_mut().for_each(|standard| standard.stale = true);
+                self.last_accepted.values_mut().for_each(|last_accepted| last_accepted.stale = true);
                 (self.phase, self.verification) = (self.phase.min(Phase::ReviewApproved), None);
             }
             Event::BaseMerged { base, commit } => {
@@ -282,7 +282,7 @@ impl Run {
             self.approved_by_person = false;
         }
         if phase < Phase::ImplementDone {
-            self.bite = None;
+            self.new_tests = None;
         }
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
@@ -300,13 +300,15 @@ impl Run {
         self.blocked.clear();
     }
 
-    fn set_standard(&mut self, command: &str, check: Option<usize>) {
-        match (check, self.standards.get_mut(command)) {
+    fn set_last_accepted(&mut self, command: &str, check: Option<usize>) {
+        match (check, self.last_accepted.get_mut(command)) {
             (Some(check), _) => {
-                self.standards
-                    .insert(command.into(), Standard { check, base: self.base.commit.clone(), stale: false });
+                self.last_accepted.insert(
+                    command.into(),
+                    LastAccepted { check, base: self.base.commit.clone(), stale: false },
+                );
             }
-            (None, Some(standard)) => standard.stale = false,
+            (None, Some(last_accepted)) => last_accepted.stale = false,
             (None, None) => {}
         }
     }
@@ -364,8 +366,10 @@ impl Run {
                 self.head.clone_from(commit);
                 (self.in_debt, self.changed_since_review) = (acceptance.red, true);
             }
-            if let Some(command) = acceptance.standard.and_then(|id| Some(self.check(id)?.command.clone())) {
-                self.set_standard(&command, acceptance.standard);
+            if let Some(command) =
+                acceptance.last_accepted.and_then(|id| Some(self.check(id)?.command.clone()))
+            {
+                self.set_last_accepted(&command, acceptance.last_accepted);
             }
         }
     }

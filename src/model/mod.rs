@@ -35,7 +35,7 @@ pub mod writeback;
 pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
 pub use budget::{Allowance, Purse, Spend};
 pub use call::{BACK_OFF_SECONDS, Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
-pub use check::{Bite, Check, Commands, Counts, FinalPass, Purpose, Removal, Standard, ended};
+pub use check::{Check, Commands, Counts, FinalPass, LastAccepted, NewTestCheck, Purpose, Removal, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};
 pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Splice, Stop};
 pub use finding::{

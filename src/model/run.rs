@@ -11,9 +11,9 @@ use super::goal::Goal;
 use super::round::Following;
 use super::writeback::Written;
 use super::{
-    Action, Attempt, Base, Bite, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection,
-    IssueRef, Journal, Models, Order, Outcome, Pause, Phase, Plan, Review, Role, Rule, Source, Standard,
-    Status, Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection, IssueRef,
+    Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause, Phase, Plan, Review, Role, Rule,
+    Source, Status, Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -58,11 +58,11 @@ pub struct Run {
     /// Checks, by command and base commit.
     pub baselines: BTreeMap<(String, String), usize>,
     /// By command.
-    pub standards: BTreeMap<String, Standard>,
+    pub last_accepted: BTreeMap<String, LastAccepted>,
     /// The head was accepted with tests that do not pass yet.
     pub in_debt: bool,
     pub flaky: BTreeSet<String>,
-    pub bite: Option<Bite>,
+    pub new_tests: Option<NewTestCheck>,
     pub ticket_criteria: Vec<Wish>,
     pub criterion_commands: BTreeMap<String, Vec<String>>,
     pub waivers: Vec<Waiver>,
@@ -212,7 +212,7 @@ impl Run {
     }
 
     /// The ref under which a tree is set aside.
-    pub fn keepsake(&self, label: &str, tree: &str) -> String {
+    pub fn backup_ref(&self, label: &str, tree: &str) -> String {
         format!("refs/autopilot/{}/{label}-{}", self.name, text::head(tree, 7))
     }
 

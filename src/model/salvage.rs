@@ -158,7 +158,7 @@ fn missing_before<'a>(
         Event::CallStarted { call } if call.key == next_attempt => {
             Some(lost_attempt(run, call.task.as_deref()))
         }
-        Event::AttemptSeated { attempt, .. }
+        Event::AttemptPlaced { attempt, .. }
         | Event::AttemptSnapshotted { attempt, .. }
         | Event::AttemptKept { attempt, .. }
         | Event::AttemptIntegrated { attempt, .. }

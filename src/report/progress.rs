@@ -136,9 +136,10 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
             (Tone::Quiet, format!("    {}: {result} ({command}, {time})", checks::subject(run, check)))
         }
         Event::Flaky { tests } => (Tone::Warning, format!("    flaky: {}", text::list(tests, 8, ", "))),
-        Event::Bitten { bite } if !bite.idle.is_empty() => {
-            plain(format!("new, but passing without the change: {}", text::list(&bite.idle, 8, ", ")))
-        }
+        Event::NewTestsChecked { new_tests } if !new_tests.pass_on_base.is_empty() => plain(format!(
+            "new, but passing without the change: {}",
+            text::list(&new_tests.pass_on_base, 8, ", ")
+        )),
         Event::AttemptIntegrated { attempt, .. } => {
             (Tone::Quiet, format!("    {}at the gate", label(run, run.attempt(*attempt)?)))
         }
@@ -233,7 +234,7 @@ fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, Stri
     let kept =
         attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.is_of_nothing()));
     let kept =
-        kept.map(|tree| format!("\n      see it with `git show {}`", run.keepsake(&attempt.key(), tree)));
+        kept.map(|tree| format!("\n      see it with `git show {}`", run.backup_ref(&attempt.key(), tree)));
     Some(match verdict {
         Verdict::Accepted(accepted) => {
             let how = accepted

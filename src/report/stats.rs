@@ -89,12 +89,13 @@ impl Stats {
         for (title, sums) in [("STEP", &self.by_step), ("ROLE", &self.by_role), ("MODEL", &self.by_model)] {
             let most = sums.values().map(|sum| sum.cost_usd).fold(0.0, f64::max);
             let rows = sums.iter().map(|(name, sum)| {
-                [name.clone(), sum.calls.to_string(), sum.spend().short(), bar(sum.cost_usd, most)]
+                [name.clone(), sum.calls.to_string(), sum.spend().short(), threshold(sum.cost_usd, most)]
             });
             shown += &section([title, "CALLS", "COST", ""], rows);
         }
         let most = self.outcomes.values().copied().max().unwrap_or(0) as f64;
-        let rows = self.outcomes.iter().map(|(name, n)| [name.clone(), n.to_string(), bar(*n as f64, most)]);
+        let rows =
+            self.outcomes.iter().map(|(name, n)| [name.clone(), n.to_string(), threshold(*n as f64, most)]);
         shown += &section(["OUTCOME", "STARTS", ""], rows);
         let count = |counts: &BTreeMap<String, usize>, status: &str| counts.get(status).copied().unwrap_or(0);
         let most =
@@ -102,7 +103,7 @@ impl Stats {
         let rows = self.findings_by_source.iter().map(|(source, counts)| {
             let [open, wontfix, dropped, fixed] =
                 ["open", "wontfix", "dropped_by_adversary", "fixed"].map(|s| count(counts, s).to_string());
-            [source.clone(), open, wontfix, dropped, fixed, bar(count(counts, "fixed") as f64, most)]
+            [source.clone(), open, wontfix, dropped, fixed, threshold(count(counts, "fixed") as f64, most)]
         });
         shown + &section(["FINDINGS", "LEFT OPEN", "WONTFIX", "DROPPED", "FIXED", ""], rows)
     }
@@ -115,7 +116,7 @@ fn section<const N: usize>(header: [&str; N], rows: impl ExactSizeIterator<Item 
     format!("\n{}", table::aligned([header.map(String::from)].into_iter().chain(rows)))
 }
 
-fn bar(value: f64, most: f64) -> String {
+fn threshold(value: f64, most: f64) -> String {
     "█".repeat((value / most * BAR).ceil().clamp(0.0, BAR) as usize)
 }
 

@@ -1,16 +1,16 @@
 //! Compares a tree's test results with those of the last accepted tree, and with the base's.
 
 mod attempt;
-mod bar;
 pub mod evidence;
 #[cfg(test)]
 mod tests;
+mod threshold;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use attempt::{attempt_terms, judge_with_evidence};
-pub use bar::{Bar, unusable_baseline};
 use serde::{Deserialize, Serialize};
+pub use threshold::{PassThreshold, unusable_baseline};
 
 use super::results::{Results, TestStatus};
 use crate::model::{Counts, ended, text};

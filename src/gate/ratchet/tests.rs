@@ -125,7 +125,7 @@ fn the_bar_is_the_base() {
         ("1:", "1:", Some(0), false, false),
     ] {
         assert_eq!(
-            Bar::of(&measure(base), excused, strict).judge(&measure(after)).is_ok(),
+            PassThreshold::of(&measure(base), excused, strict).judge(&measure(after)).is_ok(),
             passes,
             "{base} -> {after}"
         );

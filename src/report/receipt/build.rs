@@ -102,7 +102,7 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
         verify,
         demo,
         reports: run.commands.reports.clone(),
-        fewest_passing: pass.floor,
+        fewest_passing: pass.min_passing,
         tolerated: pass.tolerated.clone(),
     }
 }
@@ -185,7 +185,7 @@ fn tests(run: &Run) -> Tests {
     let latest = run
         .valid_pass()
         .and_then(|pass| pass.checks.first().copied())
-        .or(run.standards.get(command).map(|standard| standard.check));
+        .or(run.last_accepted.get(command).map(|last_accepted| last_accepted.check));
     let (before, after) = (
         run.baseline(command, &run.base.commit),
         latest.and_then(|id| run.check(id)).filter(|check| check.command == command),
@@ -202,6 +202,6 @@ fn tests(run: &Run) -> Tests {
         after: after.and_then(|check| check.counts),
         flaky: run.flaky.iter().cloned().collect(),
         removed: run.removals().filter(|removal| removal.count != Some(0)).cloned().collect(),
-        pass_on_base: run.bite.iter().flat_map(|bite| bite.idle.clone()).collect(),
+        pass_on_base: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
     }
 }

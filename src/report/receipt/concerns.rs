@@ -41,7 +41,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
         counted(run.flags().count(), "flag", " on changes to the tests"),
         counted(run.flaky.len(), "flaky test", ""),
         counted(
-            run.bite.as_ref().map_or(0, |bite| bite.idle.len()),
+            run.new_tests.as_ref().map_or(0, |new_tests| new_tests.pass_on_base.len()),
             "new test",
             " passing without the change",
         ),
@@ -85,9 +85,9 @@ pub(super) fn caveats(run: &Run) -> Vec<String> {
         hides.map(String::from),
         pass.filter(|pass| !pass.fresh)
             .map(|_| "The final gate ran in the run's worktree, not in a fresh checkout.".into()),
-        run.bite
+        run.new_tests
             .as_ref()
-            .and_then(|bite| bite.unchecked.as_ref())
+            .and_then(|new_tests| new_tests.unchecked.as_ref())
             .map(|why| format!("Whether the new tests fail without the change was not checked: {why}.")),
         run.looks.last().into_iter().chain(&run.verification).find(|seen| seen.commit != run.head).map(|seen| {
             format!("The running app was tried at {}, and the branch has moved since.", text::short(&seen.commit))

@@ -179,7 +179,7 @@ impl Receipt {
         let commands = [&Some(switch), &gate.setup, &gate.verify, &gate.demo];
         page.paragraph("## How to try it");
         page.paragraph(&block(&commands.into_iter().flatten().cloned().collect::<Vec<_>>().join("\n"), 3000));
-        if !gate.trial().commands().is_empty() {
+        if !gate.final_checks().commands().is_empty() {
             page.paragraph("`autopilot audit --rerun` repeats the checks in a fresh checkout.");
         }
     }

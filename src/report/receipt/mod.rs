@@ -10,8 +10,8 @@ mod numbered;
 pub use concerns::concerns;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::ratchet::Bar;
-use crate::gate::trial::{Demand, Trial};
+use crate::gate::final_checks::{FinalChecks, RequiredCommand};
+use crate::gate::ratchet::PassThreshold;
 use crate::model::goal::Aim;
 use crate::model::{Base, Counts, Finding, Inspection, Removal, ReviewPath, Stop, Waiver};
 
@@ -141,20 +141,23 @@ impl Gate {
         single.chain(&mut self.criteria).chain(&mut self.validation)
     }
 
-    pub fn trial(&self) -> Trial {
-        let of = |label: &str, commands: &[String], tolerant| -> Vec<Demand> {
+    pub fn final_checks(&self) -> FinalChecks {
+        let of = |label: &str, commands: &[String], tolerant| -> Vec<RequiredCommand> {
             commands
                 .iter()
-                .map(|command| Demand { label: label.into(), command: command.clone(), tolerant })
+                .map(|command| RequiredCommand { label: label.into(), command: command.clone(), tolerant })
                 .collect()
         };
         let demo = of("the demo command", self.demo.as_slice(), false);
         let others =
             [demo, of("a criterion", &self.criteria, false), of("a criterion", &self.validation, true)]
                 .concat();
-        Trial {
+        FinalChecks {
             verify: self.verify.clone(),
-            bar: Bar { floor: self.fewest_passing, may_fail: self.tolerated.iter().cloned().collect() },
+            threshold: PassThreshold {
+                min_passing: self.fewest_passing,
+                may_fail: self.tolerated.iter().cloned().collect(),
+            },
             others,
         }
     }

@@ -67,16 +67,17 @@ fn attempt(attempt: &Attempt) -> Value {
 }
 
 fn checks(run: &Run) -> Value {
-    let standards = run.standards.iter().map(|(command, last)| json!([command, last.check, last.stale]));
+    let last_accepted =
+        run.last_accepted.iter().map(|(command, last)| json!([command, last.check, last.stale]));
     json!({
         "verify_command": run.commands.verify,
         "checks": run.checks.len(),
         "baselines": Vec::from_iter(run.baselines.values()),
-        "standards": Vec::from_iter(standards),
+        "standards": Vec::from_iter(last_accepted),
         "in_debt": run.in_debt,
         "flaky": run.flaky,
         "late_flags": run.late_flags,
-        "pass_on_base": run.bite.as_ref().map(|bite| &bite.idle),
+        "pass_on_base": run.new_tests.as_ref().map(|new_tests| &new_tests.pass_on_base),
         "criterion_commands": run.criterion_commands,
         "waivers": Vec::from_iter(run.waivers.iter().map(|waiver| &waiver.id)),
         "final_pass": run.final_pass.as_ref().map(|pass| &pass.tree),

@@ -6,20 +6,20 @@ use anyhow::Result;
 
 use super::check::Ran;
 use super::ratchet::evidence::{Fault, Finding, History, Rerun, Terms, weigh};
-use super::ratchet::{Bar, Measure};
+use super::ratchet::{Measure, PassThreshold};
 use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
 use crate::model::{Rejection, ended, text};
 
-pub struct Trial {
+pub struct FinalChecks {
     pub verify: Option<String>,
-    pub bar: Bar,
-    pub others: Vec<Demand>,
+    pub threshold: PassThreshold,
+    pub others: Vec<RequiredCommand>,
 }
 
 /// A command that has to exit 0.
 #[derive(Clone, Debug)]
-pub struct Demand {
+pub struct RequiredCommand {
     /// What it stands for.
     pub label: String,
     pub command: String,
@@ -28,7 +28,7 @@ pub struct Demand {
 }
 
 #[derive(Debug, Default)]
-pub struct Held {
+pub struct FinalResult {
     pub failure: Option<Rejection>,
     /// The failure is not the work's fault.
     pub is_environment_broken: bool,
@@ -41,7 +41,7 @@ pub struct Held {
 /// One pass through the commands, in one checkout.
 #[derive(Default)]
 pub struct Round {
-    /// In the order of [`Trial::commands`], as far as the round went.
+    /// In the order of [`FinalChecks::commands`], as far as the round went.
     runs: Vec<Ran>,
     /// What was wrong with the checkout itself.
     failure: Option<Rejection>,
@@ -54,9 +54,9 @@ impl From<Rejection> for Round {
 }
 
 /// Runs a trial's commands, and remembers what they showed.
-pub(crate) trait Runner {
-    /// Prepares a checkout of the work, and calls [`Trial::round`] in it.
-    async fn round(&mut self, trial: &Trial, excused: &BTreeSet<String>) -> Result<Round>;
+pub(crate) trait RoundRunner {
+    /// Prepares a checkout of the work, and calls [`FinalChecks::round`] in it.
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round>;
 
     async fn run_base(&mut self, command: &str) -> Result<()>;
 
@@ -64,13 +64,13 @@ pub(crate) trait Runner {
     fn history(&self, command: &str, base_command: &str) -> History;
 }
 
-impl Trial {
+impl FinalChecks {
     /// Every command once, in the order in which they run.
     pub fn commands(&self) -> Vec<(&str, &str)> {
         let verify = self.verify.iter().map(|command| ("the verify command", command.as_str()));
         let mut seen = std::collections::HashSet::new();
-        let all =
-            verify.chain(self.others.iter().map(|demand| (demand.label.as_str(), demand.command.as_str())));
+        let all = verify
+            .chain(self.others.iter().map(|required| (required.label.as_str(), required.command.as_str())));
         all.filter(|(_, command)| seen.insert(*command)).collect()
     }
 
@@ -104,27 +104,27 @@ impl Trial {
     }
 
     /// Holds as many rounds, and runs the base as often, as the evidence needs.
-    pub(crate) async fn hold(&self, runner: &mut impl Runner) -> Result<Held> {
+    pub(crate) async fn run(&self, runner: &mut impl RoundRunner) -> Result<FinalResult> {
         let mut runs = BTreeMap::<&str, usize>::new();
         let mut excused = BTreeSet::new();
         let mut is_first = true;
         'rounds: loop {
             let may_retry = std::mem::take(&mut is_first);
             let round = runner.round(self, &excused).await?;
-            let mut held = Held { failure: round.failure, ..Held::default() };
+            let mut result = FinalResult { failure: round.failure, ..FinalResult::default() };
             for ((label, command), ran) in self.commands().into_iter().zip(round.runs) {
                 let runs_now = *runs.entry(command).and_modify(|n| *n += 1).or_insert(1);
                 let Some(finding) = self.weigh_run(runner, command, &ran.measure, runs_now).await? else {
                     continue 'rounds;
                 };
-                held.flaky.extend(finding.flaky.iter().cloned());
+                result.flaky.extend(finding.flaky.iter().cloned());
                 if let Some(fault) = &finding.fault {
                     let reason = self.reason(label, command, fault, ran.measure.exit);
                     let is_environment_broken = matches!(fault, Fault::Environment { .. });
-                    return Ok(Held {
+                    return Ok(FinalResult {
                         failure: Some(Rejection::new(reason, ran.output)),
                         is_environment_broken,
-                        ..held
+                        ..result
                     });
                 }
                 if self.terms(command).is_newly_failed_by(&ran.measure) && excused.insert(command.to_owned())
@@ -133,15 +133,15 @@ impl Trial {
                     continue 'rounds;
                 }
                 if self.is_verify(command) {
-                    held.measure = ran.measure.with_passed(&finding.flaky);
-                    held.tolerated = finding.tolerated;
-                    if let Err(reason) = self.bar.judge(&held.measure) {
-                        held.failure = Some(Rejection::new(reason, ran.output));
+                    result.measure = ran.measure.with_passed(&finding.flaky);
+                    result.tolerated = finding.tolerated;
+                    if let Err(reason) = self.threshold.judge(&result.measure) {
+                        result.failure = Some(Rejection::new(reason, ran.output));
                     }
                 }
             }
-            if held.failure.is_none() || !may_retry {
-                return Ok(held);
+            if result.failure.is_none() || !may_retry {
+                return Ok(result);
             }
         }
     }
@@ -149,7 +149,7 @@ impl Trial {
     /// `None` if the work has to be run again first.
     async fn weigh_run(
         &self,
-        runner: &mut impl Runner,
+        runner: &mut impl RoundRunner,
         command: &str,
         measure: &Measure,
         runs_now: usize,
@@ -174,8 +174,8 @@ impl Trial {
         self.verify.as_deref() == Some(command)
     }
 
-    fn strict_demand(&self, command: &str) -> Option<&Demand> {
-        self.others.iter().find(|demand| demand.command == command && !demand.tolerant)
+    fn strict_demand(&self, command: &str) -> Option<&RequiredCommand> {
+        self.others.iter().find(|required| required.command == command && !required.tolerant)
     }
 
     fn terms(&self, command: &str) -> Terms {
@@ -183,14 +183,14 @@ impl Trial {
             Some(_) => Terms::exit_zero(),
             None => Terms {
                 by_exit_code: !self.is_verify(command),
-                ..Terms::no_new_failures(self.bar.may_fail.clone())
+                ..Terms::no_new_failures(self.threshold.may_fail.clone())
             },
         }
     }
 
     fn reason(&self, label: &str, command: &str, fault: &Fault, exit: Option<i32>) -> String {
         let label = match self.strict_demand(command) {
-            Some(demand) => &demand.label,
+            Some(required) => &required.label,
             None if self.is_verify(command) => return fault.reason(label, exit),
             None => label,
         };

@@ -7,21 +7,24 @@ use crate::gate::results::TestStatus;
 use crate::model::{FEWER_TESTS, ended, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bar {
+pub struct PassThreshold {
     /// The fewest passing tests that will do.
-    pub floor: usize,
+    pub min_passing: usize,
     pub may_fail: BTreeSet<String>,
 }
 
-impl Bar {
+impl PassThreshold {
     /// `excused` is how many passing tests were removed with a reason, or `None` for any number.
     pub fn of(base: &Measure, excused: Option<usize>, is_strict: bool) -> Self {
         // Counts that are printed only on failure would set a floor that a green run cannot be seen to reach.
         let is_steady = base.is_green() || base.results.complete || !base.results.stopped_early;
         // A project whose tests are all skipped is not verified until one of them runs.
         let wanted = base.counts().passed.max(base.counts().skipped.min(1));
-        let floor = excused.filter(|_| is_steady).map_or(0, |excused| wanted.saturating_sub(excused));
-        Self { floor, may_fail: base.with(TestStatus::Failed).filter(|_| !is_strict).cloned().collect() }
+        let min_passing = excused.filter(|_| is_steady).map_or(0, |excused| wanted.saturating_sub(excused));
+        Self {
+            min_passing,
+            may_fail: base.with(TestStatus::Failed).filter(|_| !is_strict).cloned().collect(),
+        }
     }
 
     /// The old failures that remain, or why the bar is not met. Whether they are excused is for the evidence to say.
@@ -37,12 +40,12 @@ impl Bar {
             Err(format!("the verify command reports {counts}"))
         } else if after.exit != Some(0) && !is_explained {
             Err(format!("the verify command {}", ended(after.exit)))
-        } else if counts.passed == 0 && counts.skipped > 0 && self.floor > 0 {
+        } else if counts.passed == 0 && counts.skipped > 0 && self.min_passing > 0 {
             Err(format!("every test is skipped (a person can waive `{FEWER_TESTS}`)"))
-        } else if counts.passed < self.floor && !was_mended {
-            let (passed, floor) = (counts.passed, self.floor);
+        } else if counts.passed < self.min_passing && !was_mended {
+            let (passed, min_passing) = (counts.passed, self.min_passing);
             Err(format!(
-                "fewer tests pass than at the base, {passed} against {floor} (a person can waive `{FEWER_TESTS}`)"
+                "fewer tests pass than at the base, {passed} against {min_passing} (a person can waive `{FEWER_TESTS}`)"
             ))
         } else {
             Ok(tolerated)
