@@ -33,7 +33,7 @@ use crate::git::Repo;
 use crate::model::Problem;
 use crate::process::secrets;
 use crate::report::terminal;
-use crate::store::crew::Membership;
+use crate::store::factory_shared::Membership;
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| {

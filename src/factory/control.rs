@@ -27,7 +27,7 @@ pub fn status(repo: &Rc<Repo>, project: &Project) -> Result<Status> {
             work.set_spend(spend);
         }
         match workers.observe(work) {
-            Some(upshot) => work.end(upshot, Timestamp::now(), SignedDuration::ZERO),
+            Some(job_outcome) => work.end(job_outcome, Timestamp::now(), SignedDuration::ZERO),
             None => {
                 let run = work.run.as_ref().and_then(|run| Store::of(repo, run).read().ok()?);
                 work.note = run
@@ -119,5 +119,5 @@ async fn until(who: &str, has_stopped: impl Fn() -> bool) -> Result<()> {
 }
 
 fn workers(repo: &Rc<Repo>, project: &Project) -> Local {
-    Local { repo: repo.clone(), crew: project.crew.clone() }
+    Local { repo: repo.clone(), shared: project.shared.clone() }
 }

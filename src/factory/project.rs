@@ -8,15 +8,15 @@ use crate::git::Repo;
 use crate::model::{Problem, text};
 use crate::source::linear::parse_project;
 use crate::store::Store;
-use crate::store::crew::Crew;
 use crate::store::factory::Database;
+use crate::store::factory_shared::FactoryShared;
 
 #[derive(Clone)]
 pub struct Project {
     /// A URL or an absolute path.
     pub source: String,
     pub(super) origin: Origin,
-    pub(super) crew: Crew,
+    pub(super) shared: FactoryShared,
 }
 
 #[derive(Clone)]
@@ -29,8 +29,8 @@ impl Project {
     /// `word` is a Linear project's URL, or a folder as seen from `here`.
     pub fn named(repo: &Repo, here: &Path, word: &str) -> Result<Self, Problem> {
         if let Some(slug_id) = parse_project(word) {
-            let crew = Crew { folder: factories(repo).join(format!("linear-{slug_id}")) };
-            return Ok(Self { source: word.trim().into(), origin: Origin::Linear { slug_id }, crew });
+            let shared = FactoryShared { folder: factories(repo).join(format!("linear-{slug_id}")) };
+            return Ok(Self { source: word.trim().into(), origin: Origin::Linear { slug_id }, shared });
         }
         let Some(folder) = here.join(word).canonicalize().ok().filter(|path| path.is_dir()) else {
             let problem = format!("{} is neither a Linear project's URL nor a folder", text::line(word, 200));
@@ -42,8 +42,8 @@ impl Project {
         let key = folder.strip_prefix(&repo.main).unwrap_or(&folder).as_os_str();
         let name = text::slug(&folder.file_name().unwrap_or_default().to_string_lossy());
         let name = format!("plans-{name}-{:08x}", crc32fast::hash(key.as_encoded_bytes()));
-        let crew = Crew { folder: factories(repo).join(name) };
-        Ok(Self { source: folder.to_string_lossy().into(), origin: Origin::Folder(folder), crew })
+        let shared = FactoryShared { folder: factories(repo).join(name) };
+        Ok(Self { source: folder.to_string_lossy().into(), origin: Origin::Folder(folder), shared })
     }
 
     /// One that has been started. Without a `word`, the repository's only one.
@@ -73,26 +73,26 @@ impl Project {
     }
 
     pub(super) fn was_started(&self) -> bool {
-        Database::path(&self.crew.folder).exists()
+        Database::path(&self.shared.folder).exists()
     }
 
     pub(super) fn database(&self) -> Result<Database> {
-        Database::open(&self.crew.folder)
+        Database::open(&self.shared.folder)
     }
 
     /// A supervisor holds its folder by the same lease as a driver does.
     pub(super) fn store(&self) -> Store {
-        Store { folder: self.crew.folder.clone() }
+        Store { folder: self.shared.folder.clone() }
     }
 
     /// All that a run's latest worker said.
     pub fn worker_log(&self, run: &str) -> PathBuf {
-        self.crew.output(run)
+        self.shared.output(run)
     }
 
     /// The supervisor's progress.
     pub fn log(&self) -> PathBuf {
-        self.crew.folder.join("factory.log")
+        self.shared.folder.join("factory.log")
     }
 }
 

@@ -6,18 +6,18 @@ use anyhow::Result;
 
 use crate::flow;
 use crate::git::Repo;
-use crate::model::factory::{Board, Item, Upshot, Work};
-use crate::model::{Action, Purse, Run, text};
+use crate::model::factory::{Board, Item, JobOutcome, Work};
+use crate::model::{Action, BudgetUse, Run, text};
 use crate::source::Input;
 use crate::store::Store;
-use crate::store::crew::{Crew, Share};
+use crate::store::factory_shared::{FactoryShared, Share};
 
 /// Gives each job without a run the one that exists for it, if the factory began that run or it is delivered.
 /// A worker would start a delivered run anew once its branch and its worktree are gone.
 pub fn adopt_runs(repo: &Repo, board: &mut Board, own_runs: &[String], action: Action) {
     for job in board.0.values_mut().filter(|job| job.work.run.is_none() && !job.item.is_outside) {
         let Some(run) = run_of(repo, &job.item) else { continue };
-        let is_delivered = Upshot::delivered(&run).is_some() && !job.is_withdrawn();
+        let is_delivered = JobOutcome::delivered(&run).is_some() && !job.is_withdrawn();
         if is_delivered || own_runs.contains(&run.name) {
             job.work = Work::of_run(&run, &job.item.input, action);
         }
@@ -35,8 +35,12 @@ fn run_of(repo: &Repo, item: &Item) -> Option<Run> {
 }
 
 /// The factory's runs that its list of spend lacks, each with the dollars that the board knows of.
-pub fn uncounted_runs(crew: &Crew, board: &Board, earlier_runs: &[String]) -> Result<BTreeMap<String, f64>> {
-    let counted: HashSet<String> = crew.shares()?.into_iter().map(|share| share.run).collect();
+pub fn uncounted_runs(
+    shared: &FactoryShared,
+    board: &Board,
+    earlier_runs: &[String],
+) -> Result<BTreeMap<String, f64>> {
+    let counted: HashSet<String> = shared.shares()?.into_iter().map(|share| share.run).collect();
     let earlier = earlier_runs.iter().map(|run| (run, 0.0));
     let on_board = board.0.values().filter_map(|job| Some((job.work.run.as_ref()?, job.work.cost_usd)));
     let lacking = earlier.chain(on_board).filter(|(run, _)| !counted.contains(*run));
@@ -44,22 +48,22 @@ pub fn uncounted_runs(crew: &Crew, board: &Board, earlier_runs: &[String]) -> Re
 }
 
 /// Puts those runs on the list, with what their ledgers say that they have spent.
-pub async fn count_again(repo: &Repo, crew: &Crew, runs: BTreeMap<String, f64>) -> Result<()> {
+pub async fn count_again(repo: &Repo, shared: &FactoryShared, runs: BTreeMap<String, f64>) -> Result<()> {
     if runs.is_empty() {
         return Ok(());
     }
-    let mut shares = crew.lock_shares().await?;
+    let mut shares = shared.lock_shares().await?;
     for (run, known_usd) in runs {
         // Its worker may have added it meanwhile.
         if shares.items.iter().any(|share| share.run == run) {
             continue;
         }
         let store = Store::of(repo, &run);
-        let purse = match store.read() {
-            Ok(Some(recorded)) => recorded.purse(),
-            _ => Purse { charged: known_usd, ..Purse::default() },
+        let budget_use = match store.read() {
+            Ok(Some(recorded)) => recorded.budget_use(),
+            _ => BudgetUse { charged: known_usd, ..BudgetUse::default() },
         };
-        shares.items.push(Share { run, driver: store.holder(), purse, limits: Vec::new() });
+        shares.items.push(Share { run, driver: store.holder(), budget_use, limits: Vec::new() });
     }
     shares.save()
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Supervisor;
 use crate::flow::follow::{self, Next};
 use crate::forge::GitHub;
-use crate::model::factory::{Job, Progress, Upshot};
+use crate::model::factory::{Job, JobOutcome, Progress};
 use crate::model::{Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
@@ -56,8 +56,10 @@ impl Supervisor {
         let Some(store) = job.work.run.as_ref().map(|run| Store::of(&self.repo, run)) else { return Ok(()) };
         let Some(run) = store.read()?.filter(|_| store.holder().is_none()) else { return Ok(()) };
         // A person may have taken the run further.
-        if let Some(upshot) = Upshot::delivered(&run).filter(|upshot| job.work.is_news(upshot)) {
-            self.end(&job.item.id, upshot);
+        if let Some(job_outcome) =
+            JobOutcome::delivered(&run).filter(|job_outcome| job.work.is_news(job_outcome))
+        {
+            self.end(&job.item.id, job_outcome);
             return Ok(());
         }
         let next = match &job.work.progress {

@@ -17,7 +17,7 @@ use super::workers::{Local, Order, Terms, Workers};
 use crate::config::Settings;
 use crate::flow::{self, preflight};
 use crate::git::Repo;
-use crate::model::factory::{Board, Hold, Job, Limits, Progress, Upshot, When, Work};
+use crate::model::factory::{Board, Hold, Job, JobOutcome, Limits, Progress, When, Work};
 use crate::model::{Action, Kind, Problem, text};
 use crate::process::interrupt;
 use crate::report::factory::Narrator;
@@ -88,18 +88,18 @@ impl Supervisor {
             None => error,
         })?;
         check(&repo, &settings, options.terms.action).await?;
-        let earlier_runs = project.crew.runs();
+        let earlier_runs = project.shared.runs();
         let is_new = !project.was_started() && earlier_runs.is_empty();
-        let database = Database::open_or_replace(&project.crew.folder)?;
+        let database = Database::open_or_replace(&project.shared.folder)?;
         database.set_names(&project.source, &database.header()?.title)?;
         database.set_stopping(false)?;
         database.set_command(&options.command)?;
-        project.crew.set_cap(options.max_cost_usd)?;
+        project.shared.set_cap(options.max_cost_usd)?;
         let saved = database.board()?;
         let mut board = saved.clone();
         board.0.values_mut().for_each(|job| job.work.take_further(options.terms.action));
         let supervisor = Self {
-            workers: Box::new(Local { repo: repo.clone(), crew: project.crew.clone() }),
+            workers: Box::new(Local { repo: repo.clone(), shared: project.shared.clone() }),
             board: RefCell::new(board),
             saved: RefCell::new(saved),
             feed: tokio::sync::Mutex::new(feed),
@@ -119,7 +119,7 @@ impl Supervisor {
         };
         if let Some(problem) = supervisor.read_source().await?.filter(|problem| !problem.is_transient) {
             if is_new {
-                let _ = std::fs::remove_dir_all(&supervisor.project.crew.folder);
+                let _ = std::fs::remove_dir_all(&supervisor.project.shared.folder);
             }
             return Err(problem.into());
         }
@@ -186,8 +186,8 @@ impl Supervisor {
     /// Says whether anything can still move.
     async fn tick(&self) -> Result<bool> {
         let uncounted =
-            recovery::uncounted_runs(&self.project.crew, &self.board.borrow(), &self.earlier_runs)?;
-        recovery::count_again(&self.repo, &self.project.crew, uncounted).await?;
+            recovery::uncounted_runs(&self.project.shared, &self.board.borrow(), &self.earlier_runs)?;
+        recovery::count_again(&self.repo, &self.project.shared, uncounted).await?;
         interrupt::check()?;
         let (header, retried) = (self.database.header()?, self.database.retries()?);
         self.observe();
@@ -222,8 +222,8 @@ impl Supervisor {
     }
 
     fn hold(&self, is_paused: bool) -> Result<Option<Hold>> {
-        let shares = self.project.crew.shares()?;
-        let spent: crate::model::Purse = shares.iter().map(|share| share.purse).sum();
+        let shares = self.project.shared.shares()?;
+        let spent: crate::model::BudgetUse = shares.iter().map(|share| share.budget_use).sum();
         let limits = shares.iter().flat_map(|share| &share.limits).map(|limit| limit.until);
         let limited =
             limits.max().filter(|until| *until > Timestamp::now() && self.settings.fallback_agent.is_none());
@@ -259,7 +259,7 @@ impl Supervisor {
         let run = match named.and_then(|input| flow::run_name(&self.repo, input, name)) {
             Ok(run) => run,
             Err(error) => {
-                self.end(id, Upshot::Failed(text::line(&format!("{error:#}"), 400)));
+                self.end(id, JobOutcome::Failed(text::line(&format!("{error:#}"), 400)));
                 return Ok(());
             }
         };
@@ -273,8 +273,13 @@ impl Supervisor {
             return Ok(());
         }
         let needs = self.board.borrow().merges_before(job);
-        let order =
-            Order { run: &run, input: &input, errand: job.work.errand, terms: &self.options.terms, needs };
+        let order = Order {
+            run: &run,
+            input: &input,
+            job_action: job.work.job_action,
+            terms: &self.options.terms,
+            needs,
+        };
         let worker = Some(self.workers.launch(order)?);
         crate::process::crash_point();
         self.change(id, |work| work.progress = Progress::Running { worker });
@@ -285,20 +290,20 @@ impl Supervisor {
     fn observe(&self) {
         let ended = |job: &Job| Some((job.item.id.clone(), self.workers.observe(&job.work)?));
         let ended: Vec<_> = self.board.borrow().0.values().filter_map(ended).collect();
-        ended.into_iter().for_each(|(id, upshot)| self.end(&id, upshot));
+        ended.into_iter().for_each(|(id, job_outcome)| self.end(&id, job_outcome));
     }
 
-    pub(super) fn end(&self, id: &str, upshot: Upshot) {
+    pub(super) fn end(&self, id: &str, job_outcome: JobOutcome) {
         let pause = SignedDuration::try_from(self.settings.poll_interval).unwrap_or(SignedDuration::MAX);
         self.stopping.borrow_mut().remove(id);
-        if let Upshot::Halted(problem) = &upshot {
+        if let JobOutcome::Halted(problem) = &job_outcome {
             self.halt.borrow_mut().get_or_insert_with(|| problem.clone());
         }
         self.change(id, |work| {
             if let Some(spend) = work.run.as_ref().and_then(|run| self.workers.spend(run)) {
                 work.set_spend(spend);
             }
-            work.end(upshot, Timestamp::now(), pause);
+            work.end(job_outcome, Timestamp::now(), pause);
         });
     }
 
@@ -348,7 +353,7 @@ impl Supervisor {
         let watched = self.board.borrow().outlook().watched();
         let problem = match feed.read(&watched).await {
             Ok(reading) => {
-                self.project.crew.set_brief(&reading.brief)?;
+                self.project.shared.set_brief(&reading.brief)?;
                 if self.database.header()?.title != reading.title {
                     self.database.set_names(&self.project.source, &reading.title)?;
                 }

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::model::Spend;
-use crate::model::factory::{Errand, Progress, Upshot, When, Work};
+use crate::model::factory::{JobAction, JobOutcome, Progress, When, Work};
 use crate::model::{Action, Depth, Step};
 use crate::process::{self, Identity, Job};
-use crate::store::crew::{self, Crew, Membership};
+use crate::store::factory_shared::{self, FactoryShared, Membership};
 use crate::store::{self, Store};
 
 pub trait Workers {
@@ -21,7 +21,7 @@ pub trait Workers {
     fn is_busy(&self, run: &str, worker: Option<&str>) -> bool;
 
     /// What `worker`, the run's last, came to.
-    fn upshot(&self, run: &str, worker: &str) -> Upshot;
+    fn job_outcome(&self, run: &str, worker: &str) -> JobOutcome;
 
     fn spend(&self, run: &str) -> Option<Spend>;
 
@@ -30,13 +30,13 @@ pub trait Workers {
     fn stop(&self, run: &str, worker: Option<&str>, when: When);
 
     /// The upshot of a running job, once its worker is gone.
-    fn observe(&self, work: &Work) -> Option<Upshot> {
+    fn observe(&self, work: &Work) -> Option<JobOutcome> {
         let (Progress::Running { worker }, Some(run)) = (&work.progress, &work.run) else { return None };
         match worker {
             _ if self.is_busy(run, worker.as_deref()) => None,
             // The last word may be an earlier worker's.
-            None => Some(Upshot::Died),
-            Some(worker) => Some(self.upshot(run, worker)),
+            None => Some(JobOutcome::Died),
+            Some(worker) => Some(self.job_outcome(run, worker)),
         }
     }
 }
@@ -44,7 +44,7 @@ pub trait Workers {
 pub struct Order<'a> {
     pub run: &'a str,
     pub input: &'a str,
-    pub errand: Errand,
+    pub job_action: JobAction,
     pub terms: &'a Terms,
     /// The merges that the run has to contain.
     pub needs: Vec<String>,
@@ -62,7 +62,7 @@ pub struct Terms {
 /// Workers that are processes of this machine.
 pub struct Local {
     pub repo: Rc<Repo>,
-    pub crew: Crew,
+    pub shared: FactoryShared,
 }
 
 impl Local {
@@ -73,29 +73,29 @@ impl Local {
 }
 
 impl Workers for Local {
-    fn launch(&self, Order { run, input, errand, terms, needs }: Order<'_>) -> Result<String> {
+    fn launch(&self, Order { run, input, job_action, terms, needs }: Order<'_>) -> Result<String> {
         let job = Job::own_program()?.cwd(&self.repo.main).args([format!("--name={run}")]);
-        let job = match errand {
-            Errand::Fix => job.args(["follow", "--once"]),
-            Errand::Run | Errand::Reopen => job
+        let job = match job_action {
+            JobAction::Fix => job.args(["follow", "--once"]),
+            JobAction::Run | JobAction::Reopen => job
                 .args([
                     "--full".into(),
                     format!("--action={}", terms.action),
                     format!("--verify={}", terms.verify),
                 ])
                 .args(terms.managed.then_some("--managed"))
-                .args((errand == Errand::Reopen).then(|| format!("--from={}", Step::Deliver)))
+                .args((job_action == JobAction::Reopen).then(|| format!("--from={}", Step::Deliver)))
                 .args(["--", input]),
         };
-        let membership = Membership { crew: self.crew.clone(), run: run.into(), needs };
-        let job = job.env(crew::VARIABLE, serde_json::to_string(&membership)?);
+        let membership = Membership { shared: self.shared.clone(), run: run.into(), needs };
+        let job = job.env(factory_shared::VARIABLE, serde_json::to_string(&membership)?);
         let job = terms
             .test_workers
             .iter()
             .fold(job, |job, n| job.env("AUTOPILOT_TEST_CONCURRENCY", n.to_string()));
-        self.crew.forget_last_word(run);
-        store::replace(&self.crew.output(run), "")?;
-        let output = File::options().append(true).open(self.crew.output(run))?;
+        self.shared.forget_exit(run);
+        store::replace(&self.shared.output(run), "")?;
+        let output = File::options().append(true).open(self.shared.output(run))?;
         let worker = process::detach(&job.lasting("worker".into(), output))?;
         Ok(serde_json::to_string(&worker.id().and_then(|pid| Identity::of(pid as i32)))?)
     }
@@ -104,11 +104,11 @@ impl Workers for Local {
         self.live(run, worker).is_some()
     }
 
-    fn upshot(&self, run: &str, worker: &str) -> Upshot {
+    fn job_outcome(&self, run: &str, worker: &str) -> JobOutcome {
         let store = Store::of(&self.repo, run);
-        let upshot = Upshot::of(store.read().ok().flatten().as_ref(), self.crew.last_word(run));
+        let job_outcome = JobOutcome::of(store.read().ok().flatten().as_ref(), self.shared.job_exit(run));
         let is_dismissed = store.dismissed().is_some_and(|it| serde_json::from_str(worker).ok() == Some(it));
-        if is_dismissed { upshot.dismissed() } else { upshot }
+        if is_dismissed { job_outcome.dismissed() } else { job_outcome }
     }
 
     fn spend(&self, run: &str) -> Option<Spend> {

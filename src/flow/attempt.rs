@@ -104,7 +104,7 @@ impl Driver {
         }
         let start = self.starting_tree(attempt).await?;
         let checkout = match slot {
-            Some(slot) => self.seat(attempt, slot, attempt.kept.as_ref().or(start.as_ref())).await?,
+            Some(slot) => self.prepare_slot(attempt, slot, attempt.kept.as_ref().or(start.as_ref())).await?,
             None => self.checkout()?,
         };
         // A worktree that was rebuilt has lost the tree that the first call was given.

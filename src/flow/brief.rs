@@ -39,7 +39,7 @@ impl Driver {
             hides_ticket: self.hides_ticket(),
             images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
             instructions,
-            project: self.member.as_ref().map(|member| member.crew.brief()).unwrap_or_default(),
+            project: self.member.as_ref().map(|member| member.shared.brief()).unwrap_or_default(),
             research: run.research.clone().unwrap_or_default(),
             plan: run.plan_for_prompt(),
             change_requests: run.change_requests.clone(),

@@ -12,7 +12,7 @@ use crate::agent::prompt::Context;
 use crate::agent::{self, Agent, FileChange, Session};
 use crate::git::{Activity, Uncommitted};
 use crate::model::{
-    Allowance, Call, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy,
+    BudgetDecision, Call, CallEnd, CallStart, Ending, Event, Kind, Policy, Problem, Role, Step, Usage, policy,
 };
 use crate::process::{Site, interrupt};
 use crate::report::terminal;
@@ -38,12 +38,12 @@ pub struct Question {
 
 /// Who is asked. Accounts have usage limits of their own.
 #[derive(Clone)]
-pub struct Seat {
+pub struct AgentAccount {
     pub agent: Agent,
     pub is_fallback: bool,
 }
 
-impl Seat {
+impl AgentAccount {
     pub fn account(&self) -> u32 {
         let name = if let Agent::Command(command) = &self.agent { command } else { self.agent.name() };
         let is_second = self.is_fallback && matches!(self.agent, Agent::Command(_));
@@ -108,7 +108,7 @@ impl Driver {
             self.refresh_settings().await?;
             self.check_budget()?;
             self.check_disks()?;
-            let seat = self.free_seat(role).await?;
+            let account = self.wait_for_account(role).await?;
             let flawed = history.iter().rfind(|end| end.ending == Ending::Invalid);
             question.context.flaw = flawed.map(|end| end.detail.clone()).unwrap_or_default();
             let called_before = self.run().calls.iter().any(|call| call.start.key == question.key);
@@ -119,13 +119,13 @@ impl Driver {
             let users_work = stray_writes::keep_users_work(&self.repo, &self.run(), &site).await?;
             let budget_usd = self.reserve(role).await?;
             // Another call may have met a limit while this one waited for its budget.
-            if !self.is_held(&seat) || self.is_optional(role) {
+            if !self.is_held(&account) || self.is_optional(role) {
                 let began = jiff::Timestamp::now().as_second();
-                self.call(&question, &seat, budget_usd, &site, &users_work).await?;
+                self.call(&question, &account, budget_usd, &site, &users_work).await?;
                 self.unstash(&branch, began).await?;
                 interrupt::check()?;
             } else {
-                self.tell_crew().await?;
+                self.publish_usage().await?;
             }
         }
     }
@@ -142,10 +142,10 @@ impl Driver {
 
     pub(super) fn check_budget(&self) -> Result<()> {
         let (run, cap) = (self.run(), self.settings().max_cost_usd.0);
-        if run.allowance(cap, cap) != Allowance::Spent {
+        if run.decide_budget(cap, cap) != BudgetDecision::Spent {
             return Ok(());
         }
-        let message = format!("the run has used {} of its cap of ${cap:.2}", run.purse().used());
+        let message = format!("the run has used {} of its cap of ${cap:.2}", run.budget_use().used());
         Err(Problem::new(Kind::Budget, message)
             .hint("raise AUTOPILOT_MAX_COST_USD, and run the same command again")
             .into())
@@ -154,9 +154,9 @@ impl Driver {
     async fn reserve(&self, role: Role) -> Result<f64> {
         loop {
             // A master holds its share while its steps need theirs.
-            match self.allowance(if role == Role::Master { MASTERS_SHARE } else { 1.0 }).await? {
-                Allowance::Reserve(usd) => return Ok(usd),
-                Allowance::Wait | Allowance::Spent => self.check_budget()?,
+            match self.decide_budget(if role == Role::Master { MASTERS_SHARE } else { 1.0 }).await? {
+                BudgetDecision::Reserve(usd) => return Ok(usd),
+                BudgetDecision::Wait | BudgetDecision::Spent => self.check_budget()?,
             }
             interrupt::unless(tokio::time::sleep(std::time::Duration::from_millis(50))).await?;
         }
@@ -165,18 +165,18 @@ impl Driver {
     async fn call(
         &self,
         question: &Question,
-        seat: &Seat,
+        account: &AgentAccount,
         budget_usd: f64,
         site: &Site,
         users_work: &[Uncommitted],
     ) -> Result<()> {
-        let (role, agent) = (question.role, &seat.agent);
+        let (role, agent) = (question.role, &account.agent);
         let mut prompt = self.prompts.render(role, &question.context)?;
         interrupt::check()?;
         let (settings, run) = (self.settings(), self.run());
         let (worktree, _) = slots::site(&run, question.slot);
         let (id, base) = (run.calls.len() + 1, run.base_in_worktree().to_owned());
-        let frozen = run.models.roles.get(&role).filter(|_| !seat.is_fallback).cloned();
+        let frozen = run.models.roles.get(&role).filter(|_| !account.is_fallback).cloned();
         let choice = frozen.unwrap_or_else(|| agent::models::preset(&settings, agent, role));
         let choice = agent::models::without_retired_default(choice, &run, &settings);
         let start = CallStart {
@@ -185,7 +185,7 @@ impl Driver {
             step: run.next().unwrap_or(Step::Deliver),
             task: question.task.clone(),
             agent: agent.name().into(),
-            account: seat.account(),
+            account: account.account(),
             model: choice.model.clone(),
             reserved_usd: budget_usd,
         };
@@ -199,13 +199,13 @@ impl Driver {
         }
         store::replace(&self.store.users_work(id), serde_json::to_vec(&users_work)?)?;
         self.record(Event::CallStarted { call: start })?;
-        self.tell_crew().await?;
+        self.publish_usage().await?;
         let shown = Cell::new(0);
         let who = match question.task.as_ref().filter(|_| question.slot.is_some()) {
             Some(task) => format!("{role} {task}"),
             None => role.to_string(),
         };
-        let session = self.session_for(seat).filter(|_| role == Role::Inline);
+        let session = self.session_for(account).filter(|_| role == Role::Inline);
         let request = agent::Request {
             resumes: session.as_ref(),
             token: question.token.as_deref(),
@@ -243,7 +243,7 @@ impl Driver {
         let reply = self.repo.guard(site, Activity::Call, calling).await?;
         stray_writes::undo(&self.repo, &self.run(), site, users_work, &reply.writes).await?;
         let _ = std::fs::remove_file(self.store.users_work(id));
-        self.tell_crew().await?;
+        self.publish_usage().await?;
         if let Some(state) = &self.options.state
             && !reply.windows.is_empty()
         {
@@ -267,11 +267,11 @@ impl Driver {
     }
 
     /// The last worker's session, if it was had with that seat.
-    pub(super) fn session_for(&self, seat: &Seat) -> Option<Session> {
+    pub(super) fn session_for(&self, account: &AgentAccount) -> Option<Session> {
         let run = self.run();
         let id = run
             .worker_session()
-            .filter(|call| call.start.account == seat.account())?
+            .filter(|call| call.start.account == account.account())?
             .end
             .as_ref()?
             .session

@@ -17,7 +17,7 @@ use crate::git::{Checkout, Displaced, Remote, Repo};
 use crate::model::{Action, Event, Kind, Phase, Problem, Run, Ticket, text};
 use crate::process::interrupt;
 use crate::report::{progress, terminal};
-use crate::store::crew::Membership;
+use crate::store::factory_shared::Membership;
 use crate::store::{self, Lease, Ledger, Store, views};
 
 pub const CHANGED_BY_READER: &str = "an agent that may only read changed the worktree";

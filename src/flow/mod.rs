@@ -10,11 +10,11 @@ mod call;
 mod check;
 mod checkouts;
 mod clean;
-mod crew;
 mod criteria;
 mod disk;
 mod driver;
 mod evidence;
+mod factory;
 mod final_gate;
 mod finish;
 pub mod follow;
@@ -82,7 +82,7 @@ impl Request {
 
 impl Driver {
     async fn walk(&self) -> Result<Stop> {
-        self.tell_crew().await?;
+        self.publish_usage().await?;
         self.learn_what_is_private().await?;
         self.recover().await?;
         if let Some(step) = self.options.only {

@@ -49,7 +49,7 @@ pub fn site(run: &Run, slot: Option<usize>) -> (PathBuf, String) {
 
 impl Driver {
     /// Puts the attempt's commit into the slot, with the working files of `tree` if there is one.
-    pub(super) async fn seat<'a>(
+    pub(super) async fn prepare_slot<'a>(
         &self,
         attempt: &Attempt,
         slot: &'a Slot,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use super::call::Seat;
+use super::call::AgentAccount;
 use super::driver::Driver;
 use crate::agent::Agent;
 use crate::model::{Event, Kind, Pause, Problem, Role, Window};
@@ -14,7 +14,7 @@ use crate::report::{clock, terminal};
 use crate::store::usage;
 
 /// Why a seat cannot be used, since when, and until when.
-struct Hold {
+struct UsageBlock {
     reason: &'static str,
     since: Timestamp,
     until: Timestamp,
@@ -22,8 +22,8 @@ struct Hold {
 
 impl Driver {
     /// The role's own agent if it may be called, else the fallback, else whichever is free first.
-    pub(super) async fn free_seat(&self, role: Role) -> Result<Seat> {
-        let own = Seat { agent: self.agent_for(role), is_fallback: false };
+    pub(super) async fn wait_for_account(&self, role: Role) -> Result<AgentAccount> {
+        let own = AgentAccount { agent: self.agent_for(role), is_fallback: false };
         if self.is_optional(role) {
             return Ok(own);
         }
@@ -33,16 +33,16 @@ impl Driver {
                 .settings()
                 .fallback_agent
                 .as_deref()
-                .map(|name| Seat { agent: Agent::named(name), is_fallback: true });
-            let seats: Vec<Seat> = [own.clone()].into_iter().chain(fallback).collect();
+                .map(|name| AgentAccount { agent: Agent::named(name), is_fallback: true });
+            let seats: Vec<AgentAccount> = [own.clone()].into_iter().chain(fallback).collect();
             let mut holds = Vec::new();
-            for seat in &seats {
-                match self.hold(seat, began) {
+            for account in &seats {
+                match self.hold(account, began) {
                     Some(hold) => holds.push(hold),
-                    None => return Ok(seat.clone()),
+                    None => return Ok(account.clone()),
                 }
             }
-            let Hold { reason, since, until } =
+            let UsageBlock { reason, since, until } =
                 holds.into_iter().min_by_key(|hold| hold.until).expect("there is a seat");
             if until.duration_since(since).unsigned_abs() > self.settings().max_wait {
                 let message =
@@ -57,22 +57,26 @@ impl Driver {
         }
     }
 
-    pub(super) fn is_held(&self, seat: &Seat) -> bool {
-        self.hold(seat, Timestamp::now()).is_some()
+    pub(super) fn is_held(&self, account: &AgentAccount) -> bool {
+        self.hold(account, Timestamp::now()).is_some()
     }
 
-    fn hold(&self, seat: &Seat, began: Timestamp) -> Option<Hold> {
-        let limits =
-            [self.run().limited(seat.account()), self.crew_limit(seat.account())].into_iter().flatten();
-        let limits =
-            limits.map(|(since, until)| Hold { reason: "the agent is at its usage limit", since, until });
+    fn hold(&self, account: &AgentAccount, began: Timestamp) -> Option<UsageBlock> {
+        let limits = [self.run().limited(account.account()), self.factory_limit(account.account())]
+            .into_iter()
+            .flatten();
+        let limits = limits.map(|(since, until)| UsageBlock {
+            reason: "the agent is at its usage limit",
+            since,
+            until,
+        });
         // A fallback command is another account than the command whose windows were seen.
-        let is_known = !(seat.is_fallback && matches!(seat.agent, Agent::Command(_)));
+        let is_known = !(account.is_fallback && matches!(account.agent, Agent::Command(_)));
         let ceiling = self.settings().usage_ceiling.zip(self.options.state.as_ref()).filter(|_| is_known);
         let over = ceiling.and_then(|(percent, state)| {
-            Window::over_until(&usage::read(state, seat.agent.name()), percent.0)
+            Window::over_until(&usage::read(state, account.agent.name()), percent.0)
         });
-        let over = over.map(|until| Hold {
+        let over = over.map(|until| UsageBlock {
             reason: "the subscription is over AUTOPILOT_USAGE_CEILING",
             since: began,
             until,

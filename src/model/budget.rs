@@ -84,7 +84,7 @@ fn round(usd: f64) -> f64 {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Allowance {
+pub enum BudgetDecision {
     Reserve(f64),
     /// What is left is reserved by calls in flight.
     Wait,
@@ -93,7 +93,7 @@ pub enum Allowance {
 
 /// What counts against a cap, in dollars: a run's, or the sum for a factory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Purse {
+pub struct BudgetUse {
     pub charged: f64,
     /// Part of what is charged was not reported by an agent.
     #[serde(default)]
@@ -103,27 +103,27 @@ pub struct Purse {
     pub with_masters: f64,
 }
 
-impl Purse {
+impl BudgetUse {
     /// What is charged, in words.
     pub fn used(self) -> String {
         format!("{}${:.2}", if self.is_estimate { "an estimated " } else { "" }, self.charged)
     }
 
-    pub fn allowance(self, cap: f64, call_cap: f64) -> Allowance {
+    pub fn decide_budget(self, cap: f64, call_cap: f64) -> BudgetDecision {
         // A master ends after its steps, so they would wait for its share in vain.
         let left = round(cap - self.charged - self.with_masters);
         let free = round(left - self.reserved);
         if left <= 0.0 {
-            Allowance::Spent
+            BudgetDecision::Spent
         } else if free <= 0.0 {
-            Allowance::Wait
+            BudgetDecision::Wait
         } else {
-            Allowance::Reserve(free.min(call_cap))
+            BudgetDecision::Reserve(free.min(call_cap))
         }
     }
 }
 
-impl std::iter::Sum for Purse {
+impl std::iter::Sum for BudgetUse {
     fn sum<I: Iterator<Item = Self>>(purses: I) -> Self {
         purses.fold(Self::default(), |all, one| Self {
             charged: round(all.charged + one.charged),
@@ -153,14 +153,14 @@ impl Run {
         round(self.spend().known_usd + mean * cut.count() as f64)
     }
 
-    pub fn purse(&self) -> Purse {
+    pub fn budget_use(&self) -> BudgetUse {
         let reserved = |by_master: bool| {
             let calls = self.calls_in_flight().filter(|call| (call.start.role == Role::Master) == by_master);
             calls.map(|call| call.start.reserved_usd).sum::<f64>()
         };
         let spend = self.spend();
         let charged = self.charged_usd();
-        Purse {
+        BudgetUse {
             charged,
             is_estimate: spend.estimated_calls > 0 || charged > spend.known_usd,
             reserved: reserved(false),
@@ -168,8 +168,8 @@ impl Run {
         }
     }
 
-    pub fn allowance(&self, run_cap: f64, call_cap: f64) -> Allowance {
-        self.purse().allowance(run_cap, call_cap)
+    pub fn decide_budget(&self, run_cap: f64, call_cap: f64) -> BudgetDecision {
+        self.budget_use().decide_budget(run_cap, call_cap)
     }
 
     pub fn pass_cap(&self, setting: Option<u32>) -> usize {

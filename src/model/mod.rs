@@ -33,7 +33,7 @@ mod ticket;
 pub mod writeback;
 
 pub use attempt::{Acceptance, Attempt, Fixing, Place, Rejection, Subject, Verdict};
-pub use budget::{Allowance, Purse, Spend};
+pub use budget::{BudgetDecision, BudgetUse, Spend};
 pub use call::{BACK_OFF_SECONDS, Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Check, Commands, Counts, FinalPass, LastAccepted, NewTestCheck, Purpose, Removal, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};

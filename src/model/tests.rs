@@ -128,12 +128,12 @@ fn a_lost_call_counts_as_the_mean_and_an_unpriced_one_as_nothing() {
         .called(answered, Some(1.0))
         .called(answered, Some(3.0))
         .called(answered, None);
-    assert_eq!(run.allowance(5.0, 10.0), Allowance::Reserve(1.0));
-    assert_eq!(run.clone().called(None, None).allowance(5.0, 10.0), Allowance::Wait);
+    assert_eq!(run.decide_budget(5.0, 10.0), BudgetDecision::Reserve(1.0));
+    assert_eq!(run.clone().called(None, None).decide_budget(5.0, 10.0), BudgetDecision::Wait);
     let lost = run.called(Some(Ending::Lost), None);
     assert_eq!(
-        (lost.allowance(6.0, 10.0), lost.spend().to_string()),
-        (Allowance::Spent, "$4.00 and 2 calls of unknown cost".into())
+        (lost.decide_budget(6.0, 10.0), lost.spend().to_string()),
+        (BudgetDecision::Spent, "$4.00 and 2 calls of unknown cost".into())
     );
 }
 

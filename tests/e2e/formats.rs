@@ -7,13 +7,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use autopilot::gate::ratchet::Measure;
-use autopilot::model::factory::LastWord;
+use autopilot::model::factory::JobExit;
 use autopilot::model::{Feedback, Ticket};
 use autopilot::process::Identity;
 use autopilot::report::metrics::Line;
 use autopilot::report::receipt::Receipt;
-use autopilot::store::crew::{Crew, Share};
 use autopilot::store::factory::Database;
+use autopilot::store::factory_shared::{FactoryShared, Share};
 use autopilot::store::{Store, ports, services, usage, views};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -195,15 +195,15 @@ fn a_factory_of_version_2_keeps_its_command() {
 
 #[test]
 fn a_factorys_side_files_are_read() {
-    let crew = Crew { folder: path(FACTORY) };
-    assert_eq!(crew.cap_usd(), Some(25.0));
-    has(&crew.brief(), "Three small features");
+    let shared = FactoryShared { folder: path(FACTORY) };
+    assert_eq!(shared.cap_usd(), Some(25.0));
+    has(&shared.brief(), "Three small features");
     let shares: Vec<Share> = whole(&value(&format!("{FACTORY}/shares.json"))["items"]);
-    assert_eq!(Vec::from_iter(shares.iter().map(|share| share.purse.charged)), [0.75, 0.25]);
-    assert_eq!(crew.shares().unwrap(), shares);
-    whole::<LastWord>(&value(&format!("{FACTORY}/workers/b.end-v1.json")));
-    assert!(crew.last_word("a").unwrap().problem.is_none());
-    assert_eq!(crew.last_word("b").unwrap().problem.unwrap().kind.exit_code(), 3);
+    assert_eq!(Vec::from_iter(shares.iter().map(|share| share.budget_use.charged)), [0.75, 0.25]);
+    assert_eq!(shared.shares().unwrap(), shares);
+    whole::<JobExit>(&value(&format!("{FACTORY}/workers/b.end-v1.json")));
+    assert!(shared.job_exit("a").unwrap().problem.is_none());
+    assert_eq!(shared.job_exit("b").unwrap().problem.unwrap().kind.exit_code(), 3);
 }
 
 #[test]

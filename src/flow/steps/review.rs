@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::agent::answer::{Challenges, Findings};
 use crate::agent::prompt::Context;
 use crate::config::{CommitReview, ReviewMode};
-use crate::flow::call::{Question, Seat};
+use crate::flow::call::{AgentAccount, Question};
 use crate::flow::driver::Driver;
 use crate::model::{
     Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, ReviewPath, Role, Run, Subject, text,
@@ -76,10 +76,10 @@ impl Driver {
         let files = self.repo.diff_stat(&run.base.commit, &run.head).await?.files;
         let is_small = files.len() <= INLINE_FILES
             && files.iter().map(|file| file.1 + file.2).sum::<u64>() <= INLINE_LINES;
-        let seat = Seat { agent: self.agent_for(Role::Inline), is_fallback: false };
+        let account = AgentAccount { agent: self.agent_for(Role::Inline), is_fallback: false };
         let obstacles = [
             (self.cross.is_none(), "there is no cross reviewer"),
-            (self.session_for(&seat).is_none(), "there is no worker's session to resume"),
+            (self.session_for(&account).is_none(), "there is no worker's session to resume"),
             (settings.commit_review == CommitReview::On, "each commit is to be reviewed"),
             (settings.review_mode == ReviewMode::Agent && !is_small, "the change is not small"),
         ];

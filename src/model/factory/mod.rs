@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use outlook::{Hold, Limits, Outlook, READY, Row, State, round};
 use strum::{Display, EnumString};
-pub use work::{Errand, LastWord, Progress, Upshot, Work};
+pub use work::{JobAction, JobExit, JobOutcome, Progress, Work};
 
 /// A ticket or a plan, as its source has it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -170,14 +170,14 @@ impl Job {
     /// Whether its pull request is to be looked at.
     pub fn is_followed(&self) -> bool {
         let is_idle = matches!(self.work.progress, Progress::InReview | Progress::Open);
-        is_idle && self.work.pr.is_some() && self.work.errand != Errand::Reopen && !self.is_withdrawn()
+        is_idle && self.work.pr.is_some() && self.work.job_action != JobAction::Reopen && !self.is_withdrawn()
     }
 
     /// Its pull request gets no more work, but whether it is merged or closed still matters. Linear may hear
     /// of a merge, and complete the ticket, before the factory has looked.
     pub fn awaits_end(&self) -> bool {
         let awaits = match self.work.progress {
-            Progress::Failed => self.work.errand != Errand::Reopen && !self.is_withdrawn(),
+            Progress::Failed => self.work.job_action != JobAction::Reopen && !self.is_withdrawn(),
             Progress::InReview => self.item.stage == Stage::Done,
             _ => false,
         };

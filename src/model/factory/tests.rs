@@ -100,7 +100,7 @@ fn begun_work_goes_first_and_open_pull_requests_hold_back_new_work() {
     let ranked = |(id, priority)| Item { priority, ..item(id, Stage::Open, &[]) };
     let mut board = board([("a", 3), ("b", 1), ("c", 2), ("d", 4)].map(ranked).into(), vec![]);
     assert_eq!(starts(&board, 3, None), ["b", "c", "a"]);
-    work(&mut board, "d").end(Upshot::Proposed { url: "u".into() }, NOW, PAUSE);
+    work(&mut board, "d").end(JobOutcome::Proposed { url: "u".into() }, NOW, PAUSE);
     assert_eq!(starts(&board, 3, Some(2)), ["b"]);
     let crowding = |workers, cap| board.outlook().crowding(Limits { workers, open_prs: Some(cap) }, NOW);
     assert_eq!([crowding(3, 1), crowding(3, 2), crowding(0, 1)], [Some(Hold::Crowded(1)), None, None]);
@@ -111,14 +111,14 @@ fn begun_work_goes_first_and_open_pull_requests_hold_back_new_work() {
 
 #[test]
 fn an_outage_never_fails_a_job_and_deaths_do() {
-    let outage = LastWord { problem: Some(Problem::failed("down").transient()) };
+    let outage = JobExit { problem: Some(Problem::failed("down").transient()) };
     let mut work = Work::default();
     for _ in 0..100 {
-        work.end(Upshot::of(None, Some(outage.clone())), NOW, PAUSE);
+        work.end(JobOutcome::of(None, Some(outage.clone())), NOW, PAUSE);
     }
     assert_eq!((&work.progress, work.not_before), (&Progress::Open, NOW.checked_add(PAUSE * 30).ok()));
     // A worker's word that all went well counts for nothing without its ledger.
-    let claim = || Upshot::of(None, Some(LastWord { problem: None }));
+    let claim = || JobOutcome::of(None, Some(JobExit { problem: None }));
     let states = [(); 5].map(|()| {
         work.end(claim(), NOW, PAUSE);
         work.progress == Progress::Failed
@@ -129,14 +129,14 @@ fn an_outage_never_fails_a_job_and_deaths_do() {
 #[test]
 fn a_closed_pull_request_fails_its_job_and_a_retry_delivers_again() {
     let mut work = Work::default();
-    work.end(Upshot::Proposed { url: "u".into() }, NOW, PAUSE);
-    work.end(Upshot::Failed("the fix was refused".into()), NOW, PAUSE);
+    work.end(JobOutcome::Proposed { url: "u".into() }, NOW, PAUSE);
+    work.end(JobOutcome::Failed("the fix was refused".into()), NOW, PAUSE);
     assert_eq!(work.progress, Progress::InReview);
     work.see(Next::Closed);
     assert_eq!(work.progress, Progress::Failed);
     work.retry();
-    assert_eq!((&work.progress, work.errand), (&Progress::Open, Errand::Reopen));
-    work.end(Upshot::Failed("the push was refused".into()), NOW, PAUSE);
+    assert_eq!((&work.progress, work.job_action), (&Progress::Open, JobAction::Reopen));
+    work.end(JobOutcome::Failed("the push was refused".into()), NOW, PAUSE);
     work.see(Next::Closed);
     assert_eq!(work.note.as_deref(), Some("the push was refused"));
 }
@@ -144,21 +144,21 @@ fn a_closed_pull_request_fails_its_job_and_a_retry_delivers_again() {
 #[test]
 fn a_refusal_is_waited_out_only_if_it_may_pass() {
     let refusal = Problem::new(Kind::Refused, "no");
-    let upshot = |problem| Upshot::of(None, Some(LastWord { problem: Some(problem) }));
-    assert_eq!(upshot(refusal.clone().transient()), Upshot::Delayed("no".into()));
-    assert_eq!(upshot(refusal), Upshot::Failed("no".into()));
+    let job_outcome = |problem| JobOutcome::of(None, Some(JobExit { problem: Some(problem) }));
+    assert_eq!(job_outcome(refusal.clone().transient()), JobOutcome::Delayed("no".into()));
+    assert_eq!(job_outcome(refusal), JobOutcome::Failed("no".into()));
 }
 
 #[test]
 fn a_fix_that_a_person_stopped_awaits_a_retry_or_the_end_of_its_pull_request() {
     let mut board = board(vec![item("a", Stage::Open, &[])], vec![]);
-    work(&mut board, "a").end(Upshot::Proposed { url: "u".into() }.dismissed(), NOW, PAUSE);
+    work(&mut board, "a").end(JobOutcome::Proposed { url: "u".into() }.dismissed(), NOW, PAUSE);
     work(&mut board, "a").see(Next::React(Default::default()));
     assert_eq!(starts(&board, 9, None), ["a"]);
-    work(&mut board, "a").end(Upshot::Interrupted.dismissed(), NOW, PAUSE);
+    work(&mut board, "a").end(JobOutcome::Interrupted.dismissed(), NOW, PAUSE);
     assert!(starts(&board, 9, None).is_empty() && board.0["a"].awaits_end());
     work(&mut board, "a").retry();
-    assert_eq!((starts(&board, 9, None).len(), board.0["a"].work.errand), (1, Errand::Run));
+    assert_eq!((starts(&board, 9, None).len(), board.0["a"].work.job_action), (1, JobAction::Run));
 }
 
 #[test]
@@ -194,8 +194,8 @@ proptest! {
             prop_assert!((1..=workers).contains(&running.len()));
             let id = running.remove(0);
             let fails = graph[id.parse::<usize>().unwrap()].1;
-            let upshot = if fails { Upshot::Failed(id.clone()) } else { Upshot::Merged { commit: id.clone() } };
-            work(&mut board, &id).end(upshot, NOW, PAUSE);
+            let job_outcome = if fails { JobOutcome::Failed(id.clone()) } else { JobOutcome::Merged { commit: id.clone() } };
+            work(&mut board, &id).end(job_outcome, NOW, PAUSE);
         }
         prop_assert!(running.is_empty() && starts(&board, workers, None).is_empty());
     }
@@ -204,8 +204,8 @@ proptest! {
 #[test]
 fn what_would_stop_every_run_fails_no_job_and_ends_the_factory() {
     let mut board = board(vec![item("a", Stage::Open, &[]), item("b", Stage::Open, &[])], vec![]);
-    let word = LastWord { problem: Some(Problem::failed("no credit").affecting_every_run()) };
-    work(&mut board, "a").end(Upshot::of(None, Some(word)), NOW, PAUSE);
+    let word = JobExit { problem: Some(Problem::failed("no credit").affecting_every_run()) };
+    work(&mut board, "a").end(JobOutcome::of(None, Some(word)), NOW, PAUSE);
     assert_eq!(row(&board, "a"), (State::Waiting, "no credit".into(), true));
     let hold = Hold::Halted { why: "no credit".into(), hint: None };
     for (other, stays) in [(Progress::Running { worker: None }, true), (Progress::InReview, false)] {

@@ -15,7 +15,8 @@ const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(15);
 pub struct Work {
     pub progress: Progress,
     /// What its next or present worker is for.
-    pub errand: Errand,
+    #[serde(rename = "errand")]
+    pub job_action: JobAction,
     /// The name of its run, and that run's input.
     pub run: Option<String>,
     pub input: Option<String>,
@@ -58,7 +59,7 @@ pub enum Progress {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Errand {
+pub enum JobAction {
     #[default]
     Run,
     /// Answer what its pull request shows.
@@ -69,13 +70,13 @@ pub enum Errand {
 
 /// What a worker says as it exits. One that was killed says nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LastWord {
+pub struct JobExit {
     pub problem: Option<Problem>,
 }
 
 /// What a worker came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Upshot {
+pub enum JobOutcome {
     Merged {
         commit: String,
     },
@@ -95,10 +96,10 @@ pub enum Upshot {
     Failed(String),
 }
 
-impl Upshot {
+impl JobOutcome {
     /// Success is taken from the ledger, never from the word.
-    pub fn of(run: Option<&Run>, word: Option<LastWord>) -> Self {
-        let Some(LastWord { problem }) = word else { return Self::Died };
+    pub fn of(run: Option<&Run>, word: Option<JobExit>) -> Self {
+        let Some(JobExit { problem }) = word else { return Self::Died };
         let Some(problem) = problem else { return run.and_then(Self::delivered).unwrap_or(Self::Died) };
         let said = text::line(&problem.message, 400);
         match problem.kind {
@@ -149,8 +150,8 @@ impl Work {
     pub fn of_run(run: &Run, input: &str, action: Action) -> Self {
         let mut work = Self { run: Some(run.name.clone()), input: Some(input.into()), ..Self::default() };
         work.set_spend(run.spend());
-        if let Some(upshot) = Upshot::delivered(run) {
-            work.end(upshot, run.updated_at, SignedDuration::ZERO);
+        if let Some(job_outcome) = JobOutcome::delivered(run) {
+            work.end(job_outcome, run.updated_at, SignedDuration::ZERO);
         }
         // A delivery has a note where it could go no further than it did.
         work.action = run.delivery.as_ref().map(|it| if it.note.is_some() { action } else { it.action });
@@ -163,49 +164,49 @@ impl Work {
     }
 
     /// `pause` is the first of the delays, which double.
-    pub fn end(&mut self, upshot: Upshot, now: Timestamp, pause: SignedDuration) {
+    pub fn end(&mut self, job_outcome: JobOutcome, now: Timestamp, pause: SignedDuration) {
         let earlier = self.clone();
         // `follow` would take a round that was stopped from outside for one that was given up.
-        let resumed = if earlier.errand == Errand::Fix { Errand::Run } else { earlier.errand };
-        (self.errand, self.note, self.not_before) = (Errand::Run, None, None);
+        let resumed = if earlier.job_action == JobAction::Fix { JobAction::Run } else { earlier.job_action };
+        (self.job_action, self.note, self.not_before) = (JobAction::Run, None, None);
         (self.delays, self.deaths) = (0, 0);
-        self.progress = match upshot {
-            Upshot::Merged { commit } => Progress::Landed { commit: Some(commit) },
-            Upshot::Held { commit } => Progress::Held { commit },
-            Upshot::Proposed { url } => {
+        self.progress = match job_outcome {
+            JobOutcome::Merged { commit } => Progress::Landed { commit: Some(commit) },
+            JobOutcome::Held { commit } => Progress::Held { commit },
+            JobOutcome::Proposed { url } => {
                 self.pr = Some(url);
                 Progress::InReview
             }
-            Upshot::Died if earlier.deaths + 1 >= DEATHS => {
+            JobOutcome::Died if earlier.deaths + 1 >= DEATHS => {
                 self.note = Some(format!("its worker died {DEATHS} times in a row"));
                 Progress::Failed
             }
-            Upshot::Died | Upshot::Interrupted => {
-                (self.errand, self.deaths) =
-                    (earlier.errand, earlier.deaths + u32::from(upshot == Upshot::Died));
+            JobOutcome::Died | JobOutcome::Interrupted => {
+                (self.job_action, self.deaths) =
+                    (earlier.job_action, earlier.deaths + u32::from(job_outcome == JobOutcome::Died));
                 Progress::Open
             }
-            Upshot::Dismissed => {
-                (self.errand, self.note) = (resumed, Some("it was stopped with `autopilot stop`".into()));
+            JobOutcome::Dismissed => {
+                (self.job_action, self.note) = (resumed, Some("it was stopped with `autopilot stop`".into()));
                 Progress::Failed
             }
-            Upshot::Delayed(why) => {
-                self.errand = resumed;
+            JobOutcome::Delayed(why) => {
+                self.job_action = resumed;
                 self.delay(why, earlier.delays, now, pause);
                 Progress::Open
             }
-            Upshot::Halted(problem) => {
-                self.errand = resumed;
+            JobOutcome::Halted(problem) => {
+                self.job_action = resumed;
                 self.note = Some(problem.message);
                 Progress::Open
             }
             // The pull request stands, and a person may still merge it.
-            Upshot::Failed(why) if self.pr.is_some() && earlier.errand != Errand::Reopen => {
+            JobOutcome::Failed(why) if self.pr.is_some() && earlier.job_action != JobAction::Reopen => {
                 self.delay(why, earlier.delays, now, pause);
                 Progress::InReview
             }
-            Upshot::Failed(why) => {
-                (self.errand, self.note) = (earlier.errand, Some(why));
+            JobOutcome::Failed(why) => {
+                (self.job_action, self.note) = (earlier.job_action, Some(why));
                 Progress::Failed
             }
         };
@@ -221,25 +222,27 @@ impl Work {
         match next {
             Next::Merged { commit } => (self.progress, self.note) = (Progress::Landed { commit }, None),
             // The note may say why no new one could be opened.
-            Next::Closed if self.progress == Progress::Failed && self.errand == Errand::Reopen => {}
+            Next::Closed if self.progress == Progress::Failed && self.job_action == JobAction::Reopen => {}
             Next::Closed => {
-                (self.progress, self.errand) = (Progress::Failed, Errand::Reopen);
+                (self.progress, self.job_action) = (Progress::Failed, JobAction::Reopen);
                 self.note = Some("its pull request was closed without a merge".into());
             }
-            _ if self.progress == Progress::Open && self.errand == Errand::Run => {}
-            Next::React(_) | Next::Merge => (self.progress, self.errand) = (Progress::Open, Errand::Fix),
+            _ if self.progress == Progress::Open && self.job_action == JobAction::Run => {}
+            Next::React(_) | Next::Merge => {
+                (self.progress, self.job_action) = (Progress::Open, JobAction::Fix)
+            }
             Next::Wait(why) | Next::GiveUp(why) => {
-                (self.progress, self.errand) = (Progress::InReview, Errand::Run);
+                (self.progress, self.job_action) = (Progress::InReview, JobAction::Run);
                 self.note = Some(text::line(&why, 400));
             }
         }
     }
 
     /// Whether the run's delivery is another than the one that is recorded here.
-    pub fn is_news(&self, delivered: &Upshot) -> bool {
+    pub fn is_news(&self, delivered: &JobOutcome) -> bool {
         match delivered {
-            Upshot::Proposed { url } => self.pr.as_ref() != Some(url),
-            Upshot::Held { commit } => {
+            JobOutcome::Proposed { url } => self.pr.as_ref() != Some(url),
+            JobOutcome::Held { commit } => {
                 self.progress != Progress::Held { commit: commit.clone() }
                     && self.progress != Progress::Failed
             }

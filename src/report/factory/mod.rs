@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use super::terminal::{self, Size, Tone};
 use crate::model::Spend;
-use crate::model::factory::{Board, Errand, Hold, Job, READY, Row, State, round};
+use crate::model::factory::{Board, Hold, Job, JobAction, READY, Row, State, round};
 use crate::model::text;
 use crate::store::factory::Header;
 
@@ -251,7 +251,7 @@ pub fn shortfall(
         (_, Some(Job { item, work }), _) => {
             let retry = format!("`autopilot factory retry {}`", item.ticket);
             let hint = match (&work.pr, &work.run) {
-                (Some(pr), _) if work.errand == Errand::Reopen => {
+                (Some(pr), _) if work.job_action == JobAction::Reopen => {
                     format!("reopen {pr}, or get a new one with {retry}")
                 }
                 (_, Some(run)) => format!("see {}; then {retry}", log(run).display()),

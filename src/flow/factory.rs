@@ -6,34 +6,36 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::driver::Driver;
-use crate::model::{Allowance, Kind, Problem, Purse};
+use crate::model::{BudgetDecision, BudgetUse, Kind, Problem};
 use crate::process::Identity;
-use crate::store::crew::{Limit, Share};
+use crate::store::factory_shared::{Limit, Share};
 
 impl Driver {
     /// What the run allows a call, as far as the factory has it too. That is reserved before another worker can
     /// ask. `share` is the part of what is left that the call may take.
-    pub(super) async fn allowance(&self, share: f64) -> Result<Allowance> {
-        let of =
-            |purse: Purse, cap: f64, most: f64| purse.allowance(cap, most.min((cap - purse.charged) * share));
+    pub(super) async fn decide_budget(&self, share: f64) -> Result<BudgetDecision> {
+        let of = |budget_use: BudgetUse, cap: f64, most: f64| {
+            budget_use.decide_budget(cap, most.min((cap - budget_use.charged) * share))
+        };
         let settings = self.settings();
-        let of_run = || of(self.run().purse(), settings.max_cost_usd.0, settings.max_call_cost_usd.0);
-        let Some((crew, cap)) = self.member.as_ref().and_then(|it| Some((&it.crew, it.crew.cap_usd()?)))
+        let of_run = || of(self.run().budget_use(), settings.max_cost_usd.0, settings.max_call_cost_usd.0);
+        let Some((shared, cap)) =
+            self.member.as_ref().and_then(|it| Some((&it.shared, it.shared.cap_usd()?)))
         else {
             return Ok(of_run());
         };
-        let (mut shares, mut own) = (crew.lock_shares().await?, self.share());
-        let Allowance::Reserve(usd) = of_run() else { return Ok(of_run()) };
+        let (mut shares, mut own) = (shared.lock_shares().await?, self.share());
+        let BudgetDecision::Reserve(usd) = of_run() else { return Ok(of_run()) };
         shares.items.retain(|other| other.run != own.run);
-        let all: Purse = shares.items.iter().map(Share::standing).chain([own.purse]).sum();
+        let all: BudgetUse = shares.items.iter().map(Share::standing).chain([own.budget_use]).sum();
         match of(all, cap, usd) {
-            Allowance::Reserve(granted) => {
-                own.purse.reserved += granted;
+            BudgetDecision::Reserve(granted) => {
+                own.budget_use.reserved += granted;
                 shares.items.push(own);
-                shares.save().map(|()| Allowance::Reserve(granted))
+                shares.save().map(|()| BudgetDecision::Reserve(granted))
             }
-            Allowance::Wait => Ok(Allowance::Wait),
-            Allowance::Spent => {
+            BudgetDecision::Wait => Ok(BudgetDecision::Wait),
+            BudgetDecision::Spent => {
                 let message = format!("the factory has used {} of its cap of ${cap:.2}", all.used());
                 Err(Problem::new(Kind::Budget, message)
                     .hint("start it with a higher --max-cost")
@@ -44,9 +46,9 @@ impl Driver {
     }
 
     /// Tells the other workers what this one has spent and reserved, and which limits it has met.
-    pub(super) async fn tell_crew(&self) -> Result<()> {
+    pub(super) async fn publish_usage(&self) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
-        let (mut shares, own) = (member.crew.lock_shares().await?, self.share());
+        let (mut shares, own) = (member.shared.lock_shares().await?, self.share());
         shares.items.retain(|other| other.run != own.run);
         shares.items.push(own);
         shares.save()
@@ -60,14 +62,14 @@ impl Driver {
         Share {
             run: run.name.clone(),
             driver: Identity::of(std::process::id() as i32),
-            purse: run.purse(),
+            budget_use: run.budget_use(),
             limits: accounts.into_iter().filter_map(limit).collect(),
         }
     }
 
     /// Since when and until when any worker knows the account to be at its limit.
-    pub(super) fn crew_limit(&self, account: u32) -> Option<(Timestamp, Timestamp)> {
-        let limits = self.member.as_ref()?.crew.shares().ok()?.into_iter().flat_map(|share| share.limits);
+    pub(super) fn factory_limit(&self, account: u32) -> Option<(Timestamp, Timestamp)> {
+        let limits = self.member.as_ref()?.shared.shares().ok()?.into_iter().flat_map(|share| share.limits);
         let latest = limits.filter(|limit| limit.account == account).max_by_key(|limit| limit.until)?;
         Some((latest.since, latest.until))
     }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Locked, replace, shared};
-use crate::model::factory::LastWord;
-use crate::model::{Problem, Purse};
+use crate::model::factory::JobExit;
+use crate::model::{BudgetUse, Problem};
 use crate::process::Identity;
 
 /// Tells a run that it is a factory's worker. It holds a [`Membership`].
@@ -16,13 +16,14 @@ pub const VARIABLE: &str = "AUTOPILOT_FACTORY";
 
 /// The folder of one factory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Crew {
+pub struct FactoryShared {
     pub folder: PathBuf,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Membership {
-    pub crew: Crew,
+    #[serde(rename = "crew")]
+    pub shared: FactoryShared,
     pub run: String,
     /// The merges of its blockers.
     pub needs: Vec<String>,
@@ -33,7 +34,8 @@ pub struct Membership {
 pub struct Share {
     pub run: String,
     pub driver: Option<Identity>,
-    pub purse: Purse,
+    #[serde(rename = "purse")]
+    pub budget_use: BudgetUse,
     pub limits: Vec<Limit>,
 }
 
@@ -46,13 +48,17 @@ pub struct Limit {
 
 impl Share {
     /// What a dead driver had reserved is free again. Its next start charges for the calls that were lost.
-    pub fn standing(&self) -> Purse {
+    pub fn standing(&self) -> BudgetUse {
         let is_alive = self.driver.is_some_and(|driver| driver.is_alive());
-        if is_alive { self.purse } else { Purse { reserved: 0.0, with_masters: 0.0, ..self.purse } }
+        if is_alive {
+            self.budget_use
+        } else {
+            BudgetUse { reserved: 0.0, with_masters: 0.0, ..self.budget_use }
+        }
     }
 }
 
-impl Crew {
+impl FactoryShared {
     pub fn brief(&self) -> String {
         std::fs::read_to_string(self.folder.join("brief.md")).unwrap_or_default()
     }
@@ -89,15 +95,15 @@ impl Crew {
         self.folder.join(format!("workers/{run}.log"))
     }
 
-    pub fn last_word(&self, run: &str) -> Option<LastWord> {
-        serde_json::from_slice(&std::fs::read(self.word_path(run)).ok()?).ok()
+    pub fn job_exit(&self, run: &str) -> Option<JobExit> {
+        serde_json::from_slice(&std::fs::read(self.exit_path(run)).ok()?).ok()
     }
 
-    pub fn forget_last_word(&self, run: &str) {
-        let _ = std::fs::remove_file(self.word_path(run));
+    pub fn forget_exit(&self, run: &str) {
+        let _ = std::fs::remove_file(self.exit_path(run));
     }
 
-    fn word_path(&self, run: &str) -> PathBuf {
+    fn exit_path(&self, run: &str) -> PathBuf {
         self.folder.join(format!("workers/{run}.end-v1.json"))
     }
 }
@@ -110,8 +116,8 @@ impl Membership {
 
     /// The first stands. Without one the supervisor starts the run again, so a failure to write loses nothing.
     pub fn leave_word(&self, problem: Option<Problem>) {
-        let path = self.crew.word_path(&self.run);
-        if let (false, Ok(json)) = (path.exists(), serde_json::to_vec(&LastWord { problem })) {
+        let path = self.shared.exit_path(&self.run);
+        if let (false, Ok(json)) = (path.exists(), serde_json::to_vec(&JobExit { problem })) {
             let _ = replace(&path, json);
         }
     }
