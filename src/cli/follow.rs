@@ -6,7 +6,7 @@ use clap::Args;
 use super::args::Common;
 use crate::config::{self, Mode, Settings};
 use crate::flow::follow::{self, Next, Reaction};
-use crate::flow::{Courier, Options, Request};
+use crate::flow::{Options, Request, TicketSync};
 use crate::forge::GitHub;
 use crate::model::{Action, Kind, Problem, Run};
 use crate::process::interrupt;
@@ -36,7 +36,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     let (settings, github) = (super::load_settings(&repo).await?, follow::github(&repo).await?);
     interrupt::listen()?;
     let (mut said, mut failures, mut is_first) = (String::new(), 0, true);
-    let mut courier = Courier::default();
+    let mut ticket_sync = TicketSync::default();
     let look = async |run: &Run, merge| {
         let next = follow::look(&repo, &github, &settings, run, merge).await?;
         follow::record_end(&store, run, next.end()).unwrap_or_else(|error| tracing::warn!("{error:#}"));
@@ -82,7 +82,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
             return end(&store, &settings, &next, common).await;
         }
         if is_idle {
-            courier.deliver(&store, &settings).await;
+            ticket_sync.deliver(&store, &settings).await;
         }
         failures = if acted.is_ok() { 0 } else { failures + 1 };
         match acted {
@@ -132,7 +132,7 @@ async fn react(github: &GitHub, run: &Run, reaction: Reaction, args: &Follow) ->
 async fn end(store: &Store, settings: &Settings, end: &Next, common: &Common) -> Result<u8> {
     let code = if *end == Next::Closed { Kind::NotDelivered.exit_code() } else { 0 };
     // This is the last chance, so an earlier failure is not waited out.
-    Courier::default().deliver(store, settings).await;
+    TicketSync::default().deliver(store, settings).await;
     answer(store, common).map(|()| code)
 }
 

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use crate::config::Settings;
-use crate::flow::Courier;
+use crate::flow::TicketSync;
 use crate::git::Repo;
 use crate::model::factory::{Board, Progress, Work};
 use crate::store::Store;
 
 /// By run: its courier, and its job's work when it last owed nothing, which spares a reading of its ledger.
 #[derive(Default)]
-pub struct Tickets(HashMap<String, (Courier, Option<Work>)>);
+pub struct Tickets(HashMap<String, (TicketSync, Option<Work>)>);
 
 impl Tickets {
     /// The runs that may owe something. One that is about to get a worker is left to that.
@@ -26,8 +26,8 @@ impl Tickets {
     pub async fn update(&mut self, repo: &Repo, settings: &Settings, due: Vec<(String, Work)>) {
         for (run, work) in due {
             let store = Store::of(repo, &run);
-            let (courier, settled) = self.0.entry(run).or_default();
-            *settled = courier.deliver(&store, settings).await.then_some(work);
+            let (ticket_sync, settled) = self.0.entry(run).or_default();
+            *settled = ticket_sync.deliver(&store, settings).await.then_some(work);
         }
     }
 }

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 
 use super::call::Question;
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use super::judge::{beyond_the_snapshot, without_gate};
 use super::slots::Slot;
 use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Subject, Verdict, text};
@@ -69,7 +69,7 @@ impl Driver {
             self.prepare().await?;
             // A repository that a check or a person left here is not this attempt's doing.
             if self.run().last_failure(&subject).is_none() {
-                self.checkout()?.add_litter(self.checkout()?.nested_repositories())?;
+                self.checkout()?.exclude_paths(self.checkout()?.nested_repositories())?;
             }
         }
         // Other slots may have taken the last attempt meanwhile.
@@ -111,7 +111,7 @@ impl Driver {
         if let Some(tree) = start.as_ref().filter(|_| slot.is_none())
             && (last_call.is_none() || checkout.snapshot().await? == self.repo.tree(&attempt.head).await?)
         {
-            self.reset(&attempt.head, tree, Leavings::Discard).await?;
+            self.reset(&attempt.head, tree, OnReset::Discard).await?;
         }
         let (task, context) =
             (self.task_id(&attempt.subject), self.brief_attempt(attempt, start.is_some()).await?);
@@ -131,7 +131,7 @@ impl Driver {
             self.keep_attempt(attempt, &left, &tip).await?;
         }
         let stranded = if slot.is_some() { beyond_the_snapshot(checkout).await? } else { None };
-        slot.filter(|_| stranded.is_some()).into_iter().for_each(Slot::spoil);
+        slot.filter(|_| stranded.is_some()).into_iter().for_each(Slot::mark_unusable);
         let tree = self.spare_plan(attempt, &left).await?;
         self.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), stranded })?;
         self.repo.hold_waiting().await?;
@@ -141,7 +141,7 @@ impl Driver {
             terminal::note(&format!("what a tool made stays out of the commit: {listed}"));
         }
         if tree != left && slot.is_none() {
-            self.reset(&attempt.head, &tree, Leavings::Discard).await?;
+            self.reset(&attempt.head, &tree, OnReset::Discard).await?;
         }
         Ok(end)
     }
@@ -155,9 +155,9 @@ impl Driver {
             Ok(tree) => tree,
             Err(paths) => return Ok(Err(paths)),
         };
-        self.checkout()?.add_litter(self.checkout()?.nested_repositories())?;
+        self.checkout()?.exclude_paths(self.checkout()?.nested_repositories())?;
         self.record(Event::AttemptIntegrated { attempt: n, tree: tree.clone() })?;
-        self.reset(&head, &tree, Leavings::Discard).await.map(Ok)
+        self.reset(&head, &tree, OnReset::Discard).await.map(Ok)
     }
 
     async fn conclude(&self, n: usize, verdict: Verdict) -> Result<()> {
@@ -169,7 +169,7 @@ impl Driver {
         self.record(Event::AttemptJudged { attempt: n, verdict })?;
         if attempt.place == Place::Worktree {
             self.tick_own_copy()?;
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
             self.pin_commands()?;
         }
         Ok(())
@@ -186,8 +186,8 @@ impl Driver {
         let (found, clean) = (self.checkout()?.snapshot().await?, self.repo.tree(&attempt.head).await?);
         let tree = if attempt.handed_back && found != clean { found.clone() } else { snapshot.into() };
         let why = "the worktree had changed since the unjudged attempt's snapshot";
-        let leavings = if found == tree || found == clean { Leavings::Discard } else { Leavings::Keep(why) };
-        self.reset(&attempt.head, &tree, leavings).await?;
+        let on_reset = if found == tree || found == clean { OnReset::Discard } else { OnReset::Backup(why) };
+        self.reset(&attempt.head, &tree, on_reset).await?;
         let mended = Event::AttemptSnapshotted { attempt: attempt.n, tree, stranded: None };
         self.record_all(attempt.handed_back.then_some(mended))
     }

@@ -192,10 +192,10 @@ async fn round_on(
                     refused(format!("the set-up command {exit}\n{}", text::last_lines(&output, 25))).into()
                 );
             }
-            checkout.add_set_up_litter(&Default::default()).await?;
+            checkout.exclude_set_up_paths(&Default::default()).await?;
             checkout.reset(repo, commit, &tree, async |_| Ok(())).await?;
         }
-        checkout.add_litter(python::link_under_users_name(&site)?)?;
+        checkout.exclude_paths(python::link_under_users_name(&site)?)?;
         let runner = CheckRunner {
             site: &site,
             base: &receipt.base.commit,

@@ -65,7 +65,7 @@ impl Driver {
     /// A person puts an env file into the worktree to try the app. It stays there, and out of every commit.
     async fn snapshot_without_env_files(&self, committed: &str) -> Result<String> {
         let checkout = self.checkout()?;
-        for path in checkout.untracked_litter().await? {
+        for path in checkout.untracked_excluded().await? {
             if env_file::is_env_file(&path) {
                 super::privacy::consider_file(&checkout.path.join(path));
             }

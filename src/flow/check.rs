@@ -8,7 +8,7 @@ use anyhow::Result;
 
 pub use self::rerun::Required;
 use super::checkouts::set_up_problem;
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::config::detect;
 use crate::gate::change::file_name;
 use crate::gate::check::{CheckRunner, Ran};
@@ -167,7 +167,7 @@ impl Driver {
             }
         }
         if is_idle {
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
         }
         Ok(checked)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use super::local_files::{self, LocalFiles};
 use super::python;
 use crate::config::{Settings, detect};
@@ -41,7 +41,7 @@ impl Driver {
         self.copy_local_files(&checkout.path).await?;
         let failure = self.set_up(checkout).await?;
         if self.run().unsettled {
-            self.reset_to_head(Leavings::Discard).await?;
+            self.reset_to_head(OnReset::Discard).await?;
             self.record_all(self.run().open_attempt().is_none().then_some(Event::Settled))?;
         }
         failure.map_or(Ok(()), |failure| Err(set_up_problem(&failure).into()))
@@ -49,7 +49,7 @@ impl Driver {
 
     pub(super) async fn copy_local_files(&self, top: &Path) -> Result<()> {
         let began = jiff::Timestamp::now();
-        if self.local_files().await?.bring_in(&self.repo.main, &self.repo.site(top).await?).await? {
+        if self.local_files().await?.merge_in_base(&self.repo.main, &self.repo.site(top).await?).await? {
             self.repo.note_busy(top, Activity::SetUp, began);
         }
         Ok(())
@@ -67,7 +67,7 @@ impl Driver {
         if !replaced.is_empty() {
             self.repo.note_busy(&site.top, Activity::SetUp, began);
         }
-        checkout.add_litter(replaced.into_iter().chain(python::link_under_users_name(&site)?))?;
+        checkout.exclude_paths(replaced.into_iter().chain(python::link_under_users_name(&site)?))?;
         Ok(failure)
     }
 
@@ -94,7 +94,7 @@ impl Driver {
         let before = checkout.untracked().await?;
         let running = self.run_lasting(set_up_job(&command, site), &checkout.path);
         let ended = self.repo.guard(site, Activity::SetUp, running).await;
-        checkout.add_set_up_litter(&before).await?;
+        checkout.exclude_set_up_paths(&before).await?;
         let (exit, output) = ended?;
         if exit == process::Exit::Code(0) {
             return store::replace(&marker, sum).map(|()| None);

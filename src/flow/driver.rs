@@ -55,12 +55,12 @@ pub struct Driver {
 
 /// What to do with files that a reset overwrites.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Leavings {
+pub enum OnReset {
     /// They are expected: an attempt's, or a check's. A person may have saved a file meanwhile, so they are
     /// kept too, unless a commit or an attempt has them.
     Discard,
     /// Keep them under a ref, and tell the user why they were there.
-    Keep(&'static str),
+    Backup(&'static str),
 }
 
 impl Driver {
@@ -204,30 +204,30 @@ impl Driver {
     }
 
     /// Puts the worktree back to the head.
-    pub async fn settle(&self, leavings: Leavings) -> Result<()> {
-        self.reset_to_head(leavings).await?;
+    pub async fn settle(&self, on_reset: OnReset) -> Result<()> {
+        self.reset_to_head(on_reset).await?;
         self.record(Event::Settled)
     }
 
     pub async fn settle_after_reading(&self) -> Result<()> {
-        self.settle(Leavings::Keep(CHANGED_BY_READER)).await
+        self.settle(OnReset::Backup(CHANGED_BY_READER)).await
     }
 
-    pub async fn reset_to_head(&self, leavings: Leavings) -> Result<()> {
+    pub async fn reset_to_head(&self, on_reset: OnReset) -> Result<()> {
         let head = self.run().head.clone();
-        self.reset(&head, &self.repo.tree(&head).await?, leavings).await
+        self.reset(&head, &self.repo.tree(&head).await?, on_reset).await
     }
 
     /// Puts the run's branch at `commit`, with the working files of `tree`.
-    pub async fn reset(&self, commit: &str, tree: &str, leavings: Leavings) -> Result<()> {
+    pub async fn reset(&self, commit: &str, tree: &str, on_reset: OnReset) -> Result<()> {
         let keep = async |displaced: Displaced| {
             // Files that only a restored .gitignore uncovers are in no snapshot that was kept.
-            let why = match leavings {
-                Leavings::Keep(why) => why,
-                Leavings::Discard if displaced.was_ignored => {
+            let why = match on_reset {
+                OnReset::Backup(why) => why,
+                OnReset::Discard if displaced.was_ignored => {
                     "files were left that git had been told to ignore"
                 }
-                Leavings::Discard => return self.keep_unknown_changes(&displaced).await,
+                OnReset::Discard => return self.keep_unknown_changes(&displaced).await,
             };
             let name = self.run().backup_ref("set-aside", &displaced.tree);
             self.repo.keep(&name, &displaced.tree, &displaced.on, why).await?;

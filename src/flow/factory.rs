@@ -83,7 +83,7 @@ impl Driver {
             if self.repo.commit(need).await?.is_some() && !self.repo.is_ancestor(need, &head).await? {
                 let tip = self.base_tip().await?;
                 if !self.repo.is_ancestor(&tip, &head).await? {
-                    self.bring_in(&tip).await?;
+                    self.merge_in_base(&tip).await?;
                 }
             }
         }

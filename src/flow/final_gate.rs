@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::check::Checked;
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::config::{Baseline, detect};
 use crate::gate::check::Ran;
 use crate::gate::final_checks::{FinalChecks, RequiredCommand, Round, RoundRunner};
@@ -63,7 +63,7 @@ impl Driver {
                 return Err(self.broken_environment(&failure.reason, &failure.output));
             }
             if let (None, Some(check)) = (&result.failure, pass.checks.first()) {
-                result.failure = self.catch_up(*check, &result.measure).await?;
+                result.failure = self.ratchet_full_suite(*check, &result.measure).await?;
             }
             let Some(failure) = result.failure else {
                 let stopped_early = result.measure.results.stopped_early;
@@ -181,7 +181,7 @@ impl RoundRunner for Rounds<'_> {
             driver.prepare().await?;
             in_checkout(driver.checkout()?).await?
         };
-        driver.settle(Leavings::Discard).await?;
+        driver.settle(OnReset::Discard).await?;
         Ok(round)
     }
 

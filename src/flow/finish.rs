@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::{Job, secrets};
 use crate::report::receipt::Receipt;
@@ -76,16 +76,16 @@ impl Driver {
         }
         let Some(attempt) = run.open_attempt() else {
             let cut_off = "the start ended while the worktree differed from its branch";
-            return self.settle(Leavings::Keep(cut_off)).await;
+            return self.settle(OnReset::Backup(cut_off)).await;
         };
         if let Some(tree) = &attempt.snapshot {
             self.keep_attempt(attempt, tree, &attempt.head).await?;
             // The candidate commit has not passed, and so is not to be found on the branch.
-            return self.reset(&attempt.head, tree, Leavings::Discard).await;
+            return self.reset(&attempt.head, tree, OnReset::Discard).await;
         }
         self.shelve(attempt, checkout).await?;
         if self.run().open_attempt().is_none() {
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::call::Question;
 use super::check::Required;
 use super::criteria;
-use super::driver::{CHANGED_BY_READER, Driver, Leavings};
+use super::driver::{CHANGED_BY_READER, Driver, OnReset};
 use crate::agent::answer::{Findings, Fixes, Work, WorkStatus};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
@@ -149,7 +149,7 @@ impl Driver {
         }
         // A hook may leave edits that it did not stage, and the checks are to see the commit alone.
         if self.repo.may_have_hooks().await? {
-            self.reset(&candidate, &committed, Leavings::Discard).await?;
+            self.reset(&candidate, &committed, OnReset::Discard).await?;
         }
         self.set_up(checkout).await?.map_or(Ok(()), Err)?;
         if !survey.now_expected_to_fail.is_empty() {
@@ -164,10 +164,10 @@ impl Driver {
         }
         let (mut acceptance, results) = self.ratchet(attempt, &candidate, &survey, declared).await?;
         self.own_criteria(attempt, &candidate, &committed).await?;
-        self.weigh(attempt, &candidate, &survey).await?;
+        self.judge_progress(attempt, &candidate, &survey).await?;
         acceptance.flags.extend(survey.flags);
         if !acceptance.flags.is_empty() || self.settings().commit_review == CommitReview::Veto {
-            self.reset(&candidate, &committed, Leavings::Discard).await?;
+            self.reset(&candidate, &committed, OnReset::Discard).await?;
             let (flags, diff) = (acceptance.flags.clone(), Some(self.diff(&before, &committed).await?));
             let vetoed = self
                 .veto(
@@ -181,7 +181,7 @@ impl Driver {
                     },
                 )
                 .await;
-            self.reset(&candidate, &committed, Leavings::Keep(CHANGED_BY_READER)).await?;
+            self.reset(&candidate, &committed, OnReset::Backup(CHANGED_BY_READER)).await?;
             vetoed?;
         }
         Ok(Acceptance { commit: Some(candidate), ..acceptance })

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::call::Question;
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::agent::prompt::Context;
 use crate::model::{CallEnd, Event, Kind, Outcome, Problem, Role, Step, Stop, text};
 use crate::process::interrupt;
@@ -140,10 +140,10 @@ impl Driver {
     }
 
     async fn undo_masters_edits(&self, course: &Course) -> Result<()> {
-        let leavings = Leavings::Keep("the master changed the worktree");
+        let on_reset = OnReset::Backup("the master changed the worktree");
         match &course.left {
-            Some(tree) => self.reset(&self.run().head.clone(), tree, leavings).await,
-            None => self.settle(leavings).await,
+            Some(tree) => self.reset(&self.run().head.clone(), tree, on_reset).await,
+            None => self.settle(on_reset).await,
         }
     }
 

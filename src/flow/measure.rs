@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::check::Required;
 use super::checkouts::set_up_problem;
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use super::judge::Halt;
 use crate::gate::change::is_test_path;
 use crate::gate::final_checks;
@@ -34,7 +34,7 @@ impl Driver {
         let reading = self.take_reading(checkout, &head, Purpose::Criterion).await?;
         let goal = self.goal()?.0;
         let guarded = if goal.best.is_none() { self.guard(&head).await? } else { None };
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         let flaw = reading.flaw.clone().map(|flaw| Rejection::new(flaw, &reading.output));
         if let Some(Rejection { reason, output, .. }) = flaw.or(guarded) {
             let when = if goal.cycles.is_empty() { "before any cycle" } else { "on the branch as it stands" };
@@ -51,7 +51,7 @@ impl Driver {
     }
 
     /// The worktree holds `candidate`. Every attempt of a goal has to keep the guard; a cycle has to gain too.
-    pub(super) async fn weigh(
+    pub(super) async fn judge_progress(
         &self,
         attempt: &Attempt,
         candidate: &str,
@@ -69,7 +69,7 @@ impl Driver {
             return Ok(());
         }
         // What the tests left behind is not to be measured.
-        self.reset(candidate, &self.repo.tree(candidate).await?, Leavings::Discard).await?;
+        self.reset(candidate, &self.repo.tree(candidate).await?, OnReset::Discard).await?;
         let reading = self.take_reading(self.checkout()?, candidate, Purpose::Criterion).await?;
         let changed = self
             .repo
@@ -127,7 +127,7 @@ impl Driver {
             }
         };
         self.record(Event::MeasuredAfresh { reading: reading.clone() })?;
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         if was_measured.is_none() || goal.is_proved_by(&reading, goal.noise()) {
             return Ok(());
         }

@@ -39,6 +39,7 @@ mod ratchet;
 mod recover;
 mod repair;
 mod request;
+mod requested_changes;
 mod round;
 mod rules;
 pub mod runtime;
@@ -49,7 +50,6 @@ mod ticket;
 pub mod trusted;
 mod wait;
 mod waive;
-mod wishes;
 mod writeback;
 
 use std::ops::ControlFlow;
@@ -63,9 +63,9 @@ pub use identify::run_name;
 pub use local_merge::roll_back_abandoned;
 pub use privacy::learn_secrets;
 pub use request::{Drafting, Options, Request, setup};
+pub use requested_changes::{edited_plan, rewind_by_hand};
 pub use waive::{only_a_person, waive};
-pub use wishes::{edited_plan, rewind_by_hand};
-pub use writeback::Courier;
+pub use writeback::TicketSync;
 
 use crate::model::{Outcome, Problem, Run, Step, Stop};
 use crate::report::{progress, verbs};
@@ -147,10 +147,10 @@ impl Driver {
         match step {
             Step::Worktree => self.make_worktree().await?,
             Step::Research => self.research().await?,
-            Step::Plan if self.run().goal.is_some() => self.take_aim().await?,
+            Step::Plan if self.run().goal.is_some() => self.plan_goal().await?,
             Step::Plan => self.plan().await?,
             Step::PlanCheckpoint => return self.plan_checkpoint().await,
-            Step::Implement if self.run().goal.is_some() => self.pursue().await?,
+            Step::Implement if self.run().goal.is_some() => self.implement_goal().await?,
             Step::Implement => self.implement().await?,
             Step::Review => {
                 self.review().await?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::model::follow::PrEnd;
 use crate::model::{Action, BACK_OFF_SECONDS, Event, Kind, Problem, Step, text};
 use crate::report::terminal;
@@ -62,7 +62,7 @@ impl Driver {
             self.record(Event::BaseMerged { base: tip.into(), commit: commit.clone() })?;
             terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
         }
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         let Err(said) = moved else { return Ok(true) };
         let problem = Problem::new(
             Kind::NotDelivered,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::gate;
 use crate::gate::flags::Survey;
 use crate::gate::ratchet::Measure;
@@ -70,9 +70,9 @@ impl Driver {
         tree =
             self.with_ignores_of(&head, &checkout.revert_paths(&tree, &base, &survey.sources).await?).await?;
         self.unsettle()?;
-        self.reset(&head, &tree, Leavings::Discard).await?;
+        self.reset(&head, &tree, OnReset::Discard).await?;
         let on_base = self.check(checkout, command, &tree, Purpose::NewTests).await?.measure;
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         let status = |name: &String| on_base.results.tests.get(name).copied();
         new_tests.pass_on_base = new
             .iter()

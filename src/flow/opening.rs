@@ -67,13 +67,14 @@ impl Request {
         terminal::log_to(store.log());
         let mut opened = run.clone();
         created.iter().for_each(|event| opened.apply(event.clone(), run.updated_at));
-        let wishes = self.wishes(&opened, &mut |warning| tracing::warn!("{warning}"))?;
-        super::wishes::mind_edits(&opened, &wishes);
+        let requested_changes =
+            self.requested_changes(&opened, &mut |warning| tracing::warn!("{warning}"))?;
+        super::requested_changes::mind_edits(&opened, &requested_changes);
         let models =
             models::follow(&self.settings, cross.as_ref(), &run.models).filter(|_| future.next().is_some());
         let driver = Driver::new(self, lease, ledger, run, cross, ticket);
         let unsettled = lost_state.is_some_and(|state| state.is_unsettled).then_some(Event::Unsettled);
-        driver.record_all(created.into_iter().chain(unsettled).chain(wishes))?;
+        driver.record_all(created.into_iter().chain(unsettled).chain(requested_changes))?;
         driver.close_crashed_start().await?;
         driver.record(Event::Started {
             version: env!("CARGO_PKG_VERSION").into(),

@@ -121,7 +121,7 @@ impl Driver {
 
     /// Where attempts ran a quicker command, puts all that they did through the ratchet of the full one.
     /// `after` is what check `id` of the head showed.
-    pub(super) async fn catch_up(&self, id: usize, after: &Measure) -> Result<Option<Rejection>> {
+    pub(super) async fn ratchet_full_suite(&self, id: usize, after: &Measure) -> Result<Option<Rejection>> {
         let run = self.run();
         let Some(command) = run.commands.verify.clone().filter(|_| run.commands.task_verify.is_some()) else {
             return Ok(None);

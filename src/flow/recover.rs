@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use crate::model::{Attempt, CallEnd, Ending, Event, Outcome, Phase, Place, Step, Stop};
 
 impl Driver {
@@ -60,12 +60,12 @@ impl Driver {
         if let Some((attempt, tree)) =
             run.open_attempt().filter(|_| is_gone).and_then(|open| Some((open, open.kept.as_ref()?)))
         {
-            self.reset(&attempt.head, tree, Leavings::Discard).await?;
+            self.reset(&attempt.head, tree, OnReset::Discard).await?;
         }
         if run.open_attempt().is_none() {
             if run.unsettled {
                 let why = "the last start was cut off while the worktree differed from its branch";
-                self.settle(Leavings::Keep(why)).await?;
+                self.settle(OnReset::Backup(why)).await?;
             } else {
                 self.take_up_changes().await?;
             }
@@ -103,7 +103,7 @@ impl Driver {
         match run.open_attempt() {
             Some(attempt) if run.wants(attempt) => self.attempt(attempt.subject.clone()).await,
             Some(attempt) => {
-                self.reset_to_head(Leavings::Keep("an unfinished attempt is no longer wanted")).await?;
+                self.reset_to_head(OnReset::Backup("an unfinished attempt is no longer wanted")).await?;
                 self.abandon(attempt)?;
                 self.record(Event::Settled)
             }

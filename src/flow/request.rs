@@ -144,7 +144,7 @@ impl Request {
     pub(super) fn foresee(&self, run: &Run, created: Option<&Event>) -> Result<Run> {
         let mut future = run.clone();
         created.into_iter().for_each(|event| future.apply(event.clone(), run.updated_at));
-        for event in self.wishes(&future, &mut |_| {})? {
+        for event in self.requested_changes(&future, &mut |_| {})? {
             future.apply(event, run.updated_at);
         }
         if future.next().is_some() {

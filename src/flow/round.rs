@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 
-use super::driver::{Driver, Leavings};
+use super::driver::{Driver, OnReset};
 use super::follow::number;
 use crate::forge::GitHub;
 use crate::git::{Commit, Push, Remote};
@@ -23,7 +23,7 @@ impl Driver {
         self.leave_rewritten_base(&base).await?;
         let mut unmerged = None;
         if round.reaction.merges_base && !self.repo.is_ancestor(&base, &self.run().head.clone()).await? {
-            match self.bring_in(&base).await {
+            match self.merge_in_base(&base).await {
                 Err(error) if Problem::of(&error).kind == Kind::NotDelivered => {
                     unmerged = Some(text::line(&error.to_string(), 400))
                 }
@@ -40,7 +40,7 @@ impl Driver {
     }
 
     /// The second half. Each outside effect in it can be repeated after a crash without being doubled.
-    pub(super) async fn renew(&self, remote: &Remote) -> Result<()> {
+    pub(super) async fn update_pull_request(&self, remote: &Remote) -> Result<()> {
         let (run, github) = (self.run(), GitHub::of(remote).await?);
         for _ in 0..RACES {
             self.final_gate().await?;
@@ -106,7 +106,7 @@ impl Driver {
         let seen = (theirs != *shared).then_some(Event::PushSeen { commit: theirs });
         self.record_all(has_moved.then_some(Event::HeadMoved { commit }).into_iter().chain(seen))?;
         if has_moved {
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
         }
         self.follow_merged_base().await.map(|()| has_moved)
     }
@@ -126,7 +126,7 @@ impl Driver {
             false => Err(format!("they conflict in {}", text::list(&conflicts, 5, ", "))),
         };
         if merged.is_err() {
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
         }
         Ok(merged.map_err(|why| self.diverged(&why, &format!("git merge {}", text::short(theirs))))?)
     }

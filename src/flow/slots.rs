@@ -26,7 +26,7 @@ impl Slot {
     }
 
     /// Says that its checkout holds what no reset removes.
-    pub fn spoil(&self) {
+    pub fn mark_unusable(&self) {
         self.spoiled.set(true);
     }
 
@@ -73,7 +73,7 @@ impl Driver {
             return Err(set_up_problem(&failure).into());
         }
         checkout.reset(&self.repo, &attempt.head, tree.unwrap_or(&clean), async |_| Ok(())).await?;
-        views::lend(&self.run(), &checkout.path)?;
+        views::copy_into(&self.run(), &checkout.path)?;
         self.record(Event::AttemptPlaced { attempt: attempt.n, slot: slot.n })?;
         Ok(checkout)
     }

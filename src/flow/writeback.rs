@@ -49,11 +49,11 @@ impl Driver {
 
 /// Sends what one run owes between its starts: the end of its pull request, and what an outage held up.
 #[derive(Default)]
-pub struct Courier {
+pub struct TicketSync {
     failed_at: Option<Instant>,
 }
 
-impl Courier {
+impl TicketSync {
     /// Says whether nothing is owed any more. A run that has a driver is left to that.
     pub async fn deliver(&mut self, store: &Store, settings: &Settings) -> bool {
         let owing = || anyhow::Ok(store.read()?.filter(|run| !owed(run, settings).is_empty()));
@@ -153,8 +153,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store { folder: folder.path().into() };
         let settings = Settings::parse([("LINEAR_UPDATE".into(), "on".into())].into()).unwrap();
-        assert!(Courier::default().deliver(&store, &settings).await);
+        assert!(TicketSync::default().deliver(&store, &settings).await);
         std::fs::create_dir(folder.path().join("ledger.jsonl")).unwrap();
-        assert!(!Courier::default().deliver(&store, &settings).await);
+        assert!(!TicketSync::default().deliver(&store, &settings).await);
     }
 }

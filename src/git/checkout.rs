@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 
 use super::Repo;
 use super::command::{Git, items};
+use super::excluded_paths::BY_PRODUCTS;
 use super::generated::{has_sign, is_generated};
-use super::litter::BY_PRODUCTS;
 use super::recent::is_id;
 use crate::model::Problem;
 
@@ -69,7 +69,7 @@ impl Checkout {
             generated: RefCell::default(),
             last_tree,
         };
-        checkout.add_litter(local)?;
+        checkout.exclude_paths(local)?;
         checkout.mend_link()?;
         repo.restrict(path)?;
         if !checkout.git_dir.join(KNOWN).exists() && checkout.git_dir.join("index").exists() {

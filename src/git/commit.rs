@@ -89,11 +89,11 @@ impl Checkout {
     pub async fn leave_untracked(&self, paths: Vec<String>) -> Result<()> {
         self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], paths.join("\0").into()).await?;
         self.trust_index()?;
-        self.add_litter(paths)
+        self.exclude_paths(paths)
     }
 
     /// The files that git does not ignore, and that stay out of commits all the same.
-    pub async fn untracked_litter(&self) -> Result<Vec<String>> {
+    pub async fn untracked_excluded(&self) -> Result<Vec<String>> {
         let is_unwanted = self.unwanted();
         Ok(self.untracked().await?.into_iter().filter(|path| is_unwanted(path)).collect())
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rejection, Run, Status, Verdict, Wish, text};
+use super::{CriterionSpec, Rejection, Run, Status, Verdict, text};
 
 /// What to waive when a person, and no agent, has removed tests.
 pub const FEWER_TESTS: &str = "fewer-tests";
@@ -13,7 +13,7 @@ pub const FEWER_TESTS: &str = "fewer-tests";
 pub struct Criterion<'a> {
     /// `AC1`, `AC2`, …
     pub id: String,
-    pub wish: &'a Wish,
+    pub wish: &'a CriterionSpec,
     /// Tells it from other criteria with the same words, and survives renumbering.
     pub place: String,
     /// Those of its snippets that have been found to be commands.
@@ -38,7 +38,7 @@ pub struct Waiver {
 }
 
 impl Waiver {
-    fn covers(&self, wish: &Wish, place: &str) -> bool {
+    fn covers(&self, wish: &CriterionSpec, place: &str) -> bool {
         self.id.starts_with("AC")
             && self.subject == wish.text
             && self.place.as_ref().is_none_or(|own| own == place)
@@ -68,7 +68,7 @@ impl std::fmt::Display for Criterion<'_> {
 impl Run {
     /// The ticket's criteria come first, and stay whatever a planner leaves out.
     pub fn criteria(&self) -> Vec<Criterion<'_>> {
-        let is_new = |wish: &&Wish| {
+        let is_new = |wish: &&CriterionSpec| {
             self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&wish.text))
         };
         let wishes = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
@@ -78,7 +78,7 @@ impl Run {
             self.tasks.iter().map(|state| (&state.task.id, state.key.as_str())).collect();
         let mut repeats: HashMap<(&str, String), usize> = HashMap::new();
         let criterion = |(wish, n): (_, usize)| {
-            let wish: &Wish = wish;
+            let wish: &CriterionSpec = wish;
             let task = wish.task.as_ref().and_then(|id| keys.get(id).copied()).unwrap_or_default();
             let nth = repeats.entry((task, wish.text.clone())).and_modify(|nth| *nth += 1).or_insert(1);
             let place = format!("{task}/{nth}");

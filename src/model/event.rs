@@ -11,9 +11,9 @@ use super::follow::{PrEnd, Reaction};
 use super::goal::{Asked, Proposal, Reading};
 use super::writeback::Write;
 use super::{
-    Action, CallEnd, CallStart, Check, Commands, Depth, Feedback, FinalPass, Inspection, NewTestCheck,
-    Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef, Verdict, Waiver,
-    Wish,
+    Action, CallEnd, CallStart, Check, Commands, CriterionSpec, Depth, Feedback, FinalPass, Inspection,
+    NewTestCheck, Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef,
+    Verdict, Waiver,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ pub enum Event {
     },
     TicketRead {
         ticket: Box<Ticket>,
-        criteria: Vec<Wish>,
+        criteria: Vec<CriterionSpec>,
     },
     Researched {
         markdown: String,

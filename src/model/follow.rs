@@ -8,7 +8,7 @@ const COMMENT: &str = "comment";
 
 /// A pull request as one look found it.
 #[derive(Clone, Debug, Default)]
-pub struct Sighting {
+pub struct PrSnapshot {
     pub end: Option<PrEnd>,
     pub head: String,
     pub checks: Vec<RemoteCheck>,
@@ -75,7 +75,7 @@ pub enum Next {
     Merge,
 }
 
-impl Sighting {
+impl PrSnapshot {
     pub fn lacks_base(&self) -> bool {
         self.conflicts || self.is_behind
     }
@@ -137,7 +137,7 @@ impl RemoteCheck {
 
 impl Run {
     /// `most_rounds` bounds the reactions, and `merges` says that the user wants it merged.
-    pub fn follow(&self, seen: &Sighting, most_rounds: u32, merges: bool) -> Next {
+    pub fn follow(&self, seen: &PrSnapshot, most_rounds: u32, merges: bool) -> Next {
         let (following, gated) =
             (&self.following, self.delivery.as_ref().map_or("", |delivery| &delivery.commit));
         match (&seen.end, &self.stop) {
@@ -183,7 +183,7 @@ impl Run {
     }
 
     /// All that is new.
-    fn reaction(&self, seen: &Sighting, merges: bool) -> Reaction {
+    fn reaction(&self, seen: &PrSnapshot, merges: bool) -> Reaction {
         let mut reaction = Reaction::default();
         let mut add = |key: String, finding: Option<Raised>| {
             let is_new = !self.following.handled.contains(&key) && !reaction.keys.contains(&key);
@@ -226,13 +226,13 @@ mod tests {
         run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
     }
 
-    fn sight(head: &str, checks: &[CheckState]) -> Sighting {
+    fn sight(head: &str, checks: &[CheckState]) -> PrSnapshot {
         let check = |state: &CheckState| RemoteCheck {
             name: format!("{state:?}"),
             url: String::new(),
             state: *state,
         };
-        Sighting { head: head.into(), checks: checks.iter().map(check).collect(), ..Sighting::default() }
+        PrSnapshot { head: head.into(), checks: checks.iter().map(check).collect(), ..PrSnapshot::default() }
     }
 
     fn said(next: Next) -> String {
@@ -257,8 +257,8 @@ mod tests {
             (sight("new", &[Passed, Failed, Failed]), "check:new:Failed"),
             (sight("old", &[Failed]), "last push"),
             (sight("theirs", &[Passed]), "pushed:theirs"),
-            (Sighting { is_behind: true, ..sight("new", &[Passed]) }, "base:new"),
-            (Sighting { obstacle: Some("a draft"), ..sight("new", &[Passed]) }, "a draft"),
+            (PrSnapshot { is_behind: true, ..sight("new", &[Passed]) }, "base:new"),
+            (PrSnapshot { obstacle: Some("a draft"), ..sight("new", &[Passed]) }, "a draft"),
         ] {
             let next = said(run.follow(&seen, 5, true));
             assert!(next.contains(expected) && next.matches("check:").count() < 2, "{seen:?}: {next}");
@@ -270,7 +270,7 @@ mod tests {
     fn no_cause_comes_back_and_rounds_are_counted() {
         let mut run = Run::default();
         deliver(&mut run, "a");
-        let seen = |head| Sighting {
+        let seen = |head| PrSnapshot {
             remarks: vec![Remark { id: "7".into(), ..Remark::default() }],
             ..sight(head, &[Failed])
         };

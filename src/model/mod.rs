@@ -45,7 +45,7 @@ pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;
 pub use merge::MergeObstacle;
-pub use plan::{LeftOut, Order, Plan, Rule, Task, Wish};
+pub use plan::{CriterionSpec, LeftOut, Order, Plan, Rule, Task};
 pub use problem::{Kind, Problem};
 pub use review::{Cross, Review, ReviewEvent, ReviewMove, ReviewPath};
 pub use run::{PlanText, Run, Start};

@@ -17,7 +17,7 @@ pub struct Plan {
     pub rule: Rule,
     /// In file order.
     #[serde(default)]
-    pub criteria: Vec<Wish>,
+    pub criteria: Vec<CriterionSpec>,
     #[serde(default)]
     pub order: Order,
     /// The branch that the plan asks for.
@@ -92,7 +92,7 @@ impl LeftOut {
 
 /// An acceptance criterion as the plan words it. It reads the same whether or not its box is ticked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wish {
+pub struct CriterionSpec {
     /// The id of its task, or `None` if it is for the whole plan.
     pub task: Option<String>,
     /// One line.

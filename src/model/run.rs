@@ -11,9 +11,9 @@ use super::goal::Goal;
 use super::round::Following;
 use super::writeback::Written;
 use super::{
-    Action, Attempt, Base, Call, CallEnd, Check, Commands, Delivery, Depth, FinalPass, Inspection, IssueRef,
-    Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause, Phase, Plan, Review, Role, Rule,
-    Source, Status, Step, Stop, Subject, TaskState, Ticket, Waiver, Wish, text,
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, CriterionSpec, Delivery, Depth, FinalPass,
+    Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause, Phase, Plan,
+    Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, Waiver, text,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +63,7 @@ pub struct Run {
     pub in_debt: bool,
     pub flaky: BTreeSet<String>,
     pub new_tests: Option<NewTestCheck>,
-    pub ticket_criteria: Vec<Wish>,
+    pub ticket_criteria: Vec<CriterionSpec>,
     pub criterion_commands: BTreeMap<String, Vec<String>>,
     pub waivers: Vec<Waiver>,
     pub attempts: Vec<Attempt>,
@@ -126,7 +126,7 @@ pub struct PlanText {
     pub title: Option<String>,
     pub preamble: String,
     pub rule: Rule,
-    pub criteria: Vec<Wish>,
+    pub criteria: Vec<CriterionSpec>,
     pub file_sum: Option<u32>,
     /// It is the user's file, as edited since the run began.
     pub is_edited_file: bool,

@@ -152,7 +152,7 @@ pub struct Link {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Wish;
+    use crate::model::CriterionSpec;
 
     #[test]
     fn of_strangers_only_listed_bots_are_read() {
@@ -177,9 +177,9 @@ mod tests {
         let description = "Run `mark --now` on `data`, or else\n\n    other --flag\n".into();
         let mut run = Run {
             ticket: Some(Ticket { description, by_outsider: true, ..Ticket::default() }),
-            ticket_criteria: vec![Wish {
+            ticket_criteria: vec![CriterionSpec {
                 snippets: vec!["mark --now".into(), "data".into()],
-                ..Wish::default()
+                ..CriterionSpec::default()
             }],
             ..Run::default()
         };

@@ -1,17 +1,17 @@
 //! Makes a criterion of a sentence, in the same way for each kind of plan.
 
-use crate::model::Wish;
+use crate::model::CriterionSpec;
 use crate::model::text::{self, CODE_SPAN, pattern};
 
 pub const WIDTH: usize = 2000;
 
 /// A criterion with no task and no snippets yet. `lead` is what introduces the list that it stands in.
-pub fn worded(lead: &str, words: &str) -> Option<Wish> {
+pub fn worded(lead: &str, words: &str) -> Option<CriterionSpec> {
     let text = text::line(&format!("{lead} {words}"), WIDTH);
     let manual =
         pattern!(r"(?i)^manual(?:ly\b|:| (?:test|check|qa))|[(\[]manual(?:ly)?[)\]]").is_match(&text);
     let applies = !text.is_empty() && !pattern!(r"^\W*(?i:n/a|not applicable)\b").is_match(words);
-    applies.then(|| Wish { text, manual, ..Wish::default() })
+    applies.then(|| CriterionSpec { text, manual, ..CriterionSpec::default() })
 }
 
 /// What stands between backticks.

@@ -54,7 +54,7 @@ pub fn is_plan_of(run: &Run, found: &str) -> bool {
 }
 
 /// Puts the files that prompts refer to into another checkout of the run.
-pub fn lend(run: &Run, top: &Path) -> Result<()> {
+pub fn copy_into(run: &Run, top: &Path) -> Result<()> {
     for (name, content) in contents(run)? {
         super::replace(&folder(top).join(name), content)?;
     }

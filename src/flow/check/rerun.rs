@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Checked;
 use crate::flow::checkouts::set_up_problem;
-use crate::flow::driver::{Driver, Leavings};
+use crate::flow::driver::{Driver, OnReset};
 use crate::gate::ratchet::Measure;
 use crate::gate::ratchet::evidence::{Fault, Finding, History, Rerun, Seen, Terms, weigh};
 use crate::gate::results::failing_lines;
@@ -67,7 +67,7 @@ impl Driver {
                 Err(Rerun::Base) => self.run_base(command, base, commit).await?,
                 Err(Rerun::Tree) => {
                     if required.users_checkout.is_none() {
-                        self.reset(commit, tree, Leavings::Discard).await?;
+                        self.reset(commit, tree, OnReset::Discard).await?;
                     }
                     checked = self.check_required(required, Purpose::Again).await?;
                     runs_now += 1;
@@ -128,7 +128,7 @@ impl Driver {
             self.check_older_tree(command, &tree, Purpose::BaseAgain, commit).await?
         };
         if self.run().open_attempt().is_none() {
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
         }
         checked.map(drop).map_err(|failure| set_up_problem(&failure).into())
     }
@@ -143,7 +143,7 @@ impl Driver {
     ) -> Result<Result<Checked, Rejection>> {
         let checkout = self.checkout()?;
         self.unsettle()?;
-        self.reset(commit, &self.with_ignores_of(commit, tree).await?, Leavings::Discard).await?;
+        self.reset(commit, &self.with_ignores_of(commit, tree).await?, OnReset::Discard).await?;
         let checked = async {
             match self.set_up(checkout).await? {
                 Some(failure) => Ok(Err(failure)),
@@ -152,7 +152,7 @@ impl Driver {
         };
         let checked: Result<_> = checked.await;
         // Even after an interrupt, or the next start would take the older files for a person's edit.
-        self.reset(commit, &self.repo.tree(commit).await?, Leavings::Discard).await?;
+        self.reset(commit, &self.repo.tree(commit).await?, OnReset::Discard).await?;
         let checked = checked?;
         self.set_up(checkout).await?;
         Ok(checked)

@@ -30,6 +30,6 @@ impl Footprint {
         if run.attempts.len() != self.attempts {
             return Ok(());
         }
-        self.checkout.add_set_up_litter(&self.before).await
+        self.checkout.exclude_set_up_paths(&self.before).await
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Mode;
 use crate::flow::Drafting;
 use crate::flow::driver::Driver;
-use crate::flow::wishes::edited_plan;
+use crate::flow::requested_changes::edited_plan;
 use crate::model::{Action, Event, Kind, Pause, Phase, Problem, Run, text};
 use crate::process::secrets;
 use crate::report::{checkpoint, goal, terminal};

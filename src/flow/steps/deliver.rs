@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::review::withheld;
-use crate::flow::driver::{Driver, Leavings};
+use crate::flow::driver::{Driver, OnReset};
 use crate::forge::{Draft, GitHub};
 use crate::git::{Commit, Push, Remote};
 use crate::model::{Action, Delivery, Event, Finding, Kind, Problem, Step, Subject, text};
@@ -28,7 +28,7 @@ impl Driver {
         }
         let action = self.action();
         if let Some((_, remote)) = round.filter(|_| action != Action::Merge) {
-            return self.renew(remote).await;
+            return self.update_pull_request(remote).await;
         }
         if !self.is_empty().await? || self.run().passes() > 0 {
             // The merge has a final gate of its own, but the gate's fixer may yet give empty work something to merge.
@@ -99,7 +99,7 @@ impl Driver {
         let tip = self.repo.fetch_branch(remote, &run.base.branch).await?;
         let is_only_conflict =
             self.repo.merge_trees(&run.head, &tip).await?.is_err_and(|paths| paths == [path]);
-        if is_only_conflict { self.bring_in(&tip).await } else { Ok(()) }
+        if is_only_conflict { self.merge_in_base(&tip).await } else { Ok(()) }
     }
 
     pub(in crate::flow) fn delivered(
@@ -160,7 +160,7 @@ impl Driver {
         self.unsettle()?;
         let head = self.run().head.clone();
         let pushed = self.checkout()?.push(&self.repo, remote, &head, branch, expected).await?;
-        self.settle(Leavings::Keep("the worktree changed during the push")).await?;
+        self.settle(OnReset::Backup("the worktree changed during the push")).await?;
         let other_way =
             if branch == self.run().base.branch { ", or deliver with another --action" } else { "" };
         match pushed {
@@ -210,7 +210,7 @@ impl Driver {
             // A crash may have come between the push and its record.
             let has_landed = self.repo.is_ancestor(&head, &tip).await?;
             if !has_landed {
-                self.bring_in(&tip).await?;
+                self.merge_in_base(&tip).await?;
             }
             if self.is_empty().await? {
                 return Ok(false);
@@ -248,7 +248,7 @@ impl Driver {
     }
 
     /// Merges the moved base into the run's branch. A conflict gets one fixer attempt.
-    pub(in crate::flow) async fn bring_in(&self, base: &str) -> Result<()> {
+    pub(in crate::flow) async fn merge_in_base(&self, base: &str) -> Result<()> {
         self.leave_rewritten_base(base).await?;
         let (checkout, head) = (self.checkout()?, self.run().head.clone());
         if self.repo.is_ancestor(base, &head).await? {
@@ -272,12 +272,12 @@ impl Driver {
                     .iter()
                     .map(|commit| Event::BaseMerged { base: base.into(), commit: commit.clone() }),
             )?;
-            self.settle(Leavings::Discard).await?;
+            self.settle(OnReset::Discard).await?;
             let refused =
                 |said| unmerged(format!("the pre-commit hook refused the merge of the base: {said}"));
             return Ok(committed.map(drop).map_err(refused)?);
         }
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         let listed = text::line(&paths.join(", "), 300);
         let subject = Subject::Conflict { base: base.into(), tree, paths };
         if !self.run().exhausted(&subject, 1) {

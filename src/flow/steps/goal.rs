@@ -13,7 +13,7 @@ use crate::report::{goal, terminal};
 
 impl Driver {
     /// A predicate that the user gave needs no call.
-    pub(in crate::flow) async fn take_aim(&self) -> Result<()> {
+    pub(in crate::flow) async fn plan_goal(&self) -> Result<()> {
         let run = self.run();
         let goal = run.goal.as_ref().context("the run has no goal")?;
         if !goal.asked.terms.has_predicate() {
@@ -25,12 +25,12 @@ impl Driver {
         self.advance(Phase::PlanDone)
     }
 
-    pub(in crate::flow) async fn pursue(&self) -> Result<()> {
+    pub(in crate::flow) async fn implement_goal(&self) -> Result<()> {
         let goal = self.run().goal.clone().context("the run has no goal")?;
         goal.proposal.iter().filter(|_| !goal.asked.terms.has_predicate()).try_for_each(vet)?;
         match goal.aim.context("the goal has no aim")?.archetype {
             Archetype::Document => self.implement().await,
-            archetype if archetype.loops() => self.climb().await,
+            archetype if archetype.loops() => self.run_cycles().await,
             archetype => {
                 let context = Context { template: archetype.to_string(), ..self.brief().await? };
                 let Document { markdown } =
@@ -44,7 +44,7 @@ impl Driver {
         }
     }
 
-    async fn climb(&self) -> Result<()> {
+    async fn run_cycles(&self) -> Result<()> {
         self.take_baselines().await?;
         let mut is_first = true;
         loop {

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::agent::answer::{Findings, TestPlan, TestResults, TestStep};
 use crate::agent::prompt::Context;
-use crate::flow::driver::{Driver, Leavings};
+use crate::flow::driver::{Driver, OnReset};
 use crate::flow::evidence::advisory;
 use crate::flow::runtime;
 use crate::gate::screen;
@@ -92,7 +92,7 @@ impl Driver {
         for step in &commands {
             seen.observations.push(self.run_step(step).await?);
         }
-        self.settle(Leavings::Discard).await?;
+        self.settle(OnReset::Discard).await?;
         if is_down {
             seen.observations.extend(others.iter().map(|step| untried(step, "The app did not answer.")));
         } else if !others.is_empty() {

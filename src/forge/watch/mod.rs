@@ -9,7 +9,7 @@ use read::{Found, OWN_MARK, excerpt, items, read_remarks, read_sighting, words};
 use serde_json::Value;
 
 use super::{GitHub, PullRequest, gh, status};
-use crate::model::follow::Sighting;
+use crate::model::follow::PrSnapshot;
 use crate::model::{Comment, text};
 use crate::process::interrupt;
 use crate::process::secrets::Published;
@@ -18,7 +18,12 @@ const ALLOW_COLOUR: &str = "--allow-escape-sequences";
 
 impl GitHub {
     /// Remarks whose keys are `handled` are left out, and their authors are not looked up.
-    pub async fn sight(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<Sighting> {
+    pub async fn sight(
+        &self,
+        number: u64,
+        handled: &BTreeSet<String>,
+        bots: &[String],
+    ) -> Result<PrSnapshot> {
         let fields = "state,isDraft,mergeable,mergeStateStatus,reviewDecision,mergeCommit,headRefOid,statusCheckRollup,comments,reviews";
         let view = self.view(number, fields).await?;
         let mut seen = read_sighting(&view).context("cannot read gh's account of the pull request")?;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::follow::{CheckState, PrEnd, Remark, RemoteCheck, Sighting};
+use crate::model::follow::{CheckState, PrEnd, PrSnapshot, Remark, RemoteCheck};
 use crate::model::text;
 use crate::process::secrets;
 
@@ -24,7 +24,7 @@ pub fn words(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub fn read_sighting(view: &Value) -> Option<Sighting> {
+pub fn read_sighting(view: &Value) -> Option<PrSnapshot> {
     let end = match view["state"].as_str()? {
         "MERGED" => Some(PrEnd::Merged { commit: view["mergeCommit"]["oid"].as_str().map(String::from) }),
         "CLOSED" => Some(PrEnd::Closed),
@@ -38,7 +38,7 @@ pub fn read_sighting(view: &Value) -> Option<Sighting> {
         "BEHIND" | "UNKNOWN" => Some("GitHub does not say that it can be merged"),
         _ => None,
     };
-    Some(Sighting {
+    Some(PrSnapshot {
         end,
         head: view["headRefOid"].as_str()?.into(),
         checks: read_checks(&view["statusCheckRollup"]),

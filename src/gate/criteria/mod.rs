@@ -14,7 +14,7 @@ use std::fmt;
 
 use self::shape::Shape;
 use self::wording::Wording;
-use crate::model::{Criterion, Wish, text};
+use crate::model::{Criterion, CriterionSpec, text};
 
 pub const BUILTINS: [&str; 16] = [
     "test", "[", "[[", "!", "cd", "true", "false", "echo", "printf", "export", "source", ".", "command",
@@ -55,7 +55,7 @@ enum Reading {
 
 /// `exists` says whether a first word is a program on `PATH`, a shell builtin or a path in the repository.
 /// The commands have not been screened.
-pub fn commands(wish: &Wish, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+pub fn commands(wish: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     if wish.certain {
         return wish.snippets.clone();
     }
@@ -84,7 +84,7 @@ pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
 
 /// `found` are the wish's commands. A snippet that is none, but would be one if all its programs existed,
 /// lacks a program.
-fn not_run<'a>(wish: &'a Wish, found: &[String]) -> Vec<(&'a str, NotRun)> {
+fn not_run<'a>(wish: &'a CriterionSpec, found: &[String]) -> Vec<(&'a str, NotRun)> {
     let mut all = Vec::new();
     for snippet in &wish.snippets {
         let command = without_prompt(snippet);
@@ -112,7 +112,7 @@ fn not_run<'a>(wish: &'a Wish, found: &[String]) -> Vec<(&'a str, NotRun)> {
     all
 }
 
-fn read(snippet: &str, wish: &Wish, exists: &dyn Fn(&str) -> bool) -> Reading {
+fn read(snippet: &str, wish: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> Reading {
     let command = without_prompt(snippet);
     let wording = Wording::around(snippet, &wish.text);
     match shape::of(command, exists) {

@@ -5,14 +5,14 @@ use proptest::sample::select;
 
 use super::{NotRun, commands, not_run};
 use crate::gate::screen::listed;
-use crate::model::Wish;
+use crate::model::CriterionSpec;
 
 const PRESENT: &str = "cargo npm npx make pytest python3 grep git docker tail timeout curl test true time id install \
     export import file echo rm /bin/rm mkfs.ext4 lint README.md docs docs/ src/app.py ./tool scripts/check.sh web/run.sh";
 
-fn wish(text: &str) -> Wish {
+fn wish(text: &str) -> CriterionSpec {
     let snippets = text.split('`').skip(1).step_by(2).map(str::to_owned).collect();
-    Wish { text: text.to_owned(), snippets, ..Wish::default() }
+    CriterionSpec { text: text.to_owned(), snippets, ..CriterionSpec::default() }
 }
 
 /// One criterion a line. Its commands are the spans with a `+` in front.
@@ -27,7 +27,7 @@ fn check(cases: &str) {
 
 #[test]
 fn a_certain_command_is_run_whatever_it_looks_like() {
-    let wish = Wish { certain: true, ..wish("The old call fails: `absent`") };
+    let wish = CriterionSpec { certain: true, ..wish("The old call fails: `absent`") };
     assert_eq!(commands(&wish, &|_| false), ["absent"]);
 }
 
@@ -122,7 +122,7 @@ fn a_script_becomes_a_command_once_it_exists() {
     let wish = wish("`$ ./new.sh -q` passes");
     assert!(commands(&wish, &|_| false).is_empty());
     assert_eq!(commands(&wish, &|word| word == "./new.sh"), ["./new.sh -q"]);
-    assert!(commands(&Wish { manual: true, ..wish }, &|_| true).is_empty());
+    assert!(commands(&CriterionSpec { manual: true, ..wish }, &|_| true).is_empty());
 }
 
 proptest! {

@@ -17,7 +17,7 @@ impl Run {
     pub(in crate::model) fn aim(&mut self, change: impl FnOnce(&mut Goal)) {
         self.with_goal(change);
         let Some(goal) = &mut self.goal else { return };
-        let is_unproved = goal.take_aim();
+        let is_unproved = goal.settle_aim();
         if let Some((text, plan)) = goal.aim.as_ref().map(|aim| plan(&goal.text, aim)) {
             self.set_plan(text, plan, None);
         }

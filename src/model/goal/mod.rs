@@ -1,14 +1,14 @@
 //! A goal: what the user asked for, what an agent proposed, and the aim that the two come to.
 
-mod climb;
 mod complaints;
+mod cycles;
 mod fold;
 mod reading;
 #[cfg(test)]
 mod tests;
 pub mod words;
 
-pub use climb::{Cycle, Fate, GUARD, Goal, Hop, Move, Verdict};
+pub use cycles::{Cycle, Fate, GUARD, Goal, Hop, Move, Verdict};
 pub use reading::{Progress, Reading};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

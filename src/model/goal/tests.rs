@@ -102,7 +102,7 @@ fn what_measures_better() {
 }
 
 /// Runs the loop from 100 downwards. Each attempt gives the next value, the last repeating, and `None` is a crash.
-fn climb(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, Verdict) {
+fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, Verdict) {
     let mut run = Run::default();
     let apply = |run: &mut Run, event| run.apply(event, Timestamp::UNIX_EPOCH);
     let (source, terms) = (
@@ -170,7 +170,7 @@ fn how_a_loop_ends() {
         (&[None, None, None, None, Some(101)], Some(10.0), 50, (9, Plateau)),
         (&[Some(1)], Some(100.0), 50, (0, Converged)),
     ] {
-        let (run, verdict) = climb(values, target, max_cycles);
+        let (run, verdict) = cycles(values, target, max_cycles);
         assert_eq!((run.goal.unwrap().cycles.len(), verdict), expected, "{values:?} to {target:?}");
     }
 }
@@ -180,7 +180,7 @@ proptest! {
 
     #[test]
     fn every_loop_ends_on_its_best(values in prop::collection::vec(prop::option::of(0..120_u8), 1..30), max_cycles in 1..40_u32) {
-        let (run, verdict) = climb(&values, Some(10.0), max_cycles);
+        let (run, verdict) = cycles(&values, Some(10.0), max_cycles);
         let goal = run.goal.unwrap();
         let (best, least) = (goal.best.clone().unwrap(), goal.history().into_iter().flatten().fold(f64::MAX, f64::min));
         prop_assert!(goal.cycles.len() <= max_cycles as usize);

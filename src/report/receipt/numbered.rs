@@ -131,7 +131,7 @@ fn inspection(seen: &Inspection) -> Inspection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Task, TaskState, Ticket, Wish};
+    use crate::model::{CriterionSpec, Task, TaskState, Ticket};
 
     #[test]
     fn no_word_of_the_ticket_or_of_an_agent_is_left() {
@@ -153,7 +153,7 @@ mod tests {
                 ..Ticket::default()
             }),
             tasks: vec![TaskState { task, ..TaskState::default() }],
-            ticket_criteria: vec![Wish { text: word(), ..Wish::default() }],
+            ticket_criteria: vec![CriterionSpec { text: word(), ..CriterionSpec::default() }],
             waivers: vec![Waiver { id: "AC1".into(), subject: word(), place: None, reason: word() }],
             looks: vec![seen.clone()],
             verification: Some(seen),

@@ -33,7 +33,7 @@ pub(super) use self::wording::Wording;
 use super::TITLE_WIDTH;
 use super::mark::Mark;
 use super::order::Unordered;
-use crate::model::{Plan, Rule, Task, Wish, text};
+use crate::model::{CriterionSpec, Plan, Rule, Task, text};
 
 /// A task as a rule finds it, before it has a unique id and a place in the order.
 struct Found {
@@ -69,7 +69,7 @@ pub fn read(text: &str) -> Plan {
 }
 
 /// The criteria in a ticket's description. Boxes there are never tasks.
-pub fn ticket_criteria(text: &str) -> Vec<Wish> {
+pub fn ticket_criteria(text: &str) -> Vec<CriterionSpec> {
     let lines: Vec<&str> = text.lines().collect();
     wishes::read_ticket(&lines, &Outline::new(visible::lines(&lines)))
 }

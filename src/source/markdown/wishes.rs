@@ -7,7 +7,7 @@ use super::label::{self, Kind, Label};
 use super::outline::{Heading, Outline};
 use super::states;
 use super::topic::{self, Topic};
-use crate::model::Wish;
+use crate::model::CriterionSpec;
 use crate::model::text::{self, CODE_SPAN, pattern};
 use crate::source::wish::{self, WIDTH};
 
@@ -37,19 +37,19 @@ struct Reader<'a> {
     lead: Option<Lead>,
     /// Where the list items around the block in hand end, outermost first.
     items: Vec<usize>,
-    wishes: Vec<Wish>,
+    wishes: Vec<CriterionSpec>,
 }
 
 /// `tasks` has the lines and the id of each task, in file order.
-pub fn read(raw: &[&str], outline: &Outline, tasks: &[(Range<usize>, String)]) -> Vec<Wish> {
+pub fn read(raw: &[&str], outline: &Outline, tasks: &[(Range<usize>, String)]) -> Vec<CriterionSpec> {
     Reader::new(outline, tasks).read(raw)
 }
 
 /// A ticket's criteria are for the work as a whole, since the planner makes the tasks.
-pub fn read_ticket(raw: &[&str], outline: &Outline) -> Vec<Wish> {
+pub fn read_ticket(raw: &[&str], outline: &Outline) -> Vec<CriterionSpec> {
     let whole = [(0..raw.len(), String::new())];
     let wishes = Reader { is_ticket: true, ..Reader::new(outline, &whole) }.read(raw);
-    wishes.into_iter().map(|wish| Wish { task: None, ..wish }).collect()
+    wishes.into_iter().map(|wish| CriterionSpec { task: None, ..wish }).collect()
 }
 
 impl<'a> Reader<'a> {
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read(mut self, raw: &[&str]) -> Vec<Wish> {
+    fn read(mut self, raw: &[&str]) -> Vec<CriterionSpec> {
         for block in blocks::read(raw, self.outline) {
             self.block(&block);
         }
@@ -232,7 +232,12 @@ impl<'a> Reader<'a> {
         let found = wish::worded(lead, words);
         let manual =
             manual || self.outline.item_at(line).is_some_and(|item| states::is_no_work(self.outline, item));
-        self.wishes.extend(found.map(|wish| Wish { task, snippets, manual: manual || wish.manual, ..wish }));
+        self.wishes.extend(found.map(|wish| CriterionSpec {
+            task,
+            snippets,
+            manual: manual || wish.manual,
+            ..wish
+        }));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::json::{Fields, Node};
-use crate::model::{Wish, text};
+use crate::model::{CriterionSpec, text};
 use crate::source::mark::Mark;
 use crate::source::markdown::split_mark;
 use crate::source::release::{self, Release};
@@ -112,29 +112,30 @@ pub fn part_ids(stories: &mut [Story]) {
 }
 
 /// The criteria of a story, or of the whole PRD.
-pub fn criteria(fields: &Fields, task: Option<&String>) -> Vec<Wish> {
+pub fn criteria(fields: &Fields, task: Option<&String>) -> Vec<CriterionSpec> {
     let items = fields.all(CRITERIA).map(|field| field.value.items()).find(|items| !items.is_empty());
     let listed = items.into_iter().flatten().flat_map(|item| {
         let inner = item.fields();
         let words = item.text().or_else(|| inner.text(WORDS)).unwrap_or_default();
-        let worded = || wish::worded("", &words).map(|it| Wish { snippets: wish::spans(&words), ..it });
+        let worded =
+            || wish::worded("", &words).map(|it| CriterionSpec { snippets: wish::spans(&words), ..it });
         let commands = commands(&inner, &words);
         if commands.is_empty() { worded().into_iter().collect() } else { commands }
     });
-    listed.chain(commands(fields, "")).map(|wish| Wish { task: task.cloned(), ..wish }).collect()
+    listed.chain(commands(fields, "")).map(|wish| CriterionSpec { task: task.cloned(), ..wish }).collect()
 }
 
 /// A criterion for each `testCommand`. Its text holds the command, as criteria are told apart by their text.
-fn commands(fields: &Fields, words: &str) -> Vec<Wish> {
+fn commands(fields: &Fields, words: &str) -> Vec<CriterionSpec> {
     let words = text::line(words, wish::WIDTH / 2);
     let certain = |command: String| {
         let quoted = wish::quoted(&command);
         let text = if words.is_empty() { quoted } else { format!("{words} ({quoted})") };
-        Wish {
+        CriterionSpec {
             text: text::line(&text, wish::WIDTH),
             snippets: vec![command],
             certain: true,
-            ..Wish::default()
+            ..CriterionSpec::default()
         }
     };
     fields.all(COMMAND).flat_map(|field| field.value.items()).filter_map(Node::text).map(certain).collect()

@@ -1,13 +1,13 @@
 //! Small plans and the criteria that they give.
 
 use super::read;
-use crate::model::Wish;
+use crate::model::CriterionSpec;
 use crate::source::markdown::ticket_criteria;
 
 /// Each wish as `task text`, with `*` for the whole plan and `!` in front for manual.
 #[track_caller]
 fn check(cases: &[(&str, &str)]) {
-    let line = |wish: &Wish| {
+    let line = |wish: &CriterionSpec| {
         format!("{}{} {}", if wish.manual { "!" } else { "" }, wish.task.as_deref().unwrap_or("*"), wish.text)
     };
     for (text, expected) in cases {

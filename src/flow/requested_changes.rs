@@ -13,7 +13,7 @@ use crate::store::views;
 
 impl Request {
     /// What the user has changed or asked for since the last start.
-    pub(super) fn wishes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
+    pub(super) fn requested_changes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
         let (mut events, trusted) = (Vec::new(), are_views_trusted(run));
         let by_hand = rewind_by_hand(run, warn);
         let min_passing = if run.has_step(Step::Plan) { Phase::None } else { Phase::PlanApproved };
@@ -173,8 +173,8 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
 }
 
 /// Says where an edit of the plan will not have the effect that its author may expect.
-pub(super) fn mind_edits(run: &Run, wishes: &[Event]) {
-    let taken = wishes
+pub(super) fn mind_edits(run: &Run, requested_changes: &[Event]) {
+    let taken = requested_changes
         .iter()
         .find_map(|event| if let Event::PlanSet { plan, .. } = event { Some(plan) } else { None });
     if let Some(plan) = taken {

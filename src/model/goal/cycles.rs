@@ -96,7 +96,7 @@ pub struct Goal {
 
 impl Goal {
     /// Works the aim out again, and says whether what was shown so far no longer proves it.
-    pub(in crate::model) fn take_aim(&mut self) -> bool {
+    pub(in crate::model) fn settle_aim(&mut self) -> bool {
         let new = Aim::of(&self.text, &self.asked, self.proposal.as_ref());
         let old = std::mem::replace(&mut self.aim, new).unwrap_or_default().terms;
         let new = self.aim.clone().unwrap_or_default().terms;

@@ -38,7 +38,7 @@ impl Checkout {
     }
 
     /// Notes what set-up, or the start of a service, has made since `before` was listed.
-    pub async fn add_set_up_litter(&self, before: &BTreeSet<String>) -> Result<()> {
+    pub async fn exclude_set_up_paths(&self, before: &BTreeSet<String>) -> Result<()> {
         let widen = |path: &String| {
             let is_tools = |folder: &&Path| TOOL_FOLDERS.iter().any(|name| folder.ends_with(name));
             Path::new(path)
@@ -47,12 +47,13 @@ impl Checkout {
                 .last()
                 .map_or(path.clone(), |folder| folder.to_string_lossy().into())
         };
-        self.add_litter(self.untracked().await?.difference(before).map(widen))
+        self.exclude_paths(self.untracked().await?.difference(before).map(widen))
     }
 
-    pub fn add_litter(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
+    pub fn exclude_paths(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
         // `runtime-start` adds to the list while a driver works here.
-        let (mut all, part) = (self.litter(), self.git_dir.join(format!("{LIST}.{}", std::process::id())));
+        let (mut all, part) =
+            (self.excluded_paths(), self.git_dir.join(format!("{LIST}.{}", std::process::id())));
         if paths.into_iter().map(|path| all.insert(path)).filter(|is_new| *is_new).count() > 0 {
             fs::write(&part, Vec::from_iter(all).join("\0"))?;
             fs::rename(part, self.git_dir.join(LIST))?;
@@ -60,16 +61,18 @@ impl Checkout {
         Ok(())
     }
 
-    fn litter(&self) -> BTreeSet<String> {
+    fn excluded_paths(&self) -> BTreeSet<String> {
         let listing = fs::read(self.git_dir.join(LIST)).unwrap_or_default();
         items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect()
     }
 
     /// Tells whether a path is litter, or lies below some.
     pub(super) fn unwanted(&self) -> impl Fn(&str) -> bool + use<> {
-        let mut litter = self.litter();
-        litter.insert(".autopilot".into());
-        move |path| Path::new(path).ancestors().any(|above| litter.contains(&*above.to_string_lossy()))
+        let mut excluded_paths = self.excluded_paths();
+        excluded_paths.insert(".autopilot".into());
+        move |path| {
+            Path::new(path).ancestors().any(|above| excluded_paths.contains(&*above.to_string_lossy()))
+        }
     }
 
     /// Submodules with edits, or at a commit that their remote lacks. A snapshot can carry neither.
