@@ -49,7 +49,7 @@ impl Driver {
 
     pub(super) async fn copy_local_files(&self, top: &Path) -> Result<()> {
         let began = jiff::Timestamp::now();
-        if self.local_files().await?.merge_in_base(&self.repo.main, &self.repo.site(top).await?).await? {
+        if self.local_files().await?.copy_into(&self.repo.main, &self.repo.site(top).await?).await? {
             self.repo.note_busy(top, Activity::SetUp, began);
         }
         Ok(())

@@ -62,7 +62,7 @@ impl LocalFiles {
     }
 
     /// Copies what the checkout lacks, and says whether there was any.
-    pub async fn merge_in_base(&self, main: &Path, site: &Site) -> Result<bool> {
+    pub async fn copy_into(&self, main: &Path, site: &Site) -> Result<bool> {
         let mut has_copied = false;
         for path in &self.paths {
             let (source, target) = (main.join(path), site.top.join(path));

@@ -78,7 +78,8 @@ pub struct Acceptance {
     /// It leaves tests failing, for a later task to make pass.
     pub red: bool,
     /// The check that the next change is compared with.
-    pub standard: Option<usize>,
+    #[serde(rename = "standard")]
+    pub last_accepted: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
