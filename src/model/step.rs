@@ -68,6 +68,22 @@ pub enum Phase {
 }
 
 impl Step {
+    /// Says what the step does, for people. Flags and JSON use the step's name, which `Display` gives.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Worktree => "Worktree",
+            Self::Research => "Research",
+            Self::Plan => "Plan",
+            Self::PlanCheckpoint => "Approve plan",
+            Self::Implement => "Implement",
+            Self::Review => "Review",
+            Self::Visual => "Visual check",
+            Self::ReviewCheckpoint => "Approve delivery",
+            Self::Verify => "Verify",
+            Self::Deliver => "Deliver",
+        }
+    }
+
     /// The latest phase at which this step can be the next one.
     pub fn starts_at(self) -> Phase {
         match self {
