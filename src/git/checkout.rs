@@ -16,6 +16,7 @@ use super::excluded_paths::BY_PRODUCTS;
 use super::generated::{has_sign, is_generated};
 use super::recent::is_id;
 use crate::model::Problem;
+use crate::process::files::{Readers, write_atomically};
 
 /// The index as the driver last left it.
 const KNOWN: &str = "autopilot-known.index";
@@ -338,14 +339,14 @@ impl Checkout {
 
     /// The copy keeps the index's time, by which git knows the entries whose own times prove nothing.
     pub(super) fn copy_index(&self, from: &str, to: &str) -> Result<()> {
-        let (from, to, part) =
-            (self.git_dir.join(from), self.git_dir.join(to), self.git_dir.join("autopilot-part"));
-        let copy = || {
-            let time = from.metadata()?.modified()?;
-            fs::copy(&from, &part)?;
-            File::options().write(true).open(&part)?.set_modified(time)?;
-            fs::rename(&part, &to)
+        let to = self.git_dir.join(to);
+        let copy = |copy: &mut File| {
+            let mut original = File::open(self.git_dir.join(from))?;
+            let metadata = original.metadata()?;
+            std::io::copy(&mut original, copy)?;
+            copy.set_permissions(metadata.permissions())?;
+            copy.set_modified(metadata.modified()?)
         };
-        copy().with_context(|| format!("cannot write {}", to.display()))
+        write_atomically(&to, Readers::Owner, copy).with_context(|| format!("cannot write {}", to.display()))
     }
 }

@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::Checkout;
 use super::command::items;
+use crate::process::files::{Readers, write_atomically};
 
 /// The list outlasts the setting that brought a file in, as the file does.
 const LIST: &str = "autopilot-litter";
@@ -51,12 +53,15 @@ impl Checkout {
     }
 
     pub fn exclude_paths(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        // `runtime-start` adds to the list while a driver works here.
-        let (mut all, part) =
-            (self.excluded_paths(), self.git_dir.join(format!("{LIST}.{}", std::process::id())));
-        if paths.into_iter().map(|path| all.insert(path)).filter(|is_new| *is_new).count() > 0 {
-            fs::write(&part, Vec::from_iter(all).join("\0"))?;
-            fs::rename(part, self.git_dir.join(LIST))?;
+        let mut all = self.excluded_paths();
+        let count_before = all.len();
+        all.extend(paths);
+        if all.len() > count_before {
+            // `runtime-start` adds to the list while a driver reads it, so the list is replaced atomically.
+            let list = Vec::from_iter(all).join("\0");
+            write_atomically(&self.git_dir.join(LIST), Readers::Umask, |file| {
+                file.write_all(list.as_bytes())
+            })?;
         }
         Ok(())
     }

@@ -2,17 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::command::Git;
 use super::config::Config;
 use super::recent::Recent;
 use crate::model::Problem;
-use crate::process::interrupt;
+use crate::process::{files, interrupt};
 
 pub struct Repo {
     /// The git folder that all checkouts share.
@@ -215,33 +215,26 @@ impl Repo {
     /// A lock for all runs of the repository. It is held until the file is dropped. `activity` is what its
     /// holder is doing.
     pub async fn lock_named(&self, name: &str, activity: &str) -> Result<File> {
-        let began = Instant::now();
-        let mut has_said = false;
-        loop {
-            if let Some(file) = self.try_lock_named(name)? {
-                return Ok(file);
-            }
-            if !has_said && began.elapsed() > Duration::from_secs(3) {
+        let mut has_warned = false;
+        let on_busy = |waited| {
+            if !has_warned && waited > Duration::from_secs(3) {
                 tracing::warn!("waiting for another run of this repository, which is {activity}");
-                has_said = true;
+                has_warned = true;
             }
-            interrupt::unless(tokio::time::sleep(Duration::from_millis(20))).await?;
-        }
+            interrupt::check()
+        };
+        files::lock(&self.lock_path(name)?, on_busy).await
     }
 
     pub fn try_lock_named(&self, name: &str) -> Result<Option<File>> {
+        files::try_lock(&self.lock_path(name)?)
+    }
+
+    /// Returns the path of a lock file, and creates its folder.
+    fn lock_path(&self, name: &str) -> Result<PathBuf> {
         let path = self.store().join(name);
-        let open = || std::fs::create_dir_all(self.store()).and_then(|()| File::create(&path));
-        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => {
-                Err(Problem::failed(format!("cannot lock {}: {error}", path.display()))
-                    .hint("keep the repository on a file system that has locks")
-                    .into())
-            }
-        }
+        std::fs::create_dir_all(self.store()).map_err(|error| files::cannot_write(&path, &error))?;
+        Ok(path)
     }
 }
 

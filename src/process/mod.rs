@@ -2,6 +2,7 @@
 
 mod crash;
 mod environment;
+pub mod files;
 pub mod interrupt;
 mod job;
 mod lasting;

@@ -12,9 +12,9 @@ mod shared;
 pub mod usage;
 pub mod views;
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -24,6 +24,8 @@ pub use shared::{Locked, read_versioned};
 
 use crate::git::Repo;
 use crate::model::{Event, Problem, Run, text};
+use crate::process::files::cannot_write;
+pub use crate::process::files::{create_private_folder as private_folder, replace};
 
 /// The folder of one run, inside the repository's git folder.
 #[derive(Clone, Debug)]
@@ -140,21 +142,6 @@ impl Store {
     }
 }
 
-/// Replaces a file whole, so that a reader sees the old content or the new. Only the user can read it.
-pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let write = || {
-        private_folder(folder)?;
-        let mut file = tempfile::Builder::new().prefix(".part").tempfile_in(folder)?;
-        file.write_all(content.as_ref())?;
-        if path.is_dir() && !path.is_symlink() {
-            fs::remove_dir_all(path)?;
-        }
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|error| cannot_write(path, &error))
-}
-
 /// Adds a line to a file. A full disk or a crash may have left half a line, which must not spoil this one.
 pub fn append_line(file: &mut fs::File, line: &str) -> std::io::Result<()> {
     let mut last = [b'\n'];
@@ -162,18 +149,4 @@ pub fn append_line(file: &mut fs::File, line: &str) -> std::io::Result<()> {
         file.read_exact_at(&mut last, end)?;
     }
     file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())
-}
-
-pub fn private_folder(path: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-fn cannot_write(path: &Path, error: &std::io::Error) -> anyhow::Error {
-    let hint = match error.kind() {
-        std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => "free some disk space",
-        _ => "check the folder's permissions",
-    };
-    Problem::failed(format!("cannot write {}: {error}", path.display()))
-        .hint(format!("{hint}, and run the same command again"))
-        .into()
 }

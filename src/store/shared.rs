@@ -1,6 +1,6 @@
 //! A versioned list in a file that several processes change, none of which holds a lease.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{cannot_write, private_folder, replace};
 use crate::model::Problem;
+use crate::process::files;
 
 const VERSION: u64 = 1;
 
@@ -38,21 +39,19 @@ pub fn read_versioned(path: &Path, newest: u64) -> Result<Value> {
 
 impl<T: Serialize + DeserializeOwned> Locked<T> {
     pub(super) async fn open(path: PathBuf) -> Result<Self> {
-        let name = path.with_extension("lock");
-        let open = || {
-            private_folder(path.parent().unwrap_or(&path))?;
-            File::options().create(true).append(true).open(&name)
-        };
-        let lock = open().map_err(|error| cannot_write(&name, &error))?;
-        for _ in 0..3000 {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { items: read(&path)?, path, _lock: lock }),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(10)).await,
-                Err(TryLockError::Error(error)) => return Err(cannot_write(&name, &error)),
+        let lock_path = path.with_extension("lock");
+        let folder = path.parent().unwrap_or(&path);
+        private_folder(folder).map_err(|error| cannot_write(&lock_path, &error))?;
+        let on_busy = |waited| {
+            if waited < Duration::from_secs(30) {
+                return Ok(());
             }
-        }
-        let problem = Problem::failed(format!("{} has been locked for half a minute", name.display()));
-        Err(problem.hint("resume or end the autopilot command that is suspended, and try again").into())
+            let problem =
+                Problem::failed(format!("{} has been locked for half a minute", lock_path.display()));
+            Err(problem.hint("resume or end the autopilot command that is suspended, and try again").into())
+        };
+        let lock = files::lock(&lock_path, on_busy).await?;
+        Ok(Self { items: read(&path)?, path, _lock: lock })
     }
 
     pub fn save(&self) -> Result<()> {

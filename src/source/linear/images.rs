@@ -13,10 +13,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, LOCATION};
-use tempfile::NamedTempFile;
 
 use super::client::{Client, cause, has_login, origin, read};
 use crate::model::{Ticket, text};
+use crate::process::files::{Readers, write_atomically};
 
 const UPLOADS: &str = "https://uploads.linear.app";
 const MAX_IMAGES: usize = 20;
@@ -119,10 +119,7 @@ pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
 /// Renaming leaves no half-written image, and replaces a symbolic link instead of following it.
 fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(folder.join(name))?;
-    Ok(())
+    write_atomically(&folder.join(name), Readers::Owner, |file| file.write_all(bytes))
 }
 
 #[cfg(test)]
