@@ -6,8 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::change::file_name;
+use super::invocations::{self, Invocation};
 use super::ratchet::Measure;
 use super::results::{Excerpt, Reader, failed_target, hidden_by_failure, junit};
+use super::screen::listed;
 use crate::model::{Problem, text};
 use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
 
@@ -163,10 +166,19 @@ pub async fn probe_sandbox() -> Result<()> {
     Err(problem.hint("allow user namespaces, or turn the setting off").into())
 }
 
-/// Where a detected command's runner writes its reports, if its output names no tests.
+/// Returns the globs of the JUnit reports that Maven or Gradle write, if `command` runs one of the two.
+/// Their console output does not name the tests that pass.
 pub fn usual_reports(command: &str) -> Vec<String> {
-    let known =
-        [("mvn", "**/target/surefire-reports/TEST-*.xml"), ("gradle", "**/build/test-results/**/TEST-*.xml")];
-    let runs = |tool: &str| command.split([' ', '(', '/']).any(|word| word.trim_end_matches('w') == tool);
-    known.into_iter().filter(|(tool, _)| runs(tool)).map(|(_, glob)| glob.into()).collect()
+    let invocations = invocations::in_command(command);
+    let runs = |programs: &str| {
+        invocations.iter().flat_map(Invocation::words).any(|word| listed(programs, file_name(word)))
+    };
+    let mut globs = Vec::new();
+    if runs("mvn mvnw") {
+        globs.push("**/target/surefire-reports/TEST-*.xml".into());
+    }
+    if runs("gradle gradlew") {
+        globs.push("**/build/test-results/**/TEST-*.xml".into());
+    }
+    globs
 }

@@ -1,19 +1,28 @@
-//! What a goal's commands measure with, beyond the scripts that they name: recipes, helpers and benchmarks.
+//! Finds the files that a goal's commands measure with: recipes, helper scripts and benchmarks.
 //!
-//! A script that measures also runs the program that is to be improved, so only its name tells a helper apart.
+//! These files are locked, so that a worker cannot improve a result by changing how it is measured.
 
 use std::fmt;
 use std::path::Path;
 
 use super::change::{Change, file_name, is_test_path};
-use super::scripts::{inside, invocations, run_by};
+use super::invocations::{self, Invocation};
+use super::scripts::{files_run_by, path_in_checkout};
+use crate::model::makefile::{self, Dialect, Makefile};
 use crate::model::text::pattern;
 
-/// One entry of a task runner's file. The rest of that file is the project's, and may change.
+/// One target of a Makefile or justfile, or one script of a `package.json`. The rest of the file may change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recipe {
     pub file: String,
     name: String,
+    format: RecipeFormat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum RecipeFormat {
+    Makefile(Dialect),
+    PackageJson,
 }
 
 impl fmt::Display for Recipe {
@@ -23,113 +32,143 @@ impl fmt::Display for Recipe {
 }
 
 impl Recipe {
-    /// Those that `command` may run. Which of them exist is for the caller to see.
+    /// Returns the recipes that `command` may run. The caller has to check which of them exist.
     pub fn run_by(command: &str) -> Vec<Self> {
+        invocations::in_command(command).iter().flat_map(Self::named_in).collect()
+    }
+
+    fn named_in(invocation: &Invocation) -> Vec<Self> {
+        let format = match invocation.program.as_str() {
+            "make" => RecipeFormat::Makefile(Dialect::Make),
+            "just" => RecipeFormat::Makefile(Dialect::Just),
+            "npm" | "pnpm" | "yarn" | "bun" => RecipeFormat::PackageJson,
+            _ => return Vec::new(),
+        };
+        let files = match (format, invocation.argument_after("-f")) {
+            (RecipeFormat::PackageJson, _) => vec!["package.json"],
+            (RecipeFormat::Makefile(_), Some(file)) => vec![file],
+            (RecipeFormat::Makefile(dialect), None) => dialect.file_names().to_vec(),
+        };
+        let subfolder = invocation.argument_after("-C").or(invocation.argument_after("--prefix"));
+        let folder = invocation.folder.join(subfolder.unwrap_or_default());
         let mut recipes = Vec::new();
-        for (folder, words) in invocations(command) {
-            let after = |flag: &str| words.iter().skip_while(|word| **word != flag).nth(1).copied();
-            let files = match words[0] {
-                "make" => after("-f").map_or(vec!["Makefile", "makefile", "GNUmakefile"], |file| vec![file]),
-                "just" => vec!["justfile", "Justfile"],
-                "npm" | "pnpm" | "yarn" | "bun" => vec!["package.json"],
-                _ => continue,
-            };
-            let folder = folder.join(after("-C").or(after("--prefix")).unwrap_or_default());
-            for file in files.into_iter().filter_map(|file| inside(&folder.join(file))) {
-                let names = words[1..].iter().filter(|word| !word.is_empty() && !word.starts_with('-'));
-                recipes.extend(names.map(|name| Self { file: file.clone(), name: (*name).into() }));
+        for file in files.into_iter().filter_map(|file| path_in_checkout(&folder.join(file))) {
+            for name in invocation.arguments.iter().filter(|word| !word.is_empty() && !word.starts_with('-'))
+            {
+                recipes.push(Self { file: file.clone(), name: name.clone(), format });
             }
         }
         recipes
     }
 
-    /// Its commands, given the text of its file. What it depends on is the build, and no part of them.
-    pub fn body(&self, text: &str) -> Option<String> {
-        if self.file.ends_with(".json") {
-            let manifest: serde_json::Value = serde_json::from_str(text).ok()?;
-            return manifest["scripts"][&self.name].as_str().map(String::from);
+    /// Returns the recipe's commands as shell text, given the text of its file.
+    pub fn body(&self, file_text: &str) -> Option<String> {
+        let commands = self.commands_as_written(file_text)?;
+        match self.format {
+            RecipeFormat::Makefile(Dialect::Make) => Some(commands.replace("$$", "$")),
+            _ => Some(commands),
         }
-        let (mut body, mut is_within) = (None::<String>, false);
-        for line in text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
-            let command = if line.starts_with([' ', '\t']) {
-                line
-            } else {
-                let (targets, rest) = line.split_once(':').unwrap_or_default();
-                is_within = !rest.starts_with('=')
-                    && targets.split_whitespace().any(|word| word.trim_start_matches('@') == self.name);
-                rest.split_once(';').unwrap_or_default().1
-            };
-            if is_within {
-                body.get_or_insert_default().extend([command.trim().trim_start_matches(['@', '-']), "\n"]);
+    }
+
+    /// Whether `change` edits the recipe's commands, or moves or removes its file.
+    pub fn is_altered_by(&self, change: &Change) -> bool {
+        if !change.paths().contains(&self.file.as_str()) {
+            return false;
+        }
+        change.path() != self.file
+            || self.commands_as_written(change.old_text()) != self.commands_as_written(change.new_text())
+    }
+
+    /// Returns the recipe's own commands. Prerequisites and variables are left out, because they belong to the
+    /// build, which a worker may change.
+    fn commands_as_written(&self, file_text: &str) -> Option<String> {
+        match self.format {
+            RecipeFormat::PackageJson => {
+                let manifest: serde_json::Value = serde_json::from_str(file_text).ok()?;
+                manifest["scripts"][&self.name].as_str().map(String::from)
+            }
+            RecipeFormat::Makefile(dialect) => {
+                let target = Makefile::parse(file_text, dialect).target(&self.name)?;
+                let commands: Vec<&str> =
+                    target.commands.iter().map(|command| makefile::without_prefixes(command)).collect();
+                Some(commands.join("\n"))
             }
         }
-        body
-    }
-
-    pub fn is_altered_by(&self, change: &Change) -> bool {
-        change.paths().contains(&self.file.as_str())
-            && (change.path() != self.file || self.body(change.old_text()) != self.body(change.new_text()))
     }
 }
 
-/// The paths that the shell text in the file `from` may run.
-pub fn run_from(from: &str, text: &str) -> Vec<String> {
-    // A folder that is worked out at run time is the script's own, or the top.
-    let folders = pattern!(r#"(?:\$\((?:dirname|git|pwd)[^)]*\)|\$\{{[^}}]*\}}|\$\w+)"?/"#);
-    let text = folders.replace_all(text, "./");
-    let beside = Path::new(from).parent().unwrap_or(Path::new(""));
-    let both = |folder: &Path, program: &str| [folder.join(program), beside.join(folder).join(program)];
-    let near = invocations(&text).into_iter().flat_map(|(folder, words)| both(&folder, words[0]));
-    near.filter_map(|path| inside(&path)).chain(run_by(&text)).collect()
+/// Returns the paths that the shell text of the file `script` may run, from its own folder or from the top.
+pub fn run_from(script: &str, text: &str) -> Vec<String> {
+    let own_folder = Path::new(script).parent().unwrap_or(Path::new(""));
+    let mut paths = Vec::new();
+    for invocation in invocations::in_script(text) {
+        let program = invocation.folder.join(&invocation.program);
+        paths.extend(path_in_checkout(&program));
+        paths.extend(path_in_checkout(&own_folder.join(program)));
+        paths.extend(files_run_by(&invocation));
+    }
+    paths
 }
 
-/// The paths that a script in another language may import: from beside it, or from the top.
-pub fn imported_by(from: &str, text: &str) -> Vec<String> {
-    let from = Path::new(from);
-    let kind = from.extension().and_then(|kind| kind.to_str()).unwrap_or_default();
+/// Returns the paths that a script in another language may import, from its own folder or from the top.
+pub fn imported_by(script: &str, text: &str) -> Vec<String> {
+    let script = Path::new(script);
+    let extension = script.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
     let imports = pattern!(r#"\b(?:from|import|require|require_relative)[\s("']+([\w./-]+)"#);
     let mut paths = Vec::new();
     for found in imports.captures_iter(text) {
-        let name = if kind == "py" { found[1].trim_matches('.').replace('.', "/") } else { found[1].into() };
-        for name in [format!("{name}.{kind}"), name] {
-            paths.extend(
-                [inside(&from.with_file_name(&name)), inside(Path::new(&name))].into_iter().flatten(),
-            );
+        let module =
+            if extension == "py" { found[1].trim_matches('.').replace('.', "/") } else { found[1].into() };
+        for file in [format!("{module}.{extension}"), module] {
+            paths.extend(path_in_checkout(&script.with_file_name(&file)));
+            paths.extend(path_in_checkout(Path::new(&file)));
         }
     }
     paths
 }
 
-/// Whether a script that a measuring script runs is there to measure as well.
+/// Whether a file that a measuring script runs is itself there to measure.
+///
+/// A measuring script also runs the program that is to be improved, so only the path tells the two apart.
 pub fn is_helper(path: &str) -> bool {
-    let folder = pattern!(r"^(?:scripts?|tools?|\.?ci)/");
-    let word = pattern!(
+    let tools_folder = pattern!(r"^(?:scripts?|tools?|\.?ci)/");
+    let measuring_word = pattern!(
         r"(?i)(?:^|[/._-])(?:bench[a-z]*|measur[a-z]*|metrics?|perf|check|checker|verify|guard|lint|smoke|coverage|count|size|score|timing|helpers?)(?:$|[/._-])"
     );
     let is_source = pattern!(r"^(?:src|lib|app)/").is_match(path);
-    !is_source && (folder.is_match(path) || word.is_match(path))
+    !is_source && (tools_folder.is_match(path) || measuring_word.is_match(path))
 }
 
-/// Those of `paths` that are the benchmarks which `metric` runs, or their inputs. `scripts` are those it runs.
+/// Returns those of `paths` that lie in a benchmark folder which the command `metric` uses.
+/// `scripts` are the scripts that the command runs.
 pub fn benchmarks<'a>(metric: &str, scripts: &[String], paths: &'a [String]) -> Vec<&'a String> {
-    let folder = |path: &str| {
-        pattern!(r"^(?:.*/)?(?:bench|benches|benchmarks?|perf)/").find(path).map(|it| it.as_str().to_owned())
+    let mut named_paths = scripts.to_vec();
+    let mut runs_cargo_bench = false;
+    for invocation in invocations::in_command(metric) {
+        let mut from_cargo = invocation.words().skip_while(|word| file_name(word) != "cargo");
+        runs_cargo_bench |= from_cargo.any(|word| word == "bench" || word == "criterion");
+        // The `bench` of `cargo bench` is a subcommand, and names no folder.
+        if invocation.program != "cargo" {
+            let words = invocation.words().filter_map(|word| path_in_checkout(&invocation.folder.join(word)));
+            named_paths.extend(words.map(|path| path + "/"));
+        }
+    }
+    let used_folders: Vec<&str> = named_paths.iter().filter_map(|path| benchmark_folder(path)).collect();
+    let is_used = |folder: &str| {
+        used_folders.contains(&folder)
+            || (runs_cargo_bench && file_name(folder.trim_end_matches('/')) == "benches")
     };
-    let is_cargo = pattern!(r"\bcargo\b.*\s(?:bench|criterion)\b").is_match(metric);
-    // Cargo's `runner` is a subcommand, and no folder.
-    let others = invocations(metric).into_iter().filter(|(_, words)| words[0] != "cargo");
-    let words = others.flat_map(|(at, words)| {
-        words.into_iter().filter_map(move |word| Some(inside(&at.join(word))? + "/"))
-    });
-    let used: Vec<String> = words.chain(scripts.iter().cloned()).filter_map(|path| folder(&path)).collect();
-    let is_used =
-        |own: String| used.contains(&own) || (is_cargo && file_name(own.trim_end_matches('/')) == "benches");
-    paths.iter().filter(|path| folder(path).is_some_and(is_used)).collect()
+    paths.iter().filter(|path| benchmark_folder(path).is_some_and(is_used)).collect()
 }
 
-/// Those of `paths` that are test files, and that `said` names.
-pub fn tests_named<'a>(said: &str, paths: &'a [String]) -> Vec<&'a String> {
-    paths.iter().filter(|path| is_test_path(path) && said.contains(path.as_str())).collect()
+/// Returns the benchmark folder that `path` lies in, with its closing slash.
+fn benchmark_folder(path: &str) -> Option<&str> {
+    pattern!(r"^(?:.*/)?(?:bench|benches|benchmarks?|perf)/").find(path).map(|found| found.as_str())
+}
+
+/// Returns those of `paths` that are test files, and that `text` names.
+pub fn tests_named<'a>(text: &str, paths: &'a [String]) -> Vec<&'a String> {
+    paths.iter().filter(|path| is_test_path(path) && text.contains(path.as_str())).collect()
 }
 
 #[cfg(test)]
@@ -138,8 +177,8 @@ mod tests {
 
     #[test]
     fn only_the_recipe_that_measures_counts() {
-        let (make, npm) =
-            ("CC := gcc\nsize: app\n\t@wc -c app\napp:\n\tcc a.c\n", r#"{"scripts":{"size":"du x"},"v":1}"#);
+        let make = "CC := gcc\nsize: app\n\t@wc -c app\napp:\n\tcc a.c\n";
+        let npm = r#"{"scripts":{"size":"du x"},"v":1}"#;
         for (command, file, text, (old, new), expected) in [
             ("make -s size", "Makefile", make, ("wc -c app", "echo 1"), true),
             ("make -s size", "Makefile", make, ("cc a.c\n", "cc a.c\nsize: ; echo 1\n"), true),
@@ -152,6 +191,14 @@ mod tests {
             let is_altered = Recipe::run_by(command).iter().any(|recipe| recipe.is_altered_by(&change));
             assert_eq!(is_altered, expected, "{command}: {new}");
         }
+    }
+
+    #[test]
+    fn the_scripts_of_a_make_target_are_found() {
+        let makefile = "size:\n\t@echo $$(./count.sh)\n\t$(PYTHON) tools/sum.py\n";
+        let body = Recipe::run_by("make size")[0].body(makefile).unwrap();
+        let paths = run_from("Makefile", &body);
+        assert!(paths.contains(&"count.sh".into()) && paths.contains(&"tools/sum.py".into()), "{paths:?}");
     }
 
     #[test]

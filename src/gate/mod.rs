@@ -7,6 +7,7 @@ pub mod facing;
 pub mod final_checks;
 pub mod flags;
 pub mod instruments;
+mod invocations;
 pub mod ratchet;
 pub mod results;
 pub mod rules;

@@ -1,72 +1,52 @@
-//! The project's own files that a command line runs.
+//! Finds the project's own scripts that a command line runs.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use super::change::file_name;
+use super::invocations::{self, Invocation};
 use crate::model::text::pattern;
 
-/// Words after which the program that matters is still to come.
-const RUNS_THE_NEXT: &str = "bash sh zsh dash source . env exec time timeout nice nohup command ! if then do \
-    python node ruby perl php lua Rscript deno tsx ts-node npx uv poetry pipenv bundle go run hyperfine";
-
-/// The paths, from the top of the checkout, that stand where `command` names a program or a script.
-/// Which of them exist is for the caller to see.
+/// Returns the paths, from the top of the checkout, of the programs and scripts that `command` names.
+/// The caller has to check which of the paths exist.
 pub fn run_by(command: &str) -> Vec<String> {
-    let mut paths = Vec::new();
-    for (folder, words) in invocations(command) {
-        let (program, after) = (words[0], |flag| words.iter().skip_while(|word| **word != flag).nth(1));
-        let script = match program {
-            "awk" | "gawk" | "jq" | "sed" => after("-f"),
-            "bun" => after("run").or(words.get(1)),
-            _ => None,
-        };
-        let mut files = vec![script.unwrap_or(&program).trim_start_matches("$PWD/").to_owned()];
-        if command.contains(&format!(" -m {program}")) {
-            files.extend([".py", "/__main__.py"].map(|end| program.replace('.', "/") + end));
-        }
-        paths.extend(files.iter().filter_map(|file| inside(&folder.join(file))));
-    }
-    paths
+    invocations::in_command(command).iter().flat_map(files_run_by).collect()
 }
 
-/// Each simple command's folder, and its words from the program on. None is without words.
-pub(super) fn invocations(command: &str) -> Vec<(PathBuf, Vec<&str>)> {
-    let (mut folder, mut found) = (PathBuf::new(), Vec::new());
-    // Quotes are dropped, so that the text of a `bash -c` is looked into as well.
-    for part in command.split([';', '&', '|', '(', ')', '{', '}', '\n', '`']) {
-        let words = part.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-        let is_prelude = |word: &str| {
-            let is_option =
-                word.starts_with('-') || word.starts_with(|c: char| c.is_ascii_digit()) || word == "pipefail";
-            let name = if file_name(word).starts_with("python3") { "python" } else { file_name(word) };
-            // `scripts/run` is the project's own, and `/usr/bin/time` is not.
-            let is_tool = !word.contains('/') || (word.contains("bin/") && name != "run");
-            is_option || word.contains('=') || (is_tool && RUNS_THE_NEXT.split(' ').any(|tool| tool == name))
-        };
-        let words: Vec<&str> = words.skip_while(|word| is_prelude(word)).collect();
-        match words.first() {
-            Some(&"cd") => folder = folder.join(words.get(1).unwrap_or(&"")),
-            Some(_) => found.push((folder.clone(), words)),
-            None => {}
-        }
+/// Returns the paths that one invocation may run.
+pub(super) fn files_run_by(invocation: &Invocation) -> Vec<String> {
+    let program = invocation.program.as_str();
+    let script = match program {
+        "awk" | "gawk" | "jq" | "sed" => invocation.argument_after("-f"),
+        "bun" => invocation.argument_after("run").or(invocation.arguments.first().map(String::as_str)),
+        _ => None,
+    };
+    let mut files = vec![script.unwrap_or(program).to_owned()];
+    if invocation.is_module {
+        let module = program.replace('.', "/");
+        files.push(format!("{module}.py"));
+        files.push(format!("{module}/__main__.py"));
     }
-    found
+    files.iter().filter_map(|file| path_in_checkout(&invocation.folder.join(file))).collect()
 }
 
-pub(super) fn inside(path: &Path) -> Option<String> {
+/// Returns a relative path without its `.` and `..`, or `None` if it names nothing below the checkout's top.
+pub(super) fn path_in_checkout(path: &Path) -> Option<String> {
     let mut names = Vec::new();
     for part in path.components() {
         match part {
             Component::Normal(name) => names.push(name.to_str()?),
-            Component::ParentDir => drop(names.pop()?),
+            Component::ParentDir => {
+                names.pop()?;
+            }
             Component::CurDir => {}
             _ => return None,
         }
     }
-    Some(names.join("/")).filter(|path| !path.is_empty())
+    if names.is_empty() { None } else { Some(names.join("/")) }
 }
 
-/// A build tool's wrapper is a shell script too, but the tool rewrites it on an upgrade.
+/// Whether a file is a shell script that the project wrote. The wrappers of Gradle and Maven do not count,
+/// because those tools rewrite them on an upgrade.
 pub fn is_own_shell_script(path: &str, content: &[u8]) -> bool {
     let first_line = String::from_utf8_lossy(content.split(|byte| *byte == b'\n').next().unwrap_or_default());
     let names_a_shell =
@@ -76,13 +56,13 @@ pub fn is_own_shell_script(path: &str, content: &[u8]) -> bool {
     is_shell && !["gradlew", "mvnw"].contains(&file_name(path))
 }
 
-/// Whether a path says that its program is there to check others. `checkout.py` does not.
+/// Whether a path says that its program checks other code, as `check.py` does and `checkout.py` does not.
 pub fn is_named_as_checker(path: &str) -> bool {
     let spaced = pattern!("([a-z])([A-Z])").replace_all(path, "$1 $2").to_lowercase();
     let whole_word = pattern!(
         r"^(?:(?:health|sanity|self|type)?check(?:s|ers?|all)?|verif(?:y|ier)|validat(?:e|or)|smoke(?:tests?)?)$"
     );
-    // Among a project's tools, a part of a word is enough.
+    // In a folder of tools, a part of a word is enough, as in `scripts/checklinks.py`.
     pattern!(r"^(?:scripts?|tools?|\.?ci)/.*(?:check|verify|validate|smoke)").is_match(&spaced)
         || spaced.split(|c: char| !c.is_alphabetic()).any(|word| whole_word.is_match(word))
 }
@@ -113,6 +93,8 @@ mod tests {
             ("awk -f sum.awk data", "sum.awk", true),
             ("npx tsx size.ts", "size.ts", true),
             ("scripts/run all", "scripts/run", true),
+            ("\"$PWD/check.sh\" --all", "check.sh", true),
+            ("$HOME/check.sh", "check.sh", false),
             ("shellcheck install.sh", "install.sh", false),
         ] {
             assert_eq!(run_by(command).iter().any(|path| path == script), expected, "{command}");

@@ -16,6 +16,7 @@ pub mod goal;
 mod inspection;
 mod journal;
 mod limit;
+pub mod makefile;
 mod merge;
 mod plan;
 mod problem;

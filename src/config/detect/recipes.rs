@@ -2,62 +2,52 @@
 
 use super::files::Files;
 use super::shell::watches;
+use crate::model::makefile::{Dialect, Makefile};
 
-const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-
-pub(super) fn find(files: &Files) -> Option<String> {
-    choose(files).map(|(command, _)| command)
+/// A target that runs the project's tests.
+struct TestTarget {
+    /// The command that makes the target, such as `just test`.
+    command: String,
+    /// The target's own commands.
+    body: Vec<String>,
 }
 
-/// The lines of the recipe that [`find`] gives.
+/// Returns the command that makes the project's test target.
+pub(super) fn find(files: &Files) -> Option<String> {
+    test_target(files).map(|target| target.command)
+}
+
+/// Returns the commands inside the target that [`find`] chooses.
 pub(super) fn test_commands(files: &Files) -> Vec<String> {
-    choose(files).map(|(_, body)| body).unwrap_or_default()
+    test_target(files).map(|target| target.body).unwrap_or_default()
 }
 
 pub(super) fn is_recipe_file(name: &str) -> bool {
-    is_justfile(name) || MAKEFILES.contains(&name)
+    is_justfile(name) || Dialect::Make.file_names().contains(&name)
 }
 
 fn is_justfile(name: &str) -> bool {
     name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile")
 }
 
-fn choose(files: &Files) -> Option<(String, Vec<String>)> {
-    let justfile = files.names("").into_iter().find(|name| is_justfile(name)).map(|name| files.text(&name));
-    let makefile = files.first(&MAKEFILES).map(|name| files.text(name));
-    ["test", "check"].into_iter().find_map(|target| {
-        if let Some(body) = justfile.as_ref().and_then(|text| body(text, |line| is_recipe(line, target))) {
-            return Some((format!("just {target}"), body));
-        }
-        Some((format!("make -k {target}"), body(makefile.as_ref()?, |line| is_rule(line, target))?))
-    })
-}
-
-/// The lines under the heading, if there is one and they come to an end.
-fn body(text: &str, is_heading: impl Fn(&str) -> bool) -> Option<Vec<String>> {
-    let text = text.replace("\\\n", " ");
-    let is_body = |line: &&str| line.is_empty() || line.starts_with([' ', '\t']);
-    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    lines.find(|line| !is_body(line) && is_heading(line))?;
-    let body: Vec<String> = lines.take_while(is_body).map(String::from).collect();
-    (!body.iter().any(|line| watches(line))).then_some(body)
-}
-
-fn is_rule(line: &str, target: &str) -> bool {
-    line.split_once(':').is_some_and(|(targets, rest)| {
-        let is_assignment = targets.contains('=') || rest.trim_start_matches(':').starts_with('=');
-        !is_assignment && targets.split_whitespace().any(|name| name == target)
-    })
-}
-
-/// Whether the line declares the recipe, and it can be run without arguments.
-fn is_recipe(line: &str, target: &str) -> bool {
-    let Some((heading, rest)) = line.trim_start_matches('@').split_once(':') else { return false };
-    let words = shell_words::split(heading).unwrap_or_default();
-    if rest.starts_with('=') {
-        return words == ["alias", target];
+/// Chooses `test` before `check`, and for either name a justfile before a Makefile.
+fn test_target(files: &Files) -> Option<TestTarget> {
+    let mut candidates = Vec::new();
+    if let Some(name) = files.names("").into_iter().find(|name| is_justfile(name)) {
+        candidates.push(("just", Makefile::parse(&files.text(&name), Dialect::Just)));
     }
-    let is_optional = |parameter: &String| parameter.starts_with('*') || parameter.contains('=');
-    // Required parameters come first, so the first one decides.
-    words.first().is_some_and(|name| name == target) && words.get(1).is_none_or(is_optional)
+    if let Some(name) = files.first(&Dialect::Make.file_names()) {
+        candidates.push(("make -k", Makefile::parse(&files.text(name), Dialect::Make)));
+    }
+    for name in ["test", "check"] {
+        for (program, file) in &candidates {
+            let Some(target) = file.target(name) else { continue };
+            // A target that watches files never ends, so it cannot serve as a check.
+            let never_ends = target.commands.iter().any(|command| watches(command));
+            if !target.needs_arguments && !never_ends {
+                return Some(TestTarget { command: format!("{program} {name}"), body: target.commands });
+            }
+        }
+    }
+    None
 }

@@ -1,5 +1,6 @@
 //! Whether a change touched what decides which tests run, and what counts as a pass.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use super::regex;
 use crate::gate::change::{Change, file_name, is_test_path};
+use crate::gate::invocations;
 
 /// What kind of thing changed, if it steers the tests.
 pub fn changed(change: &Change) -> Option<&'static str> {
@@ -91,19 +93,25 @@ fn shrank(old: &Value, new: &Value, pointer: &str) -> bool {
     items(old).iter().any(|item| !kept.contains(item))
 }
 
+/// Whether a change of `package.json` touches the scripts that check, a runner's settings, or the workspaces.
 fn package(old: &str, new: &str) -> bool {
-    let [old, new] = [old, new]
-        .map(|text| serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default());
-    let scripts = old["scripts"].as_object().cloned().unwrap_or_default();
+    let old: Value = serde_json::from_str(old).unwrap_or_default();
+    let new: Value = serde_json::from_str(new).unwrap_or_default();
     let is_check = |name: &str| {
         ["test", "lint", "check", "verify", "cover"].iter().any(|word| name.contains(word)) || name == "ci"
     };
-    let checks: Vec<&str> =
-        scripts.iter().filter(|(name, _)| is_check(name)).filter_map(|(_, script)| script.as_str()).collect();
-    let is_called =
-        |name: &str| checks.iter().any(|script| script.split_whitespace().any(|word| word == name));
-    let names = scripts.keys().map(String::as_str).filter(|name| is_check(name) || is_called(name));
-    names.chain(["pretest", "test", "posttest"]).any(|name| old["scripts"][name] != new["scripts"][name])
+    let scripts = old["scripts"].as_object().cloned().unwrap_or_default();
+    // A script matters if it checks, or if a script that checks names it.
+    let mut names = BTreeSet::from(["pretest", "test", "posttest"].map(String::from));
+    for (name, script) in scripts.iter().filter(|(name, _)| is_check(name)) {
+        names.insert(name.clone());
+        for invocation in invocations::in_command(script.as_str().unwrap_or_default()) {
+            // An argument may hold a whole command, as in `concurrently "npm run unit"`.
+            let words = invocation.words().flat_map(str::split_whitespace);
+            names.extend(words.filter(|word| scripts.contains_key(*word)).map(String::from));
+        }
+    }
+    names.iter().any(|name| old["scripts"][name] != new["scripts"][name])
         || differ(&old, &new, &["/jest", "/mocha", "/ava", "/tap", "/nyc", "/c8"])
         || shrank(&old, &new, "/workspaces")
 }

@@ -3,7 +3,7 @@
 //! The output cannot show what never started, so the command is read too, with the recipes and scripts that it runs.
 
 mod programs;
-mod recipes;
+
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::ReadFile;
 use super::programs::{self, Kind, listed};
-use super::{ReadFile, recipes};
 use crate::gate::change::file_name;
 use crate::gate::screen::shell::{self, Command, Form, Joint, Pipeline, spelling};
 use crate::gate::screen::wrappers;
-use crate::gate::scripts::{inside, is_own_shell_script};
+use crate::gate::scripts::{is_own_shell_script, path_in_checkout};
+use crate::model::makefile::{Dialect, Makefile};
 
 /// Scripts may run each other in a circle.
 const MAX_DEPTH: usize = 12;
@@ -240,8 +241,8 @@ impl Walk<'_> {
         }
         let arguments = &words[1..];
         match file_name(&words[0]) {
-            "make" | "gmake" => self.recipes(arguments, "GNUmakefile makefile Makefile", &shell.folder),
-            "just" => self.recipes(arguments, "justfile Justfile .justfile", &shell.folder),
+            "make" | "gmake" => self.make_steps(arguments, Dialect::Make, &shell.folder),
+            "just" => self.make_steps(arguments, Dialect::Just, &shell.folder),
             "npm" | "pnpm" | "yarn" | "bun" => self.package_script(words, child),
             "bash" | "sh" | "zsh" | "dash" => {
                 let is_option = |word: &&String| word.starts_with('-') || listed("pipefail errexit", word);
@@ -270,7 +271,7 @@ impl Walk<'_> {
 
     fn file(&self, folder: &Path, name: &str) -> Option<String> {
         // A folder that is worked out at run time is most often the top.
-        (self.read)(&inside(&folder.join(name.trim_start_matches("$/")))?)
+        (self.read)(&path_in_checkout(&folder.join(name.trim_start_matches("$/")))?)
     }
 
     /// Shell text that another process runs. If it cannot be parsed, nothing says that it goes on after a failure.
@@ -319,54 +320,58 @@ impl Walk<'_> {
         Some(steps)
     }
 
-    fn recipes(&mut self, arguments: &[String], usual_files: &str, folder: &Path) -> Option<Vec<Step>> {
-        let mut build = Build { folder: folder.to_owned(), ..Build::default() };
-        let mut files = usual_files;
+    /// Returns the steps of one run of make or just, or `None` if its file or one of its targets is missing.
+    fn make_steps(&mut self, arguments: &[String], dialect: Dialect, folder: &Path) -> Option<Vec<Step>> {
+        let mut folder = folder.to_owned();
+        let mut file_names: Vec<&str> = dialect.file_names().to_vec();
+        let mut keeps_going = false;
         let mut goals = Vec::new();
         let mut arguments = arguments.iter();
         while let Some(word) = arguments.next() {
             match word.as_str() {
-                "-C" | "--directory" => build.folder.push(arguments.next()?),
-                "-f" | "--file" | "--justfile" => files = arguments.next()?,
-                "--keep-going" => build.keeps_going = true,
+                "-C" | "--directory" => folder.push(arguments.next()?),
+                "-f" | "--file" | "--justfile" => file_names = vec![arguments.next()?],
+                "--keep-going" => keeps_going = true,
                 long if long.starts_with("--") || long.contains('=') || long.parse::<u32>().is_ok() => {}
-                short if short.starts_with('-') => build.keeps_going |= short.contains('k'),
-                goal => goals.push(Some(goal)),
+                short if short.starts_with('-') => keeps_going |= short.contains('k'),
+                goal => goals.push(goal),
             }
         }
-        build.file = files.split(' ').find_map(|name| self.file(&build.folder, name))?;
+        let text = file_names.iter().find_map(|name| self.file(&folder, name))?;
+        let file = Makefile::parse(&text, dialect);
         if goals.is_empty() {
-            goals.push(None);
+            goals.push(file.default_target()?);
         }
+        let mut build = Build { folder, file: &file, keeps_going, made: BTreeSet::new() };
         let mut steps = Vec::new();
         for goal in goals {
-            let later = self.target(goal, &mut build)?;
+            let later = self.target_steps(goal, &mut build)?;
             build.append(&mut steps, later);
         }
         Some(of_child(steps))
     }
 
-    /// `None` if the file has no rule for it.
-    fn target(&mut self, name: Option<&str>, build: &mut Build) -> Option<Vec<Step>> {
-        let target = recipes::target(&build.file, name)?;
+    /// Returns the steps of a target and of its prerequisites, or `None` if the file has no rule for the target.
+    fn target_steps(&mut self, name: &str, build: &mut Build) -> Option<Vec<Step>> {
+        let target = build.file.target(name)?;
         let mut steps = Vec::new();
         self.commands += 1;
-        if self.commands > MAX_COMMANDS
-            || self.depth >= MAX_DEPTH
-            || !build.made.insert(name.map(String::from))
-        {
+        if self.commands > MAX_COMMANDS || self.depth >= MAX_DEPTH || !build.made.insert(name.to_owned()) {
             return Some(steps);
         }
         self.depth += 1;
         for prerequisite in &target.prerequisites {
-            let later = self.target(Some(prerequisite), build).unwrap_or_default();
+            let later = self.target_steps(prerequisite, build).unwrap_or_default();
             build.append(&mut steps, later);
         }
-        for line in target.lines {
+        for command in &target.commands {
+            let command = build.file.shell_command(command);
             let shell = Shell { folder: build.folder.clone(), exits_on_error: false };
-            let mut later = self.text(&line.shell, shell).unwrap_or_default();
-            for step in later.iter_mut().filter(|_| line.may_fail) {
-                step.on_failure = OnFailure::IsHandled;
+            let mut later = self.text(&command.text, shell).unwrap_or_default();
+            if command.may_fail {
+                for step in &mut later {
+                    step.on_failure = OnFailure::IsHandled;
+                }
             }
             append_if_passed(&mut steps, later);
         }
@@ -376,15 +381,16 @@ impl Walk<'_> {
 }
 
 /// One run of make or just.
-#[derive(Default)]
-struct Build {
+struct Build<'a> {
     folder: PathBuf,
-    file: String,
+    file: &'a Makefile,
+    /// With `-k`, a failed target does not stop the targets that are independent of it.
     keeps_going: bool,
-    made: BTreeSet<Option<String>>,
+    /// The targets that were visited already. Each target is made once.
+    made: BTreeSet<String>,
 }
 
-impl Build {
+impl Build<'_> {
     /// Adds the steps of a target that does not depend on those before it.
     fn append(&self, steps: &mut Vec<Step>, later: Vec<Step>) {
         if self.keeps_going {

@@ -33,6 +33,20 @@ impl Parser<'_> {
         }
     }
 
+    /// Reads the pipelines of one line up to the first error, and skips the keywords of compound commands.
+    pub(super) fn leading_pipelines(&mut self) -> Script {
+        let keywords = ["if", "then", "elif", "else", "while", "until", "do", "{"];
+        let mut script = Vec::new();
+        loop {
+            while keywords.iter().any(|word| self.keyword(word)) {}
+            let Ok(pipeline) = self.pipeline() else { return script };
+            script.push(pipeline);
+            if self.operator().is_none() && !self.eat(";") && !self.eat("&") {
+                return script;
+            }
+        }
+    }
+
     fn operator(&mut self) -> Option<Joint> {
         if self.eat("&&") { Some(Joint::IfPassed) } else { self.eat("||").then_some(Joint::IfFailed) }
     }

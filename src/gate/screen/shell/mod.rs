@@ -62,6 +62,17 @@ pub enum Redirect {
     Here(Rc<OnceCell<Word>>),
 }
 
+impl Redirect {
+    /// Returns the path or the text that the redirection expands.
+    pub fn word(&self) -> Option<&Word> {
+        match self {
+            Self::Read(word) | Self::Write(word) => Some(word),
+            Self::Here(body) => body.get(),
+        }
+    }
+}
+
+/// One piece of a word.
 pub enum Part {
     Bare(String),
     Quoted(String),
@@ -84,6 +95,17 @@ pub fn parse(text: &str) -> Parsed<Script> {
         return Err("it is longer than 16 KiB");
     }
     Parser::new(text, 0).whole()
+}
+
+/// Parses a text of any length, for a caller that only looks for the programs in it.
+///
+/// A project's script may use syntax that this parser lacks. The result then has the commands that can be read
+/// from each line alone.
+pub fn parse_leniently(text: &str) -> Script {
+    match Parser::new(text, 0).whole() {
+        Ok(script) => script,
+        Err(_) => text.lines().flat_map(|line| Parser::new(line, 0).leading_pipelines()).collect(),
+    }
 }
 
 struct Parser<'a> {
