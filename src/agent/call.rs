@@ -190,7 +190,7 @@ fn find_answer(
         let _ = std::fs::File::open(file)
             .and_then(|file| file.take(ANSWER_LIMIT as u64 + 1).read_to_end(&mut written));
     }
-    match text::decode(&written).filter(|text| !text.trim().is_empty()) {
+    match Some(text::decode_lossy(&written)).filter(|text| !text.trim().is_empty()) {
         Some(_) if written.len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
         Some(text) => {
             answer::last_object(&text).map(Some).ok_or("$AUTOPILOT_ANSWER holds no JSON object".into())

@@ -74,8 +74,8 @@ pub async fn set(name: &str, value: &str) -> Result<()> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    let decoded =
-        text::decode(&before).ok_or_else(|| Problem::usage(format!("{} is not text", path.display())))?;
+    let decoded = text::decode(&before)
+        .ok_or_else(|| Problem::usage(format!("{} is {}", path.display(), text::NOT_UTF8)))?;
     // Of somebody else's file, only the lines that they did not write are used.
     let after = if is_foreign {
         file::with_dated_setting(&decoded, &variable, value, jiff::Timestamp::now())

@@ -109,8 +109,7 @@ async fn evaluate(file: &Path, top: &Path, root: &Path) -> Result<Vec<(String, S
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         read => read.map_err(|error| bad(error.to_string()).hint("make it a readable file, or remove it"))?,
     };
-    let source =
-        text::decode(&bytes).ok_or_else(|| bad("it is not text".into()).hint("save it as plain text"))?;
+    let source = text::decode(&bytes).ok_or_else(|| bad(text::NOT_UTF8.into()))?;
     if let Some((line, name)) = misquoted(&source) {
         let why = format!("line {line}: bash would not take {name}'s value as it is written");
         return Err(bad(why)

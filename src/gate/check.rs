@@ -102,7 +102,7 @@ impl CheckRunner<'_> {
     fn script(&self, path: &str) -> Option<String> {
         let file = self.site.top.join(path);
         file.metadata().ok().filter(|about| about.is_file() && about.len() <= SCRIPT_LIMIT)?;
-        Some(secrets::mask(&text::decode(&std::fs::read(file).ok()?)?).into_owned())
+        Some(secrets::mask(&text::decode_lossy(&std::fs::read(file).ok()?)).into_owned())
     }
 
     fn report_files(&self) -> BTreeMap<PathBuf, (SystemTime, u64)> {
@@ -123,7 +123,7 @@ impl CheckRunner<'_> {
     fn read_reports(&self, stale: &BTreeMap<PathBuf, (SystemTime, u64)>) -> Option<super::results::Results> {
         let fresh = self.report_files().into_iter().filter(|(path, stamp)| stale.get(path) != Some(stamp));
         let texts: Vec<String> =
-            fresh.filter_map(|(path, _)| text::decode(&std::fs::read(path).ok()?)).collect();
+            fresh.filter_map(|(path, _)| Some(text::decode_lossy(&std::fs::read(path).ok()?))).collect();
         junit(&texts.iter().map(String::as_str).collect::<Vec<_>>())
     }
 }

@@ -33,11 +33,33 @@ pub async fn each_change(repo: &Repo, from: &str, to: &str, mut each: impl FnMut
             Some(content) => content.len() as u64,
             None => repo.size(&side).await?,
         };
-        let text = content.and_then(|bytes| text::decode(&bytes));
+        let text = content.and_then(|bytes| text_unless_binary(&bytes));
         Ok(Some(Version { is_link: side.is_link(), path: side.path, text, bytes }))
     };
     for entry in repo.changes(from, to).await? {
         each(&Change { old: version(entry.old).await?, new: version(entry.new).await? });
     }
     Ok(())
+}
+
+/// Returns a file's text, or `None` if it has a NUL, which is also how git tells a binary file. The decoding is
+/// lossy, so that the rules still read a source file in Latin-1 or a similar encoding.
+fn text_unless_binary(bytes: &[u8]) -> Option<String> {
+    let text = text::decode_lossy(bytes);
+    if text.contains('\0') { None } else { Some(text) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_binary_file_has_no_text() {
+        assert_eq!(
+            text_unless_binary(b"# caf\xe9\n<<<<<<< HEAD\n").unwrap(),
+            "# caf\u{fffd}\n<<<<<<< HEAD\n"
+        );
+        assert_eq!(text_unless_binary(b"\xff\xfea\0").unwrap(), "a");
+        assert_eq!(text_unless_binary(b"\x7fELF\x02\x01\x01\0"), None);
+    }
 }

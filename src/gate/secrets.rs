@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use memchr::memmem;
 use regex::bytes::Regex;
 
@@ -101,7 +100,7 @@ fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
         let body = r"[A-Za-z0-9+/= \t\r\n\\]{0,200}";
         Regex::new(&format!("{header}(?:{start}){body}|{}", *TOKEN_FORMATS)).expect("the pattern is valid")
     });
-    let content = without_utf16(content);
+    let content = searchable(content);
     // AWS's documentation has a key that ends in this word, and people copy it into their tests.
     let formats = FORMATS.find_iter(&content).filter(|found| !found.as_bytes().ends_with(b"EXAMPLE"));
     let mut spans: Vec<_> = formats.map(|found| found.range()).collect();
@@ -130,17 +129,14 @@ fn holds_real_values(path: &str) -> bool {
     env_file::is_env_file(path) && !is_for_tests
 }
 
-fn without_utf16(content: &[u8]) -> Cow<'_, [u8]> {
+/// Returns the bytes to search. UTF-16 puts a NUL beside each ASCII letter, so content with NULs is searched
+/// twice: as text without them, and as it is.
+fn searchable(content: &[u8]) -> Cow<'_, [u8]> {
     if memchr::memchr(0, content).is_none() {
         return content.into();
     }
-    // The start is enough to tell the encoding.
-    let encoding = text::encoding(&content[..content.len().min(4096)]);
-    if encoding != UTF_16LE && encoding != UTF_16BE {
-        return content.into();
-    }
-    // A binary file can look like UTF-16 at its start, so the bytes are searched as they are too.
-    [encoding.decode_without_bom_handling(content).0.as_bytes(), content].concat().into()
+    let text = text::decode_lossy(content).replace('\0', "");
+    [text.as_bytes(), b"\n", content].concat().into()
 }
 
 #[cfg(test)]
@@ -177,5 +173,11 @@ mod tests {
         let content: Vec<u8> =
             "\u{feff}a\nb walnut-4711-x".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(lines("run.ps1", &content), [2]);
+        assert_eq!(lines("run.ps1", &content[2..]), [2], "without a byte order mark");
+    }
+
+    #[test]
+    fn latin_1_hides_no_secret() {
+        assert_eq!(lines("app.py", b"# caf\xe9\nb walnut-4711-x"), [2]);
     }
 }

@@ -24,9 +24,12 @@ impl Repo {
             if seen.len() == MOST_FILES || !seen.insert(path.clone()) {
                 continue;
             }
-            let Some(content) = self.file(commit, &path).await?.and_then(|bytes| text::decode(&bytes)) else {
+            let Some(bytes) = self.file(commit, &path).await? else { continue };
+            let content = text::decode_lossy(&bytes);
+            // An import can name a picture, which must not be pasted into a prompt.
+            if content.contains('\0') {
                 continue;
-            };
+            }
             // One file is often a link to another, or only includes it.
             let whole = content.trim();
             if whole.ends_with(".md") && !whole.contains(char::is_whitespace) {

@@ -1,13 +1,14 @@
-//! Outside text made fit for a terminal, a name or a bounded space.
+//! Turns bytes into text, and fits outside text to a terminal, a name or a bounded space.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use regex::Regex;
+use encoding_rs::UTF_8;
 
 /// The pattern of a Markdown code span.
 pub const CODE_SPAN: &str = "``[^`].*?``|`[^`]*`";
+
+/// What a message says, after the file's name, about a file that `decode` refuses.
+pub const NOT_UTF8: &str = "not UTF-8; save it as UTF-8";
 
 /// A regex that is compiled once. The pattern is a format string, so that it can name constants.
 macro_rules! pattern {
@@ -20,39 +21,38 @@ macro_rules! pattern {
 }
 pub(crate) use pattern;
 
-/// Reads a text file however an editor saved it, and gives it `\n` line ends. `None` means binary.
+/// Reads UTF-8, or the encoding that a byte order mark names, and gives the text `\n` line ends.
+/// Returns `None` if the bytes are not valid in that encoding.
 pub fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _) = encoding(bytes).decode_with_bom_removal(bytes);
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', ""))
+    let (text, _, has_errors) = UTF_8.decode(bytes);
+    if has_errors { None } else { Some(with_line_feeds(&text)) }
 }
 
-/// The encoding in which `decode` reads these bytes.
-pub fn encoding(bytes: &[u8]) -> &'static Encoding {
-    Encoding::for_bom(bytes).map_or_else(|| guess_encoding(bytes), |(encoding, _)| encoding)
+/// Reads bytes as `decode` does, but puts U+FFFD in place of invalid bytes. Use this for a file that is only
+/// searched or quoted, so that one accented letter in another encoding cannot hide the rest of the file.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    let (text, _, _) = UTF_8.decode(bytes);
+    with_line_feeds(&text)
 }
 
-fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
-    // UTF-16 without a mark gives itself away: ASCII leaves every other byte zero.
-    let zeros = |offset: usize| bytes.iter().skip(offset).step_by(2).filter(|byte| **byte == 0).count();
-    match (zeros(0), zeros(1)) {
-        (even, odd) if odd * 4 > bytes.len() && even * 8 < odd => UTF_16LE,
-        (even, odd) if even * 4 > bytes.len() && odd * 8 < even => UTF_16BE,
-        _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    }
+/// Stored runs hold a checksum of their plan's text in this form, so the form must not change.
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Removes escape sequences, and control characters other than line feeds and tabs.
+/// Removes escape sequences, direction marks, and control characters other than line feeds and tabs.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    static UNSAFE: LazyLock<Regex> = LazyLock::new(|| {
-        let sequences = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]";
-        let controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u{202a}-\u{202e}\u{2066}-\u{2069}]";
-        Regex::new(&format!("{sequences}|{controls}")).expect("the pattern is valid")
-    });
-    // Most text has none, and then a short command is spared building the pattern.
-    let is_suspect =
+    const SEQUENCES: &str =
+        r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]";
+    const CONTROLS: &str = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u{202a}-\u{202e}\u{2066}-\u{2069}]";
+    // Most text has nothing to remove. Testing for that first saves a short command from compiling the pattern.
+    let may_be_removed =
         |c: char| (c.is_control() && c != '\n' && c != '\t') || ('\u{202a}'..='\u{2069}').contains(&c);
-    if text.chars().any(is_suspect) { UNSAFE.replace_all(text, "") } else { Cow::Borrowed(text) }
+    if text.chars().any(may_be_removed) {
+        pattern!("{SEQUENCES}|{CONTROLS}").replace_all(text, "")
+    } else {
+        Cow::Borrowed(text)
+    }
 }
 
 /// The text as one plain line of at most `width` characters.
@@ -78,18 +78,22 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[start.unwrap_or(text.len())..]
 }
 
-/// The last `n` lines of a program's output, within what a message can hold.
+/// The last `n` lines of a program's output, in at most 200 bytes for each line asked for.
 pub fn last_lines(text: &str, n: usize) -> &str {
     let text = tail(text.trim_end(), 200 * n);
-    text.rmatch_indices('\n').nth(n.saturating_sub(1)).map_or(text, |(at, _)| &text[at + 1..])
+    match text.rmatch_indices('\n').nth(n.saturating_sub(1)) {
+        Some((line_feed, _)) => &text[line_feed + 1..],
+        None => text,
+    }
 }
 
-/// The text in about `bytes`: its start and its end, with a note for what lay between.
+/// Shortens the text to about `bytes`. Its start and its end are kept, with a note of how much is left out.
 pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let (start, end) = (head(text, bytes / 4), tail(text, bytes - bytes / 4));
+    let start = head(text, bytes / 4);
+    let end = tail(text, bytes - bytes / 4);
     format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len()).into()
 }
 
@@ -98,23 +102,25 @@ pub fn fold(title: &str) -> String {
     title.trim_end_matches(['.', ' ']).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// Lower-case letters, digits, underscores and single hyphens: safe in a path and in a ref.
+/// Reduces the text to lower-case letters, digits, underscores and single hyphens, which are safe in a path
+/// and in a ref.
 pub fn slug(text: &str) -> String {
     let lower = text.to_lowercase();
     let words = lower.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
     head(&words.collect::<Vec<_>>().join("-"), 80).trim_end_matches('-').to_owned()
 }
 
-/// `1 task`, `2 tasks`.
+/// A number with its noun: `1 task`, `2 tasks`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// The first `most` items, and how many more there are.
+/// Joins the first `most` items, and says how many more there are.
 pub fn list(items: &[impl AsRef<str>], most: usize, separator: &str) -> String {
     let shown: Vec<String> = items.iter().take(most).map(|item| line(item.as_ref(), 300)).collect();
+    let joined = shown.join(separator);
     let more = items.len() - shown.len();
-    shown.join(separator) + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    if more > 0 { format!("{joined} and {more} more") } else { joined }
 }
 
 /// The short form of a commit or tree id.
@@ -122,10 +128,10 @@ pub fn short(id: &str) -> &str {
     head(id, 9)
 }
 
-/// The known name that `word` is most likely a slip for.
+/// The known name of which `word` is most likely a misspelling, if any is close enough.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    // A name that lacks its end is as near as one with a single slip.
+    // A word that is the start of a name counts as one typo, however much of the name is missing.
     let distance = |name: String| {
         if word.len() > 3 && name.starts_with(&word) && name != word {
             1
@@ -135,10 +141,10 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     };
     let scored = known.into_iter().map(|name| (distance(name.to_lowercase()), name));
     let (distance, name) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= 1 + word.len() / 4).then_some(name)
+    if distance <= 1 + word.len() / 4 { Some(name) } else { None }
 }
 
-/// At least `least` backticks, and more than any run of them in `content`, which then cannot close it.
+/// A run of at least `least` backticks that can enclose `content`, because it is longer than any run in there.
 pub fn fence(content: &str, least: usize) -> String {
     let longest = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
@@ -158,12 +164,18 @@ mod tests {
             clean.replace('\n', "\r\n").into_bytes(),
             format!("\u{feff}{clean}").into_bytes(),
             utf16(&format!("\u{feff}{clean}")),
-            utf16(clean),
-            b"# Pl\xe4n\r\rText\r".to_vec(),
+            clean.replace('\n', "\r").into_bytes(),
         ] {
             assert_eq!(decode(&form).as_deref(), Some(clean), "{form:?}");
+            assert_eq!(decode_lossy(&form), clean, "{form:?}");
         }
-        assert_eq!(decode(b"\x7fELF\x02\x01\x01\0\0\0\0\0"), None);
+    }
+
+    #[test]
+    fn latin_1_is_refused_but_can_be_searched() {
+        let file = b"# Pl\xe4n\r\nText\r\n";
+        assert_eq!(decode(file), None);
+        assert_eq!(decode_lossy(file), "# Pl\u{fffd}n\nText\n");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::PlanFile;
+use super::{PlanFile, decode_file};
 use crate::model::factory::{Item, Listing, Stage};
 use crate::model::{LeftOut, Plan, Problem, Task, text};
 
@@ -29,8 +29,13 @@ pub fn read_folder(folder: &Path) -> Result<(Listing, String), Problem> {
     }
     let read = |path: &PathBuf| Ok((file_name(path), PlanFile::read(path, &path.to_string_lossy())?));
     let plans: Vec<(String, PlanFile)> = paths.iter().map(read).collect::<Result<_, Problem>>()?;
-    let brief = briefs.first().and_then(|path| text::decode(&std::fs::read(path).ok()?));
-    Ok((listing(&plans), brief.unwrap_or_default()))
+    let mut brief = String::new();
+    if let Some(path) = briefs.first()
+        && let Ok(bytes) = std::fs::read(path)
+    {
+        brief = decode_file(&bytes, &path.to_string_lossy())?;
+    }
+    Ok((listing(&plans), brief))
 }
 
 fn listing(plans: &[(String, PlanFile)]) -> Listing {

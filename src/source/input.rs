@@ -83,9 +83,7 @@ impl PlanFile {
         if about.len() > PLAN_LIMIT {
             return Err(bad("is larger than the limit of 4 MB for a plan", "split it into several plans"));
         }
-        let decoded = text::decode(&std::fs::read(path).map_err(unreadable)?);
-        let text = decoded
-            .ok_or_else(|| bad("is not a text file", "a plan is Markdown or JSON; save it as plain text"))?;
+        let text = decode_file(&std::fs::read(path).map_err(unreadable)?, shown)?;
         let text = secrets::mask(&text).into_owned();
         Ok(Self { plan: read_plan(&text, shown)?, path: path.canonicalize().map_err(unreadable)?, text })
     }
@@ -109,10 +107,21 @@ impl PlanFile {
     }
 }
 
+/// Returns the text of a file that the user wrote, or refuses the file. `shown` is what to call it in a message.
+pub fn decode_file(bytes: &[u8], shown: &str) -> Result<String, Problem> {
+    match text::decode(bytes) {
+        // A NUL is valid UTF-8, but no plan has one, and no program can be given one as an argument.
+        Some(text) if !text.contains('\0') => Ok(text),
+        _ => Err(Problem::usage(format!("{shown} is {}", text::NOT_UTF8))
+            .hint("a plan is a Markdown or JSON text file")),
+    }
+}
+
 /// Reads a Markdown plan or a PRD, with its tasks in run order. `shown` is what to call it in a message.
 pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
     // Text pasted from a web page has non-breaking spaces, which no shell takes for spaces.
-    let text = text.replace('\u{a0}', " ");
+    // Files that were joined together can have a byte order mark before any line.
+    let text = text.replace('\u{a0}', " ").replace('\u{feff}', "");
     let is_named_json = Path::new(shown).extension().is_some_and(|kind| kind.eq_ignore_ascii_case("json"));
     let named = |problem: Problem| Problem { message: format!("{shown} {}", problem.message), ..problem };
     let read = if prd::is_json(&text) || is_named_json {
@@ -140,6 +149,14 @@ mod tests {
         let typed = "## Task 1: One\n\nDone when `test -f a` exits 0.\n";
         let pasted = typed.replace(' ', "\u{a0}").replace("##", "\x1b[1m##");
         assert_eq!(read_plan(&pasted, "plan"), read_plan(typed, "plan"));
+    }
+
+    #[test]
+    fn a_file_that_is_not_utf8_is_refused_by_name() {
+        for bytes in [&b"- [ ] Pl\xe4n"[..], b"-\0 \0A\0"] {
+            let problem = decode_file(bytes, "work.md").unwrap_err();
+            assert_eq!(problem.message, "work.md is not UTF-8; save it as UTF-8");
+        }
     }
 
     #[test]

@@ -15,7 +15,7 @@ mod wish;
 
 pub use edits::mark_changed_tasks;
 pub use folder::read_folder;
-pub use input::{Input, PlanFile, read_plan};
+pub use input::{Input, PlanFile, decode_file, read_plan};
 pub use tick::{differs_only_in_ticks, tick};
 
 const TITLE_WIDTH: usize = 200;

@@ -198,7 +198,7 @@ impl State {
 }
 
 pub fn read_text(path: &Path) -> Option<String> {
-    text::decode(&fs::read(path).ok()?)
+    Some(text::decode_lossy(&fs::read(path).ok()?))
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(worktree: &Path, name: &str) -> Option<T> {

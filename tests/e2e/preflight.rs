@@ -11,7 +11,7 @@ fn bad_input() {
         ("wrok.md", "work.md"),
         ("statsu", "did you mean"),
         ("empty.md", "empty.md is empty"),
-        ("picture.md", "not a text file"),
+        ("picture.md", "not UTF-8; save it as UTF-8"),
         ("tests", "not a file"),
         ("https://tracker.example/nothing", "Linear"),
         ("work.md --name '?'", "--name"),

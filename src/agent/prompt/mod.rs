@@ -167,7 +167,7 @@ impl Prompts {
 
     fn replace(&mut self, name: &'static str, file: &Path) -> Result<(), String> {
         let source =
-            text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or("it is not text")?;
+            text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or(text::NOT_UTF8)?;
         self.0.add_template_owned(name, source).map_err(|error| error.to_string())?;
         let template = self.0.get_template(name).map_err(|error| error.to_string())?;
         let known = serde_json::to_value(Context::default()).unwrap_or_default();

@@ -43,9 +43,9 @@ impl<'a> Files<'a> {
         paths.iter().copied().find(|path| self.has(path))
     }
 
-    /// Empty for a missing or a binary file.
+    /// Returns the text of a file, which is empty if the file is missing.
     pub fn text(&self, path: &str) -> String {
-        (self.read)(path).and_then(|bytes| text::decode(&bytes)).unwrap_or_default()
+        (self.read)(path).map(|bytes| text::decode_lossy(&bytes)).unwrap_or_default()
     }
 
     pub fn json(&self, path: &str) -> serde_json::Value {

@@ -1,9 +1,5 @@
 //! What a tick changes, in each kind of plan and each saved form.
 
-use proptest::prelude::*;
-use proptest::sample::select;
-
-use super::saved::Saved;
 use super::{differs_only_in_ticks, tick};
 use crate::model::text;
 use crate::process::secrets;
@@ -26,11 +22,7 @@ const CASES: &[&str] = &[
 const FORMS: &[fn(&str) -> Vec<u8>] = &[
     |text| text.into(),
     |text| text.replace('\n', "\r\n").into(),
-    |text| text.replace('\n', "\r").into(),
     |text| format!("\u{feff}{text}").into(),
-    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    |text| text.replace('\n', "\r\n").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-    |text| text.chars().map(|c| c as u8).collect(),
     |text| text.replace("[ ", "[\u{a0}").replace("] ", "]\u{a0}").replace("[{", "[\u{a0}{").into(),
 ];
 
@@ -61,11 +53,17 @@ fn some_files_are_left_alone() {
         "1. Dig\n2. Sow",
         r#"[{"title": "Sow"}]"#,
         r#"[{"title": "Sow", "passes": false},]"#,
-        "- [ ] Sow\0\0",
         "",
     ] {
         assert_eq!(tick(file.as_bytes(), &sow()), None, "in:\n{file}");
     }
+}
+
+#[test]
+fn a_file_that_is_not_utf8_is_left_alone() {
+    let utf16: Vec<u8> = "\u{feff}- [ ] Sow".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(tick(&utf16, &sow()), None);
+    assert_eq!(tick(b"# G\xe4rten\n- [ ] Sow", &sow()), None);
 }
 
 #[test]
@@ -88,20 +86,5 @@ fn any_other_change_is_a_difference() {
         ("\0\0a", "\0\0b", false),
     ] {
         assert_eq!(differs_only_in_ticks(a.as_bytes(), b.as_bytes()), same, "{a} and {b}");
-    }
-}
-
-proptest! {
-    #![proptest_config(crate::model::seeded())]
-
-    #[test]
-    fn any_bytes_give_the_text_that_the_readers_see(
-        mark in select(vec![&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]),
-        rest in prop::collection::vec(prop_oneof![any::<u8>(), select(&b"\r\n\xa0\xd8\xc2"[..])], 0..30),
-    ) {
-        let file = [mark, &rest].concat();
-        let saved = Saved::new(&file);
-        prop_assert!(saved.iter().all(|saved| saved.edited(Vec::new()) == file));
-        prop_assert_eq!(saved.map(|it| it.text), text::decode(&file).map(|text| text.replace('\u{a0}', " ")));
     }
 }
