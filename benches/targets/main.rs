@@ -1,4 +1,4 @@
-//! Measures what autopilot has targets for, and fails if one is missed. `docs/benchmarks.md` has the method.
+//! Measures what autopilot has targets for, and fails if one is missed. `benches/README.md` has the method.
 //!
 //! `cargo bench -- GROUP…` runs only those groups.
 

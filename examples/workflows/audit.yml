@@ -1,8 +1,8 @@
 # Repeats the checks that a pull request's receipt names, on a machine that no agent has touched.
-# autopilot's docs/ci.md has the set-up.
+# For the set-up, see "GitHub Actions" in autopilot's docs/scripting.md.
 name: audit
 
-# Never pull_request_target: the audit runs the branch's code.
+# Do not use pull_request_target here, because the audit runs the branch's code.
 on: pull_request
 
 permissions:
@@ -25,14 +25,14 @@ jobs:
           SOURCE_COMMIT: ${{ vars.DRIVER_SOURCE_COMMIT }}
         run: cargo install --locked --git "${SOURCE_URL:?}" --rev "${SOURCE_COMMIT:?}" autopilot-cli
 
-      # A receipt is keyed by the head's tree, which GitHub's trial merge need not have.
+      # Check out the head. A receipt matches the head's files, and GitHub's trial merge may have other files.
       - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0
           persist-credentials: false
 
-      # `audit` could fetch it too, but then the branch's code would run beside the token.
+      # Fetch the receipt in a step of its own, so that the step that runs the branch's code needs no token.
       - name: Fetch the receipt
         env:
           GH_TOKEN: ${{ github.token }}

@@ -1,5 +1,5 @@
 # Takes an issue to a pull request when someone with write access labels it `autopilot`.
-# autopilot's docs/ci.md has the set-up, and what this does not protect you from.
+# For the set-up and the risks, see "GitHub Actions" in autopilot's docs/scripting.md.
 name: autopilot
 
 on:
@@ -13,7 +13,7 @@ defaults:
     shell: bash
 
 jobs:
-  # The triage role and an issue form can set a label too, so the label alone is no consent.
+  # The triage role and an issue form can set a label too, so check that the sender has write access.
   authorize:
     if: github.event.label.name == 'autopilot'
     runs-on: ubuntu-latest
@@ -57,7 +57,7 @@ jobs:
 
       # Set up your project's toolchain here.
 
-      # Its author can edit an issue, and the label was for the text as it stood then.
+      # The author can edit the issue after it was labelled. Stop if the text has changed since.
       - name: Refuse an issue that was edited since
         env:
           GH_TOKEN: ${{ github.token }}
@@ -89,5 +89,5 @@ jobs:
         if: ${{ !cancelled() }}
         env:
           NUMBER: ${{ github.event.issue.number }}
-        # A start that was refused has no receipt, and has failed the job already.
+        # A run that could not start has no receipt. The job has already failed in that case.
         run: autopilot handover --name "issue-$NUMBER" >> "$GITHUB_STEP_SUMMARY" || true

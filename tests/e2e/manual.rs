@@ -13,20 +13,17 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
 fn every_command_line_parses() {
-    holds(|_, text| command_faults(text));
+    assert_no_faults(|_, text| command_faults(text));
 }
 
 #[test]
 fn every_setting_is_known() {
-    // That page also names the bash tool's setting that has no counterpart here.
-    let is_retired =
-        |file: &Path, name: &str| file.ends_with("from-bash.md") && name == "AUTOPILOT_FACTORY_BIN";
-    holds(|file, text| setting_faults(text).into_iter().filter(|name| !is_retired(file, name)).collect());
+    assert_no_faults(|_, text| setting_faults(text));
 }
 
 #[test]
 fn every_link_resolves() {
-    holds(link_faults);
+    assert_no_faults(link_faults);
 }
 
 #[test]
@@ -40,7 +37,9 @@ fn faults_are_found() {
     let faults = command_faults(commands);
     let culprits = ["--fast", "statsu", "'80'", "required", "--later"];
     assert_eq!(faults.len(), culprits.len(), "{faults:#?}");
-    faults.iter().zip(culprits).for_each(|(fault, culprit)| crate::harness::has(fault, culprit));
+    for (fault, culprit) in faults.iter().zip(culprits) {
+        crate::harness::has(fault, culprit);
+    }
 
     let settings =
         "AUTOPILOT_MODEL_<ROLE> AUTOPILOT_MAX_* AUTOPILOT_ROLE AUTOPILOT_MODEL_CHEF AUTOPILOT_NO_*";
@@ -52,10 +51,11 @@ fn faults_are_found() {
     assert_eq!(faults, ["#b", "commands.md#exit", "gone.svg"]);
 }
 
+/// Fails if `faults_of` finds a fault in any page or example.
 #[track_caller]
-fn holds(faults_of: impl Fn(&Path, &str) -> Vec<String>) {
+fn assert_no_faults(faults_of: impl Fn(&Path, &str) -> Vec<String>) {
     let mut faults = Vec::new();
-    for pattern in ["*.md", "docs/*.md", "examples/**/*.*", "tests/formats/*/README.md"] {
+    for pattern in ["*.md", "docs/*.md", "benches/*.md", "examples/**/*.*", "tests/formats/*/README.md"] {
         let files = glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(ROOT))).unwrap();
         let files: Vec<_> = files.map(Result::unwrap).collect();
         assert!(!files.is_empty(), "nothing matches {pattern}");
@@ -75,9 +75,12 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).unwrap()
 }
 
-/// A page's prose, and its fenced blocks.
+/// Returns a page's prose, and the text of its fenced blocks.
 fn split(page: &str) -> (String, String) {
-    let (mut prose, mut code, mut fence) = (String::new(), String::new(), 0);
+    let mut prose = String::new();
+    let mut code = String::new();
+    // The length of the open fence, or 0 outside a fenced block.
+    let mut fence = 0;
     for line in page.split_inclusive('\n') {
         let ticks = line.trim_start().chars().take_while(|c| *c == '`').count();
         match fence {
@@ -93,11 +96,12 @@ fn split(page: &str) -> (String, String) {
 fn command_faults(page: &str) -> Vec<String> {
     let (prose, code) = split(page);
     let code = regex(r"(?m)(^|\s)#(\s.*)?$").replace_all(&code.replace("\\\n", " "), "").into_owned();
-    // Where a shell, a workflow or autopilot's own output would have a command.
+    // Match `autopilot` only where a shell, a workflow or autopilot's own output would begin a command.
     let start = regex(r"(?m)(?:^|[$&|;(`]|run:|  ) *(?:\w+=\S* +)*autopilot ");
     let words = regex(r#"^(?:'[^'\n]*'|"[^"\n]*"|<[^<>\n]+>|\[[^\]\n]*\]|[^\n'"|&;<>()`])*"#);
     let lines = start.find_iter(&code).map(|found| words.find(&code[found.end()..]).unwrap().as_str());
-    let mut faults: Vec<String> = lines.filter_map(|line| objection(line).map(|(_, fault)| fault)).collect();
+    let mut faults: Vec<String> =
+        lines.filter_map(|line| parse_error(line).map(|(_, fault)| fault)).collect();
     // A sentence may name a command without its arguments.
     let left_out = [
         ErrorKind::MissingRequiredArgument,
@@ -107,18 +111,18 @@ fn command_faults(page: &str) -> Vec<String> {
     let mention = regex(r"`autopilot\s([^`]*)`");
     for mention in mention.captures_iter(&prose) {
         let line = mention[1].replace('\n', " ");
-        // The references' usage lines are clap's own.
+        // Skip the usage lines of the generated reference, since clap wrote them.
         if !line.contains("[OPTIONS]") && !line.starts_with("help ") {
-            let objection = objection(words.find(&line).unwrap().as_str());
-            faults.extend(objection.filter(|(kind, _)| !left_out.contains(kind)).map(|(_, fault)| fault));
+            let parse_error = parse_error(words.find(&line).unwrap().as_str());
+            faults.extend(parse_error.filter(|(kind, _)| !left_out.contains(kind)).map(|(_, fault)| fault));
         }
     }
     faults
 }
 
-/// What the real parser has against these arguments.
-fn objection(line: &str) -> Option<(ErrorKind, String)> {
-    // What is optional is left out. A placeholder or a variable becomes a value that fits most flags.
+/// Returns the error that the real parser gives for these arguments, if there is one.
+fn parse_error(line: &str) -> Option<(ErrorKind, String)> {
+    // Optional parts are left out. A placeholder or a variable becomes a value that fits most flags.
     let filled = regex(r"\[[^\]]*\]|…").replace_all(line, "");
     let filled = regex("<[^>]*>").replace_all(&filled, "1");
     let words = shell_words::split(&filled).unwrap();
@@ -142,7 +146,7 @@ fn setting_faults(page: &str) -> Vec<String> {
         let given = [(name.to_owned(), String::new())];
         Settings::parse(given.into()).unwrap().warnings().is_empty()
     };
-    // One that ends in `_` stands for a family, as in `AUTOPILOT_MODEL_<ROLE>`.
+    // A name that ends in `_` stands for a family of settings, as in `AUTOPILOT_MODEL_<ROLE>`.
     let is_family = |start: &str| {
         is_name(&format!("{start}WORKER")) || DECLARED.iter().any(|it| it.name().starts_with(start))
     };
@@ -168,7 +172,7 @@ fn link_faults(file: &Path, page: &str) -> Vec<String> {
     links.filter(|link| !link.contains(':') && !resolves(link)).collect()
 }
 
-/// As GitHub makes them of the headings.
+/// Returns the anchors that GitHub makes from a page's headings.
 fn anchors(page: &str) -> Vec<String> {
     let mut anchors: Vec<String> = Vec::new();
     for heading in regex(r"(?m)^#+ +(.*)$").captures_iter(&split(page).0) {

@@ -1,6 +1,6 @@
 //! Works out how to set a project up and run its tests, from its files alone.
 //!
-//! Only [`detect`] and [`find_test_file`] touch the disk. `docs/detection.md` states what the commands promise.
+//! Only [`detect`] and [`find_test_file`] touch the disk. `docs/settings.md` states what the commands promise.
 
 mod compiled;
 mod files;

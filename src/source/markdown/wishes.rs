@@ -1,4 +1,4 @@
-//! Finds a plan's acceptance criteria. `docs/criteria.md` gives the rules.
+//! Finds a plan's acceptance criteria. `docs/plans.md` gives the rules.
 
 use std::ops::Range;
 
