@@ -15,5 +15,7 @@ pub mod git;
 pub mod model;
 pub mod process;
 pub mod report;
+pub mod services;
+pub mod setup;
 pub mod source;
 pub mod store;

@@ -137,7 +137,7 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
             let _lease = store.lease()?;
             process::adopt_run(&store.folder, &[]);
             let left = if run.stop.is_none() { process::end_leftovers().await } else { 0 };
-            let services = flow::runtime::end_all(&store, config::state_folder().as_deref()).await;
+            let services = crate::services::end_all(&store, config::state_folder().as_deref()).await;
             flow::roll_back_abandoned(&repo).await?;
             match (left, services) {
                 (0, 0) => "is not running",

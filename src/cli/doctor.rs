@@ -100,7 +100,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     if settings.check_sandbox {
         found.add("sandbox", crate::gate::check::probe_sandbox().await.map(|()| "bubblewrap works".into()));
     }
-    match preflight::linear_updates(&settings).and_then(|()| preflight::linear(&settings)) {
+    match preflight::linear_updates(&settings).and_then(|()| crate::source::linear::client(&settings)) {
         Ok(None) => found
             .note("Linear", "no LINEAR_API_KEY, so tickets are read through the agent's Linear MCP server"),
         client => found.add("Linear", client.map(|_| "a key is set".into())),
@@ -140,13 +140,14 @@ async fn examine_project(repo: &Repo, settings: &Settings, found: &mut Findings)
     let detected = detect::detect(&repo.main);
     match settings.verify_cmd.clone().or(detected.verify.clone()) {
         Some(command) => found.add("verify", Ok(command)),
-        None => match preflight::needs_no_verify_command(&repo.main) {
+        None => match crate::flow::needs_no_verify_command(&repo.main) {
             // Settings that could not be read may name a command.
             Err(error) if !found.has_failed("settings") => found.add("verify", Err(error)),
             _ => found.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
         },
     }
-    found.add("set-up", Ok(crate::flow::setup(settings, &detected).unwrap_or("none needed".into())));
+    found
+        .add("set-up", Ok(crate::setup::set_up_command(settings, &detected).unwrap_or("none needed".into())));
     Ok(())
 }
 

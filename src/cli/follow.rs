@@ -29,14 +29,14 @@ pub struct Follow {
 pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     let repo = super::repo().await?;
     let (store, run) = Store::find(&repo, common.name.as_deref())?;
-    follow::number(&run)?;
+    run.pull_request_number()?;
     if args.merge {
         crate::flow::only_a_person("ask for a merge")?;
     }
     let (settings, github) = (super::load_settings(&repo).await?, follow::github(&repo).await?);
     interrupt::listen()?;
     let (mut said, mut failures, mut is_first) = (String::new(), 0, true);
-    let mut ticket_sync = TicketSync::default();
+    let ticket_sync = TicketSync::default();
     let look = async |run: &Run, merge| {
         let next = follow::look(&repo, &github, &settings, run, merge).await?;
         follow::record_end(&store, run, next.end()).unwrap_or_else(|error| tracing::warn!("{error:#}"));

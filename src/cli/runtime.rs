@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::args::Common;
 use crate::config::{self, Value};
-use crate::flow::runtime::{self, Wanted};
 use crate::model::text;
 use crate::process::interrupt;
 use crate::report::terminal;
+use crate::services::{self, Wanted};
 use crate::store::Store;
 
 const EXAMPLE: &str = "\
@@ -88,33 +88,33 @@ pub async fn perform(verb: Verb, common: &Common) -> Result<()> {
     match verb {
         Verb::Context => {
             let (repo, store, run) = find().await?;
-            terminal::answer_json(&runtime::context(&repo, &store, &run).await?)
+            terminal::answer_json(&services::context(&repo, &store, &run).await?)
         }
         Verb::Port => {
             let (_, store, run) = find().await?;
-            let port = runtime::reserve_port(&store, &run, state.as_deref()).await?;
+            let port = services::reserve_port(&store, &run, state.as_deref()).await?;
             terminal::answer_json(&if common.json { json!({"port": port}) } else { json!(port) })
         }
         Verb::Start(Start { service: name, port, url, timeout, cwd, restart, command }) => {
             let (repo, store, run) = find().await?;
             let wanted = Wanted { name, command, port, url, cwd, timeout, restart };
             interrupt::listen()?;
-            terminal::answer_json(&runtime::start(&repo, &store, &run, state.as_deref(), &wanted).await?)
+            terminal::answer_json(&services::start(&repo, &store, &run, state.as_deref(), &wanted).await?)
         }
         Verb::Stop { service } => {
             let (_, store, _) = find().await?;
             let stopped = match &service {
-                Some(name) => runtime::stop(&store, name).await?,
-                None => runtime::stop_all(&store, state.as_deref()).await?,
+                Some(name) => services::stop(&store, name).await?,
+                None => services::stop_all(&store, state.as_deref()).await?,
             };
             if let Some(name) = service.filter(|_| stopped.is_empty()) {
                 terminal::note(&format!("no service named {} was running", text::line(&name, 80)));
             }
-            let [stopped, running] = [stopped, runtime::live(&store)]
+            let [stopped, running] = [stopped, services::live(&store)]
                 .map(|services| services.into_iter().map(|service| service.name).collect::<Vec<_>>());
             terminal::answer_json(&json!({"stopped": stopped, "running": running}))
         }
-        Verb::Drain { log } => runtime::drain(log.as_deref()),
-        Verb::Keep { worktree, log, command } => runtime::keep(&worktree, &log, &command).await,
+        Verb::Drain { log } => services::drain(log.as_deref()),
+        Verb::Keep { worktree, log, command } => services::keep(&worktree, &log, &command).await,
     }
 }

@@ -7,7 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::project::{Origin, Project};
 use crate::config::Settings;
-use crate::flow::preflight;
 use crate::model::Problem;
 use crate::model::factory::Listing;
 use crate::process::{interrupt, secrets};
@@ -48,7 +47,7 @@ impl Feed {
             Origin::Folder(folder) => return Ok(Self::Folder(folder.clone())),
             Origin::Linear { slug_id } => slug_id.clone(),
         };
-        let client = preflight::linear(settings)?.ok_or_else(|| {
+        let client = crate::source::linear::client(settings)?.ok_or_else(|| {
             Problem::usage("a Linear project is read with LINEAR_API_KEY, which is not set")
                 .hint("create a personal API key in Linear's settings, and export it")
         })?;

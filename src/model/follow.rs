@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Phase, Raised, Run, Severity, text};
+use super::{Kind, Outcome, Phase, Problem, Raised, Run, Severity, text};
 
 const COMMENT: &str = "comment";
 
@@ -136,6 +136,14 @@ impl RemoteCheck {
 }
 
 impl Run {
+    pub fn pull_request_number(&self) -> Result<u64, Problem> {
+        let url = self.delivery.as_ref().and_then(|delivery| delivery.url.as_ref());
+        url.and_then(|url| url.trim_end_matches('/').rsplit('/').next()?.parse().ok()).ok_or_else(|| {
+            Problem::new(Kind::Refused, format!("{} has no pull request to follow", self.name))
+                .hint(format!("deliver it with `autopilot --name {} --action pr`", self.name))
+        })
+    }
+
     /// `most_rounds` bounds the reactions, and `merges` says that the user wants it merged.
     pub fn follow(&self, seen: &PrSnapshot, most_rounds: u32, merges: bool) -> Next {
         let (following, gated) =

@@ -256,6 +256,18 @@ impl Review {
 }
 
 impl Run {
+    /// Why the run is not delivered while a critical finding is open.
+    pub fn withheld(&self) -> super::Problem {
+        let mut message = "a critical finding is open:".to_owned();
+        for finding in self.review.open().filter(|finding| finding.withholds()) {
+            message += &format!("\n{} {}", finding.id, super::text::line(&finding.title, 200));
+        }
+        super::Problem::new(super::Kind::NotDelivered, message).hint(format!(
+            "run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON --name {}`",
+            self.name
+        ))
+    }
+
     pub fn may_fix(&self, subject: &Subject, attempts: u32) -> bool {
         !self.exhausted(subject, attempts.min(FIXER_ATTEMPTS))
             && self.tries(subject).iter().all(|attempt| attempt.accepted().is_none())

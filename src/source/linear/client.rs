@@ -35,6 +35,12 @@ pub(super) struct Pace {
     pub announces_retries: bool,
 }
 
+/// The client that the settings describe, or `None` if they have no key.
+pub fn client(settings: &crate::config::Settings) -> anyhow::Result<Option<Client>> {
+    let url = settings.given.get("LINEAR_API_URL").map_or(API_URL, |url| url.trim());
+    settings.given.get("LINEAR_API_KEY").map(|key| Client::new(url, key.trim())).transpose()
+}
+
 impl Client {
     /// `url` is the GraphQL endpoint, and `key` a personal API key or an OAuth token.
     pub fn new(url: &str, key: &str) -> Result<Self> {

@@ -1,0 +1,13 @@
+//! Calls agents, within budgets and usage limits.
+
+mod account;
+mod ask;
+mod budget;
+mod question;
+mod stray_writes;
+mod wait;
+
+pub use account::{AgentAccount, is_optional, worker_session};
+pub use ask::Agents;
+pub use budget::{check_budget, publish_usage};
+pub use question::{Question, question};

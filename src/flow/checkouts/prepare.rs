@@ -1,0 +1,155 @@
+//! Prepares the run's worktree and its fresh checkouts, and tears checkouts down.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::flow::context::{self, OnReset, RunContext};
+use crate::git::{Activity, Checkout, Repo};
+use crate::model::{Event, Problem, Rejection, Run, text};
+use crate::process::{self, Job};
+use crate::services;
+use crate::setup::{self, CheckoutSpec, Prepared, SetUpCommand};
+use crate::store::{self, views};
+
+/// The variables that tell common test runners how many tests to run at once.
+const CONCURRENCY_VARIABLES: [&str; 8] = [
+    "RUST_TEST_THREADS",
+    "NEXTEST_TEST_THREADS",
+    "PYTEST_XDIST_AUTO_NUM_WORKERS",
+    "VITEST_MAX_WORKERS",
+    "VITEST_MAX_THREADS",
+    "VITEST_MAX_FORKS",
+    "TURBO_CONCURRENCY",
+    "NX_PARALLEL",
+];
+
+/// What every checkout of the run gets.
+pub fn checkout_spec(ctx: &RunContext) -> Result<CheckoutSpec<'_>> {
+    let run = ctx.run();
+    Ok(CheckoutSpec {
+        local_files: ctx.worktree.local_files()?,
+        command: SetUpCommand::FromSettings(ctx.settings()),
+        head: run.head.clone(),
+        base: run.base_in_worktree().to_owned(),
+        limit: ctx.settings().check_timeout,
+        log: Some(context::own_file(&run, "logs/set-up.log")),
+        before_command: Box::new(|| ctx.worktree.unsettle(&ctx.recorder)),
+    })
+}
+
+/// Sets up one of the run's checkouts. Returns the set-up command's failure, if it failed.
+pub async fn set_up(ctx: &RunContext, checkout: &Checkout) -> Result<Option<Rejection>> {
+    setup::set_up(&ctx.repo, checkout, &checkout_spec(ctx)?).await
+}
+
+/// Makes the run's worktree, which is at its head, fit to work in.
+pub async fn prepare_worktree(ctx: &RunContext) -> Result<()> {
+    let failure = set_up(ctx, ctx.worktree.checkout()?).await?;
+    // A settled worktree may hold a person's changes, so it is never reset.
+    if ctx.run().unsettled {
+        ctx.worktree.reset_to_head(&ctx.recorder, OnReset::Discard).await?;
+        if ctx.run().open_attempt().is_none() {
+            ctx.record(Event::Settled)?;
+        }
+    }
+    match failure {
+        Some(failure) => Err(set_up_problem(&failure).into()),
+        None => Ok(()),
+    }
+}
+
+/// Runs `work` in a fresh checkout of `commit`, which is gone afterwards.
+pub async fn in_fresh_checkout<T>(
+    ctx: &RunContext,
+    commit: &str,
+    work: impl AsyncFnOnce(&Checkout) -> Result<T>,
+) -> Result<Prepared<T>> {
+    let path = gate_path(&ctx.run());
+    let working = async {
+        match setup::prepare(&ctx.repo, &path, None, commit, &checkout_spec(ctx)?).await? {
+            Prepared::Ready(checkout) => Ok(Prepared::Ready(work(&checkout).await?)),
+            Prepared::SetUpFailed(failure) => Ok(Prepared::SetUpFailed(failure)),
+        }
+    };
+    let result = working.await;
+    // The teardown command cannot run after an interrupt, so the next start removes the checkout.
+    if !process::interrupt::requested() || ctx.settings().teardown_cmd.is_none() {
+        remove_gate_checkout(ctx).await?;
+    }
+    result
+}
+
+/// The work's result, where a failed set-up is nobody's attempt and so ends the start.
+pub fn require_set_up<T>(prepared: Prepared<T>) -> Result<T, Problem> {
+    match prepared {
+        Prepared::Ready(value) => Ok(value),
+        Prepared::SetUpFailed(failure) => Err(set_up_problem(&failure)),
+    }
+}
+
+pub fn set_up_problem(failure: &Rejection) -> Problem {
+    Problem::failed(format!("{}\n{}", failure.reason, text::last_lines(&failure.output, 25)).trim_end())
+        .hint("mend it, or set AUTOPILOT_SETUP_CMD; then run the same command again")
+}
+
+pub async fn remove_gate_checkout(ctx: &RunContext) -> Result<()> {
+    let path = gate_path(&ctx.run());
+    if path.exists() {
+        remove(&ctx.repo, &ctx.settings(), &path).await?;
+    }
+    Ok(())
+}
+
+/// Tears a checkout down and deletes it. A failing teardown command only causes a warning.
+pub async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()> {
+    if let Some(command) = &settings.teardown_cmd
+        && path.is_dir()
+    {
+        let site = repo.site(path).await?;
+        let job = Job::merged_shell(command).at(&site).limit(settings.check_timeout);
+        let output = repo.guard(&site, Activity::SetUp, job.output_within(1 << 20)).await?;
+        if !output.ok() {
+            tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.complaint());
+        }
+    }
+    setup::end_servers(path).await;
+    repo.remove_worktree(path).await
+}
+
+/// Where fresh checkouts go. It is beside the worktree, so that relative paths out of the project lead to the
+/// same places.
+pub fn gate_path(run: &Run) -> PathBuf {
+    run.worktree.with_file_name(format!("{}.gate", run.name))
+}
+
+/// Sets the variables that every child of the run needs in order to share the machine.
+pub fn export_hints(ctx: &RunContext) {
+    let settings = ctx.settings();
+    let workers = settings.test_concurrency.0.to_string();
+    for name in CONCURRENCY_VARIABLES {
+        if process::var(name).is_none() {
+            process::export(name, &workers);
+        }
+    }
+    process::export("AUTOPILOT_TEST_CONCURRENCY", &workers);
+    for path in settings.symlinks.0.iter().chain(&settings.copies.0) {
+        // An agent or a test may well print what an env file holds, so its values are masked.
+        if path.contains("env") {
+            process::secrets::consider_file(&views::read_text(&ctx.repo.main.join(path)).unwrap_or_default());
+        }
+    }
+    services::export_compose_name(&services::project(&ctx.repo.main, ctx.remote.as_ref()), &ctx.run());
+}
+
+/// Leaves the worktree's path where a person, and the shell wrapper, can find it.
+pub fn remember_worktree(state: &Path, worktree: &Path) {
+    let line = [worktree.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    if let Err(error) = store::replace(&state.join("last-wt"), &line) {
+        tracing::warn!("{error:#}");
+    }
+    if let Some(file) = std::env::var_os("AUTOPILOT_CD_FILE") {
+        let _ = std::fs::write(file, line);
+    }
+}

@@ -1,0 +1,23 @@
+//! Runs commands on trees, and keeps what they showed. Nothing here calls an agent.
+
+mod baseline;
+mod criterion_commands;
+mod goal_locks;
+mod locked_scripts;
+mod measure;
+mod new_tests;
+mod rerun;
+mod run;
+
+pub use baseline::{
+    baseline, can_be_verified, last_accepted, needs_no_verify_command, take_baselines, threshold,
+};
+pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
+pub use goal_locks::{scope_for, show_reach};
+pub use locked_scripts::locked_scripts;
+pub use measure::{confirm_goal, goal, guard, measure_head, take_reading};
+pub use new_tests::try_new_tests;
+pub use rerun::{
+    Required, broken_environment, check_older_tree, gather_evidence, history, note_flaky, require, run_base,
+};
+pub use run::{Checked, check, commands, pin_commands, recall};

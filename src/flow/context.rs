@@ -1,0 +1,20 @@
+//! What every function of a run is given: the repository, the settings, the ledger and the worktree.
+
+pub mod choices;
+pub mod disk;
+mod live_settings;
+mod options;
+pub mod privacy;
+mod recorder;
+mod run_context;
+mod ticket_sync;
+pub mod trusted;
+mod worktree;
+
+pub use choices::{choose_action, choose_commands, slot_count};
+pub use live_settings::LiveSettings;
+pub use options::{Drafting, Options};
+pub use recorder::Recorder;
+pub use run_context::{RunContext, action, heed_stop_request, may_go_on, own_file};
+pub use ticket_sync::TicketSync;
+pub use worktree::{CHANGED_BY_READER, OnReset, Worktree};

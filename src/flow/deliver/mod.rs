@@ -1,0 +1,14 @@
+//! The final gate, and then the push, the pull request or the merge.
+
+mod delivery;
+mod final_gate;
+mod local_merge;
+mod moved_base;
+mod pull_request;
+mod push;
+mod round;
+
+pub use delivery::deliver;
+pub use final_gate::full_check;
+pub use local_merge::{base_checkout, merged_locally, roll_back_abandoned};
+pub use moved_base::merge_in_base;
