@@ -104,7 +104,7 @@ pub async fn call(request: &Request<'_>) -> Result<Reply> {
     let exit = supervise(job, &mut follower).await?;
     let was_over_budget = follower.is_over_budget;
     let (mut transcript, stderr) = follower.finish();
-    if was_over_budget && exit == Exit::Dismissed && !transcript.finished {
+    if was_over_budget && exit == Exit::Lingered && !transcript.finished {
         transcript.failure = Some((Ending::Capped, String::new()));
     }
     if let Some(program) = program {
@@ -273,7 +273,7 @@ impl Sink for Follower<'_> {
         self.tell();
     }
 
-    fn patience(&self) -> Option<Duration> {
+    fn idle_limit(&self) -> Option<Duration> {
         let settings = self.request.settings;
         Some(if self.transcript.running_tools.is_empty() {
             settings.idle_timeout
@@ -282,11 +282,11 @@ impl Sink for Follower<'_> {
         })
     }
 
-    fn is_excused(&self) -> bool {
+    fn is_paused(&self) -> bool {
         (self.request.is_excused)()
     }
 
-    fn satisfied(&self) -> bool {
+    fn has_all_output(&self) -> bool {
         self.transcript.finished || self.is_over_budget
     }
 }

@@ -91,7 +91,7 @@ mod tests {
             (init, Exit::Silent, Some(Ending::Silent)),
             (init, Exit::Code(0), Some(Ending::Crashed)),
             (retry, Exit::TimedOut, Some(Ending::Unavailable)),
-            (result, Exit::Dismissed, None),
+            (result, Exit::Lingered, None),
             (result, Exit::Code(1), Some(Ending::Crashed)),
             ("429 rate limit", Exit::Code(0), None),
             ("", Exit::Code(127), Some(Ending::BadCommand)),

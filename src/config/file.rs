@@ -13,16 +13,17 @@ const HEADER: &str = "\
 # Lists have one item a line, inside quotes. Times look like 90s, 20m or 2h.
 ";
 
-/// The settings without the prefix: name, default and meaning.
+/// The settings that have no prefix, each with its name, its default and its meaning.
 pub const SERVICES: [(&str, &str, &str); 3] = [
     ("LINEAR_API_KEY", "", "Reads tickets. Without it, the agent is asked to use its Linear MCP server."),
     ("LINEAR_API_URL", "https://api.linear.app/graphql", "Linear's GraphQL endpoint."),
     ("GH_REPO", "", "Where pull requests go, as owner/name. Default: the remote's repository."),
 ];
 
-/// Every setting with its default, commented out.
+/// Returns a settings file that has every setting with its default, commented out.
 pub fn example() -> String {
-    let (mut text, mut section) = (String::from(HEADER), "");
+    let mut text = String::from(HEADER);
+    let mut section = "";
     for declared in DECLARED {
         if declared.section != section {
             section = declared.section;
@@ -38,18 +39,22 @@ pub fn example() -> String {
     text
 }
 
-/// The example, with what was found in the project filled in.
+/// Returns the example file, with what was found in the project filled in.
 pub fn initial(detected: &Detected, local_files: &[String]) -> String {
-    let links = Some(local_files.join("\n")).filter(|links| !links.is_empty());
-    let found = [("VERIFY_CMD", &detected.verify), ("SETUP_CMD", &detected.setup), ("SYMLINKS", &links)];
-    let fill = |text: String, (name, value): (&str, &Option<String>)| match value {
-        Some(value) => with_setting(&text, &format!("{PREFIX}{name}"), value),
-        None => text,
-    };
-    found.into_iter().fold(example(), fill)
+    let mut text = example();
+    if let Some(verify) = &detected.verify {
+        text = with_setting(&text, &format!("{PREFIX}VERIFY_CMD"), verify);
+    }
+    if let Some(setup) = &detected.setup {
+        text = with_setting(&text, &format!("{PREFIX}SETUP_CMD"), setup);
+    }
+    if !local_files.is_empty() {
+        text = with_setting(&text, &format!("{PREFIX}SYMLINKS"), &local_files.join("\n"));
+    }
+    text
 }
 
-/// `text` with the setting at `value`. Comments and all other lines stay as they are.
+/// Returns `text` with the setting changed to `value`. Comments and all other lines stay as they are.
 pub fn with_setting(text: &str, name: &str, value: &str) -> String {
     let variable = regex::escape(name);
     let word = r#"(?:'[^']*'|"(?:[^"\\`(]|\\.)*"|[^\s'"\\;&|()`<>])*"#;
@@ -59,7 +64,8 @@ pub fn with_setting(text: &str, name: &str, value: &str) -> String {
     };
     let assignment = format!("{name}={}", shell_words::quote(value));
     let last_mention = find(format!(r"(?m)^[^#\n]*\b({variable}):?="));
-    // Only a plain assignment at the margin is replaced, and only if nothing after it could undo it.
+    // Only a plain assignment that is not indented is replaced, and only if no later line sets the variable
+    // again.
     let plain = find(format!(r"(?m)^(?:export +)?({variable}={word})[ \t]*(?:#.*)?$"));
     let by_default = find(format!(r#"(?m)^(: +"\$\{{{variable}:?=[^"}}]*\}}")[ \t]*(?:#.*)?$"#));
     let place = match &last_mention {
@@ -73,25 +79,27 @@ pub fn with_setting(text: &str, name: &str, value: &str) -> String {
     }
 }
 
-/// `text` with the setting on a last line that no earlier version of the file can have.
+/// Returns `text` with the setting on a new last line. The line has the time in a comment, so that no earlier
+/// version of the file can have the same line.
 pub fn with_dated_setting(text: &str, name: &str, value: &str, now: jiff::Timestamp) -> String {
     let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     format!("{text}{gap}{name}={} # set at {now}\n", shell_words::quote(value))
 }
 
-/// The whole assignments in `text` of which no line is in any of the `others`, spacing aside.
+/// Returns the complete assignments in `text` that share no line with any of the `others`. Spacing is
+/// ignored.
 ///
-/// Other new lines are left out, as they may belong to a condition or a quotation that is not new.
+/// Other new lines are left out, as they may belong to a condition or a quoted text that is not new.
 pub fn assignments_beyond(text: &str, others: &[&str]) -> String {
     let unspaced = |line: &str| line.split_whitespace().collect::<String>();
     let known: HashSet<String> = others.iter().flat_map(|other| other.lines()).map(unspaced).collect();
     let mut assignments = String::new();
     let mut pending = String::new();
     for line in text.lines() {
-        let starts = pattern!(r#"^\s*(?:export\s+|:\s+"?\$\{{)?\w+:?="#).is_match(line);
+        let starts_assignment = pattern!(r#"^\s*(?:export\s+|:\s+"?\$\{{)?\w+:?="#).is_match(line);
         if known.contains(&unspaced(line)) && line.contains(char::is_alphanumeric) {
             pending.clear();
-        } else if starts || !pending.is_empty() {
+        } else if starts_assignment || !pending.is_empty() {
             pending.extend([line, "\n"]);
             if !line.ends_with('\\') && shell_words::split(&pending).is_ok() {
                 assignments.push_str(&pending);

@@ -1,21 +1,21 @@
 //! Gathers settings from the environment and the two files, which bash evaluates.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use regex::Regex;
 
 use super::names::{self, UNPREFIXED};
 use super::{PREFIX, Settings, Values};
-use crate::model::{Problem, text};
-use crate::process::{self, Exit, Job};
+use crate::model::Problem;
+use crate::model::text::{self, pattern};
+use crate::process::{self, Exit, Job, Output};
 
 pub const FILE: &str = ".autopilotrc";
 
-/// Prints `name\0value\0` pairs however the file ends. An array becomes a list, one item a line.
+/// The bash script that evaluates the settings file `$1`. It prints `name\0value\0` pairs however the file
+/// ends, and an array becomes a list with one item a line. Its handler makes bash say "command not found" in
+/// English, whatever the user's language is.
 const EVALUATE: &str = r#"
 "$BASH" -n "$1" || exit
 exec 9>&1 1>&2
@@ -34,18 +34,18 @@ trap __dump EXIT
 exit 0
 "#;
 
-/// Reads the settings of the project whose main checkout is `root`. What the files export, beside
-/// settings, is passed on to every later child.
+/// Reads the settings of the project whose main checkout is `root`. Other variables that the files export are
+/// passed on to every later child.
 ///
-/// The files are evaluated in `top`, which is `root` or a stand-in for it. In a repository, only
-/// `flow::trusted` can tell which of the two is safe.
+/// The files are evaluated in `top`, which is `root` or a temporary copy of its trusted files. In a
+/// repository, only `flow` can tell which of the two is safe.
 pub async fn load_from(top: &Path, root: &Path) -> Result<Settings> {
     let mut given = Values::new();
     for file in files(top) {
         merge(&mut given, evaluate(&file, top, root).await?);
     }
     merge(&mut given, environment()?);
-    for (name, value) in &mut given {
+    for (name, value) in &given {
         if UNPREFIXED.contains(&name.as_str()) {
             process::export(name, value.trim());
         }
@@ -53,22 +53,27 @@ pub async fn load_from(top: &Path, root: &Path) -> Result<Settings> {
     let mut settings = Settings::parse(given)?;
     let paths =
         [Some(&mut settings.worktree_base), settings.metrics_file.as_mut(), settings.queue_dir.as_mut()];
-    paths.into_iter().flatten().for_each(|path| *path = root.join(&path));
+    for path in paths.into_iter().flatten() {
+        *path = root.join(&path);
+    }
     Ok(settings)
 }
 
-/// For a command that may stand in a stranger's branch, where no file is to be evaluated.
+/// Reads the settings from the environment alone. It is for a command that may run on a stranger's branch,
+/// where no file may be evaluated.
 pub fn from_environment() -> Result<Settings> {
     let mut given = Values::new();
     merge(&mut given, environment()?);
     Ok(Settings::parse(given)?)
 }
 
+/// Returns the driver's environment, and refuses a variable that is a misspelt setting.
 fn environment() -> Result<Vec<(String, String)>, Problem> {
-    let variables: Vec<(String, String)> =
-        std::env::vars_os().filter_map(|(k, v)| k.into_string().ok().zip(v.into_string().ok())).collect();
+    let variables: Vec<(String, String)> = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect();
     for (name, _) in &variables {
-        names::refuse_slip(name, false).map_err(|problem| Problem {
+        names::refuse_typo(name, false).map_err(|problem| Problem {
             message: format!("in the environment, {}", problem.message),
             ..problem
         })?;
@@ -76,7 +81,7 @@ fn environment() -> Result<Vec<(String, String)>, Problem> {
     Ok(variables)
 }
 
-/// The settings files, the weakest first.
+/// Returns the settings files. A later file overrides an earlier one.
 pub fn files(root: &Path) -> Vec<PathBuf> {
     let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folders = config.into_iter().chain(dirs::home_dir().map(|home| home.join(".config")));
@@ -84,7 +89,7 @@ pub fn files(root: &Path) -> Vec<PathBuf> {
     user.into_iter().chain([root.join(FILE)]).collect()
 }
 
-/// Where autopilot keeps what belongs to no repository.
+/// Returns the folder in which autopilot keeps what belongs to no repository.
 pub fn state_folder() -> Option<PathBuf> {
     let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     Some(state.or_else(|| Some(dirs::home_dir()?.join(".local/state")))?.join("autopilot"))
@@ -100,56 +105,34 @@ fn merge(given: &mut Values, variables: Vec<(String, String)>) {
     }
 }
 
+/// Has bash evaluate one settings file, and returns the variables that are set afterwards.
 async fn evaluate(file: &Path, top: &Path, root: &Path) -> Result<Vec<(String, String)>> {
-    // A stand-in is gone by the time that a path into it would be used.
+    // A temporary `top` is deleted before any setting is used, so paths into it are changed to `root`.
     let in_checkout = |text: &str| text.replace(&*top.to_string_lossy(), &root.to_string_lossy());
     let shown = in_checkout(&file.to_string_lossy());
-    let bad = |why: String| Problem::usage(format!("{shown}: {why}"));
-    let bytes = match std::fs::read(file) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
-        read => read.map_err(|error| bad(error.to_string()).hint("make it a readable file, or remove it"))?,
-    };
-    let source = text::decode(&bytes).ok_or_else(|| bad(text::NOT_UTF8.into()))?;
-    if let Some((line, name)) = misquoted(&source) {
-        let why = format!("line {line}: bash would not take {name}'s value as it is written");
-        return Err(bad(why)
-            .hint(format!("write {name}='the value', in straight quotes and with no space around ="))
-            .into());
-    }
-    // The file itself is used where it can be, so that it can find its own folder.
-    let mut clean = None;
-    if source.as_bytes() != bytes {
-        let copy = clean.insert(tempfile::NamedTempFile::new().context("cannot make a temporary file")?);
-        copy.write_all(source.as_bytes())?;
-    }
-    let path = clean.as_ref().map_or(file, |copy| copy.path());
-    let job = Job::shell(EVALUATE).args([file, path]).cwd(top).limit(Duration::from_secs(60)).plumbing();
-    let output = job.output().await?;
-    let said = output.stderr().replace(&*path.to_string_lossy(), FILE);
-    if !output.ok() || said.contains("command not found") {
-        let why = if said.is_empty() || output.exit == Exit::TimedOut {
+    let in_file = |problem: Problem| Problem { message: format!("{shown}: {}", problem.message), ..problem };
+    let Some(source) = read_source(file).map_err(in_file)? else { return Ok(Vec::new()) };
+    let output = run_bash(&source, file, top).await?;
+    let stderr = output.stderr().replace(&format!("./{FILE}"), FILE);
+    // Bash goes on after a command that it cannot find, and only its message tells of that.
+    if !output.ok() || stderr.contains("command not found") {
+        let why = if stderr.is_empty() || output.exit == Exit::TimedOut {
             format!("it {}", output.exit)
         } else {
-            said
+            stderr
         };
-        return Err(bad(why).hint("the file is bash; mend it and run the same command again").into());
+        let problem =
+            Problem::usage(why).hint("the file is a bash script; correct it and run the same command again");
+        return Err(in_file(problem).into());
     }
-    if !said.is_empty() {
-        tracing::warn!("{shown} printed: {said}");
+    if !stderr.is_empty() {
+        tracing::warn!("{shown} printed: {stderr}");
     }
     let dump = String::from_utf8_lossy(&output.stdout);
     let words: Vec<&str> = dump.split('\0').collect();
     let variables: Vec<_> =
         words.chunks_exact(2).map(|pair| (pair[0].to_owned(), in_checkout(pair[1]))).collect();
-    // The dump has no variable with a slip in its prefix, unless that is exported, so the text is read too.
-    let assigned = text::pattern!(r#"(?m)^\s*(?:export\s+|:\s+"?\$\{{)?(\w+):?="#).captures_iter(&source);
-    let assigned = assigned.filter_map(|found| Some(found.get(1)?.as_str()));
-    let dumped =
-        variables.iter().map(|(name, _)| name.as_str()).filter(|name| std::env::var_os(name).is_none());
-    for name in assigned.chain(dumped) {
-        names::refuse_slip(name, true)
-            .map_err(|problem| Problem { message: format!("{shown}: {}", problem.message), ..problem })?;
-    }
+    refuse_typos(&source, &variables).map_err(in_file)?;
     for (name, value) in &variables {
         if names::is_for_children(name) && process::var(name).as_deref().unwrap_or_default() != value {
             process::export(name, value);
@@ -158,23 +141,96 @@ async fn evaluate(file: &Path, top: &Path, root: &Path) -> Result<Vec<(String, S
     Ok(variables)
 }
 
-/// `X=npm test` and `X = v` are valid bash, and never what was meant.
+/// Returns the text of a settings file, or `None` if there is no such file.
+fn read_source(file: &Path) -> Result<Option<String>, Problem> {
+    let bytes = match std::fs::read(file) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => {
+            return Err(Problem::usage(error.to_string()).hint("make it a readable file, or remove it"));
+        }
+    };
+    let Some(source) = text::decode(&bytes) else {
+        return Err(Problem::usage(text::NOT_UTF8));
+    };
+    if let Some((line, name)) = misquoted(&source) {
+        return Err(Problem::usage(format!(
+            "line {line}: bash would not take {name}'s value as it is written"
+        ))
+        .hint(format!("write {name}='the value', in straight quotes and with no space around =")));
+    }
+    Ok(Some(source))
+}
+
+/// Runs [`EVALUATE`] on a copy of the decoded text, which has no CRLF and no byte order mark.
+///
+/// Bash opens the copy as `./.autopilotrc`, and the copy begins by changing to `top`. A project's file
+/// therefore finds its own folder through `BASH_SOURCE`. `$0` is the real path of any file.
+async fn run_bash(source: &str, file: &Path, top: &Path) -> Result<Output> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    // The `cd` shares the first line, so that the line numbers in bash's messages stay right.
+    let copy = format!("cd -- \"$2\" || exit; {source}");
+    std::fs::write(folder.path().join(FILE), copy).context("cannot write a temporary file")?;
+    let job = Job::shell(EVALUATE).args([file, &Path::new(".").join(FILE), top]).cwd(folder.path());
+    job.limit(Duration::from_secs(60)).plumbing().output().await
+}
+
+/// Refuses a variable of a settings file that is a misspelt setting.
+fn refuse_typos(source: &str, variables: &[(String, String)]) -> Result<(), Problem> {
+    // Bash prints a variable with a typo in its prefix only if it is exported, so the text is read too.
+    for assignment in pattern!(r#"(?m)^\s*(?:export\s+|:\s+"?\$\{{)?(\w+):?="#).captures_iter(source) {
+        names::refuse_typo(&assignment[1], true)?;
+    }
+    for (name, _) in variables {
+        if std::env::var_os(name).is_none() {
+            names::refuse_typo(name, true)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the line number and the name of the first setting that bash would misread. `X=npm test` and
+/// `X = v` are valid bash, but they run a command and set nothing.
 fn misquoted(source: &str) -> Option<(usize, &str)> {
-    static SLIP: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = concat!(
-            r#"^(?:export\s+|:\s+"?\$\{)?(AUTOPILOT_\w+)"#,
-            // A space beside the sign; a second word that is no assignment; dollars; typographic quotes.
-            r#"(?:\s+=|=\s+[^\s#]|=[^\s"'$`(\\;&|]+\s+[^\s=#;&|]+(?:\s|$)|:?="?\$\d|:?=[“”‘’])"#
-        );
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let slip = |(index, line)| Some((index + 1, SLIP.captures(line)?.get(1)?.as_str()));
-    source.lines().enumerate().find_map(slip)
+    const SETTING: &str = r#"^(?:export\s+|:\s+"?\$\{)?(AUTOPILOT_\w+)"#;
+    const SPACE_BESIDE_SIGN: &str = r"\s+=|=\s+[^\s#]";
+    const SECOND_WORD: &str = r#"=[^\s"'$`(\\;&|]+\s+[^\s=#;&|]+(?:\s|$)"#;
+    const DOLLAR_AMOUNT: &str = r#":?="?\$\d"#;
+    const CURLY_QUOTE: &str = ":?=[“”‘’]";
+    let mistake = pattern!("{SETTING}(?:{SPACE_BESIDE_SIGN}|{SECOND_WORD}|{DOLLAR_AMOUNT}|{CURLY_QUOTE})");
+    for (index, line) in source.lines().enumerate() {
+        if let Some(name) = mistake.captures(line).and_then(|found| found.get(1)) {
+            return Some((index + 1, name.as_str()));
+        }
+    }
+    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_file_is_evaluated_in_its_folder_however_it_was_saved() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let file = top.join(FILE);
+        std::fs::write(top.join("more"), "AUTOPILOT_MODE=full").unwrap();
+        let clean = "# Ours.\n. \"$(dirname \"${BASH_SOURCE[0]}\")/more\"\nAUTOPILOT_QUEUE_DIR=$PWD\n";
+        for saved in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+            std::fs::write(&file, &saved).unwrap();
+            let variables = Values::from_iter(evaluate(&file, &top, &top).await.unwrap());
+            assert_eq!(variables["AUTOPILOT_MODE"], "full", "{saved:?}");
+            assert_eq!(Path::new(&variables["AUTOPILOT_QUEUE_DIR"]), top, "{saved:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_not_utf8_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"# caf\xe9\n").unwrap();
+        assert_eq!(read_source(file.path()).unwrap_err().message, text::NOT_UTF8);
+    }
 
     #[test]
     fn a_value_that_bash_would_run_is_caught() {

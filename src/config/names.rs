@@ -9,8 +9,9 @@ use crate::model::{Problem, Role, text};
 /// Settings that keep the names by which other tools know them.
 pub const UNPREFIXED: [&str; 3] = ["LINEAR_API_KEY", "LINEAR_API_URL", "GH_REPO"];
 
-/// What the driver sets for its children, or reads to diagnose itself.
-const OWN: [&str; 13] = [
+/// The variables with the prefix that are no settings. The driver sets them for its children, or reads them
+/// to diagnose itself.
+const INTERNAL: [&str; 13] = [
     "ROLE",
     "TASK",
     "ANSWER",
@@ -62,7 +63,7 @@ fn known() -> Vec<String> {
     DECLARED.iter().map(|declared| declared.name()).chain(by_role()).collect()
 }
 
-/// Why `name`, without its prefix, is not a setting.
+/// Returns a message if `name`, which has no prefix, is not a setting.
 pub fn objection(name: &str) -> Option<String> {
     let known = known();
     if known.iter().any(|known| known == name) {
@@ -74,16 +75,16 @@ pub fn objection(name: &str) -> Option<String> {
     })
 }
 
-/// Refuses a variable that is one slip away from a setting, in its prefix, its name or its letter case. The
-/// run would else do what its user had ruled out.
+/// Refuses a variable that is one typo away from a setting, in its prefix, its name or its letter case. If it
+/// were ignored, the run would do what its user had ruled out.
 ///
 /// The names without a prefix count only in a settings file, as other programs have variables like them.
-pub(super) fn refuse_slip(variable: &str, is_in_file: bool) -> Result<(), Problem> {
+pub(super) fn refuse_typo(variable: &str, is_in_file: bool) -> Result<(), Problem> {
     let upper = variable.to_uppercase();
-    let is_own = variable.strip_prefix(PREFIX).is_some_and(|name| OWN.contains(&name));
-    // One slip leaves one half of the prefix whole.
+    let is_internal = variable.strip_prefix(PREFIX).is_some_and(|name| INTERNAL.contains(&name));
+    // One typo leaves one half of the prefix whole, so a name with neither half is not compared.
     let may_be_prefixed = upper.starts_with("AUT") || upper.contains("PILOT");
-    if is_own || !(may_be_prefixed || is_in_file) {
+    if is_internal || !(may_be_prefixed || is_in_file) {
         return Ok(());
     }
     let mut settings: Vec<String> = known().iter().map(|name| format!("{PREFIX}{name}")).collect();
@@ -102,10 +103,13 @@ pub(super) fn refuse_slip(variable: &str, is_in_file: bool) -> Result<(), Proble
 }
 
 impl Settings {
-    /// One sentence for each name that was given and has no effect.
+    /// Returns one sentence for each name that was given and has no effect.
     pub fn warnings(&self) -> Vec<String> {
         let names = self.given.keys().map(String::as_str);
-        names.filter(|name| !OWN.contains(name) && !UNPREFIXED.contains(name)).filter_map(objection).collect()
+        names
+            .filter(|name| !INTERNAL.contains(name) && !UNPREFIXED.contains(name))
+            .filter_map(objection)
+            .collect()
     }
 }
 
@@ -121,7 +125,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_slip_is_refused_and_any_other_name_is_not() {
+    fn a_name_with_one_typo_is_refused_and_any_other_name_is_not() {
         for (variable, is_refused) in [
             ("AUTOPILOT_DEFAULT_ACTON", true),
             ("AUTOPILOT_MAX_COST_UDS", true),
@@ -137,10 +141,10 @@ mod tests {
             ("AUTHOR", false),
             ("GH_REPOS", false),
         ] {
-            assert_eq!(refuse_slip(variable, false).is_err(), is_refused, "{variable}");
+            assert_eq!(refuse_typo(variable, false).is_err(), is_refused, "{variable}");
         }
-        assert!(refuse_slip("LINEAR_API_KYE", true).is_err());
-        assert!(refuse_slip("LINEAR_API_KEY", true).is_ok());
+        assert!(refuse_typo("LINEAR_API_KYE", true).is_err());
+        assert!(refuse_typo("LINEAR_API_KEY", true).is_ok());
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The kinds of value that settings have. A bad value is answered with what was expected.
+//! The types of the settings' values, and how each is parsed.
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use strum::{Display, EnumString, VariantNames};
 use crate::model::Action;
 
 pub trait Value: Sized {
-    /// The error completes the sentence "use …".
+    /// Parses a setting's text. The error says what was expected, and completes the sentence "use …".
     fn parse(text: &str) -> Result<Self, String>;
 }
 
@@ -82,7 +82,7 @@ impl Value for bool {
 }
 
 impl Value for PathBuf {
-    /// Bash leaves a quoted `~` as it is.
+    /// Expands a leading `~`, which bash leaves as it is inside quotes.
     fn parse(text: &str) -> Result<Self, String> {
         let Ok(rest) = Path::new(text).strip_prefix("~") else { return Ok(text.into()) };
         dirs::home_dir().map(|home| home.join(rest)).ok_or("a full path, or set HOME".into())
@@ -101,6 +101,7 @@ impl Value for Duration {
     }
 }
 
+/// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Within<const MIN: u32, const MAX: u32>(pub u32);
 
@@ -111,6 +112,7 @@ impl<const MIN: u32, const MAX: u32> Value for Within<MIN, MAX> {
     }
 }
 
+/// A number of dollars, which may be zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price(pub f64);
 
@@ -121,6 +123,7 @@ impl Value for Price {
     }
 }
 
+/// A number of dollars above zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Usd(pub f64);
 
@@ -137,19 +140,23 @@ pub struct LocalPaths(pub Vec<String>);
 
 impl Value for LocalPaths {
     fn parse(text: &str) -> Result<Self, String> {
-        let tidy = |item: &String| {
-            let parts = Path::new(item).components().filter(|part| *part != Component::CurDir);
-            let name = |part: Component<'_>| match part {
-                Component::Normal(name) if name != ".git" && name != ".autopilot" => {
-                    Some(name.to_str()?.to_owned())
-                }
-                _ => None,
-            };
-            parts.map(name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty()).map(|n| n.join("/"))
-        };
-        let paths = Vec::<String>::parse(text)?.iter().map(tidy).collect::<Option<_>>();
+        let paths = Vec::<String>::parse(text)?.iter().map(|item| local_path(item)).collect::<Option<_>>();
         paths.map(Self).ok_or("paths inside the repository, from its top, one a line".into())
     }
+}
+
+/// Returns the path without `./` and extra slashes. `None` means that the path is the top itself, leads
+/// out of the checkout, or leads into `.git` or `.autopilot`.
+fn local_path(written: &str) -> Option<String> {
+    let mut names = Vec::new();
+    for part in Path::new(written).components() {
+        match part {
+            Component::CurDir => {}
+            Component::Normal(name) if name != ".git" && name != ".autopilot" => names.push(name.to_str()?),
+            _ => return None,
+        }
+    }
+    if names.is_empty() { None } else { Some(names.join("/")) }
 }
 
 /// Patterns as in `.gitignore`: one without a slash matches at any depth, and a folder covers what is in it.
@@ -171,7 +178,8 @@ impl Globs {
 
 impl Value for Globs {
     fn parse(text: &str) -> Result<Self, String> {
-        let (patterns, mut set) = (Vec::<String>::parse(text)?, GlobSetBuilder::new());
+        let patterns = Vec::<String>::parse(text)?;
+        let mut set = GlobSetBuilder::new();
         let expected = |error: globset::Error| format!("globs, one a line ({})", error.kind());
         for pattern in &patterns {
             let pattern = pattern.trim_end_matches('/');
@@ -192,8 +200,10 @@ pub struct Reports(pub Vec<String>);
 impl Value for Reports {
     fn parse(text: &str) -> Result<Self, String> {
         let patterns = Vec::<String>::parse(text)?;
-        let flaw = patterns.iter().find_map(|pattern| glob::Pattern::new(pattern).err());
-        flaw.map_or(Ok(Self(patterns)), |flaw| Err(format!("globs, one a line ({})", flaw.msg)))
+        for pattern in &patterns {
+            glob::Pattern::new(pattern).map_err(|error| format!("globs, one a line ({})", error.msg))?;
+        }
+        Ok(Self(patterns))
     }
 }
 
@@ -203,7 +213,10 @@ pub struct WebAddress(pub String);
 impl Value for WebAddress {
     fn parse(text: &str) -> Result<Self, String> {
         let is_web = reqwest::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-        is_web.then(|| Self(text.into())).ok_or("an address such as http://localhost:3000".into())
+        if !is_web {
+            return Err("an address such as http://localhost:3000".into());
+        }
+        Ok(Self(text.into()))
     }
 }
 
@@ -211,24 +224,29 @@ impl Value for WebAddress {
 pub struct CommitFormat(String);
 
 impl CommitFormat {
-    /// One pass, so that a title which holds `{id}` stays as it is.
+    /// Fills in the placeholders. It makes one pass, so that a title which holds `{id}` stays as it is.
     pub fn fill(&self, id: &str, title: &str, ticket: &str) -> String {
         let mut parts = self.0.split('{');
-        let start = parts.next().unwrap_or_default().to_owned();
-        parts.fold(start, |subject, part| match part.split_once('}') {
-            Some(("id", rest)) => subject + id + rest,
-            Some(("title", rest)) => subject + title + rest,
-            Some(("ticket", rest)) => subject + ticket + rest,
-            _ => subject + "{" + part,
-        })
+        let mut subject = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            subject.extend(match part.split_once('}') {
+                Some(("id", rest)) => [id, rest],
+                Some(("title", rest)) => [title, rest],
+                Some(("ticket", rest)) => [ticket, rest],
+                _ => ["{", part],
+            });
+        }
+        subject
     }
 }
 
 impl Value for CommitFormat {
     fn parse(text: &str) -> Result<Self, String> {
         let format = Self(text.into());
-        let known = !format.fill("", "", "").contains('{');
-        known.then_some(format).ok_or("text with no placeholders but {id}, {title} and {ticket}".into())
+        if format.fill("", "", "").contains('{') {
+            return Err("text with no placeholders but {id}, {title} and {ticket}".into());
+        }
+        Ok(format)
     }
 }
 

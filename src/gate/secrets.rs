@@ -98,14 +98,14 @@ fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
         // Code that only looks for a key's first line is no key.
         let start = r"[ \t]*\r?\n|(?:\\r)?(?:\\n| )[A-Za-z0-9+/]{16}";
         let body = r"[A-Za-z0-9+/= \t\r\n\\]{0,200}";
-        Regex::new(&format!("{header}(?:{start}){body}|{}", *TOKEN_FORMATS)).expect("the pattern is valid")
+        Regex::new(&format!("{header}(?:{start}){body}|{TOKEN_FORMATS}")).expect("the pattern is valid")
     });
     let content = searchable(content);
     // AWS's documentation has a key that ends in this word, and people copy it into their tests.
     let formats = FORMATS.find_iter(&content).filter(|found| !found.as_bytes().ends_with(b"EXAMPLE"));
     let mut spans: Vec<_> = formats.map(|found| found.range()).collect();
     let lines = if holds_real_values(path) { String::from_utf8_lossy(&content) } else { "".into() };
-    for value in known.iter().map(String::as_str).chain(env_file::secrets(&lines)) {
+    for value in known.iter().chain(&env_file::secrets(&lines)) {
         spans.extend(memmem::find(&content, value.as_bytes()).map(|start| start..start + value.len()));
     }
     spans.sort_by_key(|span| span.start);

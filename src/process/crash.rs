@@ -1,15 +1,17 @@
 //! The points at which the crash tests kill the driver. A release build has none.
 //!
-//! `AUTOPILOT_CRASH_AT` says where to die. A number counts the points from the beginning of the start.
-//! A path names a list: the driver dies at the first point whose name is not in that file, and adds it.
+//! `AUTOPILOT_CRASH_AT` says where the driver is killed. A number counts the points since the process began.
+//! A path names a file with a list: the driver is killed at the first point whose name is not in the list,
+//! after adding that name.
 
-/// A point that is named by its place in the code.
+/// Marks a crash point, which is named by its place in the code.
 #[track_caller]
 pub fn crash_point() {
     crash_point_of(String::new);
 }
 
-/// A point that is named by its place, and by the kind of thing that is passing through it.
+/// Marks a crash point, which is named by its place in the code and by `kind`, such as the kind of event that
+/// is being recorded.
 #[track_caller]
 pub fn crash_point_of(kind: impl FnOnce() -> String) {
     use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,8 +32,12 @@ pub fn crash_point_of(kind: impl FnOnce() -> String) {
     }
 }
 
-/// Says whether the name was added. The list has to exist, so that a stray value makes no file.
+/// Adds the name to the list if it is new, and returns whether it was added. The list has to exist already,
+/// so that a mistaken value of the variable creates no file.
 fn add_if_new(list: &str, name: &str) -> bool {
     let Ok(known) = std::fs::read_to_string(list) else { return false };
-    !known.lines().any(|line| line == name) && std::fs::write(list, format!("{known}{name}\n")).is_ok()
+    if known.lines().any(|line| line == name) {
+        return false;
+    }
+    std::fs::write(list, format!("{known}{name}\n")).is_ok()
 }

@@ -1,13 +1,13 @@
 //! The environment that children get: the driver's own, with what the settings files exported.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::site::{Site, Variables};
 
-/// What would point a child's git at the wrong repository, and what is for the driver alone.
+/// The variables that would point a child's git at the wrong repository, and those that are for the driver
+/// alone.
 const NEVER_INHERITED: [&str; 12] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -23,8 +23,9 @@ const NEVER_INHERITED: [&str; 12] = [
     "AUTOPILOT_SESSION",
 ];
 
-/// What an agent that started the driver says of its own session. Our calls are sessions of their own. Logins
-/// and providers are set by variables with the same prefixes, so these are named one by one.
+/// The variables in which an agent that started the driver describes its own session. Children do not get
+/// them, because each call is a new session. They are listed by name, because the variables for logins and
+/// providers have the same prefixes.
 const PARENT_SESSION: &str = "AI_AGENT CLAUDECODE CLAUDE_EFFORT CLAUDE_PID CLAUDE_CODE_CHILD_NOTES_DIR \
     CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_EXECPATH CLAUDE_CODE_MESSAGING_SOCKET \
     CLAUDE_CODE_MESSAGING_TOKEN CLAUDE_CODE_SESSION_ATTENDED CLAUDE_CODE_SESSION_ID \
@@ -43,26 +44,24 @@ pub fn export(name: &str, value: &str) {
     exported().insert(name.into(), value.into());
 }
 
-/// A variable as children see it, unless it is empty.
+/// Returns a variable that a settings file exported, or else the driver's own. An empty value counts as
+/// unset.
 pub fn var(name: &str) -> Option<String> {
     exported().get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
 }
 
+/// Returns the first executable file of this name on the user's `PATH`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&var("PATH")?).map(|folder| folder.join(name)).find(|path| is_program(path))
+    which::which_in_global(name, var("PATH")).ok()?.next()
 }
 
 /// Whether a shell in that checkout finds the program.
 pub fn has_program_at(site: &Site, name: &str) -> bool {
-    let path = inherited(Some(site)).remove("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| is_program(&site.top.join(folder).join(name)))
+    let path = inherited(Some(site)).remove("PATH");
+    which::which_in(name, path, &site.top).is_ok()
 }
 
-fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
-}
-
-/// What a child inherits, before its job's own variables.
+/// Returns the variables that a child inherits. The job's own variables are set on top of them.
 pub(super) fn inherited(site: Option<&Site>) -> Variables {
     let mut variables = Variables::new();
     for (name, value) in std::env::vars_os() {

@@ -8,17 +8,17 @@ use tokio::sync::Notify;
 
 use crate::model::Problem;
 
-static COUNT: AtomicU32 = AtomicU32::new(0);
+static SIGNAL_COUNT: AtomicU32 = AtomicU32::new(0);
 static RAISED: AtomicBool = AtomicBool::new(false);
 static ARRIVED: Notify = Notify::const_new();
 
-/// From here on, those signals no longer end the driver by themselves. Call it once.
+/// Starts counting those signals, which then no longer end the driver by themselves. Call it once.
 pub fn listen() -> Result<()> {
     for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
         let mut signals = signal(kind)?;
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                COUNT.fetch_add(1, Ordering::Relaxed);
+                SIGNAL_COUNT.fetch_add(1, Ordering::Relaxed);
                 ARRIVED.notify_waiters();
             }
         });
@@ -26,34 +26,37 @@ pub fn listen() -> Result<()> {
     Ok(())
 }
 
-/// Ends all that is running as a signal would, until [`withdraw`].
+/// Ends all running jobs as a signal would. The interrupt lasts until [`withdraw`] is called.
 pub fn raise() {
     RAISED.store(true, Ordering::Relaxed);
     ARRIVED.notify_waiters();
 }
 
-/// A signal that came meanwhile still counts.
+/// Takes back the interrupt of [`raise`]. A real signal that came in the meantime still counts.
 pub fn withdraw() {
     RAISED.store(false, Ordering::Relaxed);
 }
 
+/// Whether a signal or [`raise`] has asked for a stop.
 pub fn requested() -> bool {
-    COUNT.load(Ordering::Relaxed) > 0 || RAISED.load(Ordering::Relaxed)
+    SIGNAL_COUNT.load(Ordering::Relaxed) > 0 || RAISED.load(Ordering::Relaxed)
 }
 
-/// Whether a signal has come, as against [`raise`].
+/// Whether a real signal has come. [`raise`] does not count.
 pub(super) fn signalled() -> bool {
-    COUNT.load(Ordering::Relaxed) > 0
+    SIGNAL_COUNT.load(Ordering::Relaxed) > 0
 }
 
-pub(super) fn insisted() -> bool {
-    COUNT.load(Ordering::Relaxed) > 1
+pub(super) fn signalled_twice() -> bool {
+    SIGNAL_COUNT.load(Ordering::Relaxed) > 1
 }
 
+/// Returns the "interrupted" error if a stop has been requested.
 pub fn check() -> Result<()> {
     if requested() { Err(Problem::interrupted().into()) } else { Ok(()) }
 }
 
+/// Waits until a stop is requested.
 pub(super) async fn arrival() {
     let arrived = ARRIVED.notified();
     if !requested() {
@@ -61,7 +64,7 @@ pub(super) async fn arrival() {
     }
 }
 
-/// The future's result, unless an interrupt comes first.
+/// Returns the future's result, or the "interrupted" error if a stop is requested first.
 pub async fn unless<T>(future: impl Future<Output = T>) -> Result<T> {
     tokio::select! {
         biased;

@@ -11,9 +11,10 @@ use anyhow::{Context, Result};
 use super::{Pipe, Sink, Site, secrets, supervise};
 use crate::model::{Problem, text};
 
-/// Captured output is a plumbing command's answer; more than this is no answer that the driver can use.
+/// The most bytes of stdout that [`Job::output`] keeps. The driver has no use for a longer answer.
 const CAPTURE_LIMIT: usize = 64 << 20;
 
+/// A program to run, with its arguments, environment, input and time limit.
 pub struct Job {
     pub(super) argv: Vec<OsString>,
     pub(super) cwd: Option<PathBuf>,
@@ -26,25 +27,31 @@ pub struct Job {
     pub(super) scope: Scope,
 }
 
+/// What happens to the processes that a job starts.
 pub(super) enum Scope {
-    /// Quick, local and the driver's own. It starts nothing, and an interrupt gives it a moment to finish.
+    /// A quick, local command of the driver's own that leaves no process behind. After a signal it gets a few
+    /// seconds to finish.
     Plumbing,
-    /// Everything that it starts ends with it.
+    /// Every process that the job starts is ended with the job.
     Contained,
-    /// What it starts lives on under this mark, and may go on writing to the file.
+    /// The processes that the job starts keep running with `mark` in their environment, and may go on writing
+    /// to `output`.
     Lasting { mark: String, output: File },
-    /// It lives on under these marks alone, and holds none of the files that its starter has open.
+    /// The job keeps running after its caller has ended. It has only these marks, and inherits none of the
+    /// caller's open files.
     Service { marks: String },
 }
 
+/// How a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut,
+    /// The job printed nothing for longer than its idle limit.
     Silent,
-    /// It had said all that was wanted, and did not leave by itself.
-    Dismissed,
+    /// The job had printed all that was needed and did not exit, so the driver ended it.
+    Lingered,
     Interrupted,
 }
 
@@ -63,18 +70,21 @@ impl Job {
         }
     }
 
-    /// autopilot itself, which unlike other children gets Linear's key.
+    /// Returns a job that runs autopilot itself. Unlike other children, it gets the Linear key.
     pub fn own_program() -> Result<Self> {
         let path = std::env::current_exe().context("cannot find autopilot's own program")?;
-        // Linux adds this to the path of a program that an upgrade has replaced.
+        // Linux adds this suffix to the path of a program that an upgrade has replaced, so the suffix is
+        // removed.
         let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
         let job = Self::new(replaced.map_or(path.as_path(), Path::new));
-        Ok(std::env::var_os("LINEAR_API_KEY")
-            .into_iter()
-            .fold(job, |job, key| job.env("LINEAR_API_KEY", key)))
+        Ok(match std::env::var_os("LINEAR_API_KEY") {
+            Some(key) => job.env("LINEAR_API_KEY", key),
+            None => job,
+        })
     }
 
-    /// A command line from the user's settings, or one that passed the screen.
+    /// Returns a job that runs a bash command line. The line must come from the user's settings, or have
+    /// passed the command screen.
     pub fn shell(command: &str) -> Self {
         Self::new("bash").args(["-c", command])
     }
@@ -93,7 +103,7 @@ impl Job {
         Self { cwd: Some(folder.into()), ..self }
     }
 
-    /// Runs it at the top of a checkout, with that checkout's environment.
+    /// Makes the job run at the top of a checkout, with that checkout's environment.
     pub fn at(self, site: &Site) -> Self {
         Self { site: Some(site.clone()), ..self.cwd(&site.top) }
     }
@@ -116,26 +126,30 @@ impl Job {
         Self { limit: Some(limit), ..self }
     }
 
+    /// Marks the job as a quick command of the driver's own, which leaves no process behind.
     pub fn plumbing(self) -> Self {
         Self { scope: Scope::Plumbing, ..self }
     }
 
+    /// Makes every process that the job starts end with the job. This is the default.
     pub fn contained(self) -> Self {
         Self { scope: Scope::Contained, ..self }
     }
 
+    /// Lets the processes that the job starts keep running under `mark`, with their output in `output`.
     pub fn lasting(self, mark: String, output: File) -> Self {
         Self { scope: Scope::Lasting { mark, output }, ..self }
     }
 
-    /// Runs it and keeps what it prints. An interrupt is an error; any other ending is in the result.
+    /// Runs the job and returns what it printed. An interrupt is an error; any other ending is in the result.
     pub async fn output(self) -> Result<Output> {
         self.output_within(CAPTURE_LIMIT).await
     }
 
     /// Like [`Job::output`], keeping only the first `bytes` of stdout.
     pub async fn output_within(self, bytes: usize) -> Result<Output> {
-        let mut output = Output { exit: Exit::Code(0), stdout: Vec::new(), stderr: Vec::new(), room: bytes };
+        let mut output =
+            Output { exit: Exit::Code(0), stdout: Vec::new(), stderr: Vec::new(), stdout_limit: bytes };
         output.exit = supervise(self, &mut output).await?;
         if output.exit == Exit::Interrupted { Err(Problem::interrupted().into()) } else { Ok(output) }
     }
@@ -145,7 +159,7 @@ pub struct Output {
     pub exit: Exit,
     pub stdout: Vec<u8>,
     stderr: Vec<u8>,
-    room: usize,
+    stdout_limit: usize,
 }
 
 impl Output {
@@ -153,19 +167,23 @@ impl Output {
         self.exit == Exit::Code(0)
     }
 
-    /// Stdout, without its closing line end.
+    /// Returns stdout without its last line end.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.stdout).trim_end_matches(['\n', '\r']).into()
     }
 
-    /// The end of stderr, fit to show.
+    /// Returns the end of stderr, with secrets masked and escape codes removed.
     pub fn stderr(&self) -> String {
-        shown(&self.stderr)
+        printable_tail(&self.stderr)
     }
 
-    /// What it said about its failure, fit to show.
+    /// Returns the text that explains a failure: stderr, or else stdout. How the job ended is added if it
+    /// printed nothing or did not exit by itself.
     pub fn complaint(&self) -> String {
-        let said = Some(self.stderr()).filter(|said| !said.is_empty()).unwrap_or_else(|| shown(&self.stdout));
+        let mut said = self.stderr();
+        if said.is_empty() {
+            said = printable_tail(&self.stdout);
+        }
         match self.exit {
             Exit::Code(_) if !said.is_empty() => said,
             exit => format!("{said}\nit {exit}").trim_start().into(),
@@ -173,7 +191,7 @@ impl Output {
     }
 }
 
-fn shown(bytes: &[u8]) -> String {
+fn printable_tail(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     text::tail(text::plain(&secrets::mask(&text)).trim(), 4000).into()
 }
@@ -181,7 +199,10 @@ fn shown(bytes: &[u8]) -> String {
 impl Sink for Output {
     fn write(&mut self, pipe: Pipe, bytes: &[u8]) {
         match pipe {
-            Pipe::Out => self.stdout.extend(&bytes[..bytes.len().min(self.room - self.stdout.len())]),
+            Pipe::Out => {
+                let room = self.stdout_limit - self.stdout.len();
+                self.stdout.extend(&bytes[..bytes.len().min(room)]);
+            }
             Pipe::Err => {
                 self.stderr.extend(bytes);
                 self.stderr.drain(..self.stderr.len().saturating_sub(64 << 10));
@@ -197,7 +218,7 @@ impl std::fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
             Self::TimedOut => f.write_str("ran out of time"),
             Self::Silent => f.write_str("went silent"),
-            Self::Dismissed => f.write_str("did not exit"),
+            Self::Lingered => f.write_str("did not exit"),
             Self::Interrupted => f.write_str("was interrupted"),
         }
     }

@@ -1,4 +1,5 @@
-//! Jobs such as set-up, whose servers live on and go on printing after the driver has gone.
+//! Runs jobs such as set-up, which may start servers that keep running and printing after the driver has
+//! ended.
 
 use std::io::Read;
 use std::os::fd::OwnedFd;
@@ -17,8 +18,8 @@ use super::{Exit, Job, Log, Logged, Pipe, Sink, detach};
 const QUIET: Duration = Duration::from_millis(50);
 
 impl Job {
-    /// Runs it so that what it starts lives on under `mark`, and gives its last lines. What a server prints
-    /// later goes to the same log, with the same limit.
+    /// Runs the job, and returns how it ended and its last lines. The processes that it starts keep running
+    /// under `mark`. What they print later goes to the same log, with the same size limit.
     pub async fn run_lasting(self, mark: String, log: Option<&Path>) -> Result<(Exit, String)> {
         let (reader, writer) = std::io::pipe().context("cannot make a pipe")?;
         let mut reader = ChildStdout::from_std(OwnedFd::from(reader).into())?;
@@ -38,7 +39,8 @@ impl Job {
             }
         };
         drop(running);
-        // The job left at most a pipe's worth, and a talkative server must not hold the driver here.
+        // The job's unread output is at most one full pipe. The number of reads is bounded, so that a server
+        // which keeps printing cannot hold the driver here.
         for _ in 0..8 {
             let Ok(read) = tokio::time::timeout(QUIET, reader.read(&mut buffer)).await else { break };
             let length = read.unwrap_or(0);
@@ -48,6 +50,7 @@ impl Job {
             }
         }
         let tail = logged.finish();
+        // A server still has the pipe open, so a detached process takes over the copying to the log.
         let drain = Job::own_program()?.args(["runtime-drain", "--"]).args(log);
         let input = Some(reader.into_owned_fd()?);
         detach(&Job { input, cwd: folder, scope: Scope::Service { marks: mark }, ..drain })?;
@@ -55,7 +58,7 @@ impl Job {
     }
 }
 
-/// A whole process's life: writes its input to `log` until every server has closed the pipe.
+/// Copies stdin to `log` until every server has closed the pipe. This is all that `runtime-drain` does.
 pub fn drain_stdin(log: Option<&Path>) -> Result<()> {
     let mut logged = Logged::new(log.map(Log::append).unwrap_or_default(), |_: &str| {});
     let mut buffer = vec![0; CHUNK];

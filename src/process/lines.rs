@@ -1,6 +1,5 @@
 //! Output as lines of bounded length, and logs of bounded size.
 
-use std::borrow::Cow;
 use std::fs::{DirBuilder, File};
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -14,7 +13,8 @@ const LINE_LIMIT: usize = 4 << 20;
 const LOG_LIMIT: usize = 50 << 20;
 const TAIL: usize = 16 << 10;
 
-/// Cuts a stream of chunks into lines. What a line holds past the limit is dropped, with a note.
+/// Cuts a stream of chunks into lines. A line that is longer than the limit is cut, and ends with a note that
+/// says so.
 #[derive(Default)]
 pub struct Lines {
     partial: Vec<u8>,
@@ -22,20 +22,21 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// Takes the next chunk, and calls `each` with every line that the chunk completes.
     pub fn push(&mut self, mut bytes: &[u8], mut each: impl FnMut(&str)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if self.partial.is_empty() {
-                pass_on(&bytes[..end], &mut each);
+                emit(&bytes[..end], &mut each);
             } else {
-                self.hold(&bytes[..end]);
+                self.buffer(&bytes[..end]);
                 self.finish(&mut each);
             }
             bytes = &bytes[end + 1..];
         }
-        self.hold(bytes);
+        self.buffer(bytes);
     }
 
-    /// Passes on a last line that has no line end.
+    /// Calls `each` with the last line, if that line has no line end.
     pub fn finish(&mut self, mut each: impl FnMut(&str)) {
         let mut line = std::mem::take(&mut self.partial);
         if self.dropped > 0 {
@@ -44,21 +45,19 @@ impl Lines {
             line.extend(format!(" [… {cut} bytes of this line left out]").bytes());
         }
         if !line.is_empty() {
-            pass_on(&line, &mut each);
+            emit(&line, &mut each);
         }
     }
 
-    fn hold(&mut self, bytes: &[u8]) {
+    fn buffer(&mut self, bytes: &[u8]) {
         let room = bytes.len().min(LINE_LIMIT - self.partial.len());
         self.partial.extend(&bytes[..room]);
         self.dropped += bytes.len() - room;
     }
 }
 
-fn pass_on(line: &[u8], mut each: impl FnMut(&str)) {
-    // The strict check is several times as fast as the lossy one.
-    let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
-    each(text.trim_end_matches('\r'));
+fn emit(line: &[u8], mut each: impl FnMut(&str)) {
+    each(String::from_utf8_lossy(line).trim_end_matches('\r'));
 }
 
 /// A masked log that only the user can read. A log that cannot be written never stops the work.
@@ -97,10 +96,12 @@ impl Log {
     }
 
     pub fn flush(&mut self) {
-        let _ = self.file.as_mut().map(BufWriter::flush);
+        if let Some(file) = &mut self.file {
+            let _ = file.flush();
+        }
     }
 
-    /// The last lines, fit to show.
+    /// Returns the last lines, with secrets masked and escape codes removed.
     pub fn tail(&self) -> String {
         text::tail(text::plain(&secrets::mask(&self.tail)).trim(), TAIL).into()
     }
@@ -118,7 +119,7 @@ impl<F: FnMut(&str)> Logged<F> {
         Self { lines: Lines::default(), log, reader }
     }
 
-    /// The last lines, fit to show.
+    /// Logs a last line that has no line end, and returns [`Log::tail`].
     pub fn finish(mut self) -> String {
         self.lines.finish(|line| {
             self.log.line(line);
@@ -145,8 +146,11 @@ mod tests {
     use super::*;
 
     fn split<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
-        let (mut lines, mut seen) = (Lines::default(), Vec::new());
-        chunks.for_each(|chunk| lines.push(chunk, |line| seen.push(line.to_owned())));
+        let mut lines = Lines::default();
+        let mut seen = Vec::new();
+        for chunk in chunks {
+            lines.push(chunk, |line| seen.push(line.to_owned()));
+        }
         lines.finish(|line| seen.push(line.to_owned()));
         seen
     }

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use system::{adopt_orphans, command_line, processes, variable};
 
-/// The kernel gives a pid out again, so the start time has to match as well.
+/// Identifies one process. The kernel reuses pids, so the start time has to match as well.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: i32,
-    /// In the system's own unit; good for comparing only.
+    /// When the process started, in the system's own unit. It is only good for comparing.
     pub start: u64,
 }
 
@@ -25,7 +25,7 @@ impl Identity {
         system::process(pid).map(|process| process.id)
     }
 
-    /// Asks it to stop, as Ctrl-C would.
+    /// Sends SIGTERM to the process, if it is still running.
     pub fn terminate(&self) {
         if self.is_alive() {
             let _ = nix::sys::signal::kill(
@@ -40,7 +40,7 @@ impl Identity {
     }
 }
 
-/// The ports that the kernel gives to outgoing connections.
+/// Returns the ports that the kernel gives to outgoing connections.
 pub fn ephemeral_ports() -> std::ops::RangeInclusive<u16> {
     let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();
     let mut ends = range.split_whitespace().filter_map(|end| end.parse().ok());
@@ -55,7 +55,7 @@ mod system {
 
     use super::{Identity, Process};
 
-    /// Orphans then become the driver's children, where it can still find them.
+    /// Makes orphaned descendants children of the driver, so that the driver can still find them.
     pub fn adopt_orphans() {
         let _ = nix::sys::prctl::set_child_subreaper(true);
     }
@@ -66,11 +66,12 @@ mod system {
     }
 
     pub fn process(pid: i32) -> Option<Process> {
-        // One read gives the whole line, and every sweep makes one for each process of the machine.
+        // This runs for every process of the machine after each job, so it makes a single read, which gives
+        // the whole line.
         let mut stat = [0; 1024];
         let length = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat));
         let stat = String::from_utf8_lossy(&stat[..length.ok()?]);
-        // The name may itself hold spaces and brackets.
+        // The name may itself hold spaces and brackets, so it ends at the last closing bracket.
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
         Some(Process {
@@ -103,7 +104,8 @@ mod system {
 
     use super::{Identity, Process};
 
-    /// macOS has no subreaper. An orphan that also cleared its environment and left its session is missed.
+    /// Does nothing, since macOS has no subreaper. An orphan that also cleared its environment and left its
+    /// session is therefore missed.
     pub fn adopt_orphans() {}
 
     fn read(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> System {

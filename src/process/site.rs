@@ -7,31 +7,33 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-/// Where a checkout keeps the Python environment that stands in for the user's.
+/// Where a checkout keeps the Python environment that is used in place of the user's.
 pub const OWN_PYTHON: &str = ".autopilot/venv";
 
-/// These say where code is found, or where it is installed. They never lead to the user's checkout, even
-/// if this checkout has nothing in that place yet.
+/// The variables that say where code is found or installed. A path into the user's checkout is always
+/// redirected in them, even if this checkout has nothing in that place yet.
 const CODE_LOCATIONS: &str = "PATH PYTHONPATH PYTHONHOME PYTHONUSERBASE MYPYPATH VIRTUAL_ENV CONDA_PREFIX \
     UV_PROJECT_ENVIRONMENT UV_PYTHON NODE_PATH RUBYLIB GEM_HOME GEM_PATH BUNDLE_PATH BUNDLE_GEMFILE PERL5LIB \
     CLASSPATH GOPATH GOBIN GOWORK LD_LIBRARY_PATH DYLD_LIBRARY_PATH PKG_CONFIG_PATH LUA_PATH MIX_BUILD_PATH \
     MIX_DEPS_PATH COMPOSER_VENDOR_DIR";
 
-/// These are about the user or about autopilot, whichever folder they name.
+/// The prefixes of variables that are about the user or about autopilot. Their paths are never redirected.
 const NEVER_REDIRECTED: [&str; 6] = ["HOME", "TMPDIR", "OLDPWD", "AUTOPILOT_", "GIT_", "XDG_"];
 
-/// All that someone else's code inherits: what finds the tools, and what says how to speak to the user.
+/// The only variables that someone else's code inherits. They locate tools and certificates, and set the
+/// language and the terminal.
 const ALLOWED_FOR_STRANGERS: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_ALL LC_CTYPE TERM TZ TMPDIR CI \
     NO_COLOR XDG_CACHE_HOME XDG_DATA_HOME CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN GOPATH GOROOT GOCACHE GOMODCACHE \
     JAVA_HOME ANDROID_HOME DOTNET_ROOT PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX NVM_DIR VOLTA_HOME \
     PNPM_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR GEM_HOME GEM_PATH SDKROOT LD_LIBRARY_PATH PKG_CONFIG_PATH \
     SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE PIP_CERT NO_PROXY no_proxy";
 
-/// Strangers get these too, unless the address holds a login.
+/// Someone else's code also inherits these variables, unless the address in them holds a login.
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
 
-/// git shows this path when it fails to push there.
-const NOWHERE: &str = "/only-autopilot-itself-pushes/";
+/// A child's pushes are redirected to this path, where they fail. git prints the path, so its name gives the
+/// reason.
+const BLOCKED_PUSH_URL: &str = "/only-autopilot-itself-pushes/";
 
 pub(super) type Variables = BTreeMap<String, OsString>;
 
@@ -41,9 +43,9 @@ pub struct Site {
     pub top: PathBuf,
     /// The checkouts that the user works in.
     pub users: Vec<PathBuf>,
-    /// No push reaches an address that starts with one of these.
+    /// A child cannot push to an address that starts with one of these addresses.
     pub closed_remotes: Vec<RemoteAddress>,
-    /// Where git notes each command that is run here.
+    /// The file in which git logs each git command that runs here.
     pub git_trace: Option<PathBuf>,
     /// The checkout holds someone else's code, which gets none of the user's secrets.
     pub is_strangers: bool,
@@ -52,36 +54,41 @@ pub struct Site {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteAddress {
     pub url: String,
-    /// It is a remote's `pushurl`.
+    /// The address is a remote's `pushurl`.
     pub is_push_only: bool,
 }
 
 impl Site {
-    /// What `path` is called in this checkout, if it lies in one of the user's.
+    /// Returns the same place in this checkout, if `path` lies in one of the user's checkouts.
     pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
         let relative = self.in_users_checkout(path)?;
         Some(self.top.join(relative).components().collect())
     }
 
-    /// `path` from the top of the user's checkout that holds it.
+    /// Returns `path` relative to the top of the user's checkout that holds it. Paths in this checkout and in
+    /// `.git` give `None`.
     pub fn in_users_checkout(&self, path: &Path) -> Option<PathBuf> {
         if path.is_relative() {
             return None;
         }
-        // The last part may be a link out of the checkout, as a virtual environment's `python` is.
+        // The path is tried as written first, because its last part may be a link out of the checkout, as a
+        // virtual environment's `python` is.
         for path in [path.to_owned(), real_path(path)] {
             if path.starts_with(&self.top) {
                 return None;
             }
             let inside = self.users.iter().filter_map(|user| path.strip_prefix(user).ok());
             if let Some(relative) = inside.min_by_key(|relative| relative.as_os_str().len()) {
-                return (!relative.starts_with(".git")).then(|| relative.to_owned());
+                if relative.starts_with(".git") {
+                    return None;
+                }
+                return Some(relative.to_owned());
             }
         }
         None
     }
 
-    /// The variables of a program that runs here, given those that the driver passes on.
+    /// Returns the variables of a program that runs here, given the variables that the driver passes on.
     pub(super) fn environment(&self, inherited: &Variables) -> Variables {
         let mut variables = Variables::new();
         for (name, value) in inherited {
@@ -97,7 +104,13 @@ impl Site {
             variables.insert("GIT_TRACE2".into(), trace.into());
             variables.insert("GIT_TRACE2_BRIEF".into(), "1".into());
         }
-        // Codex removes variables with KEY in their names, which would break GIT_CONFIG_KEY_0.
+        self.block_pushes(&mut variables);
+        variables
+    }
+
+    /// Adds git settings that make every push to a closed remote fail.
+    fn block_pushes(&self, variables: &mut Variables) {
+        // Codex removes variables with KEY in their names, so GIT_CONFIG_KEY_0 cannot be used here.
         for address in &self.closed_remotes {
             let parameters = variables.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
             if !parameters.is_empty() {
@@ -106,23 +119,25 @@ impl Site {
             // git does not apply pushInsteadOf to an address that is for pushes only.
             let key = if address.is_push_only { "insteadOf" } else { "pushInsteadOf" };
             let url = address.url.replace('\'', r"'\''");
-            parameters.push(format!("'url.{NOWHERE}.{key}'='{url}'"));
-            // A scratch repository's path may begin with the remote's. The longest match wins, and changes nothing.
+            parameters.push(format!("'url.{BLOCKED_PUSH_URL}.{key}'='{url}'"));
+            // A test's own repository may have a path that begins with the remote's path. git uses the
+            // longest match, so these longer rules, which change nothing, let pushes to it through.
             if url.starts_with('/') {
                 for next in ['-', '_'] {
                     parameters.push(format!(" 'url.{url}{next}.{key}'='{url}{next}'"));
                 }
             }
         }
-        variables
     }
 
+    /// Returns the variable's value with its paths into the user's checkout changed to this checkout's.
     fn redirect(&self, name: &str, value: &OsStr) -> OsString {
         if NEVER_REDIRECTED.iter().any(|start| name.starts_with(start)) {
             return value.into();
         }
         let locates_code = CODE_LOCATIONS.split(' ').any(|known| known == name);
-        // Any other variable may name a file that only the user's checkout has, such as a key.
+        // Any other variable may name a file that only the user's checkout has, such as a key. Its path is
+        // changed only if this checkout has the file too.
         let redirect = |path: PathBuf| match self.counterpart(&path) {
             Some(own) if locates_code || own.exists() => own,
             _ => path,
@@ -130,16 +145,19 @@ impl Site {
         std::env::join_paths(std::env::split_paths(value).map(redirect)).unwrap_or_else(|_| value.into())
     }
 
+    /// Puts this checkout's Python and Node tools first on `PATH`, and keeps installs and builds inside it.
     fn use_own_tools(&self, variables: &mut Variables) {
         let mut environments = vec![self.top.join(".venv")];
         let active = variables.get("VIRTUAL_ENV").map(PathBuf::from);
         environments.extend(active.clone().filter(|active| active.starts_with(&self.top)));
         environments.push(self.top.join(OWN_PYTHON));
         let existing = environments.iter().find(|folder| folder.join("pyvenv.cfg").is_file());
-        match (&active, existing) {
-            (Some(_), Some(own)) => drop(variables.insert("VIRTUAL_ENV".into(), own.into())),
-            (Some(active), None) if active.starts_with(&self.top) => drop(variables.remove("VIRTUAL_ENV")),
-            _ => {}
+        if let Some(active) = &active {
+            if let Some(own) = existing {
+                variables.insert("VIRTUAL_ENV".into(), own.into());
+            } else if active.starts_with(&self.top) {
+                variables.remove("VIRTUAL_ENV");
+            }
         }
         let mut path: Vec<PathBuf> = environments.iter().map(|folder| folder.join("bin")).collect();
         path.insert(1, self.top.join("node_modules/.bin"));
@@ -147,11 +165,13 @@ impl Site {
         if let Ok(path) = std::env::join_paths(path) {
             variables.insert("PATH".into(), path);
         }
-        // uv would install this checkout into the one environment that the variable names.
+        // uv would install this checkout into the shared environment that the variable names, so it is
+        // removed.
         if variables.get("UV_PROJECT_ENVIRONMENT").is_some_and(|folder| self.is_outside(folder)) {
             variables.remove("UV_PROJECT_ENVIRONMENT");
         }
-        // In a folder that checkouts share, Cargo takes another checkout's newer build for this one's.
+        // In a shared target folder, Cargo would mistake another checkout's newer build for this checkout's.
+        // Each checkout therefore gets its own folder.
         for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"] {
             if variables.get(name).is_some_and(|folder| self.is_outside(folder)) {
                 variables.insert(name.into(), self.top.join(".autopilot/target").into());
@@ -163,7 +183,7 @@ impl Site {
         Path::new(folder).is_absolute() && !Path::new(folder).starts_with(&self.top)
     }
 
-    /// `command`, with each path into the user's checkout replaced by this checkout's, where that exists.
+    /// Returns `command` with each path into the user's checkout replaced by this checkout's, if it exists.
     /// A settings file is evaluated in the user's checkout, so `$PWD` there leaves such paths.
     pub fn redirect_command(&self, command: &str) -> String {
         let mut command = command.to_owned();
@@ -185,7 +205,7 @@ impl Site {
     }
 }
 
-/// `path` with the links resolved in as much of it as exists.
+/// Returns `path` with the links resolved in as much of it as exists.
 pub fn real_path(path: &Path) -> PathBuf {
     for above in path.ancestors() {
         if let (Ok(real), Ok(rest)) = (above.canonicalize(), path.strip_prefix(above)) {
@@ -204,7 +224,7 @@ fn is_allowed_for_strangers(name: &str, value: &OsStr) -> bool {
 mod tests {
     use super::*;
 
-    /// The user's checkout is `main`, and this one is `own`. Both have `src`, and only the user's has `key.json`.
+    /// The user's checkout is `main`, and the run's is `own`. Both have `src`, and only `main` has `key.json`.
     struct Folders(tempfile::TempDir);
 
     impl Folders {
@@ -226,7 +246,7 @@ mod tests {
             Site { top: self.path("own"), users: vec![self.path("main")], ..Site::default() }
         }
 
-        /// `@` stands for the folder that holds them all.
+        /// Replaces `@` by the temporary folder that holds the checkouts.
         fn expand(&self, text: &str) -> String {
             text.replace("@/", &self.path("").to_string_lossy())
         }

@@ -1,4 +1,4 @@
-//! Starts a job in a session of its own, watches its clocks, and sees that it ends.
+//! Starts a job in a session of its own, enforces its time limits, and makes sure that it ends.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -11,22 +11,24 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 
 use super::job::Scope;
-use super::sweep::{Family, MARKS};
+use super::sweep::{MARKS, ProcessTree};
 use super::{Exit, Job, environment, interrupt};
 use crate::model::Problem;
 
-/// Time is counted in ticks that the driver was awake for, so a laptop that slept has not timed out.
+/// Time is counted in ticks for which the driver was awake, so that a job does not time out while a laptop
+/// sleeps.
 const TICK: Duration = Duration::from_millis(100);
-/// How long a program may stay after it has said all that was wanted.
+/// How long a program may keep running after it has printed all that was needed.
 const LINGER: Duration = Duration::from_secs(5);
-/// How long plumbing may go on after a signal. Most of it takes milliseconds, and is better not cut off.
+/// How long a plumbing job may go on after a signal. Most take milliseconds, and are better not cut off.
 const PLUMBING_GRACE: Duration = Duration::from_secs(4);
-/// One fixed deadline, so that a talkative process which was spared cannot hold the pipes open.
+/// How long the pipes are read after a job has ended. The time is fixed, so that a surviving process which
+/// keeps printing cannot hold the driver.
 const DRAIN: Duration = Duration::from_millis(500);
 
 static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
 
-/// What a pipe holds.
+/// The size of a pipe's buffer.
 pub(super) const CHUNK: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,38 +42,41 @@ pub trait Sink {
     fn write(&mut self, pipe: Pipe, bytes: &[u8]);
 
     /// How long the job may print nothing, given what it has printed.
-    fn patience(&self) -> Option<Duration> {
+    fn idle_limit(&self) -> Option<Duration> {
         None
     }
 
-    /// Whether the job is waiting for the driver, so that its clocks stand still.
-    fn is_excused(&self) -> bool {
+    /// Whether the job is waiting for the driver. That time counts towards none of its limits.
+    fn is_paused(&self) -> bool {
         false
     }
 
-    /// Whether the job has said all that was wanted.
-    fn satisfied(&self) -> bool {
+    /// Whether the job has printed all that is needed, so that it may be ended.
+    fn has_all_output(&self) -> bool {
         false
     }
 }
 
+/// Runs the job to its end, gives its output to `sink`, and returns how it ended.
 pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
     let is_plumbing = matches!(job.scope, Scope::Plumbing);
     if !is_plumbing && interrupt::requested() {
         return Ok(Exit::Interrupted);
     }
-    let mut family = Family::new(&job.scope);
-    let mut child = spawn(&job, &family)?;
-    family.led_by(child.id());
+    let mut tree = ProcessTree::new(&job.scope);
+    let mut child = spawn(&job, &tree)?;
+    tree.set_leader(child.id());
     if let Some((mut pipe, bytes)) = child.stdin.take().zip(job.stdin.take()) {
-        // A program may leave without reading; its exit tells more than the broken pipe.
+        // A program may exit without reading its input. The broken pipe is ignored, since the exit says more.
         tokio::spawn(async move { pipe.write_all(&bytes).await });
     }
     let mut pipes =
         Pipes { out: child.stdout.take(), err: child.stderr.take(), buffers: vec![0; CHUNK + CHUNK / 4] };
     let mut ticks = interval_at(Instant::now() + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-    let (mut elapsed, mut quiet, mut lingered) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
+    let mut elapsed = Duration::ZERO;
+    let mut quiet = Duration::ZERO;
+    let mut lingered = Duration::ZERO;
     let mut since_signal = Duration::ZERO;
     let exit = loop {
         tokio::select! {
@@ -80,32 +85,38 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
                 break status.code().map_or(Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
             }
             () = interrupt::arrival(), if !is_plumbing => break Exit::Interrupted,
-            () = pipes.pump(sink), if pipes.are_open() => quiet = Duration::ZERO,
+            () = pipes.read_chunk(sink), if pipes.are_open() => quiet = Duration::ZERO,
             _ = ticks.tick() => {
-                (elapsed, quiet) = if sink.is_excused() { (elapsed, Duration::ZERO) } else { (elapsed + TICK, quiet + TICK) };
-                lingered = if sink.satisfied() { lingered + TICK } else { Duration::ZERO };
+                if sink.is_paused() {
+                    quiet = Duration::ZERO;
+                } else {
+                    elapsed += TICK;
+                    quiet += TICK;
+                }
+                lingered = if sink.has_all_output() { lingered + TICK } else { Duration::ZERO };
                 if interrupt::signalled() {
                     since_signal += TICK;
                 }
                 if since_signal > PLUMBING_GRACE {
                     break Exit::Interrupted;
                 } else if lingered > LINGER {
-                    break Exit::Dismissed;
+                    break Exit::Lingered;
                 } else if job.limit.is_some_and(|limit| elapsed > limit) {
                     break Exit::TimedOut;
-                } else if sink.patience().is_some_and(|patience| quiet > patience) {
+                } else if sink.idle_limit().is_some_and(|idle_limit| quiet > idle_limit) {
                     break Exit::Silent;
                 }
             }
         }
     };
     if matches!(job.scope, Scope::Contained) || !matches!(exit, Exit::Code(_)) {
-        // Reading goes on meanwhile: a process that blocks on a full pipe cannot tidy up.
-        let mut ending = std::pin::pin!(family.end());
+        // The pipes are still read while the processes end, because a process that blocks on a full pipe
+        // cannot clean up.
+        let mut ending = std::pin::pin!(tree.end());
         loop {
             tokio::select! {
                 () = &mut ending => break,
-                () = pipes.pump(sink), if pipes.are_open() => {}
+                () = pipes.read_chunk(sink), if pipes.are_open() => {}
             }
         }
         let _ = timeout(DRAIN, child.wait()).await;
@@ -119,11 +130,12 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
 
 /// Starts a job that outlives the driver.
 pub fn detach(job: &Job) -> Result<Child> {
-    spawn(job, &Family::new(&job.scope))
+    spawn(job, &ProcessTree::new(&job.scope))
 }
 
-fn spawn(job: &Job, family: &Family) -> Result<Child> {
-    // The driver's own programs are those on the user's PATH, whatever a checkout has under their names.
+fn spawn(job: &Job, tree: &ProcessTree) -> Result<Child> {
+    // The program is looked up on the user's PATH, so that a file of the same name in a checkout is not run
+    // in its place.
     let found = environment::find_program(&job.argv[0].to_string_lossy()).filter(|path| path.is_absolute());
     let mut command = Command::new(found.map_or(job.argv[0].clone(), Into::into));
     command.args(&job.argv[1..]).env_clear().envs(environment::inherited(job.site.as_ref()));
@@ -135,7 +147,7 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
     }
     let (marks, withheld) = match &job.scope {
         Scope::Service { marks } => (marks.clone(), open_files()),
-        _ => (family.marks(), Vec::new()),
+        _ => (tree.marks(), Vec::new()),
     };
     command.env(MARKS, marks);
     match &job.input {
@@ -151,7 +163,8 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
         command.current_dir(folder);
     }
     if matches!(job.scope, Scope::Plumbing) && !*HAS_TERMINAL {
-        // With no terminal to keep it from, a group does as well as a session, and spares a costly fork.
+        // Without a terminal to detach from, a process group does as well as a session, and needs no costly
+        // fork.
         command.process_group(0);
     } else {
         start_in_own_session(&mut command, withheld);
@@ -168,8 +181,8 @@ fn spawn(job: &Job, family: &Family) -> Result<Child> {
     })
 }
 
-/// A session of its own keeps the terminal's Ctrl-C from a child, and makes a prompt on /dev/tty fail instead
-/// of hang. The child does not get the open files in `withheld`.
+/// Makes the child start a new session, without the open files in `withheld`. The terminal's Ctrl-C then does
+/// not reach the child, and a prompt on /dev/tty fails instead of hanging.
 fn start_in_own_session(command: &mut Command, withheld: Vec<i32>) {
     #[expect(unsafe_code, reason = "setsid and fcntl are safe to call between fork and exec")]
     unsafe {
@@ -177,12 +190,14 @@ fn start_in_own_session(command: &mut Command, withheld: Vec<i32>) {
             for file in &withheld {
                 nix::libc::fcntl(*file, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC);
             }
-            Ok(nix::unistd::setsid().map(drop)?)
+            nix::unistd::setsid()?;
+            Ok(())
         });
     }
 }
 
-/// Those beyond the standard three. A shell may have passed on a pipe whose end somebody waits for.
+/// Returns the driver's open files other than stdin, stdout and stderr. A service must not inherit them,
+/// since one may be a pipe that a shell is waiting to see closed.
 fn open_files() -> Vec<i32> {
     let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|file| *file > 2).collect()
@@ -199,8 +214,8 @@ impl Pipes {
         self.out.is_some() || self.err.is_some()
     }
 
-    /// Passes on one chunk, or notices that a pipe has closed.
-    async fn pump(&mut self, sink: &mut dyn Sink) {
+    /// Gives one chunk to the sink, or notices that a pipe has closed.
+    async fn read_chunk(&mut self, sink: &mut dyn Sink) {
         let (out, err) = self.buffers.split_at_mut(CHUNK);
         tokio::select! {
             n = read(&mut self.out, out) => sink.write(Pipe::Out, &out[..n]),
@@ -208,12 +223,14 @@ impl Pipes {
         }
     }
 
-    /// What an ended process wrote is at most a pipe's worth, so a few chunks are read however late it is.
+    /// Reads what is left in the pipes. An ended process leaves at most one full pipe, so the first chunks
+    /// are read even after the deadline.
     async fn drain(&mut self, sink: &mut dyn Sink) {
-        let (deadline, mut chunks) = (Instant::now() + DRAIN, 0);
+        let deadline = Instant::now() + DRAIN;
+        let mut chunks = 0;
         while self.are_open() && (chunks < 64 || Instant::now() < deadline) {
             let wait = deadline.saturating_duration_since(Instant::now()).max(TICK / 2);
-            if timeout(wait, self.pump(sink)).await.is_err() {
+            if timeout(wait, self.read_chunk(sink)).await.is_err() {
                 break;
             }
             chunks += 1;
@@ -221,6 +238,7 @@ impl Pipes {
     }
 }
 
+/// Reads from the pipe, and sets it to `None` at its end. For a closed pipe it never returns.
 async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, buffer: &mut [u8]) -> usize {
     let Some(open) = pipe else { return std::future::pending().await };
     let n = open.read(buffer).await.unwrap_or(0);

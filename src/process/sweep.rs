@@ -1,5 +1,7 @@
-//! Finds and ends what a job started. A process is ours by an inherited mark, by its session or by
-//! descent, and never by its name; a name can only spare it.
+//! Finds and ends the processes that a job started.
+//!
+//! A process belongs to a job by its session, by descent, or by a mark, which is a word in an inherited
+//! environment variable. A process is never chosen by its name. A name can only keep it from being ended.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -14,11 +16,13 @@ use super::job::Scope;
 use super::os::{self, Identity, Process};
 use super::{environment, interrupt};
 
-/// Marks stack up, so that a run inside a call still ends with that call.
+/// The variable that holds a process's marks. Each job adds its mark to those that it inherits, so that a run
+/// which a call started still ends with that call.
 pub(super) const MARKS: &str = "AUTOPILOT_MARKS";
-const GRACE: Duration = Duration::from_secs(2);
-/// Daemons that other work on the machine shares.
-const SHARED: [&str; 8] = [
+/// How long a process has between SIGTERM and SIGKILL.
+const TERM_TIMEOUT: Duration = Duration::from_secs(2);
+/// Daemons that other work on the machine shares. They are left running.
+const SHARED_DAEMONS: [&str; 8] = [
     "sccache",
     "gpg-agent",
     "dirmngr",
@@ -30,15 +34,17 @@ const SHARED: [&str; 8] = [
 ];
 
 struct Registry {
-    /// What the marks of this run's jobs start with, in every start of it.
+    /// The prefix of the marks of this run's jobs. It is the same in every start of the run.
     prefix: String,
-    /// Where the leaders of running jobs are written down, for the start after a crash.
+    /// The file that lists the first process of each running job, for the start after a crash.
     file: Option<PathBuf>,
+    /// The names of the programs that the user wants left running.
     keep: Vec<String>,
+    /// How many jobs have been started.
     jobs: u64,
-    /// The leaders of running jobs, and whether each is contained.
+    /// The first process of each running job, and whether that job is contained.
     leaders: Vec<(Identity, bool)>,
-    /// When the first of the contained jobs that overlap now began.
+    /// Since when at least one contained job has been running without a gap.
     busy_since: Option<u64>,
 }
 
@@ -59,42 +65,43 @@ pub fn adopt_run(folder: &Path, keep: &[String]) {
     os::adopt_orphans();
     let mut registry = registry();
     registry.prefix = prefix("job", folder);
-    (registry.file, registry.keep) = (Some(folder.join("jobs.json")), keep.to_vec());
+    registry.file = Some(folder.join("jobs.json"));
+    registry.keep = keep.to_vec();
 }
 
-/// What the marks of one kind start with, for the run stored in `folder`.
+/// Returns the prefix of the marks of one kind, for the run stored in `folder`.
 pub(super) fn prefix(kind: &str, folder: &Path) -> String {
     format!("{kind}:{:08x}:", crc32fast::hash(folder.as_os_str().as_encoded_bytes()))
 }
 
-/// Ends what an earlier start of the adopted run left running, and says how many there were.
+/// Ends the processes that an earlier start of the adopted run left running, and returns their number.
 pub async fn end_leftovers() -> usize {
     let prefix = registry().prefix.clone();
     let Some(file) = registry().file.clone() else { return 0 };
     let recorded =
         std::fs::read(file).ok().and_then(|json| serde_json::from_slice::<Vec<Identity>>(&json).ok());
-    // A session's number says nothing once its leader is gone, since it may have been given out again.
+    // Only sessions whose leader is alive count, since the number of any other session may have been reused.
     let sessions: Vec<i32> =
-        recorded.into_iter().flatten().filter(Identity::is_alive).map(|l| l.pid).collect();
+        recorded.into_iter().flatten().filter(Identity::is_alive).map(|leader| leader.pid).collect();
     end(|process| {
-        sessions.contains(&process.session) || marks(process).iter().any(|m| m.starts_with(&prefix))
+        sessions.contains(&process.session) || marks(process).iter().any(|mark| mark.starts_with(&prefix))
     })
     .await
 }
 
-/// Ends what a lasting job started.
+/// Ends the processes that a lasting job started under `mark`.
 pub async fn end_marked(mark: &str) {
     end(|process| marks(process).iter().any(|own| own == mark)).await;
 }
 
 /// A job and its descendants.
-pub(super) struct Family {
+pub(super) struct ProcessTree {
     mark: String,
     contained: bool,
     leader: Option<Identity>,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn new(scope: &Scope) -> Self {
         let mut registry = registry();
         registry.jobs += 1;
@@ -105,11 +112,13 @@ impl Family {
         Self { mark, contained: matches!(scope, Scope::Contained), leader: None }
     }
 
+    /// Returns the inherited marks, followed by this job's mark.
     pub fn marks(&self) -> String {
         environment::var(MARKS).map_or_else(|| self.mark.clone(), |outer| format!("{outer} {}", self.mark))
     }
 
-    pub fn led_by(&mut self, pid: Option<u32>) {
+    /// Records the job's first process.
+    pub fn set_leader(&mut self, pid: Option<u32>) {
         self.leader = pid.and_then(|pid| Identity::of(pid as i32));
         let Some(leader) = self.leader else { return };
         let mut registry = registry();
@@ -118,18 +127,20 @@ impl Family {
             registry.busy_since.get_or_insert(leader.start);
             let leaders: Vec<Identity> = registry.leaders.iter().map(|(leader, _)| *leader).collect();
             if let Some((file, json)) = registry.file.as_ref().zip(serde_json::to_vec(&leaders).ok()) {
-                // Without the file, marks still find nearly everything.
+                // A failed write is ignored, since the marks find nearly every process without the file.
                 let _ = std::fs::write(file, json);
             }
         }
     }
 
+    /// Ends the job's first process and all that it started.
     pub async fn end(&self) {
         let Some(leader) = self.leader else { return };
         let driver = std::process::id() as i32;
         let inherited = environment::var(MARKS).unwrap_or_default();
-        // An orphan that cleared its environment shows no owner. Once no other job runs, it has no other.
-        let is_stray = |process: &Process| {
+        // An orphan that cleared its environment has no mark. If no other job is running, it can only have
+        // come from this job or from one that has ended, so it is ended too.
+        let is_unowned_orphan = |process: &Process| {
             let registry = registry();
             process.parent == driver
                 && registry.file.is_some()
@@ -140,13 +151,16 @@ impl Family {
         let is_marked =
             |process: &Process| process.id.start >= leader.start && marks(process).contains(&self.mark);
         end(|process| {
-            process.session == leader.pid || process.id == leader || is_marked(process) || is_stray(process)
+            process.session == leader.pid
+                || process.id == leader
+                || is_marked(process)
+                || is_unowned_orphan(process)
         })
         .await;
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         let mut registry = registry();
         registry.leaders.retain(|(leader, _)| Some(*leader) != self.leader);
@@ -160,20 +174,23 @@ pub(super) fn marks(process: &Process) -> Vec<String> {
     os::variable(process.id.pid, MARKS).unwrap_or_default().split_whitespace().map(String::from).collect()
 }
 
-/// Asks the chosen processes and their descendants to leave, and kills those that stay.
+/// Sends SIGTERM to the chosen processes and their descendants, and kills those that keep running. Returns
+/// how many processes it signalled.
 pub(super) async fn end(chosen: impl Fn(&Process) -> bool) -> usize {
-    let (began, mut asked) = (Instant::now(), HashSet::new());
+    let began = Instant::now();
+    let mut signalled = HashSet::new();
     loop {
         let table = os::processes();
         reap(&table);
-        let victims = victims(&table, |process| asked.contains(&process.id) || chosen(process));
-        if victims.is_empty() || began.elapsed() > GRACE * 3 {
-            return asked.len();
+        let targets = processes_to_end(&table, |process| signalled.contains(&process.id) || chosen(process));
+        if targets.is_empty() || began.elapsed() > TERM_TIMEOUT * 3 {
+            return signalled.len();
         }
-        let out_of_patience = began.elapsed() > GRACE || interrupt::insisted();
-        for victim in victims {
-            let (pid, is_new) = (Pid::from_raw(victim.pid), asked.insert(victim));
-            if out_of_patience {
+        let must_kill = began.elapsed() > TERM_TIMEOUT || interrupt::signalled_twice();
+        for target in targets {
+            let pid = Pid::from_raw(target.pid);
+            let is_new = signalled.insert(target);
+            if must_kill {
                 let _ = kill(pid, Signal::SIGKILL);
             } else if is_new {
                 let _ = kill(pid, Signal::SIGTERM);
@@ -184,38 +201,43 @@ pub(super) async fn end(chosen: impl Fn(&Process) -> bool) -> usize {
     }
 }
 
-fn victims(table: &[Process], chosen: impl Fn(&Process) -> bool) -> Vec<Identity> {
+/// Returns the chosen processes and their descendants. It leaves out the driver and its ancestors, and
+/// each shared daemon with its descendants.
+fn processes_to_end(table: &[Process], chosen: impl Fn(&Process) -> bool) -> Vec<Identity> {
     let by_pid: HashMap<i32, &Process> = table.iter().map(|process| (process.id.pid, process)).collect();
-    let lineage = |pid: i32| {
+    let with_ancestors = |pid: i32| {
         let parent = |process: &&Process| by_pid.get(&process.parent).copied();
         std::iter::successors(by_pid.get(&pid).copied(), parent).take(256)
     };
-    let own: HashSet<i32> = lineage(std::process::id() as i32).map(|process| process.id.pid).collect();
+    let own: HashSet<i32> = with_ancestors(std::process::id() as i32).map(|process| process.id.pid).collect();
     let candidates = || table.iter().filter(|process| !process.zombie && !own.contains(&process.id.pid));
-    let roots: HashSet<i32> = candidates().filter(|process| chosen(process)).map(|p| p.id.pid).collect();
-    let doomed = |process: &&Process| {
-        let line = || lineage(process.id.pid).take_while(|ancestor| !own.contains(&ancestor.id.pid));
-        line().any(|ancestor| roots.contains(&ancestor.id.pid)) && !line().any(is_shared)
+    let roots: HashSet<i32> =
+        candidates().filter(|process| chosen(process)).map(|process| process.id.pid).collect();
+    let must_end = |process: &&Process| {
+        let chain = || with_ancestors(process.id.pid).take_while(|ancestor| !own.contains(&ancestor.id.pid));
+        chain().any(|ancestor| roots.contains(&ancestor.id.pid)) && !chain().any(is_shared)
     };
-    candidates().filter(doomed).map(|process| process.id).collect()
+    candidates().filter(must_end).map(|process| process.id).collect()
 }
 
+/// Whether the process is a shared daemon, or a program that the user wants left running.
 fn is_shared(process: &Process) -> bool {
     let command = os::command_line(process.id.pid);
     let registry = registry();
-    // A script's name follows its interpreter's.
+    // The first two words are read, because a script's name follows its interpreter's name.
     let names: Vec<&str> = command.iter().take(2).filter_map(|word| word.rsplit('/').next()).collect();
-    let is_daemon = || names.first().is_some_and(|name| SHARED.contains(name));
+    let is_daemon = || names.first().is_some_and(|name| SHARED_DAEMONS.contains(name));
     let is_ssh_master =
         || command.first().is_some_and(|title| title.starts_with("ssh: ") && title.ends_with("[mux]"));
     let is_kept = || registry.keep.iter().any(|kept| *kept == process.name || names.contains(&kept.as_str()));
-    let leads = registry.leaders.iter().any(|(leader, _)| *leader == process.id);
-    !leads && (is_daemon() || is_ssh_master() || is_kept())
+    let is_leader = registry.leaders.iter().any(|(leader, _)| *leader == process.id);
+    !is_leader && (is_daemon() || is_ssh_master() || is_kept())
 }
 
-/// Adopted orphans are the driver's to collect. Leaders are collected by their supervisors.
+/// Collects the exit status of adopted orphans. A job's first process is left for `supervise` to collect.
 fn reap(table: &[Process]) {
-    let (driver, registry) = (std::process::id() as i32, registry());
+    let driver = std::process::id() as i32;
+    let registry = registry();
     for process in table.iter().filter(|process| process.zombie && process.parent == driver) {
         if registry.file.is_some() && !registry.leaders.iter().any(|(leader, _)| leader.pid == process.id.pid)
         {

@@ -24,7 +24,7 @@ impl<'a> Files<'a> {
         Self { read, list, paths: OnceCell::new() }
     }
 
-    /// Looks at a directory as if it were the root.
+    /// Calls `look` with a view in which `dir` is the root.
     pub fn within<T>(&self, dir: &str, look: impl FnOnce(&Files) -> T) -> T {
         if dir.is_empty() {
             return look(self);
@@ -38,7 +38,7 @@ impl<'a> Files<'a> {
         (self.read)(path).is_some()
     }
 
-    /// The first of the files that exists.
+    /// Returns the first of the paths that exists.
     pub fn first<'p>(&self, paths: &[&'p str]) -> Option<&'p str> {
         paths.iter().copied().find(|path| self.has(path))
     }
@@ -52,25 +52,28 @@ impl<'a> Files<'a> {
         serde_json::from_str(&self.text(path)).unwrap_or_default()
     }
 
-    /// TOML in the shape of JSON, whose indexing gives null for whatever is absent.
+    /// Returns a TOML file as a JSON value, because indexing JSON gives null for whatever is absent.
     pub fn toml(&self, path: &str) -> serde_json::Value {
         let table = self.text(path).parse::<toml::Table>().unwrap_or_default();
         serde_json::to_value(table).unwrap_or_default()
     }
 
-    /// The sorted names in a directory.
+    /// Returns the sorted names in a directory.
     pub fn names(&self, dir: &str) -> Vec<String> {
         let mut names = (self.list)(dir);
         names.sort();
         names
     }
 
-    /// The project's own files and directories, shallowest first.
+    /// Returns the project's own files and directories, shallowest first.
     pub fn paths(&self) -> &[String] {
         self.paths.get_or_init(|| {
             let mut paths = Vec::new();
             let mut queue = VecDeque::from([(String::new(), 1)]);
-            while let Some((dir, depth)) = queue.pop_front().filter(|_| paths.len() < MAX_PATHS) {
+            while let Some((dir, depth)) = queue.pop_front() {
+                if paths.len() >= MAX_PATHS {
+                    break;
+                }
                 for name in self.names(&dir) {
                     let path = join(&dir, &name);
                     if depth < MAX_DEPTH && !is_foreign(&name) {
@@ -97,7 +100,7 @@ pub(super) fn base_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// The strings in an array.
+/// Returns the strings in an array.
 pub(super) fn strings(value: &serde_json::Value) -> impl Iterator<Item = &str> {
     value.as_array().into_iter().flatten().filter_map(serde_json::Value::as_str)
 }

@@ -36,7 +36,8 @@ pub fn detect(root: &Path) -> Detected {
 }
 
 fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
-    // A frozen install from an ignored lockfile would work here and fail in every other checkout.
+    // Ignored files are left out. An install from an ignored lockfile would work here and fail in every other
+    // checkout.
     let git = git2::Repository::open(root).ok().and_then(|repo| Some((repo.index().ok()?, repo)));
     let is_local = |path: &str| {
         git.as_ref().is_some_and(|(index, repo)| {
@@ -44,13 +45,13 @@ fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
         })
     };
     let read = |path: &str| {
-        // Opening a named pipe would block.
+        // Only regular files are read, since opening a named pipe would block.
         let file = root.join(path);
         if file.is_file() && !is_local(path) { fs::read(file).ok() } else { None }
     };
     let list = |dir: &str| {
         let entries = fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
-        // A linked directory may lead out of the project, or round in a circle.
+        // A linked directory is left out, since it may lead out of the project or form a loop.
         let is_linked_dir = |path: &Path| path.is_symlink() && path.is_dir();
         let own = entries.filter(|entry| !is_linked_dir(&entry.path()));
         own.filter_map(|entry| entry.file_name().into_string().ok()).collect()
@@ -70,7 +71,7 @@ struct Language {
     /// The files that make a subfolder a project.
     manifests: &'static [&'static str],
     find: fn(&Files) -> Option<Stack>,
-    /// Whether a project's command also runs the tests of the project in this folder below it.
+    /// Whether a project's command also runs the tests of the project in the given subfolder.
     reaches: fn(&Files, &str) -> bool,
 }
 
@@ -86,7 +87,7 @@ const LANGUAGES: [Language; 5] = [
     Language { manifests: &["package.json"], find: node::find, reaches: node::reaches },
 ];
 
-/// What one language's tools need.
+/// The commands for one language of a project.
 struct Stack {
     verify: String,
     /// The project names no runner, so `verify` is used only where nothing better is known.
@@ -96,33 +97,36 @@ struct Stack {
 
 struct Setup {
     command: String,
+    /// The files whose change means that the command must run again.
     inputs: Vec<String>,
-    /// It installs from a lockfile, and so is known to be repeatable.
+    /// The command installs from a lockfile, and so is known to be repeatable.
     is_frozen: bool,
 }
 
-/// A language's own runner beats a recipe, which could not be told to name tests or to keep going.
+/// Joins the commands of a folder's languages. A language's own runner is preferred to a recipe, because a
+/// recipe cannot be told to name its tests or to go on after a failure.
 fn combine(mut stacks: Vec<Stack>, recipe: Option<String>) -> Detected {
     let commands = |is_guess: bool| {
         let chosen = stacks.iter().filter(|stack| stack.is_guess == is_guess);
         run_all(chosen.map(|stack| stack.verify.clone()).collect())
     };
-    let (declared, guessed) = (commands(false), commands(true));
+    let declared = commands(false);
+    let guessed = commands(true);
     if declared.is_some() {
-        // A stray requirements.txt for the docs should not be able to fail set-up. What has a
-        // lockfile stays, since builds and commit hooks often need it.
+        // The set-up of a guessed language is dropped, so that a requirements.txt for the docs cannot fail
+        // set-up. A set-up with a lockfile stays, since builds and commit hooks often need it.
         stacks.retain(|stack| !stack.is_guess || stack.setup.as_ref().is_some_and(|setup| setup.is_frozen));
     }
     let setups: Vec<Setup> = stacks.into_iter().filter_map(|stack| stack.setup).collect();
     let steps: Vec<&str> = setups.iter().map(|setup| setup.command.as_str()).collect();
     Detected {
         verify: declared.or(recipe).or(guessed),
-        setup: (!steps.is_empty()).then(|| steps.join(" && ")),
+        setup: if steps.is_empty() { None } else { Some(steps.join(" && ")) },
         lockfiles: setups.into_iter().flat_map(|setup| setup.inputs).collect(),
     }
 }
 
-/// One line that runs every command, and fails if any did.
+/// Returns one command line that runs every command, and fails if any of them failed.
 fn run_all(mut commands: Vec<String>) -> Option<String> {
     if commands.len() < 2 {
         return commands.pop();

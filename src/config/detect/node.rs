@@ -13,11 +13,13 @@ enum Manager {
     Npm,
     Pnpm,
     Yarn,
+    /// Yarn 2 or later.
     Berry,
     Bun,
 }
 
-/// npm's comes last: beside another lockfile it is usually the one left by accident.
+/// Each lockfile with its manager. npm's come last, because beside another lockfile they were usually left by
+/// accident.
 const LOCKFILES: [(&str, &str); 6] = [
     ("pnpm", "pnpm-lock.yaml"),
     ("bun", "bun.lock"),
@@ -36,7 +38,8 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
     let members = members(files, &package);
     let of_members = || {
         let test = |dir: &String| {
-            let (member, suite) = (files.json(&join(dir, "package.json")), suite(files, dir));
+            let member = files.json(&join(dir, "package.json"));
+            let suite = suite(files, dir);
             let command =
                 by_script(manager, &member, suite).or_else(|| by_dependency(manager, &member, suite))?;
             Some(format!("cd {} && {command}", shell_words::quote(&format!("./{dir}"))))
@@ -49,21 +52,23 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
         .or_else(|| by_dependency(manager, &package, suite));
     let built_in =
         if manager == Manager::Bun { "AGENT=0 bun test --pass-with-no-tests" } else { "node --test" };
-    // Berry runs no script before an install, even where there is nothing to fetch.
+    // Berry runs no script before an install, so it needs a set-up even where there is nothing to fetch.
     let installs =
         manager == Manager::Berry || !members.is_empty() || dependencies(&package).next().is_some();
     Some(Stack {
         is_guess: declared.is_none(),
         verify: declared.unwrap_or_else(|| built_in.to_owned()),
-        setup: (installs || lockfile.is_some()).then(|| setup(manager, lockfile, &members)),
+        setup: if installs || lockfile.is_some() { Some(setup(manager, lockfile, &members)) } else { None },
     })
 }
 
+/// Whether the package in `dir` is a member of the workspace.
 pub(super) fn reaches(files: &Files, dir: &str) -> bool {
     members(files, &files.json("package.json")).iter().any(|member| member == dir)
 }
 
-/// The manager that `packageManager` names, or else the one whose lockfile is there.
+/// Returns the manager and its lockfile. The manager is the one that `packageManager` names, or else the one
+/// whose lockfile is there.
 fn manager(files: &Files, package: &Value) -> (Manager, Option<&'static str>) {
     let named = package["packageManager"].as_str().and_then(|field| field.split_once('@'));
     let named = named.filter(|(name, _)| LOCKFILES.iter().any(|(known, _)| known == name));
@@ -88,7 +93,7 @@ fn manager(files: &Files, package: &Value) -> (Manager, Option<&'static str>) {
 fn setup(manager: Manager, lockfile: Option<&str>, members: &[String]) -> Setup {
     let (frozen, unlocked) = match manager {
         Manager::Npm => ("npm ci", "npm install --no-package-lock"),
-        // pnpm would otherwise ask before it replaces node_modules.
+        // Without `CI`, pnpm would ask before it replaces node_modules.
         Manager::Pnpm => ("CI=true pnpm install --frozen-lockfile", "CI=true pnpm install --no-lockfile"),
         Manager::Yarn => ("yarn install --frozen-lockfile", "yarn install --no-lockfile"),
         Manager::Berry => ("yarn install --immutable", "yarn install --no-immutable"),
@@ -112,6 +117,7 @@ fn suite(files: &Files, dir: &str) -> Suite {
     if own.any(is_test) { Suite::Written } else { Suite::Empty }
 }
 
+/// Returns the command for the package's first usable test script.
 fn by_script(manager: Manager, package: &Value, suite: Suite) -> Option<String> {
     ["test", "test:ci", "test:run", "test:unit"].into_iter().find_map(|name| {
         let command = match script::call(&package["scripts"], name, suite)? {
@@ -132,7 +138,7 @@ fn by_script(manager: Manager, package: &Value, suite: Suite) -> Option<String> 
     })
 }
 
-/// The runner that a package depends on but has no usable script for.
+/// Returns the command for a runner that the package depends on and has no usable script for.
 fn by_dependency(manager: Manager, package: &Value, suite: Suite) -> Option<String> {
     let is_used = |runner: &&str| dependencies(package).any(|name| name == runner);
     let runner = ["vitest", "jest", "mocha"].into_iter().find(is_used)?;
@@ -140,7 +146,7 @@ fn by_dependency(manager: Manager, package: &Value, suite: Suite) -> Option<Stri
     Some(with_binaries(manager, &runners::fit_version(fix.kept + &fix.options, package)))
 }
 
-/// Runs a line as a script would be run, with the package's binaries on the path.
+/// Returns a command that runs `line` as a script would be run, with the package's binaries on the path.
 fn with_binaries(manager: Manager, line: &str) -> String {
     let exec = match manager {
         Manager::Npm => "npm exec --call",
@@ -152,7 +158,8 @@ fn with_binaries(manager: Manager, line: &str) -> String {
     format!("{} {exec} {}", environment(manager), shell_words::quote(line))
 }
 
-/// `CI` keeps runners from watching. Bun hides passing tests if it thinks that an agent is reading.
+/// Returns the variables for a test command. `CI` keeps runners from watching for changes. `AGENT=0` keeps
+/// Bun from hiding passing tests, as it does inside a coding agent.
 fn environment(manager: Manager) -> &'static str {
     if manager == Manager::Bun { "CI=true AGENT=0" } else { "CI=true" }
 }
@@ -162,9 +169,10 @@ fn dependencies(package: &Value) -> impl Iterator<Item = &String> {
     tables.filter_map(|table| package[table].as_object()).flat_map(|table| table.keys())
 }
 
-/// The directories of the workspace's packages.
+/// Returns the directories of the workspace's packages.
 fn members(files: &Files, package: &Value) -> Vec<String> {
-    let (listed, yaml) = (&package["workspaces"], files.text("pnpm-workspace.yaml"));
+    let listed = &package["workspaces"];
+    let yaml = files.text("pnpm-workspace.yaml");
     let patterns = strings(listed).chain(strings(&listed["packages"])).chain(pnpm_patterns(&yaml));
     let (excluded, included): (Vec<&str>, Vec<&str>) = patterns.partition(|pattern| pattern.starts_with('!'));
     if included.is_empty() {
@@ -174,12 +182,14 @@ fn members(files: &Files, package: &Value) -> Vec<String> {
         let glob = |pattern: &str| {
             let dir = pattern.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/');
             let glob = GlobBuilder::new(&format!("{dir}/package.json")).literal_separator(true).build();
-            // A set reports a pattern that is too large, where a single matcher would panic.
+            // A set is used because it returns an error for a pattern that is too large, where a single
+            // matcher would panic.
             globset::GlobSet::new([glob.ok()?]).ok()
         };
         patterns.into_iter().filter_map(glob).collect()
     };
-    let (excluded, included) = (compile(excluded), compile(included));
+    let excluded = compile(excluded);
+    let included = compile(included);
     let is_member = |path: &&String| {
         included.iter().any(|glob| glob.is_match(path)) && !excluded.iter().any(|glob| glob.is_match(path))
     };
@@ -187,7 +197,7 @@ fn members(files: &Files, package: &Value) -> Vec<String> {
     manifests.filter_map(|path| path.strip_suffix("/package.json")).map(str::to_owned).collect()
 }
 
-/// The items of the `packages` list, written as a block or on one line.
+/// Returns the items of the `packages` list, which may be written as a block or on one line.
 fn pnpm_patterns(yaml: &str) -> Vec<&str> {
     let lines = yaml.lines().map(|line| line.split('#').next().unwrap_or_default());
     let mut lines = lines.filter(|line| !line.trim().is_empty());

@@ -1,4 +1,5 @@
-//! Python: what fills the checkout's own `.venv`, and whether pytest or unittest runs the tests.
+//! Python: which command installs into the checkout's own `.venv`, and whether pytest or unittest runs the
+//! tests.
 
 use serde_json::Value;
 
@@ -37,17 +38,18 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
     let arguments = match unittest(files, &tests) {
         _ if names_pytest => PYTEST.to_owned(),
         _ if is_django => "manage.py test --verbosity=2 --noinput".to_owned(),
-        // Tests yet to be written may be of either style, and pytest runs both. A few loose scripts
-        // are not worth an install.
+        // A project with a manifest and no tests gets pytest, which runs future tests of either style. A few
+        // loose scripts get unittest, which needs no install.
         Some(discover) if !tests.is_empty() || manifests.is_empty() => discover,
         _ => PYTEST.to_owned(),
     };
     let setup = setup(files, &requirements, arguments == PYTEST);
     let arguments = if arguments == PYTEST { arguments + &python_files(files, &tests) } else { arguments };
-    // Going by the path keeps the command good where the user's own set-up makes no `.venv`.
+    // `python3` is found through PATH, so that the command still works where the user's own set-up makes no
+    // `.venv`.
     let path = if setup.is_some() { r#"PATH="$PWD/.venv/bin:$PATH" "# } else { "" };
     Some(Stack {
-        // Both runners exit 5 when they find no tests.
+        // Both runners exit 5 when they find no tests, which is no failure here.
         verify: format!("{path}python3 {arguments} || [ $? -eq 5 ]"),
         is_guess: !names_pytest && !is_django && (tests.is_empty() || manifests.is_empty()),
         setup,
@@ -63,7 +65,8 @@ fn leaves_tests_to_subfolders(files: &Files, tests: &[&str]) -> bool {
     !is_workspace && !tests.is_empty() && tests.iter().all(|test| dirs.iter().any(|dir| is_below(test, dir)))
 }
 
-/// The runners look through every subfolder, unless pytest's `testpaths` names only others.
+/// Whether the project's runner finds the tests in `dir`. The runners look through every subfolder, unless
+/// pytest's `testpaths` names only other folders.
 pub(super) fn reaches(files: &Files, dir: &str) -> bool {
     let top = dir.split('/').next().unwrap_or(dir);
     let is_wanted = |word: &str| word.split('/').next() == Some(top) || word == ".";
@@ -84,10 +87,12 @@ fn is_test(path: &str) -> bool {
     })
 }
 
-/// pytest passes over `tests.py` and `test.py` in silence, unless it is told which files are tests.
+/// Returns the option that makes pytest run `tests.py` and `test.py`, which it would silently skip. The
+/// option is empty where it is not needed.
 fn python_files(files: &Files, tests: &[&str]) -> String {
     let mut configs = MANIFESTS.iter().chain(&PYTEST_FILES).chain(&["tox.ini"]);
-    // A script of that name may do anything once imported, so all of them have to hold tests.
+    // A script of that name may do anything once it is imported, so the name counts only if every such file
+    // holds tests.
     let holds_tests = |name: &&str| {
         let mut named = tests.iter().filter(|path| base_name(path) == *name).peekable();
         named.peek().is_some() && named.all(|path| files.text(path).contains("def test"))
@@ -99,7 +104,7 @@ fn python_files(files: &Files, tests: &[&str]) -> String {
     format!(" -o 'python_files=test_*.py *_test.py {}'", names.join(" "))
 }
 
-/// The arguments with which unittest finds all these tests, if there are any such.
+/// Returns the arguments with which unittest finds all these tests, or `None` if it cannot find them all.
 fn unittest(files: &Files, tests: &[&str]) -> Option<String> {
     let is_unittest = |path: &&str| {
         let text = files.text(path);
@@ -119,7 +124,7 @@ fn unittest(files: &Files, tests: &[&str]) -> Option<String> {
     Some(format!("-m unittest discover -v{}{start}", if start.is_empty() { "" } else { " -s " }))
 }
 
-/// A test function, or a test class with no base: unittest would pass over both in silence.
+/// Whether the line starts a test function, or a test class with no base. unittest would silently skip both.
 fn is_pytest_style(line: &str) -> bool {
     line.trim_start_matches("async ").starts_with("def test")
         || line.starts_with("class Test") && !line.contains('(')
@@ -136,17 +141,22 @@ fn requirements(files: &Files) -> Vec<String> {
 
 fn setup(files: &Files, requirements: &[String], needs_pytest: bool) -> Option<Setup> {
     let project = files.toml("pyproject.toml");
-    let lockfile = files.first(&["uv.lock", "poetry.lock"]).filter(|_| files.has("pyproject.toml"));
-    let (mut command, install) = match lockfile {
-        Some("uv.lock") => (uv(&project), "uv pip install --python .venv"),
-        None if !project["tool"]["poetry"].is_object() => {
-            return pip(files, &project, requirements, needs_pytest);
-        }
-        _ => (poetry(&project), ".venv/bin/python -m pip install"),
-    };
+    let lockfile = if files.has("pyproject.toml") { files.first(&["uv.lock", "poetry.lock"]) } else { None };
+    let mut command;
+    let install;
+    if lockfile == Some("uv.lock") {
+        command = uv(&project);
+        install = "uv pip install --python .venv";
+    } else if lockfile.is_some() || project["tool"]["poetry"].is_object() {
+        command = poetry(&project);
+        install = ".venv/bin/python -m pip install";
+    } else {
+        return pip(files, &project, requirements, needs_pytest);
+    }
     let input = lockfile.unwrap_or("pyproject.toml");
     if needs_pytest {
-        // A lockfile may hold pytest in a set that is not installed, so the environment is asked.
+        // A lockfile may hold pytest in a set that is not installed, so the command looks for pytest in
+        // `.venv`.
         command += &format!(" && {{ [ -x .venv/bin/pytest ] || {install} pytest; }}");
     }
     Some(Setup { command, inputs: vec![input.to_owned()], is_frozen: lockfile.is_some() })
@@ -160,7 +170,8 @@ fn uv(project: &Value) -> String {
 }
 
 fn poetry(project: &Value) -> String {
-    // Poetry installs into whatever environment is active, or is told to by the user's settings.
+    // Poetry installs into the active environment, or where the user's settings say. These variables make it
+    // use the checkout's `.venv`.
     let confined = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true";
     let tool = &project["tool"]["poetry"];
     let extras = options("--extras", &project["project"]["optional-dependencies"])
@@ -169,13 +180,14 @@ fn poetry(project: &Value) -> String {
     format!("{confined} poetry install --no-interaction{extras}{groups}")
 }
 
-/// A project with no lockfile but its requirements files. `None` if there is nothing to install.
+/// Returns the set-up of a project without a lockfile, or `None` if there is nothing to install.
 fn pip(files: &Files, project: &Value, requirements: &[String], needs_pytest: bool) -> Option<Setup> {
     let mut wanted: String = requirements.iter().map(|path| format!(" -r {path}")).collect();
     let extras = &project["project"]["optional-dependencies"];
     let has_src = project["project"].is_object() && !files.names("src").is_empty();
     if project["build-system"].is_object() || files.has("setup.py") || has_src {
-        // Extras in setup.py cannot be read, and pip only warns of those that do not exist.
+        // Extras in setup.py cannot be read, so all the usual names are given. pip only warns of those that
+        // do not exist.
         let sets: Vec<&str> =
             if project["project"].is_object() { test_sets(extras).collect() } else { TEST_SETS.into() };
         wanted += &if sets.is_empty() { " -e .".to_owned() } else { format!(" -e '.[{}]'", sets.join(",")) };
@@ -197,7 +209,8 @@ fn pip(files: &Files, project: &Value, requirements: &[String], needs_pytest: bo
     } else {
         let install = ".venv/bin/python -m pip install";
         let upgrade = if groups.is_empty() { String::new() } else { format!("{install} 'pip>=25.1' && ") };
-        // Files that git does not ignore would be committed, or removed after a check.
+        // `.venv` gets a .gitignore, because files that git does not ignore would be committed, or removed
+        // after a check.
         format!("python3 -m venv .venv && echo '*' > .venv/.gitignore && {upgrade}{install}{wanted}")
     };
     let manifests = MANIFESTS.into_iter().filter(|path| files.has(path)).map(str::to_owned);
@@ -208,7 +221,7 @@ fn test_sets(table: &Value) -> impl Iterator<Item = &'static str> {
     TEST_SETS.into_iter().filter(|set| table.get(set).is_some())
 }
 
-/// The option once for each of the table's test sets.
+/// Returns the option once for each of the table's test sets.
 fn options(option: &str, table: &Value) -> String {
     test_sets(table).map(|set| format!(" {option} {set}")).collect()
 }

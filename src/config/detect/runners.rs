@@ -13,8 +13,9 @@ pub(super) enum Suite {
 }
 
 struct Runner {
-    /// The words that start it.
+    /// Each sequence of words that starts the runner.
     calls: &'static [&'static [&'static str]],
+    /// The options that make the runner run once, run to the end and name each test.
     adds: &'static [&'static str],
     /// Words that watch, stop early or hide names. A closing `=` marks an option that takes a value.
     drops: &'static [&'static str],
@@ -23,7 +24,8 @@ struct Runner {
 const RUNNERS: [Runner; 7] = [
     Runner {
         calls: &[&["jest"], &["react-scripts", "test"], &["craco", "test"]],
-        // Left to choose a reporter, Jest hides passing tests inside a coding agent's environment.
+        // The reporter is named, because Jest otherwise hides passing tests inside a coding agent's
+        // environment.
         adds: &["--verbose", "--reporters=default", "--bail=0", "--passWithNoTests"],
         drops: &["--watch", "--watchAll", "--bail=", "-b", "--onlyChanged", "-o"],
     },
@@ -56,17 +58,23 @@ const RUNNERS: [Runner; 7] = [
 const LAUNCHERS: [&str; 12] =
     ["cross-env", "env", "dotenv", "npx", "bunx", "nyc", "c8", "node", "npm", "pnpm", "yarn", "bun"];
 
+/// A corrected call of a runner.
 pub(super) struct Fix {
+    /// The words of the call that stay.
     pub kept: String,
     /// Some words were dropped, so the script cannot be called as it stands.
     pub is_cut: bool,
+    /// The options to add, each preceded by a space.
     pub options: String,
 }
 
-/// The correction for one step, if it calls a known runner.
+/// Returns the correction for one step, if the step calls a known runner.
 pub(super) fn fix(step: &str, suite: Suite) -> Option<Fix> {
     let words = words(step);
-    let (runner, at) = runner(&words).filter(|_| words.iter().all(|word| is_plain(word)))?;
+    if !words.iter().all(|word| is_plain(word)) {
+        return None;
+    }
+    let (runner, at) = runner(&words)?;
     let mut kept = words[..=at].to_vec();
     let mut rest = words[at + 1..].iter().copied().peekable();
     while let Some(word) = rest.next() {
@@ -82,14 +90,17 @@ pub(super) fn fix(step: &str, suite: Suite) -> Option<Fix> {
             _ => kept.push(word),
         }
     }
-    // Mocha fails without a test file, so it gets an empty one. Only then: `--parallel` forbids it.
-    let filler = (suite == Suite::Empty && runner.calls[0] == ["mocha"]).then_some(&"--file=/dev/null");
-    let adds = runner.adds.iter().chain(filler).filter(|add| !kept.contains(add));
-    let options = adds.flat_map(|add| [" ", add]).collect();
+    let mut adds = runner.adds.to_vec();
+    // Mocha fails without a test file, so it gets an empty file. A suite with tests does not get that
+    // option, because `--parallel` forbids it.
+    if suite == Suite::Empty && runner.calls[0] == ["mocha"] {
+        adds.push("--file=/dev/null");
+    }
+    let options = adds.into_iter().filter(|add| !kept.contains(add)).flat_map(|add| [" ", add]).collect();
     Some(Fix { is_cut: kept.len() < words.len(), kept: kept.join(" "), options })
 }
 
-/// Mocha before version 6 refuses an option that turns another off.
+/// Removes the `--no-` options for Mocha before version 6, which refuses them.
 pub(super) fn fit_version(command: String, package: &Value) -> String {
     let range = ["devDependencies", "dependencies"].iter().find_map(|set| package[set]["mocha"].as_str());
     let major =
@@ -101,9 +112,10 @@ pub(super) fn fit_version(command: String, package: &Value) -> String {
     }
 }
 
-/// The runner that the words call, and the position of its name.
+/// Returns the runner that the words call, and the position of its name.
 fn runner(words: &[&str]) -> Option<(&'static Runner, usize)> {
-    // The project's own `scripts/jest.js` need not take Jest's options.
+    // Only a path into node_modules counts as the runner, since the project's own `scripts/jest.js` need not
+    // take Jest's options.
     let program = |at: usize| match words[at] {
         path if path.contains("node_modules/") => {
             base_name(path).trim_end_matches(".js").trim_end_matches(".mjs")
@@ -112,7 +124,7 @@ fn runner(words: &[&str]) -> Option<(&'static Runner, usize)> {
     };
     let start = words.iter().position(|word| !word.contains('='))?;
     let end = if LAUNCHERS.contains(&program(start)) { words.len() } else { start + 1 };
-    // In `npm run jest` the word names a script.
+    // In `npm run jest` the last word names a script, so the search stops at `run`.
     (start..end).take_while(|at| words[*at] != "run").find_map(|at| {
         let is_called = |call: &&[&str]| {
             call[0] == program(at) && call[1..].iter().all(|word| words[at..].contains(word))

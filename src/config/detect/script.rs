@@ -1,13 +1,14 @@
 //! Makes a package.json test script run once, run to the end and name each test.
 //!
-//! A script is called by name wherever added options are enough, so that later edits to it count.
+//! A script is called by name wherever added options are enough, so that later edits to the script take
+//! effect.
 
 use serde_json::Value;
 
 use super::runners::{Fix, Suite, fix};
-use super::shell::{self, is_plain, watches, words};
+use super::shell::{is_plain, watches, words};
 
-/// Scripts may call each other in a circle.
+/// Scripts may call each other in a loop, so their nesting is bounded.
 const MAX_NESTING: usize = 3;
 const MAX_STEPS: usize = 10;
 
@@ -18,10 +19,11 @@ pub(super) enum Call {
     Line(String),
 }
 
-/// How to run the named script. `None` if it is missing, tests nothing itself, or cannot stop watching.
+/// Returns how to run the named script. `None` means that it is missing, tests nothing itself, or cannot stop
+/// watching.
 pub(super) fn call(scripts: &Value, name: &str, suite: Suite) -> Option<Call> {
     let script = scripts[name].as_str()?.trim();
-    if is_placeholder(script) || fans_out(script) {
+    if is_placeholder(script) || only_runs_members(script) {
         return None;
     }
     let steps = expand(scripts, script, 0);
@@ -32,7 +34,7 @@ pub(super) fn call(scripts: &Value, name: &str, suite: Suite) -> Option<Call> {
     if steps.iter().zip(&fixes).any(|(step, fix)| fix.is_none() && is_endless(step)) {
         return None;
     }
-    // Added options reach only the last step, and not through a second `npm run`.
+    // Added options reach only the last step, and do not pass through a second `npm run`.
     let is_direct = steps.last().is_some_and(|step| script.ends_with(step));
     match (fixes.iter().flatten().count(), fixes.last()) {
         (0, _) => Some(Call::Script(String::new())),
@@ -45,13 +47,13 @@ pub(super) fn call(scripts: &Value, name: &str, suite: Suite) -> Option<Call> {
 }
 
 fn is_placeholder(script: &str) -> bool {
-    let is_idle =
+    let does_nothing =
         |step: &str| matches!(step.split_whitespace().next(), None | Some("echo" | "exit" | "true"));
-    script.split(['&', ';', '|']).all(is_idle)
+    script.split(['&', ';', '|']).all(does_nothing)
 }
 
-/// Whether the script only runs each workspace member's, which is better done member by member.
-fn fans_out(script: &str) -> bool {
+/// Whether the script only runs the script of each workspace member. The members are better run one by one.
+fn only_runs_members(script: &str) -> bool {
     let words: Vec<&str> = script.split_whitespace().collect();
     let is_recursive =
         |word: &&str| ["-r", "--recursive", "-ws", "--workspaces", "workspaces"].contains(word);
@@ -61,28 +63,32 @@ fn fans_out(script: &str) -> bool {
         && !script.contains(['&', ';', '|'])
 }
 
-/// The steps of an `a && b` chain, with calls of other scripts replaced by their steps.
+/// Returns the steps of an `a && b` chain, with calls of other scripts replaced by their steps.
 fn expand(scripts: &Value, script: &str, depth: usize) -> Vec<String> {
     let words = words(script);
     let is_chain = words.iter().all(|word| *word == "&&" || is_plain(word));
     if !is_chain || script.matches("&&").count() >= MAX_STEPS {
         return vec![script.to_owned()];
     }
-    let inline = |step: &str| {
-        let name = callee(step).filter(|_| depth < MAX_NESTING)?;
-        let has_hooks = ["pre", "post"].iter().any(|when| scripts[format!("{when}{name}")].is_string());
-        let steps = expand(scripts, scripts[name].as_str().filter(|_| !has_hooks)?, depth + 1);
-        // A script has a shell of its own, which a `cd` or a `;` would depend on.
-        let is_movable =
-            |step: &String| shell::words(step).into_iter().all(|word| is_plain(word) && word != "cd");
-        let is_runner = |step: &String| fix(step, Suite::Written).is_some();
-        (steps.iter().all(is_movable) && steps.iter().any(is_runner)).then_some(steps)
-    };
     let steps = words.split(|word| *word == "&&").map(|step| step.join(" "));
-    steps.flat_map(|step| inline(&step).unwrap_or_else(|| vec![step])).collect()
+    steps.flat_map(|step| inline(scripts, &step, depth).unwrap_or_else(|| vec![step])).collect()
 }
 
-/// The name of the script that a step does nothing but call.
+/// Returns the steps of the script that `step` calls, if they run a known runner and can replace the call.
+fn inline(scripts: &Value, step: &str, depth: usize) -> Option<Vec<String>> {
+    let name = callee(step)?;
+    let has_hooks = ["pre", "post"].iter().any(|when| scripts[format!("{when}{name}")].is_string());
+    if depth >= MAX_NESTING || has_hooks {
+        return None;
+    }
+    let steps = expand(scripts, scripts[name].as_str()?, depth + 1);
+    // A script runs in a shell of its own. A step with `cd` or `;` depends on that, and cannot be moved.
+    let is_movable = |step: &String| words(step).into_iter().all(|word| is_plain(word) && word != "cd");
+    let is_runner = |step: &String| fix(step, Suite::Written).is_some();
+    if steps.iter().all(is_movable) && steps.iter().any(is_runner) { Some(steps) } else { None }
+}
+
+/// Returns the name of the script that a step calls, if the step does nothing else.
 fn callee(step: &str) -> Option<&str> {
     match words(step)[..] {
         ["npm" | "pnpm" | "yarn" | "bun", "run", name] | ["npm" | "pnpm" | "yarn", name] => Some(name),
@@ -90,14 +96,15 @@ fn callee(step: &str) -> Option<&str> {
     }
 }
 
-/// The chain with its runners corrected. A failed build step still ends it; a failed runner does not.
+/// Returns the chain with its runners corrected. A failed build step still ends the chain. After a failed
+/// runner the chain goes on, and fails at its end.
 fn rewrite(steps: &[String], fixes: Vec<Option<Fix>>, pre: Option<String>, post: Option<String>) -> String {
-    let defers = fixes.iter().rev().skip(1).any(Option::is_some);
+    let defers_failure = fixes.iter().rev().skip(1).any(Option::is_some);
     let corrected = steps.iter().zip(fixes).map(|(step, fix)| match fix {
-        Some(Fix { kept, options, .. }) if defers => format!("{{ {kept}{options} || failed=1; }}"),
+        Some(Fix { kept, options, .. }) if defers_failure => format!("{{ {kept}{options} || failed=1; }}"),
         Some(Fix { kept, options, .. }) => kept + &options,
         None => step.clone(),
     });
     let chain = pre.into_iter().chain(corrected).chain(post).collect::<Vec<_>>().join(" && ");
-    if defers { format!("failed=0; {chain} && exit $failed") } else { chain }
+    if defers_failure { format!("failed=0; {chain} && exit $failed") } else { chain }
 }

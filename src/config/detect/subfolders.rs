@@ -1,6 +1,7 @@
 //! Finds the projects in a repository's subfolders that no command above them would test.
 //!
-//! All of them are tested wherever a run was started, since its change may touch any of them.
+//! All these projects are tested, whichever folder a run was started in, since its change may touch any of
+//! them.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ const NO_PROJECTS: &str = "__tests__ bench benches benchmark benchmarks demo dem
 /// Parts of a mobile app, which only that app's own tools can build.
 const APP_PARTS: [&str; 2] = ["android", "ios"];
 
-/// The commands of the top folder, joined with those of the projects below it.
+/// Returns the commands of the top folder, joined with the commands of the projects below it.
 pub(super) fn detect(files: &Files) -> Detected {
     let stacks = || LANGUAGES.iter().filter_map(|language| (language.find)(files)).collect::<Vec<_>>();
     let has_runner = stacks().iter().any(|stack| !stack.is_guess);
@@ -36,13 +37,14 @@ pub(super) fn detect(files: &Files) -> Detected {
     let is_elsewhere = |path: &&String| !projects.iter().any(|(dir, _)| is_below(path, dir));
     let own_paths: Vec<String> = files.paths().iter().filter(is_elsewhere).cloned().collect();
     if !top_is_tested && test_files::first_in(files, &own_paths).is_none() {
-        // The top holds only tools, and its default runner would take the projects' tests for its own.
+        // The top holds only tools. Its guessed runner is dropped, since it would also collect the projects'
+        // tests.
         top.verify = None;
     }
     join_all(top, projects)
 }
 
-/// The folders that hold a manifest or recipes, each before those below it.
+/// Returns the folders that hold a manifest or recipes, each before its subfolders.
 fn candidates<'a>(files: &'a Files) -> BTreeSet<&'a str> {
     let is_manifest = |name: &str| {
         recipes::is_recipe_file(name) || LANGUAGES.iter().any(|language| language.manifests.contains(&name))
@@ -60,7 +62,8 @@ fn candidates<'a>(files: &'a Files) -> BTreeSet<&'a str> {
     found
 }
 
-/// The commands for one folder, to be run in it. A folder inside a tested project needs tests of its own.
+/// Returns the commands for one folder, which are to be run in that folder. A folder inside a tested project
+/// counts only if it has tests of its own.
 fn project(files: &Files, dir: &str, is_in_a_project: bool) -> Option<Detected> {
     let is_in_an_app = folders_above(dir).any(|above| {
         let is_app = ["package.json", "pubspec.yaml"].iter().any(|name| files.has(&join(above, name)));
@@ -84,7 +87,7 @@ fn project(files: &Files, dir: &str, is_in_a_project: bool) -> Option<Detected> 
         let recipe = if is_in_a_project || is_member { None } else { recipes::find(own) };
         let is_wanted = (has_runner && !is_in_a_project) || has_tests(own);
         let found = combine(stacks, recipe);
-        (is_wanted && found.verify.is_some()).then_some(found)
+        if is_wanted && found.verify.is_some() { Some(found) } else { None }
     })
 }
 
@@ -102,19 +105,20 @@ fn is_reached(files: &Files, dir: &str, language: &Language, stack: &Stack) -> b
 
 /// Whether the recipe or script that tests the top folder goes into this folder by name.
 fn is_named_by_the_top(files: &Files, dir: &str, has_runner: bool) -> bool {
-    let names_it = |line: &str| {
+    let names_folder = |line: &str| {
         let mut words = line.split(|c: char| c.is_whitespace() || "=;&()'\"".contains(c));
         line.contains("test") && words.any(|word| word.trim_start_matches("./").trim_end_matches('/') == dir)
     };
     if has_runner {
-        files.json("package.json")["scripts"]["test"].as_str().is_some_and(names_it)
+        files.json("package.json")["scripts"]["test"].as_str().is_some_and(names_folder)
     } else {
-        recipes::test_commands(files).iter().any(|line| names_it(line))
+        recipes::test_commands(files).iter().any(|line| names_folder(line))
     }
 }
 
 fn has_tests(files: &Files) -> bool {
-    // Java's tests lie deeper than the walk goes, and Rust's are inside its sources.
+    // Java's tests lie deeper than the walk goes, and Rust's are inside its sources, so both have a test of
+    // their own here.
     let holds_tests = |path: &String| {
         path.ends_with("src/test") || (base_name(path).ends_with(".rs") && files.text(path).contains("test]"))
     };
@@ -132,7 +136,7 @@ fn join_all(top: Detected, projects: Vec<(&str, Detected)>) -> Detected {
     }
     Detected {
         verify: run_all(verifies),
-        setup: (!setups.is_empty()).then(|| setups.join(" && ")),
+        setup: if setups.is_empty() { None } else { Some(setups.join(" && ")) },
         lockfiles,
     }
 }
@@ -147,7 +151,7 @@ fn in_folder(dir: &str, command: &str) -> String {
     }
 }
 
-/// The top, and then each folder on the way to this path.
+/// Returns the top, and then each folder on the way to this path.
 fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     [""].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[..at]))
 }

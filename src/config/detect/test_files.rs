@@ -1,16 +1,14 @@
 //! Says whether a project has tests, whether or not any command for them is known.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::files::{Files, base_name, is_foreign};
+use crate::model::text::pattern;
 
 const SOURCE_EXTENSIONS: &str = "bash bats c cc cjs clj cljs cpp cr cs cts cxx d dart el erl ex exs feature fs go \
     groovy hs java jl js jsx kt lua m mjs ml mts nim php pl ps1 py r rb rs scala sh swift t ts tsx zig zsh";
 
-/// Files that a project's scaffolding puts among its tests before there are any.
+/// The names of files that a project's scaffolding puts in its test folder before there are any tests.
 const SCAFFOLDING: &str = "__init__ common conftest helper helpers index mod rails_helper setup spec_helper \
     test-setup test-utils test_helper test_helpers test_utils util utils";
 
@@ -19,8 +17,8 @@ pub fn has_tests<'a>(tracked: impl IntoIterator<Item = &'a str>) -> bool {
     tracked.into_iter().any(is_test_file)
 }
 
-/// A file of tests in this checkout, if it has any. Unlike [`has_tests`] it passes over a file that is named
-/// like one and defines no test, such as the `tests.py` of a new Django app.
+/// Returns a file of tests in this checkout, if there is one. Unlike [`has_tests`], it skips a file that has
+/// a test's name and defines no test, such as the `tests.py` of a new Django app.
 pub fn find_test_file(root: &Path) -> Option<String> {
     super::examine(root, |files| first_in(files, &tracked(root).unwrap_or_else(|| files.paths().to_vec())))
 }
@@ -30,6 +28,7 @@ fn tracked(root: &Path) -> Option<Vec<String>> {
     Some(index.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).collect())
 }
 
+/// Returns the first of the paths that has a test's name and defines a test.
 pub(super) fn first_in(files: &Files, paths: &[String]) -> Option<String> {
     paths.iter().find(|path| is_test_file(path) && defines_tests(path, &files.text(path))).cloned()
 }
@@ -39,12 +38,8 @@ fn defines_tests(path: &str, text: &str) -> bool {
 }
 
 fn is_test_file(path: &str) -> bool {
-    static FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:[Tt]ests?|spec|__tests__|.+\.Tests)$").expect("the pattern is valid")
-    });
-    static STEM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^test[_-]|^tests?$|[._-](?:tests?|spec)$|[a-z0-9]Tests?$").expect("the pattern is valid")
-    });
+    let test_folder = pattern!(r"^(?:[Tt]ests?|spec|__tests__|.+\.Tests)$");
+    let test_stem = pattern!(r"^test[_-]|^tests?$|[._-](?:tests?|spec)$|[a-z0-9]Tests?$");
     let Some((stem, extension)) = base_name(path).rsplit_once('.') else { return false };
     let folders: Vec<&str> = path.split('/').rev().skip(1).collect();
     let is_source = SOURCE_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension));
@@ -54,7 +49,9 @@ fn is_test_file(path: &str) -> bool {
     if !is_source || is_scaffolding || folders.iter().any(|folder| is_foreign(folder)) {
         return false;
     }
-    extension == "bats" || STEM.is_match(stem) || folders.iter().any(|folder| FOLDER.is_match(folder))
+    extension == "bats"
+        || test_stem.is_match(stem)
+        || folders.iter().any(|folder| test_folder.is_match(folder))
 }
 
 #[cfg(test)]

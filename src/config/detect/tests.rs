@@ -29,7 +29,7 @@ fn of(tree: Tree) -> Detected {
     of_bytes(&tree.iter().map(|(path, text)| (*path, text.as_bytes().to_vec())).collect::<Vec<_>>())
 }
 
-/// An empty command stands for none.
+/// Checks the verify command of each tree. An empty command means that none is expected.
 #[track_caller]
 fn check_verify(cases: &[(Tree, &str)]) {
     for (tree, verify) in cases {
@@ -89,7 +89,8 @@ fn only_a_target_that_runs_and_ends_counts() {
 
 #[test]
 fn declared_runners_beat_recipes_and_recipes_beat_guesses() {
-    let (cargo, make) = (("Cargo.toml", ""), ("Makefile", "test:"));
+    let cargo = ("Cargo.toml", "");
+    let make = ("Makefile", "test:");
     let tested = ("package.json", r#"{"scripts": {"test": "ava"}}"#);
     let tooling = ("package.json", r#"{"devDependencies": {"prettier": "3"}}"#);
     check_verify(&[

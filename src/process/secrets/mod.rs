@@ -9,40 +9,34 @@ use std::borrow::Cow;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 pub use published::{Published, hide_folder};
-use regex::Regex;
 
 use crate::model::text::pattern;
 
 pub const MASK: &str = "[masked]";
 
 /// The pattern of the tokens that their issuers made recognisable.
-pub static TOKEN_FORMATS: LazyLock<String> = LazyLock::new(|| {
-    // These prefixes could also be the end of an ordinary word.
-    let after_a_boundary = [
-        r"ghs_[A-Za-z0-9._-]{36,}",
-        r"sk-(?:ant|proj|svcacct|admin)-[A-Za-z0-9_-]{32,}",
-        r"sk-[A-Za-z0-9]{48}",
-        r"[sr]k_live_[A-Za-z0-9]{20,}",
-        r"(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)",
-        r"AIza[A-Za-z0-9_-]{35}",
-        r"npm_[A-Za-z0-9]{36}",
-    ];
-    // These count anywhere, because a database stores one value directly after another.
-    let anywhere = [
-        r"gh[pour]_[A-Za-z0-9]{36,}",
-        r"ghs_[0-9]+_eyJ[A-Za-z0-9._-]{32,}",
-        r"github_pat_[A-Za-z0-9_]{50,}",
-        r"glpat-[A-Za-z0-9_-]{20,}",
-        r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
-        r"sk-ant-[a-z]{3}[0-9]{2}-[A-Za-z0-9_-]{32,}",
-        r"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{16,}",
-        r"hooks\.slack\.com/services/T[A-Z0-9]{8,}/B[A-Z0-9]{8,}/[A-Za-z0-9]{24}",
-        r"pypi-AgE[A-Za-z0-9_-]{50,}",
-    ];
-    format!(r"(?-u:\b)(?:{})|{}", after_a_boundary.join("|"), anywhere.join("|"))
-});
-
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(&TOKEN_FORMATS).expect("the pattern is valid"));
+pub const TOKEN_FORMATS: &str = concat!(
+    // These prefixes could also be the end of an ordinary word, so they count only at the start of a word.
+    r"(?-u:\b)(?:",
+    r"ghs_[A-Za-z0-9._-]{36,}",
+    r"|sk-(?:ant|proj|svcacct|admin)-[A-Za-z0-9_-]{32,}",
+    r"|sk-[A-Za-z0-9]{48}",
+    r"|[sr]k_live_[A-Za-z0-9]{20,}",
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)",
+    r"|AIza[A-Za-z0-9_-]{35}",
+    r"|npm_[A-Za-z0-9]{36}",
+    r")",
+    // These prefixes count anywhere, because a database stores one value directly after another.
+    r"|gh[pour]_[A-Za-z0-9]{36,}",
+    r"|ghs_[0-9]+_eyJ[A-Za-z0-9._-]{32,}",
+    r"|github_pat_[A-Za-z0-9_]{50,}",
+    r"|glpat-[A-Za-z0-9_-]{20,}",
+    r"|lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
+    r"|sk-ant-[a-z]{3}[0-9]{2}-[A-Za-z0-9_-]{32,}",
+    r"|xox[abeprs]-[0-9]+-[A-Za-z0-9-]{16,}",
+    r"|hooks\.slack\.com/services/T[A-Z0-9]{8,}/B[A-Z0-9]{8,}/[A-Za-z0-9]{24}",
+    r"|pypi-AgE[A-Za-z0-9_-]{50,}",
+);
 
 /// The values that are masked everywhere.
 static VALUES: LazyLock<Values> = LazyLock::new(|| {
@@ -58,7 +52,8 @@ static VALUES: LazyLock<Values> = LazyLock::new(|| {
 /// The passwords in the user's own commands. Agents have to run those commands, so prompts keep them.
 static IN_COMMANDS: LazyLock<Values> = LazyLock::new(Values::default);
 
-/// The longest come first, so that masking one value never leaves the rest of a longer one.
+/// A set of secrets. The longest come first, so that masking one value never leaves the rest of a longer
+/// value.
 #[derive(Default)]
 struct Values(RwLock<Vec<String>>);
 
@@ -86,35 +81,36 @@ impl Values {
     }
 }
 
-/// Masks from now on the secret that a variable of this name and value holds, if it holds one.
+/// If this variable holds a secret, masks that secret from now on.
 pub fn consider(name: &str, value: &str) {
     if let Some(secret) = variables::secret_in(name, value) {
         VALUES.add(secret);
     }
 }
 
-/// The same for each `NAME=value` line of a file such as `.env`.
+/// Masks from now on the secrets in the text of a file such as `.env`.
 pub fn consider_file(text: &str) {
     for secret in env_file::secrets(text) {
-        VALUES.add(secret);
+        VALUES.add(&secret);
     }
 }
 
 /// Keeps the passwords that are written into a command out of commits and published text.
 pub fn consider_command(command: &str) {
-    for secret in passwords::worth_remembering(command) {
+    for secret in passwords::distinctive_parts(command) {
         IN_COMMANDS.add(secret);
     }
 }
 
-/// Every value that must not be committed or published.
+/// Returns every value that must not be committed or published.
 pub fn known() -> Vec<String> {
     [VALUES.all(), IN_COMMANDS.all()].concat()
 }
 
+/// Masks the known secrets, the tokens of a known format, and long passwords in web addresses.
 pub fn mask(text: &str) -> Cow<'_, str> {
     let mut text = VALUES.mask(text);
-    if let Cow::Owned(masked) = TOKEN.replace_all(&text, MASK) {
+    if let Cow::Owned(masked) = pattern!("{TOKEN_FORMATS}").replace_all(&text, MASK) {
         text = masked.into();
     }
     if text.contains('@')

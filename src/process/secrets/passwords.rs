@@ -1,18 +1,21 @@
-//! Finds passwords that nobody has declared, by where they stand: in an assignment, an option or a URL.
+//! Finds undeclared passwords by their position: in an assignment, an option or a URL.
 
 use std::ops::Range;
 
 use super::MASK;
-use super::variables::{self, Named};
+use super::variables::{self, NameKind};
 use crate::model::text::pattern;
 
 /// Values that say whether there is a password, and not what it is.
 const SWITCHES: [&str; 10] = ["true", "false", "yes", "no", "on", "off", "none", "null", "0", "1"];
 
+/// Masks every password that the text shows by its position.
 pub fn mask(text: &str) -> String {
-    let mut spans = certain(text);
+    let mut spans = unambiguous_spans(text);
     // In "add a --password option", the word after the option is no password.
-    spans.extend(after_options(text).into_iter().filter(|it| !it.may_be_prose).map(|it| it.value));
+    spans.extend(
+        after_options(text).into_iter().filter(|option| !option.may_be_prose).map(|option| option.value),
+    );
     spans.sort_by_key(|span| span.start);
     let mut masked = String::new();
     let mut end = 0;
@@ -25,54 +28,58 @@ pub fn mask(text: &str) -> String {
     masked + &text[end..]
 }
 
-/// The parts of a command by which its passwords can be recognised in any other text.
-pub fn worth_remembering(command: &str) -> Vec<&str> {
-    let mut found: Vec<&str> = certain(command).into_iter().map(|span| &command[span]).collect();
-    found.retain(|value| variables::is_secret(Named::Password, value));
+/// Returns the parts of a command by which its passwords can be recognised in any other text.
+pub fn distinctive_parts(command: &str) -> Vec<&str> {
+    let mut found: Vec<&str> = unambiguous_spans(command).into_iter().map(|span| &command[span]).collect();
+    found.retain(|value| variables::is_secret(NameKind::Password, value));
     for option in after_options(command) {
         let value = &command[option.value.clone()];
-        if variables::is_secret(Named::Password, value) {
+        if variables::is_secret(NameKind::Password, value) {
             found.push(value);
         } else if option.may_be_prose && !variables::is_placeholder(value) {
-            // An ordinary word is a password only together with its option.
+            // An ordinary word alone would match honest text, so it is remembered together with its option.
             found.push(&command[option.start..option.value.end]);
         }
     }
     found
 }
 
-fn certain(text: &str) -> Vec<Range<usize>> {
+/// Returns the places of the passwords that cannot be words of a sentence.
+fn unambiguous_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans = in_assignments(text);
     spans.extend(in_urls(text));
     spans.extend(in_arguments(text));
     spans
 }
 
+/// Returns the places of the passwords in addresses such as `scheme://user:password@host`.
 pub fn in_urls(text: &str) -> impl Iterator<Item = Range<usize>> {
     let found = pattern!(r#"://[^\s/:@`'"]*:([^\s/`'"]+)@"#).captures_iter(text);
-    found.filter_map(|it| it.get(1)).filter(|it| is_written(it.as_str())).map(|it| it.range())
+    let passwords = found.filter_map(|captures| captures.get(1));
+    passwords.filter(|password| is_literal_value(password.as_str())).map(|password| password.range())
 }
 
 fn in_assignments(text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     for found in pattern!(r#"([A-Za-z_][A-Za-z0-9_.-]*)(["']?[ \t]*[=:][ \t]*)"#).captures_iter(text) {
         let name = &found[1];
-        let Some(named) = variables::named(name) else { continue };
+        let Some(kind) = variables::kind_of_name(name) else { continue };
         let Some(word) = word_at(text, found.get_match().end()) else { continue };
         let value = &text[word.span.clone()];
         let is_shell_form = &found[2] == "=";
-        // `token = read_token()` and `password: required` are code and prose.
+        // `token = read_token()` is code and `password: required` is prose, so neither may count.
         let looks_random = value.contains(|c: char| c.is_ascii_digit()) && !value.contains(['(', '[']);
         let is_literal = word.is_quoted || looks_random || (is_shell_form && name == name.to_uppercase());
-        let is_any_password = named == Named::Password && (is_shell_form || word.is_quoted);
-        if is_any_password || (is_literal && variables::is_secret(named, value)) {
+        let is_any_password = kind == NameKind::Password && (is_shell_form || word.is_quoted);
+        if is_any_password || (is_literal && variables::is_secret(kind, value)) {
             spans.push(word.span);
         }
     }
     spans
 }
 
-/// The short options and the header that common programs take a password in.
+/// Returns the places of the passwords in the short options of common programs, and in an `Authorization`
+/// header.
 fn in_arguments(text: &str) -> Vec<Range<usize>> {
     let lead = pattern!(
         r#"(?x)
@@ -94,16 +101,16 @@ struct OptionValue {
     may_be_prose: bool,
 }
 
-/// Values that follow a long option after a space.
+/// Returns the values that follow a long option such as `--password` after a space.
 fn after_options(text: &str) -> Vec<OptionValue> {
     let mut values = Vec::new();
     for found in pattern!(r"--([A-Za-z][A-Za-z0-9_-]*) +").captures_iter(text) {
-        let Some(named) = variables::named(&found[1]) else { continue };
+        let Some(kind) = variables::kind_of_name(&found[1]) else { continue };
         let Some(word) = word_at(text, found.get_match().end()) else { continue };
         let value = &text[word.span.clone()];
         let takes_none =
             value.starts_with('-') || found[1].starts_with("no-") || found[1].starts_with("ask-");
-        if !takes_none && (named == Named::Password || variables::is_secret(named, value)) {
+        if !takes_none && (kind == NameKind::Password || variables::is_secret(kind, value)) {
             let may_be_prose = !word.is_quoted && value.chars().all(char::is_alphabetic);
             values.push(OptionValue { start: found.get_match().start(), value: word.span, may_be_prose });
         }
@@ -112,12 +119,13 @@ fn after_options(text: &str) -> Vec<OptionValue> {
 }
 
 struct Word {
-    /// Without its quotes.
+    /// The place of the word, without its quotes.
     span: Range<usize>,
     is_quoted: bool,
 }
 
-/// The value that is written at `start`. It never holds a backtick, so masking leaves Markdown's code spans whole.
+/// Returns the value that is written at `start`. It never holds a backtick, so masking leaves Markdown's code
+/// spans whole.
 fn word_at(text: &str, start: usize) -> Option<Word> {
     let found = pattern!(r#"^(?:'([^'`\n]*)'|"([^"`\n]*)"|['"]?([^\s'"`;&=”][^\s'"`;&”]*))"#);
     let found = found.captures(&text[start..])?;
@@ -128,10 +136,14 @@ fn word_at(text: &str, start: usize) -> Option<Word> {
         None => whole.as_str().trim_end_matches(['.', ',', ')']),
     };
     let start = start + whole.start();
-    is_written(value).then(|| Word { span: start..start + value.len(), is_quoted: quoted.is_some() })
+    if !is_literal_value(value) {
+        return None;
+    }
+    Some(Word { span: start..start + value.len(), is_quoted: quoted.is_some() })
 }
 
-fn is_written(value: &str) -> bool {
+/// Whether the text could be a password itself, and is no reference to a variable and no switch.
+fn is_literal_value(value: &str) -> bool {
     !value.is_empty() && !variables::is_reference(value) && !SWITCHES.contains(&value.to_lowercase().as_str())
 }
 
@@ -188,7 +200,7 @@ mod tests {
     #[test]
     fn only_what_is_distinct_is_remembered() {
         let command = "A_PASSWORD=pecan-42-z B_PASSWORD=postgres run --password swordfish --db-password test";
-        assert_eq!(worth_remembering(command), ["pecan-42-z", "--password swordfish"]);
+        assert_eq!(distinctive_parts(command), ["pecan-42-z", "--password swordfish"]);
     }
 
     proptest! {

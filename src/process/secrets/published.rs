@@ -1,4 +1,4 @@
-//! The one way in which text leaves this machine.
+//! Prepares text for leaving this machine, by masking secrets and replacing local paths.
 
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{IN_COMMANDS, change_strings, mask, passwords};
 use crate::model::text::pattern;
 
-/// Each local folder with what stands for it, the longest first.
+/// Each local folder with its replacement, the longest first.
 static FOLDERS: RwLock<Vec<(String, &str)>> = RwLock::new(Vec::new());
 
 /// Text that holds no known secret, no password and no local path. Whatever makes a commit, or writes to a
@@ -20,21 +20,22 @@ pub struct Published(String);
 impl Published {
     pub fn new(text: &str) -> Self {
         let mut text = passwords::mask(&IN_COMMANDS.mask(&mask(text)));
-        for (folder, stand_in) in FOLDERS.read().unwrap_or_else(PoisonError::into_inner).iter() {
-            text = replace_folder(&text, folder, stand_in);
+        for (folder, replacement) in FOLDERS.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            text = replace_folder(&text, folder, replacement);
         }
         Self(text)
     }
 
-    /// The value as JSON. Each string is prepared on its own, since JSON's escapes could hide a secret.
+    /// Returns the value as JSON. Each string is masked before it is escaped, since an escape could hide a
+    /// secret.
     pub fn json(value: &impl Serialize) -> serde_json::Result<Self> {
-        serde_json::to_string_pretty(&prepared(value)?).map(Self)
+        serde_json::to_string_pretty(&to_masked_json(value)?).map(Self)
     }
 
-    /// The value with each of its strings prepared. It is for text that is cut to length before it is
-    /// published, since half a secret is not recognised.
+    /// Returns the value with each of its strings masked. Use it before text is cut to length, since half a
+    /// secret is not recognised.
     pub fn fields<T: Serialize + DeserializeOwned>(value: &T) -> serde_json::Result<T> {
-        serde_json::from_value(prepared(value)?)
+        serde_json::from_value(to_masked_json(value)?)
     }
 
     pub fn as_str(&self) -> &str {
@@ -42,37 +43,40 @@ impl Published {
     }
 }
 
-fn prepared(value: &impl Serialize) -> serde_json::Result<serde_json::Value> {
+fn to_masked_json(value: &impl Serialize) -> serde_json::Result<serde_json::Value> {
     let mut json = serde_json::to_value(value)?;
     change_strings(&mut json, &|text| Published::new(text).0);
     Ok(json)
 }
 
-/// From now on, published text has `stand_in` in place of this folder's path.
-pub fn hide_folder(folder: &Path, stand_in: &'static str) {
+/// Makes published text show `replacement` in place of this folder's path from now on.
+pub fn hide_folder(folder: &Path, replacement: &'static str) {
     let mut folders = FOLDERS.write().unwrap_or_else(PoisonError::into_inner);
     for path in [folder.components().collect(), folder.canonicalize().unwrap_or_default()] {
-        // A path such as `/app` tells nothing about the machine, and may as well be a route of the project.
-        let is_telling = path.is_absolute() && path.components().count() > 2;
+        // A path such as `/app` says nothing about the machine and may be a route of the project, so it is
+        // kept.
+        let is_private = path.is_absolute() && path.components().count() > 2;
         let path = path.to_string_lossy().into_owned();
-        if is_telling && !folders.iter().any(|(known, _)| *known == path) {
+        if is_private && !folders.iter().any(|(known, _)| *known == path) {
             let place = folders.partition_point(|(known, _)| known.len() >= path.len());
-            folders.insert(place, (path, stand_in));
+            folders.insert(place, (path, replacement));
         }
     }
 }
 
-fn replace_folder(text: &str, folder: &str, stand_in: &str) -> String {
+fn replace_folder(text: &str, folder: &str, replacement: &str) -> String {
     let mut parts = text.split(folder);
     let mut replaced = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        // The checkouts of the final gate and of parallel tasks are named after the run's worktree.
+        // The checkouts of the final gate and of parallel tasks are the worktree's path with a suffix, which
+        // is replaced too.
         let sibling = pattern!(r"^\.(?:gate|slot-[0-9]+)").find(part).map_or(0, |suffix| suffix.end());
         let rest = &part[sibling..];
-        if pattern!(r"^\.?[A-Za-z0-9_-]").is_match(rest) {
+        let is_other_folder = pattern!(r"^\.?[A-Za-z0-9_-]").is_match(rest);
+        if is_other_folder {
             replaced.extend([folder, part]);
         } else {
-            replaced.extend([stand_in, rest]);
+            replaced.extend([replacement, rest]);
         }
     }
     replaced

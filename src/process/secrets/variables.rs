@@ -1,14 +1,14 @@
 //! Tells from a variable's name and value whether it holds a secret.
 //!
-//! A wrong yes masks an ordinary word and rejects honest work, so values that read as words get the benefit
-//! of the doubt wherever the name leaves any.
+//! A value that is wrongly taken for a secret masks an ordinary word and gets honest work rejected. So where
+//! the name is ambiguous, a value that reads as words is no secret.
 
 use super::{MASK, passwords};
 use crate::model::text::pattern;
 
 /// What a name says about its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Named {
+pub enum NameKind {
     Password,
     /// A token, or a key that grants access.
     Credential,
@@ -19,8 +19,8 @@ pub enum Named {
 const CREDENTIALS: &str =
     "APIKEY TOKEN AUTHTOKEN SECRET PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS PAT";
 const QUALIFIERS: &str = "KEY BASE VALUE PROD PRODUCTION LIVE STAGING DEV LOCAL TEST OLD NEW";
-/// Their values are addresses or settings that grant access by a random part.
-const BEARERS: &str = "WEBHOOK DSN SALT PEPPER";
+/// The value of such a name is an address or a setting in which a random part grants access.
+const WITH_RANDOM_PART: &str = "WEBHOOK DSN SALT PEPPER";
 const KINDS_OF_KEY: &str = "API ACCESS PRIVATE SIGNING ENCRYPTION MASTER LICENSE AUTH APP DEPLOY";
 /// A name that ends in one of these is about a secret, and does not hold it.
 const ATTRIBUTES: &str = "URL URI ENDPOINT HOST PATH FILE DIR NAME HEADER PREFIX TYPE FIELD ALGORITHM LENGTH TTL \
@@ -34,32 +34,35 @@ fn is_listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
-pub fn named(name: &str) -> Option<Named> {
+/// Returns the kind of secret that a variable of this name may hold.
+pub fn kind_of_name(name: &str) -> Option<NameKind> {
     let words = words_of(name);
     let last = words.last()?;
     let has = |list: &str| words.iter().any(|word| is_listed(list, word));
-    // On their own, `pass` and `PWD` mean other things.
+    // On their own, `pass` and `PWD` mean other things, so they count only at the end of a longer name in
+    // capitals.
     let is_short_form =
         is_listed("PASS PWD PW", last) && words.len() > 1 && name == name.to_uppercase() || name == "Pwd";
     if name.starts_with("GIT_CONFIG_") || is_listed(ATTRIBUTES, last) {
         None
     } else if last.ends_with("PASSWORD") || is_listed("PASSWD PASSPHRASE", last) || is_short_form {
-        Some(Named::Password)
+        Some(NameKind::Password)
     } else if has(CREDENTIALS) {
-        // `TOKEN_ISSUER` and `PASSWORD_HASHER` may well be about a secret, and not hold one.
-        let holds_it =
+        // `TOKEN_ISSUER` and `PASSWORD_HASHER` may only describe a secret, so they get the stricter test of a
+        // key.
+        let holds_secret =
             is_listed(CREDENTIALS, last) || is_listed(QUALIFIERS, last) || last.parse::<u32>().is_ok();
-        Some(if holds_it { Named::Credential } else { Named::Key })
+        Some(if holds_secret { NameKind::Credential } else { NameKind::Key })
     } else if !has("KEY") || has("PUBLIC PUBLISHABLE") {
         None
     } else if has(KINDS_OF_KEY) {
-        Some(Named::Credential)
+        Some(NameKind::Credential)
     } else {
-        Some(Named::Key)
+        Some(NameKind::Key)
     }
 }
 
-/// The words of `DB_PASSWORD`, `db.password` or `dbPassword`, in capitals.
+/// Returns the words of `DB_PASSWORD`, `db.password` or `dbPassword`, in capitals.
 fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut follows_lower_case = false;
@@ -73,9 +76,10 @@ fn words_of(name: &str) -> Vec<String> {
     spaced.split(['_', '-', '.']).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-/// The value itself, or the password in it if it is an address.
+/// Returns the secret that a variable holds: its whole value, or the secret part of an address or a
+/// connection string.
 pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    if named(name).is_some_and(|named| is_secret(named, value)) {
+    if kind_of_name(name).is_some_and(|kind| is_secret(kind, value)) {
         return Some(value);
     }
     // A connection string is a list of settings with names of their own.
@@ -85,11 +89,11 @@ pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     {
         return Some(secret);
     }
-    if words_of(name).iter().any(|word| is_listed(BEARERS, word))
+    if words_of(name).iter().any(|word| is_listed(WITH_RANDOM_PART, word))
         && let Some(random) = pattern!("[A-Za-z0-9]{{16,}}")
             .find_iter(value)
-            .map(|it| it.as_str())
-            .find(|it| !is_identifier(it))
+            .map(|found| found.as_str())
+            .find(|word| !is_identifier(word))
     {
         return Some(random);
     }
@@ -97,21 +101,21 @@ pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         return None;
     }
     let password = &value[passwords::in_urls(value).next()?];
-    is_secret(Named::Password, password).then_some(password)
+    is_secret(NameKind::Password, password).then_some(password)
 }
 
 /// Whether the value is distinct enough to be recognised wherever it stands.
-pub fn is_secret(named: Named, value: &str) -> bool {
+pub fn is_secret(kind: NameKind, value: &str) -> bool {
     let is_short_word = value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase() || "_-".contains(c));
     let is_number = value.len() < 16 && value.chars().all(|c| c.is_ascii_digit());
     let is_path = value.starts_with(['/', '~', '.']);
     if value.len() < 8 || is_short_word || is_path || is_reference(value) || is_placeholder(value) {
         return false;
     }
-    match named {
-        Named::Password => true,
-        Named::Credential => !is_number,
-        Named::Key => !is_number && !is_identifier(value),
+    match kind {
+        NameKind::Password => true,
+        NameKind::Credential => !is_number,
+        NameKind::Key => !is_number && !is_identifier(value),
     }
 }
 
@@ -123,7 +127,7 @@ pub fn is_reference(value: &str) -> bool {
     is_variable || value.starts_with(['<', '{']) || ["${", "$(", MASK].iter().any(|sign| value.contains(sign))
 }
 
-/// Such as `your-api-key-here`, `password123` and `xxxxxxxx`.
+/// Whether the value is a placeholder such as `your-api-key-here`, `password123` or `xxxxxxxx`.
 pub fn is_placeholder(value: &str) -> bool {
     let mut words = value.split(|c: char| !c.is_alphabetic());
     let mut numbers = value.split(|c: char| !c.is_ascii_digit());
@@ -131,7 +135,7 @@ pub fn is_placeholder(value: &str) -> bool {
         && numbers.all(|number| "1234567890".starts_with(number))
 }
 
-/// Such as `customer_id`, `createdAt` and `reports/2024/summary.csv`.
+/// Whether the value is a name such as `customer_id`, `createdAt` or `reports/2024/summary.csv`.
 fn is_identifier(value: &str) -> bool {
     let word = pattern!(
         r"^(?:[A-Z]?[a-z]{{1,16}}(?:[A-Z][a-z]{{1,16}}){{0,4}}|[A-Z]{{1,16}})?(?:[0-9]{{1,4}}[a-z]{{0,2}})?$"

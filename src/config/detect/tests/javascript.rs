@@ -10,7 +10,8 @@ const MOCHA: &str = "--reporter=spec --no-bail --no-watch";
 #[test]
 fn the_lockfile_or_the_manifest_picks_the_manager() {
     let package = ("package.json", r#"{"dependencies": {"a": "1"}}"#);
-    let (npm, berry) = (("package-lock.json", ""), ("yarn.lock", "#\n__metadata:\n"));
+    let npm = ("package-lock.json", "");
+    let berry = ("yarn.lock", "#\n__metadata:\n");
     check_setup(&[
         (&[("package.json", "{")], "", &[]),
         (&[package], "npm install --no-package-lock", &["package.json"]),
@@ -35,7 +36,8 @@ fn the_lockfile_or_the_manifest_picks_the_manager() {
 fn scripts_run_once_and_to_the_end() {
     let called = |options: &str| format!("CI=true npm run test -- {options}");
     let copied = |line: &str| format!("CI=true npm exec --call '{line}'");
-    let (as_written, none) = ("CI=true npm run test", "node --test");
+    let as_written = "CI=true npm run test";
+    let none = "node --test";
     for (scripts, verify) in [
         (json!({"test": "tsc && cross-env A=1 jest"}), &*called(JEST)),
         (json!({"test": "node --no-warnings node_modules/jest/bin/jest.js"}), &called(JEST)),
@@ -81,11 +83,11 @@ fn workspace_members_are_tested_one_by_one() {
     let tested = r#"{"scripts": {"test": "jest"}}"#;
     let members = ["p/a b/package.json", "p/c/package.json", "p/c/d/package.json"].map(|path| (path, tested));
     let with = |root: [(&'static str, &'static str); 2]| [&root[..], &members].concat();
-    let fans_out = r#"{"workspaces": ["p/*", "!p/c"], "scripts": {"test": "npm test --workspaces"}}"#;
+    let runs_members = r#"{"workspaces": ["p/*", "!p/c"], "scripts": {"test": "npm test --workspaces"}}"#;
     let pnpm = format!("CI=true pnpm run test {JEST}");
     check_verify(&[
         (
-            &with([("package.json", fans_out), ("p/e/package.json", "{}")]),
+            &with([("package.json", runs_members), ("p/e/package.json", "{}")]),
             &format!("cd './p/a b' && CI=true npm run test -- {JEST}"),
         ),
         (
