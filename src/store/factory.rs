@@ -1,22 +1,24 @@
-//! A factory's SQLite database. Its supervisor alone writes the jobs; other commands leave wishes.
+//! A factory's SQLite database. Only the supervisor writes the jobs. Other commands write requests to pause,
+//! stop or retry.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::types::Type;
-use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior, params};
 
 use crate::model::Problem;
 use crate::model::factory::{Board, Item, Job};
+use crate::process::files;
 
-/// Each makes the next version out of the one before.
-const SCHEMA: [&str; 2] = [FIRST, "ALTER TABLE factory ADD COLUMN command TEXT"];
-const VERSION: u32 = SCHEMA.len() as u32;
-const FIRST: &str = "
+/// The format version, which is stored as `PRAGMA user_version`. A new, empty database has 0.
+const VERSION: u32 = 2;
+const SCHEMA: &str = "
     CREATE TABLE factory (
-        source TEXT NOT NULL, title TEXT NOT NULL, paused INTEGER NOT NULL, stopping INTEGER NOT NULL, hold TEXT);
-    INSERT INTO factory VALUES ('', '', 0, 0, NULL);
+        source TEXT NOT NULL, title TEXT NOT NULL, paused INTEGER NOT NULL, stopping INTEGER NOT NULL,
+        hold TEXT, command TEXT);
+    INSERT INTO factory VALUES ('', '', 0, 0, NULL, NULL);
     CREATE TABLE jobs (
         id TEXT PRIMARY KEY, ticket TEXT NOT NULL, title TEXT NOT NULL, input TEXT NOT NULL,
         priority INTEGER NOT NULL, sort_order REAL NOT NULL, stage TEXT NOT NULL, parent TEXT,
@@ -29,7 +31,7 @@ pub struct Database {
     path: PathBuf,
 }
 
-/// What holds for the whole factory.
+/// The state of the factory as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     /// The project's URL, or the folder.
@@ -37,9 +39,9 @@ pub struct Header {
     pub title: String,
     pub is_paused: bool,
     pub is_stopping: bool,
-    /// Why the supervisor starts nothing.
+    /// Why the supervisor launches no worker, in words for the user.
     pub hold: Option<String>,
-    /// That of its last start.
+    /// The command line of the factory's last start.
     pub command: Option<String>,
 }
 
@@ -48,24 +50,18 @@ impl Database {
         folder.join("factory.db")
     }
 
+    /// Opens the database in `folder`, and creates it if it is missing.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = Self::path(folder);
         let open = || {
             let mut connection = Connection::open(&path)?;
             connection.busy_timeout(Duration::from_secs(30))?;
-            let version =
-                |of: &Connection| of.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-            if version(&connection)? < VERSION {
-                let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                for (step, reached) in SCHEMA.iter().zip(1..=VERSION).skip(version(&change)? as usize) {
-                    change.execute_batch(step)?;
-                    change.pragma_update(None, "user_version", reached)?;
-                }
-                change.commit()?;
+            if stored_version(&connection)? == 0 {
+                create_tables(&mut connection)?;
             }
-            Ok((version(&connection)?, connection))
+            Ok((stored_version(&connection)?, connection))
         };
-        let (version, connection) = open().map_err(|error| trouble(&path, &error))?;
+        let (version, connection) = open().map_err(|error| describe_error(&path, &error))?;
         if version > VERSION {
             let problem = Problem::failed(format!("{} was written by a later autopilot", path.display()));
             return Err(problem.hint("upgrade autopilot").into());
@@ -73,33 +69,45 @@ impl Database {
         Ok(Self { connection, path })
     }
 
-    /// Sets a damaged file aside and begins a new one. Only the holder of the factory's lease may do that.
+    /// Opens the database. A damaged file is renamed, and a new database is created. Only the holder of the
+    /// factory's lease may call this.
     pub fn open_or_replace(folder: &Path) -> Result<Self> {
         match Self::open(folder).and_then(Self::checked) {
             Err(error) if error.is::<Damage>() => {
                 let path = Self::path(folder);
                 let aside = path.with_extension("db.damaged");
-                std::fs::rename(&path, &aside).map_err(|error| super::cannot_write(&aside, &error))?;
-                tracing::warn!("{error:#}; it is now {}, and the jobs are found again", aside.display());
+                std::fs::rename(&path, &aside).map_err(|error| files::cannot_write(&aside, &error))?;
+                tracing::warn!(
+                    "{error:#}; it is now {}, and the jobs are rebuilt from their runs",
+                    aside.display()
+                );
                 Self::open(folder)
             }
             opened => opened,
         }
     }
 
+    /// Returns the database if all of it can be read.
     fn checked(self) -> Result<Self> {
-        let verdict: String =
+        let integrity: String =
             self.with(|db| db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)))?;
-        if verdict != "ok" {
-            return Err(damaged(&self.path, verdict));
+        if integrity != "ok" {
+            return Err(damaged(&self.path, integrity));
         }
         self.header()?;
         self.board()?;
         Ok(self)
     }
 
+    /// Runs `query`, and turns its error into one for the user.
     fn with<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        query(&self.connection).map_err(|error| trouble(&self.path, &error))
+        query(&self.connection).map_err(|error| describe_error(&self.path, &error))
+    }
+
+    /// Runs one statement that changes the database.
+    fn execute(&self, sql: &str, values: impl Params) -> Result<()> {
+        self.with(|db| db.execute(sql, values))?;
+        Ok(())
     }
 
     pub fn header(&self) -> Result<Header> {
@@ -112,39 +120,40 @@ impl Database {
     }
 
     pub fn set_names(&self, source: &str, title: &str) -> Result<()> {
-        self.with(|db| db.execute("UPDATE factory SET source = ?, title = ?", [source, title]).map(drop))
+        self.execute("UPDATE factory SET source = ?, title = ?", [source, title])
     }
 
     pub fn set_command(&self, command: &str) -> Result<()> {
-        self.with(|db| db.execute("UPDATE factory SET command = ?", [command]).map(drop))
+        self.execute("UPDATE factory SET command = ?", [command])
     }
 
     pub fn set_paused(&self, is_paused: bool) -> Result<()> {
-        self.with(|db| db.execute("UPDATE factory SET paused = ?", [is_paused]).map(drop))
+        self.execute("UPDATE factory SET paused = ?", [is_paused])
     }
 
     pub fn set_stopping(&self, is_stopping: bool) -> Result<()> {
-        self.with(|db| db.execute("UPDATE factory SET stopping = ?", [is_stopping]).map(drop))
+        self.execute("UPDATE factory SET stopping = ?", [is_stopping])
     }
 
     pub fn set_hold(&self, hold: Option<&str>) -> Result<()> {
-        self.with(|db| db.execute("UPDATE factory SET hold = ?", [hold]).map(drop))
+        self.execute("UPDATE factory SET hold = ?", [hold])
     }
 
     pub fn ask_retry(&self, id: &str) -> Result<()> {
-        self.with(|db| db.execute("INSERT OR IGNORE INTO retries VALUES (?)", [id]).map(drop))
+        self.execute("INSERT OR IGNORE INTO retries VALUES (?)", [id])
     }
 
-    /// The ids of the jobs that a person wants tried again.
+    /// Returns the ids of the jobs that a person wants tried again.
     pub fn retries(&self) -> Result<Vec<String>> {
         self.with(|db| {
             db.prepare_cached("SELECT job FROM retries")?.query_map([], |row| row.get(0))?.collect()
         })
     }
 
-    /// The jobs as they will stand once the supervisor has taken up the retries.
+    /// Reads the jobs, with the requested retries already applied.
     pub fn board(&self) -> Result<Board> {
-        let reading = self.connection.unchecked_transaction().context("cannot read the factory")?;
+        // One transaction makes the three tables show the same moment.
+        let _transaction = self.connection.unchecked_transaction().context("cannot read the factory")?;
         let mut board = self.with(|db| {
             let columns =
                 "id, ticket, title, input, priority, sort_order, stage, parent, open_children, outside, work";
@@ -161,11 +170,11 @@ impl Database {
         for id in self.retries()? {
             board.0.entry(id).and_modify(|job| job.work.retry());
         }
-        drop(reading);
         Ok(board)
     }
 
-    /// Writes what differs from `before`, and strikes the `retried` off, all or nothing.
+    /// Writes the jobs that differ from `before`, and deletes the retry requests in `retried`, in one
+    /// transaction.
     pub fn save(&self, before: &Board, board: &Board, retried: &[String]) -> Result<()> {
         self.with(|db| {
             let change = rusqlite::Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
@@ -174,14 +183,23 @@ impl Database {
                 run("DELETE FROM jobs WHERE id = ?", params![id])?;
                 run("DELETE FROM blockers WHERE job = ?", params![id])?;
             }
-            let is_changed =
-                |(id, job): &(&String, &Job)| before.0.get(*id) != Some(job) || retried.contains(id);
-            for (id, Job { item, work }) in board.0.iter().filter(is_changed) {
-                let work = serde_json::json!(work).to_string();
-                let Item { ticket, title, input, priority, order, stage, parent, .. } = item;
-                let (stage, children, outside) = (stage.to_string(), item.has_open_children, item.is_outside);
+            for (id, job) in &board.0 {
+                if before.0.get(id) == Some(job) && !retried.contains(id) {
+                    continue;
+                }
+                let item = &job.item;
                 let values = params![
-                    id, ticket, title, input, priority, order, stage, parent, children, outside, work
+                    id,
+                    item.ticket,
+                    item.title,
+                    item.input,
+                    item.priority,
+                    item.order,
+                    item.stage.to_string(),
+                    item.parent,
+                    item.has_open_children,
+                    item.is_outside,
+                    serde_json::json!(job.work).to_string()
                 ];
                 run("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
                 run("DELETE FROM blockers WHERE job = ?", params![id])?;
@@ -197,43 +215,43 @@ impl Database {
     }
 }
 
-fn read_job(row: &Row) -> rusqlite::Result<Job> {
-    let (id, ticket, title, input, priority, order, stage, parent, has_open_children, is_outside, work): (
-        _,
-        _,
-        _,
-        _,
-        _,
-        _,
-        String,
-        _,
-        _,
-        _,
-        String,
-    ) = row.try_into()?;
-    let unreadable = |column, error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error);
-    let stage = stage.parse().map_err(|error| unreadable(6, Box::new(error)))?;
-    let work = serde_json::from_str(&work).map_err(|error| unreadable(10, Box::new(error)))?;
-    let blockers = Vec::new();
-    Ok(Job {
-        item: Item {
-            id,
-            ticket,
-            title,
-            input,
-            priority,
-            order,
-            stage,
-            parent,
-            has_open_children,
-            blockers,
-            is_outside,
-        },
-        work,
-    })
+fn stored_version(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
-/// What is wrong with the file's content.
+/// Creates the tables, unless another process has done so before this one got the write lock.
+fn create_tables(connection: &mut Connection) -> rusqlite::Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if stored_version(&transaction)? == 0 {
+        transaction.execute_batch(SCHEMA)?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
+    }
+    transaction.commit()
+}
+
+/// Reads a row of `jobs`. The job's blockers are in a table of their own, and are left empty here.
+fn read_job(row: &Row) -> rusqlite::Result<Job> {
+    let unreadable = |column, error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error);
+    let stage: String = row.get(6)?;
+    let work: String = row.get(10)?;
+    let item = Item {
+        id: row.get(0)?,
+        ticket: row.get(1)?,
+        title: row.get(2)?,
+        input: row.get(3)?,
+        priority: row.get(4)?,
+        order: row.get(5)?,
+        stage: stage.parse().map_err(|error| unreadable(6, Box::new(error)))?,
+        parent: row.get(7)?,
+        has_open_children: row.get(8)?,
+        is_outside: row.get(9)?,
+        blockers: Vec::new(),
+    };
+    let work = serde_json::from_str(&work).map_err(|error| unreadable(10, Box::new(error)))?;
+    Ok(Job { item, work })
+}
+
+/// Marks an error as damage to the file's content, and says what is wrong.
 #[derive(Debug)]
 struct Damage(String);
 
@@ -247,13 +265,13 @@ impl std::error::Error for Damage {}
 
 fn damaged(path: &Path, what: String) -> anyhow::Error {
     let problem = Problem::failed(format!("{} is damaged", path.display()))
-        .hint("run `autopilot factory start` again, which finds the jobs in their runs' ledgers");
+        .hint("run `autopilot factory start` again, which rebuilds the jobs from their runs' ledgers");
     anyhow::Error::new(Damage(what)).context(problem)
 }
 
-fn trouble(path: &Path, error: &rusqlite::Error) -> anyhow::Error {
+fn describe_error(path: &Path, error: &rusqlite::Error) -> anyhow::Error {
     match error.sqlite_error_code() {
-        // A row that cannot be read has no code, and a table that is missing has the general one.
+        // A row that cannot be converted has no SQLite code, and a missing table has the code `Unknown`.
         None | Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown) => {
             damaged(path, error.to_string())
         }
@@ -276,7 +294,8 @@ mod tests {
             blockers: blockers.iter().map(|id| (*id).into()).collect(),
             ..Item::default()
         };
-        let (db, mut before) = (Database::open(folder.path()).unwrap(), Board::default());
+        let db = Database::open(folder.path()).unwrap();
+        let mut before = Board::default();
         for items in [vec![item("a", &["c", "b"]), item("b", &[]), item("c", &[])], vec![item("a", &[])]] {
             let mut board = before.clone();
             board.take_up(Listing { items, mentioned: Vec::new(), is_whole: true });
@@ -290,30 +309,20 @@ mod tests {
     }
 
     #[test]
-    fn an_earlier_database_is_brought_up_to_date() {
-        let folder = tempfile::tempdir().unwrap();
-        let first = format!("{FIRST} UPDATE factory SET title = 'Sums'; PRAGMA user_version = 1;");
-        Connection::open(Database::path(folder.path())).unwrap().execute_batch(&first).unwrap();
-        Database::open(folder.path()).unwrap().set_command("go").unwrap();
-        let header = Database::open(folder.path()).unwrap().header().unwrap();
-        assert_eq!((header.title.as_str(), header.command.as_deref()), ("Sums", Some("go")));
-    }
-
-    #[test]
     fn only_a_damaged_database_is_replaced() {
         let unreadable_job = "INSERT INTO jobs VALUES ('a', '', '', '', 0, 0, 'open', NULL, 0, 0, '{')";
-        for (harm, title) in
+        for (damage, title) in
             [("", "Sums"), ("DROP TABLE jobs", ""), ("DELETE FROM factory", ""), (unreadable_job, "")]
         {
             let folder = tempfile::tempdir().unwrap();
             let first = Database::open(folder.path()).unwrap();
             first.set_names("plans", "Sums").unwrap();
-            first.connection.execute_batch(harm).unwrap();
+            first.connection.execute_batch(damage).unwrap();
             drop(first);
             assert_eq!(
                 Database::open_or_replace(folder.path()).unwrap().header().unwrap().title,
                 title,
-                "{harm}"
+                "{damage}"
             );
         }
     }

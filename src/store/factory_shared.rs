@@ -1,4 +1,5 @@
-//! What the workers of one factory share: its brief, their spend and usage limits, and their last words.
+//! The files that the workers of one factory share: its brief, its cap, their spend and usage limits, and how
+//! each worker exited.
 
 use std::path::PathBuf;
 
@@ -6,12 +7,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Locked, replace, shared};
+use super::{Locked, shared};
 use crate::model::factory::JobExit;
 use crate::model::{BudgetUse, Problem};
-use crate::process::Identity;
+use crate::process::{Identity, files};
 
-/// Tells a run that it is a factory's worker. It holds a [`Membership`].
+/// The environment variable that tells a run that it is a factory's worker. It holds a [`Membership`] as
+/// JSON.
 pub const VARIABLE: &str = "AUTOPILOT_FACTORY";
 
 /// The folder of one factory.
@@ -20,12 +22,13 @@ pub struct FactoryShared {
     pub folder: PathBuf,
 }
 
+/// What a worker is told about its place in a factory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Membership {
     #[serde(rename = "crew")]
     pub shared: FactoryShared,
     pub run: String,
-    /// The merges of its blockers.
+    /// The merge commits of the job's blockers, which the run's base has to contain.
     pub needs: Vec<String>,
 }
 
@@ -36,9 +39,11 @@ pub struct Share {
     pub driver: Option<Identity>,
     #[serde(rename = "purse")]
     pub budget_use: BudgetUse,
+    /// The usage limits that the run has met.
     pub limits: Vec<Limit>,
 }
 
+/// A time during which an agent's account is at its usage limit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
     pub account: u32,
@@ -47,7 +52,8 @@ pub struct Limit {
 }
 
 impl Share {
-    /// What a dead driver had reserved is free again. Its next start charges for the calls that were lost.
+    /// Returns what counts against the factory's cap now. What a dead driver had reserved is free again, and
+    /// the run's next start charges for the calls that were lost.
     pub fn standing(&self) -> BudgetUse {
         let is_alive = self.driver.is_some_and(|driver| driver.is_alive());
         if is_alive {
@@ -59,21 +65,23 @@ impl Share {
 }
 
 impl FactoryShared {
+    /// Returns the project's description, which every run is given.
     pub fn brief(&self) -> String {
         std::fs::read_to_string(self.folder.join("brief.md")).unwrap_or_default()
     }
 
     pub fn set_brief(&self, brief: &str) -> Result<()> {
-        if self.brief() == brief { Ok(()) } else { replace(&self.folder.join("brief.md"), brief) }
+        if self.brief() == brief { Ok(()) } else { files::replace(&self.folder.join("brief.md"), brief) }
     }
 
-    /// In a file of its own, so that workers which outlive one supervisor keep to the next one's cap.
+    /// Returns the factory's cap. The cap is in a file, so that workers which outlive one supervisor keep to
+    /// the next supervisor's cap.
     pub fn cap_usd(&self) -> Option<f64> {
         std::fs::read_to_string(self.folder.join("cap")).ok()?.parse().ok()
     }
 
     pub fn set_cap(&self, usd: Option<f64>) -> Result<()> {
-        replace(&self.folder.join("cap"), usd.map(|usd| usd.to_string()).unwrap_or_default())
+        files::replace(&self.folder.join("cap"), usd.map(|usd| usd.to_string()).unwrap_or_default())
     }
 
     pub fn shares(&self) -> Result<Vec<Share>> {
@@ -84,17 +92,18 @@ impl FactoryShared {
         Locked::open(self.folder.join("shares.json")).await
     }
 
-    /// The runs that have had a worker, as their logs show.
+    /// Returns the names of the runs that have had a worker, as the workers' logs show.
     pub fn runs(&self) -> Vec<String> {
         let files = std::fs::read_dir(self.folder.join("workers")).into_iter().flatten().flatten();
         files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".log")?.to_owned())).collect()
     }
 
-    /// All that a run's latest worker printed.
+    /// Returns the file with all that a run's latest worker printed.
     pub fn output(&self, run: &str) -> PathBuf {
         self.folder.join(format!("workers/{run}.log"))
     }
 
+    /// Returns what a run's latest worker wrote as it exited.
     pub fn job_exit(&self, run: &str) -> Option<JobExit> {
         serde_json::from_slice(&std::fs::read(self.exit_path(run)).ok()?).ok()
     }
@@ -109,16 +118,19 @@ impl FactoryShared {
 }
 
 impl Membership {
-    /// This process's own.
+    /// Returns this process's membership, if it is a factory's worker.
     pub fn own() -> Option<Self> {
         serde_json::from_str(&std::env::var(VARIABLE).ok()?).ok()
     }
 
-    /// The first stands. Without one the supervisor starts the run again, so a failure to write loses nothing.
+    /// Writes how this worker exits, unless that is written already. A failed write is ignored: the
+    /// supervisor then takes the worker for dead, and starts the run again.
     pub fn leave_word(&self, problem: Option<Problem>) {
         let path = self.shared.exit_path(&self.run);
-        if let (false, Ok(json)) = (path.exists(), serde_json::to_vec(&JobExit { problem })) {
-            let _ = replace(&path, json);
+        if !path.exists()
+            && let Ok(json) = serde_json::to_vec(&JobExit { problem })
+        {
+            let _ = files::replace(&path, json);
         }
     }
 }

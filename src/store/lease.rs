@@ -6,21 +6,23 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Store, cannot_write, private_folder};
+use super::Store;
 use crate::model::{Kind, Problem};
-use crate::process::Identity;
+use crate::process::{Identity, files};
 
-/// The kernel drops the lock when its holder dies, however it dies. The file names the holder for
-/// readers, who take no lock and so never keep a driver out.
+/// The right to write a run's ledger, held as a file lock. The kernel drops the lock when the holder dies.
+/// The file names the holder, so that readers need no lock and never keep a driver out.
 pub struct Lease(File);
 
 impl Store {
+    /// Takes the run's lease, or fails if another driver holds it.
     pub fn lease(&self) -> Result<Lease> {
         let path = self.folder.join("lease");
         let open = || {
-            private_folder(&self.folder).and_then(|()| File::options().create(true).append(true).open(&path))
+            files::create_private_folder(&self.folder)
+                .and_then(|()| File::options().create(true).append(true).open(&path))
         };
-        let mut file = open().map_err(|error| cannot_write(&path, &error))?;
+        let mut file = open().map_err(|error| files::cannot_write(&path, &error))?;
         // A dead driver's child holds the lock for the instant between its fork and its exec.
         for patience in (0..50).rev() {
             match file.try_lock() {
@@ -29,22 +31,23 @@ impl Store {
                     std::thread::sleep(Duration::from_millis(20));
                 }
                 Err(TryLockError::WouldBlock) => return Err(self.refusal().into()),
-                Err(TryLockError::Error(error)) => return Err(cannot_write(&path, &error)),
+                Err(TryLockError::Error(error)) => return Err(files::cannot_write(&path, &error)),
             }
         }
         let identity = serde_json::to_vec(&Identity::of(std::process::id() as i32))?;
         file.set_len(0)
             .and_then(|()| file.write_all(&identity))
-            .map_err(|error| cannot_write(&path, &error))?;
+            .map_err(|error| files::cannot_write(&path, &error))?;
         Ok(Lease(file))
     }
 
-    /// The live driver of this run.
+    /// Returns the live process that holds the lease.
     pub fn holder(&self) -> Option<Identity> {
         let json = std::fs::read(self.folder.join("lease")).ok()?;
         serde_json::from_slice(&json).ok().filter(Identity::is_alive)
     }
 
+    /// Returns the error for a command that finds the run already running.
     pub fn refusal(&self) -> Problem {
         let name = self.name();
         let holder = self.holder().map_or(String::new(), |holder| format!(" as process {}", holder.pid));
@@ -55,9 +58,10 @@ impl Store {
 
     /// Notes that a person has asked `driver` to stop, so that a factory does not start the run again.
     pub fn dismiss(&self, driver: Identity) -> Result<()> {
-        super::replace(&self.folder.join("dismissed"), serde_json::to_vec(&driver)?)
+        files::replace(&self.folder.join("dismissed"), serde_json::to_vec(&driver)?)
     }
 
+    /// Returns the driver that a person last asked to stop.
     pub fn dismissed(&self) -> Option<Identity> {
         serde_json::from_slice(&std::fs::read(self.folder.join("dismissed")).ok()?).ok()
     }

@@ -9,35 +9,40 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Lease, Store, cannot_write};
+use super::{Lease, Store};
 use crate::model::salvage::Line;
 use crate::model::{Event, Problem, Run};
-use crate::process::crash_point_of;
+use crate::process::{crash_point_of, files};
 
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Record<E> {
+    /// The format version.
     v: u32,
+    /// The record's number, from 1.
     seq: u64,
     at: Timestamp,
     event: E,
 }
 
+/// A ledger that is open for appending.
 pub struct Ledger {
     file: File,
     path: PathBuf,
+    /// The size of the file in bytes.
     length: u64,
 }
 
 pub(super) struct Replay {
     pub run: Run,
-    /// The bytes that hold whole records.
+    /// The number of bytes that hold complete records.
     length: u64,
 }
 
 impl Store {
-    /// The ledger, ready to be added to, and the run so far.
+    /// Opens the ledger for appending, and returns it with the run so far. An unfinished last line is cut
+    /// off.
     pub fn open(&self, _: &Lease) -> Result<(Ledger, Run)> {
         let path = self.ledger_path();
         let Replay { run, length } = replay(&path)?;
@@ -47,24 +52,24 @@ impl Store {
             File::open(&self.folder)?.sync_all()?;
             Ok(file)
         };
-        let file = open().map_err(|error| cannot_write(&path, &error))?;
+        let file = open().map_err(|error| files::cannot_write(&path, &error))?;
         Ok((Ledger { file, path, length }, run))
     }
 
     pub fn is_damaged(&self) -> bool {
         File::open(self.ledger_path())
-            .is_ok_and(|file| matches!(fold(BufReader::new(file)), Err(Flaw::Damaged(_))))
+            .is_ok_and(|file| matches!(fold(BufReader::new(file)), Err(ReplayError::Damaged(_))))
     }
 
-    /// The ledger's good records and its gaps, and the number of its last good record. `None` if a newer
-    /// autopilot wrote a part of it.
+    /// Returns the ledger's intact records with the gaps between them, and the number of the last intact
+    /// record. Returns `None` if the file cannot be read, or if a newer autopilot wrote a part of it.
     pub fn good_lines(&self) -> Option<(Vec<Line>, u64)> {
         let bytes = std::fs::read(self.ledger_path()).ok()?;
         let mut lines: Vec<Line> = Vec::new();
         let mut last = 0;
         for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             let record = decode(line);
-            if is_whole(line) && record.as_ref().is_none_or(|record| record.v > VERSION) {
+            if has_valid_checksum(line) && record.as_ref().is_none_or(|record| record.v > VERSION) {
                 return None;
             }
             let is_gap = record.as_ref().is_none_or(|record| record.seq > last + 1);
@@ -79,30 +84,31 @@ impl Store {
         Some((lines, last))
     }
 
-    /// Replaces the ledger with `events`, and says where the old one is kept.
+    /// Replaces the ledger with `events`, and returns the path at which the old ledger is kept.
     pub fn rewrite_ledger(&self, _: &Lease, events: &[(Timestamp, Event)]) -> Result<PathBuf> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-damaged-{n}.jsonl")));
         let kept = names.find(|path| !path.exists()).unwrap_or_default();
-        std::fs::copy(self.ledger_path(), &kept).map_err(|error| cannot_write(&kept, &error))?;
+        std::fs::copy(self.ledger_path(), &kept).map_err(|error| files::cannot_write(&kept, &error))?;
         let mut lines = String::new();
         for ((at, event), seq) in events.iter().zip(1..) {
             lines += &encode(&Record { v: VERSION, seq, at: *at, event })?;
         }
-        super::replace(&self.ledger_path(), lines)?;
+        files::replace(&self.ledger_path(), lines)?;
         Ok(kept)
     }
 }
 
 impl Ledger {
-    /// Records the event as number `seq`. When this returns, it is on the disk.
+    /// Appends the event as record number `seq`. When this returns, the record is on the disk.
     pub fn append(&mut self, seq: u64, event: &Event) -> Result<Timestamp> {
         let at = Timestamp::now();
         let line = encode(&Record { v: VERSION, seq, at, event })?;
         crash_point_of(|| kind(event));
         if let Err(error) = self.file.write_all(line.as_bytes()).and_then(|()| self.file.sync_data()) {
-            // Half a line in the middle would be damage; at the end it is only torn.
+            // Remove what was written of the line. If a later record followed half a line, the ledger would
+            // be damaged.
             let _ = self.file.set_len(self.length);
-            return Err(cannot_write(&self.path, &error));
+            return Err(files::cannot_write(&self.path, &error));
         }
         self.length += line.len() as u64;
         crash_point_of(|| kind(event));
@@ -110,7 +116,7 @@ impl Ledger {
     }
 }
 
-/// The event's `type`, as it is stored.
+/// Returns the event's `type`, as it is stored.
 fn kind(event: &Event) -> String {
     let stored = serde_json::to_value(event).unwrap_or_default();
     stored["type"].as_str().unwrap_or_default().into()
@@ -119,14 +125,15 @@ fn kind(event: &Event) -> String {
 fn encode(record: &Record<&Event>) -> Result<String> {
     let mut body = serde_json::to_string(record).context("cannot record an event")?;
     body.pop();
-    Ok(format!("{body}{}", closing(body.as_bytes())))
+    Ok(format!("{body}{}", checksum_suffix(body.as_bytes())))
 }
 
-/// The end of a line: the checksum of all that stands before it.
-fn closing(body: &[u8]) -> String {
+/// Returns the end of a line, which holds the checksum of `body`, the rest of the line.
+fn checksum_suffix(body: &[u8]) -> String {
     format!(",\"sum\":\"{:08x}\"}}\n", crc32fast::hash(body))
 }
 
+/// Folds the ledger at `path` into a run. A missing ledger gives an empty run.
 pub(super) fn replay(path: &Path) -> Result<Replay> {
     let file = match File::open(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
@@ -134,71 +141,85 @@ pub(super) fn replay(path: &Path) -> Result<Replay> {
         }
         file => file.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    fold(BufReader::new(file)).map_err(|flaw| {
+    fold(BufReader::new(file)).map_err(|error| {
         let shown = path.display();
         let name = path.parent().and_then(Path::file_name).unwrap_or_default().display();
-        let problem = match flaw {
-            Flaw::Newer(version) => {
+        let problem = match error {
+            ReplayError::Newer(version) => {
                 Problem::failed(format!("{shown} has format {version}, which a newer autopilot wrote"))
                     .hint("upgrade autopilot; the run was left untouched")
             }
-            Flaw::Unknown(line) => Problem::failed(format!(
-                "line {line} of {shown} is whole, but only a newer autopilot can read it"
+            ReplayError::Unknown(line) => Problem::failed(format!(
+                "line {line} of {shown} is intact, but only a newer autopilot can read it"
             ))
             .hint("upgrade autopilot; the run was left untouched"),
-            Flaw::Damaged(line) => Problem::failed(format!("the ledger {shown} is damaged at line {line}"))
-                .hint(format!(
+            ReplayError::Damaged(line) => {
+                Problem::failed(format!("the ledger {shown} is damaged at line {line}")).hint(format!(
                     "run `autopilot --name {name}`, which repairs it from its good records and goes on"
-                )),
+                ))
+            }
         };
         problem.into()
     })
 }
 
 #[derive(Debug, PartialEq)]
-enum Flaw {
+enum ReplayError {
+    /// A record has this format version, which is higher than ours.
     Newer(u32),
-    /// The line's checksum holds, and its event is not one of this version's.
+    /// This line has a valid checksum, but an event that this version does not know.
     Unknown(u64),
+    /// This line is corrupt, or is out of order.
     Damaged(u64),
 }
 
-fn fold(mut reader: impl BufRead) -> Result<Replay, Flaw> {
-    let (mut replay, mut line) = (Replay { run: Run::default(), length: 0 }, Vec::new());
+fn fold(mut reader: impl BufRead) -> Result<Replay, ReplayError> {
+    let mut replay = Replay { run: Run::default(), length: 0 };
+    let mut line = Vec::new();
     loop {
         let seq = replay.run.seq + 1;
         line.clear();
-        reader.read_until(b'\n', &mut line).map_err(|_| Flaw::Damaged(seq))?;
-        // A line without its end was never acknowledged, so nothing was done on the strength of it.
+        reader.read_until(b'\n', &mut line).map_err(|_| ReplayError::Damaged(seq))?;
+        // The write of a line without its end never returned, so nothing relied on that record. Ignore it.
         if !line.ends_with(b"\n") {
             return Ok(replay);
         }
-        let record = decode(&line).filter(|record| record.seq == seq && (1..=VERSION).contains(&record.v));
-        let record = record.filter(|record| (seq == 1) == matches!(record.event, Event::Created { .. }));
-        let Some(record) = record else { return Err(flaw(&line, seq)) };
+        let Some(record) = decode(&line).filter(|record| is_valid_at(record, seq)) else {
+            return Err(diagnose(&line, seq));
+        };
         replay.run.apply(record.event, record.at);
         replay.length += line.len() as u64;
     }
 }
 
-fn is_whole(line: &[u8]) -> bool {
-    let parts = line.len().checked_sub(closing(b"").len()).map(|at| line.split_at(at));
-    parts.is_some_and(|(body, end)| end == closing(body).as_bytes())
+/// Whether the record can be number `seq` of a ledger. The first record, and no other, creates the run.
+fn is_valid_at(record: &Record<Event>, seq: u64) -> bool {
+    let is_creation = matches!(record.event, Event::Created { .. });
+    record.seq == seq && (1..=VERSION).contains(&record.v) && is_creation == (seq == 1)
+}
+
+fn has_valid_checksum(line: &[u8]) -> bool {
+    let parts = line.len().checked_sub(checksum_suffix(b"").len()).map(|at| line.split_at(at));
+    parts.is_some_and(|(body, end)| end == checksum_suffix(body).as_bytes())
 }
 
 fn decode(line: &[u8]) -> Option<Record<Event>> {
-    is_whole(line).then(|| serde_json::from_slice(line).ok())?
+    if !has_valid_checksum(line) {
+        return None;
+    }
+    serde_json::from_slice(line).ok()
 }
 
-fn flaw(line: &[u8], seq: u64) -> Flaw {
+/// Works out why the line cannot be record number `seq`.
+fn diagnose(line: &[u8], seq: u64) -> ReplayError {
     #[derive(Deserialize)]
     struct Versioned {
         v: u32,
     }
     match serde_json::from_slice(line) {
-        Ok(Versioned { v }) if v > VERSION => Flaw::Newer(v),
-        Ok(_) if is_whole(line) && decode(line).is_none() => Flaw::Unknown(seq),
-        _ => Flaw::Damaged(seq),
+        Ok(Versioned { v }) if v > VERSION => ReplayError::Newer(v),
+        Ok(_) if has_valid_checksum(line) && decode(line).is_none() => ReplayError::Unknown(seq),
+        _ => ReplayError::Damaged(seq),
     }
 }
 
@@ -231,21 +252,21 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused() {
         let bytes = [ledger(), b"{\"v\":2,\"other\":true}\n".into()].concat();
-        assert_eq!(fold(&bytes[..]).err(), Some(Flaw::Newer(2)));
+        assert_eq!(fold(&bytes[..]).err(), Some(ReplayError::Newer(2)));
     }
 
     #[test]
     fn a_whole_record_of_an_unknown_kind_is_no_damage() {
         let body = r#"{"v":1,"seq":4,"at":"2026-01-01T00:00:00Z","event":{"type":"from-later"}"#;
-        let bytes = [ledger(), body.into(), closing(body.as_bytes()).into()].concat();
-        assert_eq!(fold(&bytes[..]).err(), Some(Flaw::Unknown(4)));
+        let bytes = [ledger(), body.into(), checksum_suffix(body.as_bytes()).into()].concat();
+        assert_eq!(fold(&bytes[..]).err(), Some(ReplayError::Unknown(4)));
     }
 
     #[test]
     fn a_missing_line_is_damage() {
         let text = String::from_utf8(ledger()).unwrap();
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
-        assert_eq!(fold([lines[0], lines[2]].concat().as_bytes()).err(), Some(Flaw::Damaged(2)));
+        assert_eq!(fold([lines[0], lines[2]].concat().as_bytes()).err(), Some(ReplayError::Damaged(2)));
     }
 
     proptest! {

@@ -1,7 +1,7 @@
-//! How a master's verbs reach the driver, which alone runs steps and records.
+//! Carries a master's commands to the driver, which alone runs steps and records.
 //!
-//! Orders and answers are files in a private folder, since a sandbox may allow no socket. Only the master's
-//! call is told the folder's name, which is therefore its token.
+//! Requests and answers are files in a private folder, since a sandbox may allow no socket. Only the master's
+//! call is told the folder's path, so that path is also the master's token.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,12 +13,16 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::model::{Kind, Problem, Step};
+use crate::process::files;
 
+/// The environment variable that gives the master its token.
 pub const TOKEN: &str = "AUTOPILOT_MASTER";
 pub const POLL: Duration = Duration::from_millis(20);
-/// The driver holds a lock on this file, which tells that it lives even across process namespaces.
-const HELD: &str = "held";
+/// The driver holds a lock on this file. The lock shows that the driver is alive, even from another process
+/// namespace.
+const LOCK_FILE: &str = "held";
 
+/// A command that the master sends to the driver of `run`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Order {
     pub run: String,
@@ -32,12 +36,13 @@ pub enum Verb {
     Note(String),
 }
 
+/// The driver's end. The folder is removed when this is dropped.
 pub struct Mailbox {
     folder: TempDir,
-    _held: File,
+    _lock: File,
 }
 
-/// Where the answer to one order goes.
+/// The file to which the answer to one request goes.
 pub struct Sender(PathBuf);
 
 impl Mailbox {
@@ -49,8 +54,9 @@ impl Mailbox {
                 .rand_bytes(20)
                 .permissions(private)
                 .tempdir()?;
-            let held = File::create(folder.path().join(HELD))?;
-            held.lock().map(|()| Self { folder, _held: held })
+            let lock = File::create(folder.path().join(LOCK_FILE))?;
+            lock.lock()?;
+            std::io::Result::Ok(Self { folder, _lock: lock })
         };
         open().context("cannot make a temporary folder")
     }
@@ -59,13 +65,15 @@ impl Mailbox {
         self.folder.path()
     }
 
-    /// The next order, once there is one. Dropping the future loses none.
+    /// Waits for the next request. Dropping the future loses no request.
     pub async fn receive(&self) -> (Order, Sender) {
         loop {
-            let files = fs::read_dir(self.token()).into_iter().flatten().flatten().map(|entry| entry.path());
-            for path in files.filter(|path| path.extension().is_some_and(|kind| kind == "order")) {
-                let order = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
-                if let Some(order) = order.filter(|_| fs::remove_file(&path).is_ok()) {
+            let paths = fs::read_dir(self.token()).into_iter().flatten().flatten().map(|entry| entry.path());
+            for path in paths.filter(|path| path.extension().is_some_and(|kind| kind == "order")) {
+                if let Ok(json) = fs::read(&path)
+                    && let Ok(order) = serde_json::from_slice(&json)
+                    && fs::remove_file(&path).is_ok()
+                {
                     return (order, Sender(path.with_extension("answer")));
                 }
             }
@@ -76,22 +84,23 @@ impl Mailbox {
 
 impl Sender {
     pub fn answer(self, answer: &Value) -> Result<()> {
-        super::replace(&self.0, answer.to_string())
+        files::replace(&self.0, answer.to_string())
     }
 }
 
-/// Whether the driver that gave out this token lives.
+/// Whether the driver that gave out this token is alive.
 pub fn is_held(token: &Path) -> bool {
-    File::open(token.join(HELD)).is_ok_and(|file| file.try_lock_shared().is_err())
+    File::open(token.join(LOCK_FILE)).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
-/// Sends an order, and waits for its answer. What was ordered goes on if this process ends.
+/// Sends a request, and waits for its answer. The driver carries the request out even if this process ends.
 pub async fn send(token: &Path, order: &Order) -> Result<Value> {
     let path = token.join(format!("{}-{}.order", jiff::Timestamp::now().as_nanosecond(), std::process::id()));
     if is_held(token) {
-        super::replace(&path, serde_json::to_vec(order)?)?;
+        files::replace(&path, serde_json::to_vec(order)?)?;
     }
     loop {
+        // The lock is looked at first, since the driver may answer and exit between the two looks.
         let was_held = is_held(token);
         match fs::read(path.with_extension("answer")) {
             Ok(answer) => return Ok(serde_json::from_slice(&answer)?),

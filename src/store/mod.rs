@@ -34,11 +34,12 @@ pub struct Store {
 }
 
 impl Store {
+    /// Returns the store of the run with this name, whether or not that run exists.
     pub fn of(repo: &Repo, name: &str) -> Self {
         Self { folder: repo.store().join("runs").join(name) }
     }
 
-    /// Every run's store, by name.
+    /// Returns the store of every run, sorted by name.
     pub fn all(repo: &Repo) -> Vec<Self> {
         let entries = fs::read_dir(repo.store().join("runs")).into_iter().flatten().flatten();
         let mut folders: Vec<PathBuf> =
@@ -47,82 +48,92 @@ impl Store {
         folders.into_iter().map(|folder| Self { folder }).collect()
     }
 
-    /// The run of that name, or else the one whose worktree the user stands in.
+    /// Finds the run with this name. Without a name, finds the run whose worktree the user is in.
     pub fn find(repo: &Repo, name: Option<&str>) -> Result<(Self, Run)> {
-        let found = match name.map(text::slug).filter(|name| !name.is_empty()) {
-            Some(name) => Self::of(repo, &name).read()?.map(|run| (Self::of(repo, &name), run)),
-            None if name.is_some() => None,
-            None => Self::at(repo, &repo.here),
-        };
-        if let Some(found) = found {
-            return Ok(found);
-        }
-        // A damaged ledger of this very worktree is the better explanation.
-        if let (None, Some(folder)) = (name, repo.here.file_name()) {
-            Self::of(repo, &folder.to_string_lossy()).read()?;
-        }
-        let recorded = Self::all(repo).into_iter().filter(|store| store.ledger_path().exists());
-        let names: Vec<String> = recorded.map(|store| store.name()).collect();
-        let message = name
-            .map_or("this is not a run's worktree".into(), |name| format!("there is no run named {name}"));
-        let hint = match names.len() {
-            _ if name.is_none() && views::read_state(&repo.here).is_some() => {
-                "its state.json has no ledger yet; start autopilot with the run's ticket or plan to take it over".into()
+        match name {
+            Some(name) => {
+                let slug = text::slug(name);
+                let store = Self::of(repo, &slug);
+                if !slug.is_empty()
+                    && let Some(run) = store.read()?
+                {
+                    return Ok((store, run));
+                }
+                let problem = Problem::usage(format!("there is no run named {name}"));
+                Err(problem.hint(how_to_name_a_run(repo)).into())
             }
-            0 => "this repository has no run yet; start one with `autopilot plan.md`".into(),
-            _ => format!("name one with --name: {}", text::line(&names.join(", "), 300)),
-        };
-        Err(Problem::usage(message).hint(hint).into())
+            None => {
+                if let Some(found) = Self::at(repo, &repo.here) {
+                    return Ok(found);
+                }
+                // If this worktree's own ledger is damaged, that error explains more than the one below.
+                if let Some(folder) = repo.here.file_name() {
+                    Self::of(repo, &folder.to_string_lossy()).read()?;
+                }
+                let hint = if views::read_state(&repo.here).is_some() {
+                    "its state.json has no ledger yet; start autopilot with the run's ticket or plan to take it over".into()
+                } else {
+                    how_to_name_a_run(repo)
+                };
+                Err(Problem::usage("this is not a run's worktree").hint(hint).into())
+            }
+        }
     }
 
-    /// The run whose worktree is `top`.
+    /// Finds the run whose worktree is `top`.
     pub fn at(repo: &Repo, top: &Path) -> Option<(Self, Run)> {
         if top == repo.main {
             return None;
         }
+        // A worktree is usually named after its run, so that run is tried first.
         let likeliest = top.file_name().map(|name| Self::of(repo, &name.to_string_lossy()));
-        let mut runs = likeliest
-            .into_iter()
-            .chain(Self::all(repo))
-            .filter_map(|store| Some((store.read().ok()??, store)));
-        runs.find(|(run, _)| run.worktree.canonicalize().is_ok_and(|own| own == top))
-            .map(|(run, store)| (store, run))
+        for store in likeliest.into_iter().chain(Self::all(repo)) {
+            if let Ok(Some(run)) = store.read()
+                && run.worktree.canonicalize().is_ok_and(|worktree| worktree == top)
+            {
+                return Some((store, run));
+            }
+        }
+        None
     }
 
     pub fn name(&self) -> String {
         self.folder.file_name().unwrap_or_default().to_string_lossy().into()
     }
 
-    /// The run as recorded, if there is one. It needs no lease.
+    /// Reads the run from its ledger, or returns `None` if nothing is recorded. Reading needs no lease.
     pub fn read(&self) -> Result<Option<Run>> {
-        Ok(Some(ledger::replay(&self.ledger_path())?.run).filter(|run| run.seq > 0))
+        let run = ledger::replay(&self.ledger_path())?.run;
+        Ok(if run.seq > 0 { Some(run) } else { None })
     }
 
     fn ledger_path(&self) -> PathBuf {
         self.folder.join("ledger.jsonl")
     }
 
-    /// A check's results, test by test. They would outweigh all else in the ledger.
+    /// Returns the file with a check's results, test by test. They are too large to go into the ledger.
     pub fn results(&self, check: usize) -> PathBuf {
         self.folder.join(format!("results/v1-{check}.json"))
     }
 
-    /// Where the user's uncommitted work was kept before a call, until that call's stray writes are undone.
+    /// Returns the file that says where the user's uncommitted work was backed up before a call. The file
+    /// exists until that call's writes into the user's checkout are undone.
     pub fn users_work(&self, call: usize) -> PathBuf {
         self.folder.join(format!("uncommitted-v1-{call}.json"))
     }
 
-    /// The progress of every start, as it was shown.
+    /// Returns the file with the progress of every start, as the terminal showed it.
     pub fn log(&self) -> PathBuf {
         self.folder.join("run.log")
     }
 
-    /// While this file exists, the driver starts no further attempt or step.
+    /// Returns the file that asks the driver to stop. While it exists, no further attempt or step starts.
     pub fn stop_request(&self) -> PathBuf {
         self.folder.join("stop")
     }
 
-    /// Records what `decide` makes of the run, outside any start.
+    /// Appends the events that `decide` returns for the run. This is for commands that record without
+    /// starting the run, such as `waive`.
     pub fn append(&self, lease: &Lease, decide: impl FnOnce(&Run) -> Result<Vec<Event>>) -> Result<()> {
         let (mut ledger, mut run) = self.open(lease)?;
         let shown = run.seq;
@@ -133,7 +144,7 @@ impl Store {
         views::follow(&run, shown)
     }
 
-    /// Sets the ledger aside, so that the name starts anew.
+    /// Renames the ledger and the reports, so that a new run can take this name.
     pub fn archive(&self, _: &Lease) -> Result<()> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-{n}.jsonl")));
         let free = names.find(|path| !path.exists()).unwrap_or_default();
@@ -142,11 +153,23 @@ impl Store {
     }
 }
 
-/// Adds a line to a file. A full disk or a crash may have left half a line, which must not spoil this one.
+/// Returns a hint that lists the repository's runs.
+fn how_to_name_a_run(repo: &Repo) -> String {
+    let recorded = Store::all(repo).into_iter().filter(|store| store.ledger_path().exists());
+    let names: Vec<String> = recorded.map(|store| store.name()).collect();
+    if names.is_empty() {
+        return "this repository has no run yet; start one with `autopilot plan.md`".into();
+    }
+    format!("name one with --name: {}", text::line(&names.join(", "), 300))
+}
+
+/// Appends a line to a file. If a full disk or a crash left half a line at the end, that line is ended first,
+/// so that the new line stays readable.
 pub fn append_line(file: &mut fs::File, line: &str) -> std::io::Result<()> {
     let mut last = [b'\n'];
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, end)?;
     }
-    file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())
+    let missing_end = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all(format!("{missing_end}{line}\n").as_bytes())
 }

@@ -17,23 +17,24 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    fn holds(&self) -> bool {
+    fn run_exists(&self) -> bool {
         Store { folder: self.run.clone() }.ledger_path().exists()
     }
 }
 
-/// Without those of runs that are gone.
+/// Returns the reservations of the runs that still exist.
 pub fn read(state: &Path) -> Vec<Reservation> {
-    shared::read(&state.join(FILE)).unwrap_or_default().into_iter().filter(Reservation::holds).collect()
+    shared::read(&state.join(FILE)).unwrap_or_default().into_iter().filter(Reservation::run_exists).collect()
 }
 
-/// The same, to be changed.
+/// Locks the list in order to change it, and drops the reservations of runs that no longer exist.
 pub async fn lock(state: &Path) -> Result<Locked<Reservation>> {
     let mut reserved = Locked::open(state.join(FILE)).await?;
-    reserved.items.retain(Reservation::holds);
+    reserved.items.retain(Reservation::run_exists);
     Ok(reserved)
 }
 
+/// Frees all ports of one run.
 pub async fn release(state: &Path, store: &Store) -> Result<()> {
     if read(state).iter().all(|reservation| reservation.run != store.folder) {
         return Ok(());

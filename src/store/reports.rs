@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Store, cannot_write, views};
+use super::{Store, views};
 use crate::model::Run;
+use crate::process::files;
 
 const FILE: &str = "reports.jsonl";
 
 impl Store {
-    /// Needs no lease. The worktree gets a copy, which an agent may spoil without harm.
+    /// Appends a report, which needs no lease. The worktree gets a copy of the file, so an agent that damages
+    /// the copy does no harm.
     pub fn add_report(&self, run: &Run, report: &Value) -> Result<()> {
         let path = self.reports_path();
         let append = || {
@@ -21,14 +23,14 @@ impl Store {
             super::append_line(&mut file, &report.to_string())?;
             Ok((file, fs::read(&path)?))
         };
-        let (_lock, all) = append().map_err(|error| cannot_write(&path, &error))?;
+        let (_lock, all) = append().map_err(|error| files::cannot_write(&path, &error))?;
         if run.checked_out && run.worktree.is_dir() {
-            super::replace(&views::folder(&run.worktree).join(FILE), all)?;
+            files::replace(&views::folder(&run.worktree).join(FILE), all)?;
         }
         Ok(())
     }
 
-    /// Oldest first.
+    /// Returns all reports, oldest first.
     pub fn reports(&self) -> Vec<Value> {
         let all = fs::read(self.reports_path()).unwrap_or_default();
         all.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()

@@ -1,4 +1,5 @@
-//! The record of a run's services. The file is there before any of them, and goes only after the last.
+//! The list of a run's services. The file is written before the first service starts, and is removed only
+//! after the last one has ended.
 
 use std::path::PathBuf;
 
@@ -11,7 +12,7 @@ use crate::process::Identity;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Service {
     pub name: String,
-    /// As a shell line, with secrets masked.
+    /// The command as a shell line, with secrets masked.
     pub command: String,
     pub cwd: PathBuf,
     pub port: Option<u16>,
@@ -23,6 +24,7 @@ pub struct Service {
 pub struct Record {
     #[serde(flatten)]
     pub service: Service,
+    /// The process that started the service and watches over it.
     pub keeper: Identity,
 }
 
@@ -35,7 +37,7 @@ impl Store {
         self.services_path().exists()
     }
 
-    /// Those that died by themselves too.
+    /// Returns the recorded services, including those that have exited by themselves.
     pub fn services(&self) -> Vec<Record> {
         shared::read(&self.services_path()).unwrap_or_default()
     }

@@ -1,4 +1,5 @@
-//! A versioned list in a file that several processes change, none of which holds a lease.
+//! A versioned list in a JSON file that several processes change. A lock file beside the list orders their
+//! changes.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,25 +10,25 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{cannot_write, private_folder, replace};
 use crate::model::Problem;
 use crate::process::files;
 
 const VERSION: u64 = 1;
 
-/// The list, and the right to change it until this is dropped.
+/// The items of a list, with the lock that allows changing them. The lock is held until this is dropped.
 pub struct Locked<T> {
     pub items: Vec<T>,
     path: PathBuf,
     _lock: File,
 }
 
-/// Needs no lock, since the file is replaced whole. A missing or damaged one is empty.
+/// Reads the list. No lock is needed, since the file is replaced atomically. A missing or damaged file is an
+/// empty list.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     Ok(serde_json::from_value(read_versioned(path, VERSION)?["items"].clone()).unwrap_or_default())
 }
 
-/// A JSON file whose `version` is at most `newest`. A missing or damaged one is null.
+/// Reads a JSON file, and fails if its `version` is above `newest`. A missing or damaged file is null.
 pub fn read_versioned(path: &Path, newest: u64) -> Result<Value> {
     let file: Value = serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default();
     if file["version"].as_u64().is_some_and(|version| version > newest) {
@@ -38,10 +39,11 @@ pub fn read_versioned(path: &Path, newest: u64) -> Result<Value> {
 }
 
 impl<T: Serialize + DeserializeOwned> Locked<T> {
+    /// Waits for the list's lock, and then reads the list.
     pub(super) async fn open(path: PathBuf) -> Result<Self> {
         let lock_path = path.with_extension("lock");
         let folder = path.parent().unwrap_or(&path);
-        private_folder(folder).map_err(|error| cannot_write(&lock_path, &error))?;
+        files::create_private_folder(folder).map_err(|error| files::cannot_write(&lock_path, &error))?;
         let on_busy = |waited| {
             if waited < Duration::from_secs(30) {
                 return Ok(());
@@ -56,12 +58,12 @@ impl<T: Serialize + DeserializeOwned> Locked<T> {
 
     pub fn save(&self) -> Result<()> {
         let items = serde_json::to_value(&self.items)?;
-        replace(&self.path, json!({"version": VERSION, "items": items}).to_string())
+        files::replace(&self.path, json!({"version": VERSION, "items": items}).to_string())
     }
 
     pub fn delete(self) -> Result<()> {
         match fs::remove_file(&self.path) {
-            Err(error) if self.path.exists() => Err(cannot_write(&self.path, &error)),
+            Err(error) if self.path.exists() => Err(files::cannot_write(&self.path, &error)),
             _ => Ok(()),
         }
     }

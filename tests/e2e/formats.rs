@@ -22,6 +22,8 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 const FACTORY: &str = "store/factories/plans-plans-356798d1";
+/// The same folder, as seen from the store.
+const FACTORY_IN_STORE: &str = "factories/plans-plans-356798d1";
 const BASE: &str = "e6667ba8944d7efcbe908a7b0cf9b4f4dadd0a27";
 const HEAD: &str = "0d535c716732eb26348cbdda7ade3631b345b5c1";
 
@@ -29,7 +31,7 @@ fn path(name: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/v1").join(name)
 }
 
-/// Every JSON value in a sample: one, or one a line.
+/// Returns every JSON value in a sample, which has either one value or one on each line.
 fn values(name: impl AsRef<Path>) -> Vec<Value> {
     let bytes = fs::read(path(name)).unwrap();
     serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect()
@@ -39,16 +41,17 @@ fn value(name: &str) -> Value {
     values(name).remove(0)
 }
 
-/// Reads `stored`, and loses none of it. Parsing alone would pass over a field that was renamed.
+/// Parses `stored`, and checks that writing it back loses nothing. Parsing alone would not notice a renamed
+/// field.
 #[track_caller]
-fn whole<T: Serialize + DeserializeOwned>(stored: &Value) -> T {
+fn read_without_loss<T: Serialize + DeserializeOwned>(stored: &Value) -> T {
     let read: T = serde_json::from_value(stored.clone()).unwrap();
     let kept = serde_json::to_value(&read).unwrap();
     assert!(is_within(stored, &kept), "stored: {stored}\n  kept: {kept}");
     read
 }
 
-/// Fields may have been added since.
+/// Whether `new` has everything that `old` has. `new` may have further keys.
 fn is_within(old: &Value, new: &Value) -> bool {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
@@ -76,6 +79,7 @@ fn answer(w: &World, command: &str) -> Value {
     w.run(&format!("{command} --json")).exits(0).json()
 }
 
+/// Asserts that `answer` has everything that `wanted` has.
 #[track_caller]
 fn shows(answer: &Value, wanted: Value) {
     assert!(is_within(&wanted, answer), "wanted: {wanted}\n   got: {answer}");
@@ -109,7 +113,8 @@ fn ledgers_add_up_to_the_same_runs() {
         &status("b"),
         json!({"outcome": "blocked", "next": "04-implement", "tasks": [{"question": "Which currency?"}]}),
     );
-    let (computed, pushed) = (answer(&w, "handover --name issue-7"), value("receipt.json"));
+    let computed = answer(&w, "handover --name issue-7");
+    let pushed = value("receipt.json");
     for key in ["tree", "gate", "tests", "tasks", "criteria", "findings", "verification", "cost_usd"] {
         shows(&computed[key], pushed[key].clone());
     }
@@ -117,8 +122,9 @@ fn ledgers_add_up_to_the_same_runs() {
 
 #[test]
 fn results_reports_and_the_log_are_read() {
-    let measures: Vec<Measure> =
-        (1..=11).map(|n| whole(&value(&format!("store/runs/issue-7/results/v1-{n}.json")))).collect();
+    let measures: Vec<Measure> = (1..=11)
+        .map(|n| read_without_loss(&value(&format!("store/runs/issue-7/results/v1-{n}.json"))))
+        .collect();
     assert_eq!(json!(measures[1].results.tests), json!({"feat_1": "passed", "sums_two_numbers": "failed"}));
     let w = world();
     assert!(Store { folder: w.repo.join(".git/autopilot/runs/issue-7") }.results(2).exists());
@@ -131,7 +137,7 @@ fn results_reports_and_the_log_are_read() {
 #[test]
 fn a_receipt_is_found_and_its_checks_are_repeated() {
     let stored = value("receipt.json");
-    assert_eq!(whole::<Receipt>(&stored).commit, HEAD);
+    assert_eq!(read_without_loss::<Receipt>(&stored).commit, HEAD);
     let audit = world().run("audit feature/issue-7 --rerun --json").exits(0);
     shows(&audit.says("bash test.sh exited 0: 3 passed").says("test -e feat_2.sh exited 0").json(), stored);
 }
@@ -143,10 +149,10 @@ fn the_views_that_a_person_may_edit_are_read() {
     let state = views::read_state(&w.repo).unwrap();
     assert_eq!((state.record, state.is_newer()), (Some(106), false));
     assert_eq!(state.phase().unwrap().to_string(), "merged");
-    let feedback: Feedback = whole(&value("worktree/feedback.json"));
+    let feedback: Feedback = read_without_loss(&value("worktree/feedback.json"));
     assert_eq!((feedback.cycles.len(), &*feedback.items[0].title), (2, "Overflow is not handled"));
     assert_eq!(views::read_feedback(&w.repo), Some(feedback));
-    let ticket: Ticket = whole(&value("worktree/ticket.json"));
+    let ticket: Ticket = read_without_loss(&value("worktree/ticket.json"));
     assert_eq!((&*ticket.title, &*ticket.comments[0].body), ("Add two features", "Keep them small."));
     assert_eq!(views::read_ticket(&w.repo), Some(ticket));
 }
@@ -172,20 +178,23 @@ fn the_views_that_scripts_read_keep_their_keys() {
 #[test]
 fn a_factory_shows_its_jobs() {
     let w = world();
+    fs::copy(path("../v2/factory.db"), Database::path(&w.repo.join(".git/autopilot").join(FACTORY_IN_STORE)))
+        .unwrap();
     let jobs = json!([
-        {"ticket": "a", "title": "Plan a", "state": "done", "run": "a", "cost_usd": 0.75},
-        {"ticket": "b", "title": "Plan b", "state": "failed", "blocked_by": ["a"], "waits_for": []},
-        {"ticket": "c", "title": "Plan c", "state": "waiting", "blocked_by": ["b"], "waits_for": ["b"]},
+        {"ticket": "01-index", "title": "Index the products", "state": "done", "run": "01-index"},
+        {"ticket": "02-search", "title": "Search page", "state": "done", "blocked_by": ["01-index"], "waits_for": []},
+        {"ticket": "03-pay", "title": "Take payments by card and by invoice", "state": "failed", "cost_usd": 0.0},
+        {"ticket": "04-refunds", "title": "Refunds", "state": "waiting", "blocked_by": ["03-pay"], "waits_for": ["03-pay"]},
     ]);
     let status = answer(&w, "factory status plans");
-    shows(&status, json!({"title": "plans", "paused": false, "total_cost_usd": 1.0, "jobs": jobs}));
-    has(status["jobs"][1]["reason"].as_str().unwrap(), "Which currency?");
-    w.run("factory retry plans b").exits(0);
-    assert_eq!(answer(&w, "factory status plans")["jobs"][1]["state"], "waiting");
+    shows(&status, json!({"title": "plans", "paused": false, "total_cost_usd": 0.0, "jobs": jobs}));
+    has(status["jobs"][2]["reason"].as_str().unwrap(), "Which payment provider should be used?");
+    w.run("factory retry plans 03-pay").exits(0);
+    assert_eq!(answer(&w, "factory status plans")["jobs"][2]["state"], "waiting");
 }
 
 #[test]
-fn a_factory_of_version_2_keeps_its_command() {
+fn a_factory_keeps_its_command() {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(path("../v2/factory.db"), Database::path(folder.path())).unwrap();
     let database = Database::open(folder.path()).unwrap();
@@ -198,10 +207,10 @@ fn a_factorys_side_files_are_read() {
     let shared = FactoryShared { folder: path(FACTORY) };
     assert_eq!(shared.cap_usd(), Some(25.0));
     has(&shared.brief(), "Three small features");
-    let shares: Vec<Share> = whole(&value(&format!("{FACTORY}/shares.json"))["items"]);
+    let shares: Vec<Share> = read_without_loss(&value(&format!("{FACTORY}/shares.json"))["items"]);
     assert_eq!(Vec::from_iter(shares.iter().map(|share| share.budget_use.charged)), [0.75, 0.25]);
     assert_eq!(shared.shares().unwrap(), shares);
-    whole::<JobExit>(&value(&format!("{FACTORY}/workers/b.end-v1.json")));
+    read_without_loss::<JobExit>(&value(&format!("{FACTORY}/workers/b.end-v1.json")));
     assert!(shared.job_exit("a").unwrap().problem.is_none());
     assert_eq!(shared.job_exit("b").unwrap().problem.unwrap().kind.exit_code(), 3);
 }
@@ -209,7 +218,7 @@ fn a_factorys_side_files_are_read() {
 #[test]
 fn metrics_and_windows_are_read() {
     for line in values("state/runs.jsonl") {
-        whole::<Line>(&line);
+        read_without_loss::<Line>(&line);
     }
     shows(
         &answer(&world(), "stats"),
@@ -222,23 +231,29 @@ fn metrics_and_windows_are_read() {
     shows(&windows, json!([{"name": "usage", "used": 0.4, "resets": "2026-12-26T08:24:54Z"}]));
 }
 
-/// Only read: a command that acted on these pids could meet a stranger's process.
+/// These samples are only read. A command that acted on their pids could hit an unrelated process.
 #[test]
 fn processes_services_and_ports_are_read() {
-    assert_eq!(whole::<Identity>(&value("in-flight/lease")), Identity { pid: 22060, start: 51042 });
-    assert_eq!(whole::<Vec<Identity>>(&value("in-flight/jobs.json"))[0].pid, 22502);
-    whole::<Vec<services::Record>>(&value("in-flight/services.json")["items"]);
+    assert_eq!(
+        read_without_loss::<Identity>(&value("in-flight/lease")),
+        Identity { pid: 22060, start: 51042 }
+    );
+    assert_eq!(read_without_loss::<Vec<Identity>>(&value("in-flight/jobs.json"))[0].pid, 22502);
+    read_without_loss::<Vec<services::Record>>(&value("in-flight/services.json")["items"]);
     let record = Store { folder: path("in-flight") }.services().remove(0);
     assert_eq!(
         (&*record.service.name, &*record.service.command, record.keeper.pid),
         ("web", "sleep 60", 22513)
     );
-    assert_eq!(whole::<Vec<ports::Reservation>>(&value("in-flight/ports.json")["items"])[0].port, 31158);
+    assert_eq!(
+        read_without_loss::<Vec<ports::Reservation>>(&value("in-flight/ports.json")["items"])[0].port,
+        31158
+    );
 }
 
 #[test]
 fn a_persons_request_to_stop_is_read() {
-    let driver: Identity = whole(&value("notes/dismissed"));
+    let driver: Identity = read_without_loss(&value("notes/dismissed"));
     assert_eq!(Store { folder: path("notes") }.dismissed(), Some(driver));
 }
 
@@ -276,7 +291,7 @@ fn a_local_merge_that_a_crash_left_is_taken_back() {
 }
 
 #[test]
-fn the_bash_tools_run_is_taken_over() {
+fn a_run_resumes_from_a_state_file_with_only_the_first_seven_keys() {
     let w = World::new();
     w.sh("git worktree add -q -b feature/work ~/wt/app/work origin/main");
     w.in_wt("echo x > done.txt && git add -A && git commit -qm one");

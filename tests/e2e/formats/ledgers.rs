@@ -9,7 +9,7 @@ use autopilot::store::Store;
 use serde_json::{Map, Value};
 
 use super::state::state;
-use super::{path, values, whole};
+use super::{path, read_without_loss, values};
 
 /// A ledger, and the file that says what each of its records changes in the run.
 struct Sample {
@@ -78,7 +78,7 @@ fn every_sample_opens_whole() {
     for sample in all_samples() {
         let records = values(&sample.ledger);
         for record in &records {
-            whole::<Event>(&record["event"]);
+            read_without_loss::<Event>(&record["event"]);
         }
         let folder = tempfile::tempdir().unwrap();
         fs::copy(&sample.ledger, folder.path().join("ledger.jsonl")).unwrap();

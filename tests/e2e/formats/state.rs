@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 
 pub fn state(run: &Run) -> Map<String, Value> {
     let mut all = Map::new();
-    for part in [course(run), work(run), checks(run), review(run), goal(run), delivery(run)] {
+    for part in [progress(run), work(run), checks(run), review(run), goal(run), delivery(run)] {
         all.extend(part.as_object().unwrap().clone());
     }
     all
 }
 
-fn course(run: &Run) -> Value {
+fn progress(run: &Run) -> Value {
     json!({
         "name": run.name,
         "branch": run.branch,
@@ -126,7 +126,7 @@ fn delivery(run: &Run) -> Value {
     })
 }
 
-/// Stands for a long text.
+/// Returns a checksum, which is pinned in place of a long text.
 fn sum(text: &str) -> u32 {
     crc32fast::hash(text.as_bytes())
 }
