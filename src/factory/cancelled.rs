@@ -1,18 +1,14 @@
 //! The runs whose tickets a factory has seen cancelled.
 
-use super::project::factories;
+use super::project::started_folders;
 use crate::git::Repo;
 use crate::model::factory::Stage;
 use crate::store::factory::Database;
 
-/// By name. A factory that cannot be read names none.
+/// Returns the names of those runs. A factory that cannot be read is skipped with a warning.
 pub fn cancelled_runs(repo: &Repo) -> Vec<String> {
     let mut runs = Vec::new();
-    for entry in std::fs::read_dir(factories(repo)).into_iter().flatten().flatten() {
-        let folder = entry.path();
-        if !Database::path(&folder).exists() {
-            continue;
-        }
+    for folder in started_folders(repo) {
         match Database::open(&folder).and_then(|database| database.board()) {
             Ok(board) => {
                 let jobs = board.0.into_values();

@@ -1,4 +1,5 @@
-//! Reads a project again and again, at no more cost than a poll may have.
+//! Reads a project's tickets or plans on every poll. Most polls of Linear ask only for what has changed, to
+//! stay within its rate limit.
 
 use std::path::PathBuf;
 
@@ -13,7 +14,7 @@ use crate::process::{interrupt, secrets};
 use crate::source::linear::{self, Client};
 use crate::source::read_folder;
 
-/// Linear's clock and ours may differ.
+/// A poll for changes reaches back this much before the last poll, since Linear's clock and ours may differ.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(2);
 
 pub enum Feed {
@@ -24,18 +25,20 @@ pub enum Feed {
 pub struct Linear {
     client: Client,
     slug_id: String,
-    last: Option<Last>,
+    last: Option<LastPoll>,
 }
 
-struct Last {
+struct LastPoll {
     project: linear::Project,
     began: Timestamp,
+    /// How many tickets the project had at the last full reading.
     size: usize,
     /// How many more polls ask only for what has changed.
     light_polls: usize,
 }
 
-pub struct Reading {
+/// What one reading of the source found.
+pub struct ProjectContent {
     pub title: String,
     pub brief: String,
     pub listing: Listing,
@@ -54,8 +57,9 @@ impl Feed {
         Ok(Self::Linear(Box::new(Linear { client, slug_id, last: None })))
     }
 
-    /// `watched` are the ids whose state matters most just now.
-    pub async fn read(&mut self, watched: &[String]) -> Result<Reading> {
+    /// Reads the project. The tickets with the ids in `watched` are read even by a poll that asks only for
+    /// changes.
+    pub async fn read(&mut self, watched: &[String]) -> Result<ProjectContent> {
         let (title, brief, listing) = match self {
             Self::Folder(folder) => {
                 let (listing, brief) = read_folder(folder)?;
@@ -68,7 +72,7 @@ impl Feed {
                 (project.name.clone(), parts.join("\n\n"), listing)
             }
         };
-        Ok(Reading { title, brief: secrets::mask(brief.trim()).into(), listing })
+        Ok(ProjectContent { title, brief: secrets::mask(brief.trim()).into(), listing })
     }
 }
 
@@ -80,7 +84,7 @@ impl Linear {
                 let since = last.began.checked_sub(OVERLAP)?;
                 let listing = self.client.changed_tickets(&last.project, since, watched).await?;
                 let project = last.project.clone();
-                (listing, Last { project, began, size: last.size, light_polls: last.light_polls - 1 })
+                (listing, LastPoll { project, began, size: last.size, light_polls: last.light_polls - 1 })
             }
             last => {
                 let project = self.client.project(&self.slug_id).await?;
@@ -88,9 +92,9 @@ impl Linear {
                     tracing::warn!("project {} is archived in Linear", self.slug_id);
                 }
                 let (listing, cost) =
-                    self.client.all_tickets(&project, last.as_ref().map(|it| it.size)).await?;
+                    self.client.all_tickets(&project, last.as_ref().map(|last| last.size)).await?;
                 let last =
-                    Last { project, began, size: listing.items.len(), light_polls: cost.light_polls() };
+                    LastPoll { project, began, size: listing.items.len(), light_polls: cost.light_polls() };
                 (listing, last)
             }
         };

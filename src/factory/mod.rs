@@ -1,11 +1,11 @@
-//! Many runs, by their blocker graph. The rules are in `model::factory`; this is what looks and acts.
+//! A factory works through many tickets or plans, in the order of their blockers. The rules are in
+//! `model::factory`. This module reads the world and acts on it.
 
 mod cancelled;
 mod control;
 mod feed;
 mod project;
 mod recovery;
-mod reviews;
 mod supervisor;
 mod tickets;
 mod workers;

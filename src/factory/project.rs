@@ -26,19 +26,21 @@ pub(super) enum Origin {
 }
 
 impl Project {
-    /// `word` is a Linear project's URL, or a folder as seen from `here`.
-    pub fn named(repo: &Repo, here: &Path, word: &str) -> Result<Self, Problem> {
-        if let Some(slug_id) = parse_project(word) {
+    /// Returns the project that the user named. `given` is a Linear project's URL, or a folder relative to
+    /// `here`.
+    pub fn named(repo: &Repo, here: &Path, given: &str) -> Result<Self, Problem> {
+        if let Some(slug_id) = parse_project(given) {
             let shared = FactoryShared { folder: factories(repo).join(format!("linear-{slug_id}")) };
-            return Ok(Self { source: word.trim().into(), origin: Origin::Linear { slug_id }, shared });
+            return Ok(Self { source: given.trim().into(), origin: Origin::Linear { slug_id }, shared });
         }
-        let Some(folder) = here.join(word).canonicalize().ok().filter(|path| path.is_dir()) else {
-            let problem = format!("{} is neither a Linear project's URL nor a folder", text::line(word, 200));
+        let Some(folder) = here.join(given).canonicalize().ok().filter(|path| path.is_dir()) else {
+            let problem =
+                format!("{} is neither a Linear project's URL nor a folder", text::line(given, 200));
             return Err(Problem::usage(problem).hint(
                 "give a folder of plans, or a URL like https://linear.app/acme/project/name-0123456789ab",
             ));
         };
-        // The repository may be moved.
+        // The key is relative to the repository, so that it stays the same when the repository is moved.
         let key = folder.strip_prefix(&repo.main).unwrap_or(&folder).as_os_str();
         let name = text::slug(&folder.file_name().unwrap_or_default().to_string_lossy());
         let name = format!("plans-{name}-{:08x}", crc32fast::hash(key.as_encoded_bytes()));
@@ -46,24 +48,13 @@ impl Project {
         Ok(Self { source: folder.to_string_lossy().into(), origin: Origin::Folder(folder), shared })
     }
 
-    /// One that has been started. Without a `word`, the repository's only one.
-    pub fn started(repo: &Repo, here: &Path, word: Option<&str>) -> Result<Self> {
-        let Some(word) = word else {
-            let folders =
-                std::fs::read_dir(factories(repo)).into_iter().flatten().flatten().map(|it| it.path());
-            let source = |folder: PathBuf| Ok(Database::open(&folder)?.header()?.source);
-            let sources = folders.filter(|folder| Database::path(folder).exists()).map(source);
-            return match &sources.collect::<Result<Vec<String>>>()?[..] {
-                [only] => Self::started(repo, here, Some(only)),
-                [] => Err(Problem::usage("this repository has no factory")
-                    .hint("start one with `autopilot factory start`")
-                    .into()),
-                several => Err(Problem::usage("this repository has several factories")
-                    .hint(format!("name one: {}", text::list(several, 10, ", ")))
-                    .into()),
-            };
+    /// Returns a project whose factory has been started. Without `given`, that is the repository's only
+    /// factory.
+    pub fn started(repo: &Repo, here: &Path, given: Option<&str>) -> Result<Self> {
+        let project = match given {
+            Some(given) => Self::named(repo, here, given)?,
+            None => Self::named(repo, here, &only_source(repo)?)?,
         };
-        let project = Self::named(repo, here, word)?;
         if project.was_started() {
             return Ok(project);
         }
@@ -80,22 +71,46 @@ impl Project {
         Database::open(&self.shared.folder)
     }
 
-    /// A supervisor holds its folder by the same lease as a driver does.
+    /// Returns the factory's folder as a [`Store`], since a supervisor takes the same kind of lease as a
+    /// driver.
     pub(super) fn store(&self) -> Store {
         Store { folder: self.shared.folder.clone() }
     }
 
-    /// All that a run's latest worker said.
+    /// Returns the file with all that a run's latest worker printed.
     pub fn worker_log(&self, run: &str) -> PathBuf {
         self.shared.output(run)
     }
 
-    /// The supervisor's progress.
+    /// Returns the file with the supervisor's progress.
     pub fn log(&self) -> PathBuf {
         self.shared.folder.join("factory.log")
     }
 }
 
-pub(super) fn factories(repo: &Repo) -> PathBuf {
+/// Returns the source of the repository's factory, and fails unless there is exactly one factory.
+fn only_source(repo: &Repo) -> Result<String> {
+    let mut sources = Vec::new();
+    for folder in started_folders(repo) {
+        sources.push(Database::open(&folder)?.header()?.source);
+    }
+    let problem = match &sources[..] {
+        [only] => return Ok(only.clone()),
+        [] => {
+            Problem::usage("this repository has no factory").hint("start one with `autopilot factory start`")
+        }
+        several => Problem::usage("this repository has several factories")
+            .hint(format!("name one: {}", text::list(several, 10, ", "))),
+    };
+    Err(problem.into())
+}
+
+/// Returns the folder of each factory that has a database.
+pub(super) fn started_folders(repo: &Repo) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(factories(repo)).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(|folder| Database::path(folder).exists()).collect()
+}
+
+fn factories(repo: &Repo) -> PathBuf {
     repo.store().join("factories")
 }

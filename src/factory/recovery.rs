@@ -1,4 +1,4 @@
-//! Finds out again, from the runs' ledgers, what a factory has lost with its database or its list of spend.
+//! Rebuilds from the runs' ledgers what a factory has lost with its database or its list of spend.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,8 +12,8 @@ use crate::source::Input;
 use crate::store::Store;
 use crate::store::factory_shared::{FactoryShared, Share};
 
-/// Gives each job without a run the one that exists for it, if the factory began that run or it is delivered.
-/// A worker would start a delivered run anew once its branch and its worktree are gone.
+/// Links each job that has no run to the run that exists for it, if the factory began that run or the run is
+/// delivered. Without the link, a worker would redo a delivered run whose branch and worktree are gone.
 pub fn adopt_runs(repo: &Repo, board: &mut Board, own_runs: &[String], action: Action) {
     for job in board.0.values_mut().filter(|job| job.work.run.is_none() && !job.item.is_outside) {
         let Some(run) = run_of(repo, &job.item) else { continue };
@@ -24,7 +24,8 @@ pub fn adopt_runs(repo: &Repo, board: &mut Board, own_runs: &[String], action: A
     }
 }
 
-/// A ledger that cannot be read is left to the job's worker, which says what is wrong with it.
+/// Returns the existing run of an item. A ledger that cannot be read is left to the job's worker, which
+/// reports what is wrong with it.
 fn run_of(repo: &Repo, item: &Item) -> Option<Run> {
     if !Store::of(repo, &text::slug(&item.ticket)).folder.exists() {
         return None;
@@ -34,7 +35,7 @@ fn run_of(repo: &Repo, item: &Item) -> Option<Run> {
     Store::of(repo, &name).read().ok()?
 }
 
-/// The factory's runs that its list of spend lacks, each with the dollars that the board knows of.
+/// Returns the factory's runs that are missing from its list of spend, each with the cost that the board has.
 pub fn uncounted_runs(
     shared: &FactoryShared,
     board: &Board,
@@ -47,14 +48,14 @@ pub fn uncounted_runs(
     Ok(lacking.map(|(run, usd)| (run.clone(), usd)).collect())
 }
 
-/// Puts those runs on the list, with what their ledgers say that they have spent.
-pub async fn count_again(repo: &Repo, shared: &FactoryShared, runs: BTreeMap<String, f64>) -> Result<()> {
+/// Adds `runs` to the list of spend, with what their ledgers say that they have spent.
+pub async fn restore_spend(repo: &Repo, shared: &FactoryShared, runs: BTreeMap<String, f64>) -> Result<()> {
     if runs.is_empty() {
         return Ok(());
     }
     let mut shares = shared.lock_shares().await?;
     for (run, known_usd) in runs {
-        // Its worker may have added it meanwhile.
+        // The run's worker may have added the run before this lock was taken.
         if shares.items.iter().any(|share| share.run == run) {
             continue;
         }

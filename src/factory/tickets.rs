@@ -1,4 +1,4 @@
-//! Sends Linear what the runs without a worker owe their tickets.
+//! Updates the Linear tickets of the runs that have no worker to do so.
 
 use std::collections::HashMap;
 
@@ -8,26 +8,41 @@ use crate::git::Repo;
 use crate::model::factory::{Board, Progress, Work};
 use crate::store::Store;
 
-/// By run: its courier, and its job's work when it last owed nothing, which spares a reading of its ledger.
+/// The ticket of each run, by the run's name.
 #[derive(Default)]
-pub struct Tickets(HashMap<String, (TicketSync, Option<Work>)>);
+pub struct Tickets(HashMap<String, RunTicket>);
+
+#[derive(Default)]
+struct RunTicket {
+    sync: TicketSync,
+    /// The job's work when the ticket was last seen to be up to date. While the work stays the same, the
+    /// run's ledger need not be read again.
+    up_to_date_at: Option<Work>,
+}
 
 impl Tickets {
-    /// The runs that may owe something. One that is about to get a worker is left to that.
+    /// Returns the runs whose tickets may be out of date. A run that has a worker, or is about to get one,
+    /// updates its own ticket.
     pub fn due(&self, board: &Board) -> Vec<(String, Work)> {
-        let idle = board.0.values().map(|job| &job.work);
-        let idle = idle.filter(|work| !matches!(work.progress, Progress::Open | Progress::Running { .. }));
-        let is_settled =
-            |run: &str, work: &Work| self.0.get(run).is_some_and(|it| it.1.as_ref() == Some(work));
-        let due = |work: &Work| Some((work.run.clone().filter(|run| !is_settled(run, work))?, work.clone()));
-        idle.filter_map(due).collect()
+        let mut due = Vec::new();
+        for work in board.0.values().map(|job| &job.work) {
+            let Some(run) = &work.run else { continue };
+            let is_left_to_worker = matches!(work.progress, Progress::Open | Progress::Running { .. });
+            let is_up_to_date =
+                self.0.get(run).is_some_and(|ticket| ticket.up_to_date_at.as_ref() == Some(work));
+            if !is_left_to_worker && !is_up_to_date {
+                due.push((run.clone(), work.clone()));
+            }
+        }
+        due
     }
 
     pub async fn update(&mut self, repo: &Repo, settings: &Settings, due: Vec<(String, Work)>) {
         for (run, work) in due {
             let store = Store::of(repo, &run);
-            let (ticket_sync, settled) = self.0.entry(run).or_default();
-            *settled = ticket_sync.deliver(&store, settings).await.then_some(work);
+            let ticket = self.0.entry(run).or_default();
+            let is_up_to_date = ticket.sync.deliver(&store, settings).await;
+            ticket.up_to_date_at = if is_up_to_date { Some(work) } else { None };
         }
     }
 }

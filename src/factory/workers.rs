@@ -1,4 +1,4 @@
-//! The seam between a factory and its workers. The supervisor knows them only through [`Workers`].
+//! Launches, watches and stops a factory's workers. The supervisor reaches them only through [`Workers`].
 
 use std::fs::File;
 use std::rc::Rc;
@@ -6,51 +6,54 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::Spend;
 use crate::model::factory::{JobAction, JobOutcome, Progress, When, Work};
-use crate::model::{Action, Depth, Step};
-use crate::process::{self, Identity, Job};
+use crate::model::{Action, Depth, Spend, Step};
+use crate::process::{self, Identity, Job, files};
+use crate::store::Store;
 use crate::store::factory_shared::{self, FactoryShared, Membership};
-use crate::store::{self, Store};
 
 pub trait Workers {
-    /// Starts a worker that outlives the supervisor, and gives what it is known by from then on.
+    /// Starts a worker that outlives the supervisor, and returns an id for the other methods.
     fn launch(&self, order: Order<'_>) -> Result<String>;
 
     /// Whether the run is being worked on: by `worker`, or by anyone else.
     fn is_busy(&self, run: &str, worker: Option<&str>) -> bool;
 
-    /// What `worker`, the run's last, came to.
-    fn job_outcome(&self, run: &str, worker: &str) -> JobOutcome;
+    /// Returns how `worker`, the run's latest, ended.
+    fn outcome(&self, run: &str, worker: &str) -> JobOutcome;
 
     fn spend(&self, run: &str) -> Option<Spend>;
 
-    /// Asks for a stop from which the run can be resumed, and does not wait for it. One after the attempt may
-    /// be asked for again and again.
+    /// Asks the worker to stop so that the run can be resumed, and does not wait. A stop after the attempt
+    /// may be asked for any number of times.
     fn stop(&self, run: &str, worker: Option<&str>, when: When);
 
-    /// The upshot of a running job, once its worker is gone.
+    /// Returns the outcome of a running job, or `None` while its worker is still alive.
     fn observe(&self, work: &Work) -> Option<JobOutcome> {
         let (Progress::Running { worker }, Some(run)) = (&work.progress, &work.run) else { return None };
+        if self.is_busy(run, worker.as_deref()) {
+            return None;
+        }
         match worker {
-            _ if self.is_busy(run, worker.as_deref()) => None,
-            // The last word may be an earlier worker's.
+            // The supervisor died before it recorded the worker. An exit file may be an earlier worker's, so
+            // none is read.
             None => Some(JobOutcome::Died),
-            Some(worker) => Some(self.job_outcome(run, worker)),
+            Some(worker) => Some(self.outcome(run, worker)),
         }
     }
 }
 
+/// What one worker is launched to do.
 pub struct Order<'a> {
     pub run: &'a str,
     pub input: &'a str,
     pub job_action: JobAction,
     pub terms: &'a Terms,
-    /// The merges that the run has to contain.
+    /// The merge commits of the job's blockers, which the run's base has to contain.
     pub needs: Vec<String>,
 }
 
-/// What every run of a factory is given.
+/// The options that every run of a factory is given.
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub action: Action,
@@ -60,55 +63,63 @@ pub struct Terms {
 }
 
 /// Workers that are processes of this machine.
-pub struct Local {
+pub struct LocalWorkers {
     pub repo: Rc<Repo>,
     pub shared: FactoryShared,
 }
 
-impl Local {
-    fn live(&self, run: &str, worker: Option<&str>) -> Option<Identity> {
+impl LocalWorkers {
+    /// Returns `worker` if it is alive, or else whichever process holds the run's lease.
+    fn live_driver(&self, run: &str, worker: Option<&str>) -> Option<Identity> {
         let launched = worker.and_then(|worker| serde_json::from_str(worker).ok()).filter(Identity::is_alive);
         launched.or_else(|| Store::of(&self.repo, run).holder())
     }
 }
 
-impl Workers for Local {
+impl Workers for LocalWorkers {
     fn launch(&self, Order { run, input, job_action, terms, needs }: Order<'_>) -> Result<String> {
-        let job = Job::own_program()?.cwd(&self.repo.main).args([format!("--name={run}")]);
-        let job = match job_action {
-            JobAction::Fix => job.args(["follow", "--once"]),
-            JobAction::Run | JobAction::Reopen => job
-                .args([
-                    "--full".into(),
-                    format!("--action={}", terms.action),
-                    format!("--verify={}", terms.verify),
-                ])
-                .args(terms.managed.then_some("--managed"))
-                .args((job_action == JobAction::Reopen).then(|| format!("--from={}", Step::Deliver)))
-                .args(["--", input]),
-        };
+        let mut args = vec![format!("--name={run}")];
+        if job_action == JobAction::Fix {
+            args.extend(["follow".into(), "--once".into()]);
+        } else {
+            args.extend([
+                "--full".into(),
+                format!("--action={}", terms.action),
+                format!("--verify={}", terms.verify),
+            ]);
+            if terms.managed {
+                args.push("--managed".into());
+            }
+            if job_action == JobAction::Reopen {
+                args.push(format!("--from={}", Step::Deliver));
+            }
+            args.extend(["--".into(), input.into()]);
+        }
         let membership = Membership { shared: self.shared.clone(), run: run.into(), needs };
-        let job = job.env(factory_shared::VARIABLE, serde_json::to_string(&membership)?);
-        let job = terms
-            .test_workers
-            .iter()
-            .fold(job, |job, n| job.env("AUTOPILOT_TEST_CONCURRENCY", n.to_string()));
+        let mut job = Job::own_program()?
+            .cwd(&self.repo.main)
+            .args(args)
+            .env(factory_shared::VARIABLE, serde_json::to_string(&membership)?);
+        if let Some(count) = terms.test_workers {
+            job = job.env("AUTOPILOT_TEST_CONCURRENCY", count.to_string());
+        }
         self.shared.forget_exit(run);
-        store::replace(&self.shared.output(run), "")?;
+        files::replace(&self.shared.output(run), "")?;
         let output = File::options().append(true).open(self.shared.output(run))?;
         let worker = process::detach(&job.lasting("worker".into(), output))?;
         Ok(serde_json::to_string(&worker.id().and_then(|pid| Identity::of(pid as i32)))?)
     }
 
     fn is_busy(&self, run: &str, worker: Option<&str>) -> bool {
-        self.live(run, worker).is_some()
+        self.live_driver(run, worker).is_some()
     }
 
-    fn job_outcome(&self, run: &str, worker: &str) -> JobOutcome {
+    fn outcome(&self, run: &str, worker: &str) -> JobOutcome {
         let store = Store::of(&self.repo, run);
-        let job_outcome = JobOutcome::of(store.read().ok().flatten().as_ref(), self.shared.job_exit(run));
-        let is_dismissed = store.dismissed().is_some_and(|it| serde_json::from_str(worker).ok() == Some(it));
-        if is_dismissed { job_outcome.dismissed() } else { job_outcome }
+        let outcome = JobOutcome::of(store.read().ok().flatten().as_ref(), self.shared.job_exit(run));
+        let is_dismissed =
+            store.dismissed().is_some_and(|driver| serde_json::from_str(worker).ok() == Some(driver));
+        if is_dismissed { outcome.dismissed() } else { outcome }
     }
 
     fn spend(&self, run: &str) -> Option<Spend> {
@@ -116,12 +127,15 @@ impl Workers for Local {
     }
 
     fn stop(&self, run: &str, worker: Option<&str>, when: When) {
-        let Some(driver) = self.live(run, worker) else { return };
+        let Some(driver) = self.live_driver(run, worker) else { return };
         let request = Store::of(&self.repo, run).stop_request();
         match when {
             When::Now => driver.terminate(),
             When::AfterAttempt if request.exists() => {}
-            When::AfterAttempt => drop(store::replace(&request, "")),
+            When::AfterAttempt => {
+                // A failed write is ignored, since the supervisor asks again on its next tick.
+                let _ = files::replace(&request, "");
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Looks at what became of delivered work. Nothing counts as merged before the base is seen to contain it.
+//! Follows delivered work: its pull request, or its branch if it has none. Work counts as merged only when
+//! the base branch is seen to contain it.
 
 use anyhow::Result;
 
@@ -10,38 +11,39 @@ use crate::model::{Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
 
-/// With more pull requests than this, each is looked at less often, to stay within GitHub's hourly limit.
-const LOOKS_PER_POLL: usize = 10;
+/// With more pull requests than this, each is checked less often, to stay within GitHub's hourly limit.
+const PULL_REQUESTS_PER_POLL: usize = 10;
 
-/// What one round of looks need not ask twice.
+/// What is looked up only once in a round of checks.
 #[derive(Default)]
-struct Known {
+struct Cache {
     github: Option<GitHub>,
     /// A base branch, and its tip.
     base: Option<(String, String)>,
 }
 
 impl Supervisor {
-    pub(super) async fn poll_reviews(&self) -> Result<()> {
+    pub(super) async fn poll_deliveries(&self) -> Result<()> {
         loop {
-            let looks = self.look_at_reviews().await?;
-            let polls = looks.div_ceil(LOOKS_PER_POLL).max(1) as u32;
+            let pull_requests = self.check_deliveries().await?;
+            let polls = pull_requests.div_ceil(PULL_REQUESTS_PER_POLL).max(1) as u32;
             interrupt::unless(tokio::time::sleep(self.settings.poll_interval.saturating_mul(polls))).await?;
         }
     }
 
-    /// Gives the number of pull requests. A look that fails changes nothing but the job's note.
-    pub(super) async fn look_at_reviews(&self) -> Result<usize> {
+    /// Checks each delivered job once, and returns how many of them have a pull request. A check that fails
+    /// changes only the job's note.
+    pub(super) async fn check_deliveries(&self) -> Result<usize> {
         let is_due = |job: &&Job| {
             let awaits_person = matches!(job.work.progress, Progress::Held { .. } | Progress::Failed);
             job.is_followed() || job.awaits_end() || (awaits_person && !job.is_withdrawn())
         };
         let due: Vec<Job> = self.board.borrow().0.values().filter(is_due).cloned().collect();
-        let mut known = Known::default();
+        let mut cache = Cache::default();
         for job in &due {
-            let looked = self.look(job, &mut known).await;
+            let checked = self.check_delivery(job, &mut cache).await;
             interrupt::check()?;
-            if let Err(error) = looked {
+            if let Err(error) = checked {
                 self.change(&job.item.id, |work| {
                     if work.progress == Progress::InReview {
                         work.note = Some(text::line(&format!("{error:#}"), 300));
@@ -52,28 +54,32 @@ impl Supervisor {
         Ok(due.iter().filter(|job| job.work.pr.is_some()).count())
     }
 
-    async fn look(&self, job: &Job, known: &mut Known) -> Result<()> {
+    async fn check_delivery(&self, job: &Job, cache: &mut Cache) -> Result<()> {
         let Some(store) = job.work.run.as_ref().map(|run| Store::of(&self.repo, run)) else { return Ok(()) };
-        let Some(run) = store.read()?.filter(|_| store.holder().is_none()) else { return Ok(()) };
-        // A person may have taken the run further.
-        if let Some(job_outcome) =
-            JobOutcome::delivered(&run).filter(|job_outcome| job.work.is_news(job_outcome))
+        let Some(run) = store.read()? else { return Ok(()) };
+        if store.holder().is_some() {
+            return Ok(());
+        }
+        // A person may have resumed the run by hand, and delivered it.
+        if let Some(outcome) = JobOutcome::delivered(&run)
+            && job.work.is_news(&outcome)
         {
-            self.end(&job.item.id, job_outcome);
+            self.record_outcome(&job.item.id, outcome);
             return Ok(());
         }
         let next = match &job.work.progress {
-            Progress::Held { commit } if self.has_landed(&run, commit, known).await? => {
+            Progress::Held { commit } if self.base_contains(&run, commit, cache).await? => {
                 Next::Merged { commit: Some(commit.clone()) }
             }
             Progress::Held { .. } => return Ok(()),
             Progress::Failed if job.work.pr.is_none() => return Ok(()),
-            _ => self.look_at_pull_request(&store, &run, known).await?,
+            _ => self.check_pull_request(&store, &run, cache).await?,
         };
         if job.awaits_end() && next.end().is_none() {
             return Ok(());
         }
-        // A worker may have been launched on it meanwhile.
+        // If the job changed during the check, for example because a worker was launched, the result is out
+        // of date.
         self.change(&job.item.id, |work| {
             if *work == job.work {
                 work.see(next);
@@ -82,31 +88,33 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn look_at_pull_request(&self, store: &Store, run: &Run, known: &mut Known) -> Result<Next> {
-        let github = match &mut known.github {
+    async fn check_pull_request(&self, store: &Store, run: &Run, cache: &mut Cache) -> Result<Next> {
+        let github = match &mut cache.github {
             Some(github) => github,
             unknown => unknown.insert(follow::github(&self.repo).await?),
         };
         let next = follow::look(&self.repo, github, &self.settings, run, false).await?;
         if let Next::Merged { commit: Some(commit) } = &next {
-            known.base = None;
-            if !self.has_landed(run, commit, known).await? {
+            cache.base = None;
+            if !self.base_contains(run, commit, cache).await? {
                 return Ok(Next::Wait(format!(
                     "it is merged, but {} does not show that yet",
                     run.base.branch
                 )));
             }
         }
-        follow::record_end(store, run, next.end()).map(|()| next)
+        follow::record_end(store, run, next.end())?;
+        Ok(next)
     }
 
-    async fn has_landed(&self, run: &Run, commit: &str, known: &mut Known) -> Result<bool> {
+    /// Whether the tip of the run's base branch contains `commit`.
+    async fn base_contains(&self, run: &Run, commit: &str, cache: &mut Cache) -> Result<bool> {
         let branch = &run.base.branch;
-        let tip = match known.base.take().filter(|(own, _)| own == branch) {
+        let tip = match cache.base.take().filter(|(cached, _)| cached == branch) {
             Some((_, tip)) => tip,
             None => self.repo.tip(self.repo.remote().await?.as_ref(), branch).await?,
         };
-        let (_, tip) = known.base.insert((branch.clone(), tip));
+        let (_, tip) = cache.base.insert((branch.clone(), tip));
         Ok(self.repo.commit(commit).await?.is_some() && self.repo.is_ancestor(commit, tip).await?)
     }
 }

@@ -1,0 +1,189 @@
+//! Launches workers on the jobs that are ready, stops those that are no longer wanted, and records how each
+//! worker ends.
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Supervisor, TICK};
+use crate::factory::recovery;
+use crate::factory::tickets::Tickets;
+use crate::factory::workers::Order;
+use crate::flow;
+use crate::model::factory::{Hold, Job, JobOutcome, Progress, When, Work};
+use crate::model::{BudgetUse, Kind, text};
+use crate::process::{crash_point, interrupt};
+use crate::report::clock;
+use crate::source::Input;
+
+impl Supervisor {
+    /// Launches and stops workers until no job can make progress.
+    pub(super) async fn schedule(&self) -> Result<()> {
+        loop {
+            if !self.tick().await? {
+                // The source or a pull request may have changed since its last poll, so look again before ending.
+                self.read_source().await?;
+                self.check_deliveries().await?;
+                // This may be the last chance to update the tickets. Forget earlier failures, which delay a retry.
+                *self.tickets.lock().await = Tickets::default();
+                self.update_tickets().await;
+                if !self.tick().await? {
+                    return Ok(());
+                }
+            }
+            interrupt::unless(tokio::time::sleep(TICK)).await?;
+        }
+    }
+
+    /// Does one round of scheduling, and returns whether any job can still make progress.
+    async fn tick(&self) -> Result<bool> {
+        let uncounted =
+            recovery::uncounted_runs(&self.project.shared, &self.board.borrow(), &self.earlier_runs)?;
+        recovery::restore_spend(&self.repo, &self.project.shared, uncounted).await?;
+        interrupt::check()?;
+        let header = self.database.header()?;
+        let retried = self.database.retries()?;
+        self.record_ended_workers();
+        for id in &retried {
+            self.change(id, Work::retry);
+        }
+        let idle_reason = self.idle_reason(header.is_paused)?;
+        let idle_text = idle_reason.as_ref().map(Hold::to_string);
+        if idle_text != header.hold {
+            self.database.set_hold(idle_text.as_deref())?;
+        }
+        self.save(&retried)?;
+        self.introduce(&header);
+        self.narrator.borrow_mut().tell(&self.board.borrow(), idle_text);
+        if idle_reason.is_none() {
+            for job in self.jobs_to_launch() {
+                self.launch(&job)?;
+            }
+        }
+        let board = self.board.borrow();
+        for job in board.0.values() {
+            if let Some(when) = board.when_to_stop(job) {
+                self.stop_worker(job, when);
+            }
+        }
+        Ok(board.outlook().can_move(idle_reason.as_ref()))
+    }
+
+    fn jobs_to_launch(&self) -> Vec<Job> {
+        let board = self.board.borrow();
+        board.outlook().starts(self.options.limits, Timestamp::now()).into_iter().cloned().collect()
+    }
+
+    /// Returns why no worker may be launched now. Of several reasons, the most serious is returned.
+    pub(super) fn idle_reason(&self, is_paused: bool) -> Result<Option<Hold>> {
+        let shares = self.project.shared.shares()?;
+        if let Some(problem) = self.common_failure.borrow().clone() {
+            return Ok(Some(Hold::Halted { why: problem.message, hint: problem.hint }));
+        }
+        if let Some(problem) = self.source_failure.borrow().clone() {
+            let why = text::line(&problem.message, 300);
+            // Whoever paused the factory may be editing its plans, so a broken plan does not end a paused factory.
+            if problem.kind == Kind::Usage && !is_paused {
+                return Ok(Some(Hold::Unreadable { why, hint: problem.hint }));
+            }
+            return Ok(Some(Hold::Outage(why)));
+        }
+        let spent: BudgetUse = shares.iter().map(|share| share.budget_use).sum();
+        if let Some(cap) = self.options.max_cost_usd
+            && spent.charged >= cap
+        {
+            return Ok(Some(Hold::Spent { used: spent.used(), cap }));
+        }
+        if is_paused {
+            return Ok(Some(Hold::Paused));
+        }
+        let limited_until = shares.iter().flat_map(|share| &share.limits).map(|limit| limit.until).max();
+        if let Some(until) = limited_until
+            && until > Timestamp::now()
+            && self.settings.fallback_agent.is_none()
+        {
+            return Ok(Some(Hold::Limited(clock::local(until))));
+        }
+        let limits = self.options.limits;
+        if limits.open_prs.is_none() {
+            return Ok(None);
+        }
+        Ok(self.board.borrow().outlook().crowding(limits, Timestamp::now()))
+    }
+
+    /// Records that the job is running, and only then launches its worker.
+    fn launch(&self, job: &Job) -> Result<()> {
+        let id = &job.item.id;
+        // A ticket that moves to another team gets a new name. Its run keeps the first input and name.
+        let input = job.work.input.clone().unwrap_or(job.item.input.clone());
+        let name = job.work.run.as_ref().unwrap_or(&job.item.ticket);
+        let run = match self.run_name(&input, name) {
+            Ok(run) => run,
+            Err(error) => {
+                self.record_outcome(id, JobOutcome::Failed(text::line(&format!("{error:#}"), 400)));
+                return Ok(());
+            }
+        };
+        self.change(id, |work| {
+            work.run = Some(run.clone());
+            work.input = Some(input.clone());
+            work.action = Some(self.options.terms.action);
+            work.progress = Progress::Running { worker: None };
+            work.note = None;
+        });
+        self.save(&[])?;
+        crash_point();
+        if self.workers.is_busy(&run, None) {
+            return Ok(());
+        }
+        let needs = self.board.borrow().merges_before(job);
+        let request = Order {
+            run: &run,
+            input: &input,
+            job_action: job.work.job_action,
+            terms: &self.options.terms,
+            needs,
+        };
+        let worker = Some(self.workers.launch(request)?);
+        crash_point();
+        self.change(id, |work| work.progress = Progress::Running { worker });
+        self.save(&[])
+    }
+
+    fn run_name(&self, input: &str, name: &str) -> Result<String> {
+        let input = Input::read(input, &[&self.repo.main], &[])?;
+        flow::run_name(&self.repo, input, name)
+    }
+
+    /// Records the outcome of each running job whose worker is gone.
+    pub(super) fn record_ended_workers(&self) {
+        let outcome_of = |job: &Job| Some((job.item.id.clone(), self.workers.observe(&job.work)?));
+        let ended: Vec<_> = self.board.borrow().0.values().filter_map(outcome_of).collect();
+        for (id, outcome) in ended {
+            self.record_outcome(&id, outcome);
+        }
+    }
+
+    pub(super) fn record_outcome(&self, id: &str, outcome: JobOutcome) {
+        let first_delay =
+            SignedDuration::try_from(self.settings.poll_interval).unwrap_or(SignedDuration::MAX);
+        self.stopping.borrow_mut().remove(id);
+        if let JobOutcome::Halted(problem) = &outcome {
+            self.common_failure.borrow_mut().get_or_insert_with(|| problem.clone());
+        }
+        self.change(id, |work| {
+            if let Some(spend) = work.run.as_ref().and_then(|run| self.workers.spend(run)) {
+                work.set_spend(spend);
+            }
+            work.end(outcome, Timestamp::now(), first_delay);
+        });
+    }
+
+    /// Asks the job's worker to stop, if it has one. A worker is signalled only once.
+    pub(super) fn stop_worker(&self, job: &Job, when: When) {
+        let Progress::Running { worker } = &job.work.progress else { return };
+        let Some(run) = &job.work.run else { return };
+        if when == When::AfterAttempt || self.stopping.borrow_mut().insert(job.item.id.clone()) {
+            self.workers.stop(run, worker.as_deref(), when);
+        }
+    }
+}
