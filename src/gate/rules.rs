@@ -142,6 +142,7 @@ pub fn rejection(violations: &[Violation]) -> Option<Rejection> {
         reason: text::list(&sentences, 5, "; "),
         output: String::new(),
         broke: false,
+        changed_nothing: false,
         restore: violations.iter().filter(is_forbidden).map(|violation| violation.path.clone()).collect(),
         waivable: violations.iter().take(100).map(Violation::id).collect(),
     })

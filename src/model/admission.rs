@@ -3,19 +3,21 @@
 use super::{Kind, Problem, Run, Step};
 
 /// How often a master may run a step again after it has failed.
-const RE_STEPS: u32 = 2;
+const MASTER_RETRIES: u32 = 2;
 
 impl Run {
+    /// Refuses `step` unless it is the run's next step.
     pub fn admit(&self, step: Step) -> Result<(), Problem> {
         let refused = |why: String| Problem::new(Kind::Refused, why);
+        if !self.has_step(step) {
+            let hint = match step {
+                Step::Verify => "start or resume the run with --verify",
+                Step::Visual => "resume the run without AUTOPILOT_VISUAL=off",
+                _ => "this kind of run does not need it; `autopilot status` shows the next step",
+            };
+            return Err(refused(format!("{step} is disabled in this run")).hint(hint));
+        }
         match self.next() {
-            _ if !self.has_step(step) => {
-                Err(refused(format!("{step} is disabled in this run")).hint(match step {
-                    Step::Verify => "start or resume the run with --verify",
-                    Step::Visual => "resume the run without AUTOPILOT_VISUAL=off",
-                    _ => "the run's input stands in for it",
-                }))
-            }
             Some(next) if next == step => Ok(()),
             Some(next) if next < step => Err(refused(format!("{step} needs {next} to be done first"))
                 .hint(format!("run `autopilot step {next}`"))),
@@ -24,35 +26,48 @@ impl Run {
         }
     }
 
-    /// `until` is the last step that the user wants.
+    /// Like [`Run::admit`], with the further limits that a master has. `until` is the last step that the user
+    /// wants.
     pub fn admit_for_master(&self, step: Step, until: Option<Step>) -> Result<(), Problem> {
-        let why = match (self.commissioned, until) {
-            (Some(running), _) => return Err(already_running(running)),
-            (_, Some(last)) if self.is_past(last) => format!("the user asked to stop after {last}"),
-            _ if self.next() == Some(step) && self.failed_steps.get(&step).is_some_and(|n| *n > RE_STEPS) => {
-                format!("{step} has failed {} times, which is all that a master is allowed", RE_STEPS + 1)
-            }
-            _ => return self.admit(step),
+        let refused = |why: String| {
+            Problem::new(Kind::Refused, why)
+                .hint("end with your diagnosis; a person can resume without --managed")
         };
-        Err(Problem::new(Kind::Refused, why)
-            .hint("end with your diagnosis; a person can resume without --managed"))
+        if let Some(running) = self.commissioned {
+            return Err(already_running(running));
+        }
+        if let Some(last) = until
+            && self.is_past(last)
+        {
+            return Err(refused(format!("the user asked to stop after {last}")));
+        }
+        let failures = self.failed_steps.get(&step).copied().unwrap_or(0);
+        if self.next() == Some(step) && failures > MASTER_RETRIES {
+            return Err(refused(format!(
+                "{step} has failed {} times, and a master may not run it again",
+                MASTER_RETRIES + 1
+            )));
+        }
+        self.admit(step)
     }
 
-    /// Whether all that is left comes after `last`.
+    /// Whether all remaining steps come after `last`.
     pub fn is_past(&self, last: Step) -> bool {
-        // The planning of a later milestone follows the review, whatever its number.
+        // A later milestone is planned after the review, so that plan step ranks as the step after the
+        // review.
         let place = |next| if next == Step::Plan && self.review.ended { Step::Visual } else { next };
         self.next().is_some_and(|next| place(next) > last)
     }
 
-    /// Whether a master has the run, and no step of it is running.
+    /// Whether a master is in charge of the run, and none of its steps is running.
     pub fn is_between_steps(&self) -> bool {
         self.has_master() && self.commissioned.is_none()
     }
 
-    /// The step that was cut off, given that no driver is alive.
+    /// Returns the step that a crash cut off. The caller has made sure that no driver is alive.
     pub fn lost_step(&self) -> Option<Step> {
-        self.next().filter(|_| self.start.is_some() && self.stop.is_none() && !self.is_between_steps())
+        let has_crashed = self.start.is_some() && self.stop.is_none();
+        if has_crashed && !self.is_between_steps() { self.next() } else { None }
     }
 
     pub(super) fn has_master(&self) -> bool {

@@ -11,7 +11,7 @@ use super::{Removal, Resolution, Role, Run};
 pub enum Subject {
     /// Tasks, by their keys.
     Tasks { keys: Vec<String> },
-    /// One cycle of a goal.
+    /// One cycle of a goal, with the approach that its worker is to take.
     Cycle { hop: Hop },
     /// The findings that are open in this cycle.
     Findings { cycle: u32, by: Fixing },
@@ -21,12 +21,12 @@ pub enum Subject {
     FinalGate { failure: Rejection, early: bool },
 }
 
-/// Who fixes findings. Each has an allowance of its own.
+/// Who fixes findings. The attempts of each are counted separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fixing {
     Fixer,
-    /// The worker's resumed session.
+    /// The worker, in its resumed session.
     Inline,
     /// A fixer, after the visual step.
     Visual,
@@ -34,18 +34,22 @@ pub enum Fixing {
     Pr,
 }
 
+/// Why the gate refused a change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejection {
-    /// One sentence.
+    /// The cause, in one sentence.
     pub reason: String,
-    /// The output that shows it.
+    /// The output that shows the cause.
     pub output: String,
-    /// Paths that the next attempt finds as they were before.
+    /// The paths whose changes are undone before the next attempt continues this tree.
     pub restore: Vec<String>,
-    /// What a person could waive to allow it.
+    /// The ids that a person could waive to allow the change.
     pub waivable: Vec<String>,
     /// Something that worked before no longer does.
     pub broke: bool,
+    /// The attempt left the tree as it was, so there is no work to keep. Records of 0.1.0 do not say so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed_nothing: bool,
 }
 
 impl Rejection {
@@ -53,35 +57,36 @@ impl Rejection {
         Self { reason: reason.into(), output: output.into(), ..Self::default() }
     }
 
+    /// Returns the rejection of an attempt that changed nothing.
     pub fn of_nothing() -> Self {
-        Self::new("nothing was changed", "")
-    }
-
-    pub fn is_of_nothing(&self) -> bool {
-        self.reason == Self::of_nothing().reason
+        Self { changed_nothing: true, ..Self::new("nothing was changed", "") }
     }
 }
 
+/// What is recorded about a change that passed the gate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Acceptance {
-    /// `None` when nothing had to change.
+    /// The new head. `None` if nothing had to change.
     pub commit: Option<String>,
     /// The agent's own account. Reviewers never see it.
     pub note: String,
     /// The worker thinks that an inline review will do.
     pub suits_inline: bool,
+    /// A fixer's answer to each finding.
     pub resolutions: Vec<Resolution>,
-    /// What sent it to a review, which let it pass.
+    /// The flags that the change raised, which a reviewer then let pass.
     pub flags: Vec<String>,
+    /// The tests that the agent declared that it removed or skipped.
     pub removal: Option<Removal>,
-    /// It leaves tests failing, for a later task to make pass.
+    /// The change leaves tests failing, for a later task to make pass.
     pub red: bool,
     /// The check that the next change is compared with.
     #[serde(rename = "standard")]
     pub last_accepted: Option<usize>,
 }
 
+/// How an attempt ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Verdict {
@@ -95,11 +100,12 @@ pub enum Verdict {
     Blocked {
         question: String,
     },
-    /// Tasks that were accepted meanwhile changed the same lines. It spends nothing.
+    /// Tasks that were accepted meanwhile changed the same lines. The attempt does not count against the
+    /// allowance.
     Conflicted {
         paths: Vec<String>,
     },
-    /// Its subject is no longer wanted. It spends nothing.
+    /// The attempt's subject is no longer wanted. The attempt does not count against the allowance.
     Abandoned,
 }
 
@@ -108,31 +114,36 @@ pub enum Verdict {
 pub enum Place {
     /// The run's worktree, which has room for one attempt.
     Worktree,
+    /// The checkout of the slot with this number.
     Slot(usize),
-    /// It works aside, and no checkout holds its files now.
+    /// The attempt is a parallel one, and no checkout holds its files now.
     Aside,
 }
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
-    /// From 1, across the run.
+    /// The attempt's number within the run, from 1.
     pub n: usize,
     pub subject: Subject,
-    /// The commit that it builds on.
+    /// The commit that the attempt builds on.
     pub head: String,
-    /// The earlier attempt whose tree it continues.
+    /// The earlier attempt whose tree this one starts from.
     pub continues: Option<usize>,
     pub place: Place,
-    /// It began aside, so that others may have run beside it.
+    /// The attempt began in a slot, so others may have run beside it.
     pub parallel: bool,
+    /// The tree that the attempt's finished call left, which the gate judges.
     pub snapshot: Option<String>,
+    /// The rejection for work in the slot that the snapshot cannot hold, such as a change inside a submodule.
     pub stranded: Option<Rejection>,
-    /// Its edits as an interrupt left them.
+    /// The tree with the attempt's edits as an interrupt left them.
     pub kept: Option<String>,
-    /// A start has ended in order since the snapshot, so what differs from it is a person's.
+    /// A start has ended in an orderly way since the snapshot, so what differs from the snapshot is a
+    /// person's work.
     pub handed_back: bool,
+    /// `None` while the attempt is open.
     pub verdict: Option<Verdict>,
-    /// The allowance of attempts that it was made under.
+    /// The number of the allowance under which the attempt was made; see [`Run::grant`].
     pub grant: u32,
 }
 
@@ -143,11 +154,12 @@ impl Attempt {
         }
     }
 
-    /// The key of its calls.
+    /// Returns the key of the attempt's calls.
     pub fn key(&self) -> String {
         format!("attempt-{}", self.n)
     }
 
+    /// Whether the attempt counts against its subject's allowance.
     pub fn spent(&self) -> bool {
         !matches!(self.verdict, None | Some(Verdict::Abandoned | Verdict::Conflicted { .. }))
     }
@@ -159,7 +171,7 @@ impl Attempt {
         }
     }
 
-    /// Why it did not succeed, in one sentence.
+    /// Returns why the attempt did not succeed, in one sentence.
     pub fn failure(&self) -> Option<&str> {
         match self.verdict.as_ref()? {
             Verdict::Rejected(Rejection { reason, .. }) | Verdict::CutShort { reason } => Some(reason),
@@ -170,7 +182,7 @@ impl Attempt {
 }
 
 impl Subject {
-    /// The keys of the tasks that it is about.
+    /// Returns the keys of the subject's tasks. Other subjects have none.
     pub fn keys(&self) -> &[String] {
         if let Self::Tasks { keys } = self { keys } else { &[] }
     }
@@ -183,7 +195,7 @@ impl Subject {
         }
     }
 
-    /// Whether attempts at the two count against one allowance.
+    /// Whether attempts at the two subjects are counted together.
     pub fn same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Conflict { base, .. }, Self::Conflict { base: other, .. }) => base == other,
@@ -203,66 +215,73 @@ impl Run {
         self.attempts.iter().filter(|attempt| attempt.verdict.is_none())
     }
 
-    /// The open attempt that has the run's worktree.
+    /// Returns the open attempt whose files are in the run's worktree.
     pub fn open_attempt(&self) -> Option<&Attempt> {
         self.open_attempts().find(|attempt| attempt.place == Place::Worktree)
     }
 
+    /// Returns how many attempts the whole run has spent.
     pub fn passes(&self) -> usize {
         self.attempts.iter().filter(|attempt| attempt.spent()).count()
     }
 
-    /// The attempts spent on `subject` under the present allowance, oldest first.
+    /// Returns the attempts spent on `subject` under the present allowance, oldest first.
     pub fn tries(&self, subject: &Subject) -> Vec<&Attempt> {
-        let counts = |a: &&Attempt| a.grant == self.grant && a.spent() && a.subject.same_as(subject);
+        let counts = |attempt: &&Attempt| {
+            attempt.grant == self.grant && attempt.spent() && attempt.subject.same_as(subject)
+        };
         self.attempts.iter().filter(counts).collect()
     }
 
-    /// The latest attempt at `subject`, under any allowance, if it failed.
+    /// Returns the latest spent attempt at `subject`, under any allowance, if that attempt failed.
     pub fn last_failure(&self, subject: &Subject) -> Option<&Attempt> {
-        let last = self.attempts.iter().rfind(|a| a.spent() && a.subject.same_as(subject));
+        let last = self.attempts.iter().rfind(|attempt| attempt.spent() && attempt.subject.same_as(subject));
         last.filter(|attempt| attempt.failure().is_some())
     }
 
-    /// The latest attempt at `subject` that was judged, if it met a conflict.
+    /// Returns the latest judged attempt at `subject`, if that attempt met a conflict.
     pub fn last_conflict(&self, subject: &Subject) -> Option<&Attempt> {
-        let is_conflict = |a: &&Attempt| matches!(a.verdict, Some(Verdict::Conflicted { .. }));
+        let is_conflict = |attempt: &&Attempt| matches!(attempt.verdict, Some(Verdict::Conflicted { .. }));
         self.attempts
             .iter()
-            .rfind(|a| (a.spent() || is_conflict(a)) && a.subject == *subject)
+            .rfind(|attempt| (attempt.spent() || is_conflict(attempt)) && attempt.subject == *subject)
             .filter(is_conflict)
     }
 
-    /// The attempt whose tree the next one at `subject` continues. A tree gets one repair; after a second
-    /// rejection it is more likely to mislead than to help. Work that was only cut short, or whose fault a
-    /// person has waived, is never started over.
+    /// Returns the attempt whose tree the next attempt at `subject` starts from. A tree gets one repair,
+    /// since after a second rejection it is more likely to mislead than to help. Work that was only cut
+    /// short, or whose fault a person has waived, is always continued.
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
-        // A task's edits can be carried over what other tasks have added, but a person's change outdates them.
+        // A task's edits can be carried over what other tasks have added, but not over a person's commit.
         let is_current = |last: &&Attempt| {
             last.head == self.head || (!subject.keys().is_empty() && last.n > self.moved_after)
         };
-        let last = self
-            .last_failure(subject)
-            .filter(is_current)
-            .filter(|_| self.last_conflict(subject).is_none())?;
+        let last = self.last_failure(subject).filter(is_current)?;
+        if self.last_conflict(subject).is_some() {
+            return None;
+        }
         let is_waived = |ids: &[String]| !ids.is_empty() && ids.iter().all(|id| self.is_waived(id));
         match &last.verdict {
             Some(Verdict::CutShort { .. }) => return Some(last.n),
             Some(Verdict::Rejected(rejection)) if is_waived(&rejection.waivable) => return Some(last.n),
-            // An idea that did not gain is not worth a repair.
-            _ if last.grant != self.grant || matches!(subject, Subject::Cycle { .. }) => return None,
             _ => {}
         }
-        let lineage = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
-        let rejections = lineage.filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected(_))));
-        (rejections.count() < 2).then_some(last.n)
+        // A new allowance starts afresh. So does each cycle of a goal, as an idea that gained nothing is not
+        // worth a repair.
+        if last.grant != self.grant || matches!(subject, Subject::Cycle { .. }) {
+            return None;
+        }
+        let continued = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
+        let rejections = continued.filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected(_))));
+        if rejections.count() < 2 { Some(last.n) } else { None }
     }
 
     /// Whether no further attempt at `subject` may be made under the present allowance.
     pub fn exhausted(&self, subject: &Subject, allowed: u32) -> bool {
         let tries = self.tries(subject);
-        let asked = tries.last().is_some_and(|last| matches!(last.verdict, Some(Verdict::Blocked { .. })));
-        asked || tries.len() >= allowed as usize
+        let has_asked =
+            tries.last().is_some_and(|last| matches!(last.verdict, Some(Verdict::Blocked { .. })));
+        has_asked || tries.len() >= allowed as usize
     }
 
     /// Whether an attempt that a crash left open is still worth finishing.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Ending, Role, Run, text};
 
+/// The cost of some calls, and how sure that cost is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spend {
     pub known_usd: f64,
@@ -39,7 +40,7 @@ impl Spend {
         }
     }
 
-    /// For a narrow place.
+    /// Returns the cost for a narrow column.
     pub fn short(&self) -> String {
         let dollars = self.dollars(" est.");
         match self.unknown_calls {
@@ -49,7 +50,7 @@ impl Spend {
         }
     }
 
-    /// What follows the word “cost”.
+    /// Returns the cost and the number of calls, to follow the word “cost”.
     pub fn in_full(&self) -> String {
         let calls = text::count(self.calls, "call");
         let dollars = self.dollars(ESTIMATED);
@@ -78,39 +79,45 @@ impl fmt::Display for Spend {
     }
 }
 
-/// Sums of cents must compare equal to the cap that they reach.
+/// Rounds away floating-point error, so that a sum of cents compares equal to the cap that it reaches.
 fn round(usd: f64) -> f64 {
     (usd * 1e6).round() / 1e6
 }
 
+/// Whether another call may start.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BudgetDecision {
+    /// The call may start, and may spend this many dollars.
     Reserve(f64),
-    /// What is left is reserved by calls in flight.
+    /// Calls in flight have reserved all that is left, so the call has to wait for one of them.
     Wait,
+    /// The cap is reached.
     Spent,
 }
 
 /// What counts against a cap, in dollars: a run's, or the sum for a factory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BudgetUse {
+    /// The cost of the finished calls.
     pub charged: f64,
     /// Part of what is charged was not reported by an agent.
     #[serde(default)]
     pub is_estimate: bool,
-    /// By calls in flight, but for masters.
+    /// What the calls in flight have reserved, other than masters.
     pub reserved: f64,
+    /// What the masters in flight have reserved.
     pub with_masters: f64,
 }
 
 impl BudgetUse {
-    /// What is charged, in words.
+    /// Returns the charged amount as text.
     pub fn used(self) -> String {
         format!("{}${:.2}", if self.is_estimate { "an estimated " } else { "" }, self.charged)
     }
 
     pub fn decide_budget(self, cap: f64, call_cap: f64) -> BudgetDecision {
-        // A master ends after its steps, so they would wait for its share in vain.
+        // Treat the master's reservation as spent. It is freed only after all steps end, so a step must not
+        // wait for it.
         let left = round(cap - self.charged - self.with_masters);
         let free = round(left - self.reserved);
         if left <= 0.0 {
@@ -124,8 +131,8 @@ impl BudgetUse {
 }
 
 impl std::iter::Sum for BudgetUse {
-    fn sum<I: Iterator<Item = Self>>(purses: I) -> Self {
-        purses.fold(Self::default(), |all, one| Self {
+    fn sum<I: Iterator<Item = Self>>(uses: I) -> Self {
+        uses.fold(Self::default(), |all, one| Self {
             charged: round(all.charged + one.charged),
             is_estimate: all.is_estimate || one.is_estimate,
             reserved: all.reserved + one.reserved,
@@ -140,17 +147,18 @@ impl Run {
         Spend { known_usd: round(spend.known_usd + self.imported_usd), ..spend }
     }
 
-    /// What counts against the cap. A call that was ended before it named its cost counts as the mean.
+    /// Returns what counts against the cap. A call that was cut off before it reported its cost is charged
+    /// the mean cost of the other calls.
     pub fn charged_usd(&self) -> f64 {
         use Ending::*;
-        let own = Spend::of(&self.calls);
-        let mean = own.known_usd / (own.calls - own.unknown_calls).max(1) as f64;
+        let calls = Spend::of(&self.calls);
+        let mean = calls.known_usd / (calls.calls - calls.unknown_calls).max(1) as f64;
         let ends = self.calls.iter().filter_map(|call| call.end.as_ref());
-        let cut = ends.filter(|end| {
+        let cut_off = ends.filter(|end| {
             end.usage.cost_usd.is_none()
                 && matches!(end.ending, Lost | Interrupted | Silent | TimedOut | TooLong | Crashed)
         });
-        round(self.spend().known_usd + mean * cut.count() as f64)
+        round(self.spend().known_usd + mean * cut_off.count() as f64)
     }
 
     pub fn budget_use(&self) -> BudgetUse {
@@ -172,10 +180,15 @@ impl Run {
         self.budget_use().decide_budget(run_cap, call_cap)
     }
 
+    /// Returns how many attempts the whole run may spend. Without a `setting`, that grows with the plan or
+    /// the goal.
     pub fn pass_cap(&self, setting: Option<u32>) -> usize {
-        let cycles =
-            self.goal.as_ref().and_then(|goal| goal.aim.as_ref()).map_or(0, |aim| aim.max_cycles as usize);
-        setting.map_or(cycles + (self.tasks.len() * 2).max(20), |cap| cap as usize)
+        if let Some(cap) = setting {
+            return cap as usize;
+        }
+        let aim = self.goal.as_ref().and_then(|goal| goal.aim.as_ref());
+        let cycles = aim.map_or(0, |aim| aim.max_cycles as usize);
+        cycles + (self.tasks.len() * 2).max(20)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A call: its role, the names of its endings, and the one policy for each.
+//! A call of an agent: its role, the ways in which it can end, and what the driver does after each.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,6 +7,7 @@ use strum::{Display, VariantArray};
 
 use super::Step;
 
+/// What an agent is called to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -31,11 +32,12 @@ pub enum Role {
 }
 
 impl Role {
+    /// Whether the role may change the project's files.
     pub fn edits(self) -> bool {
         matches!(self, Self::Worker | Self::Fixer | Self::Inline)
     }
 
-    /// It may not edit, and yet needs the shell and the user's MCP servers.
+    /// Whether the role may not edit, and yet needs the shell and the user's MCP servers.
     pub fn needs_tools(self) -> bool {
         matches!(self, Self::Fetch | Self::Visual | Self::Verifier | Self::Master)
     }
@@ -45,6 +47,7 @@ impl Role {
     }
 }
 
+/// How a call ended. Its text follows “the agent” in a sentence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
@@ -93,9 +96,10 @@ impl Ending {
     }
 }
 
+/// What a call consumed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
-    /// `None` is unknown, which is not zero.
+    /// `None` means that the cost is unknown, which is not the same as zero.
     pub cost_usd: Option<f64>,
     /// The driver worked the cost out from tokens and prices, wholly or in part.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -116,15 +120,18 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallStart {
-    /// Names the question. Calls with one key are tries at the same thing, and an answer is kept.
+    /// Names the question. Calls with the same key are tries at the same question, and a recorded answer is
+    /// reused.
     pub key: String,
     pub role: Role,
     pub step: Step,
+    /// The id of the task that the call is about.
     pub task: Option<String>,
     pub agent: String,
-    /// Tells apart agents of one name that have usage limits of their own.
+    /// Tells apart two agents that have the same name but separate usage limits.
     pub account: u32,
     pub model: Option<String>,
+    /// The most that the call may spend.
     pub reserved_usd: f64,
 }
 
@@ -133,8 +140,9 @@ pub struct CallEnd {
     pub ending: Ending,
     /// What went wrong, in the agent's words.
     pub detail: String,
+    /// The agent's structured answer, once it has been validated.
     pub answer: Option<Value>,
-    /// How the last message of a worker began, whose answer may be empty.
+    /// The beginning of a worker's last message, for use when its answer has no note.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub said: String,
     pub usage: Usage,
@@ -147,17 +155,19 @@ pub struct CallEnd {
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// From 1.
+    /// The call's number within the run, from 1.
     pub id: usize,
     pub started_at: Timestamp,
     pub start: CallStart,
+    /// `None` while the call is in flight.
     pub end: Option<CallEnd>,
-    /// A failure that stopped an earlier start, and is not held against this one.
+    /// The call failed before the run was tried again, and so no longer counts as a try.
     pub forgiven: bool,
 }
 
 impl Usage {
-    /// What a session's totals have gained. Totals that fell have started again from nothing.
+    /// Returns what a session has consumed since its totals were `earlier`. A total that has fallen was
+    /// reset, and is taken as it is.
     pub fn since(self, earlier: &Self) -> Self {
         let gain = |now: u64, then| now.checked_sub(then).unwrap_or(now);
         let then = earlier.cost_usd.unwrap_or(0.0);
@@ -206,8 +216,9 @@ impl CallEnd {
 /// What to do about a question, given the calls made for it so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
+    /// Call now.
     Call,
-    /// Call after so many seconds.
+    /// Call after this many seconds.
     BackOff(u64),
     /// Call once the limit has lifted, or call another agent.
     AwaitLimit,
@@ -217,8 +228,10 @@ pub enum Policy {
     Stop,
 }
 
+/// The waits after each call that could not reach its model. After the last one, the run stops.
 pub const BACK_OFF_SECONDS: [u64; 4] = [2, 10, 60, 240];
 
+/// Decides what to do about a question whose calls so far ended with `endings`, oldest first.
 pub fn policy(role: Role, endings: &[Ending]) -> Policy {
     use Ending::*;
     let seen = |kinds: &[Ending]| endings.iter().filter(|ending| kinds.contains(ending)).count();
@@ -230,7 +243,7 @@ pub fn policy(role: Role, endings: &[Ending]) -> Policy {
         Some(Unavailable) => {
             BACK_OFF_SECONDS.get(seen(&[Unavailable]) - 1).map_or(Policy::Stop, |wait| Policy::BackOff(*wait))
         }
-        // Other reviewers stand in for a session that cannot be resumed.
+        // If the worker's session cannot be resumed, the review goes on with other reviewers.
         Some(BadCommand) if role == Role::Inline => Policy::Conclude,
         Some(NoLogin | NoCredit | UnknownModel | BadCommand) => Policy::Stop,
         Some(_) if role == Role::Master => Policy::Conclude,
@@ -248,7 +261,8 @@ mod tests {
 
     #[test]
     fn every_history_has_one_policy() {
-        let (reads, edits) = (Role::Reviewer, Role::Worker);
+        let reads = Role::Reviewer;
+        let edits = Role::Worker;
         for (role, endings, expected) in [
             (reads, &[][..], Policy::Call),
             (reads, &[Crashed, Answered], Policy::Conclude),

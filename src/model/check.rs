@@ -8,17 +8,19 @@ use super::{Run, Subject};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Commands {
-    /// `None` leaves the run unverified.
+    /// The command that runs the project's tests. `None` leaves the run unverified.
     pub verify: Option<String>,
     /// The verify command came from the project's files, not from a setting.
     pub detected: bool,
-    /// A quicker command for attempts.
+    /// A quicker command that judges attempts in place of the verify command.
     pub task_verify: Option<String>,
+    /// A command that shows the work, and that the final gate runs too.
     pub demo: Option<String>,
     /// Globs of the JUnit XML files that the verify command writes.
     pub reports: Vec<String>,
 }
 
+/// Why a check was run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Purpose {
@@ -26,10 +28,10 @@ pub enum Purpose {
     Baseline,
     #[strum(to_string = "check")]
     Attempt,
-    /// The same again, to tell a flaky test or a broken environment from a fault.
+    /// The same check again, to tell a flaky test or a broken environment from a fault of the change.
     #[strum(to_string = "once more")]
     Again,
-    /// The base once more, to see whether it has a failure too.
+    /// The base again, to see whether the base has the failure too.
     #[strum(to_string = "on the base")]
     BaseAgain,
     /// The last accepted tree once more, to see whether any test still runs there.
@@ -48,12 +50,13 @@ pub enum Purpose {
     Metric,
     #[strum(to_string = "test plan")]
     TestPlan,
+    /// The user's local base branch, with the work merged into it.
     #[strum(to_string = "on the local base")]
     Merged,
 }
 
 impl Commands {
-    /// The command that judges an attempt at `subject`.
+    /// Returns the command that judges an attempt at `subject`.
     pub fn for_attempt_at(&self, subject: &Subject) -> Option<&String> {
         match subject {
             Subject::Tasks { .. } | Subject::Cycle { .. } | Subject::Findings { .. } => {
@@ -65,12 +68,13 @@ impl Commands {
 }
 
 impl Purpose {
-    /// Whether an earlier pass on the same tree will do.
+    /// Whether an earlier pass on the same tree makes another run unnecessary.
     pub fn allows_reuse(self) -> bool {
         matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::NewTests | Self::Guard)
     }
 }
 
+/// How many tests a check passed, failed and skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub passed: usize,
@@ -80,17 +84,17 @@ pub struct Counts {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
-    /// From 1. It names the check's log, and the file with its results test by test.
+    /// The check's number within the run, from 1. It names the check's log and its file of results.
     pub id: usize,
     pub purpose: Purpose,
     pub command: String,
     pub tree: String,
-    /// `None` when it was ended for taking too long.
+    /// The exit code. `None` if the command was ended for taking too long.
     pub exit: Option<i32>,
     pub seconds: f64,
-    /// `None` when its output could not be read.
+    /// `None` if no test results could be read from the output.
     pub counts: Option<Counts>,
-    /// Every test was named.
+    /// The output gave the name of every test.
     pub named: bool,
     pub sandboxed: bool,
 }
@@ -98,6 +102,7 @@ pub struct Check {
 /// The results that the next change is compared with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LastAccepted {
+    /// The number of the check.
     pub check: usize,
     /// The base that the checked tree was built on.
     pub base: String,
@@ -110,31 +115,34 @@ pub struct LastAccepted {
 pub struct Removal {
     pub reason: String,
     pub tests: Vec<String>,
-    /// How many passing tests went; `None` if the command that ran does not show that.
+    /// How many passing tests were lost. `None` if the command that ran does not show that.
     pub count: Option<usize>,
 }
 
 /// What came of running the new tests against the base's source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewTestCheck {
-    /// New tests that pass there.
+    /// The new tests that pass without the change, and so do not test it.
     #[serde(rename = "idle")]
     pub pass_on_base: Vec<String>,
     /// Why some or all new tests were not tried.
     pub unchecked: Option<String>,
 }
 
+/// The evidence that a commit passed the final gate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FinalPass {
     pub commit: String,
     pub tree: String,
-    /// It ran in a fresh checkout, not in the run's worktree.
+    /// The gate ran in a fresh checkout, not in the run's worktree.
     pub fresh: bool,
+    /// The set-up command that prepared the checkout.
     pub setup: Option<String>,
+    /// The numbers of the gate's checks.
     pub checks: Vec<usize>,
-    /// The check of the base that it was compared with.
+    /// The number of the base's check that the results were compared with.
     pub baseline: Option<usize>,
-    /// The fewest passing tests that would have done.
+    /// The fewest passing tests that the gate would have accepted.
     #[serde(rename = "floor")]
     pub min_passing: usize,
     /// Tests that failed at the base, and still do.
@@ -156,7 +164,7 @@ impl Counts {
         }
     }
 
-    /// For runners that print a total and leave the passes to be worked out.
+    /// Works out the passes, for runners that print only a total, the failures and the skips.
     pub fn out_of(total: usize, failed: usize, skipped: usize) -> Self {
         Self { passed: total.saturating_sub(failed).saturating_sub(skipped), failed, skipped }
     }
@@ -165,8 +173,13 @@ impl Counts {
 impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} passed", self.passed)?;
-        let rest = [(self.failed, "failed"), (self.skipped, "skipped")];
-        rest.iter().filter(|(n, _)| *n > 0).try_for_each(|(n, what)| write!(f, ", {n} {what}"))
+        if self.failed > 0 {
+            write!(f, ", {} failed", self.failed)?;
+        }
+        if self.skipped > 0 {
+            write!(f, ", {} skipped", self.skipped)?;
+        }
+        Ok(())
     }
 }
 
@@ -176,7 +189,7 @@ impl Check {
     }
 }
 
-/// How a command ended, to follow it in a sentence.
+/// Returns how a command ended, as words that follow the command in a sentence.
 pub fn ended(exit: Option<i32>) -> String {
     exit.map_or("did not finish within AUTOPILOT_CHECK_TIMEOUT".into(), |code| format!("exited {code}"))
 }
@@ -186,26 +199,27 @@ impl Run {
         self.checks.get(id.checked_sub(1)?)
     }
 
-    /// The checks of a command that are evidence about their trees. Those of a test plan are not, as they
-    /// ran beside the app's services.
+    /// Returns the checks of `command` that are evidence about their trees. A metric's run is none. Nor is a
+    /// test plan's, which ran beside the app's services.
     pub fn checks_of(&self, command: &str) -> impl DoubleEndedIterator<Item = &Check> {
         let is_evidence = |check: &&Check| !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric);
         self.checks.iter().filter(move |check| check.command == command).filter(is_evidence)
     }
 
-    /// The last check of this tree, if it need not be made again: it passed, or its failures were accepted
-    /// and have been seen twice.
+    /// Returns the last check of `tree` if it need not be run again. That is so if the check passed, or if
+    /// its failures were accepted and have been seen twice.
     pub fn passed(&self, command: &str, tree: &str) -> Option<&Check> {
-        let own: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == tree).collect();
-        let (last, earlier) = own.split_last()?;
+        let of_tree: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == tree).collect();
+        let (last, earlier) = of_tree.split_last()?;
         let last_accepted = self.last_accepted.get(command).map(|last_accepted| last_accepted.check);
-        let is_accepted = own.iter().any(|check| Some(check.id) == last_accepted);
+        let is_accepted = of_tree.iter().any(|check| Some(check.id) == last_accepted);
         let is_repeat =
             earlier.last().is_some_and(|check| check.exit == last.exit && check.counts == last.counts);
-        (last.passed() || (is_accepted && is_repeat)).then_some(*last)
+        if last.passed() || (is_accepted && is_repeat) { Some(*last) } else { None }
     }
 
-    /// The base that the worktree's files are built on. While a conflict is being resolved, that is the new one.
+    /// Returns the base commit that the worktree's files build on. While a conflict is being resolved, that
+    /// is the new base.
     pub fn base_in_worktree(&self) -> &str {
         match self.open_attempt().map(|attempt| &attempt.subject) {
             Some(Subject::Conflict { base, .. }) => base,
@@ -213,16 +227,17 @@ impl Run {
         }
     }
 
-    /// The check of the present base.
+    /// Returns the baseline check of `command` at the commit `base`.
     pub fn baseline(&self, command: &str, base: &str) -> Option<&Check> {
         self.check(*self.baselines.get(&(command.into(), base.into()))?)
     }
 
-    /// The final gate's pass, if it is of the head.
+    /// Returns the final gate's pass, if the commit that passed is the head.
     pub fn valid_pass(&self) -> Option<&FinalPass> {
         self.final_pass.as_ref().filter(|pass| pass.commit == self.head)
     }
 
+    /// Returns every flag that a reviewer has let pass.
     pub fn flags(&self) -> impl Iterator<Item = &String> {
         self.attempts
             .iter()
@@ -235,9 +250,11 @@ impl Run {
         self.attempts.iter().filter_map(|attempt| attempt.accepted()?.removal.as_ref())
     }
 
-    /// How many fewer tests than at the base may pass; `None` for any number.
+    /// Returns how many fewer tests may pass than at the base. `None` means any number.
     pub fn excused(&self) -> Option<usize> {
-        let declared = self.removals().map(|removal| removal.count).sum::<Option<usize>>();
-        declared.filter(|_| !self.is_waived(super::FEWER_TESTS))
+        if self.is_waived(super::FEWER_TESTS) {
+            return None;
+        }
+        self.removals().map(|removal| removal.count).sum()
     }
 }

@@ -6,32 +6,37 @@ use serde::{Deserialize, Serialize};
 
 use super::{CriterionSpec, Rejection, Run, Status, Verdict, text};
 
-/// What to waive when a person, and no agent, has removed tests.
+/// The id to waive when a person, and no agent, has removed tests.
 pub const FEWER_TESTS: &str = "fewer-tests";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Criterion<'a> {
     /// `AC1`, `AC2`, …
     pub id: String,
+    /// The criterion as the plan or the ticket states it.
     pub wish: &'a CriterionSpec,
-    /// Tells it from other criteria with the same words, and survives renumbering.
+    /// The key of its task, and its position among that task's criteria with the same text. Unlike `id`, this
+    /// stays the same when criteria are renumbered.
     pub place: String,
-    /// Those of its snippets that have been found to be commands.
+    /// Its snippets that have been found to be commands.
     pub commands: &'a [String],
     pub waived: bool,
-    /// It is a manual check, or belongs to an optional task.
+    /// The criterion is a manual check, or belongs to a task that gets no worker.
     pub left_to_user: bool,
-    /// It may hold an outsider's command, which is not run until a person has approved the plan.
+    /// The criterion may hold an outsider's command, which is not run until a person has approved the plan.
     pub is_held: bool,
 }
 
+/// A person's decision that something need not hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
-    /// As the person named it: a finding, a criterion, or `rule:path`.
+    /// What the person named: a finding, a criterion, or `rule:path`.
     pub id: String,
-    /// What it is about. For a criterion this decides, since an edit of the plan can renumber them.
+    /// The text of what was waived. A criterion is matched by this text, since an edit of the plan can change
+    /// its id.
     pub subject: String,
-    /// That of the criterion. A waiver that was stored without one covers all criteria with its words.
+    /// The [`Criterion::place`] of a waived criterion. A waiver without one covers all criteria with its
+    /// text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<String>,
     pub reason: String,
@@ -46,12 +51,12 @@ impl Waiver {
 }
 
 impl Criterion<'_> {
-    /// Whether it asks for anything that no exit code shows, and so goes to the reviewers.
+    /// Whether the criterion asks for something that no exit code shows, and so goes to the reviewers.
     pub fn needs_reading(&self) -> bool {
         !self.waived && !self.left_to_user && self.commands.len() < self.wish.snippets.len().max(1)
     }
 
-    /// The commands that the driver has to run for it.
+    /// Returns the commands that the driver has to run for the criterion.
     pub fn due(&self) -> &[String] {
         if self.waived || self.left_to_user { &[] } else { self.commands }
     }
@@ -66,38 +71,38 @@ impl std::fmt::Display for Criterion<'_> {
 }
 
 impl Run {
-    /// The ticket's criteria come first, and stay whatever a planner leaves out.
+    /// Returns all criteria, numbered. The ticket's come first, and apply even if the plan leaves them out.
     pub fn criteria(&self) -> Vec<Criterion<'_>> {
         let is_new = |wish: &&CriterionSpec| {
             self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&wish.text))
         };
-        let wishes = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
+        let specs = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
         let skipped = self.tasks.iter().filter(|state| state.left_out().is_some());
         let skipped: HashSet<&String> = skipped.map(|state| &state.task.id).collect();
         let keys: HashMap<&String, &str> =
             self.tasks.iter().map(|state| (&state.task.id, state.key.as_str())).collect();
         let mut repeats: HashMap<(&str, String), usize> = HashMap::new();
-        let criterion = |(wish, n): (_, usize)| {
-            let wish: &CriterionSpec = wish;
+        let mut criteria = Vec::new();
+        for (index, wish) in specs.enumerate() {
             let task = wish.task.as_ref().and_then(|id| keys.get(id).copied()).unwrap_or_default();
             let nth = repeats.entry((task, wish.text.clone())).and_modify(|nth| *nth += 1).or_insert(1);
             let place = format!("{task}/{nth}");
             let is_held = self.holds_commands() && !wish.manual && !wish.snippets.is_empty();
             let found = self.criterion_commands.get(&wish.text).map_or(&[][..], Vec::as_slice);
-            Criterion {
-                id: format!("AC{n}"),
+            criteria.push(Criterion {
+                id: format!("AC{}", index + 1),
                 wish,
                 commands: if is_held { &[] } else { found },
                 is_held,
                 waived: self.waivers.iter().any(|waiver| waiver.covers(wish, &place)),
                 place,
                 left_to_user: wish.manual || wish.task.as_ref().is_some_and(|task| skipped.contains(task)),
-            }
-        };
-        wishes.zip(1..).map(criterion).collect()
+            });
+        }
+        criteria
     }
 
-    /// The criteria of the tasks with these keys.
+    /// Returns the criteria of the tasks with these keys.
     pub fn criteria_of(&self, keys: &[String]) -> Vec<Criterion<'_>> {
         let ids: Vec<&String> = self.tasks_of(keys).map(|state| &state.task.id).collect();
         let is_own =
@@ -109,42 +114,58 @@ impl Run {
         self.waivers.iter().any(|waiver| waiver.id == id)
     }
 
-    /// The paths that a rejection puts back, but for those that a person has allowed since.
+    /// Returns the paths whose changes `rejection` undoes, without those that a person has allowed since.
     pub fn to_restore(&self, rejection: &Rejection) -> Vec<String> {
         let is_allowed = |path: &&String| {
-            let is_own = |id: &&String| id.split_once(':').is_some_and(|(_, own)| own == *path);
-            let own: Vec<&String> = rejection.waivable.iter().filter(is_own).collect();
-            !own.is_empty() && own.iter().all(|id| self.is_waived(id))
+            let is_about_path = |id: &&String| id.split_once(':').is_some_and(|(_, named)| named == *path);
+            let ids: Vec<&String> = rejection.waivable.iter().filter(is_about_path).collect();
+            !ids.is_empty() && ids.iter().all(|id| self.is_waived(id))
         };
         rejection.restore.iter().filter(|path| !is_allowed(path)).cloned().collect()
     }
 
-    /// Everything that could be waived now, as its id and its subject.
+    /// Returns the id and the subject of everything that could be waived now.
     pub fn waivable(&self) -> Vec<(String, String)> {
-        let findings = self.review.open().map(|item| (item.id.clone(), item.title.clone()));
-        let criteria =
-            self.criteria().into_iter().map(|criterion| (criterion.id, criterion.wish.text.clone()));
-        let fewer = (FEWER_TESTS.into(), "fewer tests pass than at the base".into());
-        let broken = self.attempts.iter().filter_map(|attempt| match &attempt.verdict {
-            Some(Verdict::Rejected(rejection)) => Some(&rejection.waivable),
-            _ => None,
-        });
-        let rules: BTreeSet<&String> =
-            broken.flatten().filter(|id| id.contains(':') && !self.is_waived(id)).collect();
-        let rules = rules.into_iter().map(|id| (id.clone(), Self::rule_subject(id)));
-        let is_finding = |id: &str| self.review.open().any(|item| item.id == id);
-        let obstacles = self.merge_obstacles().into_iter().filter(|obstacle| !is_finding(&obstacle.id));
-        let obstacles = obstacles.map(|obstacle| (obstacle.id, obstacle.reason));
-        findings.chain(rules).chain(criteria).chain(obstacles).chain([fewer]).collect()
+        let mut waivable = Vec::new();
+        for finding in self.review.open() {
+            waivable.push((finding.id.clone(), finding.title.clone()));
+        }
+        for id in self.broken_rules() {
+            waivable.push((id.clone(), Self::rule_subject(id)));
+        }
+        for criterion in self.criteria() {
+            waivable.push((criterion.id, criterion.wish.text.clone()));
+        }
+        for obstacle in self.merge_obstacles() {
+            // An obstacle that is an open finding is listed already.
+            if self.review.open().all(|finding| finding.id != obstacle.id) {
+                waivable.push((obstacle.id, obstacle.reason));
+            }
+        }
+        waivable.push((FEWER_TESTS.into(), "fewer tests pass than at the base".into()));
+        waivable
     }
 
+    /// Returns each `rule:path` for which an attempt was rejected, and which is not waived.
+    fn broken_rules(&self) -> BTreeSet<&String> {
+        let mut ids = BTreeSet::new();
+        for attempt in &self.attempts {
+            if let Some(Verdict::Rejected(rejection)) = &attempt.verdict {
+                ids.extend(rejection.waivable.iter().filter(|id| id.contains(':') && !self.is_waived(id)));
+            }
+        }
+        ids
+    }
+
+    /// Returns the subject for a waiver of `rule:path`.
     pub fn rule_subject(id: &str) -> String {
         format!("the {} rule, for one path", id.split(':').next().unwrap_or(id))
     }
 
     pub(super) fn waive(&mut self, waiver: Waiver) {
         if let Some(item) = self.review.feedback.items.iter_mut().find(|item| item.id == waiver.id) {
-            (item.status, item.dismissal_stands) = (Status::Wontfix, true);
+            item.status = Status::Wontfix;
+            item.dismissal_stands = true;
             item.resolution_note = Some(format!("Waived by a person: {}", waiver.reason));
         }
         self.waivers.push(waiver);

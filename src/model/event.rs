@@ -16,10 +16,12 @@ use super::{
     Verdict, Waiver,
 };
 
+/// One fact about a run. `fold.rs` shows what each event changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Event {
-    /// `found` is in this first record, so that a crash cannot leave a worktree half imported.
+    /// The first record of every ledger. `found` is the state of a worktree that had no ledger. It is part of
+    /// this record, so that a crash cannot leave a run half imported.
     Created {
         name: String,
         source: Source,
@@ -28,240 +30,166 @@ pub enum Event {
         base: Base,
         found: Option<Box<Found>>,
     },
-    /// A driver took the run. `usual_action` is what its settings would deliver by.
+    /// A driver began a start of the run.
     Started {
+        /// The version of autopilot.
         version: String,
+        /// The start could ask a person at a terminal.
         interactive: bool,
+        /// How the settings would deliver the work.
         usual_action: Action,
-        /// `pr` where one could be opened, else `preview` where there is a remote, else `merge`.
+        /// The delivery to suggest: `pr` if a pull request could be opened, else `preview` if there is a
+        /// remote, else `merge`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         nearest_action: Option<Action>,
     },
-    /// Which of the optional steps the run has.
-    StepsSet {
-        visual: bool,
-        verify: Depth,
-    },
-    /// A master's step begins.
-    Commissioned {
-        step: Step,
-    },
-    /// That step has ended.
-    Reported {
-        failure: Option<Outcome>,
-    },
-    CheckedOut {
-        worktree: PathBuf,
-    },
-    CommandsSet {
-        commands: Commands,
-    },
-    ModelsSet {
-        models: Models,
-    },
-    TicketRead {
-        ticket: Box<Ticket>,
-        criteria: Vec<CriterionSpec>,
-    },
-    Researched {
-        markdown: String,
-    },
-    /// `file_sum` is the checksum of the user's plan file, when the text came from there.
-    PlanSet {
-        text: String,
-        plan: Plan,
-        file_sum: Option<u32>,
-    },
-    /// All that the user has said of a goal beside its text.
-    GoalAsked {
-        asked: Asked,
-    },
-    GoalProposed {
-        proposal: Proposal,
-    },
-    GoalReported {
-        markdown: String,
-    },
-    /// The head, in the worktree. The first is round 0.
-    Measured {
-        reading: Reading,
-    },
-    MeasuredAfresh {
-        reading: Reading,
-    },
-    /// The open attempt's candidate. `tests` are its acceptance tests' files.
-    AttemptMeasured {
-        reading: Reading,
-        tests: Vec<String>,
-    },
-    ChangesRequested {
-        text: String,
-    },
+    /// The optional steps were chosen: whether there is a visual step, and how far `--verify` goes.
+    StepsSet { visual: bool, verify: Depth },
+    /// The driver began a step that the master asked for.
+    Commissioned { step: Step },
+    /// The step that the master asked for has ended. `failure` is `None` if the step succeeded.
+    Reported { failure: Option<Outcome> },
+    /// The run's worktree was created at this path.
+    CheckedOut { worktree: PathBuf },
+    /// The commands that judge the run were chosen or changed.
+    CommandsSet { commands: Commands },
+    /// The agent and the model of each role were chosen or changed.
+    ModelsSet { models: Models },
+    /// The ticket was fetched. `criteria` are the acceptance criteria in its text.
+    TicketRead { ticket: Box<Ticket>, criteria: Vec<CriterionSpec> },
+    /// The research step wrote this report.
+    Researched { markdown: String },
+    /// The plan was written or changed. `plan` is `text` as parsed. If the text came from the user's plan
+    /// file, `file_sum` is that file's checksum.
+    PlanSet { text: String, plan: Plan, file_sum: Option<u32> },
+    /// The user gave the goal these options, as flags or as labelled parts of its text.
+    GoalAsked { asked: Asked },
+    /// An agent proposed how to tell that the goal is met.
+    GoalProposed { proposal: Proposal },
+    /// A goal without a loop, such as a question to explore, got this report.
+    GoalReported { markdown: String },
+    /// The goal was measured on the head, in the worktree. The first measurement is round 0.
+    Measured { reading: Reading },
+    /// The goal was measured on the head in a fresh checkout, to confirm that it is met.
+    MeasuredAfresh { reading: Reading },
+    /// The goal was measured on the open attempt's tree. `tests` are the test files that the attempt changed.
+    AttemptMeasured { reading: Reading, tests: Vec<String> },
+    /// A person asked for these changes to the plan, so the plan is written again.
+    ChangesRequested { text: String },
     /// A person has read the plan and said `go`.
     PlanApprovedByPerson,
-    Advanced {
-        phase: Phase,
-    },
-    Rewound {
-        phase: Phase,
-    },
-    CallStarted {
-        call: CallStart,
-    },
-    CallEnded {
-        id: usize,
-        end: CallEnd,
-    },
-    CheckRan {
-        check: Check,
-    },
-    /// That check is the baseline of its command at this base.
-    BaselineSet {
-        check: usize,
-        base: String,
-    },
-    /// That check is what the next change is compared with. Without one, the old standard stays.
+    /// A step finished, and the run reached this phase.
+    Advanced { phase: Phase },
+    /// The run went back to this phase, to take the later steps again.
+    Rewound { phase: Phase },
+    /// An agent is about to be called. Calls are numbered from 1, in the order of these records.
+    CallStarted { call: CallStart },
+    /// The call with this number has ended.
+    CallEnded { id: usize, end: CallEnd },
+    /// The driver ran a command on a tree.
+    CheckRan { check: Check },
+    /// The check with this number is the baseline of its command at the commit `base`.
+    BaselineSet { check: usize, base: String },
+    /// The next change is compared with this check of `command`. If `check` is `None`, the earlier check
+    /// stays in use, and is no longer stale.
     #[serde(rename = "standard-set")]
-    LastAcceptedSet {
-        command: String,
-        check: Option<usize>,
-    },
-    /// These have both failed and passed on one tree, and the change is not to blame.
-    Flaky {
-        tests: Vec<String>,
-    },
-    /// The full verify command showed what the quicker one had not, and a reviewer let it pass.
-    Flagged {
-        flags: Vec<String>,
-    },
+    LastAcceptedSet { command: String, check: Option<usize> },
+    /// These tests have both failed and passed on one tree, so the change is not to blame for them.
+    Flaky { tests: Vec<String> },
+    /// The full verify command raised flags that the quicker command had not, and a reviewer let them pass.
+    Flagged { flags: Vec<String> },
+    /// The new tests were run against the base's source, to see whether they fail without the change.
     #[serde(rename = "bitten")]
     NewTestsChecked {
         #[serde(rename = "bite")]
         new_tests: NewTestCheck,
     },
-    /// Commands that were found in criteria, by the criterion's text. Once found, they stay.
-    CommandsFound {
-        commands: BTreeMap<String, Vec<String>>,
-    },
-    Waived {
-        waiver: Waiver,
-    },
-    /// With `aside`, its call works in a slot's checkout, and not in the run's worktree.
+    /// These snippets of criteria were found to be commands. The key is the criterion's text. A snippet that
+    /// was once found to be a command stays one.
+    CommandsFound { commands: BTreeMap<String, Vec<String>> },
+    /// A person waived a finding, a criterion or a rule.
+    Waived { waiver: Waiver },
+    /// An attempt began. Attempts are numbered from 1, in the order of these records.
     AttemptOpened {
         subject: Subject,
+        /// The earlier attempt whose tree this one starts from.
         continues: Option<usize>,
+        /// The attempt's call works in a slot's checkout, and not in the run's worktree.
         aside: bool,
     },
-    /// From now on, that slot's checkout holds the attempt's files.
+    /// From now on, the checkout of this slot holds the attempt's files.
     #[serde(rename = "attempt-seated")]
-    AttemptPlaced {
-        attempt: usize,
-        slot: usize,
-    },
-    /// `stranded` is about work in a slot that the tree could not carry.
+    AttemptPlaced { attempt: usize, slot: usize },
+    /// The attempt's call has finished, and its files were saved as this tree.
     AttemptSnapshotted {
         attempt: usize,
         tree: String,
+        /// The rejection for work in a slot that a tree cannot hold, such as a change inside a submodule.
         stranded: Option<Rejection>,
     },
-    /// The start ended before the attempt's call did, and left this tree.
-    AttemptKept {
-        attempt: usize,
-        tree: String,
-    },
-    /// What it did aside, carried onto the head, is this tree. The gate judges that in the run's worktree.
-    AttemptIntegrated {
-        attempt: usize,
-        tree: String,
-    },
-    AttemptJudged {
-        attempt: usize,
-        verdict: Verdict,
-    },
-    /// No further attempt at it may be made before a person has been asked.
-    Blocked {
-        subject: Subject,
-    },
+    /// The start was interrupted during the attempt's call. The edits so far were saved as this tree.
+    AttemptKept { attempt: usize, tree: String },
+    /// The attempt's work from a slot was merged onto the head, which gave this tree. The gate judges the
+    /// tree in the run's worktree.
+    AttemptIntegrated { attempt: usize, tree: String },
+    /// The attempt is over. If it was accepted with a commit, that commit is the new head.
+    AttemptJudged { attempt: usize, verdict: Verdict },
+    /// No further attempt at this subject may be made until a person starts the run again.
+    Blocked { subject: Subject },
     /// The driver marked tasks as done in its own copy of the plan.
-    PlanTicked {
-        splice: Splice,
-    },
-    /// These stand for the journal's first `entries`.
-    Condensed {
-        lessons: Vec<String>,
-        entries: usize,
-    },
-    /// The driver is about to let something change the worktree.
+    PlanTicked { splice: Splice },
+    /// The journal's first `entries` entries were summarized into these lessons.
+    Condensed { lessons: Vec<String>, entries: usize },
+    /// The driver is about to let something change the worktree. Until `Settled`, what differs from the head
+    /// is not a person's work.
     Unsettled,
-    /// The worktree is the head again. Whatever differs from now on is a person's.
+    /// The worktree equals the head again. Whatever differs from now on is a person's work.
     Settled,
-    /// A person's commits were taken up.
-    HeadMoved {
-        commit: String,
-    },
-    BaseMerged {
-        base: String,
-        commit: String,
-    },
-    /// The driver waits: for a time, or else for a person.
-    Paused {
-        pause: Pause,
-    },
-    Review {
-        review: ReviewEvent,
-    },
-    /// One pass of the visual step.
-    Looked {
-        seen: Inspection,
-    },
-    Verified {
-        seen: Inspection,
-    },
-    ActionChosen {
-        action: Action,
-    },
-    FinalGatePassed {
-        pass: FinalPass,
-    },
-    Delivered {
-        delivery: Delivery,
-    },
-    /// A round of work on the pull request begins.
-    Reacted {
-        reaction: Reaction,
-    },
-    /// `unmerged` says why the base could not be merged in.
+    /// A person's commits became part of the run, and `commit` is the new head.
+    HeadMoved { commit: String },
+    /// The base branch's commit `base` was merged in, and `commit` is the new head.
+    BaseMerged { base: String, commit: String },
+    /// The driver began to wait, for a time or for a person.
+    Paused { pause: Pause },
+    /// The review moved on by one stage.
+    Review { review: ReviewEvent },
+    /// One pass of the visual step has finished.
+    Looked { seen: Inspection },
+    /// The `--verify` step has finished.
+    Verified { seen: Inspection },
+    /// The user chose how to deliver, by a flag or at the checkpoint.
+    ActionChosen { action: Action },
+    /// A commit passed the final gate.
+    FinalGatePassed { pass: FinalPass },
+    /// The work was held on its branch, pushed, proposed in a pull request or merged.
+    Delivered { delivery: Delivery },
+    /// A round of work on the pull request began.
+    Reacted { reaction: Reaction },
+    /// The fixer has had its turn in the open round.
     RoundFixed {
+        /// Why the base could not be merged in.
         unmerged: Option<String>,
+        /// The round changed something that has to be reviewed before the push.
         needs_review: bool,
     },
-    /// The run's head has all that the remote's branch had at `commit`.
-    PushSeen {
-        commit: String,
-    },
-    MergeAsked {
-        commit: String,
-    },
-    PrEnded {
-        end: PrEnd,
-    },
+    /// The remote's branch was at `commit`, and the run's head contains that commit.
+    PushSeen { commit: String },
+    /// GitHub has accepted or queued the merge of this commit.
+    MergeAsked { commit: String },
+    /// The pull request was merged or closed.
+    PrEnded { end: PrEnd },
     /// The pull request that was closed is open again.
     PrReopened,
-    /// The ticket's comment is about to be sent under this id.
-    CommentBegun {
-        id: String,
-    },
-    /// Linear took that change, or had no need of it.
-    TicketWritten {
-        write: Write,
-    },
-    Ended {
-        ending: Stop,
-    },
+    /// The ticket's comment is about to be sent to Linear under this id.
+    CommentBegun { id: String },
+    /// Linear accepted this change to the ticket, or did not need it.
+    TicketWritten { write: Write },
+    /// The start ended in an orderly way. A crash leaves no such record.
+    Ended { ending: Stop },
 }
 
 impl Event {
-    /// The commits and trees that it is the first to name.
+    /// Returns the commits and trees that this event is the first to name.
     pub fn objects(&self) -> Vec<&String> {
         match self {
             Self::Created { base, found, .. } => {
@@ -284,11 +212,12 @@ impl Event {
     }
 }
 
+/// What a run was started from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Source {
     Ticket(TicketRef),
-    /// `key` is the path from the top of its checkout, so that it is the same in every worktree.
+    /// A plan file. `key` is its path from the top of its checkout, which is the same in every worktree.
     Plan {
         path: PathBuf,
         key: PathBuf,
@@ -311,10 +240,10 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// The shortest one that turns `old` into `new`.
+    /// Returns the shortest splice that turns `old` into `new`.
     pub fn between(old: &str, new: &str) -> Self {
         fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
-            pairs.take_while(|(a, b)| a == b).map(|(same, _)| same.len_utf8()).sum()
+            pairs.take_while(|(old, new)| old == new).map(|(same, _)| same.len_utf8()).sum()
         }
         let start = shared(old.chars().zip(new.chars()));
         let tail = shared(old[start..].chars().rev().zip(new[start..].chars().rev()));
@@ -328,13 +257,14 @@ impl Splice {
     }
 }
 
+/// The branch that the work is to be merged into, and the commit of that branch that the work builds on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Base {
     pub branch: String,
     pub commit: String,
 }
 
-/// A run that had a `state.json` and no ledger.
+/// What was read from a worktree that had a `state.json` and no ledger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Found {
     pub phase: Phase,
@@ -342,14 +272,17 @@ pub struct Found {
     pub cost_usd: f64,
     pub ticket: Option<Ticket>,
     pub research: Option<String>,
+    /// The plan's text, and the same plan as parsed.
     pub plan: Option<(String, Plan)>,
     pub file_sum: Option<u32>,
     pub feedback: Feedback,
 }
 
+/// A wait of the driver.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pause {
     pub reason: String,
+    /// When the wait ends. `None` means that the driver waits for a person.
     pub until: Option<Timestamp>,
 }
 
@@ -359,22 +292,26 @@ pub struct Models {
     pub agent: String,
     pub preset: String,
     pub roles: BTreeMap<Role, Choice>,
-    /// While these stay as they are, so do the roles' models, whatever a later release would pick.
+    /// The settings that chose the models. While they stay the same, the models stay the same too, even if a
+    /// later release has other defaults.
     pub settings: BTreeMap<String, String>,
 }
 
+/// The model and the effort for one role. `None` leaves the choice to the agent program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
     pub model: Option<String>,
     pub effort: Option<String>,
 }
 
+/// How the work was delivered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
     pub action: Action,
     pub commit: String,
+    /// The address of the pull request.
     pub url: Option<String>,
-    /// Why it went less far than was asked.
+    /// Why the delivery went less far than the user asked.
     pub note: Option<String>,
 }
 

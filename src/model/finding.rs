@@ -32,6 +32,7 @@ pub enum Severity {
     Critical,
 }
 
+/// Who raised a finding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -41,12 +42,14 @@ pub enum Origin {
     Adversary,
     /// The cross reviewer, whichever program it is.
     Codex,
+    /// The review of a single commit.
     Commit,
     Visual,
     /// A check or a comment of the pull request.
     Pr,
 }
 
+/// What has become of a finding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -58,6 +61,8 @@ pub enum Status {
     DroppedByAdversary,
 }
 
+// A finding as a reviewer reports it. This type and the next four are part of agents' answers. They have no
+// doc comments, which would become part of the JSON schemas that agents are given.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Raised {
     pub severity: Severity,
@@ -66,6 +71,7 @@ pub struct Raised {
     pub category: Option<String>,
 }
 
+// The adversary's judgement of one finding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Challenge {
     pub id: String,
@@ -82,6 +88,7 @@ pub enum Ruling {
     Drop,
 }
 
+// A fixer's answer to one finding.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Resolution {
     pub id: String,
@@ -96,6 +103,7 @@ pub enum Remedy {
     Wontfix,
 }
 
+/// A finding with its history, as `feedback.json` shows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Finding {
@@ -109,14 +117,15 @@ pub struct Finding {
     pub status: Status,
     pub resolution_sha: Option<String>,
     pub resolution_note: Option<String>,
-    /// The severity before the adversary lowered it.
+    /// The severity that the finding had before the adversary lowered it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raised_as: Option<Severity>,
-    /// A final review, or a person, let its dismissal stand.
+    /// A final review, or a person, has accepted that the finding is dismissed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dismissal_stands: bool,
 }
 
+/// One cycle of the review, with the range of commits that it read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cycle {
@@ -126,6 +135,7 @@ pub struct Cycle {
     pub head_sha: String,
 }
 
+/// The content of `feedback.json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Feedback {
@@ -138,18 +148,20 @@ impl Finding {
         self.status == Status::Open
     }
 
+    /// Whether the finding keeps the work from being delivered.
     pub fn withholds(&self) -> bool {
         self.is_open() && self.severity == Severity::Critical
     }
 
-    /// Raised as critical, and then declined, dropped or lowered instead of fixed.
+    /// Whether the finding was raised as critical, and was then declined, dropped or lowered instead of
+    /// fixed.
     pub fn is_dismissed_critical(&self) -> bool {
         self.raised_as.unwrap_or(self.severity) == Severity::Critical
             && self.status != Status::Fixed
             && !self.withholds()
     }
 
-    /// Raised in that cycle, and declined by an agent.
+    /// Whether the finding was raised in `cycle`, and an agent declined to fix it.
     pub(super) fn is_dismissed_in(&self, cycle: u32) -> bool {
         self.cycle == cycle && self.status == Status::Wontfix && !self.dismissal_stands
     }
@@ -173,12 +185,14 @@ impl Finding {
         self.resolution_note = Some(challenge.reason.clone());
     }
 
-    /// `commit` is the change that passed the gate; without one, nothing counts as fixed. A dismissal needs a reason.
+    /// Applies a fixer's answer. `commit` is the change that passed the gate, and without one nothing counts
+    /// as fixed. A dismissal counts only with a reason.
     pub(super) fn resolve(&mut self, resolution: &Resolution, commit: Option<&str>) {
         match (resolution.status, commit) {
             (Remedy::Fixed, None) => return,
             (Remedy::Fixed, Some(commit)) => {
-                (self.status, self.resolution_sha) = (Status::Fixed, Some(commit.into()))
+                self.status = Status::Fixed;
+                self.resolution_sha = Some(commit.into());
             }
             (Remedy::Wontfix, _) if resolution.note.trim().is_empty() => return,
             (Remedy::Wontfix, _) => self.status = Status::Wontfix,
@@ -186,17 +200,22 @@ impl Finding {
         self.resolution_note = Some(resolution.note.clone());
     }
 
-    /// Raised anew, and judged worse. Whatever was decided about it before was about something less.
+    /// Raises the severity to `severity`, if that is higher. An earlier dismissal was of a lesser finding,
+    /// and so no longer stands.
     pub(super) fn escalate(&mut self, severity: Severity) {
         if severity > self.severity {
-            (self.severity, self.dismissal_stands) = (severity, false);
+            self.severity = severity;
+            self.dismissal_stands = false;
             self.raised_as = self.raised_as.filter(|first| *first > severity);
         }
     }
 
+    /// Opens a dismissed critical finding again.
     pub(super) fn reopen(&mut self) {
-        (self.status, self.severity) = (Status::Open, Severity::Critical);
-        (self.raised_as, self.dismissal_stands) = (None, false);
+        self.status = Status::Open;
+        self.severity = Severity::Critical;
+        self.raised_as = None;
+        self.dismissal_stands = false;
         self.resolution_note = Some("The final review raised it again.".into());
     }
 }

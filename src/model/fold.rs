@@ -1,5 +1,5 @@
-//! Turns events into a run. All that follows from one fact is applied with it, so that a crash
-//! between two records leaves nothing half done.
+//! Folds events into a run. Everything that follows from one fact is applied together with that fact, so that
+//! a crash between two records leaves nothing half done.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,32 +12,49 @@ use super::{
 };
 
 impl Run {
+    /// Changes the run by the next record of its ledger, which was written at the time `at`.
     pub fn apply(&mut self, event: Event, at: Timestamp) {
-        (self.seq, self.updated_at) = (self.seq + 1, at);
-        // Telling the ticket of a pause does not end it.
-        self.pause.take_if(|_| !matches!(event, Event::CommentBegun { .. } | Event::TicketWritten { .. }));
+        self.seq = self.seq + 1;
+        self.updated_at = at;
+        // Any event ends a pause, except those that only tell the ticket about the pause.
+        if !matches!(event, Event::CommentBegun { .. } | Event::TicketWritten { .. }) {
+            self.pause = None;
+        }
         match event {
             Event::Created { name, source, worktree, branch, base, found } => {
                 if let Source::Goal { text } = &source {
                     self.goal = Some(Goal { text: text.clone(), ..Goal::default() });
                     self.plan.title = text.lines().next().map(String::from);
                 }
-                (self.name, self.source, self.worktree, self.branch) = (name, Some(source), worktree, branch);
+                self.name = name;
+                self.source = Some(source);
+                self.worktree = worktree;
+                self.branch = branch;
                 self.first_base.clone_from(&base.commit);
-                (self.head, self.base) = (base.commit.clone(), base);
-                found.into_iter().for_each(|found| self.import(*found));
+                self.head = base.commit.clone();
+                self.base = base;
+                if let Some(found) = found {
+                    self.import(*found);
+                }
             }
             Event::Started { interactive, usual_action, nearest_action, .. } => {
                 self.start(at, interactive, usual_action, nearest_action)
             }
-            Event::StepsSet { visual, verify } => (self.skips_visual, self.verify) = (!visual, verify),
+            Event::StepsSet { visual, verify } => {
+                self.skips_visual = !visual;
+                self.verify = verify;
+            }
             Event::Commissioned { step } => {
                 self.commissioned = Some(step);
-                self.step_failure.take().into_iter().for_each(|failure| self.try_again(failure));
+                if let Some(failure) = self.step_failure.take() {
+                    self.try_again(failure);
+                }
             }
             Event::Reported { failure } => {
-                let counts = failure.is_some_and(|failure| failure != Outcome::Interrupted);
-                if let Some(step) = self.commissioned.take().filter(|_| counts) {
+                let has_failed = failure.is_some_and(|failure| failure != Outcome::Interrupted);
+                if let Some(step) = self.commissioned.take()
+                    && has_failed
+                {
                     *self.failed_steps.entry(step).or_default() += 1;
                 }
                 self.step_failure = failure;
@@ -46,19 +63,30 @@ impl Run {
                 self.review.raise(Origin::Visual, 'v', &seen.findings());
                 self.looks.push(seen);
             }
-            Event::Verified { seen } => (self.verification, self.phase) = (Some(seen), Phase::VerifyDone),
+            Event::Verified { seen } => {
+                self.verification = Some(seen);
+                self.phase = Phase::VerifyDone;
+            }
             Event::Paused { pause } => self.pause = Some(pause),
-            Event::CheckedOut { worktree } => (self.worktree, self.checked_out) = (worktree, true),
+            Event::CheckedOut { worktree } => {
+                self.worktree = worktree;
+                self.checked_out = true;
+            }
             Event::CommandsSet { commands } => {
-                let earlier = self.commands.verify.take().filter(|_| !self.attempts.is_empty());
-                self.earlier_verify
-                    .extend(earlier.filter(|earlier| commands.verify.as_ref() != Some(earlier)));
-                (self.commands, self.final_pass) = (commands, None);
+                if let Some(earlier) = self.commands.verify.take()
+                    && !self.attempts.is_empty()
+                    && commands.verify.as_ref() != Some(&earlier)
+                {
+                    self.earlier_verify.push(earlier);
+                }
+                self.commands = commands;
+                self.final_pass = None;
             }
             Event::Flagged { flags } => self.late_flags.extend(flags),
             Event::ModelsSet { models } => self.models = models,
             Event::TicketRead { ticket, criteria } => {
-                (self.ticket, self.ticket_criteria) = (Some(*ticket), criteria)
+                self.ticket = Some(*ticket);
+                self.ticket_criteria = criteria;
             }
             Event::CommentBegun { id } => self.written.begin_comment(id),
             Event::TicketWritten { write } => self.written.confirm(write),
@@ -103,40 +131,54 @@ impl Run {
             Event::NewTestsChecked { new_tests } => self.new_tests = Some(new_tests),
             Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
             Event::Waived { waiver } => self.waive(waiver),
-            Event::AttemptOpened { subject, continues, aside } => self.open(subject, continues, aside),
-            Event::AttemptPlaced { attempt, slot } => self.amend(attempt, |it| it.place = Place::Slot(slot)),
-            Event::AttemptSnapshotted { attempt, tree, stranded } => self.amend(attempt, |it| {
-                (it.snapshot, it.stranded, it.handed_back) = (Some(tree), stranded, false);
-                it.leave_slot();
-            }),
-            Event::AttemptKept { attempt, tree } => self.amend(attempt, |it| {
-                it.kept = Some(tree);
-                it.leave_slot();
+            Event::AttemptOpened { subject, continues, aside } => {
+                self.open_new_attempt(subject, continues, aside)
+            }
+            Event::AttemptPlaced { attempt, slot } => {
+                self.change_attempt(attempt, |attempt| attempt.place = Place::Slot(slot))
+            }
+            Event::AttemptSnapshotted { attempt, tree, stranded } => {
+                self.change_attempt(attempt, |attempt| {
+                    attempt.snapshot = Some(tree);
+                    attempt.stranded = stranded;
+                    attempt.handed_back = false;
+                    attempt.leave_slot();
+                })
+            }
+            Event::AttemptKept { attempt, tree } => self.change_attempt(attempt, |attempt| {
+                attempt.kept = Some(tree);
+                attempt.leave_slot();
             }),
             Event::AttemptIntegrated { attempt, tree } => {
                 let head = self.head.clone();
-                self.amend(attempt, |it| {
-                    (it.head, it.snapshot, it.place, it.handed_back) =
-                        (head, Some(tree), Place::Worktree, false);
+                self.change_attempt(attempt, |attempt| {
+                    attempt.head = head;
+                    attempt.snapshot = Some(tree);
+                    attempt.place = Place::Worktree;
+                    attempt.handed_back = false;
                 });
                 self.unsettled = true;
             }
             Event::AttemptJudged { attempt, verdict } => {
-                self.judge(attempt, verdict);
+                self.apply_verdict(attempt, verdict);
                 self.close_cycle(attempt);
             }
             Event::Blocked { subject } => self.blocked.push(subject),
             Event::PlanTicked { splice } => splice.apply(&mut self.plan.text),
             Event::Condensed { lessons, entries } => self.journal.condense(&lessons, entries),
             Event::Unsettled => self.unsettled = true,
-            // A master may change the worktree at any time.
+            // A master may change the worktree at any time, so the worktree stays unsettled while one runs.
             Event::Settled => self.unsettled = self.has_master(),
             Event::HeadMoved { commit } => {
                 self.review.mended_by_hand = Some(commit.clone());
-                (self.head, self.changed_since_review, self.moved_after) =
-                    (commit, true, self.attempts.len());
-                self.last_accepted.values_mut().for_each(|last_accepted| last_accepted.stale = true);
-                (self.phase, self.verification) = (self.phase.min(Phase::ReviewApproved), None);
+                self.head = commit;
+                self.changed_since_review = true;
+                self.moved_after = self.attempts.len();
+                for last_accepted in self.last_accepted.values_mut() {
+                    last_accepted.stale = true;
+                }
+                self.phase = self.phase.min(Phase::ReviewApproved);
+                self.verification = None;
             }
             Event::BaseMerged { base, commit } => {
                 self.earlier_bases.push(std::mem::replace(&mut self.base.commit, base));
@@ -144,36 +186,41 @@ impl Run {
             }
             Event::Review { review } => {
                 self.review.apply(&review, &self.head, at);
-                self.changed_since_review &= self.review.seen.as_ref() != Some(&self.head);
+                if self.review.seen.as_ref() == Some(&self.head) {
+                    self.changed_since_review = false;
+                }
                 if review == ReviewEvent::Closed {
                     self.phase = Phase::after_cycles(self.review.done);
                 }
             }
             Event::ActionChosen { action } => {
-                (self.action, self.checkpoint_answered) =
-                    (Some(action), self.next() == Some(Step::ReviewCheckpoint));
+                self.action = Some(action);
+                self.checkpoint_answered = self.next() == Some(Step::ReviewCheckpoint);
             }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
             Event::Reacted { reaction } => self.react(reaction),
-            Event::RoundFixed { unmerged, needs_review } => self.close_fixing(unmerged, needs_review),
+            Event::RoundFixed { unmerged, needs_review } => self.finish_round_fixes(unmerged, needs_review),
             Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),
             Event::PrEnded { end } => self.end_following(end),
             Event::PrReopened => self.following.end = None,
             Event::PushSeen { commit } => self.following.shared = commit,
             Event::Delivered { delivery } => {
                 self.close_round(&delivery);
-                (self.delivery, self.delivery_is_news, self.phase) = (Some(delivery), true, Phase::Merged);
+                self.delivery = Some(delivery);
+                self.delivery_is_news = true;
+                self.phase = Phase::Merged;
             }
             Event::Ended { ending } => {
-                self.redoing.take_if(|_| {
-                    matches!(ending.outcome, Outcome::Delivered | Outcome::Held | Outcome::Waiting)
-                });
+                if matches!(ending.outcome, Outcome::Delivered | Outcome::Held | Outcome::Waiting) {
+                    self.redoing = None;
+                }
                 self.stop = Some(ending);
             }
         }
     }
 
-    /// A start after a crash goes on exactly; one after an orderly stop is a person's new try.
+    /// Begins a start. After a crash, the run goes on exactly where it was. After an orderly stop, a person
+    /// is trying again, so earlier failures stop counting.
     fn start(
         &mut self,
         at: Timestamp,
@@ -187,47 +234,58 @@ impl Run {
         self.commissioned = None;
         let Some(stop) = self.stop.take() else { return };
         self.delivery_is_news = false;
-        self.attempts.iter_mut().for_each(|attempt| attempt.handed_back = true);
+        for attempt in &mut self.attempts {
+            attempt.handed_back = true;
+        }
         self.step_failure = None;
         self.try_again(stop.outcome);
     }
 
+    /// Stops holding earlier failures against the run, whose last try ended with the outcome `after`.
     fn try_again(&mut self, after: Outcome) {
         if matches!(after, Outcome::Blocked | Outcome::NotDelivered | Outcome::Error) {
             self.restarts.push(self.checks.len());
         }
-        // An attempt that is still open was not what stopped the run, and is worth finishing.
+        // An open attempt did not stop the run, and is worth finishing. A new allowance would abandon it.
         if matches!(after, Outcome::Blocked | Outcome::NotDelivered) && self.open_attempts().next().is_none()
         {
-            self.regrant();
-            self.review.regranted = true;
+            self.renew_allowance();
+            self.review.has_new_allowance = true;
         }
         for call in &mut self.calls {
             call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
         }
-        self.final_pass =
-            self.final_pass.take().filter(|_| self.phase == Phase::Merged || self.following.round.is_some());
+        if self.phase != Phase::Merged && self.following.round.is_none() {
+            self.final_pass = None;
+        }
     }
 
     fn import(&mut self, found: Found) {
         if let Some((text, plan)) = found.plan {
             self.set_plan(text, plan, found.file_sum);
         }
-        (self.head, self.checked_out, self.imported_usd) = (found.head, true, found.cost_usd);
-        (self.ticket, self.research, self.review.feedback) = (found.ticket, found.research, found.feedback);
+        self.head = found.head;
+        self.checked_out = true;
+        self.imported_usd = found.cost_usd;
+        self.ticket = found.ticket;
+        self.research = found.research;
+        self.review.feedback = found.feedback;
         self.imported = true;
-        // No file stands in for the final gate.
+        // No file can prove that the final gate passed, so an imported run goes through that gate again.
         self.phase = found.phase.min(Phase::ReviewApproved);
         self.review.done = self.phase.cycles().unwrap_or(0);
-        let (implemented, begun) = (self.phase >= Phase::ImplementDone, self.head != self.base.commit);
+        let is_implemented = self.phase >= Phase::ImplementDone;
+        let has_commits = self.head != self.base.commit;
         for task in &mut self.tasks {
-            (task.accepted, task.redo) =
-                (implemented && !task.task.optional && task.task.left_out.is_none(), begun);
+            task.accepted = is_implemented && !task.task.optional && task.task.left_out.is_none();
+            task.redo = has_commits;
         }
     }
 
+    /// Replaces the plan. A task keeps its state while its key stays the same and its text is not changed.
     pub(super) fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
-        let before: HashMap<_, _> = self.tasks.drain(..).map(|t| (t.key, (t.accepted, t.redo))).collect();
+        let before: HashMap<_, _> =
+            self.tasks.drain(..).map(|state| (state.key, (state.accepted, state.redo))).collect();
         let keys = plan.keys();
         let milestones = if self.idea().is_some() { draft::milestones(&text, &plan) } else { Vec::new() };
         let Plan { title, preamble, tasks, rule, criteria, order, branch, .. } = plan;
@@ -236,11 +294,14 @@ impl Run {
             if task.is_changed {
                 accepted = false;
                 redo = true;
-                // The attempts that its old text took do not count against the new one.
-                self.regrant();
+                // The attempts at the task's old text do not count against its new text.
+                self.renew_allowance();
             }
-            // The driver's own tick must not keep a task from being redone.
-            task.done &= !accepted && !redo;
+            // The driver ticks the tasks that it accepts. Ignore that tick, or such a task could never be
+            // redone.
+            if accepted || redo {
+                task.done = false;
+            }
             self.tasks.push(TaskState { key, task, accepted, redo });
         }
         let is_edited_file = file_sum.is_some() && self.plan.file_sum.is_some();
@@ -264,16 +325,19 @@ impl Run {
         }
     }
 
+    /// Rewinds to `phase`. If that is before the implement step, the accepted tasks are done again.
     fn redo_from(&mut self, phase: Phase) {
         if phase <= Phase::PlanApproved && self.phase > Phase::PlanApproved {
             for task in self.tasks.iter_mut().filter(|task| task.accepted) {
-                (task.accepted, task.redo) = (false, true);
+                task.accepted = false;
+                task.redo = true;
             }
         }
         self.redoing = Some(phase);
         self.rewind(phase);
     }
 
+    /// Goes back to `phase`, and forgets the results of the later steps.
     pub(super) fn rewind(&mut self, phase: Phase) {
         if phase < Phase::ResearchDone {
             self.ticket = None;
@@ -288,14 +352,19 @@ impl Run {
             self.review.rewind(phase.cycles().unwrap_or(0));
             self.looks.clear();
         }
-        self.verification.take_if(|_| phase < Phase::VerifyDone);
+        if phase < Phase::VerifyDone {
+            self.verification = None;
+        }
         self.failed_steps.clear();
-        (self.phase, self.final_pass, self.checkpoint_answered) = (phase, None, false);
+        self.phase = phase;
+        self.final_pass = None;
+        self.checkpoint_answered = false;
         self.epoch += 1;
-        self.regrant();
+        self.renew_allowance();
     }
 
-    fn regrant(&mut self) {
+    /// Gives every subject its full number of attempts again.
+    fn renew_allowance(&mut self) {
         self.grant += 1;
         self.blocked.clear();
     }
@@ -313,7 +382,7 @@ impl Run {
         }
     }
 
-    fn open(&mut self, subject: Subject, continues: Option<usize>, aside: bool) {
+    fn open_new_attempt(&mut self, subject: Subject, continues: Option<usize>, aside: bool) {
         self.attempts.push(Attempt {
             n: self.attempts.len() + 1,
             subject,
@@ -331,13 +400,13 @@ impl Run {
         self.unsettled = true;
     }
 
-    fn amend(&mut self, n: usize, change: impl FnOnce(&mut Attempt)) {
+    fn change_attempt(&mut self, n: usize, change: impl FnOnce(&mut Attempt)) {
         if let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) {
             change(attempt);
         }
     }
 
-    fn judge(&mut self, n: usize, verdict: Verdict) {
+    fn apply_verdict(&mut self, n: usize, verdict: Verdict) {
         let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) else { return };
         if let Some(first) = self.tasks.iter().find(|task| attempt.subject.keys().contains(&task.key)) {
             self.journal.add(&format!("Task {}", first.task.id), &verdict);
@@ -346,10 +415,9 @@ impl Run {
         if let Verdict::Accepted(acceptance) = &verdict {
             match &attempt.subject {
                 Subject::Tasks { keys } => {
-                    self.tasks
-                        .iter_mut()
-                        .filter(|task| keys.contains(&task.key))
-                        .for_each(|t| t.accepted = true);
+                    for task in self.tasks.iter_mut().filter(|task| keys.contains(&task.key)) {
+                        task.accepted = true;
+                    }
                 }
                 Subject::Findings { by, .. } => {
                     self.review.resolve(acceptance);
@@ -364,7 +432,8 @@ impl Run {
             }
             if let Some(commit) = &acceptance.commit {
                 self.head.clone_from(commit);
-                (self.in_debt, self.changed_since_review) = (acceptance.red, true);
+                self.in_debt = acceptance.red;
+                self.changed_since_review = true;
             }
             if let Some(command) =
                 acceptance.last_accepted.and_then(|id| Some(self.check(id)?.command.clone()))

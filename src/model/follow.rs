@@ -1,4 +1,5 @@
-//! A pull request after delivery: what it shows, and what to do about that. No cause is reacted to twice.
+//! Decides what to do about a pull request after delivery. A failed check, a comment or a conflict is reacted
+//! to only once.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,18 +7,19 @@ use super::{Kind, Outcome, Phase, Problem, Raised, Run, Severity, text};
 
 const COMMENT: &str = "comment";
 
-/// A pull request as one look found it.
+/// The state of a pull request at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct PrSnapshot {
+    /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
     pub head: String,
     pub checks: Vec<RemoteCheck>,
-    /// Only those of people and bots that may be heeded.
+    /// The comments of the people and bots that are trusted.
     pub remarks: Vec<Remark>,
     pub conflicts: bool,
-    /// The repository merges only branches that have the base's tip.
+    /// The branch lacks the base's tip, and the repository merges only branches that have it.
     pub is_behind: bool,
-    /// What else stands in the way of a merge.
+    /// Anything else that keeps GitHub from merging.
     pub obstacle: Option<&'static str>,
 }
 
@@ -28,6 +30,7 @@ pub enum PrEnd {
     Closed,
 }
 
+/// A check that GitHub shows on the pull request.
 #[derive(Clone, Debug)]
 pub struct RemoteCheck {
     pub name: String,
@@ -40,15 +43,16 @@ pub enum CheckState {
     Passed,
     Skipped,
     Failed,
-    /// Still to come, or cancelled.
+    /// The check has not finished, or was cancelled.
     Undecided,
 }
 
+/// A comment or a review on the pull request.
 #[derive(Clone, Debug, Default)]
 pub struct Remark {
     pub id: String,
     pub author: String,
-    /// The file and line that it is about.
+    /// The file and line that the remark is about.
     pub place: Option<String>,
     pub body: String,
 }
@@ -56,12 +60,16 @@ pub struct Remark {
 /// Everything that one round deals with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reaction {
-    /// Each names a cause: a comment by its id, and all else by the head commit that it was seen on.
+    /// A key for each cause of the round. A comment's key has its id, and any other key has the head commit
+    /// on which the cause was seen.
     pub keys: Vec<String>,
+    /// What the fixer is asked to fix.
     pub findings: Vec<Raised>,
+    /// The round merges the base branch in.
     pub merges_base: bool,
 }
 
+/// What to do about a pull request now.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
     Merged {
@@ -70,7 +78,7 @@ pub enum Next {
     Closed,
     Wait(String),
     GiveUp(String),
-    /// An empty one stands for a round that was cut off.
+    /// Begin a round. An empty reaction resumes the round that was cut off.
     React(Reaction),
     Merge,
 }
@@ -80,10 +88,12 @@ impl PrSnapshot {
         self.conflicts || self.is_behind
     }
 
-    /// The head has the base's tip, so GitHub's word is still that of an earlier commit. A round on it would
-    /// use up the head's one reaction to the base, and change nothing.
+    /// Ignores GitHub's report of a conflict or a missing base. Call this when the head is known to contain
+    /// the base's tip, so that the report must be about an earlier commit. A round would change nothing, and
+    /// would use up the one merge of the base that each head gets.
     pub fn overrule_base(&mut self) {
-        (self.conflicts, self.is_behind) = (false, false);
+        self.conflicts = false;
+        self.is_behind = false;
         self.obstacle = self.obstacle.or(Some("GitHub has yet to see that the base is merged in"));
     }
 }
@@ -99,7 +109,8 @@ impl Next {
 }
 
 impl Reaction {
-    /// It is more than a person's commits to gate, and so is counted and gets a reply.
+    /// Whether the round does more than gate a person's commits. Only such a round is counted and gets a
+    /// reply.
     pub fn needs_work(&self) -> bool {
         self.merges_base || !self.findings.is_empty()
     }
@@ -123,7 +134,7 @@ impl Remark {
 }
 
 impl RemoteCheck {
-    /// The detail starts with the check's address, by which its log is found.
+    /// Returns the finding for a failed check. Its detail is the check's address, by which the log is fetched later.
     fn finding(&self) -> Raised {
         let title = format!("The check “{}” fails on the pull request", text::line(&self.name, 100));
         Raised {
@@ -136,6 +147,7 @@ impl RemoteCheck {
 }
 
 impl Run {
+    /// Returns the number of the pull request that the run delivered, or an error if it delivered none.
     pub fn pull_request_number(&self) -> Result<u64, Problem> {
         let url = self.delivery.as_ref().and_then(|delivery| delivery.url.as_ref());
         url.and_then(|url| url.trim_end_matches('/').rsplit('/').next()?.parse().ok()).ok_or_else(|| {
@@ -144,54 +156,79 @@ impl Run {
         })
     }
 
-    /// `most_rounds` bounds the reactions, and `merges` says that the user wants it merged.
-    pub fn follow(&self, seen: &PrSnapshot, most_rounds: u32, merges: bool) -> Next {
-        let (following, gated) =
-            (&self.following, self.delivery.as_ref().map_or("", |delivery| &delivery.commit));
-        match (&seen.end, &self.stop) {
-            (Some(PrEnd::Merged { commit }), _) => return Next::Merged { commit: commit.clone() },
-            (Some(PrEnd::Closed), _) => return Next::Closed,
-            _ if self.phase == Phase::Merged => {}
-            (_, Some(stop))
-                if matches!(stop.outcome, Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget) =>
-            {
-                return Next::GiveUp(stop.reason.clone().unwrap_or_default());
-            }
-            _ if following.round.is_some() => return Next::React(Reaction::default()),
-            _ => return Next::Wait("the run has work that is not delivered yet".into()),
+    /// Decides what to do about the pull request in the state `seen`. `max_rounds` limits the rounds of
+    /// fixes, and `wants_merge` says that the user wants the pull request merged.
+    pub fn follow(&self, seen: &PrSnapshot, max_rounds: u32, wants_merge: bool) -> Next {
+        match &seen.end {
+            Some(PrEnd::Merged { commit }) => return Next::Merged { commit: commit.clone() },
+            Some(PrEnd::Closed) => return Next::Closed,
+            None => {}
         }
-        if seen.head != gated && following.pushed.contains(&seen.head) {
+        if self.phase != Phase::Merged {
+            return self.follow_undelivered();
+        }
+        if seen.head != self.delivered_commit() && self.following.pushed.contains(&seen.head) {
             return Next::Wait("GitHub shows an earlier commit than the last push".into());
         }
-        let reaction = self.reaction(seen, merges);
-        let has = |state| seen.checks.iter().any(|check| check.state == state);
-        let refusal = self.merge_refusal().map(|problem| problem.message);
-        let why = match () {
-            () if reaction.needs_work() && following.rounds >= most_rounds => {
-                return Next::GiveUp(format!(
-                    "the pull request needs more work, and has had all of its {}",
-                    text::count(most_rounds as usize, "round")
-                ));
-            }
-            () if !reaction.keys.is_empty() => return Next::React(reaction),
-            () if seen.conflicts => "a conflict with the base is left to a person",
-            () if has(CheckState::Failed) => "a failing check is left to a person",
-            () if has(CheckState::Undecided) => "a check is still to finish, or was cancelled",
-            () if !merges => "it awaits a review or a merge",
-            () if !has(CheckState::Passed) => "no check has passed yet",
-            () if seen.head != gated => "its head has not passed the final gate",
-            () if refusal.is_some() => return Next::Wait(refusal.unwrap_or_default()),
-            () if following.merge_asked.as_deref() == Some(gated) => "its merge is queued",
-            () => match seen.obstacle {
-                Some(obstacle) => obstacle,
-                None => return Next::Merge,
-            },
-        };
-        Next::Wait(why.into())
+        let reaction = self.reaction(seen, wants_merge);
+        if reaction.needs_work() && self.following.rounds >= max_rounds {
+            let rounds = text::count(max_rounds as usize, "round");
+            return Next::GiveUp(format!(
+                "the pull request needs more work, and has had all of its {rounds}"
+            ));
+        }
+        if !reaction.keys.is_empty() {
+            return Next::React(reaction);
+        }
+        self.reason_to_wait(seen, wants_merge).map_or(Next::Merge, Next::Wait)
     }
 
-    /// All that is new.
-    fn reaction(&self, seen: &PrSnapshot, merges: bool) -> Reaction {
+    /// Decides what to do while the run has work that is not delivered.
+    fn follow_undelivered(&self) -> Next {
+        if let Some(stop) = &self.stop
+            && matches!(stop.outcome, Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget)
+        {
+            Next::GiveUp(stop.reason.clone().unwrap_or_default())
+        } else if self.following.round.is_some() {
+            Next::React(Reaction::default())
+        } else {
+            Next::Wait("the run has work that is not delivered yet".into())
+        }
+    }
+
+    /// Returns why a pull request that needs no new round is not merged now, or `None` if it can be.
+    fn reason_to_wait(&self, seen: &PrSnapshot, wants_merge: bool) -> Option<String> {
+        let has_check = |state| seen.checks.iter().any(|check| check.state == state);
+        let delivered = self.delivered_commit();
+        let reason = if seen.conflicts {
+            "a conflict with the base is left to a person"
+        } else if has_check(CheckState::Failed) {
+            "a failing check is left to a person"
+        } else if has_check(CheckState::Undecided) {
+            "a check is still to finish, or was cancelled"
+        } else if !wants_merge {
+            "it awaits a review or a merge"
+        } else if !has_check(CheckState::Passed) {
+            "no check has passed yet"
+        } else if seen.head != delivered {
+            "its head has not passed the final gate"
+        } else if let Some(refusal) = self.merge_refusal() {
+            return Some(refusal.message);
+        } else if self.following.merge_asked.as_deref() == Some(delivered) {
+            "its merge is queued"
+        } else {
+            seen.obstacle?
+        };
+        Some(reason.into())
+    }
+
+    /// Returns the last commit that passed the final gate and was delivered, or nothing.
+    fn delivered_commit(&self) -> &str {
+        self.delivery.as_ref().map_or("", |delivery| &delivery.commit)
+    }
+
+    /// Collects the causes in `seen` that no round has handled yet.
+    fn reaction(&self, seen: &PrSnapshot, wants_merge: bool) -> Reaction {
         let mut reaction = Reaction::default();
         let mut add = |key: String, finding: Option<Raised>| {
             let is_new = !self.following.handled.contains(&key) && !reaction.keys.contains(&key);
@@ -209,12 +246,15 @@ impl Run {
         {
             add(remark.key(), Some(remark.finding()));
         }
-        let merges_base =
-            (seen.conflicts || (merges && seen.is_behind)) && add(format!("base:{}", seen.head), None);
-        if merges && !self.following.pushed.contains(&seen.head) {
+        let mut merges_base = false;
+        if seen.conflicts || (wants_merge && seen.is_behind) {
+            merges_base = add(format!("base:{}", seen.head), None);
+        }
+        if wants_merge && !self.following.pushed.contains(&seen.head) {
             add(format!("pushed:{}", seen.head), None);
         }
-        // A fix stayed behind when the pull request was closed, and now that is open again.
+        // A fix was not pushed because the pull request was closed. The pull request is open again, so push
+        // the fix.
         if self.delivery.as_ref().is_some_and(|delivery| delivery.commit != self.head) {
             add(format!("unpushed:{}", self.head), None);
         }
@@ -234,7 +274,7 @@ mod tests {
         run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
     }
 
-    fn sight(head: &str, checks: &[CheckState]) -> PrSnapshot {
+    fn snapshot(head: &str, checks: &[CheckState]) -> PrSnapshot {
         let check = |state: &CheckState| RemoteCheck {
             name: format!("{state:?}"),
             url: String::new(),
@@ -243,7 +283,7 @@ mod tests {
         PrSnapshot { head: head.into(), checks: checks.iter().map(check).collect(), ..PrSnapshot::default() }
     }
 
-    fn said(next: Next) -> String {
+    fn describe(next: Next) -> String {
         match next {
             Next::React(reaction) => reaction.keys.join(" "),
             Next::Wait(why) | Next::GiveUp(why) => why,
@@ -254,24 +294,27 @@ mod tests {
     #[test]
     fn only_a_green_and_gated_head_is_merged() {
         let mut run = Run::default();
-        ["old", "new"].into_iter().for_each(|commit| deliver(&mut run, commit));
-        assert!(said(run.follow(&sight("new", &[Passed]), 5, true)).contains("autopilot waive unverified"));
+        deliver(&mut run, "old");
+        deliver(&mut run, "new");
+        assert!(
+            describe(run.follow(&snapshot("new", &[Passed]), 5, true)).contains("autopilot waive unverified")
+        );
         run.commands.verify = Some("make test".into());
         for (seen, expected) in [
-            (sight("new", &[Passed, Skipped]), "Merge"),
-            (sight("new", &[]), "no check has passed"),
-            (sight("new", &[Skipped]), "no check has passed"),
-            (sight("new", &[Passed, Undecided]), "still to finish"),
-            (sight("new", &[Passed, Failed, Failed]), "check:new:Failed"),
-            (sight("old", &[Failed]), "last push"),
-            (sight("theirs", &[Passed]), "pushed:theirs"),
-            (PrSnapshot { is_behind: true, ..sight("new", &[Passed]) }, "base:new"),
-            (PrSnapshot { obstacle: Some("a draft"), ..sight("new", &[Passed]) }, "a draft"),
+            (snapshot("new", &[Passed, Skipped]), "Merge"),
+            (snapshot("new", &[]), "no check has passed"),
+            (snapshot("new", &[Skipped]), "no check has passed"),
+            (snapshot("new", &[Passed, Undecided]), "still to finish"),
+            (snapshot("new", &[Passed, Failed, Failed]), "check:new:Failed"),
+            (snapshot("old", &[Failed]), "last push"),
+            (snapshot("theirs", &[Passed]), "pushed:theirs"),
+            (PrSnapshot { is_behind: true, ..snapshot("new", &[Passed]) }, "base:new"),
+            (PrSnapshot { obstacle: Some("a draft"), ..snapshot("new", &[Passed]) }, "a draft"),
         ] {
-            let next = said(run.follow(&seen, 5, true));
+            let next = describe(run.follow(&seen, 5, true));
             assert!(next.contains(expected) && next.matches("check:").count() < 2, "{seen:?}: {next}");
         }
-        assert!(matches!(run.follow(&sight("theirs", &[Passed]), 5, false), Next::Wait(_)));
+        assert!(matches!(run.follow(&snapshot("theirs", &[Passed]), 5, false), Next::Wait(_)));
     }
 
     #[test]
@@ -280,7 +323,7 @@ mod tests {
         deliver(&mut run, "a");
         let seen = |head| PrSnapshot {
             remarks: vec![Remark { id: "7".into(), ..Remark::default() }],
-            ..sight(head, &[Failed])
+            ..snapshot(head, &[Failed])
         };
         for (head, pushed, expected) in [
             ("a", "a", "check:a:Failed comment:7"),
@@ -289,7 +332,7 @@ mod tests {
             ("c", "c", "2 rounds"),
         ] {
             let next = run.follow(&seen(head), 2, false);
-            assert!(said(next.clone()).ends_with(expected), "{next:?}");
+            assert!(describe(next.clone()).ends_with(expected), "{next:?}");
             if let Next::React(reaction) = next {
                 run.react(reaction);
                 assert_eq!(run.follow(&seen(head), 2, false), Next::React(Reaction::default()));

@@ -1,4 +1,4 @@
-//! What was seen of the work in a running app, by the visual step and by `--verify`. Both only advise.
+//! What the visual step and `--verify` saw of the work in a running app.
 
 use std::fmt::Write;
 
@@ -33,6 +33,8 @@ pub enum Depth {
     Full,
 }
 
+// How something was tested. This type and `Mark` have no doc comments, which would become part of the JSON
+// schemas that agents are given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -54,28 +56,30 @@ pub enum Mark {
     NotVerified,
 }
 
+/// One thing that was tested, and its result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observation {
     pub title: String,
     pub probe: Probe,
     pub mark: Mark,
-    /// The mark is the driver's own, and not an agent's word.
+    /// The driver saw the result itself. Otherwise an agent reported it.
     pub by_driver: bool,
     pub command: Option<String>,
     pub detail: String,
-    /// Files in `.autopilot/screenshots/`, each seen to exist.
+    /// The names of files in `.autopilot/screenshots/`. The driver has seen that each exists.
     pub screenshots: Vec<String>,
 }
 
+/// The result of one pass of the visual step, or of `--verify`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inspection {
     pub commit: String,
-    /// What was running, and where.
+    /// A description of what was running, and where.
     pub setting: String,
     pub observations: Vec<Observation>,
-    /// Why it could not be carried out, or not in full.
+    /// Why the inspection could not be carried out, or not in full.
     pub gap: Option<String>,
 }
 
@@ -91,24 +95,23 @@ impl Observation {
         }
     }
 
-    /// An agent's report. `missing` are the screenshots that it cites and did not take; a pass in a browser
-    /// stands only on its evidence.
+    /// Checks an agent's report against its evidence. `missing` are the screenshots that the agent cites and
+    /// did not take. A pass becomes “not verified” if any is missing, or if a pass in a browser cites none.
     pub fn reported(self, missing: &[String]) -> Self {
-        let doubt = match missing {
-            [] if self.probe == Probe::Browser
-                && self.screenshots.is_empty()
-                && self.mark == Mark::Passed =>
-            {
-                "It cites no screenshot.".into()
-            }
-            [] => return Self { by_driver: false, ..self },
-            _ => format!("It cites what is no screenshot of this pass: {}.", text::list(missing, 5, ", ")),
+        let lacks_screenshot =
+            self.probe == Probe::Browser && self.mark == Mark::Passed && self.screenshots.is_empty();
+        let doubt = if !missing.is_empty() {
+            format!("It cites what is no screenshot of this pass: {}.", text::list(missing, 5, ", "))
+        } else if lacks_screenshot {
+            "It cites no screenshot.".into()
+        } else {
+            return Self { by_driver: false, ..self };
         };
         let mark = if self.mark == Mark::Passed { Mark::NotVerified } else { self.mark };
         Self { mark, by_driver: false, detail: format!("{doubt} {}", self.detail).trim_end().into(), ..self }
     }
 
-    /// Its mark, and whose word that is.
+    /// Returns the result, and says whether the driver or an agent established it.
     pub fn verdict(&self) -> String {
         match (self.mark, self.by_driver) {
             (Mark::NotVerified, _) => self.mark.to_string(),
@@ -123,11 +126,16 @@ impl Inspection {
         self.observations.iter().filter(|seen| seen.mark == mark).count()
     }
 
-    /// One line.
+    /// Returns the counts and the gap in one line.
     pub fn summary(&self) -> String {
-        let counted = |mark| Some(self.count(mark)).filter(|n| *n > 0).map(|n| format!("{n} {mark}"));
-        let counts = [Mark::Passed, Mark::Failed, Mark::NotVerified].into_iter().filter_map(counted);
-        let counts = counts.collect::<Vec<_>>().join(", ");
+        let mut counts = Vec::new();
+        for mark in [Mark::Passed, Mark::Failed, Mark::NotVerified] {
+            let count = self.count(mark);
+            if count > 0 {
+                counts.push(format!("{count} {mark}"));
+            }
+        }
+        let counts = counts.join(", ");
         match &self.gap {
             None => counts,
             Some(gap) if counts.is_empty() => format!("not verified, since {gap}"),
@@ -140,6 +148,7 @@ impl Inspection {
         self.gap.is_none() && self.count(Mark::Passed) == self.observations.len()
     }
 
+    /// Returns a finding for each failed observation.
     pub(super) fn findings(&self) -> Vec<Raised> {
         let finding = |seen: &Observation| {
             let pictures = seen.screenshots.iter().map(|name| format!("\nSee .autopilot/screenshots/{name}"));
@@ -154,7 +163,7 @@ impl Inspection {
         self.observations.iter().filter(|seen| seen.mark == Mark::Failed).map(finding).collect()
     }
 
-    /// A section of `visual-report.md` or `test-results.md`.
+    /// Returns a section of `visual-report.md` or `test-results.md`.
     pub fn markdown(&self, heading: &str) -> String {
         let mut page = format!("# {heading}\n\nAt {}: {}.\n", text::short(&self.commit), self.summary());
         if !self.setting.is_empty() {
@@ -162,16 +171,21 @@ impl Inspection {
         }
         for seen in &self.observations {
             let _ = writeln!(page, "\n## [{}] {}\n\nResult: {}.", seen.probe, seen.title, seen.verdict());
-            let command =
-                seen.command.iter().map(|command| format!("    {}", command.replace('\n', "\n    ")));
-            let pictures = seen.screenshots.iter().map(|name| format!("![](<screenshots/{name}>)"));
-            let detail = Some(seen.detail.clone()).filter(|detail| !detail.is_empty());
-            command.chain(detail).chain(pictures).for_each(|part| page.extend(["\n", &part, "\n"]));
+            if let Some(command) = &seen.command {
+                let _ = writeln!(page, "\n    {}", command.replace('\n', "\n    "));
+            }
+            if !seen.detail.is_empty() {
+                let _ = writeln!(page, "\n{}", seen.detail);
+            }
+            for name in &seen.screenshots {
+                let _ = writeln!(page, "\n![](<screenshots/{name}>)");
+            }
         }
         page
     }
 }
 
+/// What the visual step does next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum VisualMove {
     Look,
@@ -182,6 +196,7 @@ pub enum VisualMove {
 }
 
 impl Run {
+    /// Decides the visual step's next move. `attempts` is the limit of attempts at one subject.
     pub fn visual_move(&self, attempts: u32) -> VisualMove {
         let Some(last) = self.looks.last() else { return VisualMove::Look };
         let subject = Subject::Findings { cycle: self.review.cycle(), by: Fixing::Visual };

@@ -2,8 +2,8 @@
 
 use super::{Verdict, text};
 
-/// The bytes of a worker's prompt that the entries may take.
-const PLACE: usize = 4000;
+/// How many bytes of a worker's prompt the entries may take.
+const ENTRIES_LIMIT: usize = 4000;
 const ENTRY_WIDTH: usize = 600;
 pub const LESSON_LIMIT: usize = 15;
 const LESSON_WIDTH: usize = 300;
@@ -12,13 +12,14 @@ const LESSON_WIDTH: usize = 300;
 pub struct Journal {
     /// One line each, oldest first.
     pub entries: Vec<String>,
+    /// The summary of the older entries.
     pub lessons: Vec<String>,
-    /// How many of the entries the lessons stand for.
+    /// How many of the entries the lessons summarize.
     covered: usize,
 }
 
 impl Journal {
-    /// `task` names the task that the verdict is about.
+    /// Adds an entry for the verdict on an attempt at `task`, if the verdict has something to say.
     pub(super) fn add(&mut self, task: &str, verdict: &Verdict) {
         let (what, words) = match verdict {
             Verdict::Accepted(acceptance) => ("was accepted", &acceptance.note),
@@ -37,16 +38,17 @@ impl Journal {
         self.covered = covered.min(self.entries.len());
     }
 
-    /// The entries that no lesson stands for yet.
+    /// Returns the entries that the lessons do not cover yet.
     pub fn fresh(&self) -> &[String] {
         &self.entries[self.covered..]
     }
 
+    /// Whether the entries take too much of a prompt, and should be condensed into lessons.
     pub fn has_outgrown_its_place(&self) -> bool {
-        self.fresh().iter().map(String::len).sum::<usize>() > PLACE
+        self.fresh().iter().map(String::len).sum::<usize>() > ENTRIES_LIMIT
     }
 
-    /// What has to do for lessons when no agent gives any: the newest of what there is.
+    /// Returns the newest lessons and entries. They serve as the lessons when no agent gives any.
     pub fn newest(&self) -> Vec<String> {
         let all = [&self.lessons, self.fresh()].concat();
         all[all.len().saturating_sub(LESSON_LIMIT)..].to_vec()

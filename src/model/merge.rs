@@ -1,16 +1,17 @@
-//! What keeps work from being merged with no person reading it. It may still go to a pull request.
+//! What keeps work from being merged without a person reading it. Such work may still go to a pull request.
 
 use super::{Action, Kind, Mark, Problem, Purpose, Run, Severity, text};
 
-/// One reason not to merge. A waiver of `id` lifts it.
+/// One reason not to merge. A waiver of `id` removes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MergeObstacle {
     pub id: String,
+    /// A waiver stores this text and is matched by it, so rewording a reason voids the stored waivers.
     pub reason: String,
 }
 
 impl Run {
-    /// Whether the verify command found no test to pass, in the latest final gate.
+    /// Whether the verify command passed no test at all in the latest final gate.
     pub fn ran_no_test(&self) -> bool {
         let verified = self.checks.iter().rfind(|check| {
             check.purpose == Purpose::FinalGate && self.commands.verify.as_ref() == Some(&check.command)
@@ -18,10 +19,12 @@ impl Run {
         verified.is_some_and(|check| check.counts.is_some_and(|counts| counts.passed == 0))
     }
 
+    /// Returns the obstacles that are not waived.
     pub fn merge_obstacles(&self) -> Vec<MergeObstacle> {
         let mut obstacles = Vec::new();
         let mut add = |id: String, reason: String| {
-            // Ids are given out again when a plan is edited or a verification is redone.
+            // An id can come to mean something else when a plan is edited or a verification is redone, so the
+            // waiver's subject has to match too.
             if !self.waivers.iter().any(|waiver| waiver.id == id && waiver.subject == reason) {
                 obstacles.push(MergeObstacle { id, reason });
             }
@@ -58,7 +61,7 @@ impl Run {
         obstacles
     }
 
-    /// Why the work may not be merged, with the command that lifts each reason.
+    /// Returns the error that refuses a merge, with the command that waives each obstacle.
     pub fn merge_refusal(&self) -> Option<Problem> {
         let obstacles = self.merge_obstacles();
         if obstacles.is_empty() {
@@ -69,7 +72,7 @@ impl Run {
             let waive = shell_words::join(["autopilot", "waive", id, "REASON", "--name", &self.name]);
             message += &format!("\n{reason}. To merge all the same, run `{waive}`");
         }
-        // Without a forge, a person reads the branch.
+        // Without a remote there is no pull request, so suggest holding the branch for a person to read.
         let action =
             if self.nearest_action() == Action::Merge { Action::Hold } else { self.nearest_action() };
         let hint =

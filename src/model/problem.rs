@@ -11,7 +11,7 @@ pub struct Problem {
     pub kind: Kind,
     pub message: String,
     pub hint: Option<String>,
-    /// The cause lies outside the work and may pass, as an outage or a limit does.
+    /// The cause lies outside the work and may go away by itself, as an outage or a usage limit does.
     pub is_transient: bool,
     /// The work is not at fault, and any other run would meet the same cause, as with a login that has expired.
     /// Unlike a transient problem, it is not tried again before the next start.
@@ -19,6 +19,7 @@ pub struct Problem {
     pub affects_every_run: bool,
 }
 
+/// The class of a problem, which picks the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -32,7 +33,7 @@ pub enum Kind {
     Blocked,
     /// A cap on spend or attempts was reached.
     Budget,
-    /// The work is there, and did not pass review or the final gate.
+    /// The work is done, but did not pass the review or the final gate.
     NotDelivered,
     /// The user asked for a stop after the present attempt.
     Stopped,
@@ -69,7 +70,8 @@ impl Problem {
         Self { affects_every_run: true, ..self }
     }
 
-    /// Transient if `said`, which is what git or gh printed, tells of a network or a server that is down.
+    /// Marks the problem as transient if `said`, the output of git or gh, tells of a network or a server that
+    /// is down.
     pub fn transient_by(self, said: &str) -> Self {
         let outage = super::text::pattern!(
             r"(?i)\b(?:HTTP|error:|status(?: code)?:?) (?:5[0-9][0-9]|429)\b|rate limit|timed? ?out|ran out of time|error connecting|could not resolve host|name resolution|no such host|dial (?:tcp|unix)|failed to connect|connection (?:refused|reset|closed)|network is unreachable|hung up unexpectedly|unexpected disconnect|broken pipe|operation too slow|\bEOF\b|internal server error|something went wrong"
@@ -77,7 +79,7 @@ impl Problem {
         Self { is_transient: outage.is_match(said), ..self }
     }
 
-    /// The problem behind any error, with the whole chain of causes as its message.
+    /// Turns any error into a problem, whose message has the whole chain of causes.
     pub fn of(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
         match error.downcast_ref::<Self>() {

@@ -1,50 +1,43 @@
-//! The review as a state machine. It ends, because cycles and fixers are counted.
+//! The review as a state machine. It always ends, because its cycles and its fixers' attempts are limited.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Call, Challenge, Cycle, Feedback, Finding, Fixing, Origin, Raised, Run, Severity, Status,
-    Subject, Verdict,
+    Acceptance, Call, Challenge, Cycle, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised, Run,
+    Severity, Status, Subject, Verdict, text,
 };
 
-/// A fixer's tree gets one repair.
+/// A fixer gets one attempt, and one more to repair a rejected tree.
 const FIXER_ATTEMPTS: u32 = 2;
-/// So many are too many, and so are two or more that are most of the findings.
+/// An inline review is escalated if the worker dismisses this many findings. It is also escalated if the
+/// worker dismisses two or more, and those are most of the findings.
 const MANY_DISMISSALS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "stage", rename_all = "kebab-case")]
 pub enum ReviewEvent {
-    Opened {
-        base: String,
-        path: ReviewPath,
-    },
-    /// The cross reviewer alone has read, for the worker to answer.
-    ReadCold {
-        findings: Vec<Raised>,
-    },
-    /// The same cycle goes on as a phased one.
-    Escalated {
-        why: String,
-    },
-    /// `commits` is what the reviews of single commits found.
-    Read {
-        reviewer: Vec<Raised>,
-        cross: Cross,
-        commits: Vec<Raised>,
-    },
-    Challenged {
-        verdicts: Vec<Challenge>,
-        findings: Vec<Raised>,
-    },
+    /// A cycle began. It reads the changes since the commit `base`.
+    Opened { base: String, path: ReviewPath },
+    /// In an inline cycle, the cross reviewer has read the change. The worker answers its findings.
+    ReadCold { findings: Vec<Raised> },
+    /// The inline cycle was not enough, and goes on as a phased one.
+    Escalated { why: String },
+    /// The reviewers of a phased cycle have read the change. `commits` is what the reviews of single commits
+    /// found.
+    Read { reviewer: Vec<Raised>, cross: Cross, commits: Vec<Raised> },
+    /// The adversary has judged the open findings, and may have raised its own.
+    Challenged { verdicts: Vec<Challenge>, findings: Vec<Raised> },
+    /// The cycle is over.
     Closed,
-    FinallyRead {
-        findings: Vec<Raised>,
-    },
+    /// The final review has read the last fixes and the dismissed critical findings.
+    FinallyRead { findings: Vec<Raised> },
+    /// The review is over, and no critical finding is open.
     Ended,
 }
 
+// In an inline review, the worker answers the cross reviewer in its own session. A phased review has a
+// reviewer, an adversary and a fixer. A doc comment here would become part of an agent's JSON schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -62,6 +55,7 @@ pub enum Cross {
     Found(Vec<Raised>),
 }
 
+/// What the review does next. Most moves end in the [`ReviewEvent`] of the like name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReviewMove {
     Open,
@@ -77,10 +71,11 @@ pub enum ReviewMove {
     Withhold,
 }
 
+/// The last thing that happened in the present cycle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Stage {
+enum CycleStage {
     #[default]
-    Between,
+    BetweenCycles,
     Opened,
     OpenedInline,
     ReadCold,
@@ -91,25 +86,29 @@ enum Stage {
 #[derive(Clone, Debug, Default)]
 pub struct Review {
     pub feedback: Feedback,
-    /// Cycles closed since the review last began.
+    /// How many cycles have been closed since the review last began.
     pub done: u32,
     pub ended: bool,
     /// The last commit that a reviewer has seen.
     pub seen: Option<String>,
+    /// Why the cross review was skipped, if it was in any cycle.
     pub cross_skipped: Option<String>,
-    /// Inline only while every cycle has been. One that was not is followed by no inline one.
+    /// `Inline` only if every cycle so far was inline. No inline cycle follows a phased one.
     pub path: Option<ReviewPath>,
-    /// The cycle in which the cross reviewer last read alone.
+    /// The last cycle in which the cross reviewer read for an inline review.
     pub read_cold: Option<u32>,
-    /// A person's commit that no reviewer has seen. A fixer may credit it with a fix.
+    /// A person's commit that no reviewer has seen. A fixer may report a finding as fixed by that commit.
     pub mended_by_hand: Option<String>,
-    /// The run was started again after a critical finding withheld it, and so gets another fixer.
-    pub(super) regranted: bool,
-    stage: Stage,
+    /// The run was started again after it was blocked or not delivered, so an open critical finding gets
+    /// another fixer.
+    pub(super) has_new_allowance: bool,
+    stage: CycleStage,
+    /// The final review has taken place, so no further cycle opens.
     finally_read: bool,
 }
 
 impl Review {
+    /// Returns the number of the latest cycle, or 0 before the first.
     pub fn cycle(&self) -> u32 {
         self.feedback.cycles.last().map_or(0, |cycle| cycle.n)
     }
@@ -118,24 +117,31 @@ impl Review {
         self.feedback.items.iter().filter(|item| item.is_open())
     }
 
+    /// Whether a finding above `minor` is open.
     pub fn has_serious(&self) -> bool {
         self.open().any(|item| item.severity > Severity::Minor)
     }
 
-    /// Goes back to where `done` cycles were closed. Findings stay, and cycle numbers go on.
+    /// Goes back to the point at which `done` cycles were closed. The findings stay, and cycle numbers are
+    /// not reused.
     pub(super) fn rewind(&mut self, done: u32) {
-        let seen = self.seen.take().filter(|_| done > 0);
-        let path = self.path.filter(|_| done > 0);
-        *self = Self { feedback: std::mem::take(&mut self.feedback), done, seen, path, ..Self::default() };
+        let earlier = std::mem::take(self);
+        self.feedback = earlier.feedback;
+        self.done = done;
+        if done > 0 {
+            self.seen = earlier.seen;
+            self.path = earlier.path;
+        }
     }
 
-    /// Has a change reviewed that came after the end.
+    /// Reopens a review that has ended, so that a later change is reviewed too.
     pub(super) fn resume(&mut self) {
-        (self.ended, self.finally_read) = (false, false);
+        self.ended = false;
+        self.finally_read = false;
     }
 
-    /// Why the worker's answers to this cycle's findings are not enough.
-    fn doubt(&self) -> Option<&'static str> {
+    /// Returns why the worker's answers to this cycle's findings are not enough, if they are not.
+    fn reason_to_escalate(&self) -> Option<&'static str> {
         let raised: Vec<&Finding> =
             self.feedback.items.iter().filter(|item| item.cycle == self.cycle()).collect();
         let dismissed: Vec<_> = raised.iter().filter(|item| item.is_dismissed_in(self.cycle())).collect();
@@ -145,36 +151,42 @@ impl Review {
             || (dismissed.len() > 1 && dismissed.len() * 2 > raised.len())
         {
             Some("the worker dismissed many findings")
+        } else if self.has_serious() {
+            Some("a finding was neither fixed nor dismissed with a reason")
         } else {
-            self.has_serious().then_some("a finding was neither fixed nor dismissed with a reason")
+            None
         }
     }
 
     pub(super) fn apply(&mut self, event: &ReviewEvent, head: &str, at: Timestamp) {
         match event {
             ReviewEvent::Opened { base, path } => {
-                let (started_at, n) = (at.to_string(), self.cycle().saturating_add(1));
+                let started_at = at.to_string();
+                let n = self.cycle().saturating_add(1);
                 self.feedback.cycles.push(Cycle {
                     n,
                     started_at,
                     base_sha: base.clone(),
                     head_sha: head.into(),
                 });
-                self.stage = if *path == ReviewPath::Inline { Stage::OpenedInline } else { Stage::Opened };
+                self.stage =
+                    if *path == ReviewPath::Inline { CycleStage::OpenedInline } else { CycleStage::Opened };
                 self.path = Some(*path);
             }
             ReviewEvent::ReadCold { findings } => {
                 self.raise(Origin::Codex, 'c', findings);
-                (self.stage, self.seen, self.read_cold) =
-                    (Stage::ReadCold, Some(head.into()), Some(self.cycle()));
+                self.stage = CycleStage::ReadCold;
+                self.seen = Some(head.into());
+                self.read_cold = Some(self.cycle());
             }
             ReviewEvent::Escalated { .. } => {
                 let cycle = self.cycle();
-                // The author's dismissals are what is in doubt, so others judge them.
+                // The worker's dismissals are in doubt, so reopen those findings for the reviewers to judge.
                 for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_in(cycle)) {
                     item.status = Status::Open;
                 }
-                (self.stage, self.path) = (Stage::Opened, Some(ReviewPath::Phased));
+                self.stage = CycleStage::Opened;
+                self.path = Some(ReviewPath::Phased);
             }
             ReviewEvent::Read { reviewer, cross, commits } => {
                 self.raise(Origin::Commit, 'm', commits);
@@ -184,16 +196,22 @@ impl Review {
                     Cross::Skipped(reason) => self.cross_skipped = Some(reason.clone()),
                     Cross::Off => {}
                 }
-                (self.stage, self.seen) = (Stage::Read, Some(head.into()));
+                self.stage = CycleStage::Read;
+                self.seen = Some(head.into());
             }
             ReviewEvent::Challenged { verdicts, findings } => {
                 for verdict in verdicts {
-                    self.open_mut(&verdict.id).into_iter().for_each(|item| item.challenge(verdict));
+                    if let Some(item) = self.open_mut(&verdict.id) {
+                        item.challenge(verdict);
+                    }
                 }
                 self.raise(Origin::Adversary, 'a', findings);
-                self.stage = Stage::Challenged;
+                self.stage = CycleStage::Challenged;
             }
-            ReviewEvent::Closed => (self.stage, self.done) = (Stage::Between, self.done + 1),
+            ReviewEvent::Closed => {
+                self.stage = CycleStage::BetweenCycles;
+                self.done = self.done + 1;
+            }
             ReviewEvent::FinallyRead { findings } => {
                 let mut new = findings.clone();
                 for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_critical()) {
@@ -205,13 +223,18 @@ impl Review {
                     }
                 }
                 self.raise(Origin::Reviewer, 'f', &new);
-                (self.finally_read, self.regranted, self.seen) = (true, false, Some(head.into()));
+                self.finally_read = true;
+                self.has_new_allowance = false;
+                self.seen = Some(head.into());
             }
             ReviewEvent::Ended => self.ended = true,
         }
-        self.mended_by_hand.take_if(|_| self.seen.as_deref() == Some(head));
+        if self.seen.as_deref() == Some(head) {
+            self.mended_by_hand = None;
+        }
     }
 
+    /// Applies the answers of a fixer whose attempt was accepted.
     pub(super) fn resolve(&mut self, fix: &Acceptance) {
         let commit = fix.commit.clone().or(self.mended_by_hand.clone());
         for resolution in &fix.resolutions {
@@ -225,22 +248,26 @@ impl Review {
         self.feedback.items.iter_mut().find(|item| item.is_open() && item.id.eq_ignore_ascii_case(id.trim()))
     }
 
+    /// Adds findings to the present cycle. `letter` marks their source in their ids, as in `c1-r-001`.
     pub(super) fn raise(&mut self, source: Origin, letter: char, findings: &[Raised]) {
         let cycle = self.cycle().max(1);
         let prefix = format!("c{cycle}-{letter}-");
         for raised in findings {
             let items = &mut self.feedback.items;
-            // Repeating what is still open from before adds nothing, unless it is now judged worse.
-            let earlier = |item: &Finding| item.cycle < cycle || matches!(letter, 'f' | 'v');
-            if let Some(item) = items
-                .iter_mut()
-                .find(|i| i.is_open() && earlier(i) && source != Origin::Pr && i.is_repeated_by(raised))
+            // A repeat of an earlier open finding is not added, but it may raise that finding's severity. The
+            // final review (`f`) and the visual step (`v`) come after all other findings of their cycle.
+            let is_earlier = |item: &Finding| item.cycle < cycle || matches!(letter, 'f' | 'v');
+            if source != Origin::Pr
+                && let Some(item) = items
+                    .iter_mut()
+                    .find(|item| item.is_open() && is_earlier(item) && item.is_repeated_by(raised))
             {
                 item.escalate(raised.severity);
                 continue;
             }
             let Raised { severity, title, detail, category } = raised.clone();
-            let id = format!("{prefix}{:03}", items.iter().filter(|i| i.id.starts_with(&prefix)).count() + 1);
+            let number = items.iter().filter(|item| item.id.starts_with(&prefix)).count() + 1;
+            let id = format!("{prefix}{number:03}");
             items.push(Finding {
                 id,
                 cycle,
@@ -256,50 +283,55 @@ impl Review {
 }
 
 impl Run {
-    /// Why the run is not delivered while a critical finding is open.
-    pub fn withheld(&self) -> super::Problem {
+    /// Returns the error for a run that is not delivered because a critical finding is open.
+    pub fn withheld(&self) -> Problem {
         let mut message = "a critical finding is open:".to_owned();
         for finding in self.review.open().filter(|finding| finding.withholds()) {
-            message += &format!("\n{} {}", finding.id, super::text::line(&finding.title, 200));
+            message += &format!("\n{} {}", finding.id, text::line(&finding.title, 200));
         }
-        super::Problem::new(super::Kind::NotDelivered, message).hint(format!(
+        Problem::new(Kind::NotDelivered, message).hint(format!(
             "run the same command for another fixer attempt, or overrule it with `autopilot waive ID REASON --name {}`",
             self.name
         ))
     }
 
+    /// Whether a fixer may make another attempt at `subject`. `attempts` is the limit of attempts at one
+    /// subject.
     pub fn may_fix(&self, subject: &Subject, attempts: u32) -> bool {
         !self.exhausted(subject, attempts.min(FIXER_ATTEMPTS))
             && self.tries(subject).iter().all(|attempt| attempt.accepted().is_none())
     }
 
-    /// The last worker's call, if its session can be resumed in the run's worktree.
+    /// Returns the last worker's call, if its session can be resumed in the run's worktree.
     pub fn worker_session(&self) -> Option<&Call> {
-        let last =
-            self.attempts.iter().rfind(|it| !it.subject.keys().is_empty() && it.accepted().is_some())?;
+        let last = self
+            .attempts
+            .iter()
+            .rfind(|attempt| !attempt.subject.keys().is_empty() && attempt.accepted().is_some())?;
         let (call, end) = *self.history(&last.key()).last()?;
-        end.session.as_ref().filter(|_| !last.parallel).map(|_| call)
+        // The session of a parallel task belongs to its slot's folder.
+        if end.session.is_some() && !last.parallel { Some(call) } else { None }
     }
 
     /// Whether every worker asked for an inline review, and none of their changes was flagged.
     pub fn suits_inline(&self) -> bool {
-        let mut work = self
-            .attempts
-            .iter()
-            .filter(|it| !it.subject.keys().is_empty())
-            .filter_map(|it| it.accepted())
-            .peekable();
-        work.peek().is_some() && work.all(|it| it.suits_inline && it.flags.is_empty() && it.removal.is_none())
+        let at_tasks = self.attempts.iter().filter(|attempt| !attempt.subject.keys().is_empty());
+        let accepted: Vec<&Acceptance> = at_tasks.filter_map(|attempt| attempt.accepted()).collect();
+        let is_suited =
+            |work: &&Acceptance| work.suits_inline && work.flags.is_empty() && work.removal.is_none();
+        !accepted.is_empty() && accepted.iter().all(is_suited)
     }
 
     fn inline_move(&self, attempts: u32) -> ReviewMove {
-        let (review, by) = (&self.review, Fixing::Inline);
+        let review = &self.review;
+        let by = Fixing::Inline;
         let subject = Subject::Findings { cycle: review.cycle(), by };
-        let has_news = review.has_serious() || review.open().any(|item| item.cycle == review.cycle());
+        let has_findings_to_answer =
+            review.has_serious() || review.open().any(|item| item.cycle == review.cycle());
         match self.tries(&subject).last().and_then(|last| last.verdict.as_ref()) {
-            None if has_news => ReviewMove::Fix(by),
+            None if has_findings_to_answer => ReviewMove::Fix(by),
             None | Some(Verdict::Accepted(_)) => {
-                review.doubt().map_or(ReviewMove::Close, ReviewMove::Escalate)
+                review.reason_to_escalate().map_or(ReviewMove::Close, ReviewMove::Escalate)
             }
             Some(Verdict::Rejected(_)) if self.may_fix(&subject, attempts) => ReviewMove::Fix(by),
             Some(Verdict::Rejected(_)) => ReviewMove::Escalate("the worker's fixes did not pass the gate"),
@@ -307,26 +339,32 @@ impl Run {
         }
     }
 
+    /// Decides the review's next move. `cycles` is the limit of cycles, and `attempts` the limit of attempts
+    /// at one subject.
     pub fn review_move(&self, cycles: u32, attempts: u32) -> ReviewMove {
-        let (review, fix) = (&self.review, ReviewMove::Fix(Fixing::Fixer));
+        let review = &self.review;
+        let fix = ReviewMove::Fix(Fixing::Fixer);
         let may_fix = self.may_fix(&Subject::Findings { cycle: review.cycle(), by: Fixing::Fixer }, attempts);
-        let unseen = review.seen.as_deref() != Some(&self.head);
+        let has_unreviewed_commit = review.seen.as_deref() != Some(&self.head);
         let mut items = review.feedback.items.iter();
-        let disputed = items.any(|item| item.is_dismissed_critical() && !item.dismissal_stands);
-        let withheld = review.open().any(Finding::withholds);
-        let another = review.done < cycles && !review.finally_read && (unseen || review.has_serious());
+        let has_disputed_dismissal = items.any(|item| item.is_dismissed_critical() && !item.dismissal_stands);
+        let has_open_critical = review.open().any(Finding::withholds);
+        let needs_another_cycle =
+            review.done < cycles && !review.finally_read && (has_unreviewed_commit || review.has_serious());
         match review.stage {
-            Stage::Opened => ReviewMove::Read,
-            Stage::OpenedInline => ReviewMove::ReadCold,
-            Stage::ReadCold => self.inline_move(attempts),
-            Stage::Read => ReviewMove::Challenge,
-            Stage::Challenged if review.has_serious() && may_fix => fix,
-            Stage::Challenged => ReviewMove::Close,
-            Stage::Between if review.done == 0 || another => ReviewMove::Open,
-            Stage::Between if withheld && review.regranted && may_fix => fix,
-            Stage::Between if unseen || disputed => ReviewMove::FinallyRead,
-            Stage::Between if withheld => ReviewMove::Withhold,
-            Stage::Between => ReviewMove::End,
+            CycleStage::Opened => ReviewMove::Read,
+            CycleStage::OpenedInline => ReviewMove::ReadCold,
+            CycleStage::ReadCold => self.inline_move(attempts),
+            CycleStage::Read => ReviewMove::Challenge,
+            CycleStage::Challenged if review.has_serious() && may_fix => fix,
+            CycleStage::Challenged => ReviewMove::Close,
+            CycleStage::BetweenCycles if review.done == 0 || needs_another_cycle => ReviewMove::Open,
+            CycleStage::BetweenCycles if has_open_critical && review.has_new_allowance && may_fix => fix,
+            CycleStage::BetweenCycles if has_unreviewed_commit || has_disputed_dismissal => {
+                ReviewMove::FinallyRead
+            }
+            CycleStage::BetweenCycles if has_open_critical => ReviewMove::Withhold,
+            CycleStage::BetweenCycles => ReviewMove::End,
         }
     }
 }

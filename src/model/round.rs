@@ -7,28 +7,31 @@ use super::{Attempt, Delivery, Finding, Fixing, Origin, Outcome, Phase, Remedy, 
 
 #[derive(Clone, Debug, Default)]
 pub struct Following {
+    /// The keys of the causes that a round has dealt with; see [`Reaction::keys`].
     pub handled: BTreeSet<String>,
-    /// The rounds that had something for a fixer.
+    /// How many rounds have had a finding to fix or a base to merge.
     pub rounds: u32,
     /// Every commit that was delivered.
     pub pushed: Vec<String>,
-    /// The tip of the remote's branch, as last pushed or taken up.
+    /// The tip of the remote's branch, as the run last pushed it or merged it in.
     pub shared: String,
+    /// The open round.
     pub round: Option<Round>,
     /// The commit whose merge GitHub has accepted or queued.
     pub merge_asked: Option<String>,
+    /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
 }
 
-/// A reaction that is not delivered yet.
+/// A round of work on the pull request that is not delivered yet.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     pub reaction: Reaction,
-    /// The ids of its findings.
+    /// The ids of the round's findings.
     findings: Vec<String>,
     /// How many attempts the run had made when the round began.
     began_after: usize,
-    /// The same, when its fixes last went to the review.
+    /// How many attempts the run had made when the round's fixes last went to the review.
     reviewed_after: usize,
     /// The fixer has had its turn.
     pub is_fixed: bool,
@@ -45,65 +48,90 @@ impl Round {
         run.attempts.iter().skip(self.began_after)
     }
 
-    /// Whether an agent has changed the branch in it.
+    /// Whether an agent has changed the branch in this round.
     pub fn has_fix(&self, run: &Run) -> bool {
         self.attempts(run).filter_map(Attempt::accepted).any(|accepted| accepted.commit.is_some())
     }
 }
 
 impl Run {
-    /// Whether a fix of the round has yet to go to the review. A fixer may credit a person's commit with one.
+    /// Whether a fix of the open round has yet to go to the review. A finding that a fixer reports as fixed
+    /// by a person's commit counts as a fix.
     pub fn has_unreviewed_fix(&self) -> bool {
         let Some(round) = &self.following.round else { return false };
-        let is_reviews_own =
-            |it: &&Attempt| matches!(it.subject, Subject::Findings { by, .. } if by != Fixing::Pr);
-        let attempts = self.attempts.iter().skip(round.reviewed_after).filter(|it| !is_reviews_own(it));
+        let is_for_the_review =
+            |attempt: &&Attempt| matches!(attempt.subject, Subject::Findings { by, .. } if by != Fixing::Pr);
+        let attempts =
+            self.attempts.iter().skip(round.reviewed_after).filter(|attempt| !is_for_the_review(attempt));
         attempts.filter_map(Attempt::accepted).any(|accepted| {
-            accepted.commit.is_some() || accepted.resolutions.iter().any(|it| it.status == Remedy::Fixed)
+            accepted.commit.is_some()
+                || accepted.resolutions.iter().any(|resolution| resolution.status == Remedy::Fixed)
         })
     }
 
+    /// Opens a round, and takes the run back to before its delivery.
     pub(super) fn react(&mut self, reaction: Reaction) {
         self.following.handled.extend(reaction.keys.iter().cloned());
-        self.following.rounds += u32::from(reaction.needs_work());
-        let (known, made) = (self.review.feedback.items.len(), self.attempts.len());
+        if reaction.needs_work() {
+            self.following.rounds += 1;
+        }
+        let findings_before = self.review.feedback.items.len();
+        let attempts_before = self.attempts.len();
         self.review.raise(Origin::Pr, 'p', &reaction.findings);
-        let findings = self.review.feedback.items.iter().skip(known).map(|item| item.id.clone()).collect();
-        self.following.round =
-            Some(Round { reaction, findings, began_after: made, reviewed_after: made, ..Round::default() });
-        // The commit may well stay the one that has passed.
+        let findings =
+            self.review.feedback.items.iter().skip(findings_before).map(|item| item.id.clone()).collect();
+        self.following.round = Some(Round {
+            reaction,
+            findings,
+            began_after: attempts_before,
+            reviewed_after: attempts_before,
+            ..Round::default()
+        });
+        // Keep the final gate's pass across the rewind, since the round may leave the head as it is.
         let pass = self.final_pass.take();
-        // A task that was just added to the plan has sent the run further back, and is done first.
+        // If a task was just added to the plan, the run is further back already, and does that task first.
         self.rewind(self.phase.min(self.phase_before(Step::Deliver)));
         self.final_pass = pass;
     }
 
-    /// What a fixer has changed in the round goes through the review, and through all that follows it.
-    pub(super) fn close_fixing(&mut self, unmerged: Option<String>, needs_review: bool) {
+    /// Notes that the fixer has had its turn. If `needs_review`, the run goes through the review and all
+    /// later steps again.
+    pub(super) fn finish_round_fixes(&mut self, unmerged: Option<String>, needs_review: bool) {
         if let Some(round) = &mut self.following.round {
-            (round.is_fixed, round.unmerged, round.reviewed_after) = (true, unmerged, self.attempts.len());
-            // What came with the base is not this work, so the reviewer gets the branch's whole change.
-            self.review.seen.take_if(|_| needs_review && round.reaction.merges_base);
+            round.is_fixed = true;
+            round.unmerged = unmerged;
+            round.reviewed_after = self.attempts.len();
+            // The changes since the last review now include the base's, so have the reviewer read the
+            // branch's whole change instead.
+            if needs_review && round.reaction.merges_base {
+                self.review.seen = None;
+            }
         }
         if needs_review {
             self.review.resume();
-            (self.phase, self.verification) = (Phase::after_cycles(self.review.done), None);
+            self.phase = Phase::after_cycles(self.review.done);
+            self.verification = None;
         }
     }
 
-    /// Any delivery ends the round, and another pull request has rounds of its own.
+    /// Ends the open round at a delivery. A delivery to another pull request starts the count of rounds
+    /// afresh.
     pub(super) fn close_round(&mut self, delivery: &Delivery) {
         if self.delivery.as_ref().is_some_and(|earlier| earlier.url != delivery.url) {
             self.following = Following::default();
         }
         let following = &mut self.following;
         following.pushed.push(delivery.commit.clone());
-        (following.shared, following.round, following.end) = (delivery.commit.clone(), None, None);
+        following.shared = delivery.commit.clone();
+        following.round = None;
+        following.end = None;
     }
 
-    /// A merge settles a round that was cut off or given up. A closed pull request may be opened again.
+    /// Notes that the pull request was merged or closed. A merge also ends an open round. Closing does not,
+    /// since the pull request may be opened again.
     pub(super) fn end_following(&mut self, end: PrEnd) {
-        if self.following.round.take_if(|_| end != PrEnd::Closed).is_some() {
+        if end != PrEnd::Closed && self.following.round.is_some() {
+            self.following.round = None;
             self.phase = Phase::Merged;
             self.stop = Some(Stop { outcome: Outcome::Delivered, reason: None, hint: None });
         }

@@ -16,110 +16,158 @@ use super::{
     Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, Waiver, text,
 };
 
+/// All that is known about a run. Only [`Run::apply`] changes it.
 #[derive(Clone, Debug, Default)]
 pub struct Run {
-    /// The number of the last ledger record, and its time.
+    /// The number of the last ledger record.
     pub seq: u64,
+    /// The time of the last ledger record.
     pub updated_at: Timestamp,
+    /// The name that `--name` takes.
     pub name: String,
+    /// What the run was started from. `None` only before the first record.
     pub source: Option<Source>,
+    /// The top of the run's own checkout.
     pub worktree: PathBuf,
-    /// The worktree was made whole once; if it is gone now, someone deleted it.
+    /// The worktree was once created completely. If it is missing now, someone deleted it.
     pub checked_out: bool,
+    /// The branch that holds the work.
     pub branch: String,
+    /// The base branch, and its latest commit that the work contains.
     pub base: Base,
     /// The base branch's commit when the run was created.
     pub first_base: String,
-    /// Each commit that was the base, and was replaced by a later one.
+    /// The commits that were the base before a later one was merged in, oldest first.
     pub earlier_bases: Vec<String>,
     /// The last commit that the driver accepted.
     pub head: String,
+    /// How far the run has come.
     pub phase: Phase,
+    /// The commands that judge the run.
     pub commands: Commands,
-    /// Verify commands that judged attempts, and were replaced since.
+    /// Verify commands that judged attempts, and have been replaced since.
     pub earlier_verify: Vec<String>,
+    /// Flags that only the full verify command raised, after their attempts were accepted.
     pub late_flags: Vec<String>,
+    /// The agent, and the model of each role.
     pub models: Models,
+    /// The ticket's content, once it is fetched.
     pub ticket: Option<Ticket>,
-    /// What the ticket in Linear has been told.
+    /// What has been written to the ticket in Linear.
     pub written: Written,
+    /// The report of the research step.
     pub research: Option<String>,
+    /// The plan, apart from its tasks.
     pub plan: PlanText,
+    /// The plan's tasks, in the plan's order.
     pub tasks: Vec<TaskState>,
+    /// The state of the goal, if the run was started from one.
     pub goal: Option<Goal>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
     /// A person, and not `--full`, has approved the plan.
     pub approved_by_person: bool,
+    /// Every call of an agent. Call number n is at index n - 1.
     pub calls: Vec<Call>,
+    /// Every check. Check number n is at index n - 1.
     pub checks: Vec<Check>,
-    /// How many checks there were, each time that the run was started anew after a failure.
+    /// For each time that the run was tried again after a failure, how many checks had run by then.
     pub restarts: Vec<usize>,
-    /// Checks, by command and base commit.
+    /// The number of the baseline check, by command and base commit.
     pub baselines: BTreeMap<(String, String), usize>,
-    /// By command.
+    /// The check that the next change is compared with, by command.
     pub last_accepted: BTreeMap<String, LastAccepted>,
-    /// The head was accepted with tests that do not pass yet.
+    /// The head was accepted with new tests that fail. A later task has to make them pass.
     pub in_debt: bool,
+    /// The tests that have both failed and passed on one tree.
     pub flaky: BTreeSet<String>,
+    /// The result of running the new tests against the base's source.
     pub new_tests: Option<NewTestCheck>,
+    /// The acceptance criteria in the ticket. The plan's own criteria are in `plan`.
     pub ticket_criteria: Vec<CriterionSpec>,
+    /// The snippets of each criterion that are commands, by the criterion's text.
     pub criterion_commands: BTreeMap<String, Vec<String>>,
+    /// What a person has waived.
     pub waivers: Vec<Waiver>,
+    /// Every attempt. Attempt number n is at index n - 1.
     pub attempts: Vec<Attempt>,
-    /// How many attempts had been made when a person last moved the head.
+    /// How many attempts had been made when a person last committed to the branch.
     pub moved_after: usize,
-    /// What is blocked under the present allowance.
+    /// The subjects at which no further attempt may be made under the present allowance.
     pub blocked: Vec<Subject>,
+    /// What earlier attempts have to tell later workers.
     pub journal: Journal,
+    /// The state of the review, with all findings.
     pub review: Review,
+    /// The run has no visual step.
     pub skips_visual: bool,
-    /// The passes of the visual step.
+    /// The result of each pass of the visual step, oldest first.
     pub looks: Vec<Inspection>,
+    /// How far `--verify` goes.
     pub verify: Depth,
+    /// The result of the `--verify` step. A later change to the work clears it.
     pub verification: Option<Inspection>,
-    /// The step that is running for a master.
+    /// The step that the driver is running for a master.
     pub commissioned: Option<Step>,
-    /// How often each step has failed for a master, and how the last one did.
+    /// How often each step has failed for a master since the last rewind.
     pub failed_steps: BTreeMap<Step, u32>,
+    /// How the last step for a master failed, if it did.
     pub step_failure: Option<Outcome>,
-    /// A person or a fixer has committed since a reviewer last looked.
+    /// The head has commits that no reviewer has read.
     pub changed_since_review: bool,
+    /// The run was taken over from a worktree that had no ledger.
     pub imported: bool,
+    /// What that worktree's `state.json` gave as spent. No call in `calls` accounts for it.
     pub imported_usd: f64,
     /// The action that the user named, by flag or at the checkpoint.
     pub action: Option<Action>,
     /// The action was chosen with the reviewed work in view, so the checkpoint need not ask again.
     pub checkpoint_answered: bool,
+    /// The last pass of the final gate. It may be of an earlier commit; see [`Run::valid_pass`].
     pub final_pass: Option<FinalPass>,
+    /// The last delivery.
     pub delivery: Option<Delivery>,
+    /// The work on the pull request since the delivery.
     pub following: Following,
-    /// No start has ended since the delivery, but for the present one.
+    /// The delivery was made in the latest start, or in a start before it that crashed.
     pub delivery_is_news: bool,
-    /// How the last start ended; `None` while it runs, and after a crash.
+    /// How the last start ended. `None` while a start runs, and after a crash.
     pub stop: Option<Stop>,
+    /// How things stood when the latest start began.
     pub start: Option<Start>,
+    /// What the driver is waiting for.
     pub pause: Option<Pause>,
-    /// A rewind whose work is unfinished. The same `--from` then resumes, and does not make it again.
+    /// The phase of a rewind whose work is unfinished. The same `--from` then resumes that work, and does not
+    /// rewind again.
     pub redoing: Option<Phase>,
+    /// What differs from the head in the worktree may be the driver's or an agent's. Otherwise, any
+    /// difference is a person's.
     pub unsettled: bool,
-    /// Counts rewinds. Answers from before one are not reused.
+    /// How often the run has gone back to an earlier phase. The number is part of a question's key, so that
+    /// answers from before a rewind are not reused.
     pub epoch: u32,
-    /// Counts the allowances of attempts.
+    /// The number of the present allowance of attempts. Only the attempts made under it count against a
+    /// subject's limit. A rewind, a changed task, or a new start of a blocked run begins a new allowance.
     pub grant: u32,
 }
 
-/// How things stood when the latest start began, so that what it did can be told apart.
+/// How things stood when the latest start began, so that a report can say what this start did.
 #[derive(Clone, Debug)]
 pub struct Start {
     pub at: Timestamp,
+    /// The start can ask a person at a terminal.
     pub interactive: bool,
+    /// How the settings would deliver the work.
     pub usual_action: Action,
+    /// See [`Run::nearest_action`].
     pub nearest_action: Option<Action>,
+    /// How many calls had been made.
     pub calls: usize,
+    /// The status that each finding had.
     pub findings: Vec<Status>,
 }
 
+/// The plan's text, and all that was parsed from it other than the tasks.
 #[derive(Clone, Debug, Default)]
 pub struct PlanText {
     pub text: String,
@@ -127,12 +175,13 @@ pub struct PlanText {
     pub preamble: String,
     pub rule: Rule,
     pub criteria: Vec<CriterionSpec>,
+    /// The checksum of the user's plan file when it was last read.
     pub file_sum: Option<u32>,
-    /// It is the user's file, as edited since the run began.
+    /// The text comes from the user's plan file, which was edited after the run began.
     pub is_edited_file: bool,
     pub order: Order,
     pub branch: Option<String>,
-    /// Those of a draft that have no tasks yet.
+    /// The milestones of a drafted plan that have no tasks yet.
     pub milestones: Vec<Milestone>,
 }
 
@@ -149,18 +198,18 @@ impl Run {
         if let Some(Source::Idea { text }) = &self.source { Some(text) } else { None }
     }
 
-    /// The ticket's identifier, or else the run's name.
+    /// Returns the ticket's identifier, or else the run's name.
     pub fn identifier(&self) -> &str {
         if let Some(Source::Ticket(ticket)) = &self.source { &ticket.identifier } else { &self.name }
     }
 
-    /// Where the user's plan file is in a checkout, if it lies in the repository.
+    /// Returns the path of the user's plan file within a checkout, if the file is in the repository.
     pub fn plan_file(&self) -> Option<&str> {
         let Some(Source::Plan { key, .. }) = &self.source else { return None };
-        key.to_str().filter(|_| key.is_relative())
+        if key.is_relative() { key.to_str() } else { None }
     }
 
-    /// The plan as it was read.
+    /// Returns the plan's tasks, rule and branch as they were parsed.
     pub fn read_plan(&self) -> Plan {
         let tasks = self.tasks.iter().map(|state| state.task.clone()).collect();
         Plan { tasks, rule: self.plan.rule, branch: self.plan.branch.clone(), ..Plan::default() }
@@ -178,11 +227,12 @@ impl Run {
         }
     }
 
-    /// The steps that this run has, in order.
+    /// Returns the steps that this run has, in order.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         Step::VARIANTS.iter().copied().filter(|step| self.has_step(*step))
     }
 
+    /// Returns the step to take now, or `None` once the work is delivered.
     pub fn next(&self) -> Option<Step> {
         let is_reviewed = self.phase.cycles().is_some() && self.review.ended;
         let step = match self.phase {
@@ -192,10 +242,11 @@ impl Run {
             phase if phase.cycles().is_some() => Step::Review,
             phase => *Step::VARIANTS.iter().rfind(|step| step.starts_at() <= phase)?,
         };
-        self.steps().find(|own| *own >= step)
+        // The run may not have that step, and then takes the first one after it.
+        self.steps().find(|candidate| *candidate >= step)
     }
 
-    /// The phase to go back to in order to take `step` again.
+    /// Returns the phase to go back to in order to take `step` again.
     pub fn phase_before(&self, step: Step) -> Phase {
         match step {
             Step::Visual => Phase::after_cycles(self.review.done),
@@ -204,23 +255,26 @@ impl Run {
         }
     }
 
-    /// The steps still to take, up to and including `until`.
+    /// Returns the steps still to take, up to and including `until`.
     pub fn ahead(&self, until: Option<Step>) -> Vec<Step> {
         let is_passed = |step: &Step| *step == Step::PlanCheckpoint && self.phase >= Phase::PlanApproved;
         let is_ahead = |step: &Step| self.next().is_some_and(|next| *step >= next) && !is_passed(step);
         self.steps().filter(is_ahead).filter(|step| until.is_none_or(|last| *step <= last)).collect()
     }
 
-    /// The ref under which a tree is set aside.
+    /// Returns the name of the ref under which `tree` is backed up.
     pub fn backup_ref(&self, label: &str, tree: &str) -> String {
         format!("refs/autopilot/{}/{label}-{}", self.name, text::head(tree, 7))
     }
 
-    /// One line that says what the work is.
+    /// Returns one line that says what the work is.
     pub fn title(&self) -> String {
         let ticket =
             self.ticket.as_ref().map(|ticket| &ticket.title).filter(|title| !title.trim().is_empty());
-        let only_task = self.tasks.first().filter(|_| self.tasks.len() == 1).map(|only| &only.task.title);
+        let only_task = match &self.tasks[..] {
+            [only] => Some(&only.task.title),
+            _ => None,
+        };
         text::line(ticket.or(self.plan.title.as_ref()).or(only_task).unwrap_or(&self.name), 200)
     }
 
@@ -228,20 +282,21 @@ impl Run {
         self.calls.iter().filter(|call| call.end.is_none())
     }
 
-    /// Whether a call is working, or a task's work is at the gate or on its way there. A master only looks on.
+    /// Whether an agent is working, or a parallel task's work still has to pass the gate. A master's call
+    /// does not count, since a master only gives commands.
     pub fn has_work_in_progress(&self) -> bool {
         let is_gated_aside = |attempt: &Attempt| attempt.parallel && attempt.snapshot.is_some();
         self.calls_in_flight().any(|call| call.start.role != Role::Master)
             || self.open_attempts().any(is_gated_aside)
     }
 
-    /// The finished calls that count as tries at the question `key`, oldest first.
+    /// Returns the finished calls that count as tries at the question `key`, oldest first.
     pub fn history(&self, key: &str) -> Vec<(&Call, &CallEnd)> {
-        let own = self.calls.iter().filter(|call| call.start.key == key && !call.forgiven);
-        own.filter_map(|call| Some((call, call.end.as_ref()?))).collect()
+        let calls = self.calls.iter().filter(|call| call.start.key == key && !call.forgiven);
+        calls.filter_map(|call| Some((call, call.end.as_ref()?))).collect()
     }
 
-    /// `driven` says whether a live driver holds the run.
+    /// Returns how the run stands. `driven` says whether a live driver holds the run.
     pub fn outcome(&self, driven: bool) -> Outcome {
         match (&self.stop, &self.delivery) {
             (Some(stop), _) => stop.outcome,
@@ -252,16 +307,16 @@ impl Run {
         }
     }
 
-    /// The way to deliver that is to be suggested: a pull request where one can be opened, else a push, else a merge.
+    /// Returns the delivery to suggest: a pull request if one can be opened, else a push, else a merge.
     pub fn nearest_action(&self) -> Action {
         let recorded = self.start.as_ref().and_then(|start| start.nearest_action);
-        // A start that did not record it gave its delivery a note where there was no remote.
+        // Records of 0.1.0 lack the action. There, a delivery has a note if the repository had no remote.
         let has_note = self.delivery.as_ref().is_some_and(|delivery| delivery.note.is_some());
         recorded.unwrap_or(if has_note { Action::Merge } else { Action::Pr })
     }
 
-    /// Whether a finished run has further to go. Only an action asked for by name takes it past one that
-    /// was already carried out.
+    /// Whether `action` takes a finished run further than its delivery went. Work that was only held goes
+    /// further by any action. Other work does so only if the user named the action.
     pub fn delivers_again(&self, action: Action) -> bool {
         let further = |done: &Delivery| {
             action > done.action && (done.action == Action::Hold || self.action == Some(action))

@@ -1,26 +1,26 @@
-//! Makes a whole history out of a ledger's good records.
+//! Rebuilds a complete history from the intact records of a damaged ledger.
 //!
-//! Later records refer to calls, checks and attempts by number, so each lost one gets a stand-in. Where the
+//! Later records refer to calls, checks and attempts by number, so each lost one gets a placeholder. If a
 //! lost record could have kept work from being delivered, the work is judged again.
 
 use jiff::Timestamp;
 
 use super::{
-    Acceptance, CallEnd, CallStart, Check, Ending, Event, Fixing, Phase, Purpose, Role, Run, Step, Subject,
-    Verdict,
+    Acceptance, Attempt, CallEnd, CallStart, Check, Ending, Event, Fixing, Phase, Purpose, Role, Run, Step,
+    Subject, Verdict,
 };
 
-/// One record, or the place of one or more that are lost.
+/// One record, or `None` for a gap where one or more records are lost.
 pub type Line = Option<(Timestamp, Event)>;
 
-/// What is known without the ledger.
+/// What is known from git and the worktree, without the ledger.
 #[derive(Default)]
 pub struct Outside {
-    /// The commits of the run's branch, each after its first parent.
+    /// The commits of the run's branch, each as a pair of its first parent and itself.
     pub branch: Vec<(String, String)>,
-    /// The plan as the worktree has it.
+    /// A `PlanSet` event for the plan in the worktree.
     pub plan: Option<Event>,
-    /// How far the run had come, if that is further than its good records go.
+    /// How far the run had come, if that is further than its intact records go.
     pub reached: Option<Reached>,
 }
 
@@ -43,8 +43,9 @@ impl History {
         self.events.push((at, event));
     }
 
-    /// Stands in for the records that are lost at the end. The branch has to have the commit that was reached.
-    fn catch_up(&mut self, reached: &Reached, outside: &Outside) {
+    /// Adds records in place of those lost at the end. The work that `reached` names is accepted only if its
+    /// commit is on the branch. Its cost is always charged.
+    fn restore_lost_end(&mut self, reached: &Reached, outside: &Outside) {
         let at = self.run.updated_at;
         if reached.head != self.run.head && outside.branch.iter().any(|(_, commit)| *commit == reached.head) {
             if let Some(open) = self.run.open_attempt() {
@@ -79,7 +80,7 @@ impl History {
     }
 }
 
-/// `lines` begin with the run's creation.
+/// Returns a complete history for `lines`, which begin with the run's creation.
 pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
     let mut history = History::default();
     let mut has_gap = false;
@@ -98,7 +99,8 @@ pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
                 history.add(missing, *at);
             }
         }
-        // A tick is an edit at a place in the text, which an earlier tick has moved.
+        // A tick edits the plan's text at a byte offset. After a lost tick the offsets are wrong, so later
+        // ticks are dropped.
         if !(may_lack_tick && matches!(event, Event::PlanTicked { .. })) {
             history.add(event.clone(), *at);
         }
@@ -106,27 +108,30 @@ pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
     let at = history.run.updated_at;
     if let Some(reached) = &outside.reached {
         may_lack_findings = true;
-        history.catch_up(reached, outside);
+        history.restore_lost_end(reached, outside);
     }
     if may_lack_findings && history.run.phase >= Phase::ImplementDone && history.run.delivery.is_none() {
         history.add(Event::Rewound { phase: Phase::ImplementDone }, at);
     }
-    // Without a good last record, nothing shows that what lies in the worktree is a person's.
+    // Without an intact last record, nothing shows that the changes in the worktree are a person's.
     if matches!(lines.last(), Some(None)) || outside.reached.is_some() {
         history.add(Event::Unsettled, at);
     }
     history.events
 }
 
-/// A record that has to come before `event`, and that `run` lacks. `later` begins with `event`.
+/// Returns a record that has to come before `event`, and that `run` lacks. `later` are the remaining records,
+/// starting with `event`.
 fn missing_before<'a>(
     event: &Event,
     run: &Run,
     mut later: impl Iterator<Item = &'a Event>,
     outside: &Outside,
 ) -> Option<Event> {
-    let goes_on = matches!(event, Event::AttemptOpened { .. } | Event::Advanced { .. } | Event::Settled);
-    if goes_on && !run.checked_out {
+    // The driver records these only when the worktree exists, and no attempt in it awaits a verdict.
+    let is_between_attempts =
+        matches!(event, Event::AttemptOpened { .. } | Event::Advanced { .. } | Event::Settled);
+    if is_between_attempts && !run.checked_out {
         return Some(Event::CheckedOut { worktree: run.worktree.clone() });
     }
     let needs_plan = matches!(event, Event::AttemptOpened { .. })
@@ -134,24 +139,8 @@ fn missing_before<'a>(
     if needs_plan && run.plan.text.is_empty() && run.goal.is_none() && outside.plan.is_some() {
         return outside.plan.clone();
     }
-    if goes_on && let Some(open) = run.open_attempt() {
-        // The driver goes on only once the attempt has its verdict, and only an accepted one stays on the branch.
-        let commit = outside.branch.iter().find(|(parent, _)| *parent == open.head).map(|(_, commit)| commit);
-        let is_anothers = later.any(|event| match event {
-            Event::AttemptJudged { verdict: Verdict::Accepted(accepted), .. } => {
-                accepted.commit.as_ref() == commit
-            }
-            Event::AttemptOpened { subject, .. } => *subject == open.subject,
-            Event::HeadMoved { commit: moved } => Some(moved) == commit,
-            _ => false,
-        });
-        let verdict = match commit {
-            Some(commit) if !is_anothers && open.snapshot.is_some() => {
-                Verdict::Accepted(Acceptance { commit: Some(commit.clone()), ..Acceptance::default() })
-            }
-            _ => Verdict::Abandoned,
-        };
-        return Some(Event::AttemptJudged { attempt: open.n, verdict });
+    if is_between_attempts && let Some(open) = run.open_attempt() {
+        return Some(Event::AttemptJudged { attempt: open.n, verdict: lost_verdict(open, later, outside) });
     }
     let next_attempt = format!("attempt-{}", run.attempts.len() + 1);
     match event {
@@ -187,7 +176,31 @@ fn missing_before<'a>(
     }
 }
 
-/// Without a task's id, the stand-in finishes no task.
+/// Works out the lost verdict of `open`. Only accepted work stays on the branch, so the attempt was accepted
+/// if the branch has a commit on top of its head that no later record accounts for.
+fn lost_verdict<'a>(
+    open: &Attempt,
+    mut later: impl Iterator<Item = &'a Event>,
+    outside: &Outside,
+) -> Verdict {
+    let Some((_, commit)) = outside.branch.iter().find(|(parent, _)| *parent == open.head) else {
+        return Verdict::Abandoned;
+    };
+    let is_accounted_for = later.any(|event| match event {
+        Event::AttemptJudged { verdict: Verdict::Accepted(accepted), .. } => {
+            accepted.commit.as_ref() == Some(commit)
+        }
+        Event::AttemptOpened { subject, .. } => *subject == open.subject,
+        Event::HeadMoved { commit: moved } => moved == commit,
+        _ => false,
+    });
+    if is_accounted_for || open.snapshot.is_none() {
+        return Verdict::Abandoned;
+    }
+    Verdict::Accepted(Acceptance { commit: Some(commit.clone()), ..Acceptance::default() })
+}
+
+/// Returns a placeholder for the opening of an attempt. Without a task's id, that attempt finishes no task.
 fn lost_attempt(run: &Run, task: Option<&str>) -> Event {
     let keys =
         run.tasks.iter().filter(|state| Some(state.task.id.as_str()) == task).map(|state| state.key.clone());
@@ -198,7 +211,8 @@ fn lost_attempt(run: &Run, task: Option<&str>) -> Event {
     Event::AttemptOpened { subject, continues: None, aside: false }
 }
 
-/// It keeps the call's cost, and the answer of an attempt that was waiting for one.
+/// Returns a placeholder for the start of a call, so that the call's cost is kept. If an attempt awaits an
+/// answer, the placeholder has that attempt's key, so that the answer is kept too.
 fn lost_call(run: &Run) -> Event {
     let waiting = run.open_attempt().filter(|open| open.snapshot.is_none());
     let call = CallStart {

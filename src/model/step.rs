@@ -1,9 +1,9 @@
-//! The stages of a run, the marker that records them, and the ways a run can end.
+//! The steps of a run, the phases that record how far it has come, and the ways in which it can end.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
-/// One stage of a run, in the order in which they are taken.
+/// One step of a run. The variants are in the order in which the steps are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[derive(Display, EnumString, VariantArray, VariantNames)]
 pub enum Step {
@@ -84,7 +84,7 @@ impl Step {
         }
     }
 
-    /// The latest phase at which this step can be the next one.
+    /// Returns the latest phase at which this step can be the next one.
     pub fn starts_at(self) -> Phase {
         match self {
             Self::Worktree => Phase::None,
@@ -106,6 +106,7 @@ impl Step {
 }
 
 impl Phase {
+    /// Returns the phase after `done` review cycles.
     pub fn after_cycles(done: u32) -> Self {
         match done {
             0 => Self::ImplementDone,
@@ -115,7 +116,7 @@ impl Phase {
         }
     }
 
-    /// The review cycles that this phase shows as done, while it names the review.
+    /// Returns how many review cycles this phase shows as done, or `None` if the run is not at the review.
     pub fn cycles(self) -> Option<u32> {
         (0..=3).find(|done| Self::after_cycles(*done) == self)
     }
@@ -127,12 +128,17 @@ impl Phase {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Action {
+    /// Leave the work on its local branch.
     Hold,
+    /// Push the branch.
     Preview,
+    /// Push the branch, and open a pull request.
     Pr,
+    /// Merge the work into the base branch.
     Merge,
 }
 
+/// How a run stands, or how a start of it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -141,9 +147,13 @@ pub enum Outcome {
     /// At a checkpoint, or stopped where the user asked.
     Waiting,
     Delivered,
+    /// The work is finished, and was left on its local branch.
     Held,
+    /// The work did not pass the review or the final gate.
     NotDelivered,
+    /// A task cannot be finished without a person.
     Blocked,
+    /// A cap on spend or attempts was reached.
     Budget,
     Interrupted,
     Error,

@@ -7,19 +7,23 @@ use serde::Serialize;
 use super::schedule::{self, Node, Standing};
 use super::{Attempt, LeftOut, Order, Phase, Run, Step, Subject, Task, Verdict, text};
 
-/// So many blocked tasks suggest a fault in the plan or the project, on which more calls would be wasted.
+/// With this many blocked tasks, no further task starts. They suggest a fault in the plan or the project, on
+/// which more calls would be wasted.
 pub const BLOCKED_LIMIT: usize = 3;
-/// After so many conflicts a task runs alone, where it can have none.
+/// After this many conflicts a task runs alone, so that it cannot conflict again.
 const CONFLICT_LIMIT: usize = 2;
-/// Each task of a group needs all of the group before, so their size bounds the graph's.
+/// The most tasks in a group that runs side by side. Each task needs the whole group before its own, so this
+/// bounds the size of the graph.
 const GROUP_LIMIT: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct TaskState {
+    /// Identifies the task across edits of the plan.
     pub key: String,
     pub task: Task,
+    /// An attempt at the task passed the gate.
     pub accepted: bool,
-    /// Its work may be on the branch already, so an empty change is no fault.
+    /// The task's work may be on the branch already, so an attempt that changes nothing is accepted.
     pub redo: bool,
 }
 
@@ -37,17 +41,17 @@ impl TaskState {
         self.accepted || self.task.done
     }
 
-    /// A worker has yet to do it, and the plan lets one.
+    /// Whether the task is still to do, and the plan lets a worker do it.
     pub fn is_open(&self) -> bool {
         !self.accepted && self.task.is_for_worker()
     }
 
-    /// The work is not complete without it: it is open, or the plan blocks it.
+    /// Whether the work is incomplete without this task: the task is open, or the plan blocks it.
     pub fn is_unfinished(&self) -> bool {
         !self.is_done() && !self.task.optional && self.task.left_out.as_ref().is_none_or(LeftOut::is_owed)
     }
 
-    /// A word or two for why it gets no worker although it is not done.
+    /// Returns a word or two for why the task gets no worker although it is not done.
     pub fn left_out(&self) -> Option<&'static str> {
         if self.is_done() {
             return None;
@@ -62,7 +66,7 @@ impl TaskState {
         }
     }
 
-    /// The same as a phrase, with the plan's reason.
+    /// Returns the same as [`TaskState::left_out`] as a phrase, with the plan's reason.
     pub fn why_left_out(&self) -> Option<String> {
         self.left_out()?;
         Some(match &self.task.left_out {
@@ -85,14 +89,15 @@ impl Run {
         self.tasks.iter().filter(|state| state.is_open())
     }
 
-    /// The tasks that keep the work from being merged: those still to do, those that the plan marks as
-    /// blocked, and those that wait for them. Cancelled and optional tasks and a person's are not among them.
+    /// Returns the tasks that keep the work from being merged: those still to do, those that the plan marks
+    /// as blocked, and those that wait for a blocked one. Cancelled tasks, optional tasks and tasks for a
+    /// person are not among them.
     pub fn unfinished_tasks(&self) -> impl Iterator<Item = &TaskState> {
         self.tasks.iter().filter(|state| state.is_unfinished())
     }
 
-    /// The plan's text, led by the tasks that got no worker, so that no reviewer or fixer asks for them.
-    /// A planner gets the text alone, since it would copy the list into its next draft.
+    /// Returns the plan's text after a list of the tasks that got no worker, so that no reviewer or fixer
+    /// asks for them. A planner gets the text alone, since it would copy the list into its next draft.
     pub fn plan_for_prompt(&self) -> String {
         let line = |state: &TaskState| {
             Some(format!("- {} {} ({})", state.task.id, state.task.title, state.left_out()?))
@@ -108,7 +113,8 @@ impl Run {
         )
     }
 
-    /// Phrases for whoever receives the work: what the plan still holds back, and what is theirs to do.
+    /// Returns phrases for whoever receives the work: which tasks the plan blocks, and which are left to a
+    /// person.
     pub fn left_out_concerns(&self) -> Vec<String> {
         let mut blocked = Vec::new();
         let mut for_person = Vec::new();
@@ -148,45 +154,57 @@ impl Run {
         }
     }
 
-    /// The plan's reason, the worker's question, or why its last attempt failed.
+    /// Returns why a task is blocked: the plan's reason, the worker's question, or why its last attempt
+    /// failed.
     pub fn blocked_by<'a>(&'a self, task: &'a TaskState) -> Option<&'a str> {
         if let Some(LeftOut::Blocked { reason }) = &task.task.left_out
             && task.is_unfinished()
         {
             return Some(if reason.is_empty() { "the plan marks it as blocked" } else { reason });
         }
-        self.attempts_at(task)
-            .next_back()
-            .filter(|_| self.task_status(task) == TaskStatus::Blocked)?
-            .failure()
+        if self.task_status(task) != TaskStatus::Blocked {
+            return None;
+        }
+        self.attempts_at(task).next_back()?.failure()
     }
 
-    /// For each task, the positions of those that it needs. All are earlier ones.
+    /// Returns, for each task, the positions of the tasks that it needs. A task needs only earlier tasks.
     pub fn needs(&self, slots: usize) -> Vec<Vec<usize>> {
         let positions: HashMap<&str, usize> =
             self.tasks.iter().enumerate().map(|(n, state)| (state.task.id.as_str(), n)).collect();
-        let (mut before, mut group) = (0..0, 0);
-        let needs = |(n, state): (usize, &TaskState)| {
-            if !(slots > 1 && state.task.joins_previous && n - group < GROUP_LIMIT) {
-                (before, group) = (group..n, n);
+        // Tasks that may run side by side form a group. In a plan that runs in the order of its list, each
+        // task needs the whole group before its own.
+        let mut previous_group = 0..0;
+        let mut group_start = 0;
+        let mut all = Vec::new();
+        for (n, state) in self.tasks.iter().enumerate() {
+            let joins_group = slots > 1 && state.task.joins_previous && n - group_start < GROUP_LIMIT;
+            if !joins_group {
+                previous_group = group_start..n;
+                group_start = n;
             }
             let declared = state.task.depends_on.iter().filter_map(|id| positions.get(id.as_str()).copied());
-            let listed = before.clone().filter(|_| self.plan.order != Order::Declared);
-            let mut needs: Vec<usize> = listed.chain(declared.filter(|need| *need < n)).collect();
+            let mut needs: Vec<usize> = declared.filter(|need| *need < n).collect();
+            if self.plan.order != Order::Declared {
+                needs.extend(previous_group.clone());
+            }
             needs.sort_unstable();
             needs.dedup();
-            needs
-        };
-        self.tasks.iter().enumerate().map(needs).collect()
+            all.push(needs);
+        }
+        all
     }
 
-    /// The tasks as the scheduler sees them. `running` are those that the caller is at.
+    /// Returns the tasks as the scheduler sees them. `running` are the subjects that the caller is working
+    /// on.
     fn nodes(&self, slots: usize, running: &[Subject]) -> Vec<Node> {
         let mut conflicts: HashMap<&String, usize> = HashMap::new();
-        for attempt in
-            self.attempts.iter().filter(|it| matches!(it.verdict, Some(Verdict::Conflicted { .. })))
-        {
-            attempt.subject.keys().iter().for_each(|key| *conflicts.entry(key).or_default() += 1);
+        for attempt in &self.attempts {
+            if matches!(attempt.verdict, Some(Verdict::Conflicted { .. })) {
+                for key in attempt.subject.keys() {
+                    *conflicts.entry(key).or_default() += 1;
+                }
+            }
         }
         let mut nodes: Vec<Node> = Vec::new();
         for (state, needs) in self.tasks.iter().zip(self.needs(slots)) {
@@ -197,7 +215,8 @@ impl Run {
             } else if !state.is_open() && needs.iter().all(|need| nodes[*need].standing == Standing::Done) {
                 Standing::Done
             } else {
-                // A task that gets no worker passes on what it waits for, so that a chain holds.
+                // A task that gets no worker counts as done only once its own needs are, so that later tasks
+                // still wait for those.
                 Standing::Stuck
             };
             let alone = conflicts.get(&state.key).is_some_and(|count| *count >= CONFLICT_LIMIT);
@@ -206,10 +225,10 @@ impl Run {
         nodes
     }
 
-    /// What to attempt beside `running`. Attempts that an earlier start left open come first.
+    /// Returns the subjects to attempt beside `running`. Attempts that an earlier start left open come first.
     pub fn tasks_to_start(&self, slots: usize, running: &[Subject]) -> Vec<Subject> {
         let left_open =
-            self.open_attempts().map(|attempt| &attempt.subject).filter(|it| !running.contains(it));
+            self.open_attempts().map(|attempt| &attempt.subject).filter(|subject| !running.contains(subject));
         let mut next: Vec<Subject> = left_open.take(slots.saturating_sub(running.len())).cloned().collect();
         if self.blocked.len() < BLOCKED_LIMIT {
             let nodes = self.nodes(slots, &[running, &next].concat());

@@ -14,10 +14,8 @@ fn plan(titles: &str) -> Event {
 }
 
 fn run(titles: &str, phase: Phase) -> Run {
-    let (source, base) = (
-        Source::Plan { path: "/p".into(), key: "p".into() },
-        Base { branch: "main".into(), commit: "base".into() },
-    );
+    let source = Source::Plan { path: "/p".into(), key: "p".into() };
+    let base = Base { branch: "main".into(), commit: "base".into() };
     let created = Event::Created {
         name: "p".into(),
         source,
@@ -31,12 +29,15 @@ fn run(titles: &str, phase: Phase) -> Run {
 
 impl Run {
     fn with(mut self, events: impl IntoIterator<Item = Event>) -> Self {
-        events.into_iter().for_each(|event| self.apply(event, Timestamp::UNIX_EPOCH));
+        for event in events {
+            self.apply(event, Timestamp::UNIX_EPOCH);
+        }
         self
     }
 
     fn try_at(self, subject: &Subject, verdict: Verdict) -> Self {
-        let (continues, attempt) = (self.to_continue(subject), self.attempts.len() + 1);
+        let continues = self.to_continue(subject);
+        let attempt = self.attempts.len() + 1;
         self.with([
             Event::AttemptOpened { subject: subject.clone(), continues, aside: false },
             Event::AttemptJudged { attempt, verdict },
@@ -57,7 +58,9 @@ impl Run {
     }
 
     fn called(self, ending: Option<Ending>, cost_usd: Option<f64>) -> Self {
-        let (role, step, id) = (Role::Worker, Step::Implement, self.calls.len() + 1);
+        let role = Role::Worker;
+        let step = Step::Implement;
+        let id = self.calls.len() + 1;
         let call = CallStart {
             key: "k".into(),
             role,
@@ -88,7 +91,8 @@ fn rejected() -> Verdict {
 
 #[test]
 fn a_tree_gets_one_repair() {
-    let (subject, cut) = (task("a"), Verdict::CutShort { reason: String::new() });
+    let subject = task("a");
+    let cut = Verdict::CutShort { reason: String::new() };
     let mut run = run("a", Phase::PlanApproved);
     for (verdict, continues) in
         [(rejected(), Some(1)), (cut, Some(2)), (rejected(), None), (rejected(), Some(4))]
@@ -96,6 +100,13 @@ fn a_tree_gets_one_repair() {
         run = run.try_at(&subject, verdict);
         assert_eq!(run.to_continue(&subject), continues);
     }
+}
+
+#[test]
+fn a_rejection_says_by_its_type_that_nothing_changed() {
+    assert!(Rejection::of_nothing().changed_nothing);
+    let stored = r#"{"reason": "a test fails", "output": "", "restore": [], "waivable": [], "broke": false}"#;
+    assert!(!serde_json::from_str::<Rejection>(stored).unwrap().changed_nothing);
 }
 
 #[test]
@@ -145,19 +156,20 @@ fn a_limit_without_a_reset_is_polled_until_a_call_gets_through() {
     assert_eq!(limited.called(Some(Ending::Answered), None).limited(1), None);
 }
 
-/// Plays a review to its end. Each die picks what one agent answers.
-fn review(cycles: u32, inline: bool, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
+/// Plays a review to its end. Each number in `choices` picks what one agent answers.
+fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
     let mut run = run("a", Phase::PlanApproved)
         .try_at(&task("a"), accepted("0"))
         .with([Event::Advanced { phase: Phase::ImplementDone }]);
-    let (mut moves, mut dice) = (Vec::new(), dice.iter().copied().chain(std::iter::repeat(0)));
+    let mut moves = Vec::new();
+    let mut choices = choices.iter().copied().chain(std::iter::repeat(0));
     while !matches!(moves.last(), Some(ReviewMove::End | ReviewMove::Withhold)) && moves.len() < 100 {
-        let (next, open) =
-            (run.review_move(cycles, 3), run.review.open().map(|item| item.id.clone()).collect::<Vec<_>>());
-        let mut die = || usize::from(dice.next().unwrap_or(0)) % 4;
+        let next = run.review_move(cycles, 3);
+        let open = run.review.open().map(|item| item.id.clone()).collect::<Vec<_>>();
+        let mut choose = || usize::from(choices.next().unwrap_or(0)) % 4;
         let mut findings = || {
             let severity =
-                [None, Some(Severity::Minor), Some(Severity::Important), Some(Severity::Critical)][die()];
+                [None, Some(Severity::Minor), Some(Severity::Important), Some(Severity::Critical)][choose()];
             Vec::from_iter(severity.map(|severity| Raised {
                 severity,
                 title: format!("{severity}"),
@@ -181,7 +193,7 @@ fn review(cycles: u32, inline: bool, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
             }
             ReviewMove::FinallyRead => ReviewEvent::FinallyRead { findings: findings() },
             ReviewMove::Challenge => {
-                let action = [Ruling::Confirm, Ruling::Confirm, Ruling::Downgrade, Ruling::Drop][die()];
+                let action = [Ruling::Confirm, Ruling::Confirm, Ruling::Downgrade, Ruling::Drop][choose()];
                 let verdicts = open
                     .into_iter()
                     .map(|id| Challenge { id, action, severity: None, reason: String::new() })
@@ -189,17 +201,18 @@ fn review(cycles: u32, inline: bool, dice: &[u8]) -> (Run, Vec<ReviewMove>) {
                 ReviewEvent::Challenged { verdicts, findings: Vec::new() }
             }
             ReviewMove::Fix(by) => {
-                let (roll, commit) = (die(), moves.len().to_string());
-                let status = if roll == 1 { Remedy::Wontfix } else { Remedy::Fixed };
+                let choice = choose();
+                let commit = moves.len().to_string();
+                let status = if choice == 1 { Remedy::Wontfix } else { Remedy::Fixed };
                 let resolutions =
                     open.into_iter().map(|id| Resolution { id, status, note: "why".into() }).collect();
                 let fix = Acceptance {
-                    commit: Some(commit).filter(|_| roll == 0),
+                    commit: if choice == 0 { Some(commit) } else { None },
                     resolutions,
                     ..Acceptance::default()
                 };
                 let subject = Subject::Findings { cycle: run.review.cycle(), by };
-                run = run.try_at(&subject, if roll == 3 { rejected() } else { Verdict::Accepted(fix) });
+                run = run.try_at(&subject, if choice == 3 { rejected() } else { Verdict::Accepted(fix) });
                 continue;
             }
             ReviewMove::Close => ReviewEvent::Closed,
@@ -222,7 +235,8 @@ fn a_clean_review_is_one_cycle() {
 #[test]
 fn a_chain_holds_across_ticked_and_optional_tasks() {
     let mut run = run("a b c d", Phase::PlanApproved);
-    (run.tasks[1].task.done, run.tasks[2].task.optional) = (true, true);
+    run.tasks[1].task.done = true;
+    run.tasks[2].task.optional = true;
     assert_eq!(run.tasks_to_start(4, &[]), [task("a")]);
     assert_eq!(run.clone().with([Event::Blocked { subject: task("a") }]).tasks_to_start(4, &[]), []);
     assert_eq!(run.try_at(&task("a"), accepted("1")).tasks_to_start(4, &[]), [task("d")]);
@@ -232,8 +246,8 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, inline: bool, dice in prop::collection::vec(any::<u8>(), 0..16)) {
-        let (run, moves) = review(cycles, inline, &dice);
+    fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, inline: bool, choices in prop::collection::vec(any::<u8>(), 0..16)) {
+        let (run, moves) = review(cycles, inline, &choices);
         let count = |wanted| moves.iter().filter(|own| **own == wanted).count() as u32;
         prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix(Fixing::Fixer)).max(count(ReviewMove::Fix(Fixing::Inline))) <= 2 * cycles && count(ReviewMove::FinallyRead) <= 1);
         prop_assert_eq!(run.review.ended, !run.review.open().any(Finding::withholds));

@@ -18,7 +18,7 @@ pub struct TicketRef {
     pub issue: Option<IssueRef>,
 }
 
-/// Where a GitHub issue is, in lower case.
+/// The address of a GitHub issue, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IssueRef {
     pub host: String,
@@ -42,9 +42,11 @@ impl TicketRef {
 }
 
 impl IssueRef {
+    /// Returns the error for an address that turned out to be a pull request's.
     pub fn is_a_pull_request(&self) -> Problem {
-        Problem::usage(format!("{self} is a pull request, not an issue"))
-            .hint("give an issue's address; `autopilot follow` looks after a pull request that a run opened")
+        Problem::usage(format!("{self} is a pull request, not an issue")).hint(
+            "give an issue's address; to watch a pull request that a run opened, use `autopilot follow`",
+        )
     }
 }
 
@@ -68,15 +70,15 @@ pub struct Ticket {
     /// Oldest first.
     pub comments: Vec<Comment>,
     pub links: Vec<Link>,
-    /// Names of the files saved in `criteria/`.
+    /// The names of the ticket's images, which are saved in `.autopilot/criteria/`.
     pub images: Vec<String>,
-    /// Its author has no write access to the project's repository.
+    /// The ticket's author has no write access to the project's repository.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub by_outsider: bool,
 }
 
 impl Ticket {
-    /// Keeps those of the listed bots, and says how many were dropped.
+    /// Drops the comments of strangers other than the listed `bots`, and returns how many were dropped.
     pub fn drop_strangers_comments(&mut self, bots: &[String]) -> usize {
         let before = self.comments.len();
         self.comments
@@ -86,7 +88,8 @@ impl Ticket {
 }
 
 impl Comment {
-    /// GitHub gives a bot's login with or without `[bot]`, and Copilot has a second login for its comments on lines.
+    /// Whether `login` is one of `bots`. GitHub gives a bot's login with or without `[bot]`, and Copilot has
+    /// a second login for its comments on lines.
     pub fn is_by_listed_bot(bots: &[String], login: &str) -> bool {
         let bare = |login: &str| {
             login.trim_end_matches("[bot]").to_lowercase().replace("copilot-pull-request-reviewer", "copilot")
@@ -96,19 +99,21 @@ impl Comment {
 }
 
 impl Run {
-    /// What the work is called where only the ticket's identifier and title may be shown.
+    /// Returns the ticket's title, or else its identifier. This is for places that may show nothing else of
+    /// the work.
     pub fn ticket_title(&self) -> String {
         let title = self.ticket.as_ref().map(|ticket| ticket.title.trim()).filter(|title| !title.is_empty());
         text::line(title.unwrap_or(self.identifier()), 200)
     }
 
-    /// Whether the work comes from an outsider's issue, and no person has approved its plan. A planner copies
-    /// and rewords the issue's commands, so none in the plan is run either.
+    /// Whether the criteria's commands may not be run, because the work comes from an outsider's issue and no
+    /// person has approved the plan. A planner copies and rewords the issue's commands, so this covers the
+    /// plan's commands too.
     pub fn holds_commands(&self) -> bool {
         self.ticket.as_ref().is_some_and(|ticket| ticket.by_outsider) && !self.approved_by_person
     }
 
-    /// Whether a command that an agent proposes is one from such an issue.
+    /// Whether a command that an agent proposes comes from an outsider's issue, and so may not be run yet.
     pub fn is_outsiders_command(&self, command: &str) -> bool {
         if !self.holds_commands() {
             return false;
@@ -137,7 +142,8 @@ pub struct Comment {
     pub author: String,
     pub created_at: String,
     pub body: String,
-    /// Its writer is neither of the project nor the ticket's author. It matters only until the ticket is stored.
+    /// The comment's writer is neither a member of the project nor the ticket's author. This is not stored,
+    /// since such comments are dropped before the ticket is.
     #[serde(skip)]
     pub by_stranger: bool,
 }

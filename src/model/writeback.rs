@@ -1,10 +1,11 @@
-//! What a run owes its Linear ticket: the difference between how the run stands and what Linear was seen to take.
+//! Works out which changes a run's Linear ticket still needs, by comparing the run with what Linear has
+//! confirmed.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Run, Source};
 
-/// How far the ticket should have come.
+/// The workflow state that the ticket should have reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
@@ -21,54 +22,76 @@ pub enum Write {
     Comment { body: String },
 }
 
+/// What Linear has confirmed of the changes to the ticket.
 #[derive(Clone, Debug, Default)]
 pub struct Written {
+    /// The furthest state that the ticket was moved to.
     stage: Option<Stage>,
+    /// The URL of the pull request that is attached to the ticket.
     attached: Option<String>,
-    /// Chosen and recorded before the comment is sent, so that sending it again cannot make a second.
+    /// The id of the run's comment. It is chosen and recorded before the comment is sent, so that sending
+    /// again cannot make a second comment.
     pub comment_id: Option<String>,
-    /// Linear was seen to have a comment of that id.
+    /// Linear was seen to have a comment with that id.
     pub comment_exists: bool,
-    /// `None` from the moment that another text may have reached Linear.
+    /// The comment's confirmed text. `None` from the moment that another text may have reached Linear.
     pub comment: Option<String>,
 }
 
 impl Written {
     pub(super) fn begin_comment(&mut self, id: String) {
-        self.comment_exists &= self.comment_id.as_ref() == Some(&id);
-        (self.comment_id, self.comment) = (Some(id), None);
+        if self.comment_id.as_ref() != Some(&id) {
+            self.comment_exists = false;
+        }
+        self.comment_id = Some(id);
+        self.comment = None;
     }
 
     pub(super) fn confirm(&mut self, write: Write) {
         match write {
             Write::Move { stage } => self.stage = self.stage.max(Some(stage)),
             Write::Attach { url } => self.attached = Some(url),
-            Write::Comment { body } => (self.comment, self.comment_exists) = (Some(body), true),
+            Write::Comment { body } => {
+                self.comment = Some(body);
+                self.comment_exists = true;
+            }
         }
     }
 }
 
 impl Run {
-    /// What Linear calls the run's ticket, if it has one there.
+    /// Returns the id by which Linear knows the run's ticket, if the ticket is in Linear.
     pub fn linear_id(&self) -> Option<&str> {
         let Some(Source::Ticket(wanted)) = &self.source else { return None };
+        if wanted.issue.is_some() {
+            return None;
+        }
         let uuid = self.ticket.as_ref().and_then(|ticket| ticket.id.as_deref());
-        wanted.issue.is_none().then(|| uuid.unwrap_or(&wanted.identifier))
+        Some(uuid.unwrap_or(&wanted.identifier))
     }
 
-    /// `comment` is what the ticket's comment should say now.
+    /// Returns the changes that the ticket still needs. `comment` is what the run's comment should say now.
     pub fn owed(&self, comment: String) -> Vec<Write> {
-        let (written, delivery) = (&self.written, self.delivery.as_ref());
+        let written = &self.written;
+        let delivery = self.delivery.as_ref();
         let url = delivery.and_then(|delivery| delivery.url.clone());
         // Work that has landed, or was turned down, is neither in progress nor in review.
-        let is_over = self.following.end.is_some() || delivery.is_some_and(|it| it.action == Action::Merge);
+        let is_over =
+            self.following.end.is_some() || delivery.is_some_and(|delivery| delivery.action == Action::Merge);
         let stage = if url.is_some() { Stage::InReview } else { Stage::Started };
-        let writes = [
-            (!is_over && written.stage < Some(stage)).then_some(Write::Move { stage }),
-            url.filter(|url| written.attached.as_ref() != Some(url)).map(|url| Write::Attach { url }),
-            (written.comment.as_ref() != Some(&comment)).then_some(Write::Comment { body: comment }),
-        ];
-        writes.into_iter().flatten().collect()
+        let mut writes = Vec::new();
+        if !is_over && written.stage < Some(stage) {
+            writes.push(Write::Move { stage });
+        }
+        if let Some(url) = url
+            && written.attached.as_ref() != Some(&url)
+        {
+            writes.push(Write::Attach { url });
+        }
+        if written.comment.as_ref() != Some(&comment) {
+            writes.push(Write::Comment { body: comment });
+        }
+        writes
     }
 }
 
@@ -81,7 +104,9 @@ mod tests {
 
     fn after(events: impl IntoIterator<Item = Event>) -> Run {
         let mut run = Run::default();
-        events.into_iter().for_each(|event| run.apply(event, Timestamp::UNIX_EPOCH));
+        for event in events {
+            run.apply(event, Timestamp::UNIX_EPOCH);
+        }
         run
     }
 
@@ -92,10 +117,13 @@ mod tests {
 
     #[test]
     fn what_is_owed_follows_from_the_ledger() {
-        let (start, review) = (Write::Move { stage: Stage::Started }, Write::Move { stage: Stage::InReview });
-        let (attach, say) = (Write::Attach { url: "u".into() }, Write::Comment { body: "now".into() });
+        let start = Write::Move { stage: Stage::Started };
+        let review = Write::Move { stage: Stage::InReview };
+        let attach = Write::Attach { url: "u".into() };
+        let say = Write::Comment { body: "now".into() };
         let wrote = |write: &Write| Event::TicketWritten { write: write.clone() };
-        let (pr, begun) = (delivered(Action::Pr, Some("u")), Event::CommentBegun { id: "a".into() });
+        let pr = delivered(Action::Pr, Some("u"));
+        let begun = Event::CommentBegun { id: "a".into() };
         for (events, expected) in [
             (vec![], vec![&start, &say]),
             (vec![wrote(&start), wrote(&say)], vec![]),

@@ -232,7 +232,7 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, String)> {
     let label = label(run, attempt);
     let kept =
-        attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.is_of_nothing()));
+        attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.changed_nothing));
     let kept =
         kept.map(|tree| format!("\n      see it with `git show {}`", run.backup_ref(&attempt.key(), tree)));
     Some(match verdict {

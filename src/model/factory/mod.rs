@@ -7,31 +7,35 @@ mod work;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use outlook::{Hold, Limits, Outlook, READY, Row, State, round};
+pub use outlook::{Hold, Limits, Outlook, Row, State, round};
 use strum::{Display, EnumString};
 pub use work::{JobAction, JobExit, JobOutcome, Progress, Work};
 
 /// A ticket or a plan, as its source has it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Item {
-    /// It outlasts a change of `ticket`.
+    /// Identifies the item for good. It stays the same when `ticket` changes.
     pub id: String,
+    /// The name that people use: the ticket's identifier, or the plan file's name.
     pub ticket: String,
     pub title: String,
-    /// What a run is given.
+    /// The argument that starts the item's run.
     pub input: String,
-    /// The lowest goes first, and among equals the lowest `order`.
+    /// The lowest priority goes first. Among equal priorities, the lowest `order` goes first.
     pub priority: u8,
     pub order: f64,
     pub stage: Stage,
+    /// The id of the parent ticket.
     pub parent: Option<String>,
     pub has_open_children: bool,
-    /// Ids.
+    /// The ids of the items that have to be merged or closed first.
     pub blockers: Vec<String>,
-    /// It is no part of the project, and is known only because it blocks a part or once was one.
+    /// The item is not in the project. It is known only because it blocks an item that is, or because it has
+    /// left the project.
     pub is_outside: bool,
 }
 
+/// The state of a ticket or a plan in its source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
@@ -42,9 +46,9 @@ pub enum Stage {
     Done,
     Cancelled,
     Duplicate,
-    /// Put away while it was open.
+    /// The ticket was archived while it was open.
     Archived,
-    /// Named as a blocker, and nowhere to be found.
+    /// The item is named as a blocker, but does not exist.
     Missing,
 }
 
@@ -54,6 +58,7 @@ impl Stage {
     }
 }
 
+/// A ticket or a plan, with what the factory has done about it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Job {
     pub item: Item,
@@ -64,32 +69,38 @@ pub struct Job {
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub items: Vec<Item>,
-    /// Blockers, of which only the name and the stage were read.
+    /// The items' blockers, of which only the name and the state were read.
     pub mentioned: Vec<Item>,
-    /// What it lacks has left the project.
+    /// `items` is the whole project, so any other item has left the project.
     pub is_whole: bool,
 }
 
+/// When a worker is to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     Now,
     AfterAttempt,
 }
 
-/// By id.
+/// All jobs of a factory, by id.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Board(pub BTreeMap<String, Job>);
 
 impl Board {
+    /// Updates the jobs from a reading of the source. An item outside the project is kept only while it has a
+    /// run or blocks another.
     pub fn take_up(&mut self, listing: Listing) {
         let listed: HashSet<String> = listing.items.iter().map(|item| item.id.clone()).collect();
         if listing.is_whole {
-            self.0.values_mut().for_each(|job| job.item.is_outside |= !listed.contains(&job.item.id));
+            for job in self.0.values_mut().filter(|job| !listed.contains(&job.item.id)) {
+                job.item.is_outside = true;
+            }
         }
         for blocker in listing.mentioned.into_iter().filter(|blocker| !listed.contains(&blocker.id)) {
             let item = Item { is_outside: true, ..blocker.clone() };
             let known = &mut self.0.entry(blocker.id).or_insert(Job { item, work: Work::default() }).item;
-            (known.ticket, known.stage) = (blocker.ticket, blocker.stage);
+            known.ticket = blocker.ticket;
+            known.stage = blocker.stage;
         }
         for item in listing.items {
             let job = self.0.entry(item.id.clone()).or_default();
@@ -99,11 +110,12 @@ impl Board {
         self.0.retain(|id, job| !job.item.is_outside || job.work.run.is_some() || needed.contains(id));
     }
 
+    /// Returns the jobs that are in the project.
     fn inside(&self) -> impl Iterator<Item = &Job> {
         self.0.values().filter(|job| !job.item.is_outside)
     }
 
-    /// By its ticket or its run's name, in any letter case.
+    /// Finds a job by its ticket or its run's name, in any letter case.
     pub fn find(&self, name: &str) -> Option<&Job> {
         let is_named = |job: &&Job| {
             job.item.ticket.eq_ignore_ascii_case(name)
@@ -112,7 +124,7 @@ impl Board {
         self.inside().find(is_named)
     }
 
-    /// The merges that the base of a job's run has to contain.
+    /// Returns the merge commits of the job's blockers, which the base of its run has to contain.
     pub fn merges_before(&self, job: &Job) -> Vec<String> {
         let landed = |id: &String| match &self.0.get(id)?.work.progress {
             Progress::Landed { commit } => commit.clone(),
@@ -121,35 +133,40 @@ impl Board {
         job.item.blockers.iter().filter_map(landed).collect()
     }
 
-    /// Whether the job's worker has to stop. Work that has come to be blocked must not land before its blocker.
-    pub fn halt(&self, job: &Job) -> Option<When> {
-        let holds = |id: &String| self.0.get(id).is_some_and(|blocker| !blocker.releases());
-        match job.item.stage {
-            _ if !job.work.is_running() => None,
-            // It may be so by the very merge that its worker is finishing.
-            Stage::Done => Some(When::AfterAttempt),
-            _ if job.is_withdrawn() => Some(When::Now),
-            _ => (job.work.pr.is_none() && job.item.blockers.iter().any(holds)).then_some(When::AfterAttempt),
+    /// Returns when the job's worker has to stop, or `None` if it may go on. A job that has got a new blocker
+    /// stops, so that it is not merged before that blocker.
+    pub fn when_to_stop(&self, job: &Job) -> Option<When> {
+        if !job.work.is_running() {
+            return None;
         }
+        // The ticket may be done because of the very merge that its worker is finishing, so do not cut that off.
+        if job.item.stage == Stage::Done {
+            return Some(When::AfterAttempt);
+        }
+        if job.is_withdrawn() {
+            return Some(When::Now);
+        }
+        let still_blocks = |id: &String| self.0.get(id).is_some_and(|blocker| !blocker.releases());
+        if job.work.pr.is_none() && job.item.blockers.iter().any(still_blocks) {
+            return Some(When::AfterAttempt);
+        }
+        None
     }
 
-    /// The ids of those that have an open child, in the project or not.
+    /// Returns the ids of the items that have an open child, whether or not that child is in the project.
     fn parents(&self) -> HashSet<&str> {
         let open = self.inside().filter(|job| !job.item.stage.is_closed());
         let own = self.inside().filter(|job| job.item.has_open_children).map(|job| job.item.id.as_str());
         open.filter_map(|job| job.item.parent.as_deref()).chain(own).collect()
     }
 
-    /// In the order in which they are preferred, with each id's position.
+    /// Returns the jobs in the order in which they should start, and each id's position in that order.
     fn ranked(&self) -> (Vec<&Job>, HashMap<&str, usize>) {
         let mut jobs: Vec<&Job> = self.0.values().collect();
         let number = |job: &Job| job.item.ticket.rsplit('-').next().and_then(|n| n.parse::<u64>().ok());
         jobs.sort_by(|a, b| {
-            let (x, y) = (&a.item, &b.item);
-            x.priority
-                .cmp(&y.priority)
-                .then(x.order.total_cmp(&y.order))
-                .then_with(|| number(a).cmp(&number(b)))
+            let by_priority = a.item.priority.cmp(&b.item.priority);
+            by_priority.then(a.item.order.total_cmp(&b.item.order)).then_with(|| number(a).cmp(&number(b)))
         });
         let positions = jobs.iter().enumerate().map(|(at, job)| (job.item.id.as_str(), at)).collect();
         (jobs, positions)
@@ -157,24 +174,24 @@ impl Board {
 }
 
 impl Job {
-    /// Whether those that it blocks may start.
+    /// Whether the jobs that this one blocks may start.
     pub fn releases(&self) -> bool {
         self.item.stage.is_closed() || matches!(self.work.progress, Progress::Landed { .. })
     }
 
-    /// Its source no longer asks for the work.
+    /// Whether the source no longer asks for the work.
     pub fn is_withdrawn(&self) -> bool {
         self.item.is_outside || self.item.stage.is_closed() || self.item.stage == Stage::Archived
     }
 
-    /// Whether its pull request is to be looked at.
+    /// Whether the job's pull request is watched for things to fix.
     pub fn is_followed(&self) -> bool {
         let is_idle = matches!(self.work.progress, Progress::InReview | Progress::Open);
         is_idle && self.work.pr.is_some() && self.work.job_action != JobAction::Reopen && !self.is_withdrawn()
     }
 
-    /// Its pull request gets no more work, but whether it is merged or closed still matters. Linear may hear
-    /// of a merge, and complete the ticket, before the factory has looked.
+    /// Whether the job's pull request gets no more work, but is still watched for a merge or a close. Linear
+    /// may complete a ticket on its merge before the factory has seen that merge.
     pub fn awaits_end(&self) -> bool {
         let awaits = match self.work.progress {
             Progress::Failed => self.work.job_action != JobAction::Reopen && !self.is_withdrawn(),

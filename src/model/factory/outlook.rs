@@ -1,4 +1,4 @@
-//! Where every job stands, what may start, and whether anything can still move.
+//! Works out where every job stands, which jobs may start, and whether any job can still make progress.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,6 +10,7 @@ use super::{Board, Job, Progress, Stage};
 use crate::model::schedule::{self, Node, Standing};
 use crate::model::text;
 
+/// A job's state, as the user sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -22,95 +23,108 @@ pub enum State {
     Done,
 }
 
-/// What is said of a job that waits only for a worker.
-pub const READY: &str = "ready";
+/// The reason shown for a job that waits only for a free worker.
+const READY: &str = "ready";
 
+/// A job as `factory status` shows it.
 pub struct Row<'a> {
     pub job: &'a Job,
     pub state: State,
     pub blockers: Vec<&'a Job>,
-    /// Why it is in that state.
+    /// Why the job is in that state.
     pub why: Option<String>,
-    /// It waits for something that will not happen without a person.
+    /// The job waits for something that will not happen without a person.
     pub is_stuck: bool,
+    /// The job waits only for its blockers or for a free worker, and `why` says nothing else.
+    pub awaits_its_turn: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// The most workers at one time.
     pub workers: usize,
-    /// A running job counts as the pull request that it will become.
+    /// The most open pull requests. A running job counts as the pull request that it will become.
     pub open_prs: Option<usize>,
 }
 
-/// Why no worker is launched.
+/// Why the supervisor launches no worker.
 #[derive(Clone, Debug, PartialEq, Display)]
 pub enum Hold {
+    /// The source cannot be read for now.
     #[strum(to_string = "{0}")]
     Outage(String),
+    /// The factory's cap on cost is reached.
     #[strum(to_string = "{used} of the cap of ${cap:.2} is spent")]
     Spent { used: String, cap: f64 },
     #[strum(to_string = "it is paused, until `autopilot factory resume`")]
     Paused,
+    /// The agent is at its usage limit until this local time.
     #[strum(to_string = "the agent is at its usage limit until {0}")]
     Limited(String),
+    /// This many pull requests are open or on the way, which is the limit.
     #[strum(to_string = "--max-open-prs is reached, with {0} open or on the way")]
     Crowded(usize),
-    /// The source cannot be read, and waiting will not mend that.
+    /// The source cannot be read, and waiting will not fix that.
     #[strum(to_string = "{why}")]
     Unreadable { why: String, hint: Option<String> },
-    /// A worker met something that would stop every other job too. It holds until the next start.
+    /// A worker met a failure that would stop every other job too. Nothing is launched until the next start.
     #[strum(to_string = "{why}")]
     Halted { why: String, hint: Option<String> },
 }
 
 impl Hold {
-    /// For one that ends a factory.
+    /// Returns what the user should do, if this reason ends the factory.
     pub fn remedy(&self) -> Option<&str> {
         match self {
             Self::Spent { .. } => Some("start it again with a higher --max-cost"),
             Self::Unreadable { hint, .. } | Self::Halted { hint, .. } => {
-                Some(hint.as_deref().unwrap_or("put that right"))
+                Some(hint.as_deref().unwrap_or("fix that"))
             }
             _ => None,
         }
     }
 }
 
+/// The jobs as a graph for the scheduler. The three lists have one entry for each job, in the same order.
 pub struct Outlook<'a> {
-    /// In the order in which they are preferred.
+    /// The jobs, in the order in which they should start.
     jobs: Vec<&'a Job>,
     nodes: Vec<Node>,
-    skips: Vec<Option<&'static str>>,
+    skip_reasons: Vec<Option<&'static str>>,
 }
 
 impl Board {
     pub fn outlook(&self) -> Outlook<'_> {
-        let ((jobs, positions), parents) = (self.ranked(), self.parents());
-        let skips: Vec<_> = jobs.iter().map(|job| job.skip(&parents)).collect();
-        let node = |(job, skip): (&&Job, &Option<&str>)| {
+        let (jobs, positions) = self.ranked();
+        let parents = self.parents();
+        let skip_reasons: Vec<_> = jobs.iter().map(|job| job.skip_reason(&parents)).collect();
+        let node = |(job, skip_reason): (&&Job, &Option<&str>)| {
             let standing = match job.work.progress {
                 _ if job.releases() => Standing::Done,
-                Progress::Open if skip.is_none() => Standing::Open,
-                Progress::Running { .. } | Progress::InReview if skip.is_none() => Standing::Running,
-                // Other people are at work on these, or will be.
+                Progress::Open if skip_reason.is_none() => Standing::Open,
+                Progress::Running { .. } | Progress::InReview if skip_reason.is_none() => Standing::Running,
+                // Other people work on the jobs of this arm and the next, so those jobs will end without the
+                // factory.
                 _ if job.item.is_outside && !matches!(job.item.stage, Stage::Missing | Stage::Archived) => {
                     Standing::Running
                 }
                 Progress::Open if job.item.stage == Stage::Started => Standing::Running,
                 _ => Standing::Stuck,
             };
-            // A pull request is looked after, whatever has come to block its ticket since.
-            let blockers = job.item.blockers.iter().filter(|_| job.work.pr.is_none() && !job.item.is_outside);
-            let needs = blockers.filter_map(|id| positions.get(id.as_str()).copied()).collect();
+            // A job that has a pull request is followed even if its ticket has got a new blocker since.
+            let mut needs = Vec::new();
+            if job.work.pr.is_none() && !job.item.is_outside {
+                needs.extend(job.item.blockers.iter().filter_map(|id| positions.get(id.as_str())));
+            }
             Node { needs, standing, alone: false }
         };
-        Outlook { nodes: jobs.iter().zip(&skips).map(node).collect(), jobs, skips }
+        Outlook { nodes: jobs.iter().zip(&skip_reasons).map(node).collect(), jobs, skip_reasons }
     }
 }
 
 impl Job {
-    /// Why no worker is to be started on it.
-    fn skip(&self, parents: &HashSet<&str>) -> Option<&'static str> {
+    /// Returns why the factory leaves this job alone, if it does.
+    fn skip_reason(&self, parents: &HashSet<&str>) -> Option<&'static str> {
         Some(match self.item.stage {
             _ if self.item.is_outside => "it has left the project",
             Stage::Done => "it is marked as done",
@@ -127,7 +141,7 @@ impl Job {
 }
 
 impl<'a> Outlook<'a> {
-    /// The jobs to launch a worker on now. Work that was begun goes before new work.
+    /// Returns the jobs to launch a worker on now. Work that was begun goes before new work.
     pub fn starts(&self, limits: Limits, now: Timestamp) -> Vec<&'a Job> {
         let ready = schedule::starts(&self.nodes, usize::MAX).into_iter().map(|at| self.jobs[at]);
         let due = ready.filter(|job| job.work.not_before.is_none_or(|at| at <= now));
@@ -137,25 +151,31 @@ impl<'a> Outlook<'a> {
         };
         let under_way = self.jobs.iter().zip(&self.nodes).filter(is_under_way).count();
         let delayed = self.jobs.iter().filter(|job| job.is_followed() && job.work.progress == Progress::Open);
-        let owed = delayed.count() + starts.iter().filter(|job| !job.is_followed()).count();
-        let room = limits.open_prs.map_or(usize::MAX, |cap| cap.saturating_sub(under_way + owed));
+        let about_to_open = delayed.count() + starts.iter().filter(|job| !job.is_followed()).count();
+        let room = limits.open_prs.map_or(usize::MAX, |cap| cap.saturating_sub(under_way + about_to_open));
         starts.extend(new.into_iter().take(room));
         let running = self.jobs.iter().filter(|job| job.work.is_running()).count();
         starts.truncate(limits.workers.saturating_sub(running));
         starts
     }
 
-    /// Whether the cap on pull requests is all that keeps a job from starting.
+    /// Returns the limit on open pull requests as a reason to wait, if nothing else keeps a job from
+    /// starting.
     pub fn crowding(&self, limits: Limits, now: Timestamp) -> Option<Hold> {
-        let (cap, starts) = (limits.open_prs?, |limits| !self.starts(limits, now).is_empty());
-        (!starts(limits) && starts(Limits { open_prs: None, ..limits })).then_some(Hold::Crowded(cap))
+        let cap = limits.open_prs?;
+        let would_start = |limits| !self.starts(limits, now).is_empty();
+        if !would_start(limits) && would_start(Limits { open_prs: None, ..limits }) {
+            return Some(Hold::Crowded(cap));
+        }
+        None
     }
 
-    /// Whether the supervisor has to stay.
+    /// Whether any job can still make progress, so that the supervisor has to keep running.
     pub fn can_move(&self, hold: Option<&Hold>) -> bool {
         match hold {
             Some(Hold::Outage(_)) => true,
-            // Only a new start lifts it, so the supervisor does not stay for pull requests.
+            // Only a new start ends a halt, so the supervisor waits for its workers but not for pull
+            // requests.
             Some(Hold::Halted { .. }) => self.jobs.iter().any(|job| job.work.is_running()),
             Some(Hold::Spent { .. } | Hold::Unreadable { .. }) => {
                 self.rows().iter().any(|row| matches!(row.state, State::Running | State::InReview))
@@ -164,7 +184,8 @@ impl<'a> Outlook<'a> {
         }
     }
 
-    /// The ids whose change would matter soonest: work under way, what is next, and blockers outside.
+    /// Returns the ids whose change would matter soonest: running jobs, the next jobs to start, and blockers
+    /// outside the project.
     pub fn watched(&self) -> Vec<String> {
         let running = self.jobs.iter().copied().filter(|job| job.work.is_running());
         let outside = self.jobs.iter().copied().filter(|job| job.item.is_outside && !job.releases());
@@ -172,20 +193,23 @@ impl<'a> Outlook<'a> {
         running.chain(next).chain(outside).map(|job| job.item.id.clone()).collect()
     }
 
-    /// The waiting jobs in the order in which one worker would take them, if each were merged at once.
+    /// Returns the waiting jobs in the order in which one worker would take them, if each were merged at
+    /// once.
     pub fn order(&self) -> Vec<&'a Job> {
         let is_waiting = |at: &usize| self.nodes[*at].standing == Standing::Open;
         schedule::sequence(&self.nodes).into_iter().filter(is_waiting).map(|at| self.jobs[at]).collect()
     }
 
-    /// Each is the tickets of one cycle, with every one blocked by the next and the last by the first.
+    /// Returns the tickets of each cycle of blockers. Each ticket is blocked by the next, and the last by the
+    /// first.
     pub fn cycles(&self) -> Vec<Vec<&'a str>> {
         let tickets =
             |cycle: Vec<usize>| cycle.into_iter().map(|at| self.jobs[at].item.ticket.as_str()).collect();
         schedule::cycles(&self.nodes).into_iter().map(tickets).collect()
     }
 
-    /// The project's jobs, and those that left it after they were begun.
+    /// Returns a row for each of the project's jobs, and for each job that left the project after it was
+    /// begun.
     pub fn rows(&self) -> Vec<Row<'a>> {
         let movable: HashSet<usize> = schedule::sequence(&self.nodes).into_iter().collect();
         let by_id: HashMap<&str, &Job> = self.jobs.iter().map(|job| (job.item.id.as_str(), *job)).collect();
@@ -193,21 +217,28 @@ impl<'a> Outlook<'a> {
         let row = |(at, job): (usize, &&'a Job)| {
             let blockers: Vec<&Job> =
                 job.item.blockers.iter().filter_map(|id| by_id.get(id.as_str()).copied()).collect();
-            let (note, skip) = (job.work.note.clone(), self.skips[at].map(String::from));
+            let note = job.work.note.clone();
+            let skip_reason = self.skip_reasons[at].map(String::from);
+            let mut awaits_its_turn = false;
             let (state, why) = match &job.work.progress {
                 Progress::Running { .. } => (State::Running, note),
                 Progress::Landed { .. } => (State::Done, Some("merged".into())),
-                _ if job.item.stage == Stage::Done => (State::Done, skip),
-                _ if skip.is_some() => (State::Skipped, skip),
+                _ if job.item.stage == Stage::Done => (State::Done, skip_reason),
+                _ if skip_reason.is_some() => (State::Skipped, skip_reason),
                 Progress::Held { .. } => (State::Done, Some("on its branch, and not merged".into())),
                 Progress::Failed => (State::Failed, note),
                 _ if job.is_followed() => (State::InReview, note),
                 _ => match cycles.iter().find(|cycle| cycle.contains(&job.item.ticket.as_str())) {
                     Some(cycle) => (State::Waiting, Some(format!("in a cycle: {}", round(cycle)))),
-                    None => (State::Waiting, awaited(&blockers).or(note).or(Some(READY.into()))),
+                    None => {
+                        let blocked = describe_open_blockers(&blockers);
+                        awaits_its_turn = blocked.is_some() || note.is_none();
+                        (State::Waiting, blocked.or(note).or(Some(READY.into())))
+                    }
                 },
             };
-            Row { job, state, blockers, why, is_stuck: state == State::Waiting && !movable.contains(&at) }
+            let is_stuck = state == State::Waiting && !movable.contains(&at);
+            Row { job, state, blockers, why, is_stuck, awaits_its_turn }
         };
         let is_shown = |(_, job): &(usize, &&Job)| !job.item.is_outside || job.work.run.is_some();
         self.jobs.iter().enumerate().filter(is_shown).map(row).collect()
@@ -215,14 +246,15 @@ impl<'a> Outlook<'a> {
 }
 
 impl Row<'_> {
-    /// Whether the factory has to stay for it.
+    /// Whether the job can still make progress without a person.
     pub fn can_move(&self) -> bool {
         matches!(self.state, State::Running | State::InReview | State::Waiting) && !self.is_stuck
     }
 
-    /// Why another try would change nothing.
+    /// Returns why another try would change nothing, or `None` if the job may be tried again.
     pub fn bars_retry(&self) -> Option<String> {
-        let (work, why) = (&self.job.work, self.why.as_deref().unwrap_or_default());
+        let work = &self.job.work;
+        let why = self.why.as_deref().unwrap_or_default();
         match self.state {
             State::Running | State::Done => Some(format!("it is {}", self.state)),
             _ if self.job.is_withdrawn() => Some(why.into()),
@@ -234,12 +266,12 @@ impl Row<'_> {
     }
 }
 
-/// `A → B → A`, where each arrow reads “is blocked by”.
+/// Formats a cycle as `A → B → A`, where each arrow reads “is blocked by”.
 pub fn round(cycle: &[&str]) -> String {
     format!("{} → {}", text::list(cycle, 12, " → "), cycle.first().unwrap_or(&""))
 }
 
-fn awaited(blockers: &[&Job]) -> Option<String> {
+fn describe_open_blockers(blockers: &[&Job]) -> Option<String> {
     let named = |job: &&Job| {
         let remark = match &job.work.progress {
             _ if job.item.stage == Stage::Missing => " (no such plan)",
@@ -251,5 +283,8 @@ fn awaited(blockers: &[&Job]) -> Option<String> {
         format!("{}{remark}", job.item.ticket)
     };
     let open: Vec<String> = blockers.iter().filter(|job| !job.releases()).map(named).collect();
-    (!open.is_empty()).then(|| format!("waits for {}", text::list(&open, 6, ", ")))
+    if open.is_empty() {
+        return None;
+    }
+    Some(format!("waits for {}", text::list(&open, 6, ", ")))
 }

@@ -1,3 +1,5 @@
+//! The rules of a factory: which jobs start, and what each outcome does to a job.
+
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 
@@ -117,7 +119,7 @@ fn an_outage_never_fails_a_job_and_deaths_do() {
         work.end(JobOutcome::of(None, Some(outage.clone())), NOW, PAUSE);
     }
     assert_eq!((&work.progress, work.not_before), (&Progress::Open, NOW.checked_add(PAUSE * 30).ok()));
-    // A worker's word that all went well counts for nothing without its ledger.
+    // A worker's exit without a problem is no success unless its ledger shows a delivery.
     let claim = || JobOutcome::of(None, Some(JobExit { problem: None }));
     let states = [(); 5].map(|()| {
         work.end(claim(), NOW, PAUSE);
@@ -144,9 +146,9 @@ fn a_closed_pull_request_fails_its_job_and_a_retry_delivers_again() {
 #[test]
 fn a_refusal_is_waited_out_only_if_it_may_pass() {
     let refusal = Problem::new(Kind::Refused, "no");
-    let job_outcome = |problem| JobOutcome::of(None, Some(JobExit { problem: Some(problem) }));
-    assert_eq!(job_outcome(refusal.clone().transient()), JobOutcome::Delayed("no".into()));
-    assert_eq!(job_outcome(refusal), JobOutcome::Failed("no".into()));
+    let outcome = |problem| JobOutcome::of(None, Some(JobExit { problem: Some(problem) }));
+    assert_eq!(outcome(refusal.clone().transient()), JobOutcome::Delayed("no".into()));
+    assert_eq!(outcome(refusal), JobOutcome::Failed("no".into()));
 }
 
 #[test]
@@ -183,7 +185,8 @@ proptest! {
             blockers: needs.iter().map(usize::to_string).collect(),
             ..item(&n.to_string(), Stage::Open, &[])
         };
-        let (mut board, mut running) = (board(graph.iter().enumerate().map(of).collect(), vec![]), Vec::new());
+        let mut board = board(graph.iter().enumerate().map(of).collect(), vec![]);
+let mut running = Vec::new();
         while board.outlook().rows().iter().any(Row::can_move) {
             for id in starts(&board, workers, None) {
                 let job = &board.0[&id];
@@ -194,8 +197,8 @@ proptest! {
             prop_assert!((1..=workers).contains(&running.len()));
             let id = running.remove(0);
             let fails = graph[id.parse::<usize>().unwrap()].1;
-            let job_outcome = if fails { JobOutcome::Failed(id.clone()) } else { JobOutcome::Merged { commit: id.clone() } };
-            work(&mut board, &id).end(job_outcome, NOW, PAUSE);
+            let outcome = if fails { JobOutcome::Failed(id.clone()) } else { JobOutcome::Merged { commit: id.clone() } };
+            work(&mut board, &id).end(outcome, NOW, PAUSE);
         }
         prop_assert!(running.is_empty() && starts(&board, workers, None).is_empty());
     }
@@ -204,8 +207,8 @@ proptest! {
 #[test]
 fn what_would_stop_every_run_fails_no_job_and_ends_the_factory() {
     let mut board = board(vec![item("a", Stage::Open, &[]), item("b", Stage::Open, &[])], vec![]);
-    let word = JobExit { problem: Some(Problem::failed("no credit").affecting_every_run()) };
-    work(&mut board, "a").end(JobOutcome::of(None, Some(word)), NOW, PAUSE);
+    let exit = JobExit { problem: Some(Problem::failed("no credit").affecting_every_run()) };
+    work(&mut board, "a").end(JobOutcome::of(None, Some(exit)), NOW, PAUSE);
     assert_eq!(row(&board, "a"), (State::Waiting, "no credit".into(), true));
     let hold = Hold::Halted { why: "no credit".into(), hint: None };
     for (other, stays) in [(Progress::Running { worker: None }, true), (Progress::InReview, false)] {

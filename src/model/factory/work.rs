@@ -1,4 +1,5 @@
-//! What the factory has done about one job, and what follows from each thing that it sees.
+//! What the factory has done about one job, and how that changes when a worker ends or a pull request
+//! changes.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -6,80 +7,87 @@ use serde::{Deserialize, Serialize};
 use crate::model::follow::Next;
 use crate::model::{Action, Kind, Phase, Problem, Run, Spend, text};
 
-/// A worker that dies so often in a row would do so again.
-const DEATHS: u32 = 5;
+/// A job fails once its worker has died this many times in a row.
+const DEATH_LIMIT: u32 = 5;
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(15);
 
+/// The factory's record of one job. It is stored as JSON in the database.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Work {
     pub progress: Progress,
-    /// What its next or present worker is for.
+    /// What the job's present or next worker is to do.
     #[serde(rename = "errand")]
     pub job_action: JobAction,
-    /// The name of its run, and that run's input.
+    /// The name of the job's run.
     pub run: Option<String>,
+    /// The argument with which that run was started.
     pub input: Option<String>,
-    /// What its last worker was to deliver by.
+    /// How the last worker was told to deliver.
     pub action: Option<Action>,
+    /// The URL of the pull request.
     pub pr: Option<String>,
-    /// What is known of its cost, and the calls that make that unsure.
+    /// The known cost of the run. The next two fields count the calls that make it unsure.
     pub cost_usd: f64,
     pub calls_of_unknown_cost: usize,
     pub calls_of_estimated_cost: usize,
-    /// Why it failed or waits.
+    /// Why the job failed or waits.
     pub note: Option<String>,
-    /// A person wants it run, though it would be skipped.
+    /// A person asked for the job with `factory retry`, so it runs even if it would be skipped.
     pub is_wanted: bool,
-    /// Both count since the last worker that did its errand.
+    /// How many workers in a row ended in a failure that is waited out.
     pub delays: u32,
+    /// How many workers in a row died.
     pub deaths: u32,
+    /// No worker is launched before this time.
     pub not_before: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "kebab-case")]
 pub enum Progress {
+    /// The job needs a worker.
     #[default]
     Open,
-    /// `worker` means something only to whoever launched it, and is recorded just after the launch.
-    Running {
-        worker: Option<String>,
-    },
+    /// A worker was launched. `worker` is the id that the launch returned, and is recorded just after the
+    /// launch.
+    Running { worker: Option<String> },
+    /// The job's pull request is open.
     InReview,
-    /// Finished on its branch, with no pull request.
-    Held {
-        commit: String,
-    },
-    Landed {
-        commit: Option<String>,
-    },
+    /// The work is finished on its branch, with no pull request.
+    Held { commit: String },
+    /// The work is merged into the base branch.
+    Landed { commit: Option<String> },
+    /// The job goes no further until a person retries it.
     Failed,
 }
 
+/// What a worker is launched to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum JobAction {
+    /// Start or resume the run.
     #[default]
     Run,
-    /// Answer what its pull request shows.
+    /// Fix what the pull request shows.
     Fix,
-    /// Deliver again, since its pull request was closed.
+    /// Deliver again, since the pull request was closed.
     Reopen,
 }
 
-/// What a worker says as it exits. One that was killed says nothing.
+/// What a worker writes as it exits. A worker that was killed writes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobExit {
     pub problem: Option<Problem>,
 }
 
-/// What a worker came to.
+/// How a worker ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JobOutcome {
     Merged {
         commit: String,
     },
+    /// The worker opened or updated a pull request.
     Proposed {
         url: String,
     },
@@ -89,28 +97,31 @@ pub enum JobOutcome {
     Interrupted,
     /// A person stopped this one run.
     Dismissed,
+    /// The worker was killed, or left no sign of a result.
     Died,
+    /// The worker met a transient problem, so the job is tried again later.
     Delayed(String),
-    /// It met something that would stop every other job too.
+    /// The worker met a failure that would stop every other job too.
     Halted(Problem),
     Failed(String),
 }
 
 impl JobOutcome {
-    /// Success is taken from the ledger, never from the word.
-    pub fn of(run: Option<&Run>, word: Option<JobExit>) -> Self {
-        let Some(JobExit { problem }) = word else { return Self::Died };
+    /// Works out how a worker ended. Success is taken from the run's ledger, never from the worker's exit
+    /// alone.
+    pub fn of(run: Option<&Run>, exit: Option<JobExit>) -> Self {
+        let Some(JobExit { problem }) = exit else { return Self::Died };
         let Some(problem) = problem else { return run.and_then(Self::delivered).unwrap_or(Self::Died) };
-        let said = text::line(&problem.message, 400);
+        let message = text::line(&problem.message, 400);
         match problem.kind {
             Kind::Interrupted | Kind::Stopped => Self::Interrupted,
-            _ if problem.is_transient => Self::Delayed(said),
-            _ if problem.affects_every_run => Self::Halted(Problem { message: said, ..problem }),
-            _ => Self::Failed(said),
+            _ if problem.is_transient => Self::Delayed(message),
+            _ if problem.affects_every_run => Self::Halted(Problem { message: message, ..problem }),
+            _ => Self::Failed(message),
         }
     }
 
-    /// The same, for a worker that a person had asked to stop.
+    /// Adjusts the outcome for a worker that a person had asked to stop. A delivery still counts.
     pub fn dismissed(self) -> Self {
         match self {
             Self::Merged { .. } | Self::Proposed { .. } | Self::Held { .. } => self,
@@ -118,8 +129,12 @@ impl JobOutcome {
         }
     }
 
+    /// Returns the outcome of a run that has delivered its work.
     pub fn delivered(run: &Run) -> Option<Self> {
-        let delivery = run.delivery.clone().filter(|_| run.phase == Phase::Merged)?;
+        if run.phase != Phase::Merged {
+            return None;
+        }
+        let delivery = run.delivery.clone()?;
         Some(match (delivery.action, delivery.url) {
             (Action::Merge, _) => Self::Merged { commit: delivery.commit },
             (_, Some(url)) => Self::Proposed { url },
@@ -129,7 +144,7 @@ impl JobOutcome {
 }
 
 impl Work {
-    /// The factory keeps no count of all calls.
+    /// Returns the run's cost. The number of calls is 0, since the factory does not store it.
     pub fn spend(&self) -> Spend {
         Spend {
             known_usd: self.cost_usd,
@@ -145,16 +160,20 @@ impl Work {
         self.calls_of_estimated_cost = spend.estimated_calls;
     }
 
-    /// The work on a job as its run's ledger shows it, for a factory that has no record of that run.
-    /// `action` is how the factory delivers now.
+    /// Rebuilds the record of a job from its run, for a factory that has lost that record. `action` is how
+    /// the factory delivers now.
     pub fn of_run(run: &Run, input: &str, action: Action) -> Self {
         let mut work = Self { run: Some(run.name.clone()), input: Some(input.into()), ..Self::default() };
         work.set_spend(run.spend());
-        if let Some(job_outcome) = JobOutcome::delivered(run) {
-            work.end(job_outcome, run.updated_at, SignedDuration::ZERO);
+        if let Some(outcome) = JobOutcome::delivered(run) {
+            work.end(outcome, run.updated_at, SignedDuration::ZERO);
         }
-        // A delivery has a note where it could go no further than it did.
-        work.action = run.delivery.as_ref().map(|it| if it.note.is_some() { action } else { it.action });
+        // A delivery with a note could go no further than it did. Count it as made by `action`, so that it is
+        // not tried again.
+        work.action = run
+            .delivery
+            .as_ref()
+            .map(|delivery| if delivery.note.is_some() { action } else { delivery.action });
         work.take_further(action);
         work
     }
@@ -163,36 +182,41 @@ impl Work {
         matches!(self.progress, Progress::Running { .. })
     }
 
-    /// `pause` is the first of the delays, which double.
-    pub fn end(&mut self, job_outcome: JobOutcome, now: Timestamp, pause: SignedDuration) {
+    /// Records how the job's worker ended. A job that has to wait does so for `first_delay`, and twice as
+    /// long each further time.
+    pub fn end(&mut self, outcome: JobOutcome, now: Timestamp, first_delay: SignedDuration) {
         let earlier = self.clone();
-        // `follow` would take a round that was stopped from outside for one that was given up.
+        // Resume a stopped fix as an ordinary run, since `follow` would think that its round was given up.
         let resumed = if earlier.job_action == JobAction::Fix { JobAction::Run } else { earlier.job_action };
-        (self.job_action, self.note, self.not_before) = (JobAction::Run, None, None);
-        (self.delays, self.deaths) = (0, 0);
-        self.progress = match job_outcome {
+        self.job_action = JobAction::Run;
+        self.note = None;
+        self.not_before = None;
+        self.delays = 0;
+        self.deaths = 0;
+        self.progress = match outcome {
             JobOutcome::Merged { commit } => Progress::Landed { commit: Some(commit) },
             JobOutcome::Held { commit } => Progress::Held { commit },
             JobOutcome::Proposed { url } => {
                 self.pr = Some(url);
                 Progress::InReview
             }
-            JobOutcome::Died if earlier.deaths + 1 >= DEATHS => {
-                self.note = Some(format!("its worker died {DEATHS} times in a row"));
+            JobOutcome::Died if earlier.deaths + 1 >= DEATH_LIMIT => {
+                self.note = Some(format!("its worker died {DEATH_LIMIT} times in a row"));
                 Progress::Failed
             }
             JobOutcome::Died | JobOutcome::Interrupted => {
-                (self.job_action, self.deaths) =
-                    (earlier.job_action, earlier.deaths + u32::from(job_outcome == JobOutcome::Died));
+                self.job_action = earlier.job_action;
+                self.deaths = earlier.deaths + u32::from(outcome == JobOutcome::Died);
                 Progress::Open
             }
             JobOutcome::Dismissed => {
-                (self.job_action, self.note) = (resumed, Some("it was stopped with `autopilot stop`".into()));
+                self.job_action = resumed;
+                self.note = Some("it was stopped with `autopilot stop`".into());
                 Progress::Failed
             }
             JobOutcome::Delayed(why) => {
                 self.job_action = resumed;
-                self.delay(why, earlier.delays, now, pause);
+                self.delay(why, earlier.delays, now, first_delay);
                 Progress::Open
             }
             JobOutcome::Halted(problem) => {
@@ -202,43 +226,53 @@ impl Work {
             }
             // The pull request stands, and a person may still merge it.
             JobOutcome::Failed(why) if self.pr.is_some() && earlier.job_action != JobAction::Reopen => {
-                self.delay(why, earlier.delays, now, pause);
+                self.delay(why, earlier.delays, now, first_delay);
                 Progress::InReview
             }
             JobOutcome::Failed(why) => {
-                (self.job_action, self.note) = (earlier.job_action, Some(why));
+                self.job_action = earlier.job_action;
+                self.note = Some(why);
                 Progress::Failed
             }
         };
     }
 
-    fn delay(&mut self, why: String, earlier: u32, now: Timestamp, pause: SignedDuration) {
-        let wait = pause.saturating_mul(1 << earlier.min(5)).min(LONGEST_DELAY);
-        (self.note, self.delays, self.not_before) = (Some(why), earlier + 1, now.checked_add(wait).ok());
+    fn delay(&mut self, why: String, earlier: u32, now: Timestamp, first_delay: SignedDuration) {
+        let wait = first_delay.saturating_mul(1 << earlier.min(5)).min(LONGEST_DELAY);
+        self.note = Some(why);
+        self.delays = earlier + 1;
+        self.not_before = now.checked_add(wait).ok();
     }
 
-    /// Takes in a look at its pull request. A merge is told here only once the base is seen to contain it.
+    /// Applies the latest state of the job's pull request. The caller reports a merge only once the base is
+    /// seen to contain it.
     pub fn see(&mut self, next: Next) {
         match next {
-            Next::Merged { commit } => (self.progress, self.note) = (Progress::Landed { commit }, None),
-            // The note may say why no new one could be opened.
+            Next::Merged { commit } => {
+                self.progress = Progress::Landed { commit };
+                self.note = None;
+            }
+            // Keep the note, which may say why no new pull request could be opened.
             Next::Closed if self.progress == Progress::Failed && self.job_action == JobAction::Reopen => {}
             Next::Closed => {
-                (self.progress, self.job_action) = (Progress::Failed, JobAction::Reopen);
+                self.progress = Progress::Failed;
+                self.job_action = JobAction::Reopen;
                 self.note = Some("its pull request was closed without a merge".into());
             }
             _ if self.progress == Progress::Open && self.job_action == JobAction::Run => {}
             Next::React(_) | Next::Merge => {
-                (self.progress, self.job_action) = (Progress::Open, JobAction::Fix)
+                self.progress = Progress::Open;
+                self.job_action = JobAction::Fix;
             }
             Next::Wait(why) | Next::GiveUp(why) => {
-                (self.progress, self.job_action) = (Progress::InReview, JobAction::Run);
+                self.progress = Progress::InReview;
+                self.job_action = JobAction::Run;
                 self.note = Some(text::line(&why, 400));
             }
         }
     }
 
-    /// Whether the run's delivery is another than the one that is recorded here.
+    /// Whether the run's delivery differs from the one that is recorded here.
     pub fn is_news(&self, delivered: &JobOutcome) -> bool {
         match delivered {
             JobOutcome::Proposed { url } => self.pr.as_ref() != Some(url),
@@ -250,15 +284,20 @@ impl Work {
         }
     }
 
-    /// A person asks for another try.
+    /// Applies a person's request for another try.
     pub fn retry(&mut self) {
         if matches!(self.progress, Progress::Open | Progress::InReview | Progress::Failed) {
             self.progress = Progress::Open;
-            (self.is_wanted, self.note, self.not_before, self.delays, self.deaths) = (true, None, None, 0, 0);
+            self.is_wanted = true;
+            self.note = None;
+            self.not_before = None;
+            self.delays = 0;
+            self.deaths = 0;
         }
     }
 
-    /// A factory that is to deliver by `action` takes further what an earlier one held.
+    /// Reopens work that an earlier start held on its branch, if the factory now delivers by a further
+    /// `action`.
     pub fn take_further(&mut self, action: Action) {
         if matches!(self.progress, Progress::Held { .. }) && self.action < Some(action) {
             self.progress = Progress::Open;

@@ -1,4 +1,5 @@
-//! The loop as a state machine. Each attempt is one cycle, and the branch always holds the best tree.
+//! A goal's loop as a state machine. Each attempt is one cycle, and the branch always holds the best tree so
+//! far.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -7,120 +8,158 @@ use super::{Aim, Archetype, Asked, Progress, Proposal, Reading, Terms};
 use crate::model::{self, Attempt, Outcome, Phase, Run, Step, text};
 
 pub const GUARD: &str = "the guard";
-/// So many cycles without a new best are a plateau, and so many in a row without a measurement a block.
-const PATIENCE: usize = 5;
-/// After so many tries that gained nothing, the cause is looked for again.
-const FRUITLESS: usize = 2;
+/// The loop ends after this many cycles without an improvement, or this many in a row without a measurement.
+const STALL_LIMIT: usize = 5;
+/// After this many cycles without a gain, the next worker is asked to look for the cause again.
+const DEBUG_AFTER: usize = 2;
 
+/// The approach that a cycle's worker is asked to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Hop {
+    /// Find the cause of the failure.
     Debug,
+    /// Make the failing tests pass.
     Fix,
+    /// Try again without breaking what the last cycle broke.
     Regression,
+    /// Look for weaknesses.
     Security,
+    /// Write the acceptance tests.
     Scenario,
+    /// Improve the metric.
     Optimise,
 }
 
+/// What became of a cycle's change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Fate {
+    /// The change improved the result, and is on the branch.
     Kept,
+    /// The change improved nothing yet, but is kept as groundwork for a feature.
     #[strum(to_string = "kept as scaffolding")]
     Scaffolding,
+    /// The change did not improve the result, or did not pass the gate.
     #[strum(to_string = "set aside")]
     SetAside,
+    /// The change broke something that worked before.
     #[strum(to_string = "set aside for breaking something")]
     Broke,
+    /// The call was cut short, or the measurement failed.
     #[strum(to_string = "not measured")]
     Unmeasured,
+    /// The worker needs a person's answer.
     #[strum(to_string = "blocked")]
     Asked,
 }
 
+/// How a goal ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
+    /// The goal is met.
     Converged,
+    /// The last cycles did not improve the result.
     Plateau,
+    /// The limit of cycles was reached.
     Ceiling,
+    /// The run cannot go on without a person.
     Blocked,
+    /// A goal without a loop has made its one pass.
     Reported,
 }
 
+/// What the loop does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
-    /// The head, in the worktree.
+    /// Measure the head in the worktree.
     Measure,
+    /// Run a cycle.
     Attempt(Hop),
-    /// The head, in a fresh checkout.
+    /// Measure the head in a fresh checkout.
     Confirm,
     End(Verdict),
 }
 
+/// One finished cycle of a goal.
 #[derive(Clone, Debug)]
 pub struct Cycle {
     pub hop: Hop,
-    /// The worker's own words.
+    /// What the worker tried, in its own words.
     pub idea: String,
+    /// The value that was measured for the change.
     pub value: Option<f64>,
     pub fate: Fate,
-    /// Why it was not kept.
+    /// Why the change was not kept.
     pub why: String,
+    /// The number of the allowance under which the cycle ran.
     grant: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Goal {
+    /// The goal in the user's words.
     pub text: String,
     pub asked: Asked,
     pub proposal: Option<Proposal>,
+    /// `None` until the user or an agent has said how the goal is checked.
     pub aim: Option<Aim>,
-    /// Round 0.
+    /// The measurement before any change, which is called round 0.
     pub start: Option<Reading>,
+    /// The measurement of the best commit so far.
     pub best: Option<Reading>,
     pub cycles: Vec<Cycle>,
     /// The files of the acceptance tests, once they are written.
     pub tests: Option<Vec<String>>,
-    /// The commit on which the predicate held in a fresh checkout.
+    /// The commit on which the goal was met in a fresh checkout.
     pub confirmed: Option<String>,
-    /// What a goal of one pass found.
+    /// What a goal without a loop found.
     pub report: Option<String>,
-    /// The open attempt's reading, and the test files that it changed.
+    /// The open attempt's measurement, and the test files that the attempt changed.
     pub(in crate::model) pending: Option<(Reading, Vec<String>)>,
 }
 
 impl Goal {
-    /// Works the aim out again, and says whether what was shown so far no longer proves it.
-    pub(in crate::model) fn settle_aim(&mut self) -> bool {
+    /// Works the specification out again, and forgets the measurements that no longer apply. Returns whether
+    /// the goal has to be proved anew.
+    pub(in crate::model) fn update_spec(&mut self) -> bool {
         let new = Aim::of(&self.text, &self.asked, self.proposal.as_ref());
         let old = std::mem::replace(&mut self.aim, new).unwrap_or_default().terms;
         let new = self.aim.clone().unwrap_or_default().terms;
         let is_other_scale = old.metric != new.metric || (new.metric.is_none() && old.check != new.check);
         if is_other_scale {
             self.start = None;
-            self.cycles.iter_mut().for_each(|cycle| cycle.value = None);
+            for cycle in &mut self.cycles {
+                cycle.value = None;
+            }
         }
-        let is_unmeasured = is_other_scale || (&old.check, &old.guard) != (&new.check, &new.guard);
-        self.best.take_if(|_| is_unmeasured);
-        let is_unproved = is_unmeasured || (old.direction, old.target) != (new.direction, new.target);
-        self.confirmed.take_if(|_| is_unproved);
-        is_unproved
+        let needs_measuring = is_other_scale || (&old.check, &old.guard) != (&new.check, &new.guard);
+        if needs_measuring {
+            self.best = None;
+        }
+        let needs_proving = needs_measuring || (old.direction, old.target) != (new.direction, new.target);
+        if needs_proving {
+            self.confirmed = None;
+        }
+        needs_proving
     }
 
+    /// Returns how far the metric's samples were apart in round 0. A smaller change is no gain.
     pub fn noise(&self) -> f64 {
         self.start.as_ref().map_or(0.0, Reading::noise)
     }
 
+    /// Whether the acceptance tests still have to be written.
     pub fn awaits_tests(&self) -> bool {
         self.aim.as_ref().is_some_and(|aim| aim.tests_first) && self.tests.is_none()
     }
 
-    /// Why a change that gave `new` is worth keeping, or why it is not.
+    /// Returns the progress that a change with the measurement `new` makes, or why the change is not worth
+    /// keeping.
     pub fn weigh(&self, new: &Reading) -> Result<Progress, String> {
         let (aim, best) = self.aim.as_ref().zip(self.best.as_ref()).ok_or("there is no round 0")?;
         match &new.flaw {
@@ -133,7 +172,8 @@ impl Goal {
         }
     }
 
-    /// Whether `reading` is good enough to end on, given so much `slack` on the way to a target.
+    /// Whether `reading` meets the goal. The metric may miss its target by `slack`. A metric without a target
+    /// has to be better than in round 0.
     pub fn is_proved_by(&self, reading: &Reading, slack: f64) -> bool {
         let Some((aim, start)) = self.aim.as_ref().zip(self.start.as_ref()) else { return false };
         let metric_holds = match aim.shortfall(reading) {
@@ -143,11 +183,12 @@ impl Goal {
         reading.flaw.is_none() && reading.failing == 0 && !self.awaits_tests() && metric_holds
     }
 
-    /// Round 0, and then each cycle.
+    /// Returns the value of round 0, and then the value of each cycle.
     pub fn history(&self) -> Vec<Option<f64>> {
         self.start.iter().map(Reading::figure).chain(self.cycles.iter().map(|cycle| cycle.value)).collect()
     }
 
+    /// Records the judged `attempt` as a cycle. An attempt that was abandoned is no cycle.
     pub(in crate::model) fn close_cycle(&mut self, attempt: &Attempt, hop: Hop, idea: &str) {
         let (reading, files) = self.pending.take().unzip();
         let fate = match (&attempt.verdict, &reading) {
@@ -158,8 +199,8 @@ impl Goal {
             }
             (Some(model::Verdict::Accepted(_)), _) => Fate::Kept,
             (Some(model::Verdict::Rejected(_)), Some(new)) if new.flaw.is_some() => Fate::Unmeasured,
-            (Some(model::Verdict::Rejected(it)), _)
-                if it.broke || reading.as_ref().is_some_and(|new| new.regressions > 0) =>
+            (Some(model::Verdict::Rejected(rejection)), _)
+                if rejection.broke || reading.as_ref().is_some_and(|new| new.regressions > 0) =>
             {
                 Fate::Broke
             }
@@ -168,19 +209,21 @@ impl Goal {
             (Some(model::Verdict::CutShort { .. }), _) => Fate::Unmeasured,
             _ => return,
         };
-        let (value, why) = (
-            reading.as_ref().and_then(Reading::figure),
-            text::line(attempt.failure().unwrap_or_default(), 300),
-        );
+        let value = reading.as_ref().and_then(Reading::figure);
+        let why = text::line(attempt.failure().unwrap_or_default(), 300);
         self.cycles.push(Cycle { hop, idea: text::line(idea, 300), value, fate, why, grant: attempt.grant });
         if attempt.accepted().is_some() {
-            self.tests = if self.awaits_tests() { files } else { self.tests.take() };
+            if self.awaits_tests() {
+                self.tests = files;
+            }
             self.best = reading;
         }
     }
 
+    /// Chooses the approach of the next cycle.
     fn hop(&self, aim: &Aim, best: &Reading) -> Hop {
-        let fruitless = self.cycles.iter().rev().take_while(|cycle| cycle.fate != Fate::Kept).count();
+        let cycles_without_gain =
+            self.cycles.iter().rev().take_while(|cycle| cycle.fate != Fate::Kept).count();
         match aim.archetype {
             Archetype::FixBroken if self.awaits_tests() => Hop::Debug,
             Archetype::Harden if self.awaits_tests() => Hop::Security,
@@ -189,48 +232,57 @@ impl Goal {
             _ if best.failing == 0 => Hop::Optimise,
             Archetype::Harden if self.tests.is_none() => Hop::Security,
             Archetype::FixBroken if self.cycles.is_empty() => Hop::Debug,
-            _ if fruitless >= FRUITLESS => Hop::Debug,
+            _ if cycles_without_gain >= DEBUG_AFTER => Hop::Debug,
             _ => Hop::Fix,
         }
     }
 }
 
 impl Run {
-    /// The commands of a goal that the final gate runs. The verify command as a guard is judged as always.
+    /// Returns the goal's commands that the final gate has to pass, each with its label. A guard that equals
+    /// the check or the verify command is left out, since that command is run anyway.
     pub fn goal_demands(&self) -> Vec<(&'static str, &String)> {
         let Some(Terms { check, guard, .. }) =
             self.goal.as_ref().and_then(|goal| Some(&goal.aim.as_ref()?.terms))
         else {
             return Vec::new();
         };
-        let guard = guard
-            .iter()
-            .filter(|own| ![check, &self.commands.verify].iter().any(|other| other.as_ref() == Some(own)));
-        check.iter().map(|check| ("the check", check)).chain(guard.map(|guard| (GUARD, guard))).collect()
+        let mut commands = Vec::new();
+        if let Some(check) = check {
+            commands.push(("the check", check));
+        }
+        if guard != check
+            && *guard != self.commands.verify
+            && let Some(guard) = guard
+        {
+            commands.push((GUARD, guard));
+        }
+        commands
     }
 
-    /// `None` for a run that has no loop.
+    /// Decides the loop's next move. Returns `None` for a run that has no loop.
     pub fn goal_move(&self) -> Option<Move> {
         let goal = self.goal.as_ref()?;
         let aim = goal.aim.as_ref().filter(|aim| aim.archetype.loops())?;
         let Some(best) = goal.best.as_ref().filter(|best| best.commit == self.head) else {
             return Some(Move::Measure);
         };
-        // A person who starts the run again grants it new patience, and no new cycles.
+        // Only the cycles since a person last restarted the run count towards a stall. All count towards
+        // `max_cycles`.
         let recent =
             || goal.cycles.iter().rev().take_while(|cycle| cycle.grant == self.grant).map(|cycle| cycle.fate);
-        let is_flat =
+        let has_stalled =
             recent().take_while(|fate| *fate != Fate::Kept).filter(|fate| *fate != Fate::Unmeasured).count()
-                >= PATIENCE;
-        let is_blind = recent().take_while(|fate| *fate == Fate::Unmeasured).count() >= PATIENCE;
+                >= STALL_LIMIT;
+        let cannot_measure = recent().take_while(|fate| *fate == Fate::Unmeasured).count() >= STALL_LIMIT;
         let is_open_ended = aim.terms.metric.is_some() && aim.terms.target.is_none();
         Some(if goal.confirmed.as_ref() == Some(&self.head) {
             Move::End(Verdict::Converged)
-        } else if goal.is_proved_by(best, 0.0) && (is_flat || !is_open_ended) {
+        } else if goal.is_proved_by(best, 0.0) && (has_stalled || !is_open_ended) {
             Move::Confirm
-        } else if is_blind || recent().next() == Some(Fate::Asked) {
+        } else if cannot_measure || recent().next() == Some(Fate::Asked) {
             Move::End(Verdict::Blocked)
-        } else if is_flat {
+        } else if has_stalled {
             Move::End(Verdict::Plateau)
         } else if goal.cycles.len() >= aim.max_cycles as usize {
             Move::End(Verdict::Ceiling)
@@ -239,22 +291,24 @@ impl Run {
         })
     }
 
-    /// `None` while the goal has not ended. It has converged only once review and the final gate are passed.
+    /// Returns how the goal ended, or `None` while it has not. A goal has converged only once the work has
+    /// passed the review and the final gate.
     pub fn goal_verdict(&self) -> Option<Verdict> {
         let loops = self.goal.as_ref()?.aim.as_ref()?.archetype.loops();
-        match (self.stop.as_ref().map(|stop| stop.outcome), self.goal_move()) {
-            _ if self.phase == Phase::Merged => {
-                Some(if loops { Verdict::Converged } else { Verdict::Reported })
+        if self.phase == Phase::Merged {
+            return Some(if loops { Verdict::Converged } else { Verdict::Reported });
+        }
+        if !matches!(self.stop.as_ref()?.outcome, Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget)
+        {
+            return None;
+        }
+        match self.goal_move() {
+            Some(Move::End(verdict))
+                if self.next() == Some(Step::Implement) && verdict != Verdict::Converged =>
+            {
+                Some(verdict)
             }
-            (Some(Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget), next) => Some(match next {
-                Some(Move::End(verdict))
-                    if self.next() == Some(Step::Implement) && verdict != Verdict::Converged =>
-                {
-                    verdict
-                }
-                _ => Verdict::Blocked,
-            }),
-            _ => None,
+            _ => Some(Verdict::Blocked),
         }
     }
 }

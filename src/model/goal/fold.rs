@@ -1,4 +1,4 @@
-//! What a goal's events do to its run.
+//! Folds a goal's events into its run.
 
 use super::{Aim, Archetype, Goal, Reading};
 use crate::model::{Phase, Plan, Run, Subject, Task, text};
@@ -14,34 +14,36 @@ impl Run {
         }
     }
 
+    /// Applies `change` to the goal, and then updates its specification and the run's plan. If the goal has
+    /// to be proved anew, the run goes back to its loop.
     pub(in crate::model) fn aim(&mut self, change: impl FnOnce(&mut Goal)) {
         self.with_goal(change);
         let Some(goal) = &mut self.goal else { return };
-        let is_unproved = goal.settle_aim();
+        let needs_proving = goal.update_spec();
         if let Some((text, plan)) = goal.aim.as_ref().map(|aim| plan(&goal.text, aim)) {
             self.set_plan(text, plan, None);
         }
-        if is_unproved && self.phase > Phase::PlanApproved {
+        if needs_proving && self.phase > Phase::PlanApproved {
             self.rewind(Phase::PlanApproved);
         }
     }
 
+    /// Applies a measurement from a fresh checkout. If the goal is not met there, the run goes back to its
+    /// loop.
     pub(in crate::model) fn measured_afresh(&mut self, reading: Reading) {
         let Some(goal) = &mut self.goal else { return };
         let is_proved = goal.is_proved_by(&reading, goal.noise());
-        goal.confirmed = is_proved.then(|| reading.commit.clone());
-        goal.best = Some(reading).filter(|reading| reading.flaw.is_none());
+        goal.confirmed = if is_proved { Some(reading.commit.clone()) } else { None };
+        goal.best = if reading.flaw.is_none() { Some(reading) } else { None };
         if !is_proved && self.phase > Phase::PlanApproved {
             self.rewind(Phase::PlanApproved);
         }
     }
 
+    /// Records attempt number `n` in the goal's history, if that attempt was a cycle.
     pub(in crate::model) fn close_cycle(&mut self, n: usize) {
-        let Some((attempt, Subject::Cycle { hop })) =
-            self.attempt(n).map(|it| (it.clone(), it.subject.clone()))
-        else {
-            return;
-        };
+        let Some(attempt) = self.attempt(n).cloned() else { return };
+        let Subject::Cycle { hop } = attempt.subject else { return };
         let idea = self.history(&attempt.key()).last().map(|(_, end)| {
             let note = end.answer.as_ref().and_then(|answer| answer["note"].as_str());
             note.filter(|note| !note.trim().is_empty()).unwrap_or(&end.said).to_owned()
@@ -50,7 +52,8 @@ impl Run {
     }
 }
 
-/// What reviewers and fixers are given as the plan. Only documentation is a task.
+/// Returns the plan that reviewers and fixers are given for a goal. It has a task only if the goal is to
+/// write documentation.
 fn plan(goal: &str, aim: &Aim) -> (String, Plan) {
     let title = text::line(goal.lines().next().unwrap_or_default(), 200);
     let task = Task {
@@ -60,7 +63,7 @@ fn plan(goal: &str, aim: &Aim) -> (String, Plan) {
         line: 1,
         ..Task::default()
     };
-    let tasks = Vec::from_iter(Some(task).filter(|_| aim.archetype == Archetype::Document));
+    let tasks = if aim.archetype == Archetype::Document { vec![task] } else { Vec::new() };
     let text = format!("# Goal\n\n{goal}\n\nArchetype: {}. Predicate: {}.\n", aim.archetype, aim.predicate());
     (text, Plan { title: Some(title), tasks, ..Plan::default() })
 }

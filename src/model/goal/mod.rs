@@ -1,8 +1,9 @@
-//! A goal: what the user asked for, what an agent proposed, and the aim that the two come to.
+//! A goal run: what the user asked for, what an agent proposed, and the specification that results from the
+//! two.
 
-mod complaints;
 mod cycles;
 mod fold;
+mod lint_errors;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use strum::{Display, EnumString, VariantNames};
 
 const MAX_CYCLES: u32 = 50;
 
+// The kind of goal, which decides whether there is a loop and how its cycles begin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -32,6 +34,7 @@ pub enum Archetype {
     WhatToBuild,
 }
 
+// Which way the metric improves.
 #[derive(
     Clone,
     Copy,
@@ -54,24 +57,33 @@ pub enum Direction {
     Higher,
 }
 
+// A doc comment on this type or on its fields becomes part of the JSON schema that an agent is given.
 /// How success is told. The user's and an agent's have the same parts, and any may be missing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
+    // A command that exits 0 when the goal is met.
     pub check: Option<String>,
+    // A command whose last printed number is to be improved.
     pub metric: Option<String>,
+    // What that number is called.
     pub label: Option<String>,
     pub direction: Option<Direction>,
+    // The value at which the metric is good enough.
     pub target: Option<f64>,
+    // A command that has to keep passing.
     pub guard: Option<String>,
+    // Globs of the files that may be changed.
     pub scope: Option<Vec<String>>,
 }
 
+/// What the user said about a goal beside its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Asked {
     pub terms: Terms,
     pub max_cycles: Option<u32>,
 }
 
+// An agent's answer to how the goal can be checked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub archetype: Archetype,
@@ -81,7 +93,7 @@ pub struct Proposal {
     pub reason: Option<String>,
 }
 
-/// All that the loop needs to know.
+/// The goal as the loop pursues it: the user's terms, completed from the agent's proposal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Aim {
@@ -94,21 +106,22 @@ pub struct Aim {
 }
 
 impl Archetype {
-    /// Whether a command can tell that it is met. The others make one pass.
+    /// Whether a command can tell that such a goal is met. The other kinds of goal make one pass.
     pub fn loops(self) -> bool {
         !matches!(self, Self::Explore | Self::Document | Self::DecideDesign | Self::WhatToBuild)
     }
 }
 
 impl Terms {
+    /// Whether there is a command that tells how far the goal is met.
     pub fn has_predicate(&self) -> bool {
         self.check.is_some() || self.metric.is_some()
     }
 
-    /// These, with `other`'s where they say nothing. An empty text says nothing.
+    /// Fills in each missing or empty part from `other`.
     pub fn or(self, other: Self) -> Self {
-        let either = |own: Option<String>, other: Option<String>| {
-            [own, other].into_iter().flatten().find(|it| !it.trim().is_empty())
+        let either = |first: Option<String>, second: Option<String>| {
+            [first, second].into_iter().flatten().find(|text| !text.trim().is_empty())
         };
         Self {
             check: either(self.check, other.check),
@@ -131,15 +144,18 @@ impl Terms {
 }
 
 impl Asked {
+    /// Fills in what is missing from the request of an earlier start.
     pub fn or(self, earlier: Self) -> Self {
         Self { terms: self.terms.or(earlier.terms), max_cycles: self.max_cycles.or(earlier.max_cycles) }
     }
 }
 
 impl Aim {
-    /// `None` while an agent has yet to propose a predicate.
+    /// Combines the user's request with the agent's proposal. Returns `None` if the user gave no check or
+    /// metric, and no agent has proposed one yet.
     fn of(text: &str, asked: &Asked, proposal: Option<&Proposal>) -> Option<Self> {
-        let (terms, max_cycles) = (asked.terms.clone(), asked.max_cycles.unwrap_or(MAX_CYCLES));
+        let terms = asked.terms.clone();
+        let max_cycles = asked.max_cycles.unwrap_or(MAX_CYCLES);
         if terms.has_predicate() {
             let archetype =
                 if terms.metric.is_some() { Archetype::OptimizeMetric } else { words::archetype(text) };
@@ -155,26 +171,27 @@ impl Aim {
         Some(Self { archetype, terms, tests_first, max_cycles })
     }
 
-    /// What "done" means, in one sentence.
+    /// Returns what "done" means, in one sentence.
     pub fn predicate(&self) -> String {
         let Terms { check, metric, direction, target, .. } = &self.terms;
-        let goes = match (direction.unwrap_or_default(), target) {
+        let condition = match (direction.unwrap_or_default(), target) {
             (Direction::Lower, Some(target)) => format!("is at most {target}"),
             (Direction::Higher, Some(target)) => format!("is at least {target}"),
             (Direction::Lower, None) => "is as low as it will go".into(),
             (Direction::Higher, None) => "is as high as it will go".into(),
         };
         let tests = if self.tests_first { ", with new acceptance tests" } else { "" };
-        let check = check.iter().map(|check| format!("`{check}` exits 0{tests}"));
-        let metric = metric
-            .iter()
-            .map(|metric| format!("{}, the last number that `{metric}` prints, {goes}", self.label()));
-        Some(check.chain(metric).collect::<Vec<_>>().join("; and "))
-            .filter(|all| !all.is_empty())
-            .unwrap_or("none: one pass, and a report".into())
+        let mut parts = Vec::new();
+        if let Some(check) = check {
+            parts.push(format!("`{check}` exits 0{tests}"));
+        }
+        if let Some(metric) = metric {
+            parts.push(format!("{}, the last number that `{metric}` prints, {condition}", self.label()));
+        }
+        if parts.is_empty() { "none: one pass, and a report".into() } else { parts.join("; and ") }
     }
 
-    /// What the value in the history is called.
+    /// Returns the name of the value that the goal's history shows.
     pub fn label(&self) -> &str {
         match self.terms.metric {
             Some(_) => self.terms.label.as_deref().unwrap_or("the metric"),
@@ -182,8 +199,9 @@ impl Aim {
         }
     }
 
+    /// Returns the stages of this kind of goal, for the user to read.
     pub fn pipeline(&self) -> String {
-        let hops = match self.archetype {
+        let approaches = match self.archetype {
             Archetype::FixBroken => "debug → fix → regression",
             Archetype::ShipReady | Archetype::BuildFeature => "fix → regression",
             Archetype::OptimizeMetric => "optimise",
@@ -194,6 +212,6 @@ impl Aim {
             }
         };
         let first = if self.tests_first { "acceptance tests → " } else { "" };
-        format!("round 0 → {first}{hops} → fresh checkout → review")
+        format!("round 0 → {first}{approaches} → fresh checkout → review")
     }
 }

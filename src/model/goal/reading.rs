@@ -1,52 +1,55 @@
-//! What the predicate showed of one commit, and whether that is better than what it showed of another.
+//! A measurement of a goal on one commit, and the rule for whether one measurement is better than another.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aim, Archetype, Direction, complaints};
+use super::{Aim, Archetype, Direction, lint_errors};
 
+/// The result of running a goal's check and metric on one commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
     pub commit: String,
-    /// The check that gave the counts.
+    /// The number of the check that gave the counts.
     pub check: Option<usize>,
-    /// A red check that names no test counts as one.
+    /// How many tests fail. A failing check that names no test counts as one.
     pub failing: usize,
     pub passing: usize,
-    /// Tests that passed on the best tree, and fail on this one.
+    /// How many tests passed on the best tree, and fail on this one.
     pub regressions: usize,
-    /// The check failed before it came to all the tests.
+    /// The check failed before it had run all the tests.
     pub is_cut_off: bool,
-    /// The check failed, and no test did.
+    /// The check failed although no test did, as when a linter fails.
     pub is_unnamed: bool,
-    /// Each time that the metric was run.
+    /// The value from each run of the metric.
     pub samples: Vec<f64>,
-    /// Why there is no measurement.
+    /// Why the measurement failed.
     pub flaw: Option<String>,
     pub output: String,
 }
 
+/// Why a cycle's change is worth keeping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
+    /// The result is better.
     Gain,
-    /// The acceptance tests are there, and fail.
+    /// The acceptance tests are written, and they fail as they should.
     Tests,
-    /// A feature's groundwork, which makes nothing pass yet.
+    /// The change is groundwork for a feature, and makes nothing pass yet.
     Scaffolding,
 }
 
 impl Reading {
-    /// The median of the samples.
+    /// Returns the median of the samples.
     pub fn value(&self) -> Option<f64> {
         let mut sorted = self.samples.clone();
         sorted.sort_by(f64::total_cmp);
         sorted.get(sorted.len() / 2).copied()
     }
 
-    /// How far apart the samples lie.
+    /// Returns the distance between the highest sample and the lowest.
     pub fn noise(&self) -> f64 {
-        let (low, high) =
-            self.samples.iter().fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(*it), high.max(*it)));
+        let low = self.samples.iter().copied().fold(f64::MAX, f64::min);
+        let high = self.samples.iter().copied().fold(f64::MIN, f64::max);
         (high - low).max(0.0)
     }
 
@@ -54,43 +57,48 @@ impl Reading {
         self.passing + if self.is_unnamed { 0 } else { self.failing }
     }
 
-    /// Whether it has come further than `best` in a check that fails outside its tests, as in a linter.
+    /// Whether this is closer to passing than `best`, for a check that fails outside its tests, as in a
+    /// linter.
     fn is_nearer_than(&self, best: &Self) -> bool {
-        let has_mended_tests = !best.is_unnamed && self.passing >= best.tests_run();
-        let has_mended_errors = best.is_unnamed && complaints::are_fewer(&best.output, &self.output);
-        self.is_unnamed && best.failing > 0 && (has_mended_tests || has_mended_errors)
+        let has_fixed_tests = !best.is_unnamed && self.passing >= best.tests_run();
+        let has_fixed_errors = best.is_unnamed && lint_errors::are_fewer(&best.output, &self.output);
+        self.is_unnamed && best.failing > 0 && (has_fixed_tests || has_fixed_errors)
     }
 
-    /// What the history shows of it.
+    /// Returns the value that the goal's history shows: the metric, or else the number of failing tests.
     pub fn figure(&self) -> Option<f64> {
-        self.flaw.is_none().then(|| self.value().unwrap_or(self.failing as f64))
+        if self.flaw.is_some() {
+            return None;
+        }
+        Some(self.value().unwrap_or(self.failing as f64))
     }
 }
 
 impl Aim {
-    /// By how much `new` is better than `old`.
-    fn lead(&self, new: f64, old: f64) -> f64 {
+    /// Returns by how much `new` is better than `old`. It is negative if `new` is worse.
+    fn improvement(&self, new: f64, old: f64) -> f64 {
         if self.terms.direction == Some(Direction::Lower) { old - new } else { new - old }
     }
 
-    /// The metric's gain. One within its noise is none.
+    /// Returns the metric's improvement, or 0 if the change is within `noise`.
     pub(super) fn gain(&self, old: &Reading, new: &Reading, noise: f64) -> f64 {
-        let lead = new.value().zip(old.value()).map_or(0.0, |(new, old)| self.lead(new, old));
-        if lead.abs() > noise { lead } else { 0.0 }
+        let improvement = new.value().zip(old.value()).map_or(0.0, |(new, old)| self.improvement(new, old));
+        if improvement.abs() > noise { improvement } else { 0.0 }
     }
 
-    /// How far the metric is from its target, if it has one.
+    /// Returns how far the metric is from its target, if it has a target.
     pub(super) fn shortfall(&self, reading: &Reading) -> Option<f64> {
-        Some(self.lead(self.terms.target?, reading.value()?).max(0.0))
+        Some(self.improvement(self.terms.target?, reading.value()?).max(0.0))
     }
 
-    /// Failing tests, regressions, and the metric's distance as a share of its target.
+    /// Returns how much is left to do, as one number: the failing tests, the regressions, and the metric's
+    /// shortfall as a share of its target.
     pub fn units(&self, reading: &Reading) -> f64 {
         let scale = self.terms.target.map(f64::abs).filter(|target| *target > 0.0).unwrap_or(1.0);
         (reading.failing + reading.regressions) as f64 + self.shortfall(reading).unwrap_or(0.0) / scale
     }
 
-    /// Why `new` is worth keeping, or why it is not.
+    /// Returns the progress from `best` to `new`, or why `new` is not worth keeping.
     pub(super) fn weigh(&self, best: &Reading, new: &Reading, noise: f64) -> Result<Progress, String> {
         if new.regressions > 0 || new.passing < best.passing {
             return Err(format!(
@@ -116,12 +124,16 @@ impl Aim {
         if self.archetype == Archetype::BuildFeature && new.failing == best.failing && gain >= 0.0 {
             return Ok(Progress::Scaffolding);
         }
-        Err(match new.value().zip(best.value()).filter(|_| new.failing == best.failing) {
-            Some((new, best)) if self.lead(new, best) > 0.0 && gain == 0.0 => {
-                format!("{} is {new} against {best}, which is within its noise", self.label())
+        if new.failing == best.failing
+            && let Some(value) = new.value()
+            && let Some(best) = best.value()
+        {
+            let label = self.label();
+            if self.improvement(value, best) > 0.0 && gain == 0.0 {
+                return Err(format!("{label} is {value} against {best}, which is within its noise"));
             }
-            Some((new, best)) => format!("{} is {new}, and the best is {best}", self.label()),
-            None => format!("the check has {} failing, and the best is {}", new.failing, best.failing),
-        })
+            return Err(format!("{label} is {value}, and the best is {best}"));
+        }
+        Err(format!("the check has {} failing, and the best is {}", new.failing, best.failing))
     }
 }

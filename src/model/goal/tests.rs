@@ -105,10 +105,9 @@ fn what_measures_better() {
 fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, Verdict) {
     let mut run = Run::default();
     let apply = |run: &mut Run, event| run.apply(event, Timestamp::UNIX_EPOCH);
-    let (source, terms) = (
-        Source::Goal { text: "less".into() },
-        Terms { metric: Some("m".into()), direction: Some(Direction::Lower), target, ..Terms::default() },
-    );
+    let source = Source::Goal { text: "less".into() };
+    let terms =
+        Terms { metric: Some("m".into()), direction: Some(Direction::Lower), target, ..Terms::default() };
     apply(
         &mut run,
         Event::Created {
@@ -122,7 +121,8 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
     );
     apply(&mut run, Event::GoalAsked { asked: Asked { terms, max_cycles: Some(max_cycles) } });
     loop {
-        let (goal, attempt) = (run.goal.clone().unwrap(), run.attempts.len() + 1);
+        let goal = run.goal.clone().unwrap();
+        let attempt = run.attempts.len() + 1;
         match run.goal_move().unwrap() {
             Move::End(verdict) => return (run, verdict),
             Move::Measure => apply(
@@ -132,7 +132,8 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
             Move::Confirm => apply(&mut run, Event::MeasuredAfresh { reading: goal.best.unwrap() }),
             Move::Attempt(hop) => {
                 let value = values[goal.cycles.len().min(values.len() - 1)];
-                let (commit, samples) = (attempt.to_string(), Vec::from_iter(value.map(f64::from)));
+                let commit = attempt.to_string();
+                let samples = Vec::from_iter(value.map(f64::from));
                 let reading = Reading {
                     commit: commit.clone(),
                     samples,
@@ -182,7 +183,8 @@ proptest! {
     fn every_loop_ends_on_its_best(values in prop::collection::vec(prop::option::of(0..120_u8), 1..30), max_cycles in 1..40_u32) {
         let (run, verdict) = cycles(&values, Some(10.0), max_cycles);
         let goal = run.goal.unwrap();
-        let (best, least) = (goal.best.clone().unwrap(), goal.history().into_iter().flatten().fold(f64::MAX, f64::min));
+        let best = goal.best.clone().unwrap();
+let least = goal.history().into_iter().flatten().fold(f64::MAX, f64::min);
         prop_assert!(goal.cycles.len() <= max_cycles as usize);
         prop_assert_eq!((best.value(), best.commit), (Some(least), run.head));
         prop_assert_eq!(verdict == Verdict::Converged, least <= 10.0);

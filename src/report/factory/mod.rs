@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use super::terminal::{self, Size, Tone};
 use crate::model::Spend;
-use crate::model::factory::{Board, Hold, Job, JobAction, READY, Row, State, round};
+use crate::model::factory::{Board, Hold, Job, JobAction, Row, State, round};
 use crate::model::text;
 use crate::store::factory::Header;
 
@@ -215,8 +215,7 @@ impl Narrator {
         for row in board.outlook().rows() {
             let Job { item, work } = row.job;
             // What a job waits for changes with each merge, and is no news.
-            let is_turn = |why: &str| why == READY || why.starts_with("waits for");
-            let why = row.why.clone().filter(|why| row.state != State::Waiting || !is_turn(why));
+            let why = if row.awaits_its_turn { None } else { row.why.clone() };
             let earlier = self.told.insert(item.id.clone(), (row.state, why.clone()));
             if earlier == Some((row.state, why)) || (earlier.is_none() && is_bygone(&row)) {
                 continue;

@@ -73,10 +73,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::CommentBegun { .. }
         | Event::TicketWritten { .. }
         | Event::Ended { .. } => false,
-        Event::Action
-        | Event::NewTestCheck
-        | Event::Verdict
-        | Event::Created { .. }
+        Event::Created { .. }
         | Event::Commissioned { .. }
         | Event::Reported { .. }
         | Event::CheckedOut { .. }
