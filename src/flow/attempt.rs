@@ -1,180 +1,136 @@
-//! The attempt: reserve budget, call an agent, gate the tree that it left, keep it or set it aside, record.
+//! The attempt: reserve a budget, call an agent, gate the tree that it left, keep it or set it aside, and record.
 //!
-//! Each stage first looks whether the ledger has it already, so a crash anywhere repeats nothing. Calls may
-//! work side by side in slots, but the gate is always in the run's worktree, and takes one at a time.
+//! Each stage first looks whether the ledger already has its result, so a crash anywhere repeats nothing. Calls may
+//! work side by side in slots. The gate always runs in the run's worktree, and judges one attempt at a time.
+
+mod journal;
+mod work;
 
 use anyhow::{Context as _, Result};
 
-use crate::agent::answer::Lessons;
-use crate::agent::prompt::Context;
 use crate::config::Settings;
-use crate::flow::agents::{self, Agents, Question};
+use crate::flow::agents::{self, Agents};
 use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{self, OnReset, RunContext, disk};
-use crate::flow::{briefs, checks, judge};
-use crate::model::{Attempt, CallEnd, Event, Kind, Place, Problem, Role, Run, Subject, Verdict, text};
+use crate::flow::{checks, judge};
+use crate::model::{Attempt, Event, Kind, Place, Problem, Run, Subject, Verdict, text};
+use crate::process::interrupt;
 use crate::report::terminal;
 
-/// Makes one attempt at `subject`, or finishes the one that is open. The verdict is in the ledger.
+/// Makes one attempt at `subject` in the run's worktree, or finishes the attempt that is open. The verdict is
+/// recorded in the ledger.
 pub async fn attempt(ctx: &RunContext, agents: &Agents, subject: Subject) -> Result<()> {
     attempt_in(ctx, agents, None, subject).await
 }
 
-/// Without a slot, its call works in the run's worktree.
+/// Like [`attempt`], but the agent works in `slot` if one is given.
 pub async fn attempt_in(
     ctx: &RunContext,
     agents: &Agents,
     slot: Option<&Slot>,
     subject: Subject,
 ) -> Result<()> {
-    let open = ctx.run().open_attempts().find(|open| open.subject == subject).map(|open| open.n);
-    let n = match open {
+    let already_open = ctx.run().open_attempts().find(|open| open.subject == subject).map(|open| open.n);
+    let n = match already_open {
         Some(n) => n,
         None => open_attempt(ctx, agents, subject, slot.is_some()).await?,
     };
-    let end = work(ctx, agents, &recorded(&ctx.run(), n)?.0, slot).await?;
-    if let Some(verdict) = judge::without_gate(&recorded(&ctx.run(), n)?.0, &end) {
+    let end = work::work(ctx, agents, &recorded(ctx, n)?, slot).await?;
+    if let Some(verdict) = judge::without_gate(recorded(ctx, n)?.stranded, &end) {
         return conclude(ctx, n, verdict).await;
     }
-    slot.iter().for_each(|slot| terminal::doing_in(slot.n, "waiting for the gate"));
+
+    if let Some(slot) = slot {
+        terminal::doing_in(slot.n, "waiting for the gate");
+    }
     let _turn = ctx.worktree.take_turn().await;
     if let Some(slot) = slot {
         terminal::doing_in(slot.n, "at the gate");
-        // The gate failed on another attempt, which keeps the worktree until the next start.
+        // The gate could not finish another attempt. That attempt keeps the worktree until the next start.
         if ctx.run().open_attempt().is_some() {
             return Ok(());
         }
-        if let Err(paths) = integrate(ctx, n).await? {
-            return conclude(ctx, n, Verdict::Conflicted { paths }).await;
+        if let Some(conflict) = integrate(ctx, &recorded(ctx, n)?).await? {
+            return conclude(ctx, n, conflict).await;
         }
     }
-    let (attempt, tree) = recorded(&ctx.run(), n)?;
-    let verdict = judge::judge(ctx, agents, &attempt, &tree, &end).await?;
+    let attempt = recorded(ctx, n)?;
+    let verdict = judge::judge(ctx, agents, &attempt, snapshot_of(&attempt)?, &end).await?;
     conclude(ctx, n, verdict).await
 }
 
-/// The attempt as the ledger has it now, and its snapshot if it has one.
-fn recorded(run: &Run, n: usize) -> Result<(Attempt, String)> {
-    let attempt = run.attempt(n).cloned().context("the attempt is not in the ledger")?;
-    let tree = attempt.snapshot.clone().unwrap_or_default();
-    Ok((attempt, tree))
+/// Attempt `n` as the ledger has it now.
+fn recorded(ctx: &RunContext, n: usize) -> Result<Attempt> {
+    ctx.run().attempt(n).cloned().context("the attempt is not in the ledger")
 }
 
-async fn open_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, aside: bool) -> Result<usize> {
+fn snapshot_of(attempt: &Attempt) -> Result<&String> {
+    attempt.snapshot.as_ref().context("the attempt's files are not in the ledger")
+}
+
+/// Records a new attempt at `subject`, if the caps allow one, and returns its number.
+async fn open_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, in_slot: bool) -> Result<usize> {
     context::may_go_on(ctx)?;
     agents.refresh_settings(ctx).await?;
     agents::check_budget(&ctx.run(), &ctx.settings())?;
-    check_passes(&ctx.run(), &ctx.settings())?;
+    check_attempt_cap(&ctx.run(), &ctx.settings())?;
     if !subject.keys().is_empty() {
-        condense_journal(ctx, agents).await?;
+        journal::condense(ctx, agents).await?;
     }
-    if !aside {
+    if !in_slot {
+        // The results to compare with are taken now, while the worktree still holds the head.
         judge::last_accepted_for(ctx, &subject).await?;
     }
     let continues = ctx.run().to_continue(&subject);
-    if continues.is_none() && !aside {
+    if continues.is_none() && !in_slot {
         checkouts::prepare_worktree(ctx).await?;
-        // A repository that a check or a person left here is not this attempt's doing.
+        // A nested repository that a check or a person left here must not be held against the first attempt.
         if ctx.run().last_failure(&subject).is_none() {
-            ctx.worktree.checkout()?.exclude_paths(ctx.worktree.checkout()?.nested_repositories())?;
+            exclude_nested_repositories(ctx)?;
         }
     }
-    // Other slots may have taken the last attempt meanwhile.
-    check_passes(&ctx.run(), &ctx.settings())?;
-    ctx.record(Event::AttemptOpened { subject, continues, aside })?;
+    // Other slots may have reached the cap meanwhile.
+    check_attempt_cap(&ctx.run(), &ctx.settings())?;
+    ctx.record(Event::AttemptOpened { subject, continues, aside: in_slot })?;
     Ok(ctx.run().attempts.len())
 }
 
-fn check_passes(run: &Run, settings: &Settings) -> Result<()> {
+fn check_attempt_cap(run: &Run, settings: &Settings) -> Result<(), Problem> {
     let cap = run.pass_cap(settings.max_passes.map(|cap| cap.0));
     if run.passes() + run.open_attempts().count() < cap {
         return Ok(());
     }
-    let problem =
-        Problem::new(Kind::Budget, format!("the run has reached its cap of {}", text::count(cap, "attempt")));
-    Err(problem.hint("raise AUTOPILOT_MAX_PASSES, and run the same command again").into())
+    let message = format!("the run has reached its cap of {}", text::count(cap, "attempt"));
+    Err(Problem::new(Kind::Budget, message)
+        .hint("raise AUTOPILOT_MAX_PASSES, and run the same command again"))
 }
 
-/// Has the attempt's call made and its tree recorded, and says how the call ended.
-async fn work(ctx: &RunContext, agents: &Agents, attempt: &Attempt, slot: Option<&Slot>) -> Result<CallEnd> {
-    let key = attempt.key();
-    let last_call = ctx.run().calls.iter().rfind(|call| call.start.key == key).map(|call| call.end.clone());
-    if let (Some(tree), Some(Some(end))) = (&attempt.snapshot, &last_call) {
-        if slot.is_none() {
-            retake(ctx, attempt, tree).await?;
-        }
-        return Ok(end.clone());
-    }
-    let start = starting_tree(ctx, attempt).await?;
-    let checkout = match slot {
-        Some(slot) => {
-            checkouts::prepare_slot(ctx, attempt, slot, attempt.kept.as_ref().or(start.as_ref())).await?
-        }
-        None => ctx.worktree.checkout()?,
-    };
-    // A worktree that was rebuilt has lost the tree that the first call was given.
-    if let Some(tree) = start.as_ref().filter(|_| slot.is_none())
-        && (last_call.is_none() || checkout.snapshot().await? == ctx.repo.tree(&attempt.head).await?)
-    {
-        ctx.worktree.reset(&ctx.recorder, &attempt.head, tree, OnReset::Discard).await?;
-    }
-    let (task, context) = (
-        briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject),
-        briefs::brief_attempt(ctx, attempt, start.is_some(), agents.has_cross_reviewer()).await?,
-    );
-    let end = agents
-        .ask(
-            ctx,
-            Question {
-                role: attempt.subject.role(),
-                key,
-                task,
-                slot: slot.map(|slot| slot.n),
-                token: None,
-                context,
-            },
-        )
-        .await?;
-    let left = checkout.snapshot().await?;
-    // The agent's own commits are about to leave the branch.
-    if let Some(tip) = checkout.tip(&ctx.repo).await?.filter(|tip| *tip != attempt.head) {
-        checkouts::keep_attempt(ctx, attempt, &left, &tip).await?;
-    }
-    let stranded = if slot.is_some() { judge::beyond_the_snapshot(checkout).await? } else { None };
-    slot.filter(|_| stranded.is_some()).into_iter().for_each(Slot::mark_unusable);
-    let tree = checkouts::spare_plan(ctx, attempt, &left).await?;
-    ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), stranded })?;
-    ctx.repo.hold_waiting().await?;
-    let generated = checkout.generated();
-    if !generated.is_empty() {
-        let listed = text::list(&generated, 30, ", ");
-        terminal::note(&format!("what a tool made stays out of the commit: {listed}"));
-    }
-    if tree != left && slot.is_none() {
-        ctx.worktree.reset(&ctx.recorder, &attempt.head, &tree, OnReset::Discard).await?;
-    }
-    Ok(end)
+fn exclude_nested_repositories(ctx: &RunContext) -> Result<()> {
+    let checkout = ctx.worktree.checkout()?;
+    checkout.exclude_paths(checkout.nested_repositories())
 }
 
-/// Puts what an attempt did aside into the run's worktree, on top of all that was accepted meanwhile.
-/// The inner error names the paths in conflict.
-async fn integrate(ctx: &RunContext, n: usize) -> Result<Result<(), Vec<String>>> {
-    let ((attempt, tree), head) = (recorded(&ctx.run(), n)?, ctx.run().head.clone());
-    crate::process::interrupt::check()?;
-    let tree = match ctx.repo.carry(&tree, &attempt.head, &head).await? {
+/// Puts the change that an attempt made in a slot into the run's worktree, on top of all that was accepted
+/// meanwhile. Returns a verdict if the two conflict.
+async fn integrate(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Verdict>> {
+    let head = ctx.run().head.clone();
+    interrupt::check()?;
+    let tree = match ctx.repo.carry(snapshot_of(attempt)?, &attempt.head, &head).await? {
         Ok(tree) => tree,
-        Err(paths) => return Ok(Err(paths)),
+        Err(paths) => return Ok(Some(Verdict::Conflicted { paths })),
     };
-    ctx.worktree.checkout()?.exclude_paths(ctx.worktree.checkout()?.nested_repositories())?;
-    ctx.record(Event::AttemptIntegrated { attempt: n, tree: tree.clone() })?;
-    ctx.worktree.reset(&ctx.recorder, &head, &tree, OnReset::Discard).await.map(Ok)
+    exclude_nested_repositories(ctx)?;
+    ctx.record(Event::AttemptIntegrated { attempt: attempt.n, tree: tree.clone() })?;
+    ctx.worktree.reset(&ctx.recorder, &head, &tree, OnReset::Discard).await?;
+    Ok(None)
 }
 
+/// Records the verdict, and puts the worktree back to the head. Files that were not accepted are kept under a ref.
 async fn conclude(ctx: &RunContext, n: usize, verdict: Verdict) -> Result<()> {
-    let (attempt, tree) = recorded(&ctx.run(), n)?;
+    let attempt = recorded(ctx, n)?;
     if !matches!(verdict, Verdict::Accepted(_)) {
         disk::check_disks(ctx)?;
-        checkouts::keep_attempt(ctx, &attempt, &tree, &attempt.head).await?;
+        checkouts::keep_attempt(ctx, &attempt, snapshot_of(&attempt)?, &attempt.head).await?;
     }
     ctx.record(Event::AttemptJudged { attempt: n, verdict })?;
     if attempt.place == Place::Worktree {
@@ -185,66 +141,21 @@ async fn conclude(ctx: &RunContext, n: usize, verdict: Verdict) -> Result<()> {
     Ok(())
 }
 
-/// Puts the tree to judge into the worktree, for an attempt whose call finished in an earlier start.
-async fn retake(ctx: &RunContext, attempt: &Attempt, snapshot: &str) -> Result<()> {
-    let (found, clean) = (ctx.worktree.checkout()?.snapshot().await?, ctx.repo.tree(&attempt.head).await?);
-    let tree = if attempt.handed_back && found != clean { found.clone() } else { snapshot.into() };
-    let why = "the worktree had changed since the unjudged attempt's snapshot";
-    let on_reset = if found == tree || found == clean { OnReset::Discard } else { OnReset::Backup(why) };
-    ctx.worktree.reset(&ctx.recorder, &attempt.head, &tree, on_reset).await?;
-    let mended = Event::AttemptSnapshotted { attempt: attempt.n, tree, stranded: None };
-    ctx.recorder.record_all(attempt.handed_back.then_some(mended))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The files that the attempt's first call finds, where they are not the head's.
-async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<String>> {
-    let earlier = attempt.continues.and_then(|n| ctx.run().attempt(n).cloned());
-    let Some((earlier, mut tree)) = earlier.and_then(|earlier| Some((earlier.clone(), earlier.snapshot?)))
-    else {
-        return Ok(if let Subject::Conflict { tree, .. } = &attempt.subject {
-            Some(tree.clone())
-        } else {
-            None
-        });
-    };
-    if let Some(Verdict::Rejected(rejection)) = &earlier.verdict {
-        let paths = ctx.run().to_restore(rejection);
-        tree = ctx
-            .worktree
-            .checkout()?
-            .revert_paths(&tree, &checkouts::tree_before(ctx, &earlier).await?, &paths)
-            .await?;
-    }
-    Ok(ctx.repo.carry(&tree, &earlier.head, &attempt.head).await?.ok())
-}
-
-/// Lessons are a help, so the run goes on without a good answer.
-async fn condense_journal(ctx: &RunContext, agents: &Agents) -> Result<()> {
-    if !ctx.run().journal.has_outgrown_its_place() {
-        return Ok(());
-    }
-    let _turn = ctx.worktree.take_turn().await;
-    let journal = ctx.run().journal.clone();
-    if !journal.has_outgrown_its_place() || ctx.run().open_attempt().is_some() {
-        return Ok(());
-    }
-    let entries = journal.entries.len();
-    let context = Context {
-        journal: journal.fresh().into(),
-        lessons: journal.lessons.clone(),
-        ..briefs::brief(ctx).await?
-    };
-    let lessons = match agents
-        .consult(ctx, agents::question(&ctx.run(), Role::Lessons, &entries.to_string(), context))
-        .await
-    {
-        Ok(Lessons { lessons }) => lessons,
-        Err(error) if Problem::of(&error).kind == Kind::Failed => {
-            tracing::warn!("the newest notes stand in for lessons, since {error}");
-            journal.newest()
+    #[test]
+    fn open_attempts_count_against_the_cap() {
+        for (cap, open, is_allowed) in [("1", 0, true), ("1", 1, false), ("3", 2, true), ("3", 3, false)] {
+            let settings = Settings::parse([("MAX_PASSES".into(), cap.into())].into()).unwrap();
+            let mut run = Run::default();
+            for task in 0..open {
+                let subject = Subject::Tasks { keys: vec![task.to_string()] };
+                run.apply(Event::AttemptOpened { subject, continues: None, aside: true }, Default::default());
+            }
+            let kind = check_attempt_cap(&run, &settings).err().map(|problem| problem.kind);
+            assert_eq!(kind, if is_allowed { None } else { Some(Kind::Budget) }, "{open} of {cap}");
         }
-        Err(error) => return Err(error),
-    };
-    ctx.record(Event::Condensed { lessons, entries })?;
-    agents::check_budget(&ctx.run(), &ctx.settings())
+    }
 }

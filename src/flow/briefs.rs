@@ -6,41 +6,37 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::agent::prompt::{Context, Diff, Previous};
-use crate::config::{ReviewMode, Settings};
+use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
 use crate::model::{
-    Attempt, Depth, Finding, Fixing, Run, Status, Step, Subject, Task, Ticket, Verdict, text,
+    Attempt, Depth, Finding, Fixing, Rejection, Run, Status, Step, Subject, Task, Ticket, Verdict, text,
 };
 use crate::report::goal;
 use crate::services;
 
+/// How many of a goal's latest cycles a worker is told of.
 const RECALLED_CYCLES: usize = 25;
 
+/// The most bytes of a diff that go into a prompt.
 const PATCH_LIMIT: usize = 160_000;
 
 /// How many tasks on each side of a worker's own are listed, so that a prompt does not grow with the plan.
 const OUTLINE_REACH: usize = 12;
 
 /// How many of the latest reports a new master is given.
-const RECALLED: usize = 30;
+const RECALLED_REPORTS: usize = 30;
 
 /// What every role may know.
 pub async fn brief(ctx: &RunContext) -> Result<Context> {
-    let (run, settings) = (ctx.run(), ctx.settings());
-    // The base's, since an agent may have rewritten the worktree's to suit itctx.
+    let run = ctx.run();
+    let settings = ctx.settings();
+    // The instructions come from the base, since an agent may have rewritten the worktree's to suit itself.
     let instructions = ctx.repo.instructions(&run.base.commit).await?;
-    let locks = checks::locked_scripts(ctx).await?.0;
-    let recipes = locks.recipes.iter().filter(|own| !run.is_waived(&format!("locked:{}", own.file)));
-    let recipes = recipes.map(ToString::to_string).collect();
-    let locked = [
-        recipes,
-        locks.paths,
-        settings.locked_paths.patterns.clone(),
-        checkouts::plan_files(ctx, &run.head).await?,
-    ]
-    .concat();
+    let locked_paths = locked_paths(ctx).await?;
     let scope = run.goal.as_ref().and_then(|goal| Some(goal.aim.as_ref()?.terms.scope()));
+    let allowed_paths =
+        scope.filter(|scope| !scope.is_empty()).unwrap_or(&settings.allowed_paths.patterns).into();
     Ok(Context {
         identifier: run.identifier().into(),
         idea: run.idea().or(run.goal.as_ref().map(|goal| &*goal.text)).unwrap_or_default().into(),
@@ -56,43 +52,61 @@ pub async fn brief(ctx: &RunContext) -> Result<Context> {
         goal: run.plan.preamble.trim().into(),
         verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
         test_concurrency: settings.test_concurrency.0,
-        allowed_paths: scope
-            .filter(|scope| !scope.is_empty())
-            .unwrap_or(&settings.allowed_paths.patterns)
-            .into(),
-        locked_paths: locked.into_iter().filter(|path| !run.is_waived(&format!("locked:{path}"))).collect(),
+        allowed_paths,
+        locked_paths,
         ..Context::default()
     })
 }
 
-/// What an attempt is for. It holds no agent's notes, so a reviewer may see it.
+/// The recipes, scripts and files that an agent must not change, less those that a person has waived.
+async fn locked_paths(ctx: &RunContext) -> Result<Vec<String>> {
+    let run = ctx.run();
+    let is_locked = |path: &str| !run.is_waived(&format!("locked:{path}"));
+    let (locks, _) = checks::locked_scripts(ctx).await?;
+    let recipes = locks.recipes.iter().filter(|recipe| is_locked(&recipe.file));
+    let mut locked: Vec<String> = recipes.map(ToString::to_string).collect();
+    locked.extend(locks.paths);
+    locked.extend(ctx.settings().locked_paths.patterns.clone());
+    locked.extend(checkouts::plan_files(ctx, &run.head).await?);
+    locked.retain(|path| is_locked(path));
+    Ok(locked)
+}
+
+/// What an attempt at `subject` is for. This holds no agent's notes, so a reviewer may see it.
 pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<Context> {
-    let (mut context, run) = (brief(ctx).await?, ctx.run());
+    let mut context = brief(ctx).await?;
+    let run = ctx.run();
     match subject {
         Subject::Tasks { keys } => {
             context.tasks = run.tasks_of(keys).map(|state| state.task.clone()).collect();
             context.outline = outline(&run, keys);
-            let due = run.criteria_of(keys).into_iter().filter(|own| !own.waived && !own.left_to_user);
+            let due = run
+                .criteria_of(keys)
+                .into_iter()
+                .filter(|criterion| !criterion.waived && !criterion.left_to_user);
             context.criteria = due.map(|criterion| criterion.to_string()).collect();
         }
         Subject::Cycle { .. } => {
             context.tasks = vec![Task { body: run.plan.text.clone(), ..Task::default() }];
         }
         Subject::Findings { by, .. } => {
-            (context.open, context.on_pull_request) =
-                (run.review.open().cloned().collect(), *by == Fixing::Pr);
+            context.open = run.review.open().cloned().collect();
+            context.on_pull_request = *by == Fixing::Pr;
         }
         Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
         Subject::FinalGate { failure, .. } => {
             context.verify = run.commands.verify.clone().unwrap_or_default();
-            let (reason, output) = (failure.reason.clone(), failure.output.clone());
-            context.failure = Some(Previous { reason, output, ..Previous::default() });
+            context.failure = Some(Previous {
+                reason: failure.reason.clone(),
+                output: failure.output.clone(),
+                ..Previous::default()
+            });
         }
     }
     Ok(context)
 }
 
-/// `has_files` says that the attempt starts from more than its commit.
+/// What the agent of an attempt is told. `has_files` says that the agent starts from edits, and not from a clean commit.
 pub async fn brief_attempt(
     ctx: &RunContext,
     attempt: &Attempt,
@@ -104,34 +118,36 @@ pub async fn brief_attempt(
         add_for_worker(ctx, attempt, has_cross_reviewer, &mut context).await?;
     }
     if let (Subject::Cycle { hop }, Some(goal)) = (&attempt.subject, &ctx.run().goal) {
-        (context.template, context.writes_tests) = (format!("hop-{hop}"), goal.awaits_tests());
+        context.template = format!("hop-{hop}");
+        context.writes_tests = goal.awaits_tests();
         context.test_results = goal.best.as_ref().map(|best| best.output.clone()).unwrap_or_default();
         context.journal = goal::tried(goal, RECALLED_CYCLES);
     }
-    let previous = ctx.run().last_failure(&attempt.subject).map(|last| {
-        let (kept, reason) = (attempt.continues.is_some() && has_files, last.failure().unwrap_or_default());
-        match last.verdict.clone() {
-            Some(Verdict::Rejected(it))
-                if !it.waivable.is_empty() && it.waivable.iter().all(|id| ctx.run().is_waived(id)) =>
-            {
-                Previous {
-                    reason: format!("{}. A person has since allowed that.", it.reason),
-                    kept,
-                    ..Previous::default()
-                }
-            }
-            Some(Verdict::Rejected(it)) => {
-                Previous { reason: it.reason, output: it.output, kept, restored: it.restore }
-            }
-            Some(Verdict::Blocked { .. }) => {
-                let reason =
-                    format!("it was blocked, and a person has since started the run again: {reason}");
-                Previous { reason, kept, ..Previous::default() }
-            }
-            _ => Previous { reason: reason.into(), kept, ..Previous::default() },
+    let run = ctx.run();
+    if let Some(failed) = run.last_failure(&attempt.subject) {
+        context.previous =
+            Some(Previous { kept: attempt.continues.is_some() && has_files, ..why_it_failed(&run, failed) });
+    }
+    Ok(context)
+}
+
+/// What the next agent is told about the attempt that failed before it.
+fn why_it_failed(run: &Run, failed: &Attempt) -> Previous {
+    let is_waived = |ids: &[String]| !ids.is_empty() && ids.iter().all(|id| run.is_waived(id));
+    let failure = failed.failure().unwrap_or_default();
+    let reason = match failed.verdict.clone() {
+        Some(Verdict::Rejected(rejection)) if is_waived(&rejection.waivable) => {
+            format!("{}. A person has since allowed that.", rejection.reason)
         }
-    });
-    Ok(Context { previous, ..context })
+        Some(Verdict::Rejected(Rejection { reason, output, restore, .. })) => {
+            return Previous { reason, output, restored: restore, ..Previous::default() };
+        }
+        Some(Verdict::Blocked { .. }) => {
+            format!("it was blocked, and a person has since started the run again: {failure}")
+        }
+        _ => failure.into(),
+    };
+    Previous { reason, ..Previous::default() }
 }
 
 /// What only a worker is told.
@@ -141,33 +157,34 @@ async fn add_for_worker(
     has_cross_reviewer: bool,
     context: &mut Context,
 ) -> Result<()> {
-    let (run, settings) = (ctx.run(), ctx.settings());
-    (context.journal, context.lessons) = (run.journal.fresh().into(), run.journal.lessons.clone());
+    let run = ctx.run();
+    let settings = ctx.settings();
+    context.journal = run.journal.fresh().into();
+    context.lessons = run.journal.lessons.clone();
     context.progress_file = checkouts::progress_file(&run).filter(|path| run.worktree.join(path).is_file());
     context.in_parallel = attempt.parallel;
     context.chooses_review =
         settings.review_mode == ReviewMode::Agent && has_cross_reviewer && !attempt.parallel;
-    let (allowed, locked) = (&settings.allowed_paths, &settings.locked_paths);
-    // Workers that ran side by side would conflict in that one file.
-    context.keeps_knowledge = !attempt.parallel
-        && (allowed.is_empty() || allowed.matches("AGENTS.md"))
-        && !locked.matches("AGENTS.md");
+    let is_allowed = settings.allowed_paths.is_empty() || settings.allowed_paths.matches("AGENTS.md");
+    // Workers that run side by side would all conflict in AGENTS.md, so they are not asked to add to it.
+    context.keeps_knowledge = !attempt.parallel && is_allowed && !settings.locked_paths.matches("AGENTS.md");
     if let Some(Attempt {
         head, snapshot: Some(tree), verdict: Some(Verdict::Conflicted { paths }), ..
     }) = run.last_conflict(&attempt.subject)
     {
-        (context.conflicts, context.diff) = (paths.clone(), Some(diff(ctx, head, tree).await?));
+        context.conflicts = paths.clone();
+        context.diff = Some(diff(ctx, head, tree).await?);
     }
     Ok(())
 }
 
-/// For a review of what changed between `from` and the head.
+/// What a reviewer is told, for a review of what changed between `from` and the head.
 pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<Context> {
     let run = ctx.run();
     let items = |wanted: fn(&Finding) -> bool| {
         run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
     };
-    let unchecked = run.criteria().into_iter().filter(|own| own.needs_reading());
+    let unchecked = run.criteria().into_iter().filter(|criterion| criterion.needs_reading());
     Ok(Context {
         diff: if from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
         follow_up: from != run.base.commit,
@@ -181,25 +198,29 @@ pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<Context> {
     })
 }
 
-/// For a role that judges how the finished work behaves.
+/// What a role is told that judges how the finished work behaves.
 pub async fn brief_behaviour(ctx: &RunContext) -> Result<Context> {
     let run = ctx.run();
-    let criteria = run.criteria().iter().filter(|own| !own.waived).map(ToString::to_string).collect();
+    let criteria =
+        run.criteria().iter().filter(|criterion| !criterion.waived).map(ToString::to_string).collect();
     let diff = Some(diff(ctx, &run.base.commit, &run.head).await?);
     Ok(Context { criteria, diff, ..brief_runtime(ctx, brief(ctx).await?) })
 }
 
 /// Adds what is needed to get at a running app.
 pub fn brief_runtime(ctx: &RunContext, context: Context) -> Context {
-    let (run, settings) = (ctx.run(), ctx.settings());
-    // An agent's login shell may have another PATH.
+    let run = ctx.run();
+    let settings = ctx.settings();
+    // An agent's login shell may have another PATH, so the prompt names autopilot by its full path.
     let program = std::env::current_exe()
         .map_or("autopilot".into(), |path| shell_words::quote(&path.to_string_lossy()).into());
+    // The user's own app runs the work only while a full verification has merged it.
     let is_merged = run.verify == Depth::Full && run.next() == Some(Step::Verify);
+    let app_url = if is_merged { settings.app_url.as_ref().map(|url| url.0.clone()) } else { None };
     Context {
         program,
         app_cmd: settings.app_cmd.clone(),
-        app_url: settings.app_url.as_ref().filter(|_| is_merged).map(|url| url.0.clone()),
+        app_url,
         services: services::live(ctx.recorder.store())
             .iter()
             .map(|service| serde_json::json!(service).to_string())
@@ -208,6 +229,7 @@ pub fn brief_runtime(ctx: &RunContext, context: Context) -> Context {
     }
 }
 
+/// The diff for a prompt. It leaves out the files that quote workers, which must not sway a reviewer.
 pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
     let hidden = checkouts::notes_pathspec(&ctx.run());
     let (stat, patch) = tokio::try_join!(
@@ -223,9 +245,12 @@ pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
     Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.is_cut, patch: patch.text })
 }
 
+/// How far a goal has come, in words.
 fn standing(run: &Run) -> Option<String> {
     let own = run.goal.as_ref()?;
-    let (aim, start, best) = (own.aim.as_ref()?, own.start.as_ref()?, own.best.as_ref()?);
+    let aim = own.aim.as_ref()?;
+    let start = own.start.as_ref()?;
+    let best = own.best.as_ref()?;
     let guard = aim
         .terms
         .guard
@@ -240,6 +265,7 @@ fn standing(run: &Run) -> Option<String> {
     ))
 }
 
+/// Lists the tasks around a worker's `own`, so that the worker knows what is done and what belongs to others.
 fn outline(run: &Run, own: &[String]) -> String {
     let Some(position) = run.tasks.iter().position(|state| own.contains(&state.key)) else {
         return String::new();
@@ -247,23 +273,25 @@ fn outline(run: &Run, own: &[String]) -> String {
     if run.tasks.len() == own.len() {
         return String::new();
     }
-    let (first, end) =
-        (position.saturating_sub(OUTLINE_REACH), run.tasks.len().min(position + OUTLINE_REACH + 1));
-    let gap = |n: usize| (n > 0).then(|| format!("… {}", text::count(n, "other task")));
-    let lines = run.tasks[first..end].iter().map(|state| {
-        if let Some(why) = state.left_out() {
-            return format!("[-] {} {} ({why}: no worker is to do it)", state.task.id, state.task.title);
-        }
-        let mark = if own.contains(&state.key) {
-            '>'
-        } else if state.is_done() {
-            'x'
-        } else {
-            ' '
-        };
-        format!("[{mark}] {} {}", state.task.id, state.task.title)
-    });
-    gap(first).into_iter().chain(lines).chain(gap(run.tasks.len() - end)).collect::<Vec<_>>().join("\n")
+    let first = position.saturating_sub(OUTLINE_REACH);
+    let end = run.tasks.len().min(position + OUTLINE_REACH + 1);
+    let mut lines = Vec::new();
+    if first > 0 {
+        lines.push(format!("… {}", text::count(first, "other task")));
+    }
+    for state in &run.tasks[first..end] {
+        let Task { id, title, .. } = &state.task;
+        lines.push(match state.left_out() {
+            Some(why) => format!("[-] {id} {title} ({why}: no worker is to do it)"),
+            None if own.contains(&state.key) => format!("[>] {id} {title}"),
+            None if state.is_done() => format!("[x] {id} {title}"),
+            None => format!("[ ] {id} {title}"),
+        });
+    }
+    if end < run.tasks.len() {
+        lines.push(format!("… {}", text::count(run.tasks.len() - end, "other task")));
+    }
+    lines.join("\n")
 }
 
 fn ticket_text(ticket: &Ticket) -> String {
@@ -284,15 +312,19 @@ fn ticket_text(ticket: &Ticket) -> String {
     text
 }
 
-/// The id of the one task that `subject` is about.
+/// The id of the one task that `subject` is about. There is none when one call implements the whole plan.
 pub fn task_id(run: &Run, settings: &Settings, subject: &Subject) -> Option<String> {
-    let is_whole = settings.implement == crate::config::Implement::Whole;
-    run.tasks_of(subject.keys()).next().filter(|_| !is_whole).map(|state| state.task.id.clone())
+    if settings.implement == Implement::Whole {
+        return None;
+    }
+    run.tasks_of(subject.keys()).next().map(|state| state.task.id.clone())
 }
 
+/// What the master of a managed run is told.
 pub async fn brief_master(ctx: &RunContext) -> Result<Context> {
-    let (all, run) = (ctx.recorder.store().reports(), ctx.run());
-    let reports = all[all.len().saturating_sub(RECALLED)..].iter().map(Value::to_string).collect();
+    let all = ctx.recorder.store().reports();
+    let run = ctx.run();
+    let reports = all[all.len().saturating_sub(RECALLED_REPORTS)..].iter().map(Value::to_string).collect();
     let steps = run.ahead(ctx.options.until).iter().map(Step::to_string).collect();
     Ok(Context { reports, steps, ..brief_runtime(ctx, brief(ctx).await?) })
 }

@@ -9,7 +9,8 @@ use crate::gate::change::is_test_path;
 use crate::gate::flags::Survey;
 use crate::model::{Attempt, Event, Purpose, Rejection, Subject};
 
-/// The worktree holds `candidate`. Every attempt of a goal has to keep the guard; a cycle has to gain too.
+/// Every attempt of a goal has to keep the guard passing, and a cycle also has to improve the result. The worktree
+/// holds `candidate`.
 pub async fn judge_progress(
     ctx: &RunContext,
     attempt: &Attempt,
@@ -19,24 +20,32 @@ pub async fn judge_progress(
     if ctx.run().goal_move().is_none() {
         return Ok(());
     }
-    let (goal, is_cycle) = (checks::goal(&ctx.run())?.0, matches!(attempt.subject, Subject::Cycle { .. }));
+    let (goal, _) = checks::goal(&ctx.run())?;
+    let is_cycle = matches!(attempt.subject, Subject::Cycle { .. });
     if is_cycle && goal.awaits_tests() && !survey.only_adds_tests() {
         return Err(Rejection::new("this cycle is to add acceptance tests, and nothing else", "").into());
     }
-    checks::guard(ctx, candidate).await?.map_or(Ok(()), Err)?;
+    if let Some(rejection) = checks::guard(ctx, candidate).await? {
+        return Err(rejection.into());
+    }
     if !is_cycle {
         return Ok(());
     }
-    // What the tests left behind is not to be measured.
-    ctx.worktree.reset(&ctx.recorder, candidate, &ctx.repo.tree(candidate).await?, OnReset::Discard).await?;
+
+    // Files that the tests left behind must not be measured.
+    let tree = ctx.repo.tree(candidate).await?;
+    ctx.worktree.reset(&ctx.recorder, candidate, &tree, OnReset::Discard).await?;
     let reading = checks::take_reading(ctx, ctx.worktree.checkout()?, candidate, Purpose::Criterion).await?;
-    let changed = ctx
-        .repo
-        .changes(&attempt.head, candidate)
-        .await?
-        .into_iter()
-        .filter_map(|entry| Some(entry.new?.path));
-    let tests = changed.filter(|path| goal.awaits_tests() && is_test_path(path)).collect();
+    let mut tests = Vec::new();
+    if goal.awaits_tests() {
+        let changes = ctx.repo.changes(&attempt.head, candidate).await?;
+        tests.extend(
+            changes.into_iter().filter_map(|entry| Some(entry.new?.path)).filter(|path| is_test_path(path)),
+        );
+    }
     ctx.record(Event::AttemptMeasured { reading: reading.clone(), tests })?;
-    goal.weigh(&reading).map(drop).map_err(|why| Rejection::new(why, reading.output).into())
+    if let Err(why) = goal.weigh(&reading) {
+        return Err(Rejection::new(why, reading.output).into());
+    }
+    Ok(())
 }

@@ -1,11 +1,16 @@
-//! The gate that decides whether an attempt's change is accepted.
+//! Decides whether an attempt's change is accepted. `stages.rs` has the order of the stages.
+//!
+//! The rules themselves are pure functions in `crate::gate`. This module gathers what they need, and runs the checks.
 
+mod answer;
 mod change_rules;
+mod criteria;
 mod goal;
 mod halt;
 mod stages;
-mod tests_ratchet;
+mod test_ratchet;
 mod veto;
 
-pub use stages::{beyond_the_snapshot, judge, without_gate};
-pub use tests_ratchet::{last_accepted_for, ratchet_full_suite};
+pub use answer::without_gate;
+pub use stages::{judge, uncommittable_work};
+pub use test_ratchet::{last_accepted_for, ratchet_full_suite};

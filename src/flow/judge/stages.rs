@@ -1,62 +1,20 @@
-//! Takes an attempt's tree through the gate: rules, the user's hooks, checks, and a veto.
+//! Takes an attempt's tree through the stages of the gate. The stages that cost least come first.
 
 use anyhow::Result;
 
+use super::answer::Answer;
 use super::halt::Halt;
-use super::veto::veto;
-use super::{change_rules, goal, tests_ratchet};
-use crate::agent::answer::{Fixes, Work, WorkStatus};
+use super::{change_rules, criteria, goal, test_ratchet, veto};
 use crate::agent::prompt::Context;
 use crate::config::CommitReview;
 use crate::flow::agents::Agents;
-use crate::flow::checks::{self, Required};
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
-use crate::gate::ratchet::evidence::Terms;
+use crate::gate::flags::Survey;
 use crate::git::{Checkout, Commit};
-use crate::model::{
-    Acceptance, Attempt, CallEnd, Ending, Event, Kind, Purpose, Rejection, Remedy, ReviewPath, Subject,
-    Verdict, text,
-};
+use crate::model::{Acceptance, Attempt, CallEnd, Rejection, Subject, Verdict, text};
 
-/// What a worker or a fixer has answered. Whatever its role does not say is empty.
-fn read_answer(end: &CallEnd) -> (Work, String) {
-    let work: Work = serde_json::from_value(end.answer.clone().unwrap_or_default()).unwrap_or_default();
-    let note = text::head(work.note.as_deref().unwrap_or_default().trim(), 4000).to_owned();
-    (work, note)
-}
-
-/// The verdict on an attempt whose tree is not worth a look.
-pub fn without_gate(attempt: &Attempt, end: &CallEnd) -> Option<Verdict> {
-    let (work, note) = read_answer(end);
-    if !matches!(end.ending, Ending::Answered | Ending::Invalid) {
-        Some(Verdict::CutShort {
-            reason: format!("the agent {}\n{}", end.ending, end.detail).trim_end().into(),
-        })
-    } else if work.status == Some(WorkStatus::Blocked) {
-        Some(Verdict::Blocked { question: if note.is_empty() { "it gave no reason".into() } else { note } })
-    } else {
-        attempt.stranded.clone().map(Verdict::Rejected)
-    }
-}
-
-/// Work that no commit would carry, and that would otherwise be dropped without a word.
-pub async fn beyond_the_snapshot(checkout: &Checkout) -> Result<Option<Rejection>> {
-    let found = [
-        (
-            "changes inside a submodule cannot be delivered, and have to be undone",
-            checkout.stranded_submodules().await?,
-        ),
-        (
-            "a folder with a .git of its own cannot be committed; remove that .git, or the folder",
-            checkout.nested_repositories(),
-        ),
-    ];
-    let found = found.into_iter().find(|(_, paths)| !paths.is_empty());
-    Ok(found.map(|(why, paths)| Rejection::new(format!("{why}: {}", text::list(&paths, 5, ", ")), "")))
-}
-
-/// The worktree holds `tree`, and the latest snapshot is of it.
+/// Judges the attempt whose call ended with `end`. The worktree holds `tree`, which is its latest snapshot.
 pub async fn judge(
     ctx: &RunContext,
     agents: &Agents,
@@ -64,41 +22,24 @@ pub async fn judge(
     tree: &str,
     end: &CallEnd,
 ) -> Result<Verdict> {
-    let (work, note) = read_answer(end);
-    let fixes = serde_json::from_value::<Fixes>(end.answer.clone().unwrap_or_default());
-    let resolutions = fixes.map(|fixes| fixes.resolutions).unwrap_or_default();
-    let may_be_empty = match &attempt.subject {
-        Subject::Tasks { keys } => {
-            work.status == Some(WorkStatus::Unchanged) || ctx.run().tasks_of(keys).all(|task| task.redo)
-        }
-        Subject::Cycle { .. } => false,
-        _ if end.answer.is_none() => {
-            return Ok(Verdict::Rejected(Rejection::new("the fixer gave no valid answer", &end.detail)));
-        }
-        Subject::Findings { .. } if ctx.run().review.mended_by_hand.is_some() => true,
-        Subject::Findings { .. } => resolutions.iter().all(|resolution| resolution.status != Remedy::Fixed),
-        _ => false,
-    };
-    let declared = work.removes_tests.filter(|reason| !reason.trim().is_empty());
-    if let Some(rejection) = beyond_the_snapshot(ctx.worktree.checkout()?).await? {
+    let answer = Answer::of(end);
+    let is_fixer = !matches!(attempt.subject, Subject::Tasks { .. } | Subject::Cycle { .. });
+    if is_fixer && end.answer.is_none() {
+        return Ok(Verdict::Rejected(Rejection::new("the fixer gave no valid answer", &end.detail)));
+    }
+    let checkout = ctx.worktree.checkout()?;
+    if let Some(rejection) = uncommittable_work(checkout).await? {
         return Ok(Verdict::Rejected(rejection));
     }
-    let gated = if tree == checkouts::tree_before(ctx, attempt).await? && !may_be_empty {
-        let mut output = end.detail.clone();
-        for folder in ctx.worktree.checkout()?.generated() {
-            output += &format!(
-                "\n{folder} looks like a tool's output, and the base tracks nothing there, so it is left out."
-            );
-        }
-        Err(Rejection { output, ..Rejection::of_nothing() }.into())
-    } else {
-        gate(ctx, agents, attempt, tree, declared, &note).await
-    };
-    match gated {
+    let before = checkouts::tree_before(ctx, attempt).await?;
+    if tree == before && !answer.allows_no_change(&ctx.run(), &attempt.subject) {
+        return Ok(Verdict::Rejected(nothing_changed(checkout, end)));
+    }
+    match run_stages(ctx, agents, attempt, &before, tree, &answer).await {
         Ok(acceptance) => Ok(Verdict::Accepted(Acceptance {
-            note,
-            resolutions,
-            suits_inline: work.review == Some(ReviewPath::Inline),
+            note: answer.note,
+            resolutions: answer.resolutions,
+            suits_inline: answer.asks_for_inline_review,
             ..acceptance
         })),
         Err(Halt::Rejected(rejection)) => Ok(Verdict::Rejected(rejection)),
@@ -106,113 +47,126 @@ pub async fn judge(
     }
 }
 
-async fn gate(
+/// Judges the change from the tree `before` to `tree`.
+async fn run_stages(
     ctx: &RunContext,
     agents: &Agents,
     attempt: &Attempt,
+    before: &str,
     tree: &str,
-    declared: Option<String>,
-    note: &str,
+    answer: &Answer,
 ) -> Result<Acceptance, Halt> {
-    let (checkout, before) = (ctx.worktree.checkout()?, checkouts::tree_before(ctx, attempt).await?);
-    let mut survey = change_rules::apply_rules(ctx, attempt, &before, tree, &[]).await?;
-    let ticked = checkouts::tick(ctx, attempt, note).await?;
-    let tree = &if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
-    if *tree == before {
-        return own_criteria(ctx, attempt, &attempt.head, tree).await.map(|()| Acceptance::default());
+    let checkout = ctx.worktree.checkout()?;
+
+    // 1. The rules read the change, and run nothing.
+    let mut survey = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
+    let ticked = checkouts::tick(ctx, attempt, &answer.note).await?;
+    let tree = if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
+    if tree == before {
+        criteria::check_task_criteria(ctx, attempt, &attempt.head, &tree).await?;
+        return Ok(Acceptance::default());
     }
-    let message = checkouts::message_for(ctx, attempt);
-    let merges =
-        if let Subject::Conflict { base, .. } = &attempt.subject { Some(base.as_str()) } else { None };
-    let commit =
-        Commit { parent: &attempt.head, merges, message: &message, limit: ctx.settings().check_timeout };
-    let refused = |said| Rejection::new("the pre-commit hook refused the change", said);
-    let candidate = checkout.commit(&ctx.repo, &commit).await?.map_err(refused)?;
+
+    // 2. The user's commit hooks. What they rewrite has to pass the rules too.
+    let candidate = commit(ctx, attempt).await?;
     let committed = ctx.repo.tree(&candidate).await?;
     if committed == before {
         return Err(Rejection::new("the commit hooks undid the whole change", "").into());
     }
-    if committed != *tree {
-        survey = change_rules::apply_rules(ctx, attempt, &before, &committed, &ticked).await?;
+    if committed != tree {
+        survey = change_rules::apply_rules(ctx, attempt, before, &committed, &ticked).await?;
     }
-    // A hook may leave edits that it did not stage, and the checks are to see the commit alone.
+    // A hook may leave edits that it did not stage, and the checks must see the commit alone.
     if ctx.repo.may_have_hooks().await? {
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
     }
-    checkouts::set_up(ctx, checkout).await?.map_or(Ok(()), Err)?;
-    if !survey.now_expected_to_fail.is_empty() {
-        let reason = format!(
-            "newly expected to fail, which is a skip: {}",
-            text::list(&survey.now_expected_to_fail, 8, ", ")
-        );
-        if declared.is_none() {
-            return Err(Rejection::new(reason, "").into());
-        }
-        survey.flags.push(format!("{reason}; the agent declared this"));
+
+    // 3. Set-up runs again if the change touched a lockfile.
+    if let Some(failure) = checkouts::set_up(ctx, checkout).await? {
+        return Err(failure.into());
     }
+
+    // 4. The tests, the task's criteria, and a goal's measurement.
+    judge_expected_failures(&mut survey, answer)?;
+    let declared = answer.removes_tests.clone();
     let (mut acceptance, results) =
-        tests_ratchet::ratchet(ctx, attempt, &candidate, &survey, declared).await?;
-    own_criteria(ctx, attempt, &candidate, &committed).await?;
+        test_ratchet::ratchet(ctx, attempt, &candidate, &survey, declared).await?;
+    criteria::check_task_criteria(ctx, attempt, &candidate, &committed).await?;
     goal::judge_progress(ctx, attempt, &candidate, &survey).await?;
+
+    // 5. A reviewer may veto a change that was flagged.
     acceptance.flags.extend(survey.flags);
     if !acceptance.flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
-        let (flags, diff) = (acceptance.flags.clone(), Some(briefs::diff(ctx, &before, &committed).await?));
-        let vetoed = veto(
-            ctx,
-            agents,
-            &format!("attempt-{}-{}", attempt.n, text::short(&committed)),
-            briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject),
-            Context {
-                flags,
-                diff,
-                test_results: results,
-                ..briefs::brief_subject(ctx, &attempt.subject).await?
-            },
-        )
-        .await;
+        let context = Context {
+            flags: acceptance.flags.clone(),
+            diff: Some(briefs::diff(ctx, before, &committed).await?),
+            test_results: results,
+            ..briefs::brief_subject(ctx, &attempt.subject).await?
+        };
+        let topic = format!("attempt-{}-{}", attempt.n, text::short(&committed));
+        let task = briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject);
+        let vetoed = veto::ask_for_veto(ctx, agents, &topic, task, context).await;
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Backup(CHANGED_BY_READER)).await?;
         vetoed?;
     }
     Ok(Acceptance { commit: Some(candidate), ..acceptance })
 }
 
-/// The worktree holds `commit`, whose tree is `tree`.
-async fn own_criteria(ctx: &RunContext, attempt: &Attempt, commit: &str, tree: &str) -> Result<(), Halt> {
-    let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
-    let site = ctx.repo.site(&ctx.run().worktree).await?;
-    let commands = checks::newly_found(&ctx.run().criteria_of(keys), &site);
-    // Recorded first, so that the next attempt gains nothing by deleting a script that fails.
-    ctx.recorder.record_all((!commands.is_empty()).then_some(Event::CommandsFound { commands }))?;
-    let run = ctx.run();
-    for criterion in &run.criteria_of(keys) {
-        for command in criterion.due() {
-            checks::screened(&run, criterion, command, Kind::Refused).map_err(anyhow::Error::from)?;
-            let required = Required {
-                label: &format!("criterion {}", criterion.id),
-                command,
-                purpose: Purpose::Criterion,
-                tree,
-                commit,
-                base: &run.base.commit,
-                users_checkout: None,
-            };
-            // A narrower command has to pass outright, since the task may be there to mend that test.
-            let terms = if run.commands.verify.as_ref() == Some(command) {
-                let baseline = checks::baseline(ctx, command, &run.base.commit).await?;
-                Terms {
-                    by_exit_code: true,
-                    ..Terms::no_new_failures(
-                        checks::threshold(&ctx.run(), &ctx.settings(), &baseline).may_fail,
-                    )
-                }
-            } else {
-                Terms::exit_zero()
-            };
-            if let Some(rejection) = checks::require(ctx, required, terms).await? {
-                return Err(Rejection { waivable: vec![criterion.id.clone()], ..rejection }.into());
-            }
-        }
+/// Commits the worktree's files with the user's hooks, and returns the commit.
+async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<String, Halt> {
+    let message = checkouts::message_for(ctx, attempt);
+    let merges = match &attempt.subject {
+        Subject::Conflict { base, .. } => Some(base.as_str()),
+        _ => None,
+    };
+    let commit =
+        Commit { parent: &attempt.head, merges, message: &message, limit: ctx.settings().check_timeout };
+    match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {
+        Ok(commit) => Ok(commit),
+        Err(said) => Err(Rejection::new("the pre-commit hook refused the change", said).into()),
     }
+}
+
+/// Marking a test as expected to fail skips it. That is rejected, or flagged if the agent declared it.
+fn judge_expected_failures(survey: &mut Survey, answer: &Answer) -> Result<(), Rejection> {
+    if survey.now_expected_to_fail.is_empty() {
+        return Ok(());
+    }
+    let tests = text::list(&survey.now_expected_to_fail, 8, ", ");
+    let reason = format!("newly expected to fail, which is a skip: {tests}");
+    if answer.removes_tests.is_none() {
+        return Err(Rejection::new(reason, ""));
+    }
+    survey.flags.push(format!("{reason}; the agent declared this"));
     Ok(())
+}
+
+fn nothing_changed(checkout: &Checkout, end: &CallEnd) -> Rejection {
+    let mut output = end.detail.clone();
+    for folder in checkout.generated() {
+        output += &format!(
+            "\n{folder} looks like a tool's output, and the base tracks nothing there, so it is left out."
+        );
+    }
+    Rejection { output, ..Rejection::of_nothing() }
+}
+
+/// Rejects work that no commit would carry, and that would otherwise be dropped without a word.
+pub async fn uncommittable_work(checkout: &Checkout) -> Result<Option<Rejection>> {
+    let reject =
+        |why: &str, paths: &[String]| Rejection::new(format!("{why}: {}", text::list(paths, 5, ", ")), "");
+    let submodules = checkout.stranded_submodules().await?;
+    if !submodules.is_empty() {
+        return Ok(Some(reject(
+            "changes inside a submodule cannot be delivered, and have to be undone",
+            &submodules,
+        )));
+    }
+    let nested = checkout.nested_repositories();
+    if !nested.is_empty() {
+        let why = "a folder with a .git of its own cannot be committed; remove that .git, or the folder";
+        return Ok(Some(reject(why, &nested)));
+    }
+    Ok(None)
 }

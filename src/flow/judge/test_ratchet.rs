@@ -1,0 +1,206 @@
+//! Runs the tests on a candidate, as often as the ratchet needs in order to rule.
+
+use anyhow::Result;
+
+use super::halt::Halt;
+use super::veto;
+use crate::agent::prompt::Context;
+use crate::flow::agents::Agents;
+use crate::flow::briefs;
+use crate::flow::checks::{self, Checked, Required};
+use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
+use crate::gate::flags::Survey;
+use crate::gate::ratchet::{Facts, Measure, Ruling, attempt_terms, judge, judge_with_evidence};
+use crate::model::{
+    Acceptance, Attempt, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
+};
+use crate::setup::Prepared;
+
+/// Compares the tests of `candidate`, which the worktree holds, with those of the last accepted tree. `declared` is
+/// the agent's reason for removing tests.
+///
+/// Returns the ratchet's part of the acceptance, and the results in words for a reviewer.
+pub async fn ratchet(
+    ctx: &RunContext,
+    attempt: &Attempt,
+    candidate: &str,
+    survey: &Survey,
+    declared: Option<String>,
+) -> Result<(Acceptance, String), Halt> {
+    let commands = checks::commands(&ctx.run(), &ctx.settings());
+    let Some(command) = commands.for_attempt_at(&attempt.subject) else { return Ok(Default::default()) };
+    let is_quick = commands.verify.as_ref() != Some(command);
+    let declared =
+        if is_quick { declared } else { declared.or_else(|| declared_under_quick_command(&ctx.run())) };
+
+    let tree = ctx.repo.tree(candidate).await?;
+    let before = last_accepted_for(ctx, &attempt.subject).await?;
+    let first = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::Attempt).await?;
+    let has_stopped_running = before.measure.ran_tests() && !first.measure.ran_tests();
+    let standard_is_broken = has_stopped_running && !still_runs(ctx, &before, candidate).await?;
+    let facts = Facts {
+        adds_tests: survey.adds_tests(),
+        only_adds_tests: survey.only_adds_tests(),
+        tasks_remain: work_remains_after(&ctx.run(), &attempt.subject),
+        may_stay_broken: matches!(attempt.subject, Subject::Cycle { .. }),
+        in_debt: ctx.run().in_debt,
+        declared: declared.is_some(),
+        standard_is_broken,
+    };
+
+    let base = base_of(&ctx.run(), &attempt.subject);
+    let baseline = ctx.run().baseline(command, &base).and_then(|check| checks::recall(ctx, check.id));
+    let on_base = baseline.unwrap_or_default().measure;
+    let required = Required {
+        label: "the verify command",
+        command,
+        purpose: Purpose::Attempt,
+        tree: &tree,
+        commit: candidate,
+        base: &base,
+        users_checkout: None,
+    };
+    let terms = |after: &Measure| attempt_terms(&on_base, &before.measure, after, facts);
+    let (mut after, finding) = checks::gather_evidence(ctx, required, first, terms).await?;
+    after.measure = after.measure.with_passed(&finding.flaky);
+
+    let old = before.measure.counts();
+    let new = after.measure.counts();
+    let results = match after.measure.results.counts {
+        Some(_) => format!("Before: {old}.\nNow: {new}."),
+        None => "The command passed.".into(),
+    };
+    let acceptance = match judge_with_evidence(&before.measure, &after.measure, facts, finding.fault.as_ref())
+    {
+        Ruling::Broken => {
+            let command = text::line(command, 200);
+            let reason = format!("`{command}` runs no test, not even on the last accepted tree");
+            return Err(checks::broken_environment(&ctx.run(), &reason, &after.output).into());
+        }
+        Ruling::Failing(reason) | Ruling::Rejected(reason) => {
+            return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
+        }
+        Ruling::Red => {
+            // Later attempts are compared with these results only if the new failures did not hide old tests.
+            let is_comparable = after.measure.ran_tests() && new.failed > 0 && new.passed >= old.passed;
+            let last_accepted = if is_comparable { Some(after.id) } else { None };
+            Acceptance { red: true, last_accepted, ..Acceptance::default() }
+        }
+        Ruling::Accepted { flags, removed, lost } => Acceptance {
+            removal: removal(declared, removed, lost, is_quick),
+            flags,
+            red: facts.in_debt && !after.measure.is_green(),
+            last_accepted: Some(after.id),
+            ..Acceptance::default()
+        },
+    };
+    Ok((acceptance, results))
+}
+
+/// The results that an attempt at `subject` will be compared with. Where no command is known yet, the attempt may
+/// add the first, and is compared with an empty pass.
+pub async fn last_accepted_for(ctx: &RunContext, subject: &Subject) -> Result<Checked> {
+    let commands = ctx.run().commands.clone();
+    let base = base_of(&ctx.run(), subject);
+    match commands.for_attempt_at(subject) {
+        Some(command) => checks::last_accepted(ctx, command, &base).await,
+        None => {
+            Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
+        }
+    }
+}
+
+/// If the attempts ran a quicker command, puts all their work through the ratchet of the full command. `after` is
+/// what check `id` showed of the head.
+pub async fn ratchet_full_suite(
+    ctx: &RunContext,
+    agents: &Agents,
+    id: usize,
+    after: &Measure,
+) -> Result<Option<Rejection>> {
+    let run = ctx.run();
+    let (Some(command), Some(_)) = (&run.commands.verify, &run.commands.task_verify) else { return Ok(None) };
+    let before = checks::last_accepted(ctx, command, &run.base.commit).await?;
+    let declared = run.removals().next().is_some() || run.is_waived(FEWER_TESTS);
+    let flags = match judge(&before.measure, after, Facts { declared, ..Facts::default() }) {
+        Ruling::Failing(reason) | Ruling::Rejected(reason) => return Ok(Some(Rejection::new(reason, ""))),
+        Ruling::Accepted { flags, .. } => flags,
+        Ruling::Broken | Ruling::Red => Vec::new(),
+    };
+    if !flags.is_empty() {
+        let diff = Some(briefs::diff(ctx, &run.base.commit, &run.head).await?);
+        let context = Context { flags: flags.clone(), diff, ..briefs::brief(ctx).await? };
+        let vetoed = veto::ask_for_veto(ctx, agents, &format!("whole-{}", run.head), None, context).await;
+        ctx.worktree.settle(&ctx.recorder, OnReset::Backup(CHANGED_BY_READER)).await?;
+        match vetoed {
+            Ok(()) => ctx.record(Event::Flagged { flags })?,
+            Err(Halt::Rejected(rejection)) => return Ok(Some(rejection)),
+            Err(Halt::Failed(error)) => return Err(error),
+        }
+    }
+    ctx.record(Event::LastAcceptedSet { command: command.clone(), check: Some(id) })?;
+    Ok(None)
+}
+
+/// The base that the result of an attempt at `subject` builds on.
+fn base_of(run: &Run, subject: &Subject) -> String {
+    match subject {
+        Subject::Conflict { base, .. } => base.clone(),
+        _ => run.base.commit.clone(),
+    }
+}
+
+/// The reason of a removal that only the quicker command has seen so far. It holds for the full command too.
+fn declared_under_quick_command(run: &Run) -> Option<String> {
+    run.removals().find(|removal| removal.count.is_none()).map(|removal| removal.reason.clone())
+}
+
+/// Whether a later attempt could still make tests pass that this attempt adds as failing.
+fn work_remains_after(run: &Run, subject: &Subject) -> bool {
+    match subject {
+        Subject::Tasks { keys } => run.open_tasks().count() > keys.len(),
+        Subject::Cycle { .. } => {
+            run.goal.as_ref().is_some_and(|goal| goal.awaits_tests() || goal.tests.is_some())
+        }
+        _ => false,
+    }
+}
+
+/// What to record of a declared removal. The quicker command cannot tell how many tests the full suite loses, so
+/// under it the declaration is always kept, and has no count.
+fn removal(declared: Option<String>, tests: Vec<String>, lost: usize, is_quick: bool) -> Option<Removal> {
+    let reason = text::line(&declared?, 500);
+    let count = match (is_quick, lost) {
+        (true, _) => None,
+        (false, 0) => return None,
+        (false, lost) => Some(lost),
+    };
+    Some(Removal { reason, tests: tests.into_iter().take(1000).collect(), count })
+}
+
+/// Whether any test still runs on the last accepted tree. If none does, the environment is to blame.
+async fn still_runs(ctx: &RunContext, last_accepted: &Checked, candidate: &str) -> Result<bool> {
+    let Some(check) = ctx.run().check(last_accepted.id).cloned() else { return Ok(true) };
+    let checked =
+        checks::check_older_tree(ctx, &check.command, &check.tree, Purpose::AcceptedAgain, candidate).await?;
+    Ok(matches!(checked, Prepared::Ready(checked) if checked.measure.ran_tests()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removal_is_recorded_if_it_was_declared_and_may_have_cost_tests() {
+        for (declared, lost, is_quick, expected_count) in [
+            (None, 2, false, None),
+            (Some("obsolete"), 0, false, None),
+            (Some("obsolete"), 2, false, Some(Some(2))),
+            (Some("obsolete"), 0, true, Some(None)),
+            (Some("obsolete"), 2, true, Some(None)),
+        ] {
+            let found = removal(declared.map(String::from), Vec::new(), lost, is_quick);
+            assert_eq!(found.map(|removal| removal.count), expected_count, "{declared:?} {lost} {is_quick}");
+        }
+    }
+}
