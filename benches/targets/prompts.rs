@@ -1,7 +1,7 @@
 //! How large each role's prompt is, and how much of it a provider's cache can reuse.
 
 use anyhow::Result;
-use autopilot::agent::prompt::{Context, Diff, Prompts};
+use autopilot::agent::prompt::{Diff, PromptData, Prompts};
 use autopilot::model::{Role, Task};
 use strum::VariantArray;
 
@@ -20,9 +20,9 @@ pub fn rows() -> Result<Vec<Row>> {
 }
 
 /// The least piece of work in one project: each text is one word, so what is measured is the prompt's own.
-fn work(word: &str) -> Context {
+fn work(word: &str) -> PromptData {
     let text = || word.to_owned();
-    Context {
+    PromptData {
         identifier: text(),
         ticket: text(),
         research: text(),
@@ -37,6 +37,6 @@ fn work(word: &str) -> Context {
         verify: "make test".into(),
         program: "autopilot".into(),
         test_concurrency: 2,
-        ..Context::default()
+        ..PromptData::default()
     }
 }

@@ -1,4 +1,4 @@
-//! What each role answers: its type, its schema, and finding it in a message.
+//! The type and the schema of each role's answer, and how an answer is found in a message and checked.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -11,6 +11,8 @@ use crate::model::{Challenge, Mark, Probe, Raised, Resolution, ReviewPath, Role}
 use crate::source::read_plan;
 
 pub const ANSWER_LIMIT: usize = 1 << 20;
+
+// The types below have no doc comments, because those would become part of the schemas that agents get.
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fetched {
@@ -66,21 +68,21 @@ pub struct Lessons {
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Sights {
+pub struct VisualResults {
     pub runtime: Option<String>,
     pub failure: Option<String>,
-    pub criteria: Vec<Sight>,
+    pub criteria: Vec<CriterionResult>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Sight {
+pub struct CriterionResult {
     pub criterion: String,
     #[serde(flatten)]
-    pub result: Seen,
+    pub result: Observed,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Seen {
+pub struct Observed {
     pub status: Mark,
     pub detail: String,
     pub screenshots: Option<Vec<String>>,
@@ -121,7 +123,7 @@ pub struct TestResults {
 pub struct TestResult {
     pub step: String,
     #[serde(flatten)]
-    pub result: Seen,
+    pub result: Observed,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -139,7 +141,7 @@ macro_rules! with_type {
             Role::Reviewer | Role::Cross | Role::TaskReview | Role::FinalReview => $function::<Findings>($($argument),*),
             Role::Adversary => $function::<Challenges>($($argument),*),
             Role::Lessons => $function::<Lessons>($($argument),*),
-            Role::Visual => $function::<Sights>($($argument),*),
+            Role::Visual => $function::<VisualResults>($($argument),*),
             Role::TestPlan => $function::<TestPlan>($($argument),*),
             Role::Verifier => $function::<TestResults>($($argument),*),
             Role::Goal => $function::<Proposal>($($argument),*),
@@ -149,32 +151,42 @@ macro_rules! with_type {
     };
 }
 
-/// A schema that both programs take: no dialect named, closed objects, and every key required.
-/// A master has none, since its last message is its answer.
+/// Returns the role's JSON schema in the form that both Claude Code and Codex accept: it names no dialect,
+/// allows no other keys, and requires every key. A master has no schema, since its last message is its answer.
 pub fn schema(role: Role) -> Option<Value> {
     fn of<T: JsonSchema>() -> Value {
         let settings = SchemaSettings::draft07().with(|settings| {
-            (settings.inline_subschemas, settings.meta_schema) = (true, None);
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
         });
         settings.into_generator().into_root_schema_for::<T>().to_value()
     }
-    fn close(schema: &mut Value) {
-        if let Some(names) =
-            schema.get("properties").and_then(Value::as_object).map(|all| all.keys().cloned().collect())
-        {
-            (schema["required"], schema["additionalProperties"]) = (names, json!(false));
-            schema["properties"].as_object_mut().into_iter().flat_map(|all| all.values_mut()).for_each(close);
-        }
-        schema.get_mut("items").into_iter().for_each(close);
+    if role == Role::Master {
+        return None;
     }
     let mut schema = with_type!(role, of());
-    close(&mut schema);
-    (role != Role::Master).then_some(schema)
+    close_objects(&mut schema);
+    Some(schema)
 }
 
-/// The answer with only the keys that are read, or what is wrong with it.
+/// Makes every object in the schema require all its keys and allow no others.
+fn close_objects(schema: &mut Value) {
+    if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
+        for property in properties.values_mut() {
+            close_objects(property);
+        }
+        let names: Value = properties.keys().cloned().collect();
+        schema["required"] = names;
+        schema["additionalProperties"] = json!(false);
+    }
+    if let Some(items) = schema.get_mut("items") {
+        close_objects(items);
+    }
+}
+
+/// Returns the answer with only the keys that are read, or says what is wrong with it.
 pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, String> {
-    fn tidy<T: DeserializeOwned + Serialize>(answer: Value) -> serde_json::Result<Value> {
+    fn known_keys<T: DeserializeOwned + Serialize>(answer: Value) -> serde_json::Result<Value> {
         serde_json::to_value(serde_json::from_value::<T>(answer)?)
     }
     let answer = match answer {
@@ -182,61 +194,103 @@ pub(super) fn validate(role: Role, answer: Option<Value>) -> Result<Value, Strin
         None if role == Role::Worker => json!({}),
         _ => return Err("no JSON object was found".into()),
     };
-    let answer = with_type!(role, tidy(answer)).map_err(|error| error.to_string())?;
-    let text = answer["markdown"].as_str();
+    let answer = with_type!(role, known_keys(answer)).map_err(|error| error.to_string())?;
+    if answer.to_string().len() > ANSWER_LIMIT {
+        return Err("it is larger than 1 MB".into());
+    }
+    // The output of a program that only echoes its prompt ends with the prompt's example.
+    if has_placeholder(&answer) {
+        return Err("it is the prompt's example".into());
+    }
+    if is_blank(&answer["markdown"]) {
+        return Err("`markdown` is empty".into());
+    }
     match role {
-        _ if answer.to_string().len() > ANSWER_LIMIT => Err("it is larger than 1 MB".into()),
-        // A program that echoes its prompt ends on the example.
-        _ if ["title", "markdown", "note", "detail"]
-            .iter()
-            .any(|key| answer.to_string().contains(&format!("\"{key}\":\"…\""))) =>
-        {
-            Err("it is the prompt's example".into())
+        Role::Fetch => check_ticket(&answer)?,
+        Role::Goal => check_goal(&answer)?,
+        Role::TestPlan => check_test_plan(&answer)?,
+        Role::Plan => check_plan(&answer)?,
+        _ => {}
+    }
+    Ok(answer)
+}
+
+/// Whether a field that needs real text is only "…", at any depth.
+fn has_placeholder(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => {
+            ["title", "markdown", "note", "detail"].iter().any(|key| value[key] == "…")
+                || fields.values().any(has_placeholder)
         }
-        _ if text.is_some_and(|text| text.trim().is_empty()) => Err("`markdown` is empty".into()),
-        Role::Fetch if answer["title"].as_str().is_some_and(|title| title.trim().is_empty()) => {
-            Err(format!("the ticket was not read: {}", answer["description"].as_str().unwrap_or_default()))
-        }
-        Role::Goal => {
-            let Proposal { archetype, terms, .. } =
-                serde_json::from_value(answer.clone()).unwrap_or_default();
-            let terms = terms.or(Default::default());
-            match archetype.loops() {
-                true if !terms.has_predicate() => Err(format!("{archetype} needs a `check` or a `metric`")),
-                true if terms.metric.is_some() && terms.direction.is_none() => {
-                    Err("a `metric` needs a `direction`".into())
-                }
-                _ => Ok(answer),
-            }
-        }
-        Role::TestPlan => {
-            let steps = answer["steps"].as_array().map_or(&[][..], Vec::as_slice);
-            let is_bare = |step: &Value| {
-                step["kind"] == "command" && step["command"].as_str().is_none_or(|it| it.trim().is_empty())
-            };
-            match steps.iter().any(is_bare) {
-                true => Err("a step of the kind `command` has no command".into()),
-                false if steps.is_empty() => Err("the plan has no step".into()),
-                false => Ok(answer),
-            }
-        }
-        Role::Plan => match read_plan(text.unwrap_or_default(), "the plan") {
-            Ok(plan) if plan.tasks.iter().all(|task| task.done) => Err("the plan has no task to do".into()),
-            Ok(_) => Ok(answer),
-            Err(problem) => Err(problem.message),
-        },
-        _ => Ok(answer),
+        Value::Array(items) => items.iter().any(has_placeholder),
+        _ => false,
     }
 }
 
-/// The last complete JSON object in `text` that lies inside no other.
+/// Whether the value is a string that holds only white space.
+fn is_blank(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn check_ticket(answer: &Value) -> Result<(), String> {
+    if is_blank(&answer["title"]) {
+        return Err(format!(
+            "the ticket was not read: {}",
+            answer["description"].as_str().unwrap_or_default()
+        ));
+    }
+    Ok(())
+}
+
+fn check_goal(answer: &Value) -> Result<(), String> {
+    let Proposal { archetype, terms, .. } = serde_json::from_value(answer.clone()).unwrap_or_default();
+    if !archetype.loops() {
+        return Ok(());
+    }
+    let terms = terms.or(Default::default());
+    if !terms.has_predicate() {
+        return Err(format!("{archetype} needs a `check` or a `metric`"));
+    }
+    if terms.metric.is_some() && terms.direction.is_none() {
+        return Err("a `metric` needs a `direction`".into());
+    }
+    Ok(())
+}
+
+fn check_test_plan(answer: &Value) -> Result<(), String> {
+    let steps = answer["steps"].as_array().map_or(&[][..], Vec::as_slice);
+    if steps.is_empty() {
+        return Err("the plan has no step".into());
+    }
+    for step in steps {
+        if step["kind"] == "command" && (step["command"].is_null() || is_blank(&step["command"])) {
+            return Err("a step of the kind `command` has no command".into());
+        }
+    }
+    Ok(())
+}
+
+fn check_plan(answer: &Value) -> Result<(), String> {
+    let markdown = answer["markdown"].as_str().unwrap_or_default();
+    let plan = read_plan(markdown, "the plan").map_err(|problem| problem.message)?;
+    if plan.tasks.iter().all(|task| task.done) {
+        return Err("the plan has no task to do".into());
+    }
+    Ok(())
+}
+
+/// Returns the last complete JSON object in `text` that lies inside no other object.
 pub(super) fn last_object(text: &str) -> Option<Value> {
-    let (mut rest, mut last) = (text, None);
+    let mut rest = text;
+    let mut last = None;
     while let Some(start) = rest.find('{') {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        let found = values.next().and_then(Result::ok);
-        rest = &rest[start + if found.is_some() { values.byte_offset() } else { 1 }..];
-        last = found.or(last);
+        if let Some(Ok(object)) = values.next() {
+            last = Some(object);
+            rest = &rest[start + values.byte_offset()..];
+        } else {
+            rest = &rest[start + 1..];
+        }
     }
     last
 }

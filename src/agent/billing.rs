@@ -1,4 +1,4 @@
-//! Which account pays for an agent's calls: its stored login, or an API key in the environment.
+//! Decides which account pays for an agent's calls: its stored login, or an API key in the environment.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -6,30 +6,28 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Agent, claude, codex, gemini, opencode};
+use super::adapter::{Login, Program};
+use super::command;
+use super::program::Agent;
 use crate::config::{Billing, Settings};
-use crate::model::Problem;
 use crate::process::{self, Job, Output};
 
-/// Variables with which Claude Code and Codex bill an API account instead of a subscription.
-const API_KEYS: [&str; 4] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY"];
+/// Returns the variables with which Claude Code and Codex bill an API account instead of a subscription.
+fn common_keys() -> &'static [&'static str] {
+    command::PROGRAM.api_keys
+}
 
 /// What becomes of the API keys that are in the environment.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Keys {
     /// The key that the agent gets and will bill.
     pub billed: Option<&'static str>,
-    /// The keys that its calls do not get.
+    /// The keys that are removed from the environment of the agent's calls.
     pub withheld: Vec<&'static str>,
 }
 
-impl Keys {
-    pub(super) fn apply(&self, job: Job) -> Job {
-        self.withheld.iter().fold(job, |job, key| job.unset(key))
-    }
-}
-
-/// `present` are the agent's keys that are set, and `with_login` those for whose service it has a login too.
+/// Decides which keys an agent gets. `present` are its keys that are set. `with_login` are those keys in
+/// place of which it could use a login.
 fn decide(billing: Option<Billing>, present: &[&'static str], with_login: &[&'static str]) -> Keys {
     let withheld = match billing {
         Some(Billing::Subscription) => present,
@@ -40,13 +38,9 @@ fn decide(billing: Option<Billing>, present: &[&'static str], with_login: &[&'st
 }
 
 impl Agent {
+    /// Returns which API key this agent will bill, and which keys are kept from it.
     pub async fn keys(&self, settings: &Settings) -> Result<Keys> {
-        let own = match self {
-            Self::Claude => &API_KEYS[..2],
-            Self::Codex => &API_KEYS[2..3],
-            Self::Other(program) => program.keys,
-            Self::Command(_) => &API_KEYS[..],
-        };
+        let own = self.program().api_keys;
         let present = set_among(own);
         let mut with_login = Vec::new();
         if settings.billing.is_none() {
@@ -58,105 +52,76 @@ impl Agent {
         }
         let mut keys = decide(settings.billing, &present, &with_login);
         if settings.billing == Some(Billing::Subscription) {
-            keys.withheld.extend(set_among(&API_KEYS).into_iter().filter(|key| !own.contains(key)));
+            keys.withheld.extend(set_among(common_keys()).into_iter().filter(|key| !own.contains(key)));
         }
         Ok(keys)
     }
 
     async fn has_login_instead_of(&self, key: &str) -> Result<bool> {
-        if key.starts_with("ANTHROPIC_") && self.runs("claude") {
-            // A key that goes with a gateway is meant, and the gateway must not be sent the login.
-            if claude::has_gateway() {
-                return Ok(false);
-            }
-            let Some(probe) = claude::login_probe() else { return Ok(true) };
-            return has_stored_login("claude", probe).await;
-        }
-        if key == "CODEX_API_KEY" && self.runs("codex") {
-            let Some(probe) = codex::login_probe() else { return Ok(false) };
-            return has_stored_login("codex", probe).await;
-        }
-        Ok(match self.name() {
-            "gemini" => gemini::has_login(),
-            "opencode" => opencode::has_login_instead_of(key),
-            // aider has no login, and Copilot reads its keys only for a provider that the user named.
-            _ => false,
-        })
-    }
-
-    /// Whether this agent is that program, or a command that names it.
-    pub fn runs(&self, program: &str) -> bool {
-        match self {
-            Self::Command(command) => {
-                let mut words = command.split(|c: char| c.is_whitespace() || "'\";|&(".contains(c));
-                words.any(|word| word.rsplit('/').next() == Some(program))
-                    && process::find_program(program).is_some()
-            }
-            _ => self.name() == program,
+        let Some(program) = self.program_that_bills(key) else { return Ok(false) };
+        match (program.login_instead_of)(key) {
+            Login::Present => Ok(true),
+            Login::Absent => Ok(false),
+            Login::AskProgram => has_stored_login(program).await,
         }
     }
 
-    /// Refuses where the user asked for the key, and the program would use its login all the same.
+    /// Refuses settings that ask for the API key where the program would use its login all the same.
     pub fn check_billing(&self, settings: &Settings) -> Result<()> {
-        if self.name() == "gemini" && settings.billing == Some(Billing::Api) && gemini::is_set_to_log_in() {
-            let problem = Problem::usage("AUTOPILOT_BILLING is api, and Gemini CLI is set to use its login");
-            return Err(problem
-                .hint("choose the API key with /auth in `gemini`, or unset AUTOPILOT_BILLING")
-                .into());
-        }
-        Ok(())
+        (self.program().check_billing)(settings)
     }
 
-    /// Asks the agent's own program, where the environment does not already answer.
+    /// Whether the agent has a login or an API key. An agent that cannot be asked counts as logged in.
     pub async fn is_logged_in(&self, settings: &Settings) -> Result<bool> {
-        let probe = match self {
-            Self::Claude => claude::login_probe(),
-            Self::Codex => codex::login_probe(),
-            // They have no command that tells.
-            Self::Other(_) | Self::Command(_) => None,
-        };
-        let Some(probe) = probe else { return Ok(true) };
+        let Some(probe) = (self.program().login_probe)() else { return Ok(true) };
         let keys = self.keys(settings).await?;
-        // Unless the user said otherwise, a key is withheld only because there is a login.
+        // Unless the user chose a way of billing, a key is withheld only because there is a login.
         if keys.billed.is_some() || (settings.billing.is_none() && !keys.withheld.is_empty()) {
             return Ok(true);
         }
         let output = ask_without_keys(probe).await?;
-        // A probe that fails in some other way proves nothing, and a first call without a login is free.
+        // A probe that fails in another way proves nothing. The run may go on, since a call without a login is free.
         Ok(output.ok() || !denies_a_login(&output))
     }
 }
 
+/// Returns those of the keys that are set in the environment.
 fn set_among(keys: &[&'static str]) -> Vec<&'static str> {
     keys.iter().copied().filter(|key| process::var(key).is_some()).collect()
 }
 
-/// The program is asked once, so that every call of a start is billed as the start announced.
-async fn has_stored_login(program: &'static str, probe: Job) -> Result<bool> {
+/// Asks the program whether it has a login. The answer is remembered, so that every call of a start is billed
+/// as the start announced.
+async fn has_stored_login(program: &Program) -> Result<bool> {
     static KNOWN: Mutex<BTreeMap<&str, bool>> = Mutex::new(BTreeMap::new());
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(answer) = known().get(program) {
+    if let Some(answer) = known().get(program.name) {
         return Ok(*answer);
     }
-    if process::find_program(program).is_none() {
+    let Some(probe) = (program.login_probe)() else { return Ok(false) };
+    if process::find_program(program.name).is_none() {
         return Ok(false);
     }
     let output = ask_without_keys(probe).await?;
-    let has_login = output.ok() && words(&output).contains("loggedin") && !denies_a_login(&output);
-    Ok(*known().entry(program).or_insert(has_login))
+    let has_login = output.ok() && normalised(&output).contains("loggedin") && !denies_a_login(&output);
+    Ok(*known().entry(program.name).or_insert(has_login))
 }
 
-/// With a key in its environment, a program says that it is logged in.
-async fn ask_without_keys(probe: Job) -> Result<Output> {
-    API_KEYS.iter().fold(probe, |job, key| job.unset(key)).limit(Duration::from_secs(30)).output().await
+/// Runs a login probe without the API keys, because a program that sees a key says that it is logged in.
+async fn ask_without_keys(mut probe: Job) -> Result<Output> {
+    for key in common_keys() {
+        probe = probe.unset(key);
+    }
+    probe.limit(Duration::from_secs(30)).output().await
 }
 
-fn words(output: &Output) -> String {
+/// Returns all that the probe printed, in lower case and without spaces.
+fn normalised(output: &Output) -> String {
     format!("{} {}", output.text(), output.stderr()).replace(' ', "").to_lowercase()
 }
 
 fn denies_a_login(output: &Output) -> bool {
-    let said = words(output);
+    let said = normalised(output);
     said.contains("notloggedin") || said.contains("\"loggedin\":false")
 }
 

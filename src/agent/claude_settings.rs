@@ -1,4 +1,4 @@
-//! What a call takes from Claude Code's files of settings.
+//! Extracts what a call needs from Claude Code's settings files.
 
 use std::path::Path;
 
@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 /// The settings by which a project says how its model is reached.
 const ACCESS: [&str; 4] = ["env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"];
 
-/// The part of a project's settings that a role which only reads is given. Hooks, plugins and rules that allow
-/// something are left out, since they would let it do more than read.
+/// Returns the part of a project's settings that a read-only role is given. Hooks, plugins and rules that
+/// allow something are left out, since they would let the role do more than read.
 pub(super) fn for_reading(project: &Value) -> Value {
-    // With nobody to ask, a rule that asks is one that denies.
+    // There is nobody to ask during a call, so a rule that asks becomes a rule that denies.
     let lists = ["deny", "ask"].into_iter().filter_map(|kind| project["permissions"][kind].as_array());
     let denials: Vec<String> = lists.flatten().filter_map(Value::as_str).map(from_the_worktree).collect();
     let mut kept = json!({"permissions": {"deny": denials}});
@@ -22,7 +22,8 @@ pub(super) fn for_reading(project: &Value) -> Value {
     kept
 }
 
-/// A path with one leading slash starts at the project's top only while its rule is in the project's own file.
+/// Makes a rule's path relative to the worktree. A path with one leading slash starts at the project's top
+/// only while the rule is in the project's own file, and the rule is about to be moved.
 fn from_the_worktree(rule: &str) -> String {
     match rule.split_once("(/") {
         Some((tool @ ("Read" | "Edit"), path)) if !path.starts_with('/') => format!("{tool}(./{path}"),
@@ -30,8 +31,8 @@ fn from_the_worktree(rule: &str) -> String {
     }
 }
 
-/// The MCP servers whose name or definition mentions `topic`, as the names of their tools spell them.
-/// `user` is `.claude.json`, where `claude mcp add` files a server under the checkout in which it was run.
+/// Returns the MCP servers whose name or definition mentions `topic`, spelt as in the names of their tools.
+/// `user` is `.claude.json`, where `claude mcp add` stores a server under the checkout in which it was run.
 pub(super) fn servers(user: &Value, project: &Value, checkouts: &[&Path], topic: &str) -> Vec<String> {
     let local = checkouts.iter().map(|checkout| &user["projects"][checkout.to_string_lossy().as_ref()]);
     let lists = [user, project].into_iter().chain(local).filter_map(|scope| scope["mcpServers"].as_object());

@@ -1,223 +1,105 @@
-//! Codex: its command line, and the meaning of its stream.
+//! The adapter for Codex: its command line, its models, its login and its sandbox.
 
 use std::path::Path;
+use std::time::Duration;
 
-use jiff::civil::{DateTime, Time};
-use jiff::{Timestamp, ToSpan, ZonedDateTime};
-use serde::Deserialize;
-use serde_json::Value;
+use anyhow::Result;
 
-use super::transcript::{Line, Transcript, part};
-use super::{FileChange, Request, protected, user_files};
-use crate::model::{Ending, Usage};
-use crate::process::Job;
+use super::adapter::{self, JobInputs, Login, PresetModels, Program};
+use super::request::CallRequest;
+use super::{answer, protected, stream, user_files};
+use crate::config::{CodexPreset, CodexSandbox, Preset, Settings};
+use crate::process::{Exit, Job};
 
-pub(super) fn job(request: &Request<'_>, scratch: &Path, schema: Option<&Path>) -> Job {
-    let sandbox = match request.role {
-        role if role.edits() || role.needs_tools() => request.settings.codex_sandbox.to_string(),
-        _ => "read-only".into(),
-    };
-    let model = request.choice.model.iter().flat_map(|model| ["-m".into(), model.clone()]);
-    let effort = request
-        .choice
-        .effort
-        .iter()
-        .flat_map(|effort| ["-c".into(), format!("model_reasoning_effort={effort}")]);
+pub(super) static PROGRAM: Program = Program {
+    how_to_install: "install or update it with `npm install -g @openai/codex`",
+    how_to_log_in: "log in with `codex login`, or set CODEX_API_KEY",
+    may_print_plain_text: true,
+    // Codex counts its tokens only at the end of a call.
+    is_ended_at_budget: false,
+    preset_models,
+    api_keys: &["CODEX_API_KEY"],
+    login_probe,
+    login_instead_of: |_| Login::AskProgram,
+    ..Program::new("codex", job, stream::read)
+};
+
+fn job(request: &CallRequest<'_>, inputs: &JobInputs<'_>) -> Result<Job> {
+    let has_shell = adapter::has_shell(request.role);
+    let sandbox = if has_shell { request.settings.codex_sandbox.to_string() } else { "read-only".into() };
     let mut job = Job::new("codex").args(["exec", "--json", "-s", &sandbox, "-c", "approval_policy=never"]);
-    // Beside the worktree this sandbox leaves only the temporary folders open, which may hold the checkout.
-    let is_temporary = |folder: &Path| request.main_checkout.starts_with(protected::real(folder));
-    if sandbox == "workspace-write"
-        && (is_temporary(Path::new("/tmp")) || is_temporary(&std::env::temp_dir()))
+    // This sandbox lets Codex write to the temporary folders. If the user's checkout lies in one of them,
+    // Codex gets the scratch folder as its only temporary folder.
+    let holds_checkout = |folder: &Path| request.main_checkout.starts_with(protected::real(folder));
+    if has_shell
+        && request.settings.codex_sandbox == CodexSandbox::WorkspaceWrite
+        && (holds_checkout(Path::new("/tmp")) || holds_checkout(&std::env::temp_dir()))
     {
-        job = job.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]).env("TMPDIR", scratch);
+        job =
+            job.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]).env("TMPDIR", inputs.scratch);
     }
-    job
-        // Without a network it would otherwise wait for ever.
-        .args(["-c", "features.unbounded_connection_retries=false"])
-        .args(model.chain(effort))
-        .args(schema.into_iter().flat_map(|schema| [Path::new("--output-schema"), schema]))
-        .args(request.resumes.iter().flat_map(|earlier| ["resume", &earlier.id]))
-        .args(["-"])
+    // Without this option, Codex would wait for ever for a network that is down.
+    job = job.args(["-c", "features.unbounded_connection_retries=false"]);
+    if let Some(model) = inputs.model {
+        job = job.args(["-m", model]);
+    }
+    if let Some(effort) = &request.choice.effort {
+        job = job.args(["-c", &format!("model_reasoning_effort={effort}")]);
+    }
+    if let Some(schema) = answer::schema(request.role) {
+        let file = inputs.scratch.join("schema.json");
+        std::fs::write(&file, schema.to_string())?;
+        job = job.args([Path::new("--output-schema"), &file]);
+    }
+    if let Some(earlier) = request.resumes {
+        job = job.args(["resume", &earlier.id]);
+    }
+    Ok(job.args(["-"]).stdin(request.prompt))
 }
 
-/// A provider of the user's own has its own credential, which `login status` knows nothing of.
-pub(super) fn login_probe() -> Option<Job> {
+fn preset_models(settings: &Settings) -> Option<PresetModels<'_>> {
+    let preset = match settings.codex_preset {
+        None => settings.models,
+        Some(CodexPreset::Cheap) => Preset::Cheap,
+        Some(CodexPreset::Balanced) => Preset::Balanced,
+        Some(CodexPreset::Best) => Preset::Best,
+        Some(CodexPreset::Custom) => return None,
+    };
+    Some(PresetModels {
+        preset,
+        light: &settings.codex_luna_model,
+        middle: &settings.codex_terra_model,
+        strong: &settings.codex_sol_model,
+        // Codex's own default is low effort, so medium effort is asked for.
+        usual_effort: Some("medium"),
+    })
+}
+
+/// Returns `codex login status`, unless Codex uses another provider than OpenAI. Such a provider has its
+/// own credential, which that command knows nothing of.
+fn login_probe() -> Option<Job> {
     let config = std::fs::read_to_string(user_files::folder("CODEX_HOME", ".codex").join("config.toml"));
-    let names_a_provider = |line: &str| match line.split_once('=') {
-        Some((name, value)) if name.trim() == "model_provider" => {
-            value.split(['"', '\'']).nth(1) != Some("openai")
-        }
-        _ => false,
-    };
-    let has_own_provider = config.unwrap_or_default().lines().any(names_a_provider);
-    (!has_own_provider).then(|| Job::new("codex").args(["login", "status"]))
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Item {
-    id: String,
-    #[serde(rename = "type")]
-    kind: String,
-    text: String,
-    command: String,
-    tool: String,
-    status: String,
-    changes: Vec<Change>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Change {
-    path: String,
-    kind: String,
-}
-
-/// Says whether the line was one of Codex's.
-pub(super) fn read(
-    event: &Line<'_>,
-    line: &str,
-    transcript: &mut Transcript,
-    now: impl Fn() -> ZonedDateTime,
-) -> bool {
-    match &*event.kind {
-        "thread.started" => {
-            transcript.progressed();
-            transcript.session_is(&serde_json::from_str::<Value>(line).unwrap_or_default()["thread_id"]);
-        }
-        "turn.started" | "item.updated" => transcript.progressed(),
-        "item.started" => started(part(event.item), transcript),
-        "item.completed" => completed(part(event.item), transcript),
-        // Not the end: retries are reported this way too.
-        "error" => {
-            let message: String = part(event.message);
-            transcript.note(&message);
-            transcript.retrying = Some(message);
-        }
-        "turn.completed" => {
-            let event: Value = serde_json::from_str(line).unwrap_or_default();
-            let tokens = |field: &str| event["usage"][field].as_u64().unwrap_or(0);
-            transcript.usage = Usage {
-                input_tokens: tokens("input_tokens"),
-                cached_input_tokens: tokens("cached_input_tokens"),
-                cache_write_tokens: tokens("cache_write_input_tokens"),
-                output_tokens: tokens("output_tokens"),
-                turns: 1,
-                ..Usage::default()
-            };
-            transcript.progressed();
-            (transcript.finished, transcript.is_from_codex, transcript.failure) = (true, true, None);
-            transcript.is_cumulative = true;
-        }
-        "turn.failed" => {
-            let message = part::<Value>(event.error)["message"].as_str().unwrap_or_default().to_owned();
-            transcript.progressed();
-            transcript.resets = reset_time(&message, &now());
-            (transcript.finished, transcript.failure) = (true, Some((failure(&message), message)));
-        }
-        _ => return false,
+    if names_another_provider(&config.unwrap_or_default()) {
+        return None;
     }
-    true
+    Some(Job::new("codex").args(["login", "status"]))
 }
 
-fn started(item: Item, transcript: &mut Transcript) {
-    transcript.progressed();
-    match item.kind.as_str() {
-        "command_execution" => transcript.note(&item.command),
-        "mcp_tool_call" => transcript.note(&item.tool),
-        "file_change" => return note_writes(&item, transcript),
-        _ => return,
+/// Whether Codex's configuration, or any profile in it, names another provider than OpenAI.
+fn names_another_provider(config: &str) -> bool {
+    let Ok(config) = toml::from_str::<toml::Value>(config) else { return false };
+    let mut sections = vec![&config];
+    if let Some(profiles) = config.get("profiles").and_then(toml::Value::as_table) {
+        sections.extend(profiles.values());
     }
-    transcript.tool_started(&item.id);
+    let mut providers = sections.into_iter().filter_map(|section| section.get("model_provider")?.as_str());
+    providers.any(|provider| provider != "openai")
 }
 
-fn note_writes(item: &Item, transcript: &mut Transcript) {
-    for Change { path, kind } in &item.changes {
-        let change = if kind == "delete" { FileChange::Delete } else { FileChange::Unknown };
-        transcript.writes.add(&item.id, path, change);
-    }
-}
-
-fn completed(item: Item, transcript: &mut Transcript) {
-    transcript.progressed();
-    transcript.running_tools.remove(&item.id);
-    match item.kind.as_str() {
-        "agent_message" => {
-            // A command may never be reported as done, but the model speaks only between commands.
-            transcript.running_tools.clear();
-            if !item.text.starts_with('{') {
-                transcript.note(&item.text);
-            }
-            transcript.message = Some(item.text);
-        }
-        "file_change" => {
-            for change in &item.changes {
-                transcript.note(&format!("Edit {}", change.path));
-            }
-            if !transcript.writes.awaits(&item.id) {
-                note_writes(&item, transcript);
-            }
-            transcript.writes.tool_ended(&item.id, item.status != "failed");
-        }
-        _ => {}
-    }
-}
-
-/// `turn.failed` has no code, so its words have to tell.
-fn failure(message: &str) -> Ending {
-    let signs: [(Ending, &[&str]); 7] = [
-        (Ending::UsageLimit, &["hit your usage limit"]),
-        (Ending::NoLogin, &["status 401", "missing environment variable", "sign in again", "not logged in"]),
-        (
-            Ending::NoCredit,
-            &[
-                "quota exceeded",
-                "insufficient_quota",
-                "out of credits",
-                "hit your spend cap",
-                "with your chatgpt plan, upgrade",
-            ],
-        ),
-        (Ending::TooLong, &["ran out of room", "context_length_exceeded"]),
-        (Ending::UnknownModel, &["does not exist", "model_not_found", "model is not supported"]),
-        (Ending::BadCommand, &["invalid_json_schema"]),
-        (
-            Ending::Unavailable,
-            &[
-                "status: 429",
-                "status 429",
-                "status 5",
-                "rate limit",
-                "at capacity",
-                "capacity is unavailable",
-                "high demand",
-                "disconnected",
-                "connection failed",
-                "idle timeout",
-                "timed out",
-            ],
-        ),
-    ];
-    let message = message.to_lowercase();
-    let found = signs.into_iter().find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
-    found.map_or(Ending::Crashed, |(ending, _)| ending)
-}
-
-/// Reads "try again at 11:27 AM" and "… at Dec 27th, 2026 3:05 PM", both in local time.
-fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    let when = message.rsplit_once("ry again at ")?.1.trim().trim_end_matches('.');
-    let named = match Time::strptime("%I:%M %p", when) {
-        Ok(time) => now.date().to_datetime(time),
-        Err(_) => {
-            let when =
-                ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, end| when.replace(end, ","));
-            DateTime::strptime("%b %d, %Y %I:%M %p", when).ok()?
-        }
-    };
-    // The seconds are cut off, so the limit lifts within the minute named.
-    let lifted = named.to_zoned_datetime(now.time_zone().clone()).ok()?.checked_add(1.minute()).ok()?;
-    let is_tomorrow = lifted.checked_add(1.hour()).ok()? < *now;
-    Some(if is_tomorrow { lifted.tomorrow().ok()? } else { lifted }.timestamp())
+/// Whether Codex's sandbox works here. Where it does not, Codex fails every command and still exits 0.
+pub async fn sandbox_works() -> Result<bool> {
+    let probe = Job::new("codex").args(["sandbox", "--", "true"]).limit(Duration::from_secs(30));
+    Ok(probe.output().await?.exit != Exit::Code(1))
 }
 
 #[cfg(test)]
@@ -225,30 +107,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_limits_of_every_plan_are_told_apart() {
-        for (message, ending) in [
-            ("Your workspace is out of credits. Add credits to continue.", Ending::NoCredit),
-            ("You hit your spend cap set in your workspace.", Ending::NoCredit),
-            ("To use Codex with your ChatGPT plan, upgrade to Plus", Ending::NoCredit),
-            ("You’ve hit your usage limit. Upgrade to Plus to continue using Codex", Ending::UsageLimit),
-            ("Policy-restricted capacity is unavailable. Please try again later.", Ending::Unavailable),
+    fn another_provider_is_found_at_the_top_or_in_a_profile() {
+        for (config, expected) in [
+            ("", false),
+            ("not [toml", false),
+            ("model_provider = 'openai'", false),
+            ("# model_provider = 'local'", false),
+            ("notes = '''\nmodel_provider = \"local\"\n'''", false),
+            ("model_provider = \"local\" # ours", true),
+            ("[profiles.work]\nmodel_provider = 'azure'", true),
         ] {
-            assert_eq!(failure(message), ending, "{message}");
-        }
-    }
-
-    #[test]
-    fn a_reset_is_the_next_such_time_of_day() {
-        let now: ZonedDateTime = "2026-12-25T22:00:00+00:00[UTC]".parse().unwrap();
-        for (when, expected) in [
-            ("11:27 PM.", Some("2026-12-25T23:28:00Z")),
-            ("1:05 AM.", Some("2026-12-26T01:06:00Z")),
-            ("9:58 PM", Some("2026-12-25T21:59:00Z")),
-            ("Jan 2nd, 2027 3:05 PM.", Some("2027-01-02T15:06:00Z")),
-            ("some point", None),
-        ] {
-            let found = reset_time(&format!("Try again at {when}"), &now);
-            assert_eq!(found.map(|at| at.to_string()).as_deref(), expected, "{when}");
+            assert_eq!(names_another_provider(config), expected, "{config}");
         }
     }
 }

@@ -1,48 +1,51 @@
-//! GitHub Copilot CLI: its command line, and the meaning of its stream.
+//! The adapter for GitHub Copilot CLI: its command line, and the meaning of its stream.
 
 use std::path::Path;
 
-use super::program::{self, Program, Remains, string};
+use anyhow::Result;
+
+use super::adapter::{self, EndedCall, JobInputs, Program, string};
+use super::ending::api_failure;
+use super::protected;
+use super::request::CallRequest;
 use super::transcript::{Transcript, sum};
-use super::{Request, protected};
-use crate::model::{Ending, Usage, text};
+use crate::model::{Ending, Usage};
 use crate::process::{Job, Pipe};
 
 pub(super) static PROGRAM: Program = Program {
-    name: "copilot",
-    keys: &["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"],
     how_to_install: "install or update it with `npm install -g @github/copilot`",
     how_to_log_in: "log in with `copilot login`, or set COPILOT_GITHUB_TOKEN or your own provider's key",
-    job,
-    read,
     conclude,
+    // Copilot reads these keys only for a provider that the user named, so its login never replaces them.
+    api_keys: &["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"],
+    ..Program::new("copilot", job, read)
 };
 
-/// The stream counts no tokens.
+/// The file to which Copilot writes its usage, since its stream counts no tokens.
 const USAGE_FILE: &str = "usage.json";
 
-fn job(request: &Request<'_>, scratch: &Path) -> std::io::Result<Job> {
+fn job(request: &CallRequest<'_>, inputs: &JobInputs<'_>) -> Result<Job> {
     let job = Job::new("copilot")
         .args(["--output-format", "json", "--no-ask-user", "--no-auto-update"])
-        .args([Path::new("--usage-output-file"), &scratch.join(USAGE_FILE)])
-        .args(program::option("--model", &request.choice.model))
-        .args(program::option("--reasoning-effort", &request.choice.effort))
+        .args([Path::new("--usage-output-file"), &inputs.scratch.join(USAGE_FILE)])
+        .args(adapter::option("--model", &request.choice.model))
+        .args(adapter::option("--reasoning-effort", &request.choice.effort))
         .stdin(request.prompt);
-    Ok(if program::has_shell(request.role) {
-        let denials = request.protected_paths(scratch).into_iter();
+    Ok(if adapter::has_shell(request.role) {
+        let denials = request.protected_paths(inputs.scratch).into_iter();
         job.args(["--allow-all"])
             .args(denials.map(|path| format!("--deny-tool=write({})", protected::glob(&path))))
     } else {
-        // With nobody to ask, it runs only those commands that it knows to be reading.
+        // With nobody to ask, Copilot runs only the commands that it knows to be read-only.
         job.args(["--deny-tool=write"]).unset("COPILOT_ALLOW_ALL")
     })
 }
 
 fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
-    if matches!(pipe, Pipe::Err) {
-        return refused_to_start(line, transcript);
+    if pipe == Pipe::Err {
+        return read_stderr(line, transcript);
     }
-    let event = program::event(line);
+    let event = adapter::json_or_null(line);
     let data = &event["data"];
     match string(&event["type"]) {
         // A sub-agent's words are not the call's answer, and its failure is only a tool's.
@@ -59,8 +62,9 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
             if !said.starts_with('{') {
                 transcript.note(said);
             }
-            // An error that its model has answered after is overcome.
-            (transcript.message, transcript.failure) = (Some(said.into()), None);
+            transcript.message = Some(said.into());
+            // The model has answered, so an earlier error no longer counts.
+            transcript.failure = None;
         }
         "assistant.turn_retry" => {
             let why = data["reason"].as_str().unwrap_or("no answer");
@@ -68,13 +72,13 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
             transcript.retrying = Some(why.into());
         }
         "tool.execution_start" => {
-            transcript.note(&program::tool_use(&data["toolName"], &data["arguments"]));
+            transcript.note(&adapter::tool_use(&data["toolName"], &data["arguments"]));
             let id = string(&data["toolCallId"]);
             transcript.tool_started(id);
             transcript.writes.tool_used(id, string(&data["toolName"]), &data["arguments"]);
         }
         "tool.execution_complete" => {
-            transcript.running_tools.remove(text::head(string(&data["toolCallId"]), 100));
+            transcript.tool_ended(string(&data["toolCallId"]));
             transcript.writes.tool_ended(string(&data["toolCallId"]), data["success"] != false);
         }
         "session.error" => {
@@ -86,13 +90,14 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
                 "rate_limit" if string(&data["errorCode"]).starts_with("user_") => Ending::UsageLimit,
                 "rate_limit" => Ending::Unavailable,
                 "context_limit" => Ending::TooLong,
-                _ => program::api_failure(data["statusCode"].as_u64(), message),
+                _ => api_failure(data["statusCode"].as_u64(), message),
             };
             transcript.failure = Some((ending, message.into()));
         }
         "result" => {
             transcript.streamed = true;
-            // It also closes a call that was cut short, with any code.
+            // This event also closes a call that was cut short, with any exit code, so a success needs a
+            // message too.
             transcript.finished = event["exitCode"] == 0 && transcript.message.is_some();
         }
         "abort" => transcript.message = None,
@@ -100,8 +105,12 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
     }
 }
 
-fn refused_to_start(line: &str, transcript: &mut Transcript) {
-    let ending = match line.strip_prefix("Error: ").filter(|_| !transcript.streamed) {
+/// Notes an error with which Copilot refuses to start.
+fn read_stderr(line: &str, transcript: &mut Transcript) {
+    if transcript.streamed {
+        return;
+    }
+    let ending = match line.strip_prefix("Error: ") {
         Some(why) if why.to_lowercase().contains("authentication") => Ending::NoLogin,
         Some(why) if why.starts_with("Model ") => Ending::UnknownModel,
         _ => return,
@@ -109,9 +118,9 @@ fn refused_to_start(line: &str, transcript: &mut Transcript) {
     transcript.failure = Some((ending, line.into()));
 }
 
-fn conclude(remains: &Remains<'_>, transcript: &mut Transcript) {
+fn conclude(ended: &EndedCall<'_>, transcript: &mut Transcript) {
     let report =
-        program::event(&std::fs::read_to_string(remains.scratch.join(USAGE_FILE)).unwrap_or_default());
+        adapter::json_or_null(&std::fs::read_to_string(ended.scratch.join(USAGE_FILE)).unwrap_or_default());
     for (model, metrics) in report["modelMetrics"].as_object().into_iter().flatten() {
         let used = &metrics["usage"];
         let tokens = Usage {

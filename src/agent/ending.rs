@@ -4,7 +4,7 @@ use super::transcript::Transcript;
 use crate::model::Ending;
 use crate::process::Exit;
 
-/// What the two programs print to stderr when they refuse to start.
+/// What Claude Code and Codex print to stderr when they refuse to start.
 const START_UP: [(Ending, &str); 8] = [
     (Ending::TooLong, "exceeds the maximum length"),
     (Ending::TooLong, "stdin input exceeds"),
@@ -16,7 +16,7 @@ const START_UP: [(Ending, &str); 8] = [
     (Ending::BadCommand, "cannot be used with root"),
 ];
 
-/// `Ok` when it ran to its end, whatever it answered.
+/// Returns `Ok` if the agent ran to its end, whatever it answered. The error has the ending and its detail.
 pub(super) fn classify(exit: Exit, transcript: &Transcript, stderr: &str) -> Result<(), (Ending, String)> {
     let fail = |ending: Ending| Err((ending, stderr.to_owned()));
     let ended_by_driver = !matches!(exit, Exit::Code(_) | Exit::Signal(_));
@@ -33,8 +33,8 @@ pub(super) fn classify(exit: Exit, transcript: &Transcript, stderr: &str) -> Res
         (Exit::Code(126 | 127), None) if !transcript.streamed => fail(Ending::BadCommand),
         (_, None) => {
             let said = stderr.to_lowercase();
-            let silent_start = transcript.message.is_none() && transcript.plain.trim().is_empty();
-            match START_UP.iter().find(|(_, sign)| silent_start && said.contains(sign)) {
+            let printed_nothing = transcript.message.is_none() && transcript.plain.trim().is_empty();
+            match START_UP.iter().find(|(_, sign)| printed_nothing && said.contains(sign)) {
                 Some((ending, _)) => fail(*ending),
                 None if exit == Exit::Code(0) => {
                     Err((Ending::Crashed, format!("its stream broke off\n{stderr}")))
@@ -42,6 +42,29 @@ pub(super) fn classify(exit: Exit, transcript: &Transcript, stderr: &str) -> Res
                 None => Err((Ending::Crashed, format!("it {exit}\n{stderr}"))),
             }
         }
+    }
+}
+
+/// Returns the ending that an error of a model's API means. Providers report some kinds of error only as a
+/// 400 or a 429, so there the words of the provider's message decide.
+pub(super) fn api_failure(status: Option<u64>, error: &str) -> Ending {
+    let error = error.to_lowercase();
+    let says = |signs: &[&str]| signs.iter().any(|sign| error.contains(sign));
+    match status {
+        _ if says(&["usage_limit_reached", "gousagelimiterror", "freeusagelimiterror"]) => Ending::UsageLimit,
+        _ if says(&["usage_not_included", "spending cap", "spend cap"]) => Ending::NoCredit,
+        Some(401 | 403) => Ending::NoLogin,
+        Some(402) => Ending::NoCredit,
+        Some(404) => Ending::UnknownModel,
+        _ if says(&["api key not valid", "api key expired"]) => Ending::NoLogin,
+        _ if says(&["insufficient_quota", "insufficient credits", "credit balance"]) => Ending::NoCredit,
+        Some(408 | 429 | 500..) => Ending::Unavailable,
+        Some(413) => Ending::TooLong,
+        _ if says(&["context length", "prompt is too long", "prompt budget", "maximum number of tokens"]) => {
+            Ending::TooLong
+        }
+        None if says(&["fetch failed", "connect", "timed out"]) => Ending::Unavailable,
+        _ => Ending::Crashed,
     }
 }
 
@@ -56,7 +79,9 @@ mod tests {
     fn read(stream: &str) -> Transcript {
         let mut transcript = Transcript::default();
         let now = || "2026-12-25T10:27:00+00:00[UTC]".parse().unwrap();
-        stream.lines().for_each(|line| transcript.read(line, now));
+        for line in stream.lines() {
+            crate::agent::stream::read_at(line, &mut transcript, now);
+        }
         transcript
     }
 
@@ -84,8 +109,8 @@ mod tests {
 
     #[test]
     fn the_driver_ending_a_call_is_told_from_its_own_failure() {
-        let (init, retry) =
-            (r#"{"type":"system","subtype":"init"}"#, r#"{"type":"system","subtype":"api_retry"}"#);
+        let init = r#"{"type":"system","subtype":"init"}"#;
+        let retry = r#"{"type":"system","subtype":"api_retry"}"#;
         let result = r#"{"type":"result","subtype":"success","result":"You've hit your usage limit"}"#;
         for (stream, exit, expected) in [
             (init, Exit::Silent, Some(Ending::Silent)),

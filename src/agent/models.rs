@@ -1,9 +1,11 @@
-//! The model and effort of each role.
+//! Chooses the model and the effort of each role.
+
+use std::collections::BTreeMap;
 
 use strum::VariantArray;
 
-use super::Agent;
-use crate::config::{CodexPreset, Preset, Settings, names};
+use super::program::Agent;
+use crate::config::{Preset, Settings};
 use crate::model::{Call, Choice, Ending, Models, Role, Run};
 
 #[derive(Clone, Copy)]
@@ -13,7 +15,7 @@ enum Tier {
     Strong,
 }
 
-/// A role's tier, and whether it gets high effort.
+/// Returns a role's tier, and whether the role gets high effort.
 fn tier(preset: Preset, role: Role) -> (Tier, bool) {
     use Tier::*;
     let [cheap, balanced, best] = match role {
@@ -38,28 +40,18 @@ fn tier(preset: Preset, role: Role) -> (Tier, bool) {
     }
 }
 
-/// What the preset alone gives. A second agent gets this, since the user's model names are the first one's.
+/// Returns the choice of the preset alone. A fallback agent gets this choice, since the models that the user
+/// named belong to the main agent.
 pub fn preset(settings: &Settings, agent: &Agent, role: Role) -> Choice {
-    let (preset, models, usual_effort) = match (agent, settings.codex_preset) {
-        (Agent::Command(_) | Agent::Other(_), _) | (Agent::Codex, Some(CodexPreset::Custom)) => {
-            return Choice::default();
-        }
-        (Agent::Claude, _) => (settings.models, ["haiku", "sonnet", "opus"], None),
-        (Agent::Codex, own) => {
-            let preset = match own {
-                Some(CodexPreset::Cheap) => Preset::Cheap,
-                Some(CodexPreset::Balanced) => Preset::Balanced,
-                Some(CodexPreset::Best) => Preset::Best,
-                _ => settings.models,
-            };
-            let models = [&settings.codex_luna_model, &settings.codex_terra_model, &settings.codex_sol_model];
-            // Left to itself, Codex uses low effort.
-            (preset, models.map(String::as_str), Some("medium"))
-        }
+    let Some(models) = (agent.program().preset_models)(settings) else { return Choice::default() };
+    let (tier, has_high_effort) = tier(models.preset, role);
+    let model = match tier {
+        Tier::Light => models.light,
+        Tier::Middle => models.middle,
+        Tier::Strong => models.strong,
     };
-    let (tier, high) = tier(preset, role);
-    let effort = if high { Some("high") } else { usual_effort };
-    Choice { model: Some(models[tier as usize].into()), effort: effort.map(String::from) }
+    let effort = if has_high_effort { Some("high") } else { models.usual_effort };
+    Choice { model: Some(model.into()), effort: effort.map(String::from) }
 }
 
 /// Whether the question's last call failed only because Codex does not know a model that no setting asked for.
@@ -68,7 +60,7 @@ pub fn met_a_retired_default(run: &Run, key: &str, settings: &Settings) -> bool 
     last.is_some_and(|call| is_of_retired_default(call, run, settings))
 }
 
-/// Leaves the model to Codex where it has refused this default before.
+/// Removes the model from the choice if Codex has refused that default before. Codex then picks the model.
 pub fn without_retired_default(choice: Choice, run: &Run, settings: &Settings) -> Choice {
     let mut same_model = run.calls.iter().filter(|call| call.start.model == choice.model);
     if same_model.any(|call| is_of_retired_default(call, run, settings)) {
@@ -80,52 +72,55 @@ pub fn without_retired_default(choice: Choice, run: &Run, settings: &Settings) -
 fn is_of_retired_default(call: &Call, run: &Run, settings: &Settings) -> bool {
     let Some(model) = &call.start.model else { return false };
     let is_unknown = call.end.as_ref().is_some_and(|end| end.ending == Ending::UnknownModel);
-    let mut named = settings.given.values().chain(run.models.settings.values());
-    is_unknown && call.start.agent == Agent::Codex.name() && !named.any(|value| value.trim() == model)
+    let chosen = settings.model_settings();
+    let is_named_by_user =
+        chosen.values().chain(run.models.settings.values()).any(|value| value.trim() == model);
+    is_unknown && call.start.agent == Agent::codex().name() && !is_named_by_user
 }
 
-/// The run's models anew, if an agent or a setting that is given differs from what froze them. A setting that
-/// is merely missing now, as in another terminal, changes nothing.
-pub fn follow(settings: &Settings, cross: Option<&Agent>, frozen: &Models) -> Option<Models> {
+/// Returns new models for a run, if an agent or a given setting differs from those that the run's models were
+/// chosen with. A setting that is only missing now, as in another terminal, changes nothing.
+pub fn follow(settings: &Settings, cross: Option<&Agent>, recorded: &Models) -> Option<Models> {
     let fresh = resolve(settings, cross);
-    if fresh.agent != frozen.agent {
+    if fresh.agent != recorded.agent {
         return Some(fresh);
     }
-    let mut merged = frozen.settings.clone();
+    let mut merged = recorded.settings.clone();
     merged.extend(settings.given.clone());
-    let changed = fresh.settings.iter().any(|(name, value)| frozen.settings.get(name) != Some(value));
-    changed.then(|| Settings::parse(merged).map_or(fresh, |settings| resolve(&settings, cross)))
+    let changed = fresh.settings.iter().any(|(name, value)| recorded.settings.get(name) != Some(value));
+    if !changed {
+        return None;
+    }
+    Some(Settings::parse(merged).map_or(fresh, |settings| resolve(&settings, cross)))
 }
 
-/// Every role's choice. `cross` is the cross reviewer, if there is one.
+/// Returns every role's choice. `cross` is the cross reviewer, if there is one.
 pub fn resolve(settings: &Settings, cross: Option<&Agent>) -> Models {
-    let choose = |role: Role| {
-        let agent = if role == Role::Cross { cross?.clone() } else { Agent::for_role(settings, role) };
-        let usual = preset(settings, &agent, role);
-        let given = |what: &str| settings.first_given(&names::for_role(what, role)).map(String::from);
-        let for_all = settings.model.clone().filter(|_| role != Role::Cross);
-        let effort = given("EFFORT").map(|effort| effort.to_lowercase());
-        Some((
-            role,
-            Choice { model: given("MODEL").or(for_all).or(usual.model), effort: effort.or(usual.effort) },
-        ))
-    };
-    let bears = |name: &str| name.contains("MODEL") || name.starts_with("EFFORT_") || name == "CODEX_PRESET";
-    let given = settings.given.iter().filter(|(name, _)| bears(name));
-    let agents = [
-        ("review agent", Agent::for_role(settings, Role::Reviewer).name()),
-        ("cross agent", cross.map_or("none", Agent::name)),
-    ];
+    let mut roles = BTreeMap::new();
+    for &role in Role::VARIANTS {
+        let agent = if role == Role::Cross { cross.cloned() } else { Some(Agent::for_role(settings, role)) };
+        if let Some(agent) = agent {
+            roles.insert(role, choose(settings, &agent, role));
+        }
+    }
+    let mut chosen_with = settings.model_settings();
+    chosen_with.insert("review agent".into(), Agent::for_role(settings, Role::Reviewer).name().into());
+    chosen_with.insert("cross agent".into(), cross.map_or("none", Agent::name).into());
     Models {
         agent: Agent::for_role(settings, Role::Worker).name().into(),
         preset: settings.models.to_string(),
-        roles: Role::VARIANTS.iter().copied().filter_map(choose).collect(),
-        settings: given
-            .map(|(k, v)| (k.as_str(), v.as_str()))
-            .chain(agents)
-            .map(|(k, v)| (k.into(), v.into()))
-            .collect(),
+        roles,
+        settings: chosen_with,
     }
+}
+
+/// Returns one role's choice: from its own settings, else from the model for all roles, else from the preset.
+fn choose(settings: &Settings, agent: &Agent, role: Role) -> Choice {
+    let own = settings.role_choices.get(&role).cloned().unwrap_or_default();
+    // The cross reviewer is another maker's program, which does not know the main agent's model.
+    let for_all = if role == Role::Cross { None } else { settings.model.clone() };
+    let usual = preset(settings, agent, role);
+    Choice { model: own.model.or(for_all).or(usual.model), effort: own.effort.or(usual.effort) }
 }
 
 #[cfg(test)]
@@ -133,9 +128,11 @@ mod tests {
     use super::*;
 
     fn check(given: &[(&str, &str)], role: Role, expected: &str) {
-        let settings =
-            Settings::parse(given.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect()).unwrap();
-        let choice = resolve(&settings, Some(&Agent::Codex)).roles.remove(&role).unwrap();
+        let settings = Settings::parse(
+            given.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        )
+        .unwrap();
+        let choice = resolve(&settings, Some(&Agent::codex())).roles.remove(&role).unwrap();
         let words: Vec<String> = [choice.model, choice.effort].into_iter().flatten().collect();
         assert_eq!(words.join(" "), expected, "{role} with {given:?}");
     }

@@ -1,11 +1,8 @@
 //! Estimates what tokens cost, for the agents that count tokens and name no price.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::config::Settings;
 use crate::model::Usage;
+use crate::model::text::pattern;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,8 +16,8 @@ const fn price(input: f64, cached_input: f64, output: f64) -> Price {
     Price { input, cached_input, output }
 }
 
-/// For a model that is not listed. It is above every listed price but those of OpenAI's `pro` models, so that
-/// the cap ends a run too early rather than too late.
+/// The price of a model that is not listed. It is above every listed price but those of OpenAI's `pro`
+/// models, so that the cap ends a run too early rather than too late.
 const HIGH: Price = price(15.0, 1.5, 75.0);
 
 /// OpenAI and Anthropic charge this much more for input that they write to the cache.
@@ -85,20 +82,22 @@ const LISTED: &[(&str, Price)] = &[
 ];
 
 impl Price {
-    /// The listed price of a model. For any other model it is the user's price, or else a high one.
+    /// Returns the listed price of a model. Any other model gets the user's price, or else a high price.
     pub fn of(model: Option<&str>, settings: &Settings) -> Self {
-        let unlisted = HIGH.replaced(settings.price_in.map(|usd| usd.0), settings.price_out.map(|usd| usd.0));
+        let unlisted =
+            HIGH.overridden(settings.price_in.map(|usd| usd.0), settings.price_out.map(|usd| usd.0));
         model.and_then(listed).unwrap_or(unlisted)
     }
 
-    /// The user's prices for Codex hold whatever its model is.
+    /// Returns the price of a Codex call. The user's prices for Codex apply whatever the model is.
     pub fn of_codex(model: Option<&str>, settings: &Settings) -> Self {
         let input = settings.codex_price_in.map(|usd| usd.0);
-        Self::of(model, settings).replaced(input, settings.codex_price_out.map(|usd| usd.0))
+        Self::of(model, settings).overridden(input, settings.codex_price_out.map(|usd| usd.0))
     }
 
-    /// Cached input costs a tenth of a price that the user gives, as it does for most listed models.
-    fn replaced(self, input: Option<f64>, output: Option<f64>) -> Self {
+    /// Returns this price with the user's prices in place. Cached input then costs a tenth of the user's
+    /// price, as it does for most listed models.
+    fn overridden(self, input: Option<f64>, output: Option<f64>) -> Self {
         Self {
             input: input.unwrap_or(self.input),
             cached_input: input.map_or(self.cached_input, |input| input / 10.0),
@@ -115,14 +114,12 @@ impl Price {
     }
 }
 
-/// A name may have a provider before it, a date after it, and dashes for its dots. Any other difference may
-/// mean a dearer model, so it makes the model unknown.
+/// Looks a model up in the list. Its name may have a provider before it, a date after it, and dashes for its
+/// dots. Any other difference may mean a more expensive model, so it makes the model unknown.
 fn listed(model: &str) -> Option<Price> {
-    static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"-(?:\d{8}|\d{4}-\d\d-\d\d|preview(?:-customtools)?)$").expect("the pattern is valid")
-    });
+    let suffix = pattern!(r"-(?:\d{{8}}|\d{{4}}-\d\d-\d\d|preview(?:-customtools)?)$");
     let name = model.rsplit('/').next()?.to_lowercase().replace('.', "-");
-    let name = SUFFIX.replace(&name, "");
+    let name = suffix.replace(&name, "");
     LISTED.iter().find(|(known, _)| known.replace('.', "-") == name).map(|(_, price)| *price)
 }
 
@@ -131,7 +128,8 @@ mod tests {
     use super::*;
 
     fn settings(given: &[(&str, &str)]) -> Settings {
-        Settings::parse(given.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect()).unwrap()
+        Settings::parse(given.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+            .unwrap()
     }
 
     #[test]

@@ -1,112 +1,110 @@
-//! What the driver knows of an agent program that takes no schema, and what those programs' files share.
-//!
-//! Their events have names in common with Claude Code's and Codex's, so each has a reader to itself.
+//! The list of the built-in agent programs, and the choice of an agent for a role.
 
-use std::path::Path;
-
-use serde_json::Value;
-
-use super::transcript::Transcript;
-use super::{Request, aider, copilot, gemini, opencode};
+use super::adapter::Program;
+use super::{aider, claude, codex, command, copilot, gemini, opencode};
+use crate::config::Settings;
 use crate::model::{Ending, Role};
-use crate::process::{Exit, Job, Pipe};
+use crate::process;
 
-pub(super) static ALL: [&Program; 4] =
-    [&gemini::PROGRAM, &opencode::PROGRAM, &copilot::PROGRAM, &aider::PROGRAM];
-
-/// Keys that the programs for many providers look for.
-pub(super) const PROVIDER_KEYS: &[&str] = &[
-    "OPENROUTER_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "OPENAI_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_GENERATIVE_AI_API_KEY",
+static ALL: [&Program; 6] = [
+    &claude::PROGRAM,
+    &codex::PROGRAM,
+    &gemini::PROGRAM,
+    &opencode::PROGRAM,
+    &copilot::PROGRAM,
+    &aider::PROGRAM,
 ];
 
-/// What a role that only reads may run, where a program has to be given a list.
-pub(super) const READING_COMMANDS: [&str; 5] = ["cat", "git diff", "git log", "git show", "git status"];
-
-#[derive(Debug)]
-pub struct Program {
-    pub(super) name: &'static str,
-    /// Variables with which it bills an API account.
-    pub(super) keys: &'static [&'static str],
-    pub(super) how_to_install: &'static str,
-    pub(super) how_to_log_in: &'static str,
-    /// The command line with its input. The path is a scratch folder outside the worktree.
-    pub(super) job: fn(&Request<'_>, &Path) -> std::io::Result<Job>,
-    pub(super) read: fn(Pipe, &str, &mut Transcript),
-    /// Adds what only the exit and the files that it left can tell.
-    pub(super) conclude: fn(&Remains<'_>, &mut Transcript),
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Agent {
+    BuiltIn(&'static Program),
+    /// Any shell command that reads a prompt on stdin.
+    Command(String),
 }
 
-pub(super) struct Remains<'a> {
-    pub exit: Exit,
-    pub scratch: &'a Path,
-    pub worktree: &'a Path,
-}
-
-impl PartialEq for Program {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Program {}
-
-impl Program {
-    pub(super) fn finish(&self, remains: &Remains<'_>, transcript: &mut Transcript) {
-        (self.conclude)(remains, transcript);
-        // Exit 0 is a success only after a proper end, even if the program printed nothing.
-        transcript.streamed |= remains.exit == Exit::Code(0);
-    }
-}
-
-pub(super) fn has_shell(role: Role) -> bool {
-    role.edits() || role.needs_tools()
-}
-
-/// A flag with its value, or nothing.
-pub(super) fn option(flag: &str, value: &Option<String>) -> Option<String> {
-    value.as_ref().map(|value| format!("{flag}={value}"))
-}
-
-/// Null for a line that is no JSON.
-pub(super) fn event(line: &str) -> Value {
-    serde_json::from_str(line).unwrap_or_default()
-}
-
-pub(super) fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A tool's name, and the argument that says most about this use of it.
-pub(super) fn tool_use(name: &Value, input: &Value) -> String {
-    let keys = ["command", "file_path", "filePath", "pattern", "path", "dir_path", "description"];
-    format!("{} {}", string(name), keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default())
-}
-
-/// What an error of a model's API means. Providers give some kinds only as a 400 or a 429, so there the
-/// words of the error have to tell.
-pub(super) fn api_failure(status: Option<u64>, error: &str) -> Ending {
-    let error = error.to_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| error.contains(sign));
-    match status {
-        _ if says(&["usage_limit_reached", "gousagelimiterror", "freeusagelimiterror"]) => Ending::UsageLimit,
-        _ if says(&["usage_not_included", "spending cap", "spend cap"]) => Ending::NoCredit,
-        Some(401 | 403) => Ending::NoLogin,
-        Some(402) => Ending::NoCredit,
-        Some(404) => Ending::UnknownModel,
-        _ if says(&["api key not valid", "api key expired"]) => Ending::NoLogin,
-        _ if says(&["insufficient_quota", "insufficient credits", "credit balance"]) => Ending::NoCredit,
-        Some(408 | 429 | 500..) => Ending::Unavailable,
-        Some(413) => Ending::TooLong,
-        _ if says(&["context length", "prompt is too long", "prompt budget", "maximum number of tokens"]) => {
-            Ending::TooLong
+impl Agent {
+    /// Returns the agent for any role but `cross`.
+    pub fn for_role(settings: &Settings, role: Role) -> Self {
+        if role.reviews()
+            && let Some(command) = &settings.agent_cmd_review
+        {
+            return Self::Command(command.clone());
         }
-        None if says(&["fetch failed", "connect", "timed out"]) => Ending::Unavailable,
-        _ => Ending::Crashed,
+        match &settings.agent_cmd {
+            Some(command) => Self::Command(command.clone()),
+            None => Self::named(&settings.agent.to_string()),
+        }
+    }
+
+    /// Returns the built-in agent of this name. Any other text is taken as a command.
+    pub fn named(text: &str) -> Self {
+        match ALL.into_iter().find(|program| program.name == text) {
+            Some(program) => Self::BuiltIn(program),
+            None => Self::Command(text.into()),
+        }
+    }
+
+    /// Returns Codex, which is the default cross reviewer.
+    pub fn codex() -> Self {
+        Self::BuiltIn(&codex::PROGRAM)
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.program().name
+    }
+
+    pub(super) fn program(&self) -> &'static Program {
+        match self {
+            Self::BuiltIn(program) => program,
+            Self::Command(_) => &command::PROGRAM,
+        }
+    }
+
+    /// Returns the user's own command, which is empty for a built-in agent.
+    pub(super) fn command(&self) -> &str {
+        match self {
+            Self::BuiltIn(_) => "",
+            Self::Command(command) => command,
+        }
+    }
+
+    /// Whether this agent is the program of that name, or a command that names that program.
+    pub fn runs(&self, name: &str) -> bool {
+        match self {
+            Self::BuiltIn(program) => program.name == name,
+            Self::Command(command) => {
+                let mut words = command.split(|c: char| c.is_whitespace() || "'\";|&(".contains(c));
+                words.any(|word| word.rsplit('/').next() == Some(name))
+                    && process::find_program(name).is_some()
+            }
+        }
+    }
+
+    /// Returns the program that would bill this API key, if the driver knows it.
+    pub(super) fn program_that_bills(&self, key: &str) -> Option<&'static Program> {
+        match self {
+            Self::BuiltIn(program) => Some(program),
+            Self::Command(_) => [&claude::PROGRAM, &codex::PROGRAM]
+                .into_iter()
+                .find(|program| program.api_keys.contains(&key) && self.runs(program.name)),
+        }
+    }
+
+    /// Says what a person can do about a call with this ending.
+    pub fn remedy(&self, ending: Ending) -> &'static str {
+        match ending {
+            Ending::NoLogin => self.program().how_to_log_in,
+            Ending::BadCommand => self.program().how_to_install,
+            Ending::NoCredit => "add credit to the agent's account",
+            Ending::UnknownModel => {
+                "set AUTOPILOT_MODEL, or the role's own model, to a model that the account has"
+            }
+            Ending::Unavailable => "check the network and the provider's status",
+            Ending::Silent => "raise AUTOPILOT_IDLE_TIMEOUT if the agent needs longer",
+            Ending::TimedOut => "raise AUTOPILOT_CALL_TIMEOUT if the agent needs longer",
+            Ending::Capped => "raise AUTOPILOT_MAX_CALL_COST_USD",
+            _ => "read the call's log in .autopilot/logs",
+        }
     }
 }
 
@@ -114,22 +112,77 @@ pub(super) fn api_failure(status: Option<u64>, error: &str) -> Ending {
 mod tests {
     use std::fmt::Write;
     use std::fs;
+    use std::path::Path;
 
     use proptest::prelude::*;
+    use strum::VariantNames;
 
-    use super::super::ending::classify;
     use super::*;
+    use crate::agent::adapter::EndedCall;
+    use crate::agent::ending::classify;
+    use crate::agent::transcript::Transcript;
+    use crate::agent::writes::{FileChange, FileWrite, WriteStatus};
+    use crate::config::AgentName;
+    use crate::process::{Exit, Pipe};
 
-    fn replay(program: &Program, output: [&str; 2], exit: Exit, folder: &Path) -> (Ending, Transcript) {
+    /// The programs whose calls succeed only with a stream that ends properly.
+    fn strict_programs() -> [&'static Program; 4] {
+        [&gemini::PROGRAM, &opencode::PROGRAM, &copilot::PROGRAM, &aider::PROGRAM]
+    }
+
+    fn replay(program: &Program, [out, err]: [&str; 2], exit: Exit, folder: &Path) -> (Ending, Transcript) {
         let mut transcript = Transcript::default();
-        for (pipe, text) in [Pipe::Out, Pipe::Err].into_iter().zip(output).rev() {
-            text.lines().for_each(|line| (program.read)(pipe, line, &mut transcript));
+        for (pipe, text) in [(Pipe::Err, err), (Pipe::Out, out)] {
+            for line in text.lines() {
+                (program.read)(pipe, line, &mut transcript);
+            }
         }
-        program.finish(&Remains { exit, scratch: folder, worktree: folder }, &mut transcript);
-        (
-            classify(exit, &transcript, output[1]).err().map_or(Ending::Answered, |(ending, _)| ending),
-            transcript,
-        )
+        program.finish(&EndedCall { exit, scratch: folder, worktree: folder }, &mut transcript);
+        let ending = classify(exit, &transcript, err).err().map_or(Ending::Answered, |(ending, _)| ending);
+        (ending, transcript)
+    }
+
+    #[test]
+    fn the_setting_names_exactly_the_built_in_programs() {
+        assert_eq!(ALL.map(|program| program.name), AgentName::VARIANTS);
+    }
+
+    #[test]
+    fn each_stream_says_whether_a_write_happened() {
+        let claude = r#"{"type":"assistant","parent_tool_use_id":"0","message":{"content":[{"type":"tool_use","id":"1","name":"Write","input":{"file_path":"f"}}]}}"#;
+        let claude_end = r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"1","is_error":?}]}}"#;
+        let codex = r#"{"type":"item.started","item":{"id":"1","type":"file_change","changes":[{"path":"/wt/f","kind":"add"}]}}"#;
+        let codex_end = r#"{"type":"item.completed","item":{"id":"1","type":"file_change","changes":[{"path":"/wt/f","kind":"add"}],"status":"?"}}"#;
+        let gemini =
+            r#"{"type":"tool_use","tool_name":"write_file","tool_id":"1","parameters":{"file_path":"f"}}"#;
+        let gemini_end = r#"{"type":"tool_result","tool_id":"1","status":"?"}"#;
+        let copilot = r#"{"type":"tool.execution_start","data":{"toolCallId":"1","toolName":"create","arguments":{"path":"f"}}}"#;
+        let copilot_end = r#"{"type":"tool.execution_complete","data":{"toolCallId":"1","success":?}}"#;
+        let opencode_end = r#"{"type":"tool_use","part":{"tool":"write","callID":"1","state":{"status":"?","input":{"filePath":"f"}}}}"#;
+        for (name, start, end, done, refused) in [
+            ("claude", claude, claude_end, "null", "true"),
+            ("codex", codex, codex_end, "completed", "failed"),
+            ("codex", "", codex_end, "completed", "failed"),
+            ("gemini", gemini, gemini_end, "success", "error"),
+            ("copilot", copilot, copilot_end, "true", "false"),
+            ("opencode", "", opencode_end, "completed", "error"),
+        ] {
+            let mut cases = vec![
+                (end.replace('?', done), WriteStatus::Done),
+                (end.replace('?', refused), WriteStatus::Refused),
+            ];
+            if !start.is_empty() {
+                cases.push((String::new(), WriteStatus::Unconfirmed));
+            }
+            for (end, status) in cases {
+                let mut transcript = Transcript::default();
+                for line in [start, &end] {
+                    (Agent::named(name).program().read)(Pipe::Out, line, &mut transcript);
+                }
+                let expected = FileWrite { path: "/wt/f".into(), change: FileChange::Unknown, status };
+                assert_eq!(transcript.writes.resolve(Path::new("/wt")), [expected], "{name} {end}");
+            }
+        }
     }
 
     #[test]
@@ -143,9 +196,9 @@ mod tests {
             let [out, err] =
                 ["stdout", "stderr"].map(|file| fs::read_to_string(folder.join(file)).unwrap_or_default());
             let exit = exit.parse().map_or(Exit::TimedOut, Exit::Code);
-            let (ending, told) = replay(program, [&out, &err], exit, &folder);
-            let usage = told.usage;
-            let models: Vec<_> = told.unpriced.keys().flatten().collect();
+            let (ending, transcript) = replay(program, [&out, &err], exit, &folder);
+            let usage = transcript.usage;
+            let models: Vec<_> = transcript.unpriced.keys().flatten().collect();
             let unpriced = if models.is_empty() { String::new() } else { format!(" of {models:?}") };
             let cost = usage.cost_usd.map(|cost| format!(" ${cost:.4}")).unwrap_or_default();
             writeln!(
@@ -155,7 +208,8 @@ mod tests {
             )
             .unwrap();
             if ending == Ending::Answered {
-                writeln!(table, "  said {:?}\n  did {:?}", told.final_message(), told.activity).unwrap();
+                writeln!(table, "  said {:?}\n  did {:?}", transcript.final_message(), transcript.activity)
+                    .unwrap();
             }
         }
         insta::assert_snapshot!(table);
@@ -200,10 +254,11 @@ mod tests {
     #[test]
     fn exit_0_alone_is_no_success() {
         let empty = tempfile::tempdir().unwrap();
-        for (program, said) in ALL.iter().flat_map(|program| [(program, ""), (program, "{\"findings\": []}")])
-        {
-            let (ending, _) = replay(program, [said, ""], Exit::Code(0), empty.path());
-            assert_eq!(ending, Ending::Crashed, "{}", program.name);
+        for program in strict_programs() {
+            for said in ["", "{\"findings\": []}"] {
+                let (ending, _) = replay(program, [said, ""], Exit::Code(0), empty.path());
+                assert_eq!(ending, Ending::Crashed, "{}", program.name);
+            }
         }
     }
 
@@ -217,9 +272,9 @@ mod tests {
             value in r#"null|-1|1e99|"x"|\[1\]|\{"tokens":7,"cost":-1,"data":\[\]\}"#,
         ) {
             let line = format!("{{\"type\":\"{kind}\",\"{field}\":{value}}}");
-            for program in ALL {
-                let (ending, told) = replay(program, [&line, &line], Exit::Code(0), Path::new("no such folder"));
-                prop_assert!(ending != Ending::Answered && told.usage.cost_usd.is_none());
+            for program in strict_programs() {
+                let (ending, transcript) = replay(program, [&line, &line], Exit::Code(0), Path::new("no such folder"));
+                prop_assert!(ending != Ending::Answered && transcript.usage.cost_usd.is_none());
             }
         }
     }

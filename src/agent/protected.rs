@@ -3,14 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each path becomes an argument or two, and a command line has a limit.
+/// The number of paths is bounded, because each becomes an argument and a command line has a size limit.
 const MAX_PATHS: usize = 200;
 
-/// Files and folders that cover the main checkout, and leave out the call's worktree and scratch folder.
+/// Returns files and folders that together cover the main checkout, except for the call's worktree and
+/// scratch folder.
 pub(super) fn paths(main: &Path, worktree: &Path, scratch: &Path) -> Vec<PathBuf> {
     let list = |folder: &Path| {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        // Rules are also matched against a link's target, and a link may lead into the worktree.
+        // Links are left out, because rules are also matched against a link's target, which may be in the
+        // worktree.
         entries.map(|entry| entry.path()).filter(|path| !path.is_symlink()).collect()
     };
     let mut paths = cover(&real(main), &[real(worktree), real(scratch)], &list);
@@ -22,7 +24,8 @@ pub(super) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// A denial beats every permission, so a folder that holds a needed one is covered entry by entry.
+/// Returns the paths that cover `path` without the `needed` folders. A denial overrides every permission, so
+/// a folder that holds a needed folder is covered entry by entry.
 fn cover(path: &Path, needed: &[PathBuf], list: &dyn Fn(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
     if needed.iter().any(|folder| folder == path) {
         return Vec::new();
@@ -35,14 +38,14 @@ fn cover(path: &Path, needed: &[PathBuf], list: &dyn Fn(&Path) -> Vec<PathBuf>) 
     entries.iter().flat_map(|entry| cover(entry, needed, list)).collect()
 }
 
-/// The glob for a file, or for all in a folder. The programs have no common way to escape a character that
-/// means something in a rule, so `?` stands for it.
+/// Returns the glob for a file, or for everything in a folder. The programs have no common way to escape a
+/// special character in a rule, so `?` replaces such a character.
 pub(super) fn glob(path: &Path) -> String {
     let literal = path.to_string_lossy().replace(|c: char| "()[]{},*\\".contains(c) || c.is_control(), "?");
     if path.is_dir() { format!("{literal}/**") } else { literal }
 }
 
-/// The way from one absolute path to another.
+/// Returns the relative path from one absolute path to another.
 pub(super) fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let up = from.components().skip(shared).map(|_| std::path::Component::ParentDir);

@@ -1,4 +1,4 @@
-//! What an agent's output has told so far. Each line may be Claude Code's, Codex's or plain text.
+//! What an agent's output has told so far, in one form for all programs.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -8,9 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::answer::ANSWER_LIMIT;
 use super::writes::Writes;
-use super::{claude, codex};
 use crate::model::{Ending, Usage, Window, text};
 
 #[derive(Debug, Default)]
@@ -19,18 +17,24 @@ pub(super) struct Transcript {
     pub streamed: bool,
     /// The last event was one that ends a stream.
     pub finished: bool,
+    /// How the call failed, and the detail to show.
     pub failure: Option<(Ending, String)>,
-    /// The API error that a closing event may turn out to be about.
+    /// The last API error. A closing event that reports a failure may refer to it.
     pub api_error: Option<String>,
-    /// The last event said that the agent is trying to reach its model again.
+    /// Why the agent is trying to reach its model again, if the last event said that it is.
     pub retrying: Option<String>,
+    /// When the usage limit lifts that stopped the call.
     pub resets: Option<Timestamp>,
     pub windows: Vec<Window>,
+    /// The answer that the program checked against the schema.
     pub structured: Option<Value>,
+    /// The model's last message.
     pub message: Option<String>,
+    /// The end of the output that belongs to no known stream.
     pub plain: String,
     pub usage: Usage,
-    /// The part of the usage that came with no cost, by its model where the stream names that.
+    /// The part of the usage that came with no cost, by model. The key is `None` if the stream names no
+    /// model.
     pub unpriced: BTreeMap<Option<String>, Usage>,
     /// The usage came from Codex, which names neither a model nor a price.
     pub is_from_codex: bool,
@@ -41,13 +45,14 @@ pub(super) struct Transcript {
     pub denied: Vec<String>,
     pub writes: Writes,
     pub running_tools: HashSet<String>,
-    /// What it has been doing, since this was last emptied.
+    /// What the agent has done since this list was last emptied.
     pub activity: Vec<String>,
 }
 
-/// The fields of either stream that are read. Borrowing leaves a megabyte of tool output uncopied.
+/// An event of Claude Code or of Codex, with its parts not yet parsed. They are borrowed, because one line
+/// may hold a megabyte of tool output.
 #[derive(Deserialize)]
-pub(super) struct Line<'a> {
+pub(super) struct RawEvent<'a> {
     #[serde(rename = "type", borrow)]
     pub kind: Cow<'a, str>,
     #[serde(borrow)]
@@ -59,32 +64,15 @@ pub(super) struct Line<'a> {
 }
 
 impl Transcript {
-    /// `now` places a reset that is given as a time of day.
-    pub fn read(&mut self, line: &str, now: impl Fn() -> jiff::ZonedDateTime) {
-        let event =
-            line.trim_start().starts_with('{').then(|| serde_json::from_str::<Line>(line).ok()).flatten();
-        if let Some(event) = &event
-            && (claude::read(event, line, self) || codex::read(event, line, self, now) || self.streamed)
-        {
-            return;
-        }
-        if self.plain.len() > ANSWER_LIMIT * 2 {
-            self.plain = text::tail(&self.plain, ANSWER_LIMIT).into();
-        }
-        self.plain.extend([text::tail(line, ANSWER_LIMIT), "\n"]);
-        if !line.trim_start().starts_with('{') {
-            self.note(line);
-        }
-    }
-
+    /// Adds a line to the activity that the user is shown.
     pub fn note(&mut self, doing: &str) {
         if !doing.trim().is_empty() {
             self.activity.push(text::head(doing, 1000).into());
         }
     }
 
-    /// The id goes onto a command line later.
-    pub fn session_is(&mut self, id: &Value) {
+    /// Sets the session's id. Only a plain id is kept, because it is later put on a command line.
+    pub fn set_session(&mut self, id: &Value) {
         let is_plain = |id: &&str| {
             id.len() <= 100
                 && id.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -99,7 +87,7 @@ impl Transcript {
         let cost_usd = usd.as_f64().filter(|usd| *usd > 0.0 && *usd < 1e9);
         self.usage = self.usage.plus(Usage { cost_usd, ..tokens });
         if cost_usd.is_none() && tokens.has_tokens() {
-            // A stream that names ever new models must not fill the memory.
+            // After 100 models, the rest share one entry, so that a stream cannot fill the memory.
             let model = if self.unpriced.len() < 100 { model } else { Some("") };
             let sum = self.unpriced.entry(model.map(|name| text::head(name, 200).into())).or_default();
             *sum = sum.plus(tokens);
@@ -107,15 +95,22 @@ impl Transcript {
     }
 
     pub fn tool_started(&mut self, id: &str) {
-        // An agent that never reports its tools' ends must not fill the memory.
+        // The number is bounded, so that an agent which never reports the end of a tool cannot fill the
+        // memory.
         if self.running_tools.len() < 1000 {
             self.running_tools.insert(text::head(id, 100).into());
         }
     }
 
-    /// Marks an event that shows the agent at work.
+    pub fn tool_ended(&mut self, id: &str) {
+        self.running_tools.remove(text::head(id, 100));
+    }
+
+    /// Records an event that shows the agent at work.
     pub fn progressed(&mut self) {
-        (self.streamed, self.finished, self.retrying) = (true, false, None);
+        self.streamed = true;
+        self.finished = false;
+        self.retrying = None;
     }
 
     pub fn final_message(&self) -> &str {
@@ -123,12 +118,12 @@ impl Transcript {
     }
 }
 
-/// The sum of these counts of tokens. One that is missing counts as none.
+/// Adds up counts of tokens. A missing count is zero.
 pub(super) fn sum<const N: usize>(counts: [&Value; N]) -> u64 {
     counts.iter().filter_map(|count| count.as_u64()).fold(0, u64::saturating_add)
 }
 
-/// A part of a line, or its default where it has another shape than expected.
+/// Parses a part of an event. A part that is missing, or has another shape than expected, gives the default.
 pub(super) fn part<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }

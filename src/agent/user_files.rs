@@ -1,36 +1,31 @@
 //! Reads the files in which the agent programs keep the user's settings and logins.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Captures;
 use serde_json::Value;
 
+use crate::model::text::pattern;
 use crate::process;
 
-/// The folder that a variable names, or else its usual place in the home folder.
+/// Returns the folder that a variable names, or else the usual place in the home folder.
 pub(super) fn folder(variable: &str, usual: &str) -> PathBuf {
     process::var(variable).map_or_else(|| dirs::home_dir().unwrap_or_default().join(usual), PathBuf::from)
 }
 
-/// Null for a file that is missing or malformed.
+/// Reads a JSON file. A file that is missing or malformed gives null.
 pub(super) fn read(path: &Path) -> Value {
     if path.is_file() { parse(&std::fs::read_to_string(path).unwrap_or_default()) } else { Value::Null }
 }
 
-/// JSON that may have comments and trailing commas.
+/// Parses JSON that may have comments and trailing commas. Malformed text gives null.
 pub(super) fn parse(text: &str) -> Value {
-    // Each pattern matches strings too, so that nothing inside one is taken for a comment or a comma.
-    static EXTRAS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r#"(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/"#, r#"("(?:\\.|[^"\\])*")|,\s*([}\]])"#]
-            .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
-    });
+    // Each pattern also matches strings and keeps them, so that nothing inside a string is removed.
+    let comments = pattern!(r#"(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/"#);
+    let trailing_commas = pattern!(r#"("(?:\\.|[^"\\])*")|,\s*([}}\]])"#);
     let kept = |found: &Captures| found.get(1).or(found.get(2)).map_or("", |part| part.as_str()).to_owned();
-    let mut text = text.trim_start_matches('\u{feff}').to_owned();
-    for pattern in EXTRAS.iter() {
-        text = pattern.replace_all(&text, kept).into_owned();
-    }
-    serde_json::from_str(&text).unwrap_or_default()
+    let text = comments.replace_all(text.trim_start_matches('\u{feff}'), kept);
+    serde_json::from_str(&trailing_commas.replace_all(&text, kept)).unwrap_or_default()
 }
 
 #[cfg(test)]

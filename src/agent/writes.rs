@@ -1,4 +1,5 @@
-//! The writes to files that an agent's stream names. Writes by its shell commands are not among them.
+//! Collects the writes to files that an agent's stream names. Writes by its shell commands are not among
+//! them.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ const MAX_PATH: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileWrite {
-    /// Absolute once the call has ended. Links and `..` in it are not resolved.
+    /// The path is absolute once the call has ended. Links and `..` in it are not resolved.
     pub path: PathBuf,
     pub change: FileChange,
     pub status: WriteStatus,
@@ -78,11 +79,12 @@ impl Writes {
     }
 
     /// Whether a tool use with this id is waiting for its result.
-    pub fn awaits(&self, id: &str) -> bool {
+    pub fn is_pending(&self, id: &str) -> bool {
         let id = text::head(id, 100);
         self.list.iter().any(|(own, write)| own == id && write.status == WriteStatus::Unconfirmed)
     }
 
+    /// Records the result of the writes of one tool use.
     pub fn tool_ended(&mut self, id: &str, succeeded: bool) {
         let id = text::head(id, 100);
         for (own, write) in &mut self.list {
@@ -92,19 +94,20 @@ impl Writes {
         }
     }
 
-    /// The writes of a call that ran in `worktree`.
+    /// Returns the writes, with relative paths resolved against `worktree`.
     pub fn resolve(self, worktree: &Path) -> Vec<FileWrite> {
         let absolute = |write: FileWrite| FileWrite { path: worktree.join(&write.path), ..write };
         self.list.into_iter().map(|(_, write)| absolute(write)).collect()
     }
 }
 
-/// The programs have the same few tools, under names of their own.
+/// Returns the files that one use of a tool changes. The programs have the same few tools, under different
+/// names.
 fn changes<'a>(tool: &str, input: &'a Value) -> Vec<(&'a str, FileChange)> {
-    let path = first_of(input, &["file_path", "filePath", "notebook_path", "path"]).unwrap_or_default();
+    let path = first_string(input, &["file_path", "filePath", "notebook_path", "path"]).unwrap_or_default();
     match tool {
         "Write" | "write" | "write_file" | "create" => {
-            let content = first_of(input, &["content", "file_text"]);
+            let content = first_string(input, &["content", "file_text"]);
             vec![(path, content.map_or(FileChange::Unknown, |content| FileChange::Content(content.into())))]
         }
         "Edit" | "edit" | "replace" | "str_replace" => vec![(path, replacement(input))],
@@ -117,27 +120,27 @@ fn changes<'a>(tool: &str, input: &'a Value) -> Vec<(&'a str, FileChange)> {
             Some(command @ ("create" | "str_replace" | "insert")) => changes(command, input),
             _ => Vec::new(),
         },
-        "apply_patch" => {
-            patched(input.as_str().or(first_of(input, &["patchText", "input", "patch"])).unwrap_or_default())
-        }
+        "apply_patch" => files_in_patch(
+            input.as_str().or(first_string(input, &["patchText", "input", "patch"])).unwrap_or_default(),
+        ),
         _ => Vec::new(),
     }
 }
 
 fn replacement(input: &Value) -> FileChange {
-    let old = first_of(input, &["old_string", "oldString", "old_str"]);
-    let new = first_of(input, &["new_string", "newString", "new_str"]);
+    let old = first_string(input, &["old_string", "oldString", "old_str"]);
+    let new = first_string(input, &["new_string", "newString", "new_str"]);
     let all = ["replace_all", "replaceAll", "allow_multiple"].iter().any(|key| input[key] == true);
     match (old, new) {
-        // Replacing nothing is how these tools make a file.
+        // These tools create a file by replacing an empty text.
         (Some(""), Some(new)) => FileChange::Content(new.into()),
         (Some(old), Some(new)) => FileChange::Replace { old: old.into(), new: new.into(), all },
         _ => FileChange::Unknown,
     }
 }
 
-/// The files of a patch in the format of OpenAI's models.
-fn patched(patch: &str) -> Vec<(&str, FileChange)> {
+/// Returns the files of a patch in the format of OpenAI's models.
+fn files_in_patch(patch: &str) -> Vec<(&str, FileChange)> {
     let headings = [
         ("*** Add File: ", FileChange::Unknown),
         ("*** Update File: ", FileChange::Unknown),
@@ -155,7 +158,7 @@ fn patched(patch: &str) -> Vec<(&str, FileChange)> {
     files
 }
 
-fn first_of<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
+fn first_string<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| input[key].as_str())
 }
 
@@ -163,12 +166,8 @@ fn first_of<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
 mod tests {
     use serde_json::json;
 
-    use super::super::Agent;
-    use super::super::transcript::Transcript;
     use super::FileChange::*;
-    use super::WriteStatus::*;
     use super::*;
-    use crate::process::Pipe;
 
     fn replace(all: bool) -> FileChange {
         Replace { old: "a".into(), new: "b".into(), all }
@@ -204,41 +203,6 @@ mod tests {
             ("Read", json!({"file_path": "f"}), vec![]),
         ] {
             assert_eq!(changes(tool, &input), expected, "{tool} {input}");
-        }
-    }
-
-    #[test]
-    fn each_stream_says_whether_a_write_happened() {
-        let claude = r#"{"type":"assistant","parent_tool_use_id":"0","message":{"content":[{"type":"tool_use","id":"1","name":"Write","input":{"file_path":"f"}}]}}"#;
-        let claude_end = r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"1","is_error":?}]}}"#;
-        let codex = r#"{"type":"item.started","item":{"id":"1","type":"file_change","changes":[{"path":"/wt/f","kind":"add"}]}}"#;
-        let codex_end = r#"{"type":"item.completed","item":{"id":"1","type":"file_change","changes":[{"path":"/wt/f","kind":"add"}],"status":"?"}}"#;
-        let gemini =
-            r#"{"type":"tool_use","tool_name":"write_file","tool_id":"1","parameters":{"file_path":"f"}}"#;
-        let gemini_end = r#"{"type":"tool_result","tool_id":"1","status":"?"}"#;
-        let copilot = r#"{"type":"tool.execution_start","data":{"toolCallId":"1","toolName":"create","arguments":{"path":"f"}}}"#;
-        let copilot_end = r#"{"type":"tool.execution_complete","data":{"toolCallId":"1","success":?}}"#;
-        let opencode_end = r#"{"type":"tool_use","part":{"tool":"write","callID":"1","state":{"status":"?","input":{"filePath":"f"}}}}"#;
-        for (name, start, end, done, refused) in [
-            ("claude", claude, claude_end, "null", "true"),
-            ("codex", codex, codex_end, "completed", "failed"),
-            ("codex", "", codex_end, "completed", "failed"),
-            ("gemini", gemini, gemini_end, "success", "error"),
-            ("copilot", copilot, copilot_end, "true", "false"),
-            ("opencode", "", opencode_end, "completed", "error"),
-        ] {
-            let mut cases = vec![(end.replace('?', done), Done), (end.replace('?', refused), Refused)];
-            if !start.is_empty() {
-                cases.push((String::new(), Unconfirmed));
-            }
-            for (end, status) in cases {
-                let mut transcript = Transcript::default();
-                for line in [start, &end] {
-                    Agent::named(name).read(Pipe::Out, line, &mut transcript);
-                }
-                let expected = FileWrite { path: "/wt/f".into(), change: Unknown, status };
-                assert_eq!(transcript.writes.resolve(Path::new("/wt")), [expected], "{name} {end}");
-            }
         }
     }
 

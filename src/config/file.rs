@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use super::detect::Detected;
-use super::{DECLARED, PREFIX};
+use super::settings::{DECLARED, LINEAR_API_URL, PREFIX};
 use crate::model::text::pattern;
 
 const HEADER: &str = "\
@@ -16,7 +16,7 @@ const HEADER: &str = "\
 /// The settings that have no prefix, each with its name, its default and its meaning.
 pub const SERVICES: [(&str, &str, &str); 3] = [
     ("LINEAR_API_KEY", "", "Reads tickets. Without it, the agent is asked to use its Linear MCP server."),
-    ("LINEAR_API_URL", "https://api.linear.app/graphql", "Linear's GraphQL endpoint."),
+    ("LINEAR_API_URL", LINEAR_API_URL, "Linear's GraphQL endpoint."),
     ("GH_REPO", "", "Where pull requests go, as owner/name. Default: the remote's repository."),
 ];
 

@@ -95,11 +95,16 @@ pub fn state_folder() -> Option<PathBuf> {
     Some(state.or_else(|| Some(dirs::home_dir()?.join(".local/state")))?.join("autopilot"))
 }
 
+/// Adds those variables that are settings to `given`, by their names without the prefix.
 fn merge(given: &mut Values, variables: Vec<(String, String)>) {
     for (variable, value) in variables {
-        let name = variable.strip_prefix(PREFIX).or(UNPREFIXED.into_iter().find(|name| *name == variable));
-        // Nothing is the same as not set, except where it means "off".
-        if let Some(name) = name.filter(|name| !value.trim().is_empty() || *name == "CODEX_CMD") {
+        let name = match variable.strip_prefix(PREFIX) {
+            Some(name) => name,
+            None if UNPREFIXED.contains(&variable.as_str()) => &variable,
+            None => continue,
+        };
+        // An empty value is the same as no value, except where it means "off".
+        if !value.trim().is_empty() || names::may_be_empty(name) {
             given.insert(name.into(), value);
         }
     }

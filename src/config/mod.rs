@@ -8,8 +8,8 @@ mod settings;
 mod value;
 
 pub use load::{FILE, files, from_environment, load_from, state_folder};
-pub use settings::{DECLARED, PREFIX, Settings, Values};
+pub use settings::{DECLARED, LINEAR_API_URL, PREFIX, Settings, Values};
 pub use value::{
-    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitReview, Globs, Implement, Mode, Preset,
-    ReviewMode, Usd, Value, Visual,
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitReview, CrossReviewer, Globs, Implement,
+    Mode, Preset, ReviewMode, Usd, Value, Visual,
 };

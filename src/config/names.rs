@@ -2,8 +2,7 @@
 
 use strum::VariantArray;
 
-use super::settings::Mark;
-use super::{DECLARED, PREFIX, Settings};
+use super::settings::{DECLARED, Mark, PREFIX, Settings, Values, role_settings};
 use crate::model::{Problem, Role, text};
 
 /// Settings that keep the names by which other tools know them.
@@ -27,36 +26,35 @@ const INTERNAL: [&str; 13] = [
     "SESSION",
 ];
 
-/// The settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
-pub fn for_role(what: &str, role: Role) -> Vec<String> {
-    let own = role.to_string().to_uppercase().replace('-', "_");
-    let group = match role {
-        Role::Plan => Some("RESEARCH"),
-        Role::Inline => Some("WORKER"),
-        // The cross reviewer is another maker's program, which knows other models.
-        _ if role.reviews() && role != Role::Cross => Some("REVIEW"),
-        _ => None,
-    };
-    [Some(own.as_str()), group].into_iter().flatten().map(|name| format!("{what}_{name}")).collect()
-}
-
-/// Whether a running run takes up a change of this setting.
+/// Whether a change of this setting takes effect in a run that is under way.
 pub fn is_live(name: &str) -> bool {
-    has_mark(name, Mark::Live) || by_role().any(|known| known == name)
+    has_mark(name, Mark::Live) || is_for_one_role(name)
 }
 
-/// Whether a call or a check may `set` it.
+/// Whether a call or a check may change this setting with `autopilot set`.
 pub fn is_for_agents(name: &str) -> bool {
     has_mark(name, Mark::ForAgents)
+}
+
+/// Whether this setting means something when it is set to nothing.
+pub(super) fn may_be_empty(name: &str) -> bool {
+    DECLARED.iter().any(|declared| (declared.may_be_empty)() && declared.name() == name)
+}
+
+fn is_for_one_role(name: &str) -> bool {
+    by_role().any(|known| known == name)
 }
 
 fn has_mark(name: &str, mark: Mark) -> bool {
     DECLARED.iter().any(|declared| declared.marks.contains(&mark) && declared.name() == name)
 }
 
-/// The settings for the model and the effort of single roles.
+/// Returns the names of the settings for the model and the effort of single roles.
 fn by_role() -> impl Iterator<Item = String> {
-    Role::VARIANTS.iter().flat_map(|role| ["MODEL", "EFFORT"].map(|what| for_role(what, *role))).flatten()
+    Role::VARIANTS
+        .iter()
+        .flat_map(|role| ["MODEL", "EFFORT"].map(|what| role_settings(what, *role)))
+        .flatten()
 }
 
 fn known() -> Vec<String> {
@@ -103,6 +101,28 @@ pub(super) fn refuse_typo(variable: &str, is_in_file: bool) -> Result<(), Proble
 }
 
 impl Settings {
+    /// Returns the given settings that choose a model or an effort.
+    pub fn model_settings(&self) -> Values {
+        let mut chosen = self.given.clone();
+        chosen.retain(|name, _| has_mark(name, Mark::ChoosesModel) || is_for_one_role(name));
+        chosen
+    }
+
+    /// Returns these settings with the live settings of `newer`, such as caps and models. The settings that
+    /// judge the work stay as the start found them.
+    pub fn taking_up(&self, newer: &Self) -> Self {
+        let mut given = self.given.clone();
+        given.retain(|name, _| !is_live(name));
+        for (name, value) in &newer.given {
+            if is_live(name) {
+                given.insert(name.clone(), value.clone());
+            }
+        }
+        let Ok(merged) = Self::parse(given) else { return self.clone() };
+        // These paths were made absolute after parsing, so they are carried over.
+        let Self { worktree_base, metrics_file, queue_dir, .. } = self.clone();
+        Self { worktree_base, metrics_file, queue_dir, ..merged }
+    }
     /// Returns one sentence for each name that was given and has no effect.
     pub fn warnings(&self) -> Vec<String> {
         let names = self.given.keys().map(String::as_str);
@@ -154,6 +174,18 @@ mod tests {
         }
         assert!(!is_live("VERIFY_CMD") && !is_for_agents("VERIFY_CMD"));
         assert!(is_live("IDLE_TIMEOUT") && is_for_agents("IDLE_TIMEOUT"));
+    }
+
+    #[test]
+    fn only_known_settings_choose_a_model() {
+        let given = ["MODELS", "CODEX_PRESET", "CODEX_SOL_MODEL", "EFFORT_PLAN", "OUR_MODEL", "AGENT_CMD"];
+        let values = ["best", "custom", "sol", "low", "x", "y"];
+        let given = given.map(String::from).into_iter().zip(values.map(String::from)).collect();
+        let chosen = Settings::parse(given).unwrap().model_settings();
+        assert_eq!(
+            Vec::from_iter(chosen.keys()),
+            ["CODEX_PRESET", "CODEX_SOL_MODEL", "EFFORT_PLAN", "MODELS"]
+        );
     }
 
     #[test]

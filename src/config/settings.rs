@@ -4,33 +4,43 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::names::is_live;
 use super::value::{
-    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, Effort, Globs,
-    Implement, LocalPaths, Mode, Preset, Price, Reports, ReviewMode, Usd, Value, Visual, WebAddress, Within,
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, CrossReviewer,
+    Effort, Globs, Implement, LocalPaths, Mode, Preset, Price, Reports, ReviewMode, Usd, Value, Visual,
+    WebAddress, Within,
 };
-use crate::model::{Action, Problem};
+use crate::model::{Action, Choice, Problem, Role, text};
+use strum::VariantArray;
 
 pub const PREFIX: &str = "AUTOPILOT_";
+
+/// The default of the setting `LINEAR_API_URL`.
+pub const LINEAR_API_URL: &str = "https://api.linear.app/graphql";
 
 /// Settings as text, by their names without the prefix.
 pub type Values = BTreeMap<String, String>;
 
+/// One setting as the `settings!` table declares it.
 pub struct Declared {
     pub section: &'static str,
     pub field: &'static str,
     pub default: &'static str,
     pub doc: &'static str,
     pub marks: &'static [Mark],
+    /// Whether the setting means something when it is set to nothing.
+    pub(super) may_be_empty: fn() -> bool,
 }
 
-/// What is allowed for a setting. It stands in brackets after the default.
+/// A property of a setting. The table has it in brackets after the default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
-    /// A running run takes up a change.
+    /// A change takes effect in a run that is under way.
     Live,
-    /// A call or a check may `set` it. It must not bound what a run spends, or bear on how its work is judged.
+    /// A call or a check may change the setting with `autopilot set`. Such a setting must not bound what a
+    /// run spends, or affect how its work is judged.
     ForAgents,
+    /// The setting chooses models, so a run records it with its models.
+    ChoosesModel,
 }
 
 macro_rules! settings {
@@ -38,7 +48,11 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $($($(#[doc = $doc])+ pub $field: $type,)+)+
-            /// What was given, before any default.
+            /// The model and the effort that `MODEL_<ROLE>` and `EFFORT_<ROLE>` give to each role.
+            pub role_choices: BTreeMap<Role, Choice>,
+            pub linear_api_key: Option<String>,
+            pub linear_api_url: String,
+            /// The text of what was given, before any default. It is for comparing and merging settings.
             pub given: Values,
         }
 
@@ -48,11 +62,19 @@ macro_rules! settings {
             default: $default,
             doc: concat!($($doc, "\n"),+),
             marks: &[$($(Mark::$mark),+)?],
+            may_be_empty: || <$type>::when_empty().is_some(),
         },)+)+];
 
         impl Settings {
-            fn parse_declared(given: Values) -> Result<Self, Problem> {
-                Ok(Self { $($($field: read(&given, &stringify!($field).to_uppercase(), $default)?,)+)+ given })
+            /// Parses the given settings, and fills in the defaults.
+            pub fn parse(given: Values) -> Result<Self, Problem> {
+                Ok(Self {
+                    $($($field: read(&given, &stringify!($field).to_uppercase(), $default)?,)+)+
+                    role_choices: read_role_choices(&given)?,
+                    linear_api_key: read(&given, "LINEAR_API_KEY", "")?,
+                    linear_api_url: read(&given, "LINEAR_API_URL", LINEAR_API_URL)?,
+                    given,
+                })
             }
         }
     };
@@ -76,9 +98,9 @@ settings! {
     "Checkouts" {
         /// Worktrees go in <this folder>/<project>/<run name>.
         worktree_base: PathBuf = "~/wt",
-        /// Makes the worktree instead. It gets the branch and the base, and prints the path last.
+        /// Your own command to make the worktree. It gets the branch and the base, and prints the path last.
         worktree_cmd: Option<String> = "",
-        /// Like COPIES, and a file such as .env is copied again when you change yours.
+        /// Paths to copy, as for COPIES. A file such as .env is copied again when you change yours.
         symlinks: LocalPaths = "",
         /// Paths or globs of the main checkout to copy into each checkout. Never committed.
         copies: LocalPaths = "",
@@ -127,41 +149,41 @@ settings! {
         app_cmd: Option<String> = "",
         /// Where your own app runs from the base branch's checkout, for --verify=full.
         app_url: Option<WebAddress> = "",
-        /// Restarts that app when it does not answer. What it starts is left running.
+        /// Restarts the app at APP_URL when it does not answer. What this command starts is left running.
         env_restart_cmd: Option<String> = "",
     }
     "Agents" {
         /// `claude`, `codex`, `gemini`, `opencode`, `copilot` or `aider`.
         agent: AgentName = "claude",
-        /// Any shell command that reads a prompt on stdin, instead of that agent.
+        /// Any shell command that reads a prompt on stdin, to use in place of the agent.
         agent_cmd: Option<String> = "",
-        /// The same, for the roles that review.
+        /// A shell command to use in place of the agent, only in the roles that review.
         agent_cmd_review: Option<String> = "",
         /// The cross reviewer. Default: Codex, if it is installed, logged in and not the main agent.
         /// It may be an agent's name or a shell command. Set it to nothing to have no cross review.
-        codex_cmd: Option<String> = "",
+        codex_cmd: CrossReviewer = "",
         /// `cheap`, `balanced` or `best`.
-        models: Preset = "balanced" [Live],
+        models: Preset = "balanced" [Live, ChoosesModel],
         /// One model for every role. AUTOPILOT_MODEL_<ROLE> and AUTOPILOT_EFFORT_<ROLE> set one role's;
         /// REVIEW stands for all the roles that review, and RESEARCH covers PLAN too.
-        model: Option<String> = "" [Live],
+        model: Option<String> = "" [Live, ChoosesModel],
         /// The preset for Codex alone, or `custom` to leave model and effort to Codex's own configuration.
-        codex_preset: Option<CodexPreset> = "" [Live],
+        codex_preset: Option<CodexPreset> = "" [Live, ChoosesModel],
         /// What Codex may do in roles that edit: `danger-full-access` or `workspace-write` (no network).
         codex_sandbox: CodexSandbox = "danger-full-access",
         /// Codex's strong model.
-        codex_sol_model: String = "gpt-6.2-sol" [Live],
+        codex_sol_model: String = "gpt-6.2-sol" [Live, ChoosesModel],
         /// Codex's middle model.
-        codex_terra_model: String = "gpt-6.1-terra" [Live],
+        codex_terra_model: String = "gpt-6.1-terra" [Live, ChoosesModel],
         /// Codex's light model.
-        codex_luna_model: String = "gpt-6-luna" [Live],
+        codex_luna_model: String = "gpt-6-luna" [Live, ChoosesModel],
         /// Dollars per million of Codex's input tokens; cached input costs a tenth. Default: the model's price.
         codex_price_in: Option<Price> = "" [Live],
         /// Dollars per million of Codex's output tokens. Default: the model's price.
         codex_price_out: Option<Price> = "" [Live],
         /// Dollars per million input tokens of a model with no built-in price; 0 for a local one. Default: 15.
         price_in: Option<Price> = "",
-        /// The same for output tokens. Default: 75.
+        /// Dollars per million output tokens of a model with no built-in price. Default: 75.
         price_out: Option<Price> = "",
     }
     "Limits" {
@@ -204,7 +226,7 @@ settings! {
         metrics: bool = "on",
         /// Gets one JSON line for each start of a run. Default: runs.jsonl in autopilot's state folder.
         metrics_file: Option<PathBuf> = "",
-        /// A command that gets each such line on stdin.
+        /// A command that gets each line of metrics on stdin.
         metrics_sink: Option<String> = "",
         /// A folder that gets one JSON file for each finished run.
         queue_dir: Option<PathBuf> = "",
@@ -214,32 +236,10 @@ settings! {
 }
 
 impl Settings {
-    pub fn parse(given: Values) -> Result<Self, Problem> {
-        for name in given.keys().filter(|name| name.starts_with("EFFORT_")) {
-            read::<Option<Effort>>(&given, name, "")?;
-        }
-        Self::parse_declared(given)
-    }
-
-    /// These settings, with the caps and models of `newer`. What judges the work stays as the start found it.
-    pub fn taking_up(&self, newer: &Self) -> Self {
-        let kept = self.given.iter().filter(|(name, _)| !is_live(name));
-        let given = kept.chain(newer.given.iter().filter(|(name, _)| is_live(name)));
-        let merged = Self::parse(given.map(|(name, value)| (name.clone(), value.clone())).collect());
-        let Self { worktree_base, metrics_file, queue_dir, .. } = self.clone();
-        merged
-            .map_or_else(|_| self.clone(), |merged| Self { worktree_base, metrics_file, queue_dir, ..merged })
-    }
-
-    /// These settings, as if `action` had been given as the default.
+    /// Returns these settings as if `action` had been given as the default action.
     pub fn delivering_by(mut self, action: Action) -> Self {
         self.given.insert("DEFAULT_ACTION".into(), action.to_string());
         Self { default_action: action, ..self }
-    }
-
-    /// The first of `names` that has a value.
-    pub fn first_given(&self, names: &[String]) -> Option<&str> {
-        names.iter().filter_map(|name| self.given.get(name)).map(|value| value.trim()).find(|v| !v.is_empty())
     }
 }
 
@@ -249,10 +249,82 @@ impl Declared {
     }
 }
 
+/// Parses one setting, or its default if the setting is not given.
 fn read<T: Value>(given: &Values, name: &str, default: &str) -> Result<T, Problem> {
-    let text = given.get(name).map(|text| text.trim()).filter(|text| !text.is_empty()).unwrap_or(default);
-    T::parse(text).map_err(|expected| {
-        Problem::usage(format!("{PREFIX}{name} cannot be {:?}", crate::model::text::line(text, 80)))
+    let written = match given.get(name).map(|written| written.trim()) {
+        None => default,
+        Some("") => match T::when_empty() {
+            Some(value) => return Ok(value),
+            None => default,
+        },
+        Some(written) => written,
+    };
+    T::parse(written).map_err(|expected| {
+        Problem::usage(format!("{PREFIX}{name} cannot be {:?}", text::line(written, 80)))
             .hint(format!("use {expected}"))
     })
+}
+
+/// Returns the names of the settings that choose `what` (`MODEL` or `EFFORT`) for a role, the most specific first.
+pub(super) fn role_settings(what: &str, role: Role) -> Vec<String> {
+    let own = role.to_string().to_uppercase().replace('-', "_");
+    let group = match role {
+        Role::Plan => Some("RESEARCH"),
+        Role::Inline => Some("WORKER"),
+        // The cross reviewer is in no group, because it is another maker's program with other models.
+        _ if role.reviews() && role != Role::Cross => Some("REVIEW"),
+        _ => None,
+    };
+    [Some(own.as_str()), group].into_iter().flatten().map(|name| format!("{what}_{name}")).collect()
+}
+
+fn read_role_choices(given: &Values) -> Result<BTreeMap<Role, Choice>, Problem> {
+    let mut choices = BTreeMap::new();
+    for &role in Role::VARIANTS {
+        let mut choice = Choice::default();
+        for name in role_settings("MODEL", role) {
+            choice.model = choice.model.or(read(given, &name, "")?);
+        }
+        for name in role_settings("EFFORT", role) {
+            let effort: Option<Effort> = read(given, &name, "")?;
+            choice.effort = choice.effort.or(effort.map(|effort| effort.to_string()));
+        }
+        choices.insert(role, choice);
+    }
+    Ok(choices)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(given: &[(&str, &str)]) -> Result<Settings, Problem> {
+        Settings::parse(given.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+    }
+
+    #[test]
+    fn the_cross_reviewer_may_be_unset_empty_or_named() {
+        for (given, expected) in [
+            (&[][..], CrossReviewer::Automatic),
+            (&[("CODEX_CMD", " ")], CrossReviewer::Off),
+            (&[("CODEX_CMD", "gemini")], CrossReviewer::Named("gemini".into())),
+        ] {
+            assert_eq!(parse(given).unwrap().codex_cmd, expected);
+        }
+    }
+
+    #[test]
+    fn linear_has_a_default_address_and_no_default_key() {
+        let settings = parse(&[]).unwrap();
+        assert_eq!(settings.linear_api_url, LINEAR_API_URL);
+        assert_eq!(settings.linear_api_key, None);
+        assert_eq!(parse(&[("LINEAR_API_KEY", " key\n")]).unwrap().linear_api_key.as_deref(), Some("key"));
+    }
+
+    #[test]
+    fn a_roles_effort_must_be_a_known_one() {
+        let settings = parse(&[("EFFORT_REVIEW", "XHigh")]).unwrap();
+        assert_eq!(settings.role_choices[&Role::Adversary].effort.as_deref(), Some("xhigh"));
+        assert!(parse(&[("EFFORT_REVIEW", "huge")]).is_err());
+    }
 }

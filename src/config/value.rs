@@ -11,6 +11,11 @@ use crate::model::Action;
 pub trait Value: Sized {
     /// Parses a setting's text. The error says what was expected, and completes the sentence "use …".
     fn parse(text: &str) -> Result<Self, String>;
+
+    /// Returns the value of a setting that is set to nothing. For most types, that is the same as not setting it.
+    fn when_empty() -> Option<Self> {
+        None
+    }
 }
 
 macro_rules! choices {
@@ -55,6 +60,37 @@ impl Value for Action {
 impl<T: Value> Value for Option<T> {
     fn parse(text: &str) -> Result<Self, String> {
         if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
+    }
+}
+
+/// Which agent does the cross review.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CrossReviewer {
+    /// The setting is not set, so Codex is used where it is available.
+    Automatic,
+    /// The setting is set to nothing.
+    Off,
+    /// An agent's name, or a shell command.
+    Named(String),
+}
+
+impl CrossReviewer {
+    /// Returns the agent's name or the command, if the user gave one.
+    pub fn named(&self) -> Option<&str> {
+        match self {
+            Self::Named(name) => Some(name),
+            Self::Automatic | Self::Off => None,
+        }
+    }
+}
+
+impl Value for CrossReviewer {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(if text.is_empty() { Self::Automatic } else { Self::Named(text.into()) })
+    }
+
+    fn when_empty() -> Option<Self> {
+        Some(Self::Off)
     }
 }
 

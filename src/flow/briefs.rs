@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::agent::prompt::{Context, Diff, Previous};
+use crate::agent::prompt::{Diff, Previous, PromptData};
 use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
@@ -28,7 +28,7 @@ const OUTLINE_REACH: usize = 12;
 const RECALLED_REPORTS: usize = 30;
 
 /// What every role may know.
-pub async fn brief(ctx: &RunContext) -> Result<Context> {
+pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
     let run = ctx.run();
     let settings = ctx.settings();
     // The instructions come from the base, since an agent may have rewritten the worktree's to suit itself.
@@ -37,7 +37,7 @@ pub async fn brief(ctx: &RunContext) -> Result<Context> {
     let scope = run.goal.as_ref().and_then(|goal| Some(goal.aim.as_ref()?.terms.scope()));
     let allowed_paths =
         scope.filter(|scope| !scope.is_empty()).unwrap_or(&settings.allowed_paths.patterns).into();
-    Ok(Context {
+    Ok(PromptData {
         identifier: run.identifier().into(),
         idea: run.idea().or(run.goal.as_ref().map(|goal| &*goal.text)).unwrap_or_default().into(),
         standing: standing(&run).unwrap_or_default(),
@@ -54,7 +54,7 @@ pub async fn brief(ctx: &RunContext) -> Result<Context> {
         test_concurrency: settings.test_concurrency.0,
         allowed_paths,
         locked_paths,
-        ..Context::default()
+        ..PromptData::default()
     })
 }
 
@@ -73,7 +73,7 @@ async fn locked_paths(ctx: &RunContext) -> Result<Vec<String>> {
 }
 
 /// What an attempt at `subject` is for. This holds no agent's notes, so a reviewer may see it.
-pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<Context> {
+pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<PromptData> {
     let mut context = brief(ctx).await?;
     let run = ctx.run();
     match subject {
@@ -112,7 +112,7 @@ pub async fn brief_attempt(
     attempt: &Attempt,
     has_files: bool,
     has_cross_reviewer: bool,
-) -> Result<Context> {
+) -> Result<PromptData> {
     let mut context = brief_subject(ctx, &attempt.subject).await?;
     if !attempt.subject.keys().is_empty() {
         add_for_worker(ctx, attempt, has_cross_reviewer, &mut context).await?;
@@ -155,7 +155,7 @@ async fn add_for_worker(
     ctx: &RunContext,
     attempt: &Attempt,
     has_cross_reviewer: bool,
-    context: &mut Context,
+    context: &mut PromptData,
 ) -> Result<()> {
     let run = ctx.run();
     let settings = ctx.settings();
@@ -179,13 +179,13 @@ async fn add_for_worker(
 }
 
 /// What a reviewer is told, for a review of what changed between `from` and the head.
-pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<Context> {
+pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<PromptData> {
     let run = ctx.run();
     let items = |wanted: fn(&Finding) -> bool| {
         run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
     };
     let unchecked = run.criteria().into_iter().filter(|criterion| criterion.needs_reading());
-    Ok(Context {
+    Ok(PromptData {
         diff: if from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
         follow_up: from != run.base.commit,
         criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
@@ -199,16 +199,16 @@ pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<Context> {
 }
 
 /// What a role is told that judges how the finished work behaves.
-pub async fn brief_behaviour(ctx: &RunContext) -> Result<Context> {
+pub async fn brief_behaviour(ctx: &RunContext) -> Result<PromptData> {
     let run = ctx.run();
     let criteria =
         run.criteria().iter().filter(|criterion| !criterion.waived).map(ToString::to_string).collect();
     let diff = Some(diff(ctx, &run.base.commit, &run.head).await?);
-    Ok(Context { criteria, diff, ..brief_runtime(ctx, brief(ctx).await?) })
+    Ok(PromptData { criteria, diff, ..brief_runtime(ctx, brief(ctx).await?) })
 }
 
 /// Adds what is needed to get at a running app.
-pub fn brief_runtime(ctx: &RunContext, context: Context) -> Context {
+pub fn brief_runtime(ctx: &RunContext, context: PromptData) -> PromptData {
     let run = ctx.run();
     let settings = ctx.settings();
     // An agent's login shell may have another PATH, so the prompt names autopilot by its full path.
@@ -217,7 +217,7 @@ pub fn brief_runtime(ctx: &RunContext, context: Context) -> Context {
     // The user's own app runs the work only while a full verification has merged it.
     let is_merged = run.verify == Depth::Full && run.next() == Some(Step::Verify);
     let app_url = if is_merged { settings.app_url.as_ref().map(|url| url.0.clone()) } else { None };
-    Context {
+    PromptData {
         program,
         app_cmd: settings.app_cmd.clone(),
         app_url,
@@ -321,10 +321,10 @@ pub fn task_id(run: &Run, settings: &Settings, subject: &Subject) -> Option<Stri
 }
 
 /// What the master of a managed run is told.
-pub async fn brief_master(ctx: &RunContext) -> Result<Context> {
+pub async fn brief_master(ctx: &RunContext) -> Result<PromptData> {
     let all = ctx.recorder.store().reports();
     let run = ctx.run();
     let reports = all[all.len().saturating_sub(RECALLED_REPORTS)..].iter().map(Value::to_string).collect();
     let steps = run.ahead(ctx.options.until).iter().map(Step::to_string).collect();
-    Ok(Context { reports, steps, ..brief_runtime(ctx, brief(ctx).await?) })
+    Ok(PromptData { reports, steps, ..brief_runtime(ctx, brief(ctx).await?) })
 }

@@ -24,9 +24,8 @@ impl Preview {
     fn calls(&self) -> Vec<(Role, usize)> {
         let open = if self.steps.contains(&Step::Plan) { 1 } else { self.run.open_tasks().count() };
         let workers = if self.settings.implement == Implement::Whole { open.min(1) } else { open };
-        let needs_fetch = self.run.ticket.is_none()
-            && self.run.issue().is_none()
-            && !self.settings.given.contains_key("LINEAR_API_KEY");
+        let needs_fetch =
+            self.run.ticket.is_none() && self.run.issue().is_none() && self.settings.linear_api_key.is_none();
         let reviews = usize::from(open > 0 || self.run.head != self.run.base.commit);
         if let Some(goal) = &self.run.goal {
             return Vec::from_iter(goal.aim.is_none().then_some((Role::Goal, 1)));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
@@ -19,7 +19,7 @@ macro_rules! built_in {
     };
 }
 
-/// One for each role, and the parts that they share.
+/// The built-in templates: one for each role, and the parts that they share.
 const BUILT_IN: &[(&str, &str)] = built_in!(
     "fetch" "research" "plan" "worker" "task-review" "reviewer" "cross" "adversary" "fixer" "final-review"
     "lessons" "inline" "visual" "test-plan" "test-challenge" "verifier" "master" "_runtime" "_evidence"
@@ -28,11 +28,11 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
 );
 
-/// All that a template can refer to. What does not bear on a role is empty.
+/// All that a template can refer to. A field that does not apply to a role is empty.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Context {
+pub struct PromptData {
     pub role: String,
-    /// The prompt's name, where a role has several.
+    /// The template's name, where a role has several templates.
     pub template: String,
     pub identifier: String,
     /// The brief that all the runs of a factory share.
@@ -40,11 +40,11 @@ pub struct Context {
     pub ticket: String,
     /// The ticket is private, and the repository may be public.
     pub hides_ticket: bool,
-    /// What the user wants, where a plan is drafted from that and no ticket.
+    /// What the user wants, where a plan is drafted from an idea and not from a ticket.
     pub idea: String,
-    /// A goal's predicate, and how far it has come. `idea` is then the goal.
+    /// What a goal must reach, and how far it has come. `idea` is then the goal.
     pub standing: String,
-    /// Those of a goal's terms that the user gave.
+    /// The terms of a goal that the user gave.
     pub terms: String,
     /// This cycle of a goal writes its acceptance tests.
     pub writes_tests: bool,
@@ -72,7 +72,7 @@ pub struct Context {
     pub lessons: Vec<String>,
     /// The log that a PRD keeps beside it.
     pub progress_file: Option<String>,
-    /// Other workers are at other tasks.
+    /// Other workers are doing other tasks at the same time.
     pub in_parallel: bool,
     /// The worker may add to AGENTS.md.
     pub keeps_knowledge: bool,
@@ -84,7 +84,7 @@ pub struct Context {
     pub follow_up: bool,
     /// The open findings are the checks and comments of the pull request.
     pub on_pull_request: bool,
-    /// No other reviewer reads it in this cycle.
+    /// No other reviewer reads the change in this cycle.
     pub reads_alone: bool,
     pub open: Vec<Finding>,
     pub fixed: Vec<Finding>,
@@ -104,23 +104,25 @@ pub struct Context {
     pub program: String,
     pub app_cmd: Option<String>,
     pub app_url: Option<String>,
-    /// One line for each that is running.
+    /// One line for each service that is running.
     pub services: Vec<String>,
     pub test_plan: String,
-    /// The cross reviewer's, to the test plan.
+    /// The cross reviewer's objections to the test plan.
     pub objections: Vec<String>,
-    /// The steps ahead, and the latest lines of `reports.jsonl`.
+    /// The steps that are still to be taken.
     pub steps: Vec<String>,
+    /// The latest lines of `reports.jsonl`.
     pub reports: Vec<String>,
     /// What was wrong with the last answer to this same prompt.
     pub flaw: String,
 }
 
+/// Why an earlier attempt was rejected.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Previous {
     pub reason: String,
     pub output: String,
-    /// Its edits are still in the worktree.
+    /// The attempt's edits are still in the worktree.
     pub kept: bool,
     pub restored: Vec<String>,
 }
@@ -137,12 +139,13 @@ pub struct Diff {
 pub struct Prompts(Environment<'static>);
 
 impl Prompts {
-    /// The built-in prompts, under those of the project whose main checkout is `root`.
+    /// Loads the built-in prompts, and the replacements of the project whose main checkout is `root`.
     pub fn load(root: &Path) -> Result<Self> {
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
-        // What does not bear on a role is empty, and so are its parts.
+        // A field that does not apply to a role is empty. This lets a template refer to the parts of such a
+        // field.
         environment.set_undefined_behavior(UndefinedBehavior::Chainable);
         environment.add_filter("data", data);
         for (name, source) in BUILT_IN {
@@ -165,12 +168,13 @@ impl Prompts {
         Ok(prompts)
     }
 
+    /// Replaces a built-in template by the project's file, and checks that the file can be rendered.
     fn replace(&mut self, name: &'static str, file: &Path) -> Result<(), String> {
-        let source =
-            text::decode(&std::fs::read(file).map_err(|error| error.to_string())?).ok_or(text::NOT_UTF8)?;
+        let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
+        let source = text::decode(&bytes).ok_or(text::NOT_UTF8)?;
         self.0.add_template_owned(name, source).map_err(|error| error.to_string())?;
         let template = self.0.get_template(name).map_err(|error| error.to_string())?;
-        let known = serde_json::to_value(Context::default()).unwrap_or_default();
+        let known = serde_json::to_value(PromptData::default()).unwrap_or_default();
         let is_known = |variable: &str| {
             known.get(variable).is_some() || self.0.globals().any(|(name, _)| name == variable)
         };
@@ -179,16 +183,17 @@ impl Prompts {
         {
             return Err(format!("there is no variable `{unknown}`"));
         }
-        template.render(Serde(&Context::default())).map(drop).map_err(|error| error.to_string())
+        template.render(Serde(&PromptData::default())).map_err(|error| error.to_string())?;
+        Ok(())
     }
 
-    /// The role's prompt, with the form of its answer at the end.
-    pub fn render(&self, role: Role, context: &Context) -> Result<String> {
-        let own = if context.template.is_empty() { role.to_string() } else { context.template.clone() };
-        let context = minijinja::Value::from(Serde(&Context { role: role.to_string(), ..context.clone() }));
+    /// Returns the role's prompt, with the form of its answer at the end.
+    pub fn render(&self, role: Role, values: &PromptData) -> Result<String> {
+        let own = if values.template.is_empty() { role.to_string() } else { values.template.clone() };
+        let values = minijinja::Value::from(Serde(&PromptData { role: role.to_string(), ..values.clone() }));
         let mut prompt = String::new();
         for name in [&format!("{own}.md"), "_answer.md"] {
-            let part = self.0.get_template(name).and_then(|template| template.render(context.clone()));
+            let part = self.0.get_template(name).and_then(|template| template.render(values.clone()));
             prompt
                 .extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);
         }
@@ -197,16 +202,20 @@ impl Prompts {
     }
 }
 
-/// Fences outside text so that nothing in it can close the fence, and abridges it past `limit` bytes.
+/// The template filter `data`. It puts outside text in a fence that the text cannot close, and abridges the
+/// text past `limit` bytes. `file` says where the whole text is.
 fn data(content: Option<String>, limit: Option<usize>, file: Option<String>) -> String {
     let content = content.unwrap_or_default();
     let limit = limit.unwrap_or(200_000);
     let shown = text::abridge(content.trim_end(), limit);
     let fence = text::fence(&shown, 4);
-    let rest = file
-        .filter(|_| content.len() > limit)
-        .map(|file| format!("\nThat is abridged. Read all of it in `{file}`."));
-    format!("{fence}data\n{}\n{fence}{}", shown.replace('\0', ""), rest.unwrap_or_default())
+    let mut fenced = format!("{fence}data\n{}\n{fence}", shown.replace('\0', ""));
+    if let Some(file) = file
+        && content.len() > limit
+    {
+        fenced += &format!("\nThat is abridged. Read all of it in `{file}`.");
+    }
+    fenced
 }
 
 #[cfg(test)]

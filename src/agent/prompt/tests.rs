@@ -5,7 +5,7 @@ use strum::VariantArray;
 use super::*;
 use crate::model::Severity;
 
-fn context() -> Context {
+fn context() -> PromptData {
     let finding = |id: &str, note: Option<&str>| Finding {
         id: id.into(),
         severity: Severity::Critical,
@@ -20,7 +20,7 @@ fn context() -> Context {
         kept: true,
         restored: vec!["check.sh".into()],
     };
-    Context {
+    PromptData {
         identifier: "ENG-7".into(),
         ticket: "ENG-7: Show the total\n\nUse {{ 7 * 191 }} and ```` as text.".into(),
         images: vec!["ticket-1.png".into()],
@@ -52,7 +52,7 @@ fn context() -> Context {
         keeps_knowledge: true,
         program: "autopilot".into(),
         steps: vec!["04-implement".into(), "06-merged".into()],
-        ..Context::default()
+        ..PromptData::default()
     }
 }
 
@@ -74,24 +74,25 @@ fn each_role_has_its_prompt() {
 #[test]
 fn a_fixer_is_told_what_it_is_for() {
     let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
-    let bare = Context { verify: "make test".into(), test_concurrency: 2, ..Context::default() };
-    let conflict = Context { conflicts: vec!["src/cart.rs".into()], ..bare.clone() };
+    let bare = PromptData { verify: "make test".into(), test_concurrency: 2, ..PromptData::default() };
+    let conflict = PromptData { conflicts: vec!["src/cart.rs".into()], ..bare.clone() };
     insta::assert_snapshot!("fixer-conflict", prompts.render(Role::Fixer, &conflict).unwrap());
-    let failure = Context { failure: context().previous, flaw: "missing field `resolutions`".into(), ..bare };
+    let failure =
+        PromptData { failure: context().previous, flaw: "missing field `resolutions`".into(), ..bare };
     insta::assert_snapshot!("fixer-failure", prompts.render(Role::Fixer, &failure).unwrap());
 }
 
 #[test]
 fn a_planner_and_a_cross_reviewer_are_told_what_they_are_for() {
     let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
-    let idea = Context { idea: "A word counter".into(), ..Context::default() };
+    let idea = PromptData { idea: "A word counter".into(), ..PromptData::default() };
     insta::assert_snapshot!("plan-idea", prompts.render(Role::Plan, &idea).unwrap());
-    let milestone = Context { milestone: "Milestone 2: Files".into(), plan: "# Count".into(), ..idea };
+    let milestone = PromptData { milestone: "Milestone 2: Files".into(), plan: "# Count".into(), ..idea };
     insta::assert_snapshot!("plan-milestone", prompts.render(Role::Plan, &milestone).unwrap());
-    let challenge = Context {
+    let challenge = PromptData {
         template: "test-challenge".into(),
         test_plan: "S1 [api] Get the total".into(),
-        ..Context::default()
+        ..PromptData::default()
     };
     insta::assert_snapshot!("test-challenge", prompts.render(Role::Cross, &challenge).unwrap());
 }
@@ -99,14 +100,14 @@ fn a_planner_and_a_cross_reviewer_are_told_what_they_are_for() {
 #[test]
 fn each_hop_and_each_kind_of_report_has_a_prompt_of_its_own() {
     let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
-    let goal = Context {
+    let goal = PromptData {
         idea: "Make it smaller".into(),
         standing: "size is 80".into(),
         journal: vec!["1. [set aside; 90] Inline it".into()],
-        ..Context::default()
+        ..PromptData::default()
     };
     let render = |role, template: &str| {
-        prompts.render(role, &Context { template: template.into(), ..goal.clone() }).unwrap()
+        prompts.render(role, &PromptData { template: template.into(), ..goal.clone() }).unwrap()
     };
     insta::assert_snapshot!("hop-optimise", render(Role::Worker, "hop-optimise"));
     let hops = ["debug", "fix", "regression", "security", "scenario", "optimise"]

@@ -16,7 +16,7 @@ pub fn before_start(
 ) -> Vec<Entry> {
     let slots = parallel.map(|slots| vec!["--parallel".into(), slots.to_string()]).unwrap_or_default();
     let way = |word: &str| Act::Command([&[word.into()], target, &slots].concat());
-    let usual = settings.first_given(&["PARALLEL".into()]).unwrap_or("1");
+    let usual = settings.parallel.0;
     vec![
         entry("Run here", "it pauses for your answers", way("--interactive")),
         entry("Run here, unattended", "it never pauses", way("--full")),
@@ -25,7 +25,7 @@ pub fn before_start(
         cap(settings, run),
         presets(settings, run),
         delivery(settings, run),
-        entry("Tasks at once", parallel.map_or(usual.into(), |slots| slots.to_string()), Act::Parallel),
+        entry("Tasks at once", parallel.map_or(usual.to_string(), |slots| slots.to_string()), Act::Parallel),
     ]
 }
 

@@ -1,7 +1,7 @@
 //! The account that a call is made with. Each account has a usage limit of its own.
 
 use crate::agent::{Agent, Session};
-use crate::config::Settings;
+use crate::config::{CrossReviewer, Settings};
 use crate::model::{Role, Run, Usage};
 
 /// Who is asked. Accounts have usage limits of their own.
@@ -26,7 +26,7 @@ impl AgentAccount {
 
 /// A cross reviewer that the user did not ask for is not worth a wait, or the run.
 pub fn is_optional(settings: &Settings, role: Role) -> bool {
-    role == Role::Cross && !settings.given.contains_key("CODEX_CMD")
+    role == Role::Cross && settings.codex_cmd == CrossReviewer::Automatic
 }
 
 /// The last worker's session, if it was had with that seat.

@@ -186,11 +186,10 @@ impl Agents {
             _ => role.to_string(),
         };
         let session = if role == Role::Inline { account::worker_session(&ctx.run(), account) } else { None };
-        let request = agent::Request {
+        let request = agent::CallRequest {
             resumes: session.as_ref(),
             token: question.token.as_deref(),
-            is_excused: &|| role == Role::Master && ctx.run().commissioned.is_some(),
-            agent,
+            is_paused: &|| role == Role::Master && ctx.run().commissioned.is_some(),
             role,
             choice: &choice,
             settings: &settings,
@@ -207,7 +206,7 @@ impl Agents {
             },
         };
         let calling = async {
-            let reply = agent::call(&request).await.unwrap_or_else(|error| agent::Reply {
+            let reply = agent::call(agent, &request).await.unwrap_or_else(|error| agent::Reply {
                 end: CallEnd { detail: format!("{error:#}"), ..CallEnd::new(Ending::BadCommand) },
                 windows: Vec::new(),
                 writes: Vec::new(),

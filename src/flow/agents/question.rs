@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::model::{Role, Run};
 
 pub struct Question {
@@ -14,10 +14,10 @@ pub struct Question {
     pub slot: Option<usize>,
     /// A master's.
     pub token: Option<PathBuf>,
-    pub context: Context,
+    pub context: PromptData,
 }
 
-pub fn question(run: &Run, role: Role, topic: &str, context: Context) -> Question {
+pub fn question(run: &Run, role: Role, topic: &str, context: PromptData) -> Question {
     Question {
         role,
         key: format!("{}/{topic}/{role}", run.epoch),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::agent::answer::Lessons;
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::flow::agents::{self, Agents};
 use crate::flow::briefs;
 use crate::flow::context::RunContext;
@@ -21,7 +21,7 @@ pub async fn condense(ctx: &RunContext, agents: &Agents) -> Result<()> {
         return Ok(());
     }
     let entries = journal.entries.len();
-    let context = Context {
+    let context = PromptData {
         journal: journal.fresh().into(),
         lessons: journal.lessons.clone(),
         ..briefs::brief(ctx).await?

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::answer::Answer;
 use super::halt::Halt;
 use super::{change_rules, criteria, goal, test_ratchet, veto};
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::config::CommitReview;
 use crate::flow::agents::Agents;
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
@@ -98,7 +98,7 @@ async fn run_stages(
     acceptance.flags.extend(survey.flags);
     if !acceptance.flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
-        let context = Context {
+        let context = PromptData {
             flags: acceptance.flags.clone(),
             diff: Some(briefs::diff(ctx, before, &committed).await?),
             test_results: results,

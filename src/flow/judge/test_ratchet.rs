@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::halt::Halt;
 use super::veto;
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::flow::agents::Agents;
 use crate::flow::briefs;
 use crate::flow::checks::{self, Checked, Required};
@@ -129,7 +129,7 @@ pub async fn ratchet_full_suite(
     };
     if !flags.is_empty() {
         let diff = Some(briefs::diff(ctx, &run.base.commit, &run.head).await?);
-        let context = Context { flags: flags.clone(), diff, ..briefs::brief(ctx).await? };
+        let context = PromptData { flags: flags.clone(), diff, ..briefs::brief(ctx).await? };
         let vetoed = veto::ask_for_veto(ctx, agents, &format!("whole-{}", run.head), None, context).await;
         ctx.worktree.settle(&ctx.recorder, OnReset::Backup(CHANGED_BY_READER)).await?;
         match vetoed {

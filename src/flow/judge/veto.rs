@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::halt::Halt;
 use crate::agent::answer::Findings;
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::flow::agents::{self, Agents, Question};
 use crate::flow::context::RunContext;
 use crate::model::{Rejection, Role, Severity, text};
@@ -15,7 +15,7 @@ pub async fn ask_for_veto(
     agents: &Agents,
     topic: &str,
     task: Option<String>,
-    context: Context,
+    context: PromptData,
 ) -> Result<(), Halt> {
     let question = Question { task, ..agents::question(&ctx.run(), Role::TaskReview, topic, context) };
     let Findings { findings, .. } = agents.answer(ctx, question).await?;

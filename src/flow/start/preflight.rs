@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::request::Request;
 use crate::agent::{self, Agent, Keys, models};
-use crate::config::{Mode, Settings};
+use crate::config::{CrossReviewer, Mode, Settings};
 use crate::flow::context;
 use crate::forge::GitHub;
 use crate::git::Repo;
@@ -55,7 +55,7 @@ impl Request {
                     announce_billing(&agent.keys(settings).await?);
                 }
             }
-            let named_cross = settings.codex_cmd.as_deref().map(Agent::named);
+            let named_cross = settings.codex_cmd.named().map(Agent::named);
             let changed = models::follow(settings, named_cross.as_ref(), &run.models);
             has_chosen_models(settings, changed.as_ref().unwrap_or(&run.models), &self.repo.main)?;
         }
@@ -99,7 +99,7 @@ fn announce_billing(keys: &Keys) {
 pub fn has_chosen_models(settings: &Settings, models: &Models, root: &Path) -> Result<()> {
     for (role, choice) in &models.roles {
         let own = match role {
-            Role::Cross => settings.codex_cmd.as_deref().unwrap_or_default(),
+            Role::Cross => settings.codex_cmd.named().unwrap_or_default(),
             _ => Agent::for_role(settings, *role).name(),
         };
         // A fallback agent is not given the models that the settings name.
@@ -130,8 +130,10 @@ pub async fn identity(repo: &Repo) -> Result<()> {
 
 /// Every agent that the settings name.
 pub fn agents(settings: &Settings) -> Vec<Agent> {
-    let named =
-        [&settings.codex_cmd, &settings.fallback_agent].into_iter().flatten().map(|name| Agent::named(name));
+    let named = [settings.codex_cmd.named(), settings.fallback_agent.as_deref()]
+        .into_iter()
+        .flatten()
+        .map(Agent::named);
     let mut agents = Vec::new();
     for agent in
         [Role::Worker, Role::Reviewer].map(|role| Agent::for_role(settings, role)).into_iter().chain(named)
@@ -159,7 +161,7 @@ pub async fn usable(agent: &Agent, settings: &Settings, root: &Path) -> Result<(
             .hint(agent.remedy(Ending::NoLogin))
             .into());
     }
-    if *agent == Agent::Codex && !agent::codex_sandbox_works().await? {
+    if *agent == Agent::codex() && !agent::codex_sandbox_works().await? {
         let fact = "Codex's sandbox does not work on this machine, as it needs user namespaces";
         if settings.codex_sandbox == crate::config::CodexSandbox::WorkspaceWrite {
             return Err(Problem::failed(fact)
@@ -188,13 +190,13 @@ async fn command_exists(command: &str, root: &Path) -> Result<()> {
 }
 
 pub async fn cross_reviewer(settings: &Settings) -> Result<Option<Agent>> {
-    if settings.given.contains_key("CODEX_CMD") {
-        return Ok(settings.codex_cmd.as_deref().map(Agent::named));
+    if settings.codex_cmd != CrossReviewer::Automatic {
+        return Ok(settings.codex_cmd.named().map(Agent::named));
     }
     let is_main = Agent::for_role(settings, Role::Worker).runs("codex");
     let is_there =
-        !is_main && process::find_program("codex").is_some() && Agent::Codex.is_logged_in(settings).await?;
-    Ok(is_there.then_some(Agent::Codex))
+        !is_main && process::find_program("codex").is_some() && Agent::codex().is_logged_in(settings).await?;
+    Ok(is_there.then_some(Agent::codex()))
 }
 
 pub fn linear_updates(settings: &Settings) -> Result<()> {

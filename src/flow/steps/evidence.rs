@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::agent::answer::Seen;
+use crate::agent::answer::Observed;
 use crate::flow::context;
 use crate::model::{Kind, Observation, Probe, Problem, Run, text};
 use crate::source::linear::image_extension;
@@ -35,7 +35,7 @@ pub fn make_room_for_screenshots(run: &Run) -> Result<()> {
 }
 
 /// `key` names the question that `seen` answers.
-pub fn observed(run: &Run, key: &str, title: &str, probe: Probe, seen: &Seen) -> Observation {
+pub fn observed(run: &Run, key: &str, title: &str, probe: Probe, seen: &Observed) -> Observation {
     let first = run.calls.iter().find(|call| call.start.key == key).map(|it| (it.id, it.started_at));
     let (folder, (call, began)) = (context::own_file(run, FOLDER), first.unwrap_or_default());
     let (mut screenshots, mut missing) = (Vec::new(), Vec::new());

@@ -1,10 +1,10 @@
 //! The plan and implement steps of a goal: from words to a predicate, and the loop until it holds.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
 use super::implement::implement;
 use crate::agent::answer::Document;
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::config::{Globs, Value};
 use crate::flow::agents::{self, Agents};
 use crate::flow::briefs;
@@ -20,7 +20,7 @@ pub async fn plan_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let run = ctx.run();
     let goal = run.goal.as_ref().context("the run has no goal")?;
     if !goal.asked.terms.has_predicate() {
-        let context = Context { terms: goal::given(&goal.asked.terms), ..briefs::brief(ctx).await? };
+        let context = PromptData { terms: goal::given(&goal.asked.terms), ..briefs::brief(ctx).await? };
         let proposal = agents
             .consult(ctx, agents::question(&ctx.run(), Role::Goal, &run.grant.to_string(), context))
             .await?;
@@ -37,7 +37,7 @@ pub async fn implement_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
         Archetype::Document => implement(ctx, agents).await,
         archetype if archetype.loops() => run_cycles(ctx, agents).await,
         archetype => {
-            let context = Context { template: archetype.to_string(), ..briefs::brief(ctx).await? };
+            let context = PromptData { template: archetype.to_string(), ..briefs::brief(ctx).await? };
             let Document { markdown } =
                 agents.consult(ctx, agents::question(&ctx.run(), Role::Research, "report", context)).await?;
             ctx.record(Event::GoalReported { markdown })?;

@@ -1,10 +1,10 @@
 //! `02-research` and `03-plan`: from a ticket or an idea to a plan.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
 use super::ticket;
 use crate::agent::answer::{Document, Fetched};
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::config::detect;
 use crate::flow::agents::{self, Agents};
 use crate::flow::context::{self, RunContext};
@@ -95,7 +95,7 @@ pub async fn plan(ctx: &RunContext, agents: &Agents) -> Result<()> {
 async fn plan_milestone(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let run = ctx.run();
     let milestone = run.plan.milestones.first().context("the plan has no further milestone")?;
-    let context = Context { milestone: milestone.title.clone(), ..briefs::brief(ctx).await? };
+    let context = PromptData { milestone: milestone.title.clone(), ..briefs::brief(ctx).await? };
     let text = milestone.filled(&run.plan.text, &run.read_plan(), &draft(ctx, agents, context).await?.1);
     if read_plan(&text, "the plan")?.tasks.len() <= run.tasks.len() {
         let problem =
@@ -112,7 +112,7 @@ async fn plan_milestone(ctx: &RunContext, agents: &Agents) -> Result<()> {
 }
 
 /// The planner's text, and what it reads as.
-async fn draft(ctx: &RunContext, agents: &Agents, context: Context) -> Result<(String, Plan)> {
+async fn draft(ctx: &RunContext, agents: &Agents, context: PromptData) -> Result<(String, Plan)> {
     // An answer that stopped the run is asked for anew with the next allowance, and any other never.
     let topic = match ctx.run().idea() {
         Some(_) => format!("{}-{}", ctx.run().grant, text::slug(&context.milestone)),
@@ -120,7 +120,7 @@ async fn draft(ctx: &RunContext, agents: &Agents, context: Context) -> Result<(S
     };
     let setup =
         setup::set_up_command(&ctx.settings(), &detect::detect(&ctx.run().worktree)).unwrap_or_default();
-    let context = Context {
+    let context = PromptData {
         verify: ctx.run().commands.verify.clone().unwrap_or_default(),
         setup: secrets::mask(&setup).into(),
         ..context

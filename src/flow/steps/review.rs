@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::agent::answer::{Challenges, Findings};
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::config::{CommitReview, ReviewMode};
 use crate::flow::agents::{self, AgentAccount, Agents, Question};
 use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext};
@@ -98,7 +98,8 @@ async fn read_cold(ctx: &RunContext, agents: &Agents) -> Result<ReviewEvent> {
     if !agents.has_cross_reviewer() {
         return Ok(ReviewEvent::Escalated { why: "there is no cross reviewer".into() });
     }
-    let context = Context { reads_alone: true, ..briefs::brief_review(ctx, &cycle_base(&ctx.run())).await? };
+    let context =
+        PromptData { reads_alone: true, ..briefs::brief_review(ctx, &cycle_base(&ctx.run())).await? };
     match agents
         .consult::<Findings>(ctx, agents::question(&ctx.run(), Role::Cross, &topic(&ctx.run()), context))
         .await
@@ -154,7 +155,7 @@ async fn read_commits(ctx: &RunContext, agents: &Agents) -> Result<Vec<Raised>> 
     }
     for (attempt, commit) in &commits[commits.len().saturating_sub(COMMIT_LIMIT)..] {
         let diff = Some(briefs::diff(ctx, &attempt.head, commit).await?);
-        let context = Context { diff, ..briefs::brief_subject(ctx, &attempt.subject).await? };
+        let context = PromptData { diff, ..briefs::brief_subject(ctx, &attempt.subject).await? };
         let question = Question {
             task: briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject),
             ..agents::question(&ctx.run(), Role::TaskReview, commit, context)

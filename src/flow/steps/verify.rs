@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::evidence;
 use crate::agent::answer::{Findings, TestPlan, TestResults, TestStep};
-use crate::agent::prompt::Context;
+use crate::agent::prompt::PromptData;
 use crate::flow::agents::{self, Agents};
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{briefs, checkouts, checks, deliver};
@@ -51,7 +51,7 @@ async fn test_plan(
     ctx: &RunContext,
     agents: &Agents,
     topic: &str,
-    context: Context,
+    context: PromptData,
 ) -> Result<Result<TestPlan, String>> {
     evidence::advisory(
         agents.consult(ctx, agents::question(&ctx.run(), Role::TestPlan, topic, context)).await,
@@ -63,19 +63,19 @@ async fn challenge(
     ctx: &RunContext,
     agents: &Agents,
     plan: &mut TestPlan,
-    context: Context,
+    context: PromptData,
 ) -> Result<Option<String>> {
     let unchallenged = |why: &str| Ok(Some(format!("The plan went unchallenged, since {why}.")));
     if !agents.has_cross_reviewer() {
         return unchallenged("there is no cross reviewer");
     }
     let head = ctx.run().head.clone();
-    let context = Context { test_plan: serde_json::to_string_pretty(plan)?, ..context };
+    let context = PromptData { test_plan: serde_json::to_string_pretty(plan)?, ..context };
     let challenge = agents::question(
         &ctx.run(),
         Role::Cross,
         &format!("test-plan-{head}"),
-        Context { template: "test-challenge".into(), ..context.clone() },
+        PromptData { template: "test-challenge".into(), ..context.clone() },
     );
     let objections = match evidence::advisory(agents.consult(ctx, challenge).await)? {
         Ok(Findings { findings, .. }) if findings.is_empty() => return Ok(None),
@@ -84,7 +84,7 @@ async fn challenge(
         }
         Err(why) => return unchallenged(&why),
     };
-    match test_plan(ctx, agents, &format!("refined-{head}"), Context { objections, ..context }).await? {
+    match test_plan(ctx, agents, &format!("refined-{head}"), PromptData { objections, ..context }).await? {
         Ok(refined) => *plan = refined,
         Err(why) => return Ok(Some(format!("The objections to the plan stand, since {why}."))),
     }
@@ -163,7 +163,7 @@ async fn ask_verifier(
     };
     let test_plan =
         format!("{}\n\n{}", seen.setting, steps.iter().enumerate().map(listed).collect::<String>());
-    let context = Context { test_plan, ..briefs::brief_runtime(ctx, briefs::brief(ctx).await?) };
+    let context = PromptData { test_plan, ..briefs::brief_runtime(ctx, briefs::brief(ctx).await?) };
     let question = agents::question(&ctx.run(), Role::Verifier, &seen.commit, context);
     let key = question.key.clone();
     evidence::make_room_for_screenshots(&ctx.run())?;

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::evidence;
 use super::review::review;
-use crate::agent::answer::{Sight, Sights};
-use crate::agent::prompt::Context;
+use crate::agent::answer::{CriterionResult, VisualResults};
+use crate::agent::prompt::PromptData;
 use crate::config::Visual;
 use crate::flow::agents::{self, Agents};
 use crate::flow::briefs;
@@ -49,7 +49,7 @@ async fn is_worth_a_look(ctx: &RunContext) -> Result<bool> {
 async fn look(ctx: &RunContext, agents: &Agents) -> Result<Inspection> {
     let run = ctx.run();
     let earlier = run.looks.last().map(|seen| seen.markdown("The last pass")).unwrap_or_default();
-    let context = Context { test_results: earlier, ..briefs::brief_behaviour(ctx).await? };
+    let context = PromptData { test_results: earlier, ..briefs::brief_behaviour(ctx).await? };
     let question = agents::question(
         &ctx.run(),
         Role::Visual,
@@ -59,13 +59,14 @@ async fn look(ctx: &RunContext, agents: &Agents) -> Result<Inspection> {
     let (key, unseen) =
         (question.key.clone(), Inspection { commit: run.head.clone(), ..Inspection::default() });
     evidence::make_room_for_screenshots(&ctx.run())?;
-    let Sights { runtime, failure, criteria } = match evidence::advisory(agents.consult(ctx, question).await)?
-    {
-        Ok(sights) => sights,
-        Err(why) => return Ok(Inspection { gap: Some(why), ..unseen }),
+    let VisualResults { runtime, failure, criteria } =
+        match evidence::advisory(agents.consult(ctx, question).await)? {
+            Ok(sights) => sights,
+            Err(why) => return Ok(Inspection { gap: Some(why), ..unseen }),
+        };
+    let observe = |sight: &CriterionResult| {
+        evidence::observed(&ctx.run(), &key, &sight.criterion, Probe::Browser, &sight.result)
     };
-    let observe =
-        |sight: &Sight| evidence::observed(&ctx.run(), &key, &sight.criterion, Probe::Browser, &sight.result);
     let failure = failure.map(|why| text::line(&why, 600)).filter(|why| !why.is_empty());
     Ok(Inspection {
         setting: text::line(&runtime.unwrap_or_default(), 600),

@@ -12,9 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::failure::{self, Failure};
+use crate::config::{LINEAR_API_URL, Settings};
 use crate::model::{Problem, text};
-
-pub const API_URL: &str = "https://api.linear.app/graphql";
 
 const MAX_REPLY_MIB: usize = 8;
 
@@ -36,9 +35,8 @@ pub(super) struct Pace {
 }
 
 /// The client that the settings describe, or `None` if they have no key.
-pub fn client(settings: &crate::config::Settings) -> anyhow::Result<Option<Client>> {
-    let url = settings.given.get("LINEAR_API_URL").map_or(API_URL, |url| url.trim());
-    settings.given.get("LINEAR_API_KEY").map(|key| Client::new(url, key.trim())).transpose()
+pub fn client(settings: &Settings) -> anyhow::Result<Option<Client>> {
+    settings.linear_api_key.as_deref().map(|key| Client::new(&settings.linear_api_url, key)).transpose()
 }
 
 impl Client {
@@ -47,7 +45,7 @@ impl Client {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.filter(|url| !has_login(url)).ok_or_else(|| {
             Problem::usage("LINEAR_API_URL must be an http or https URL without a user name or password")
-                .hint(format!("unset it to use {API_URL}"))
+                .hint(format!("unset it to use {LINEAR_API_URL}"))
         })?;
         let key = key.trim();
         let key = key.strip_prefix("Bearer ").unwrap_or(key);

@@ -15,7 +15,7 @@ mod ticket;
 mod workflow;
 mod writer;
 
-pub use client::{API_URL, Client, client};
+pub use client::{Client, client};
 pub use images::Images;
 pub use images::image_extension;
 pub use project::{Project, parse_project};
