@@ -21,7 +21,7 @@ fn the_ticket_follows_the_run_to_its_pull_request() {
     let (w, board, linear) = world();
     w.run("--full ENG-7 --until 02-research").exits(0);
     assert_eq!(board.card().states, ["In Progress"]);
-    has(&board.comment(), "stopped after 02-research");
+    has(&board.comment(), "stopped after the Research step");
     w.delivered(w.run(RUN), &[]).never_says("not up to date");
     let url = w.prs().remove(0).url;
     has(&board.comment(), &url);
@@ -113,7 +113,7 @@ fn a_lost_reply_or_a_refused_move_still_leaves_one_comment() {
         board.card().trouble = Some(trouble);
         let ended = w.run("--full ENG-7 --until 01-worktree").exits(0);
         assert_eq!(ended.err.contains("not up to date"), warns, "{ended}");
-        has(&board.comment(), "stopped after 01-worktree");
+        has(&board.comment(), "stopped after the Worktree step");
     }
 }
 
@@ -133,7 +133,7 @@ fn the_comment_is_single_after_every_kill() {
         }
         ended.exits(137);
         w.unset("CRASH_AT").run(start).exits(0);
-        has(&board.comment(), "stopped after 01-worktree");
+        has(&board.comment(), "stopped after the Worktree step");
         assert_eq!(board.card().states, ["In Progress"], "at {points}");
     }
 }

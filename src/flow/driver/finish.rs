@@ -8,61 +8,74 @@ use crate::flow::{checkouts, notify};
 use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::secrets;
 use crate::report::terminal;
-use crate::{services, store};
+use crate::services;
+use crate::store::Lease;
 
+/// How a start ended.
 pub struct Finish {
     pub run: Run,
     pub exit_code: u8,
     pub failure: Option<Problem>,
-    /// That of the last step taken, or why none was.
+    /// The report of the last step that was taken, or why no step was taken.
     pub report: Result<serde_json::Value>,
-    /// Whoever follows the log reads on until the lease is gone, and is to see the summary.
-    _lease: store::Lease,
+    /// A process that follows the log reads until the lease is free. Holding the lease lets it see the summary too.
+    _lease: Lease,
 }
 
-pub async fn finish(
-    owned: RunContext,
-    result: Result<Stop>,
-    last_report: Option<serde_json::Value>,
-) -> Finish {
-    let ctx = &owned;
+/// Cleans up after a start, records its end, and announces that end. A failure here is only a warning.
+pub async fn finish(ctx: RunContext, result: Result<Stop>, last_report: Option<serde_json::Value>) -> Finish {
     let failure = result.as_ref().err().map(Problem::of);
-    let none_taken = || failure.clone().unwrap_or(Problem::failed("no step was taken")).into();
-    let report = last_report.ok_or_else(none_taken);
-    let (stop, mut exit_code) = match result {
-        Ok(stop) => (stop, 0),
-        Err(error) => {
-            let Problem { kind, message, hint, .. } = Problem::of(&error);
-            (
-                Stop { outcome: kind.into(), reason: Some(secrets::mask(&message).into()), hint },
-                kind.exit_code(),
-            )
-        }
+    let stop = result.unwrap_or_else(|error| stop_for(Problem::of(&error)));
+    clean_up(&ctx, &stop).await;
+
+    let recorded = ctx.record(Event::Ended { ending: stop.clone() });
+    let exit_code = match &failure {
+        Some(problem) => problem.kind.exit_code(),
+        None if recorded.is_err() && stop.outcome == Outcome::Waiting => 1,
+        None => 0,
     };
-    // Whoever takes a run step by step wants its services for the next one.
-    if ctx.options.only.is_none() || ctx.run().next().is_none() || stop.outcome == Outcome::Interrupted {
+    notify::warn_if_failed("the end of this start could not be recorded", recorded);
+    // The summary shows the stop even if the ledger could not take it.
+    let mut run = Run::clone(&ctx.run());
+    run.stop = Some(stop.clone());
+
+    announce(&ctx, &run, &stop).await;
+    let _ = std::fs::remove_file(ctx.recorder.store().stop_request());
+    terminal::end_live_view();
+    let report = match last_report {
+        Some(report) => Ok(report),
+        None => Err(failure.clone().unwrap_or(Problem::failed("no step was taken")).into()),
+    };
+    Finish { run, exit_code, failure, report, _lease: ctx.recorder.into_lease() }
+}
+
+fn stop_for(problem: Problem) -> Stop {
+    let reason = secrets::mask(&problem.message).into();
+    Stop { outcome: problem.kind.into(), reason: Some(reason), hint: problem.hint }
+}
+
+async fn clean_up(ctx: &RunContext, stop: &Stop) {
+    // When a run is taken step by step, its services keep running for the next step.
+    let keeps_services =
+        ctx.options.only.is_some() && ctx.run().next().is_some() && stop.outcome != Outcome::Interrupted;
+    if !keeps_services {
         services::end_all(ctx.recorder.store(), ctx.options.state.as_deref()).await;
     }
     notify::warn_if_failed("the worktree could not be tidied", checkouts::tidy(ctx).await);
     checkouts::mention_edited_file(&ctx.run());
-    let recorded = ctx.record(Event::Ended { ending: stop.clone() });
-    if recorded.is_err() && exit_code == 0 && stop.outcome == Outcome::Waiting {
-        exit_code = 1;
-    }
-    notify::warn_if_failed("the end of this start could not be recorded", recorded);
-    let mut run = Run::clone(&ctx.run());
-    run.stop = Some(stop.clone());
+}
+
+/// Writes the handover, the metrics and the queue's file, sends the notification, and updates the ticket.
+async fn announce(ctx: &RunContext, run: &Run, stop: &Stop) {
     if run.checked_out && run.worktree.is_dir() {
-        notify::warn_if_failed("no handover was written", notify::write_handover(ctx, &run).await);
+        notify::warn_if_failed("no handover was written", notify::write_handover(ctx, run).await);
     }
-    notify::write_metrics(ctx, &stop, Timestamp::now()).await;
-    notify::warn_if_failed("AUTOPILOT_QUEUE_DIR got no file", notify::enqueue(ctx, &stop));
-    // Whoever asked for one step has its report.
-    if ctx.options.only.is_none() || stop.outcome != Outcome::Waiting {
-        notify::notify(ctx, &stop).await;
+    notify::write_metrics(ctx, stop, Timestamp::now()).await;
+    notify::warn_if_failed("AUTOPILOT_QUEUE_DIR got no file", notify::enqueue(ctx, stop));
+    // The caller of a single step gets that step's report, and needs no notification that the run waits.
+    let waits_for_next_step = ctx.options.only.is_some() && stop.outcome == Outcome::Waiting;
+    if !waits_for_next_step {
+        notify::notify(ctx, stop).await;
     }
     ctx.ticket_sync.update(&ctx.recorder, &ctx.settings()).await;
-    let _ = std::fs::remove_file(ctx.recorder.store().stop_request());
-    terminal::end_live_view();
-    Finish { run, exit_code, failure, report, _lease: owned.recorder.into_lease() }
 }

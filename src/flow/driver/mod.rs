@@ -1,5 +1,6 @@
 //! The loop over the steps of a start, with what comes before it and after it.
 
+mod confirm;
 mod finish;
 mod managed;
 mod recover;

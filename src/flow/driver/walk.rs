@@ -1,4 +1,4 @@
-//! The loop over a run's steps. All that a step does is in `steps/` and the modules to its right.
+//! The loop over the steps of a run. What each step does is in `steps/` and the modules that `steps/` imports.
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::finish::{self, Finish};
-use super::{managed, recover, stops};
+use super::{confirm, managed, recover, stops};
 use crate::flow::agents::{self, Agents};
 use crate::flow::context::{self, RunContext, privacy};
 use crate::flow::{checks, deliver, steps};
@@ -40,7 +40,7 @@ impl Driver {
             return Ok(stops::after_single_step(&ctx.run(), step, taken?));
         }
         if ctx.run().next().is_none()
-            && let Some(doubt) = recover::confirm_delivery(ctx).await?
+            && let Some(doubt) = confirm::confirm_delivery(ctx).await?
         {
             tracing::warn!("{doubt}");
             return Ok(Stop { reason: Some(doubt), ..stops::conclusion(&ctx.run()) });
@@ -86,7 +86,7 @@ impl Driver {
             ctx.ticket_sync.update(&ctx.recorder, &ctx.settings()).await;
         }
         recover::finish_open_attempt(ctx, agents).await?;
-        recover::take_in_blockers(ctx, agents).await?;
+        recover::merge_in_blockers(ctx, agents).await?;
         let is_goal = ctx.run().goal.is_some();
         match step {
             Step::Worktree => steps::make_worktree(ctx).await?,

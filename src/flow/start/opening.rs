@@ -125,7 +125,7 @@ impl Request {
         let Some(Event::Created { base, found: None, .. }) = created else { return Ok(None) };
         self.check_names_are_free().await?;
         let ticket = match self.ticket() {
-            Some(wanted) => steps::fetch(&self.settings, self.remote.as_ref(), wanted).await?,
+            Some(wanted) => steps::fetch_ticket(&self.settings, self.remote.as_ref(), wanted).await?,
             None => None,
         };
         *base = self.fresh_base(future).await?;

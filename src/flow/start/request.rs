@@ -46,7 +46,7 @@ impl Request {
         let prompts = trusted::prompts(&repo, &settings).await?;
         let folder = settings.worktree_base.join(services::project(&repo.main, remote.as_ref()));
         if let Some(Input::Ticket(ticket)) = &mut input {
-            steps::place(ticket, remote.as_ref()).await?;
+            steps::resolve_issue(ticket, remote.as_ref()).await?;
         }
         let find = || identify::identify(&repo, input.clone(), options.name.as_deref(), &folder);
         let mut target = match find() {

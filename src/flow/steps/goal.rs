@@ -1,4 +1,5 @@
-//! The plan and implement steps of a goal: from words to a predicate, and the loop until it holds.
+//! The plan and implement steps of a goal. The first turns the goal's words into a predicate, and the second works
+//! until the predicate holds.
 
 use anyhow::{Context, Result};
 
@@ -7,62 +8,61 @@ use crate::agent::answer::Document;
 use crate::agent::prompt::PromptData;
 use crate::config::{Globs, Value};
 use crate::flow::agents::{self, Agents};
-use crate::flow::briefs;
 use crate::flow::context::RunContext;
-use crate::flow::{attempt, checks, deliver, notify};
+use crate::flow::{attempt, briefs, checks, deliver, notify};
 use crate::gate::screen;
 use crate::model::goal::{Archetype, Move, Proposal, Verdict};
 use crate::model::{Event, Kind, Phase, Problem, Role, Subject};
 use crate::report::{goal, terminal};
 
-/// A predicate that the user gave needs no call.
+/// Has an agent propose the goal's predicate, unless the user gave one.
 pub async fn plan_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let run = ctx.run();
-    let goal = run.goal.as_ref().context("the run has no goal")?;
-    if !goal.asked.terms.has_predicate() {
-        let context = PromptData { terms: goal::given(&goal.asked.terms), ..briefs::brief(ctx).await? };
-        let proposal = agents
-            .consult(ctx, agents::question(&ctx.run(), Role::Goal, &run.grant.to_string(), context))
-            .await?;
-        vet(&proposal)?;
+    let terms = &run.goal.as_ref().context("the run has no goal")?.asked.terms;
+    if !terms.has_predicate() {
+        let context = PromptData { terms: goal::given(terms), ..briefs::brief(ctx).await? };
+        let question = agents::question(&ctx.run(), Role::Goal, &run.grant.to_string(), context);
+        let proposal = agents.consult(ctx, question).await?;
+        screen_proposal(&proposal)?;
         ctx.record(Event::GoalProposed { proposal })?;
     }
     ctx.recorder.advance(Phase::PlanDone)
 }
 
+/// Works on the goal in the way that its archetype calls for: by tasks, by measured cycles, or by a report.
 pub async fn implement_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let goal = ctx.run().goal.clone().context("the run has no goal")?;
-    goal.proposal.iter().filter(|_| !goal.asked.terms.has_predicate()).try_for_each(vet)?;
+    // A stored proposal is screened again in every start that runs its commands.
+    if !goal.asked.terms.has_predicate()
+        && let Some(proposal) = &goal.proposal
+    {
+        screen_proposal(proposal)?;
+    }
     match goal.aim.context("the goal has no aim")?.archetype {
         Archetype::Document => implement(ctx, agents).await,
         archetype if archetype.loops() => run_cycles(ctx, agents).await,
-        archetype => {
-            let context = PromptData { template: archetype.to_string(), ..briefs::brief(ctx).await? };
-            let Document { markdown } =
-                agents.consult(ctx, agents::question(&ctx.run(), Role::Research, "report", context)).await?;
-            ctx.record(Event::GoalReported { markdown })?;
-            if archetype == Archetype::WhatToBuild && goal::first_plan(&ctx.run()).is_none() {
-                tracing::warn!("the report holds no plan; draft one for an idea with `autopilot plan`");
-            }
-            ctx.recorder.advance(Phase::ImplementDone)
-        }
+        archetype => write_report(ctx, agents, archetype).await,
     }
 }
 
+/// Measures and attempts in turn, until the goal is met or the model's rules end the loop.
 async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
     checks::take_baselines(ctx).await?;
-    let mut is_first = true;
+    let mut has_shown_reach = false;
     loop {
         let next = ctx.run().goal_move().context("the goal has no loop")?;
         match next {
             Move::Measure => checks::measure_head(ctx).await?,
             Move::Attempt(hop) => {
-                if std::mem::take(&mut is_first) {
+                if !has_shown_reach {
                     checks::show_reach(ctx).await?;
+                    has_shown_reach = true;
                 }
                 attempt::attempt(ctx, agents, Subject::Cycle { hop }).await?;
                 notify::write_goal_report(&ctx.run())?;
-                goal::evaluation(&ctx.run(), ctx.options.evals).iter().for_each(|line| terminal::show(line));
+                if let Some(evaluation) = goal::evaluation(&ctx.run(), ctx.options.evals) {
+                    terminal::show(&evaluation);
+                }
             }
             Move::Confirm => checks::confirm_goal(ctx).await?,
             Move::End(Verdict::Converged) => break,
@@ -73,19 +73,58 @@ async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
     ctx.recorder.advance(Phase::ImplementDone)
 }
 
-/// What an agent proposed is screened before it is pinned, and again in every start that runs it.
-fn vet(proposal: &Proposal) -> Result<(), Problem> {
+async fn write_report(ctx: &RunContext, agents: &Agents, archetype: Archetype) -> Result<()> {
+    let context = PromptData { template: archetype.to_string(), ..briefs::brief(ctx).await? };
+    let question = agents::question(&ctx.run(), Role::Research, "report", context);
+    let Document { markdown } = agents.consult(ctx, question).await?;
+    ctx.record(Event::GoalReported { markdown })?;
+    if archetype == Archetype::WhatToBuild && goal::first_plan(&ctx.run()).is_none() {
+        tracing::warn!("the report holds no plan; draft one for an idea with `autopilot plan`");
+    }
+    ctx.recorder.advance(Phase::ImplementDone)
+}
+
+/// Refuses an agent's proposal if it would run a dangerous command, or if its scope cannot be read.
+fn screen_proposal(proposal: &Proposal) -> Result<(), Problem> {
     let refused = |why: String| {
         Problem::new(Kind::Refused, why)
             .hint("run the same command for another proposal, or give --check or --metric")
     };
-    for command in
-        proposal.terms.commands().filter(|command| proposal.archetype.loops() && !command.trim().is_empty())
-    {
-        screen::screen(command)
-            .map_err(|refusal| refused(format!("a proposed command will not be run, because {refusal}")))?;
+    // Only a goal with cycles runs its commands.
+    if proposal.archetype.loops() {
+        for command in proposal.terms.commands().filter(|command| !command.trim().is_empty()) {
+            if let Err(refusal) = screen::screen(command) {
+                return Err(refused(format!("a proposed command will not be run, because {refusal}")));
+            }
+        }
     }
-    Globs::parse(&proposal.terms.scope().join("\n"))
-        .map(drop)
-        .map_err(|expected| refused(format!("the proposed scope is not {expected}")))
+    if let Err(expected) = Globs::parse(&proposal.terms.scope().join("\n")) {
+        return Err(refused(format!("the proposed scope is not {expected}")));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proposal_needs_harmless_commands_and_a_valid_scope() {
+        for (archetype, check, scope, refusal) in [
+            (Archetype::FixBroken, "cargo test", "src/**", None),
+            (Archetype::FixBroken, " ", "src/**", None),
+            (Archetype::FixBroken, "git push --force", "src/**", Some("will not be run")),
+            (Archetype::DecideDesign, "git push --force", "src/**", None),
+            (Archetype::FixBroken, "cargo test", "src/[", Some("proposed scope")),
+        ] {
+            let mut proposal = Proposal { archetype, ..Proposal::default() };
+            proposal.terms.check = Some(check.into());
+            proposal.terms.scope = Some(vec![scope.into()]);
+            match (screen_proposal(&proposal), refusal) {
+                (Ok(()), None) => {}
+                (Err(problem), Some(words)) => assert!(problem.message.contains(words), "{problem:?}"),
+                (result, _) => panic!("{archetype}, {check:?} and {scope:?} gave {result:?}"),
+            }
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! `04-implement`: attempts each task once its needs are accepted, until it is accepted or blocked.
+//! The implement step. A task is attempted once the tasks that it needs are accepted, until the task itself is
+//! accepted or blocked.
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -12,10 +13,18 @@ use crate::flow::{attempt, briefs, checks, deliver};
 use crate::model::{Event, Order, Phase, Run, Subject, TaskState};
 use crate::report::{blocked, terminal};
 
+/// An attempt that has ended, with the slot that it hands back.
+struct EndedAttempt {
+    subject: Subject,
+    slot: Option<Slot>,
+    result: Result<()>,
+}
+
+/// Implements every open task of the plan. Fails if a task stays blocked.
 pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     checks::pin_criteria(ctx).await?;
     checks::take_baselines(ctx).await?;
-    mind_slots(ctx);
+    warn_about_parallelism(&ctx.run(), &ctx.settings(), context::slot_count(&ctx.settings(), &ctx.options));
     attempt_tasks(ctx, agents).await?;
     checkouts::clear_slots(ctx).await?;
     if ctx.run().open_tasks().next().is_some() {
@@ -28,26 +37,40 @@ pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     ctx.recorder.advance(Phase::ImplementDone)
 }
 
-/// After an error nothing more starts, and what is running is left to finish, since it is paid for.
+/// Keeps the slots busy until no task can start.
+///
+/// After an error no further attempt starts. The running attempts are left to finish, since they are paid for, and
+/// then the first error is returned.
 async fn attempt_tasks(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let slots = context::slot_count(&ctx.settings(), &ctx.options);
-    let mut free: Vec<Slot> = (1..=slots).rev().map(Slot::new).collect();
-    let (mut attempts, mut running, mut result) = (FuturesUnordered::new(), Vec::new(), Ok(()));
+    let mut free_slots: Vec<Slot> = (1..=slots).rev().map(Slot::new).collect();
+    let mut attempts = FuturesUnordered::new();
+    let mut running = Vec::new();
+    let mut result = Ok(());
     loop {
         if result.is_ok() {
-            match due(ctx, slots, &running) {
-                Ok(due) => attempts.extend(due.into_iter().map(|subject| {
-                    let is_aside = slots > 1 || ctx.run().open_attempts().next().is_some();
-                    running.push(subject.clone());
-                    attempt_task(ctx, agents, subject, is_aside.then(|| free.pop()).flatten())
-                })),
+            match block_exhausted_and_choose(ctx, slots, &running) {
+                Ok(subjects) => {
+                    for subject in subjects {
+                        // An attempt that an earlier start left in a slot goes on in a slot.
+                        let needs_slot = slots > 1 || ctx.run().open_attempts().next().is_some();
+                        let slot = if needs_slot { free_slots.pop() } else { None };
+                        running.push(subject.clone());
+                        attempts.push(attempt_task(ctx, agents, subject, slot));
+                    }
+                }
                 Err(error) => result = Err(error),
             }
         }
-        let Some((subject, slot, ended)) = attempts.next().await else { return result };
-        running.retain(|other| *other != subject);
-        free.extend(slot.map(Slot::handed_on));
-        result = result.and(ended).and_then(|()| block_if_spent(ctx, &subject).map(drop));
+        let Some(ended) = attempts.next().await else { return result };
+        running.retain(|subject| *subject != ended.subject);
+        if let Some(slot) = ended.slot {
+            free_slots.push(slot.handed_on());
+        }
+        result = result.and(ended.result);
+        if result.is_ok() && is_exhausted(&ctx.run(), &ctx.settings(), &ended.subject) {
+            result = ctx.record(Event::Blocked { subject: ended.subject });
+        }
     }
 }
 
@@ -56,66 +79,99 @@ async fn attempt_task(
     agents: &Agents,
     subject: Subject,
     slot: Option<Slot>,
-) -> (Subject, Option<Slot>, Result<()>) {
-    if let Some((slot, id)) = slot.as_ref().zip(briefs::task_id(&ctx.run(), &ctx.settings(), &subject)) {
+) -> EndedAttempt {
+    if let Some(slot) = &slot
+        && let Some(id) = briefs::task_id(&ctx.run(), &ctx.settings(), &subject)
+    {
         terminal::open_lane(slot.n, &format!("task {id}"));
     }
-    let ended = Box::pin(attempt::attempt_in(ctx, agents, slot.as_ref(), subject.clone())).await;
-    slot.iter().for_each(|slot| terminal::close_lane(slot.n));
-    (subject, slot, ended)
+    let result = Box::pin(attempt::attempt_in(ctx, agents, slot.as_ref(), subject.clone())).await;
+    if let Some(slot) = &slot {
+        terminal::close_lane(slot.n);
+    }
+    EndedAttempt { subject, slot, result }
 }
 
-/// What to start now. What would start, but has had all its attempts, is recorded as blocked.
-fn due(ctx: &RunContext, slots: usize, running: &[Subject]) -> Result<Vec<Subject>> {
+/// Returns what to start now. A task that would start but has no attempt left is recorded as blocked, and then the
+/// choice is made again.
+fn block_exhausted_and_choose(ctx: &RunContext, slots: usize, running: &[Subject]) -> Result<Vec<Subject>> {
     loop {
-        let (run, settings) = (ctx.run(), ctx.settings());
-        let due = if settings.implement == Implement::Whole && run.open_attempts().next().is_none() {
-            let keys: Vec<String> = run.open_tasks().map(|state| state.key.clone()).collect();
-            let is_due = !keys.is_empty() && running.is_empty() && run.blocked.is_empty();
-            Vec::from_iter(is_due.then_some(Subject::Tasks { keys }))
-        } else {
-            // Tasks that could only wait for their budget would get it in no order.
-            let room = affordable(&ctx.run(), &ctx.settings()).max(1).saturating_sub(running.len());
-            run.tasks_to_start(slots, running).into_iter().take(room).collect()
-        };
-        drop(run);
-        if !due.iter().try_fold(false, |any, subject| block_if_spent(ctx, subject).map(|it| any || it))? {
-            return Ok(due);
+        let subjects = subjects_to_start(&ctx.run(), &ctx.settings(), slots, running);
+        let mut has_blocked = false;
+        for subject in &subjects {
+            if is_exhausted(&ctx.run(), &ctx.settings(), subject) {
+                ctx.record(Event::Blocked { subject: subject.clone() })?;
+                has_blocked = true;
+            }
+        }
+        if !has_blocked {
+            return Ok(subjects);
         }
     }
 }
 
-fn block_if_spent(ctx: &RunContext, subject: &Subject) -> Result<bool> {
-    let run = ctx.run();
-    let is_spent = run.exhausted(subject, ctx.settings().task_attempts.0)
+fn subjects_to_start(run: &Run, settings: &Settings, slots: usize, running: &[Subject]) -> Vec<Subject> {
+    if settings.implement == Implement::Whole && run.open_attempts().next().is_none() {
+        let keys: Vec<String> = run.open_tasks().map(|state| state.key.clone()).collect();
+        if keys.is_empty() || !running.is_empty() || !run.blocked.is_empty() {
+            return Vec::new();
+        }
+        return vec![Subject::Tasks { keys }];
+    }
+    // No more tasks start than the budget covers. Tasks that waited for budget would get it in no fixed order.
+    let room = affordable_calls(run, settings).max(1).saturating_sub(running.len());
+    run.tasks_to_start(slots, running).into_iter().take(room).collect()
+}
+
+/// Whether `subject` has an open task, and neither an attempt under way nor an attempt left.
+fn is_exhausted(run: &Run, settings: &Settings, subject: &Subject) -> bool {
+    run.exhausted(subject, settings.task_attempts.0)
         && run.tasks_of(subject.keys()).any(TaskState::is_open)
-        && run.open_attempts().all(|open| open.subject != *subject);
-    drop(run);
-    ctx.recorder.record_all(is_spent.then(|| Event::Blocked { subject: subject.clone() })).map(|()| is_spent)
+        && run.open_attempts().all(|open| open.subject != *subject)
 }
 
-/// How many calls can hold a reservation at once.
-fn affordable(run: &Run, settings: &Settings) -> usize {
-    ((settings.max_cost_usd.0 - run.charged_usd()) / settings.max_call_cost_usd.0).ceil() as usize
+/// How many calls can hold a reservation at once, out of what is left of the run's budget.
+fn affordable_calls(run: &Run, settings: &Settings) -> usize {
+    let left_usd = settings.max_cost_usd.0 - run.charged_usd();
+    (left_usd / settings.max_call_cost_usd.0).ceil() as usize
 }
 
-/// Says where several slots will not do what the user may expect.
-fn mind_slots(ctx: &RunContext) {
-    let (run, slots) = (ctx.run(), context::slot_count(&ctx.settings(), &ctx.options));
-    if slots == 1 || run.open_tasks().count() < 2 {
+/// Warns if the plan or the budget keeps the tasks from running in parallel as the user may expect.
+fn warn_about_parallelism(run: &Run, settings: &Settings, slots: usize) {
+    let open_tasks = run.open_tasks().count();
+    if slots == 1 || open_tasks < 2 {
         return;
     }
-    let guess = match run.plan.order {
+    let assumption = match run.plan.order {
         Order::Declared => None,
         Order::Listed => Some("its tasks run one after another"),
         Order::Marks => Some("neighbours that are marked [P] run together"),
         Order::Priorities => Some("stories of equal priority run together"),
     };
-    guess.iter().for_each(|guess| tracing::warn!("the plan declares no dependencies, so {guess}"));
-    let affordable = affordable(&ctx.run(), &ctx.settings());
-    if (1..slots.min(run.open_tasks().count())).contains(&affordable) {
+    if let Some(assumption) = assumption {
+        tracing::warn!("the plan declares no dependencies, so {assumption}");
+    }
+    let affordable = affordable_calls(run, settings);
+    if affordable > 0 && affordable < slots.min(open_tasks) {
         tracing::warn!(
-            "each call reserves AUTOPILOT_MAX_CALL_COST_USD, so what is left of AUTOPILOT_MAX_COST_USD lets only {affordable} run at once"
+            "each call reserves AUTOPILOT_MAX_CALL_COST_USD, so what is left of AUTOPILOT_MAX_COST_USD lets only \
+             {affordable} run at once"
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_affordable_while_any_budget_is_left_for_it() {
+        let mut settings = Settings::parse(Default::default()).unwrap();
+        settings.max_cost_usd.0 = 50.0;
+        settings.max_call_cost_usd.0 = 10.0;
+        for (spent_usd, calls) in [(0.0, 5), (5.0, 5), (10.0, 4), (49.5, 1), (50.0, 0), (75.0, 0)] {
+            let run = Run { imported_usd: spent_usd, ..Run::default() };
+            assert_eq!(affordable_calls(&run, &settings), calls, "after ${spent_usd}");
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! One file for each step. A step may be entered again at any point, and goes on from the ledger.
+//! One file for each step. A step may be entered again at any point, and then goes on from what the ledger has.
 
+mod advice;
 mod checkpoint;
 mod evidence;
 mod goal;
 mod implement;
 mod plan;
+mod research;
 mod review;
 mod ticket;
 mod verify;
@@ -14,9 +16,10 @@ mod worktree;
 pub use checkpoint::{is_interactive, plan_checkpoint, review_checkpoint};
 pub use goal::{implement_goal, plan_goal};
 pub use implement::implement;
-pub use plan::{plan, research};
+pub use plan::plan;
+pub use research::research;
 pub use review::review;
-pub use ticket::{fetch, place};
+pub use ticket::{fetch_ticket, resolve_issue};
 pub use verify::verify;
 pub use visual::verify_visually;
 pub use worktree::make_worktree;

@@ -1,4 +1,4 @@
-//! The one way to a run's ticket, whether Linear or GitHub has it.
+//! Fetches a run's ticket from Linear or from GitHub.
 
 use anyhow::Result;
 
@@ -10,23 +10,10 @@ use crate::process::interrupt;
 use crate::report::terminal;
 use crate::source::linear;
 
-/// Gives an issue of the project's own repository its short name, from which the run's follows.
-pub async fn place(ticket: &mut TicketRef, remote: Option<&Remote>) -> Result<()> {
-    let Some(issue) = &ticket.issue else { return Ok(()) };
-    let own = own_repository(remote).await;
-    GitHub::vouch_for_host(own.as_ref(), issue)?;
-    if let Some(reference) = own.and_then(|own| own.reference(issue)) {
-        ticket.identifier = reference;
-    }
-    Ok(())
-}
-
-async fn own_repository(remote: Option<&Remote>) -> Option<GitHub> {
-    GitHub::of(remote?).await.ok()
-}
-
-/// The ticket without strangers' comments. `None` for a Linear ticket without a key, which only an agent can read.
-pub async fn fetch(
+/// Returns the ticket, without the comments of people outside the project.
+///
+/// Returns `None` for a Linear ticket if there is no API key. Only an agent can read the ticket then.
+pub async fn fetch_ticket(
     settings: &Settings,
     remote: Option<&Remote>,
     wanted: &TicketRef,
@@ -41,10 +28,23 @@ pub async fn fetch(
     };
     let left_out = ticket.drop_strangers_comments(&settings.follow_bots);
     if left_out > 0 {
-        terminal::note(&format!(
-            "not read, as from outside the project: {}",
-            text::count(left_out, "comment")
-        ));
+        terminal::note(&format!("left out {} from outside the project", text::count(left_out, "comment")));
     }
     Ok(Some(ticket))
+}
+
+/// Checks that a GitHub issue is on a trusted host. An issue of the project's own repository also gets its short
+/// identifier, after which the run is named.
+pub async fn resolve_issue(ticket: &mut TicketRef, remote: Option<&Remote>) -> Result<()> {
+    let Some(issue) = &ticket.issue else { return Ok(()) };
+    let own = own_repository(remote).await;
+    GitHub::vouch_for_host(own.as_ref(), issue)?;
+    if let Some(reference) = own.and_then(|own| own.reference(issue)) {
+        ticket.identifier = reference;
+    }
+    Ok(())
+}
+
+async fn own_repository(remote: Option<&Remote>) -> Option<GitHub> {
+    GitHub::of(remote?).await.ok()
 }

@@ -1,26 +1,29 @@
-//! `07-visual-verify`: has an agent look at the work in a browser. It advises, and never stops a run.
+//! The visual check, in which an agent looks at the work in a browser. The check advises, and never stops a run.
 
 use anyhow::Result;
 
+use super::advice::{Advice, ask_for_advice};
 use super::evidence;
 use super::review::review;
-use crate::agent::answer::{CriterionResult, VisualResults};
+use crate::agent::answer::VisualResults;
 use crate::agent::prompt::PromptData;
 use crate::config::Visual;
 use crate::flow::agents::{self, Agents};
-use crate::flow::briefs;
 use crate::flow::context::{self, RunContext};
-use crate::flow::{attempt, checkouts};
+use crate::flow::{attempt, briefs, checkouts};
 use crate::gate::{self, facing};
 use crate::model::{Event, Inspection, Phase, Probe, Role, VisualMove, text};
 use crate::report::terminal::{self, Tone};
 
+const OBSERVATION_LIMIT: usize = 100;
+
+/// Performs the moves that the run decides on: a look, a fix of what the look found, and a review of that fix.
 pub async fn verify_visually(ctx: &RunContext, agents: &Agents) -> Result<()> {
     loop {
         context::may_go_on(ctx)?;
         let next = ctx.run().visual_move(ctx.settings().task_attempts.0);
         match next {
-            VisualMove::Look if ctx.run().looks.is_empty() && !is_worth_a_look(ctx).await? => {
+            VisualMove::Look if ctx.run().looks.is_empty() && !needs_visual_check(ctx).await? => {
                 terminal::say(Tone::Quiet, "  nothing that a user sees has changed");
                 break;
             }
@@ -33,45 +36,47 @@ pub async fn verify_visually(ctx: &RunContext, agents: &Agents) -> Result<()> {
     ctx.recorder.advance(Phase::VisualVerifyDone)
 }
 
-async fn is_worth_a_look(ctx: &RunContext) -> Result<bool> {
-    let (run, mode) = (ctx.run(), ctx.settings().visual);
-    if mode != Visual::Auto {
-        return Ok(mode == Visual::On && !checkouts::is_empty(ctx).await?);
+async fn needs_visual_check(ctx: &RunContext) -> Result<bool> {
+    match ctx.settings().visual {
+        Visual::Off => Ok(false),
+        Visual::On => Ok(!checkouts::is_empty(ctx).await?),
+        Visual::Auto => {
+            let run = ctx.run();
+            let mut is_user_facing = false;
+            gate::each_change(&ctx.repo, &run.base.commit, &run.head, |change| {
+                is_user_facing |= facing::is_user_facing(change)
+            })
+            .await?;
+            Ok(is_user_facing)
+        }
     }
-    let mut is_seen = false;
-    gate::each_change(&ctx.repo, &run.base.commit, &run.head, |change| {
-        is_seen |= facing::is_user_facing(change)
-    })
-    .await?;
-    Ok(is_seen)
 }
 
+/// Has the agent look at the head once, and returns what it saw.
 async fn look(ctx: &RunContext, agents: &Agents) -> Result<Inspection> {
     let run = ctx.run();
-    let earlier = run.looks.last().map(|seen| seen.markdown("The last pass")).unwrap_or_default();
-    let context = PromptData { test_results: earlier, ..briefs::brief_behaviour(ctx).await? };
-    let question = agents::question(
-        &ctx.run(),
-        Role::Visual,
-        &format!("pass-{}-{}", run.looks.len() + 1, run.head),
-        context,
-    );
-    let (key, unseen) =
-        (question.key.clone(), Inspection { commit: run.head.clone(), ..Inspection::default() });
-    evidence::make_room_for_screenshots(&ctx.run())?;
-    let VisualResults { runtime, failure, criteria } =
-        match evidence::advisory(agents.consult(ctx, question).await)? {
-            Ok(sights) => sights,
-            Err(why) => return Ok(Inspection { gap: Some(why), ..unseen }),
-        };
-    let observe = |sight: &CriterionResult| {
-        evidence::observed(&ctx.run(), &key, &sight.criterion, Probe::Browser, &sight.result)
+    let last_pass = run.looks.last().map(|seen| seen.markdown("The last pass")).unwrap_or_default();
+    let context = PromptData { test_results: last_pass, ..briefs::brief_behaviour(ctx).await? };
+    let topic = format!("pass-{}-{}", run.looks.len() + 1, run.head);
+    let question = agents::question(&ctx.run(), Role::Visual, &topic, context);
+    let key = question.key.clone();
+    let mut inspection = Inspection { commit: run.head.clone(), ..Inspection::default() };
+    evidence::make_screenshot_folder(&ctx.run())?;
+    let VisualResults { runtime, failure, criteria } = match ask_for_advice(ctx, agents, question).await? {
+        Advice::Given(results) => results,
+        Advice::Missing(why) => return Ok(Inspection { gap: Some(why), ..inspection }),
     };
-    let failure = failure.map(|why| text::line(&why, 600)).filter(|why| !why.is_empty());
-    Ok(Inspection {
-        setting: text::line(&runtime.unwrap_or_default(), 600),
-        gap: failure.or(criteria.is_empty().then(|| "the agent looked at nothing".into())),
-        observations: criteria.iter().take(100).map(observe).collect(),
-        ..unseen
-    })
+    inspection.setting = text::line(&runtime.unwrap_or_default(), 600);
+    let failure = text::line(&failure.unwrap_or_default(), 600);
+    if !failure.is_empty() {
+        inspection.gap = Some(failure);
+    } else if criteria.is_empty() {
+        inspection.gap = Some("the agent looked at nothing".into());
+    }
+    for reported in criteria.iter().take(OBSERVATION_LIMIT) {
+        let seen =
+            evidence::observation(&ctx.run(), &key, &reported.criterion, Probe::Browser, &reported.result);
+        inspection.observations.push(seen);
+    }
+    Ok(inspection)
 }

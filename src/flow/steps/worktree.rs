@@ -1,4 +1,4 @@
-//! `01-worktree`: gives the run a checkout of its own.
+//! The worktree step, which gives the run a checkout of its own.
 
 use std::path::PathBuf;
 
@@ -11,24 +11,10 @@ use crate::process::{Exit, Job};
 use crate::report::progress;
 use crate::setup;
 
+/// Makes the worktree and sets it up. Then pins the commands that will judge the work, and runs them on the base.
 pub async fn make_worktree(ctx: &RunContext) -> Result<()> {
-    let (run, settings) = (ctx.run(), ctx.settings());
-    if !run.checked_out {
-        let worktree = match &settings.worktree_cmd {
-            Some(command) => delegate_worktree(ctx, command).await?,
-            None => {
-                // The path was free when the run was created, so what is there is a try that was cut off.
-                if run.worktree.exists() {
-                    ctx.repo.remove_worktree(&run.worktree).await?;
-                }
-                ctx.repo.add_worktree(&run.worktree, Some(&run.branch), &run.base.commit).await?;
-                run.worktree.clone()
-            }
-        };
-        if let Some(state) = ctx.options.state.as_ref().filter(|_| worktree != run.worktree) {
-            checkouts::remember_worktree(state, &worktree);
-        }
-        ctx.record(Event::CheckedOut { worktree })?;
+    if !ctx.run().checked_out {
+        check_out(ctx).await?;
     }
     ctx.worktree.open(&ctx.run(), &ctx.settings()).await?;
     for path in &ctx.worktree.local_files()?.missing {
@@ -40,52 +26,96 @@ pub async fn make_worktree(ctx: &RunContext) -> Result<()> {
     checks::pin_criteria(ctx).await?;
     progress::criteria(&ctx.run());
     checks::take_baselines(ctx).await?;
-    ctx.recorder.advance(if run.has_step(Step::Plan) { Phase::WorktreeDone } else { Phase::PlanApproved })
+    let phase = if ctx.run().has_step(Step::Plan) { Phase::WorktreeDone } else { Phase::PlanApproved };
+    ctx.recorder.advance(phase)
 }
 
-async fn delegate_worktree(ctx: &RunContext, command: &str) -> Result<PathBuf> {
+async fn check_out(ctx: &RunContext) -> Result<()> {
     let run = ctx.run();
-    let problem = |what: String| {
-        Problem::failed(format!("AUTOPILOT_WORKTREE_CMD {what}")).hint(
-            "it gets the branch and the base, makes a worktree on that branch, and prints its path last",
-        )
-    };
-    let path = match ctx.repo.worktree_of(&run.branch).await? {
-        Some(made_before) => made_before,
+    let worktree = match &ctx.settings().worktree_cmd {
+        Some(command) => check_out_by_command(ctx, command).await?,
         None => {
-            // A command that names its arguments gets them where it says; any other gets them at its end.
-            let places_them = ["$1", "${1", "$@", "$*"].iter().any(|word| command.contains(word));
-            let line = if places_them { command.into() } else { format!("{command} \"$@\"") };
-            let base = base_name(ctx).await?;
-            let job = Job::shell(&line).args(["autopilot", &run.branch, &base]).cwd(&ctx.repo.main);
-            let job = job.limit(ctx.settings().check_timeout).env("AUTOPILOT_BASE", run.base_in_worktree());
-            let (exit, output) = job.run_lasting(setup::server_mark(&run.worktree), None).await?;
-            if exit != Exit::Code(0) {
-                return Err(problem(format!("{exit}\n{}", text::last_lines(&output, 25))).into());
+            // The path was free when the run was created, so anything there is from a start that was cut off.
+            if run.worktree.exists() {
+                ctx.repo.remove_worktree(&run.worktree).await?;
             }
-            let printed = output.lines().rev().map(|line| ctx.repo.main.join(line.trim()));
-            let mut made =
-                printed.filter_map(|path| path.canonicalize().ok()).filter(|path| *path != ctx.repo.main);
-            made.find(|path| ctx.repo.has_checkout_at(path))
-                .ok_or_else(|| problem("printed no worktree's path".into()))?
+            ctx.repo.add_worktree(&run.worktree, Some(&run.branch), &run.base.commit).await?;
+            run.worktree.clone()
         }
     };
+    if worktree != run.worktree
+        && let Some(state) = &ctx.options.state
+    {
+        checkouts::remember_worktree(state, &worktree);
+    }
+    ctx.record(Event::CheckedOut { worktree })
+}
+
+/// Has the user's `AUTOPILOT_WORKTREE_CMD` make the worktree, unless an earlier start did. Returns the path.
+async fn check_out_by_command(ctx: &RunContext, command: &str) -> Result<PathBuf> {
+    let run = ctx.run();
+    let path = match ctx.repo.worktree_of(&run.branch).await? {
+        Some(made_before) => made_before,
+        None => run_worktree_command(ctx, command).await?,
+    };
     let tip = ctx.repo.branch_tip(&run.branch).await?;
-    let is_on_branch = ctx.repo.worktree_of(&run.branch).await?.and_then(|path| path.canonicalize().ok())
-        == path.canonicalize().ok();
-    let tip = tip.filter(|_| is_on_branch && path != ctx.repo.main);
-    let tip =
-        tip.ok_or_else(|| problem(format!("did not check out {} in a worktree of its own", run.branch)))?;
+    let path_of_branch = ctx.repo.worktree_of(&run.branch).await?.and_then(|path| path.canonicalize().ok());
+    let is_own_worktree = path_of_branch == path.canonicalize().ok() && path != ctx.repo.main;
+    let tip = match tip {
+        Some(tip) if is_own_worktree => tip,
+        _ => {
+            let what = format!("did not check out {} in a worktree of its own", run.branch);
+            return Err(command_problem(&what).into());
+        }
+    };
+    // The command may have started the branch from another commit, which then becomes the run's base.
     if tip != run.head {
         ctx.record(Event::BaseMerged { base: tip.clone(), commit: tip })?;
     }
     Ok(path)
 }
 
-/// The base as a script would write it, such as `origin/main`, where that is the commit meant.
+/// Runs the command, and returns the last worktree whose path it printed.
+async fn run_worktree_command(ctx: &RunContext, command: &str) -> Result<PathBuf> {
+    let run = ctx.run();
+    // A command that does not say where its arguments go gets them at its end.
+    let uses_arguments = ["$1", "${1", "$@", "$*"].iter().any(|word| command.contains(word));
+    let line = if uses_arguments { command.into() } else { format!("{command} \"$@\"") };
+    let base = base_name(ctx).await?;
+    let job = Job::shell(&line)
+        .args(["autopilot", &run.branch, &base])
+        .cwd(&ctx.repo.main)
+        .limit(ctx.settings().check_timeout)
+        .env("AUTOPILOT_BASE", run.base_in_worktree());
+    let (exit, output) = job.run_lasting(setup::server_mark(&run.worktree), None).await?;
+    if exit != Exit::Code(0) {
+        return Err(command_problem(&format!("{exit}\n{}", text::last_lines(&output, 25))).into());
+    }
+    for line in output.lines().rev() {
+        if let Ok(path) = ctx.repo.main.join(line.trim()).canonicalize()
+            && path != ctx.repo.main
+            && ctx.repo.has_checkout_at(&path)
+        {
+            return Ok(path);
+        }
+    }
+    Err(command_problem("printed no worktree's path").into())
+}
+
+/// Returns the base as a script would write it, such as `origin/main`. If that name means another commit than the
+/// run's base, returns the commit's id.
 async fn base_name(ctx: &RunContext) -> Result<String> {
     let base = ctx.run().base.clone();
-    let name =
-        ctx.remote.as_ref().map_or(base.branch.clone(), |remote| format!("{}/{}", remote.name, base.branch));
-    Ok(if ctx.repo.commit(&name).await?.as_ref() == Some(&base.commit) { name } else { base.commit })
+    let name = match &ctx.remote {
+        Some(remote) => format!("{}/{}", remote.name, base.branch),
+        None => base.branch,
+    };
+    let is_same_commit = ctx.repo.commit(&name).await?.as_ref() == Some(&base.commit);
+    Ok(if is_same_commit { name } else { base.commit })
+}
+
+fn command_problem(what: &str) -> Problem {
+    Problem::failed(format!("AUTOPILOT_WORKTREE_CMD {what}")).hint(
+        "the command gets the branch and the base; have it make a worktree on that branch, and print its path last",
+    )
 }
