@@ -13,6 +13,7 @@ use crate::flow::agents::{self, Agents};
 use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{self, OnReset, RunContext, disk};
 use crate::flow::{checks, judge};
+use crate::git::TreeMerge;
 use crate::model::{Attempt, Event, Kind, Place, Problem, Run, Subject, Verdict, text};
 use crate::process::interrupt;
 use crate::report::terminal;
@@ -116,8 +117,8 @@ async fn integrate(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Verdict
     let head = ctx.run().head.clone();
     interrupt::check()?;
     let tree = match ctx.repo.carry(snapshot_of(attempt)?, &attempt.head, &head).await? {
-        Ok(tree) => tree,
-        Err(paths) => return Ok(Some(Verdict::Conflicted { paths })),
+        TreeMerge::Clean(tree) => tree,
+        TreeMerge::Conflicts(paths) => return Ok(Some(Verdict::Conflicted { paths })),
     };
     exclude_nested_repositories(ctx)?;
     ctx.record(Event::AttemptIntegrated { attempt: attempt.n, tree: tree.clone() })?;

@@ -239,8 +239,8 @@ pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
     let files = stat
         .files
         .iter()
-        .filter(|(path, ..)| hidden.is_none() || !checkouts::is_progress(path))
-        .map(|(path, added, removed)| format!("{path} +{added} −{removed}\n"))
+        .filter(|file| hidden.is_none() || !checkouts::is_progress(&file.path))
+        .map(|file| format!("{} +{} −{}\n", file.path, file.added, file.removed))
         .collect();
     Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.is_cut, patch: patch.text })
 }

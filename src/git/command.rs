@@ -1,12 +1,20 @@
-//! Runs the `git` command, with nothing left to prompt for and nothing left running.
+//! Runs the `git` command so that it never prompts and leaves no background process behind.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::model::Problem;
 use crate::process::{Job, Output};
 
+/// Background maintenance is turned off. autopilot would kill it halfway, and its locks would stay.
+const NO_BACKGROUND_WORK: [&str; 6] =
+    ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"];
+/// No local command takes this long unless it is stuck, for example on a named pipe.
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// The folder in which git runs, and the index that it uses there.
 #[derive(Clone, Debug)]
 pub(super) struct Git {
     folder: PathBuf,
@@ -22,44 +30,73 @@ impl Git {
         Self { index: Some(index.into()), ..self.clone() }
     }
 
+    /// Returns the job for a git command, for a caller that adds to it or reads its exit code.
     pub fn job(&self, args: &[&str]) -> Job {
-        // Background maintenance would be swept up halfway, and leave its locks.
-        let quiet = ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"];
-        let job = Job::new("git").args(quiet).args(args).cwd(&self.folder).plumbing();
-        // No local command takes this long unless it is stuck, as on a named pipe.
-        let job = job.limit(std::time::Duration::from_secs(30 * 60));
-        let job = job.env("GIT_TERMINAL_PROMPT", "0").env("GIT_EDITOR", "true").env("LANGUAGE", "en");
+        let job = Job::new("git")
+            .args(NO_BACKGROUND_WORK)
+            .args(args)
+            .cwd(&self.folder)
+            .plumbing()
+            .limit(TIME_LIMIT)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_EDITOR", "true")
+            .env("LANGUAGE", "en");
         match &self.index {
             Some(index) => job.env("GIT_INDEX_FILE", index),
             None => job,
         }
     }
 
-    /// Its stdout. Failure is an error.
+    /// Runs a command that must succeed.
+    pub async fn run(&self, args: &[&str]) -> Result<()> {
+        self.text(args).await?;
+        Ok(())
+    }
+
+    /// Returns the stdout of a command that must succeed, as text.
     pub async fn text(&self, args: &[&str]) -> Result<String> {
-        Ok(succeeded(args, self.job(args).output().await?)?.text())
-    }
-
-    pub async fn bytes(&self, args: &[&str], stdin: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(succeeded(args, self.job(args).stdin(stdin).output().await?)?.stdout)
-    }
-
-    /// Its stdout, or `None` where failure is git's way to say no.
-    pub async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.job(args).output().await?;
-        Ok(output.ok().then(|| output.text()))
+        Ok(require_success(args[0], output)?.text())
+    }
+
+    /// Returns the stdout of a command that must succeed.
+    pub async fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.with_stdin(args, Vec::new()).await
+    }
+
+    /// Gives `stdin` to a command that must succeed, and returns its stdout.
+    pub async fn with_stdin(&self, args: &[&str], stdin: Vec<u8>) -> Result<Vec<u8>> {
+        let output = self.job(args).stdin(stdin).output().await?;
+        Ok(require_success(args[0], output)?.stdout)
+    }
+
+    /// Returns a command's stdout, or `None` if the command fails. Many commands fail to answer "no".
+    pub async fn try_text(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.job(args).output().await?;
+        if output.ok() { Ok(Some(output.text())) } else { Ok(None) }
     }
 }
 
-pub(super) fn succeeded(args: &[&str], output: Output) -> Result<Output> {
+/// Returns `output` if the command succeeded, and otherwise an error with git's message.
+pub(super) fn require_success(subcommand: &str, output: Output) -> Result<Output> {
     if output.ok() {
         return Ok(output);
     }
-    let problem = Problem::failed(format!("git {} failed: {}", args[0], output.complaint()));
-    Err(problem.hint("put that right, and run the same command again").into())
+    let problem = Problem::failed(format!("git {subcommand} failed: {}", output.complaint()));
+    Err(problem.hint("fix what git reports, and run the same command again").into())
 }
 
-/// The items of a `-z` listing.
-pub(super) fn items(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Splits what git prints with `-z` into its items.
+pub(super) fn split_nul(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|item| !item.is_empty())
+}
+
+/// Splits what git prints with `-z` into its items, as text.
+pub(super) fn split_nul_text(listing: &[u8]) -> impl Iterator<Item = String> {
+    split_nul(listing).map(|item| String::from_utf8_lossy(item).into_owned())
+}
+
+/// Whether a revision is the full id of an object, in SHA-1 or SHA-256, and so not a name that can move.
+pub(super) fn is_object_id(revision: &str) -> bool {
+    matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -1,17 +1,18 @@
-//! Commits and merges in a checkout, through the user's hooks, filters and signing.
+//! Commits, merges and rebases in a checkout, through the user's hooks, filters and signing.
 
 use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::checkout::SCRATCH;
-use super::command::{items, succeeded};
+use super::checkout::{GIT_INDEX, SNAPSHOT_INDEX};
+use super::command::{require_success, split_nul, split_nul_text};
 use super::{Checkout, Repo};
 use crate::model::Problem;
 use crate::process::secrets::Published;
 use crate::process::{Exit, Job};
 
+/// A commit that is to be made.
 pub struct Commit<'a> {
     pub parent: &'a str,
     /// The second parent of a merge.
@@ -21,128 +22,154 @@ pub struct Commit<'a> {
     pub limit: Duration,
 }
 
+#[must_use]
+pub enum CommitOutcome {
+    Committed(String),
+    /// The pre-commit hook refused the files. The text is what the hook printed.
+    RefusedByHook(String),
+}
+
+/// How a rebase ended. Unless it succeeded, the checkout needs a reset.
+#[must_use]
+pub enum RebaseOutcome {
+    /// The new tip of the branch.
+    Rebased(String),
+    /// The paths that are in conflict.
+    Conflicts(Vec<String>),
+    /// The rebase stopped for another reason. The text is git's message.
+    Failed(String),
+}
+
 impl Checkout {
-    /// Commits the latest snapshot, and gives the commit or the words of the pre-commit hook that refused.
-    pub async fn commit(&self, repo: &Repo, commit: &Commit<'_>) -> Result<Result<String, String>> {
-        let tree = self.snapshot_tree().await?;
-        let mut result = self.commit_once(repo, commit).await?;
-        // Formatters commonly rewrite the files and then fail, to have them staged again.
-        if result.is_err() && self.snapshot().await? != tree {
-            result = self.commit_once(repo, commit).await?;
+    /// Commits the latest snapshot.
+    pub async fn commit(&self, repo: &Repo, commit: &Commit<'_>) -> Result<CommitOutcome> {
+        let tree = self.latest_snapshot_tree().await?;
+        let mut outcome = self.commit_once(repo, commit).await?;
+        // A formatter commonly rewrites the files and then fails, so that they are staged again. If the hook
+        // changed the files, commit once more.
+        if matches!(outcome, CommitOutcome::RefusedByHook(_)) && self.snapshot().await? != tree {
+            outcome = self.commit_once(repo, commit).await?;
         }
-        let Ok(id) = result else { return Ok(result) };
-        let id = self.without_local_files(repo, commit, &tree, id).await?;
+        let CommitOutcome::Committed(id) = outcome else { return Ok(outcome) };
+        let id = self.remove_excluded_from_commit(repo, id, &tree, commit.limit).await?;
         self.trust_index()?;
-        Ok(Ok(id))
+        Ok(CommitOutcome::Committed(id))
     }
 
-    async fn commit_once(&self, repo: &Repo, commit: &Commit<'_>) -> Result<Result<String, String>> {
-        self.drop_locks();
-        self.attach(repo, commit.parent).await?;
-        self.copy_index(SCRATCH, "index")?;
-        if let Some(other) = commit.merges {
-            fs::write(self.git_dir.join("MERGE_HEAD"), format!("{other}\n"))?;
+    async fn commit_once(&self, repo: &Repo, commit: &Commit<'_>) -> Result<CommitOutcome> {
+        self.remove_stale_locks();
+        self.move_head(repo, commit.parent).await?;
+        self.copy_index(SNAPSHOT_INDEX, GIT_INDEX)?;
+        if let Some(second_parent) = commit.merges {
+            fs::write(self.git_dir.join("MERGE_HEAD"), format!("{second_parent}\n"))?;
         }
-        // Git writes this file once the pre-commit hook has passed, which tells its refusal from the others.
-        let draft = self.git_dir.join("COMMIT_EDITMSG");
-        let _ = fs::remove_file(&draft);
+        // git writes this file after the pre-commit hook has passed. If a commit fails and the file is
+        // missing, the failure was that hook's.
+        let message_file = self.git_dir.join("COMMIT_EDITMSG");
+        let _ = fs::remove_file(&message_file);
         let args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let complete = |job: Job| job.args(args).stdin(commit.message.as_str()).limit(commit.limit);
-        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?;
+        let add_args = |job: Job| job.args(args).stdin(commit.message.as_str()).limit(commit.limit);
+        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, add_args).await?;
         match output.exit {
-            Exit::Code(0) => Ok(Ok(self.head(repo).await?)),
-            Exit::Code(1) | Exit::TimedOut if !draft.exists() => Ok(Err(output.complaint())),
-            _ => Err(Problem::failed(format!("git commit failed: {}", output.complaint()))
-                .hint("mend signing or the hook, or set AUTOPILOT_COMMIT_FORMAT to a subject that the hook takes; \
-                       the same command then goes on with no new call")
-                .into()),
+            Exit::Code(0) => Ok(CommitOutcome::Committed(self.head(repo).await?)),
+            Exit::Code(1) | Exit::TimedOut if !message_file.exists() => {
+                Ok(CommitOutcome::RefusedByHook(output.complaint()))
+            }
+            _ => {
+                let hint = "fix commit signing or the hook, or set AUTOPILOT_COMMIT_FORMAT to a subject that the hook \
+                            accepts. Then run the same command again; no agent call is repeated";
+                Err(Problem::failed(format!("git commit failed: {}", output.complaint())).hint(hint).into())
+            }
         }
     }
 
-    /// A hook that runs `git add -A` would commit the linked secrets.
-    async fn without_local_files(
+    /// Amends the commit `id` if a hook added excluded paths to `tree`, and returns the resulting commit.
+    /// A hook that runs `git add -A` would otherwise commit the user's linked secret files.
+    async fn remove_excluded_from_commit(
         &self,
         repo: &Repo,
-        commit: &Commit<'_>,
-        tree: &str,
         id: String,
+        tree: &str,
+        limit: Duration,
     ) -> Result<String> {
         if repo.tree(&id).await? == tree {
             return Ok(id);
         }
-        let listing = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id];
-        let added = self.git.bytes(&listing, Vec::new()).await?;
-        let is_unwanted = self.unwanted();
-        let local: Vec<&[u8]> =
-            items(&added).filter(|path| is_unwanted(&String::from_utf8_lossy(path))).collect();
-        if local.is_empty() {
+        let added =
+            self.git.bytes(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id]).await?;
+        let excluded = self.excluded_paths();
+        let to_remove: Vec<&[u8]> =
+            split_nul(&added).filter(|path| excluded.contains(&String::from_utf8_lossy(path))).collect();
+        if to_remove.is_empty() {
             return Ok(id);
         }
-        self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], local.join(&0)).await?;
+        self.remove_from_index(to_remove.join(&0)).await?;
         let args = ["commit", "--quiet", "--amend", "--allow-empty", "--no-verify", "--no-edit"];
-        let complete = |job: Job| job.args(args).limit(commit.limit);
-        succeeded(&args, self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?)?;
+        let add_args = |job: Job| job.args(args).limit(limit);
+        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, add_args).await?;
+        require_success("commit", output)?;
         self.head(repo).await
     }
 
-    /// Keeps these new files out of snapshots from now on, also if someone has staged them.
+    /// Keeps these new files out of snapshots from now on, even if someone has staged them.
     pub async fn leave_untracked(&self, paths: Vec<String>) -> Result<()> {
-        self.git.bytes(&["update-index", "--force-remove", "-z", "--stdin"], paths.join("\0").into()).await?;
+        self.remove_from_index(paths.join("\0").into()).await?;
         self.trust_index()?;
         self.exclude_paths(paths)
     }
 
-    /// The files that git does not ignore, and that stay out of commits all the same.
-    pub async fn untracked_excluded(&self) -> Result<Vec<String>> {
-        let is_unwanted = self.unwanted();
-        Ok(self.untracked().await?.into_iter().filter(|path| is_unwanted(path)).collect())
+    /// Removes paths, which are separated by NUL bytes, from git's own index.
+    async fn remove_from_index(&self, paths: Vec<u8>) -> Result<()> {
+        self.git.with_stdin(&["update-index", "--force-remove", "-z", "--stdin"], paths).await?;
+        Ok(())
     }
 
-    /// Merges `other` into the working files without committing, and names the paths in conflict.
+    /// Merges `other` into the working files without committing, and returns the paths in conflict.
     pub async fn merge(&self, other: &str) -> Result<Vec<String>> {
         let options =
             ["--quiet", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-rerere-autoupdate"];
         let output = self.git.job(&["merge"]).args(options).args([other]).contained().output().await?;
-        let unmerged = self.git.bytes(&["diff", "-z", "--name-only", "--diff-filter=U"], Vec::new()).await?;
-        if unmerged.is_empty() {
-            succeeded(&["merge"], output)?;
+        let conflicts = self.git.bytes(&["diff", "-z", "--name-only", "--diff-filter=U"]).await?;
+        if conflicts.is_empty() {
+            require_success("merge", output)?;
         } else {
-            self.git.bytes(&["update-index", "--add", "--remove", "-z", "--stdin"], unmerged.clone()).await?;
+            let stage = ["update-index", "--add", "--remove", "-z", "--stdin"];
+            self.git.with_stdin(&stage, conflicts.clone()).await?;
         }
-        // The index alone knows the base's new files that are ignored, or outside a sparse checkout.
+        // The merge may add files that are ignored or lie outside a sparse checkout. Only git's index has
+        // those, so snapshots must start from it.
         self.trust_index()?;
-        Ok(items(&unmerged).map(|path| String::from_utf8_lossy(path).into()).collect())
+        Ok(split_nul_text(&conflicts).collect())
     }
 
-    /// Moves the commits that the branch has made since `base` onto `onto`, and gives the new tip. The inner
-    /// error is git's account of a conflict, after which the checkout needs a reset.
-    pub async fn rebase(&self, repo: &Repo, base: &str, onto: &str) -> Result<Result<String, String>> {
+    /// Moves the commits that the branch has made since `base` onto `onto`.
+    pub async fn rebase(&self, repo: &Repo, base: &str, onto: &str) -> Result<RebaseOutcome> {
         let options = ["--quiet", "--no-autostash", "--no-autosquash", "--no-update-refs", "--no-fork-point"];
-        let complete = |job: Job| job.args(["rebase"]).args(options).args(["--onto", onto, base]);
-        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, complete).await?;
+        let add_args = |job: Job| job.args(["rebase"]).args(options).args(["--onto", onto, base]);
+        let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, add_args).await?;
         self.trust_index()?;
         if output.ok() {
-            return self.head(repo).await.map(Ok);
+            return Ok(RebaseOutcome::Rebased(self.head(repo).await?));
         }
-        let unmerged = self.git.text(&["diff", "--name-only", "--diff-filter=U"]).await?;
-        if unmerged.is_empty() {
-            return Ok(Err(output.complaint()));
+        let conflicts = self.git.text(&["diff", "--name-only", "--diff-filter=U"]).await?;
+        if conflicts.is_empty() {
+            return Ok(RebaseOutcome::Failed(output.complaint()));
         }
-        Ok(Err(format!("they conflict in {}", unmerged.replace('\n', ", "))))
+        Ok(RebaseOutcome::Conflicts(conflicts.lines().map(String::from).collect()))
     }
 
-    /// `tree`, with `paths` as they are in `source`.
+    /// Returns a tree that is like `tree`, except that `paths` are as they are in `source`.
     pub async fn revert_paths(&self, tree: &str, source: &str, paths: &[String]) -> Result<String> {
         if paths.is_empty() {
-            return Ok(tree.into());
+            return Ok(tree.to_owned());
         }
-        // Tasks that work side by side may both be here.
+        // Parallel tasks may call this at the same time, so each call has an index of its own.
         let folder = tempfile::Builder::new().prefix("autopilot-revert-").tempdir_in(&self.git_dir)?;
         let git = self.git.with_index(&folder.path().join("index"));
-        git.text(&["read-tree", tree]).await?;
-        let literal: Vec<String> = paths.iter().map(|path| format!(":(literal){path}")).collect();
+        git.run(&["read-tree", tree]).await?;
+        let pathspecs: Vec<String> = paths.iter().map(|path| format!(":(literal){path}")).collect();
         let reset = ["reset", "--quiet", source, "--pathspec-from-file=-", "--pathspec-file-nul"];
-        git.bytes(&reset, literal.join("\0").into()).await?;
+        git.with_stdin(&reset, pathspecs.join("\0").into()).await?;
         git.text(&["write-tree"]).await
     }
 }

@@ -1,4 +1,4 @@
-//! The repository's git settings, as far as they bear on what runs in a checkout.
+//! Reads the repository's git settings, and describes a checkout for the programs that run in it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Repo;
-use super::command::items;
+use super::command::split_nul_text;
 use crate::process::{self, RemoteAddress, Site};
 
 /// Each key with its values, in the order in which git reads them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Config(pub BTreeMap<String, Vec<String>>);
+pub(super) struct Config(BTreeMap<String, Vec<String>>);
 
 impl Config {
-    /// Reads what `git config --list -z` prints.
+    /// Parses what `git config --list -z` prints.
     pub fn parse(listing: &[u8]) -> Self {
         let mut config = Self::default();
-        for entry in items(listing).map(String::from_utf8_lossy) {
+        for entry in split_nul_text(listing) {
+            // A key without a value is a boolean that is set.
             let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
             config.0.entry(key.into()).or_default().push(value.into());
         }
@@ -28,11 +29,16 @@ impl Config {
         self.0.keys()
     }
 
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key)?.last().map(String::as_str)
+    pub fn values(&self, key: &str) -> &[String] {
+        self.0.get(key).map(Vec::as_slice).unwrap_or_default()
     }
 
-    /// Every address by which a push could reach a remote or a submodule's remote.
+    /// Returns the value that git uses, which is the last.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.values(key).last().map(String::as_str)
+    }
+
+    /// Returns every address by which a push could reach a remote or a submodule's remote.
     fn remote_addresses(&self, main: &Path) -> Vec<RemoteAddress> {
         let mut addresses = Vec::new();
         for (key, urls) in &self.0 {
@@ -43,6 +49,7 @@ impl Config {
             }
             for url in urls.iter().filter(|url| !url.is_empty()) {
                 addresses.push(RemoteAddress { url: url.clone(), is_push_only });
+                // A folder can also be named by its real path and by a `file://` address, and a URL without its `.git`.
                 let other_spelling = match main.join(url).canonicalize() {
                     Ok(folder) => folder.to_string_lossy().into_owned(),
                     Err(_) => url.trim_end_matches(".git").to_owned(),
@@ -61,48 +68,50 @@ impl Config {
 }
 
 impl Repo {
-    /// The settings as they were when this process first needed them.
+    /// Returns the settings as they were when this process first needed them.
     pub(super) async fn config(&self) -> Result<&Config> {
-        let read =
-            async || Ok(Config::parse(&self.git.bytes(&["config", "--list", "-z"], Vec::new()).await?));
+        let read = async || Ok(Config::parse(&self.git.bytes(&["config", "--list", "-z"]).await?));
         self.config.get_or_try_init(read).await
     }
 
-    /// The checkout at `top`, for the programs that are to run in it.
+    /// Describes the checkout at `top` for the programs that are to run in it.
     pub async fn site(&self, top: &Path) -> Result<Site> {
         let top = process::real_path(top);
-        let mut users = vec![self.main.clone()];
+        let mut user_checkouts = vec![self.main.clone()];
         let is_runs_worktree = self.here.join(".autopilot/state.json").exists();
         if self.here != self.main && !is_runs_worktree {
-            users.push(self.here.clone());
+            user_checkouts.push(self.here.clone());
         }
-        // A repository of dotfiles holds every tool that the user has installed for themselves.
+        // Programs are kept from using files of the user's checkouts. A checkout that contains the home folder,
+        // as a repository of dotfiles does, is not listed, because it holds all of the user's own tools.
         if let Some(home) = process::var("HOME") {
-            users.retain(|user| !Path::new(&home).starts_with(user));
+            user_checkouts.retain(|checkout| !Path::new(&home).starts_with(checkout));
         }
         Ok(Site {
             closed_remotes: self.config().await?.remote_addresses(&self.main),
             git_trace: Some(self.trace_file(&top)),
-            is_strangers: self.audits.get(),
+            is_strangers: self.has_untrusted_checkouts.get(),
             top,
-            users,
+            users: user_checkouts,
         })
     }
 
-    /// From now on, what runs in a checkout is someone else's code.
+    /// Treats whatever runs in a checkout from now on as someone else's code.
     pub fn distrust_checkouts(&self) {
-        self.audits.set(true);
+        self.has_untrusted_checkouts.set(true);
     }
 
-    /// Where git looks for hooks. A relative path starts at the top of each checkout.
+    /// Returns the folder in which git looks for hooks. A relative path starts at the top of each checkout.
     pub(super) async fn hooks_folder(&self) -> Result<PathBuf> {
         let Some(folder) = self.config().await?.get("core.hookspath") else {
             return Ok(self.common.join("hooks"));
         };
-        Ok(match (folder.strip_prefix("~/"), process::var("HOME")) {
-            (Some(rest), Some(home)) => Path::new(&home).join(rest),
-            _ => folder.into(),
-        })
+        if let Some(in_home) = folder.strip_prefix("~/")
+            && let Some(home) = process::var("HOME")
+        {
+            return Ok(Path::new(&home).join(in_home));
+        }
+        Ok(folder.into())
     }
 }
 

@@ -1,5 +1,6 @@
-//! Files in a checkout that are not the project's: the driver's own, the linked and copied ones, and what
-//! set-up or a service made. They stay out of snapshots, and so out of commits and out of the way of resets.
+//! Keeps the list of a checkout's paths that are not the project's: the driver's own files, linked and copied
+//! files, and what set-up or a service made. They stay out of snapshots, so no commit has them and no reset
+//! removes them.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,13 +10,15 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Checkout;
-use super::command::items;
+use super::command::split_nul_text;
 use crate::process::files::{Readers, write_atomically};
 
-/// The list outlasts the setting that brought a file in, as the file does.
-const LIST: &str = "autopilot-litter";
+/// The list is stored in the checkout's git folder. A linked file stays in the checkout after the setting that
+/// named it is removed, so the list cannot be worked out from the settings.
+const LIST_FILE: &str = "autopilot-litter";
 
-/// What running a project leaves behind, even where its `.gitignore` does not say so.
+/// The options of `git ls-files` that exclude what running a project leaves behind, even where its `.gitignore`
+/// does not.
 pub(super) const BY_PRODUCTS: [&str; 5] = [
     "--exclude=__pycache__/",
     "--exclude=*.egg-info/",
@@ -24,71 +27,65 @@ pub(super) const BY_PRODUCTS: [&str; 5] = [
     "--exclude=.coverage",
 ];
 
-/// Once set-up has written into one of these, what appears there later is no work either.
+/// If set-up writes into one of these folders, the whole folder is excluded, with what appears there later.
 const TOOL_FOLDERS: [&str; 8] = [".venv", "venv", ".tox", "target", "_build", ".gradle", ".cache", ".bundle"];
 
+/// The excluded paths of one checkout.
+pub(super) struct ExcludedPaths(BTreeSet<String>);
+
+impl ExcludedPaths {
+    /// Whether `path` is excluded, or lies in an excluded folder.
+    pub fn contains(&self, path: &str) -> bool {
+        Path::new(path).ancestors().any(|ancestor| self.0.contains(&*ancestor.to_string_lossy()))
+    }
+}
+
 impl Checkout {
-    /// The files that are neither tracked nor ignored.
-    pub async fn untracked(&self) -> Result<BTreeSet<String>> {
-        let listing = [
-            &["ls-files", "-z", "--others", "--exclude-standard", "--exclude=node_modules/"],
-            &BY_PRODUCTS[..],
-        ]
-        .concat();
-        let listing = self.known().bytes(&listing, Vec::new()).await?;
-        Ok(items(&listing).map(|item| String::from_utf8_lossy(item).trim_end_matches('/').into()).collect())
-    }
-
-    /// Notes what set-up, or the start of a service, has made since `before` was listed.
+    /// Excludes what set-up, or the start of a service, has made. `before` is the result of
+    /// [`Checkout::untracked`] from before it ran.
     pub async fn exclude_set_up_paths(&self, before: &BTreeSet<String>) -> Result<()> {
-        let widen = |path: &String| {
-            let is_tools = |folder: &&Path| TOOL_FOLDERS.iter().any(|name| folder.ends_with(name));
-            Path::new(path)
-                .ancestors()
-                .filter(is_tools)
-                .last()
-                .map_or(path.clone(), |folder| folder.to_string_lossy().into())
-        };
-        self.exclude_paths(self.untracked().await?.difference(before).map(widen))
+        let now = self.untracked().await?;
+        self.exclude_paths(now.difference(before).map(|path| widen_to_tool_folder(path)))
     }
 
+    /// Adds `paths` to the stored list.
     pub fn exclude_paths(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let mut all = self.excluded_paths();
+        let mut all = self.read_excluded_list();
         let count_before = all.len();
         all.extend(paths);
         if all.len() > count_before {
             // `runtime-start` adds to the list while a driver reads it, so the list is replaced atomically.
             let list = Vec::from_iter(all).join("\0");
-            write_atomically(&self.git_dir.join(LIST), Readers::Umask, |file| {
+            write_atomically(&self.git_dir.join(LIST_FILE), Readers::Umask, |file| {
                 file.write_all(list.as_bytes())
             })?;
         }
         Ok(())
     }
 
-    fn excluded_paths(&self) -> BTreeSet<String> {
-        let listing = fs::read(self.git_dir.join(LIST)).unwrap_or_default();
-        items(&listing).map(|item| String::from_utf8_lossy(item).into()).collect()
+    /// Returns the files that git does not ignore, and that stay out of commits because they are excluded.
+    pub async fn untracked_excluded(&self) -> Result<Vec<String>> {
+        let excluded = self.excluded_paths();
+        Ok(self.untracked().await?.into_iter().filter(|path| excluded.contains(path)).collect())
     }
 
-    /// Tells whether a path is litter, or lies below some.
-    pub(super) fn unwanted(&self) -> impl Fn(&str) -> bool + use<> {
-        let mut excluded_paths = self.excluded_paths();
-        excluded_paths.insert(".autopilot".into());
-        move |path| {
-            Path::new(path).ancestors().any(|above| excluded_paths.contains(&*above.to_string_lossy()))
-        }
+    /// Returns the stored list together with the driver's own folder.
+    pub(super) fn excluded_paths(&self) -> ExcludedPaths {
+        let mut paths = self.read_excluded_list();
+        paths.insert(".autopilot".into());
+        ExcludedPaths(paths)
     }
 
-    /// Submodules with edits, or at a commit that their remote lacks. A snapshot can carry neither.
-    pub async fn stranded_submodules(&self) -> Result<Vec<String>> {
-        const TELL: &str = r#"test -z "$(git status --porcelain --untracked-files=no)" &&
-            { test "$(git rev-parse HEAD)" = "$sha1" || test -n "$(git for-each-ref --contains HEAD refs/remotes refs/tags)"; } ||
-            echo "$sm_path""#;
-        if !self.path.join(".gitmodules").is_file() {
-            return Ok(Vec::new());
-        }
-        let listing = self.known().ask(&["submodule", "foreach", "--quiet", TELL]).await?;
-        Ok(listing.unwrap_or_default().lines().map(String::from).collect())
+    fn read_excluded_list(&self) -> BTreeSet<String> {
+        split_nul_text(&fs::read(self.git_dir.join(LIST_FILE)).unwrap_or_default()).collect()
+    }
+}
+
+/// Returns the outermost tool folder that `path` lies in, or else `path` itself.
+fn widen_to_tool_folder(path: &str) -> String {
+    let is_tool_folder = |folder: &&Path| TOOL_FOLDERS.iter().any(|name| folder.ends_with(name));
+    match Path::new(path).ancestors().filter(is_tool_folder).last() {
+        Some(folder) => folder.to_string_lossy().into_owned(),
+        None => path.to_owned(),
     }
 }

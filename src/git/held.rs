@@ -1,29 +1,32 @@
-//! Refs for the objects that a ledger names, so that `git gc` never removes one.
+//! Gives a ref to each object that a ledger names, so that `git gc` never removes the object.
 
 use anyhow::Result;
 
 use super::Repo;
-use super::recent::is_id;
+use super::command::is_object_id;
 
 impl Repo {
-    /// Keeps a commit or a tree for the run. Where libgit2 cannot write the ref, it waits for [`Repo::hold_waiting`].
+    /// Gives a commit or a tree a ref that belongs to `run`. If libgit2 cannot write the ref, the next call of
+    /// [`Repo::hold_waiting`] writes it.
     pub fn hold(&self, run: &str, id: &str) {
-        if !is_id(id) {
+        if !is_object_id(id) {
             return;
         }
         let name = format!("refs/autopilot-held/{run}/{id}");
-        let is_held = self.library.as_ref().zip(id.parse().ok()).is_some_and(|(library, id)| {
-            library.find_reference(&name).is_ok() || library.reference(&name, id, true, "").is_ok()
-        });
-        if !is_held {
-            self.to_hold.borrow_mut().insert(name, id.into());
+        if let Some(libgit2) = &self.libgit2
+            && let Ok(oid) = id.parse()
+            && (libgit2.find_reference(&name).is_ok() || libgit2.reference(&name, oid, true, "").is_ok())
+        {
+            return;
         }
+        self.pending_refs.borrow_mut().insert(name, id.into());
     }
 
+    /// Writes the refs that [`Repo::hold`] could not write.
     pub async fn hold_waiting(&self) -> Result<()> {
-        for (name, id) in self.to_hold.take() {
-            // An object that is gone already is missed where it is needed, which gives the better message.
-            self.git.ask(&["update-ref", &name, &id]).await?;
+        for (name, id) in self.pending_refs.take() {
+            // This fails if the object is gone already. The code that needs the object reports that better.
+            self.git.try_text(&["update-ref", &name, &id]).await?;
         }
         Ok(())
     }

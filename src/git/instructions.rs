@@ -1,27 +1,27 @@
-//! Gathers what a commit tells coding agents, from every file in which they look for that.
+//! Collects a commit's instructions for coding agents, from all the files in which agents look for them.
 
 use std::collections::{HashSet, VecDeque};
 
 use anyhow::Result;
 
 use super::Repo;
-use super::command::items;
+use super::command::split_nul_text;
 use crate::model::text;
 
 const TOP_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
-const RULES: &str = ".claude/rules";
-/// Imports can lead anywhere, and a prompt has room for only so much.
-const MOST_FILES: usize = 200;
+const RULES_FOLDER: &str = ".claude/rules";
+/// Imports can name any number of files, and a prompt has limited room.
+const MAX_FILES: usize = 200;
 
 impl Repo {
-    /// The text of the commit's instructions and rules, and of the files of that commit which they import.
+    /// Returns the text of the commit's instructions and rules, and of the files of that commit which they import.
     pub async fn instructions(&self, commit: &str) -> Result<String> {
-        let mut waiting: VecDeque<String> = TOP_FILES.map(String::from).into();
-        waiting.extend(self.rule_files(commit).await?);
+        let mut pending: VecDeque<String> = TOP_FILES.map(String::from).into();
+        pending.extend(self.rule_files(commit).await?);
         let mut seen = HashSet::new();
         let mut all = String::new();
-        while let Some(path) = waiting.pop_front() {
-            if seen.len() == MOST_FILES || !seen.insert(path.clone()) {
+        while let Some(path) = pending.pop_front() {
+            if seen.len() == MAX_FILES || !seen.insert(path.clone()) {
                 continue;
             }
             let Some(bytes) = self.file(commit, &path).await? else { continue };
@@ -30,43 +30,45 @@ impl Repo {
             if content.contains('\0') {
                 continue;
             }
-            // One file is often a link to another, or only includes it.
-            let whole = content.trim();
-            if whole.ends_with(".md") && !whole.contains(char::is_whitespace) {
-                waiting.extend(beside(&path, whole.trim_start_matches('@')));
+            // A file that holds only a path is a link to another file, or only imports that file.
+            let trimmed = content.trim();
+            if trimmed.ends_with(".md") && !trimmed.contains(char::is_whitespace) {
+                pending.extend(resolve_import(&path, trimmed.trim_start_matches('@')));
             } else if !all.contains(&content) {
-                waiting.extend(imports(&content).iter().filter_map(|import| beside(&path, import)));
+                pending.extend(imports(&content).iter().filter_map(|import| resolve_import(&path, import)));
                 if !TOP_FILES.contains(&path.as_str()) {
                     all += &format!("From {path}:\n");
                 }
-                all.extend([&content, "\n"]);
+                all.push_str(&content);
+                all.push('\n');
             }
         }
         Ok(all)
     }
 
     async fn rule_files(&self, commit: &str) -> Result<Vec<String>> {
-        // Most projects have none, which the library can tell without a process.
-        let found = self.library.as_ref().map(|repo| repo.revparse_single(commit)?.peel_to_tree());
-        if matches!(found, Some(Ok(tree)) if tree.get_name(".claude").is_none()) {
+        // Most projects have no rules, and libgit2 can tell that without starting git.
+        if let Some(libgit2) = &self.libgit2
+            && let Ok(tree) = libgit2.revparse_single(commit).and_then(|object| object.peel_to_tree())
+            && tree.get_name(".claude").is_none()
+        {
             return Ok(Vec::new());
         }
-        let args = ["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit, "--", RULES];
-        let listing = self.git.bytes(&args, Vec::new()).await?;
-        let paths = items(&listing).map(|path| String::from_utf8_lossy(path).into_owned());
-        Ok(paths.filter(|path| path.ends_with(".md")).collect())
+        let args = ["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit, "--", RULES_FOLDER];
+        let listing = self.git.bytes(&args).await?;
+        Ok(split_nul_text(&listing).filter(|path| path.ends_with(".md")).collect())
     }
 }
 
-/// The `@path` words of Markdown, outside its code.
+/// Returns the paths that Markdown imports with `@path`, outside its code.
 fn imports(markdown: &str) -> Vec<String> {
     let prose = text::pattern!(r"(?s)```.*?```|`[^`\n]*`").replace_all(markdown, " ");
     let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('@'));
     words.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()).collect()
 }
 
-/// Where `path` leads from the folder of `file`, unless that is outside the repository.
-fn beside(file: &str, path: &str) -> Option<String> {
+/// Resolves `path` from the folder of `file`. Returns `None` if the result is outside the repository.
+fn resolve_import(file: &str, path: &str) -> Option<String> {
     if path.starts_with(['/', '~']) {
         return None;
     }
@@ -81,7 +83,7 @@ fn beside(file: &str, path: &str) -> Option<String> {
             name => parts.push(name),
         }
     }
-    (!parts.is_empty()).then(|| parts.join("/"))
+    if parts.is_empty() { None } else { Some(parts.join("/")) }
 }
 
 #[cfg(test)]
@@ -92,7 +94,7 @@ mod tests {
     fn imports_stay_in_the_repository_and_out_of_code() {
         let markdown = "See @../docs/a.md, and @./b.md. Not `@c.md`, me@d.md, @~/e.md, @/f.md or @../../g.md\n```\n@h\n```";
         let found: Vec<String> =
-            imports(markdown).iter().filter_map(|path| beside(".claude/CLAUDE.md", path)).collect();
+            imports(markdown).iter().filter_map(|path| resolve_import(".claude/CLAUDE.md", path)).collect();
         assert_eq!(found, ["docs/a.md", ".claude/b.md"]);
     }
 }

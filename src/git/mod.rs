@@ -1,39 +1,50 @@
 //! The repository, its checkouts and their snapshots.
 //!
 //! git2 finds the repository, reads refs, and makes the worktrees of ordinary repositories. Whatever
-//! involves hooks, filters, signing or the network goes through the `git` command.
+//! involves hooks, filters, signing or the network goes through the `git` command. Only this module reads
+//! git's messages: callers get an enum that names the outcome.
 
-mod base;
 mod checkout;
 mod command;
 mod commit;
 mod config;
 mod diff;
+mod diff_cache;
 mod excluded_paths;
 mod generated;
 mod guard;
 mod held;
 mod hooks;
 mod instructions;
-mod local;
+mod local_merge;
+mod locks;
 mod objects;
 mod patch;
+mod permissions;
 mod provenance;
+mod push;
 mod receipt;
-mod recent;
+mod refs;
 mod remote;
 mod repo;
-mod stash;
-mod trace;
+mod reset;
+mod snapshot;
+mod submodules;
 mod trees;
 mod uncommitted;
+mod untracked;
 mod worktree;
 
-pub use checkout::{Checkout, Displaced};
-pub use commit::Commit;
-pub use diff::{DiffStat, Side};
+pub use checkout::Checkout;
+pub use commit::{Commit, CommitOutcome, RebaseOutcome};
+pub use diff::{DiffStat, FileStat, Side};
 pub use guard::{Activity, Busy};
+pub use local_merge::MergeOutcome;
+pub use push::Push;
 pub use receipt::receipt_ref;
-pub use remote::{Push, Remote};
-pub use repo::{Repo, collide, is_branch_name};
+pub use refs::{collide, is_branch_name};
+pub use remote::{FetchOutcome, Remote};
+pub use repo::Repo;
+pub use reset::Displaced;
+pub use trees::TreeMerge;
 pub use uncommitted::{FileState, Uncommitted};

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::command::succeeded;
+use super::command::require_success;
 use super::{Remote, Repo};
 use crate::model::{Problem, text};
 use crate::process::{self, Exit, Pipe, Sink};
 
-/// How much of an object is held at once.
+/// How many bytes of an object are in memory at once.
 const WINDOW: usize = 4 << 20;
-/// Each window repeats this much of the one before, so that nothing shorter is missed at their border.
+/// Each window repeats this many bytes of the previous window, so that a search finds text that crosses the border.
 const OVERLAP: usize = 16 << 10;
 
 /// What a remote lacks of a commit's history.
@@ -26,6 +26,7 @@ pub struct Unpushed {
 }
 
 impl Repo {
+    /// Returns the objects of `commit` that are neither in `base` nor on a known branch of the remote.
     pub async fn unpushed(&self, remote: &Remote, commit: &str, base: &str) -> Result<Unpushed> {
         let pushed = format!("--remotes={}", remote.name);
         let listing =
@@ -42,51 +43,49 @@ impl Repo {
         Ok(unpushed)
     }
 
-    /// Shows `each` the content of the named objects, a window at a time. An object that does not exist is left out.
-    /// For a file in Git LFS, that is the content which its pointer stands for, if this clone has it.
+    /// Calls `each` with the content of the named objects, a window at a time. An object that does not exist is
+    /// skipped. For a Git LFS pointer, `each` gets the real file instead, if this clone has that file.
     pub async fn read_objects(&self, names: &[String], mut each: impl FnMut(Window<'_>)) -> Result<()> {
         if names.is_empty() {
             return Ok(());
         }
-        // A line break in a path would be read as the start of another name.
+        // git would read a line break in a path as the start of another name, so line breaks are replaced.
         let input: String = names.iter().map(|name| name.replace('\n', " ") + "\n").collect();
-        let mut in_lfs = Vec::new();
-        let mut batch = Batch::new(|window: Window<'_>| match self.lfs_file(window.bytes) {
-            Some(file) => in_lfs.push((window.index, file)),
+        let mut lfs_files = Vec::new();
+        let mut reader = BatchReader::new(|window: Window<'_>| match self.lfs_file(window.bytes) {
+            Some(file) => lfs_files.push((window.index, file)),
             None => each(window),
         });
         let exit =
-            process::supervise(self.git.job(&["cat-file", "--batch"]).stdin(input), &mut batch).await?;
-        if exit != Exit::Code(0) || batch.index != names.len() {
+            process::supervise(self.git.job(&["cat-file", "--batch"]).stdin(input), &mut reader).await?;
+        if exit != Exit::Code(0) || reader.index != names.len() {
             let problem = Problem::failed(format!("git cat-file {exit} before it had read every object"));
             return Err(problem
                 .hint("check the repository with `git fsck`, and run the same command again")
                 .into());
         }
-        for (index, file) in in_lfs {
+        for (index, file) in lfs_files {
             read_file(&file, index, &mut each).with_context(|| format!("cannot read {}", file.display()))?;
         }
         Ok(())
     }
 
-    /// Where this clone keeps the content that a Git LFS pointer stands for.
+    /// If `content` is a Git LFS pointer, returns the file in which this clone has the real content.
     fn lfs_file(&self, content: &[u8]) -> Option<PathBuf> {
         let pointer = str::from_utf8(content.strip_prefix(b"version https://git-lfs.")?).ok()?;
         let id = &text::pattern!(r"(?m)^oid sha256:([0-9a-f]{{64}})$").captures(pointer)?[1];
-        Some(self.common.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
-            .filter(|file| file.is_file())
+        let file = self.common.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
+        if file.is_file() { Some(file) } else { None }
     }
 
-    /// The size of each object, as git stores it.
+    /// Returns the size of each object, as git stores it.
     pub async fn sizes(&self, ids: &[&str]) -> Result<Vec<u64>> {
-        let listing = self
-            .git
-            .bytes(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").into())
-            .await?;
+        let input = ids.join("\n") + "\n";
+        let listing = self.git.with_stdin(&["cat-file", "--batch-check=%(objectsize)"], input.into()).await?;
         Ok(String::from_utf8_lossy(&listing).lines().map(|size| size.parse().unwrap_or(0)).collect())
     }
 
-    /// Whether one file of these commits has every line of `text`.
+    /// Whether a single file in one of these commits has every line of `text`.
     pub async fn has_text(&self, commits: &[String], text: &str) -> Result<bool> {
         let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         if commits.is_empty() || lines.is_empty() {
@@ -99,102 +98,103 @@ impl Repo {
         if output.exit == Exit::Code(1) {
             return Ok(false);
         }
-        succeeded(&grep, output).map(|_| true)
-    }
-
-    /// What git does not track in the main checkout, ignored or not. A folder that has no tracked file is one
-    /// item, which ends in a slash.
-    pub async fn untracked_in_main(&self) -> Result<Vec<String>> {
-        // A bare repository has no files, and git refuses the question.
-        let listing = self.git.ask(&["ls-files", "-z", "--others", "--directory"]).await?;
-        Ok(listing.unwrap_or_default().split_terminator('\0').map(String::from).collect())
+        require_success("grep", output)?;
+        Ok(true)
     }
 }
 
+/// Calls `each` with the windows of a file, as the object at position `index`.
 fn read_file(path: &Path, index: usize, each: impl FnMut(Window<'_>)) -> std::io::Result<()> {
     let mut file = BufReader::new(File::open(path)?);
-    // The file is passed on as git would print an object, with a line end after it.
-    let mut batch = Batch { index, left: path.metadata()?.len() as usize + 1, ..Batch::new(each) };
+    // The reader expects what git prints for an object, so a line end is added after the content.
+    let mut reader =
+        BatchReader { index, remaining: path.metadata()?.len() as usize + 1, ..BatchReader::new(each) };
     loop {
         let chunk = file.fill_buf()?;
-        let length = chunk.len();
-        batch.write(Pipe::Out, if length == 0 { b"\n" } else { chunk });
-        if length == 0 {
+        if chunk.is_empty() {
+            reader.write(Pipe::Out, b"\n");
             return Ok(());
         }
+        let length = chunk.len();
+        reader.write(Pipe::Out, chunk);
         file.consume(length);
     }
 }
 
 /// A part of an object.
 pub struct Window<'a> {
-    /// The object's place among those asked for.
+    /// The object's position among those asked for.
     pub index: usize,
     pub bytes: &'a [u8],
-    /// How many lines of the object come before it.
+    /// How many lines of the object come before this window.
     pub lines_before: usize,
 }
 
 /// Reads what `git cat-file --batch` prints: for each object a header line, the content, and a line end.
-struct Batch<F> {
+struct BatchReader<F> {
     each: F,
+    /// The position of the current object.
     index: usize,
-    /// The header so far, or else the window so far.
-    held: Vec<u8>,
+    /// The part of the current header or window that has arrived.
+    buffer: Vec<u8>,
     /// How many bytes of the object are still to come, with its line end. It is 0 during a header.
-    left: usize,
+    remaining: usize,
     lines_before: usize,
 }
 
-impl<F: FnMut(Window<'_>)> Batch<F> {
+impl<F: FnMut(Window<'_>)> BatchReader<F> {
     fn new(each: F) -> Self {
-        Self { each, index: 0, held: Vec::new(), left: 0, lines_before: 0 }
+        Self { each, index: 0, buffer: Vec::new(), remaining: 0, lines_before: 0 }
     }
 
-    /// Gives how many of the bytes it took.
+    /// Reads up to the end of a header, and returns how many bytes that took.
     fn read_header(&mut self, bytes: &[u8]) -> usize {
         let Some(end) = memchr::memchr(b'\n', bytes) else {
-            self.held.extend(bytes);
+            self.buffer.extend(bytes);
             return bytes.len();
         };
-        self.held.extend(&bytes[..end]);
-        let header = String::from_utf8_lossy(&self.held);
+        self.buffer.extend(&bytes[..end]);
+        let header = String::from_utf8_lossy(&self.buffer);
         match header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok()) {
-            Some(size) => self.left = size.saturating_add(1),
+            Some(size) => self.remaining = size.saturating_add(1),
+            // The header of a missing object has no size, and no content follows.
             None => self.index += 1,
         }
-        self.held.clear();
+        self.buffer.clear();
         self.lines_before = 0;
         end + 1
     }
 
-    /// Gives how many of the bytes it took.
+    /// Reads up to the end of the object or the window, and returns how many bytes that took.
     fn read_content(&mut self, bytes: &[u8]) -> usize {
-        let taken = bytes.len().min(self.left).min(WINDOW - self.held.len());
-        self.held.extend(&bytes[..taken]);
-        self.left -= taken;
-        if self.left == 0 {
-            self.held.pop();
-            self.show();
-            self.held.clear();
+        let taken = bytes.len().min(self.remaining).min(WINDOW - self.buffer.len());
+        self.buffer.extend(&bytes[..taken]);
+        self.remaining -= taken;
+        if self.remaining == 0 {
+            self.buffer.pop();
+            self.emit_window();
+            self.buffer.clear();
             self.index += 1;
-        } else if self.held.len() == WINDOW {
-            self.show();
-            self.lines_before += memchr::memchr_iter(b'\n', &self.held[..WINDOW - OVERLAP]).count();
-            self.held.drain(..WINDOW - OVERLAP);
+        } else if self.buffer.len() == WINDOW {
+            self.emit_window();
+            self.lines_before += memchr::memchr_iter(b'\n', &self.buffer[..WINDOW - OVERLAP]).count();
+            self.buffer.drain(..WINDOW - OVERLAP);
         }
         taken
     }
 
-    fn show(&mut self) {
-        (self.each)(Window { index: self.index, bytes: &self.held, lines_before: self.lines_before });
+    fn emit_window(&mut self) {
+        (self.each)(Window { index: self.index, bytes: &self.buffer, lines_before: self.lines_before });
     }
 }
 
-impl<F: FnMut(Window<'_>)> Sink for Batch<F> {
+impl<F: FnMut(Window<'_>)> Sink for BatchReader<F> {
     fn write(&mut self, pipe: Pipe, mut bytes: &[u8]) {
-        while pipe == Pipe::Out && !bytes.is_empty() {
-            let taken = if self.left == 0 { self.read_header(bytes) } else { self.read_content(bytes) };
+        if pipe != Pipe::Out {
+            return;
+        }
+        while !bytes.is_empty() {
+            let taken = if self.remaining == 0 { self.read_header(bytes) } else { self.read_content(bytes) };
             bytes = &bytes[taken..];
         }
     }
@@ -208,10 +208,11 @@ mod tests {
 
     fn windows(stream: &[u8], chunk: usize) -> Vec<(usize, Vec<u8>, usize)> {
         let mut seen = Vec::new();
-        let mut batch =
-            Batch::new(|it: Window<'_>| seen.push((it.index, it.bytes.to_vec(), it.lines_before)));
+        let mut reader = BatchReader::new(|window: Window<'_>| {
+            seen.push((window.index, window.bytes.to_vec(), window.lines_before))
+        });
         for bytes in stream.chunks(chunk) {
-            batch.write(Pipe::Out, bytes);
+            reader.write(Pipe::Out, bytes);
         }
         seen
     }
@@ -222,7 +223,7 @@ mod tests {
         let stream = [format!("id blob {}\n", content.len()).as_bytes(), &content, b"\n"].concat();
         let seen = windows(&stream, 65_536);
         assert_eq!(
-            seen.iter().map(|it| (it.1.len(), it.2)).collect::<Vec<_>>(),
+            seen.iter().map(|(_, bytes, lines_before)| (bytes.len(), *lines_before)).collect::<Vec<_>>(),
             [(WINDOW, 0), (OVERLAP + 3, 1)]
         );
         assert!(seen[1].1.ends_with(b"border"));

@@ -1,4 +1,5 @@
-//! A patch of bounded size, shared fairly among its files so that one large file cannot crowd out the rest.
+//! Makes a patch of bounded size. The room is shared among the files, so that one large file cannot crowd out
+//! the others.
 
 use anyhow::Result;
 
@@ -6,150 +7,187 @@ use super::Repo;
 use crate::model::{Problem, text};
 use crate::process::{self, Exit, Lines, Pipe, Sink};
 
-/// No line of a patch starts like this.
+/// Starts each note about omitted lines. No line of a real patch starts like this.
 const LEFT_OUT: &str = "[… left out:";
-/// Nobody reads data or generated files line by line, so their opening will do.
+/// Nobody reviews data or generated files line by line, so only this many bytes of such a file are shown.
 const DATA_LIMIT: usize = 8_000;
-const DATA: &str = ".lock -lock.json -lock.yaml go.sum .min.js .min.css .map .snap .csv .tsv .json .jsonl .ndjson \
-    .geojson .ipynb .svg .log .txt .dat .xml .po";
-/// What is held in memory. Past it, only the opening of each file is.
-const HELD_LIMIT: usize = 8 << 20;
-const OPENING: usize = 500;
+const DATA_SUFFIXES: [&str; 21] = [
+    ".lock",
+    "-lock.json",
+    "-lock.yaml",
+    "go.sum",
+    ".min.js",
+    ".min.css",
+    ".map",
+    ".snap",
+    ".csv",
+    ".tsv",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".geojson",
+    ".ipynb",
+    ".svg",
+    ".log",
+    ".txt",
+    ".dat",
+    ".xml",
+    ".po",
+];
+/// Once this many bytes are in memory, only the start of each further file is kept.
+const MEMORY_LIMIT: usize = 8 << 20;
+/// The fewest bytes of a file that are worth showing.
+const MIN_SHARE: usize = 500;
 
 pub struct Patch {
     pub text: String,
+    /// Whether anything was left out for lack of room.
     pub is_cut: bool,
 }
 
 /// One file's part of the patch.
 #[derive(Default)]
-struct Part {
-    /// Its first lines.
+struct FilePatch {
+    /// The first lines, as many as there was room for.
     text: String,
-    lines: usize,
-    is_whole: bool,
+    /// The number of all lines, including those that were not kept.
+    line_count: usize,
+    is_cut: bool,
     is_data: bool,
 }
 
+/// Splits git's output into files as it arrives, in bounded memory.
 #[derive(Default)]
-struct Parts {
-    reader: Lines,
-    parts: Vec<Part>,
-    held: usize,
+struct PatchReader {
+    lines: Lines,
+    files: Vec<FilePatch>,
+    bytes_kept: usize,
+    /// The size that the whole patch may have, and so the most that is kept of one file.
     limit: usize,
 }
 
 impl Repo {
-    /// About `bytes` of the patch at most. Paths that match `hidden` are left out.
+    /// Returns the patch between two commits or trees, cut to about `bytes`. Paths that match the glob `hidden`
+    /// are left out.
     pub async fn patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<Patch> {
-        let read = async || {
-            let job =
-                self.git.job(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"]);
-            let job = job.args(hidden.map(|glob| format!(":(top,exclude){glob}")));
-            let mut parts = Parts { limit: bytes, ..Parts::default() };
-            match process::supervise(job, &mut parts).await? {
-                Exit::Code(0) => Ok(share(parts.parts, bytes)),
+        let compute = async || {
+            let args = ["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"];
+            let job = self.git.job(&args).args(hidden.map(|glob| format!(":(top,exclude){glob}")));
+            let mut reader = PatchReader { limit: bytes, ..PatchReader::default() };
+            match process::supervise(job, &mut reader).await? {
+                Exit::Code(0) => Ok(fit(reader.files, bytes)),
                 Exit::Interrupted => Err(Problem::interrupted().into()),
                 exit => Err(Problem::failed(format!("git diff-tree {exit}"))
                     .hint("check the repository with `git fsck`, and run the same command again")
                     .into()),
             }
         };
-        let text = self.recent.recall(&format!("{hidden:?} {bytes}"), [from, to], read).await?;
+        let text = self.diff_cache.get_or_compute(&format!("{hidden:?} {bytes}"), from, to, compute).await?;
         Ok(Patch { is_cut: text.lines().any(|line| line.starts_with(LEFT_OUT)), text })
     }
 }
 
-impl Parts {
-    fn line(&mut self, line: &str) {
+impl PatchReader {
+    fn add_line(&mut self, line: &str) {
         if line.starts_with("diff --git ") {
-            let is_data = DATA.split(' ').any(|end| line.trim_end_matches('"').ends_with(end));
-            self.parts.push(Part { is_data, is_whole: true, ..Part::default() });
+            let is_data = DATA_SUFFIXES.iter().any(|suffix| line.trim_end_matches('"').ends_with(suffix));
+            self.files.push(FilePatch { is_data, ..FilePatch::default() });
         }
-        let Some(part) = self.parts.last_mut() else { return };
-        part.lines += 1;
-        let room = match part.is_data {
-            _ if self.held > HELD_LIMIT => OPENING,
-            true => DATA_LIMIT,
-            false => self.limit,
+        let Some(file) = self.files.last_mut() else { return };
+        file.line_count += 1;
+        let room = if self.bytes_kept > MEMORY_LIMIT {
+            MIN_SHARE
+        } else if file.is_data {
+            DATA_LIMIT
+        } else {
+            self.limit
         };
-        part.is_whole &= part.text.len() + line.len() < room;
-        if part.is_whole {
-            part.text.extend([line, "\n"]);
-            self.held += line.len() + 1;
+        if file.text.len() + line.len() >= room {
+            file.is_cut = true;
+        }
+        if !file.is_cut {
+            file.text.extend([line, "\n"]);
+            self.bytes_kept += line.len() + 1;
         }
     }
 }
 
-impl Sink for Parts {
+impl Sink for PatchReader {
     fn write(&mut self, pipe: Pipe, bytes: &[u8]) {
         if pipe == Pipe::Out {
-            let mut reader = std::mem::take(&mut self.reader);
-            reader.push(bytes, |line| self.line(line));
-            self.reader = reader;
+            let mut lines = std::mem::take(&mut self.lines);
+            lines.push(bytes, |line| self.add_line(line));
+            self.lines = lines;
         }
     }
 }
 
-/// Code comes first. Within code and within data, a file gets all that it needs or an equal share of what is left.
-fn share(mut parts: Vec<Part>, mut room: usize) -> String {
-    parts.sort_by_key(|part| part.is_data);
-    let code = parts.partition_point(|part| !part.is_data);
-    let mut shares = vec![0; parts.len()];
-    for group in [0..code, code..parts.len()] {
-        let mut by_size: Vec<usize> = group.collect();
-        by_size.sort_by_key(|at| parts[*at].text.len());
-        for (served, at) in by_size.iter().enumerate() {
-            // A share that is too small to show anything is better given to fewer files.
-            let equal = (room / (by_size.len() - served)).max(OPENING).min(room);
-            shares[*at] = parts[*at].text.len().min(equal);
-            room -= shares[*at];
-        }
-    }
+/// Joins the files into a patch of about `room` bytes. Code comes first, and data gets the room that is left.
+fn fit(files: Vec<FilePatch>, room: usize) -> String {
+    let (data, code): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.is_data);
+    let mut shares = share_room(&code, room);
+    let room_for_data = room - shares.iter().sum::<usize>();
+    shares.extend(share_room(&data, room_for_data));
+
     let mut patch = String::new();
-    let mut unshown = 0;
-    for (part, share) in parts.iter().zip(shares) {
-        let Some(end) = text::head(&part.text, share).rfind('\n') else {
-            unshown += 1;
+    let mut omitted_files = 0;
+    for (file, share) in code.iter().chain(&data).zip(shares) {
+        let Some(last_line_end) = text::head(&file.text, share).rfind('\n') else {
+            omitted_files += 1;
             continue;
         };
-        let shown = &part.text[..=end];
+        let shown = &file.text[..=last_line_end];
         patch += shown;
-        let rest = part.lines - shown.matches('\n').count();
-        if rest > 0 {
-            patch += &format!("{LEFT_OUT} {} of this file]\n", text::count(rest, "more line"));
+        let omitted_lines = file.line_count - shown.matches('\n').count();
+        if omitted_lines > 0 {
+            patch += &format!("{LEFT_OUT} {} of this file]\n", text::count(omitted_lines, "more line"));
         }
     }
-    if unshown > 0 {
-        patch += &format!("{LEFT_OUT} {}]\n", text::count(unshown, "more file"));
+    if omitted_files > 0 {
+        patch += &format!("{LEFT_OUT} {}]\n", text::count(omitted_files, "more file"));
     }
     patch
+}
+
+/// Returns how many bytes each file may take. From the smallest up, a file gets all that it needs, or else an
+/// equal share of the room that is left.
+fn share_room(files: &[FilePatch], mut room: usize) -> Vec<usize> {
+    let mut by_size: Vec<usize> = (0..files.len()).collect();
+    by_size.sort_by_key(|index| files[*index].text.len());
+    let mut shares = vec![0; files.len()];
+    for (served, index) in by_size.into_iter().enumerate() {
+        // If equal shares would be too small to show anything, fewer files get a larger share.
+        let equal_share = (room / (files.len() - served)).max(MIN_SHARE).min(room);
+        shares[index] = files[index].text.len().min(equal_share);
+        room -= shares[index];
+    }
+    shares
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn shared(files: &[(&str, usize)], limit: usize) -> String {
-        let mut parts = Parts { limit, ..Parts::default() };
+    fn fitted(files: &[(&str, usize)], limit: usize) -> String {
+        let mut reader = PatchReader { limit, ..PatchReader::default() };
         for (name, lines) in files {
-            parts.line(&format!("diff --git a/{name} b/{name}"));
+            reader.add_line(&format!("diff --git a/{name} b/{name}"));
             for n in 0..*lines {
-                parts.line(&format!("+{name} {n}"));
+                reader.add_line(&format!("+{name} {n}"));
             }
         }
-        share(parts.parts, limit)
+        fit(reader.files, limit)
     }
 
     #[test]
     fn a_patch_that_fits_is_whole_with_its_code_first() {
         let expected = "diff --git a/b.py b/b.py\n+b.py 0\ndiff --git a/a.csv b/a.csv\n+a.csv 0\n";
-        assert_eq!(shared(&[("a.csv", 1), ("b.py", 1)], 1000), expected);
+        assert_eq!(fitted(&[("a.csv", 1), ("b.py", 1)], 1000), expected);
     }
 
     #[test]
     fn large_files_share_what_the_small_ones_leave() {
-        let patch = shared(&[("a.csv", 9000), ("big.c", 9000), ("huge.c", 90_000), ("z.py", 3)], 10_000);
+        let patch = fitted(&[("a.csv", 9000), ("big.c", 9000), ("huge.c", 90_000), ("z.py", 3)], 10_000);
         let count = |name: &str| patch.matches(&format!("+{name} ")).count();
         assert_eq!(count("z.py"), 3);
         assert!(count("big.c") > 300 && count("huge.c") > 300, "{patch}");

@@ -1,4 +1,4 @@
-//! Tells which files of the main checkout somebody else's branch has brought, changed or deleted.
+//! Finds the files of the main checkout that somebody else's commits have added, changed or deleted.
 //!
 //! A commit's author can be forged, so a commit is the user's only if this clone's reflog saw it being made.
 
@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::Repo;
-use super::command::items;
+use super::command::{split_nul, split_nul_text};
 
-/// The commits whose files are in the checkout while git waits for a conflict to be settled.
-const UNDER_WAY: [&str; 3] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"];
+/// The refs that name a second commit whose files are in the checkout, while a conflict is being resolved.
+const OPERATION_HEADS: [&str; 3] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"];
 const USUAL_BASES: [&str; 3] = ["main", "master", "trunk"];
 
 /// What the main checkout has from commits that are neither on the base nor the user's.
@@ -25,45 +25,66 @@ pub struct Foreign {
 }
 
 impl Repo {
-    /// `named_base` is the base branch that the user's settings name. The default branch is trusted as well.
+    /// Returns what other people's commits have changed in the main checkout. The default branch is trusted, and
+    /// so is `named_base`, the base branch that the user's settings name.
     pub async fn foreign_changes(&self, named_base: Option<&str>) -> Result<Foreign> {
-        let has_own_head = self.main.join(".git") == self.common && self.library.is_some();
-        let head = if has_own_head {
-            self.commit("HEAD").await?
-        } else {
-            self.git.ask(&["rev-parse", "--quiet", "--verify", "HEAD"]).await?
-        };
-        let Some(head) = head else { return Ok(Foreign::default()) };
-        let mut tips = vec![head];
-        for name in UNDER_WAY {
-            if !has_own_head || self.common.join(name).exists() {
-                tips.extend(self.git.ask(&["rev-parse", "--quiet", "--verify", name]).await?);
-            }
+        let tips = self.checked_out_commits().await?;
+        if tips.is_empty() {
+            return Ok(Foreign::default());
         }
         let bases = self.trusted_refs(named_base).await?;
-        let mut range = tips.clone();
+        let mut trusted = Vec::new();
         for base in &bases {
-            if let Some(commit) = self.commit(base).await? {
-                tips.retain(|tip| *tip != commit);
-                range.push(format!("^{commit}"));
-            }
+            trusted.extend(self.commit(base).await?);
         }
+        let is_on_a_base = tips.iter().all(|tip| trusted.contains(tip));
+        let mut range = tips;
+        range.extend(trusted.iter().map(|commit| format!("^{commit}")));
         let mut foreign = Foreign { base: bases.into_iter().next(), range, ..Foreign::default() };
-        if tips.is_empty() {
+        if is_on_a_base {
             return Ok(foreign);
         }
         foreign.commits = self.commits_of_others(&foreign.range).await?;
         if !foreign.commits.is_empty() {
-            let options = ["diff-tree", "--stdin", "-z", "-r", "-c", "--root", "--no-renames", "--name-only"];
+            let args = [
+                "diff-tree",
+                "--stdin",
+                "-z",
+                "-r",
+                "-c",
+                "--root",
+                "--no-renames",
+                "--name-only",
+                "--no-commit-id",
+            ];
             let commits: String = foreign.commits.iter().map(|commit| format!("{commit}\n")).collect();
-            let listing =
-                self.git.bytes(&[&options[..], &["--no-commit-id"]].concat(), commits.into()).await?;
-            foreign.paths = items(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect();
+            foreign.paths = split_nul_text(&self.git.with_stdin(&args, commits.into()).await?).collect();
         }
         Ok(foreign)
     }
 
-    /// Each text that other people's commits gave a file, as it is stored and as a checkout would write it.
+    /// Returns the commits whose files are in the main checkout: its head, and any that is being merged or picked.
+    async fn checked_out_commits(&self) -> Result<Vec<String>> {
+        // In an ordinary repository, the main checkout's heads are files in the shared git folder. They can then
+        // be looked up without starting git.
+        let is_ordinary = self.main.join(".git") == self.common && self.libgit2.is_some();
+        let head = if is_ordinary {
+            self.commit("HEAD").await?
+        } else {
+            self.git.try_text(&["rev-parse", "--quiet", "--verify", "HEAD"]).await?
+        };
+        let Some(head) = head else { return Ok(Vec::new()) };
+        let mut commits = vec![head];
+        for name in OPERATION_HEADS {
+            if !is_ordinary || self.common.join(name).exists() {
+                commits.extend(self.git.try_text(&["rev-parse", "--quiet", "--verify", name]).await?);
+            }
+        }
+        Ok(commits)
+    }
+
+    /// Returns each content that other people's commits gave a file, both as git stores it and as a checkout
+    /// would write it.
     pub async fn foreign_versions(&self, foreign: &Foreign, path: &str) -> Result<Vec<Vec<u8>>> {
         let mut arguments = vec!["--literal-pathspecs", "rev-list", "--full-history"];
         arguments.extend(foreign.range.iter().map(String::as_str));
@@ -75,25 +96,31 @@ impl Repo {
             {
                 let name = format!("{commit}:{path}");
                 versions.push(stored);
-                versions.push(self.git.bytes(&["cat-file", "--filters", &name], Vec::new()).await?);
+                versions.push(self.git.bytes(&["cat-file", "--filters", &name]).await?);
             }
         }
         Ok(versions)
     }
 
-    /// The base's files among the foreign paths, each with its mode.
+    /// Returns the mode that the base has for each foreign path, if the base has that file.
     pub async fn base_modes(&self, foreign: &Foreign) -> Result<BTreeMap<String, u32>> {
         let Some(base) = &foreign.base else { return Ok(BTreeMap::new()) };
-        let listing = self.git.bytes(&["ls-tree", "-r", "-z", base], Vec::new()).await?;
-        let entry = |item: &[u8]| {
-            let (about, path) = std::str::from_utf8(item).ok()?.split_once('\t')?;
-            let mode = u32::from_str_radix(about.split_once(" blob ")?.0, 8).ok()?;
-            foreign.paths.contains(path).then(|| (path.to_owned(), mode))
-        };
-        Ok(items(&listing).filter_map(entry).collect())
+        let listing = self.git.bytes(&["ls-tree", "-r", "-z", base]).await?;
+        let mut modes = BTreeMap::new();
+        for item in split_nul(&listing) {
+            if let Ok(item) = str::from_utf8(item)
+                && let Some((fields, path)) = item.split_once('\t')
+                && foreign.paths.contains(path)
+                && let Some((mode, _)) = fields.split_once(" blob ")
+                && let Ok(mode) = u32::from_str_radix(mode, 8)
+            {
+                modes.insert(path.to_owned(), mode);
+            }
+        }
+        Ok(modes)
     }
 
-    /// The refs whose history the project has accepted, the base first. Nothing is fetched to find them.
+    /// Returns the refs whose history the project has accepted, the base first. Nothing is fetched to find them.
     async fn trusted_refs(&self, named_base: Option<&str>) -> Result<Vec<String>> {
         let mut refs = self.bases_in("refs/remotes/origin", named_base).await?;
         if refs.is_empty()
@@ -104,21 +131,21 @@ impl Repo {
         if refs.is_empty() {
             refs = self.bases_in("refs/heads", named_base).await?;
         }
-        // In a fork, branches start from the project that it was forked from.
+        // In a fork, branches start from the upstream project, so its history is trusted too.
         refs.extend(self.bases_in("refs/remotes/upstream", named_base).await?);
         Ok(refs)
     }
 
-    /// The named base and the default branch in one folder of refs, as far as they exist.
-    async fn bases_in(&self, folder: &str, named_base: Option<&str>) -> Result<Vec<String>> {
+    /// Returns the refs of the named base and of the default branch under `prefix`, if they exist.
+    async fn bases_in(&self, prefix: &str, named_base: Option<&str>) -> Result<Vec<String>> {
         let mut refs = Vec::new();
-        if let Some(name) = named_base.map(|branch| format!("{folder}/{branch}"))
+        if let Some(name) = named_base.map(|branch| format!("{prefix}/{branch}"))
             && self.commit(&name).await?.is_some()
         {
             refs.push(name);
         }
         for branch in ["HEAD"].into_iter().chain(USUAL_BASES) {
-            let name = format!("{folder}/{branch}");
+            let name = format!("{prefix}/{branch}");
             if self.commit(&name).await?.is_some() {
                 refs.push(name);
                 break;
@@ -127,6 +154,7 @@ impl Repo {
         Ok(refs)
     }
 
+    /// Returns the commits in `range` that the user did not write in this clone.
     async fn commits_of_others(&self, range: &[String]) -> Result<HashSet<String>> {
         let mut arguments = vec!["log", "--no-show-signature", "--format=%H"];
         arguments.extend(range.iter().map(String::as_str));
@@ -136,46 +164,73 @@ impl Repo {
             return Ok(HashSet::new());
         }
         let format = "--format=%H%x00%ae%x00%at%x00%gs";
-        let reflog = ["log", "--walk-reflogs", "--no-show-signature", format, "--branches", "HEAD", "--"];
+        let list_reflog =
+            ["log", "--walk-reflogs", "--no-show-signature", format, "--branches", "HEAD", "--"];
         let (reflog, identity) =
-            tokio::join!(self.git.ask(&reflog), self.git.ask(&["var", "GIT_AUTHOR_IDENT"]));
+            tokio::join!(self.git.try_text(&list_reflog), self.git.try_text(&["var", "GIT_AUTHOR_IDENT"]));
         let reflog = reflog?.unwrap_or_default();
         let identity = identity?.unwrap_or_default();
-        let own = own_commits(&reflog, identity.split(['<', '>']).nth(1).unwrap_or_default());
+        let email = identity.split(['<', '>']).nth(1).unwrap_or_default();
+        let own = own_commits(&reflog, email);
         Ok(listing.lines().filter(|commit| !own.contains(commit)).map(String::from).collect())
     }
 }
 
-/// The commits that the user with this address wrote in this clone. Each line of `reflog` has a commit, its
-/// author's address, its author date and what happened.
+/// Returns the commits that the user with this email address wrote in this clone. Each line of `reflog` has a
+/// commit, its author's address, its author date and the reflog's message.
 ///
-/// A rebase, a cherry-pick and an amendment make new commits of anyone's. They keep the author date, so
-/// such a commit is the user's if one with that date was first written here.
-fn own_commits<'a>(reflog: &'a str, address: &str) -> HashSet<&'a str> {
+/// A rebase, a cherry-pick and an amendment make a new commit from anyone's commit. They keep the author date,
+/// so such a commit is the user's only if a commit with that date was first written here.
+fn own_commits<'a>(reflog: &'a str, email: &str) -> HashSet<&'a str> {
     let mut own = HashSet::new();
-    let mut dates = HashSet::new();
+    let mut own_dates = HashSet::new();
     let mut rewritten = Vec::new();
     for line in reflog.lines() {
         let fields: Vec<&str> = line.splitn(4, '\0').collect();
-        let [commit, author, date, event] = fields[..] else { continue };
-        if !author.eq_ignore_ascii_case(address) {
+        let [commit, author, date, message] = fields[..] else { continue };
+        if !author.eq_ignore_ascii_case(email) {
             continue;
         }
-        let (action, detail) = event.split_once(": ").unwrap_or((event, ""));
-        let program = action.split(' ').next().unwrap_or_default();
-        let is_merge = ["merge", "pull"].contains(&program) && detail.starts_with("Merge made by");
+        match Origin::of(message) {
+            Origin::Written => {
+                own.insert(commit);
+                own_dates.insert(date);
+            }
+            Origin::Rewritten => rewritten.push((commit, date)),
+            Origin::Existing => {}
+        }
+    }
+    for (commit, date) in rewritten {
+        if own_dates.contains(date) {
+            own.insert(commit);
+        }
+    }
+    own
+}
+
+/// Where the commit of a reflog entry came from.
+enum Origin {
+    /// It was written here.
+    Written,
+    /// It was made here from another commit.
+    Rewritten,
+    /// A ref only moved to it.
+    Existing,
+}
+
+impl Origin {
+    fn of(reflog_message: &str) -> Self {
+        let (action, detail) = reflog_message.split_once(": ").unwrap_or((reflog_message, ""));
+        let command = action.split(' ').next().unwrap_or_default();
+        let is_merge = ["merge", "pull"].contains(&command) && detail.starts_with("Merge made by");
+        if is_merge || ["commit", "commit (initial)", "commit (merge)", "revert"].contains(&action) {
+            return Self::Written;
+        }
         let steps = ["amend", "cherry-pick", "pick", "reword", "edit", "squash", "fixup", "continue"];
         let is_rewrite =
             action == "cherry-pick" || steps.iter().any(|step| action.ends_with(&format!(" ({step})")));
-        if is_merge || ["commit", "commit (initial)", "commit (merge)", "revert"].contains(&action) {
-            own.insert(commit);
-            dates.insert(date);
-        } else if is_rewrite && detail != "fast-forward" {
-            rewritten.push((commit, date));
-        }
+        if is_rewrite && detail != "fast-forward" { Self::Rewritten } else { Self::Existing }
     }
-    own.extend(rewritten.into_iter().filter(|(_, date)| dates.contains(date)).map(|(commit, _)| commit));
-    own
 }
 
 #[cfg(test)]

@@ -1,45 +1,87 @@
-//! Makes trees and commits without a checkout.
+//! Reads, merges and commits trees without a checkout.
+
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::Repo;
-use super::command::{items, succeeded};
+use super::command::{require_success, split_nul_text};
 use crate::process::Exit;
 
+#[must_use]
+#[derive(Debug, PartialEq, Eq)]
+pub enum TreeMerge {
+    /// The merged tree.
+    Clean(String),
+    /// The paths that are in conflict.
+    Conflicts(Vec<String>),
+}
+
 impl Repo {
-    /// `tree`, which builds on the commit `from`, as if it had built on `onto`. The inner error names the
-    /// paths in conflict.
-    pub async fn carry(&self, tree: &str, from: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
-        if from == onto {
-            return Ok(Ok(tree.into()));
+    /// Returns the content of a file in a commit or a tree.
+    pub async fn file(&self, revision: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(libgit2) = &self.libgit2
+            && let Ok(tree) = libgit2.revparse_single(revision).and_then(|object| object.peel_to_tree())
+        {
+            let Ok(entry) = tree.get_path(Path::new(path)) else { return Ok(None) };
+            // A partial clone may lack the blob. The git command below then fetches it.
+            if let Ok(blob) = libgit2.find_blob(entry.id()) {
+                return Ok(Some(blob.content().into()));
+            }
         }
-        // Two children of `from` make it the merge's base, even after a person's rebase.
-        let (ours, theirs) = (
-            self.commit_tree(&self.tree(onto).await?, from, "ours").await?,
-            self.commit_tree(tree, from, "theirs").await?,
-        );
+        let output = self.git.job(&["cat-file", "blob", &format!("{revision}:{path}")]).output().await?;
+        if output.ok() { Ok(Some(output.stdout)) } else { Ok(None) }
+    }
+
+    /// Returns the paths of all files in a commit or a tree.
+    pub async fn paths(&self, revision: &str) -> Result<Vec<String>> {
+        let listing = self.git.text(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", revision]).await?;
+        Ok(listing.split_terminator('\0').map(String::from).collect())
+    }
+
+    /// Whether `is_wanted` is true for any path in a commit or a tree.
+    pub async fn has_path(&self, revision: &str, is_wanted: fn(&str) -> bool) -> Result<bool> {
+        Ok(self.paths(revision).await?.iter().any(|path| is_wanted(path)))
+    }
+
+    /// Applies the changes between the commit `from` and `tree` to the commit `onto`.
+    pub async fn carry(&self, tree: &str, from: &str, onto: &str) -> Result<TreeMerge> {
+        if from == onto {
+            return Ok(TreeMerge::Clean(tree.to_owned()));
+        }
+        // Both sides are made children of `from`, so that `from` is the merge base even after a person's rebase.
+        let ours = self.commit_tree(&self.tree(onto).await?, from, "ours").await?;
+        let theirs = self.commit_tree(tree, from, "theirs").await?;
         self.merge_trees(&ours, &theirs).await
     }
 
-    /// The tree that merging two commits gives. The inner error names the paths in conflict.
-    pub async fn merge_trees(&self, ours: &str, theirs: &str) -> Result<Result<String, Vec<String>>> {
-        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
-        let output = self.git.job(&merge).contained().output().await?;
-        let is_conflict = output.exit == Exit::Code(1) && !output.stdout.is_empty();
-        let output = if is_conflict { output } else { succeeded(&merge, output)? };
-        let mut said = items(&output.stdout).map(|item| String::from_utf8_lossy(item).into_owned());
-        let merged = said.next().context("git merge-tree named no tree")?;
-        Ok(if is_conflict { Err(said.collect()) } else { Ok(merged) })
+    /// Merges two commits into a tree. No branch or working file changes.
+    pub async fn merge_trees(&self, ours: &str, theirs: &str) -> Result<TreeMerge> {
+        let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
+        let output = self.git.job(&args).contained().output().await?;
+        // git prints the tree first, and then any paths in conflict.
+        if output.exit == Exit::Code(1) && !output.stdout.is_empty() {
+            return Ok(TreeMerge::Conflicts(split_nul_text(&output.stdout).skip(1).collect()));
+        }
+        let output = require_success("merge-tree", output)?;
+        let tree = split_nul_text(&output.stdout).next().context("git merge-tree printed no tree")?;
+        Ok(TreeMerge::Clean(tree))
     }
 
-    pub(super) async fn commit_tree(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+    /// Saves `tree` as a commit on `parent` under the ref `name`, where no reset can remove it.
+    pub async fn keep(&self, name: &str, tree: &str, parent: &str, message: &str) -> Result<()> {
+        let commit = self.commit_tree(tree, parent, message).await?;
+        self.set_ref(name, &commit).await
+    }
+
+    async fn commit_tree(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         self.git.text(&["commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", message]).await
     }
 
-    /// Gives a repository without commits an empty one. No file changes, and nor does the index.
+    /// Gives a repository without commits an empty first commit. The files and the index do not change.
     pub async fn begin_history(&self) -> Result<()> {
-        let empty = self.git.text(&["mktree"]).await?;
-        let commit = self.git.text(&["commit-tree", &empty, "-m", "Start the project"]).await?;
-        self.git.text(&["update-ref", "HEAD", &commit, ""]).await.map(drop)
+        let empty_tree = self.git.text(&["mktree"]).await?;
+        let commit = self.git.text(&["commit-tree", &empty_tree, "-m", "Start the project"]).await?;
+        self.git.run(&["update-ref", "HEAD", &commit, ""]).await
     }
 }

@@ -1,5 +1,5 @@
-//! The work that the user has not committed in their own checkout, kept so that a stray write can be undone.
-//! Nothing here changes their files or their index.
+//! Backs up the work that the user has not committed in their own checkout, so that an agent's write there can
+//! be undone. Nothing here changes the user's files or index.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Repo;
-use super::command::{Git, items, succeeded};
+use super::command::{Git, split_nul_text};
 
 const FILE_LIMIT: u64 = 4 << 20;
 const TOTAL_LIMIT: u64 = 16 << 20;
@@ -20,15 +20,18 @@ const TOTAL_LIMIT: u64 = 16 << 20;
 pub struct Uncommitted {
     pub top: PathBuf,
     head: Option<String>,
-    /// Each path that differed from the head. A folder's path ends in a slash.
-    places: BTreeMap<String, Place>,
+    /// The backup of each path that differed from the head. A folder's path ends in a slash.
+    #[serde(rename = "places")]
+    backups: BTreeMap<String, Backup>,
 }
 
+/// Where a file's earlier content is.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Place {
+enum Backup {
+    /// In the commit under this ref.
     Ref(String),
-    /// It is not stored, and so is unknown after a crash.
+    /// The content is never written to disk, and so is `None` after a crash.
     Memory {
         #[serde(skip)]
         content: Option<Vec<u8>>,
@@ -40,29 +43,35 @@ enum Place {
 pub enum FileState {
     Absent,
     Content(Vec<u8>),
-    /// It was too large to keep, or lay in a folder that git ignores.
+    /// There is no backup, as for a very large file or a file in a folder that git ignores.
     Unknown,
 }
 
 impl Uncommitted {
-    /// The ref or commit that has the earlier content of the file at `path`, if it had any.
+    /// Returns the ref or commit that has the earlier content of the file at `path`, if any has.
     pub fn backup_of(&self, path: &str) -> Option<&str> {
-        match self.places.get(path) {
-            Some(Place::Ref(name)) => Some(name),
-            Some(_) => None,
+        match self.backups.get(path) {
+            Some(Backup::Ref(name)) => Some(name),
+            Some(Backup::Memory { .. } | Backup::NotKept) => None,
             None => self.head.as_deref(),
         }
+    }
+
+    /// Whether `path` lies in a folder that git listed as a whole, and whose files so have no backup.
+    fn is_in_listed_folder(&self, path: &str) -> bool {
+        self.backups.keys().any(|listed| listed.ends_with('/') && path.starts_with(listed))
     }
 }
 
 impl Repo {
-    /// Keeps what differs from the head at `top`, under a ref that starts with `prefix`. Ignored files often
-    /// hold secrets, so they and those that `stays_out` names are kept in memory only.
+    /// Backs up the files at `top` that differ from the head, under a ref that starts with `prefix`. Ignored
+    /// files often hold secrets, so they are kept in memory only, and so are those for which `is_private` is
+    /// true. Returns `None` if git cannot read the checkout.
     pub async fn keep_uncommitted(
         &self,
         top: &Path,
         prefix: &str,
-        stays_out: impl Fn(&str) -> bool,
+        is_private: impl Fn(&str) -> bool,
     ) -> Result<Option<Uncommitted>> {
         let status =
             ["--no-optional-locks", "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"];
@@ -71,90 +80,93 @@ impl Repo {
         if !output.ok() {
             return Ok(None);
         }
-        let mut work = Uncommitted { top: top.into(), head: None, places: BTreeMap::new() };
-        let mut for_the_ref = Vec::new();
+        let mut work = Uncommitted { top: top.into(), head: None, backups: BTreeMap::new() };
+        let mut to_commit = Vec::new();
         let mut room = TOTAL_LIMIT;
-        let mut sum = crc32fast::Hasher::new();
-        // git lists tracked files first, so they are the last to find no room.
-        for line in items(&output.stdout).map(String::from_utf8_lossy) {
-            if let Some(head) = line.strip_prefix("# branch.oid ").filter(|head| *head != "(initial)") {
+        // The ref is named after a checksum of its content, so that unchanged work is committed only once.
+        let mut checksum = crc32fast::Hasher::new();
+        // git lists tracked files first, so they get their backups before the room runs out.
+        for line in split_nul_text(&output.stdout) {
+            if let Some(head) = line.strip_prefix("# branch.oid ")
+                && head != "(initial)"
+            {
                 work.head = Some(head.into());
-                sum.update(head.as_bytes());
+                checksum.update(head.as_bytes());
             }
             let Some(path) = path_in(&line) else { continue };
-            let about = top.join(path).symlink_metadata().ok();
-            let size = about.as_ref().map_or(0, fs::Metadata::len);
+            let size = top.join(path).symlink_metadata().map_or(0, |metadata| metadata.len());
             if path.ends_with('/') || size > FILE_LIMIT.min(room) {
-                work.places.insert(path.into(), Place::NotKept);
+                work.backups.insert(path.into(), Backup::NotKept);
                 continue;
             }
             room -= size;
-            let content = read(&top.join(path)).map(|(_, content)| content);
-            match content {
-                Some(content) if line.starts_with('!') || stays_out(path) => {
-                    work.places.insert(path.into(), Place::Memory { content: Some(content) });
-                }
-                _ => {
-                    sum.update(path.as_bytes());
-                    sum.update(&content.unwrap_or_default());
-                    for_the_ref.push(path.to_owned());
-                }
+            let content = WorkingFile::read(&top.join(path)).map(|file| file.content);
+            let is_ignored = line.starts_with('!');
+            if content.is_some() && (is_ignored || is_private(path)) {
+                work.backups.insert(path.into(), Backup::Memory { content });
+            } else {
+                checksum.update(path.as_bytes());
+                checksum.update(&content.unwrap_or_default());
+                to_commit.push(path.to_owned());
             }
         }
-        if !for_the_ref.is_empty() {
-            let name = format!("{prefix}-{:08x}", sum.finalize());
+        if !to_commit.is_empty() {
+            let name = format!("{prefix}-{:08x}", checksum.finalize());
             if self.resolve(&name).await?.is_none() {
-                self.keep_files(&name, top, &for_the_ref, "Uncommitted work, as it was before a call")
-                    .await?;
+                self.keep_files(&name, top, &to_commit, "Uncommitted work, as it was before a call").await?;
             }
-            for path in for_the_ref {
-                work.places.insert(path, Place::Ref(name.clone()));
+            for path in to_commit {
+                work.backups.insert(path, Backup::Ref(name.clone()));
             }
         }
         Ok(Some(work))
     }
 
-    /// What the file at `path` held when `work` was kept.
+    /// Returns what the file at `path` held when `work` was backed up.
     pub async fn earlier_state(&self, work: &Uncommitted, path: &str) -> Result<FileState> {
-        let is_in_folder = |folder: &String| folder.ends_with('/') && path.starts_with(folder);
-        let content = match (work.places.get(path), &work.head) {
-            (Some(Place::Memory { content: Some(content) }), _) => Some(content.clone()),
-            (Some(Place::Ref(name)), _) => self.file(name, path).await?,
-            (Some(Place::NotKept | Place::Memory { content: None }), _) => return Ok(FileState::Unknown),
-            (None, _) if work.places.keys().any(is_in_folder) => return Ok(FileState::Unknown),
-            (None, None) => None,
-            (None, Some(head)) => {
-                let show = Git::at(&work.top).job(&["cat-file", "--filters", &format!("{head}:{path}")]);
-                let output = show.output().await?;
-                let is_in_submodule = Path::new(path)
-                    .ancestors()
-                    .any(|above| above != "" && work.top.join(above).join(".git").exists());
-                match output.ok() {
-                    true => Some(output.stdout),
-                    false if is_in_submodule || self.resolve(&format!("{head}:{path}")).await?.is_some() => {
-                        return Ok(FileState::Unknown);
-                    }
-                    false => None,
-                }
+        match work.backups.get(path) {
+            Some(Backup::Memory { content: Some(content) }) => Ok(FileState::Content(content.clone())),
+            Some(Backup::Ref(name)) => {
+                Ok(self.file(name, path).await?.map_or(FileState::Absent, FileState::Content))
             }
-        };
-        Ok(content.map_or(FileState::Absent, FileState::Content))
+            Some(Backup::NotKept | Backup::Memory { content: None }) => Ok(FileState::Unknown),
+            None if work.is_in_listed_folder(path) => Ok(FileState::Unknown),
+            None => self.committed_state(work, path).await,
+        }
     }
 
-    /// Saves `paths` byte for byte as the checkout at `top` has them, in a commit on its head that `name` holds.
-    pub async fn keep_files(&self, name: &str, top: &Path, paths: &[String], why: &str) -> Result<()> {
+    /// Returns the earlier state of a file that did not differ from the head.
+    async fn committed_state(&self, work: &Uncommitted, path: &str) -> Result<FileState> {
+        let Some(head) = &work.head else { return Ok(FileState::Absent) };
+        let object = format!("{head}:{path}");
+        let output = Git::at(&work.top).job(&["cat-file", "--filters", &object]).output().await?;
+        if output.ok() {
+            return Ok(FileState::Content(output.stdout));
+        }
+        // The failure shows that the file was absent, unless it is a submodule's or a filter failed on it.
+        let is_in_submodule = Path::new(path)
+            .ancestors()
+            .any(|above| above != "" && work.top.join(above).join(".git").exists());
+        if is_in_submodule || self.resolve(&object).await?.is_some() {
+            return Ok(FileState::Unknown);
+        }
+        Ok(FileState::Absent)
+    }
+
+    /// Commits `paths` byte for byte as the checkout at `top` has them, on top of its head and under the ref `name`.
+    pub async fn keep_files(&self, name: &str, top: &Path, paths: &[String], message: &str) -> Result<()> {
         let git = Git::at(top);
         let now = jiff::Timestamp::now().as_second();
-        let mut stream =
-            format!("commit {name}\ncommitter autopilot <> {now} +0000\ndata {}\n{why}\n", why.len());
-        if let Some(head) = git.ask(&["rev-parse", "--quiet", "--verify", "HEAD"]).await? {
-            stream += &format!("from {head}\n");
+        let mut header =
+            format!("commit {name}\ncommitter autopilot <> {now} +0000\ndata {}\n{message}\n", message.len());
+        if let Some(head) = git.try_text(&["rev-parse", "--quiet", "--verify", "HEAD"]).await? {
+            header += &format!("from {head}\n");
         }
-        let mut stream = stream.into_bytes();
+        let mut stream = header.into_bytes();
         for path in paths {
             let quoted = path.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-            match read(&top.join(path)) {
-                Some((mode, content)) => {
+            match WorkingFile::read(&top.join(path)) {
+                Some(WorkingFile { mode, content }) => {
                     stream.extend(format!("M {mode} inline \"{quoted}\"\ndata {}\n", content.len()).bytes());
                     stream.extend(content);
                     stream.push(b'\n');
@@ -162,28 +174,36 @@ impl Repo {
                 None => stream.extend(format!("D \"{quoted}\"\n").bytes()),
             }
         }
-        let import = ["fast-import", "--quiet", "--force"];
-        succeeded(&import, git.job(&import).stdin(stream).output().await?).map(drop)
+        git.with_stdin(&["fast-import", "--quiet", "--force"], stream).await?;
+        Ok(())
     }
 }
 
-/// The path in a line of `git status --porcelain=v2`.
+/// Returns the path in a line of `git status --porcelain=v2`.
 fn path_in(line: &str) -> Option<&str> {
-    let fields = match line.chars().next()? {
+    let fields_before_path = match line.chars().next()? {
         '1' => 8,
         'u' => 10,
         '?' | '!' => 1,
         _ => return None,
     };
-    line.splitn(fields + 1, ' ').nth(fields)
+    line.splitn(fields_before_path + 1, ' ').nth(fields_before_path)
 }
 
-/// A file's mode as git writes it, and its content.
-fn read(path: &Path) -> Option<(&'static str, Vec<u8>)> {
-    if let Ok(target) = fs::read_link(path) {
-        return Some(("120000", target.into_os_string().into_encoded_bytes()));
+/// A file or a link as git would store it.
+struct WorkingFile {
+    mode: &'static str,
+    content: Vec<u8>,
+}
+
+impl WorkingFile {
+    fn read(path: &Path) -> Option<Self> {
+        if let Ok(target) = fs::read_link(path) {
+            return Some(Self { mode: "120000", content: target.into_os_string().into_encoded_bytes() });
+        }
+        let metadata = path.metadata().ok().filter(fs::Metadata::is_file)?;
+        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        let mode = if is_executable { "100755" } else { "100644" };
+        Some(Self { mode, content: fs::read(path).ok()? })
     }
-    let about = path.metadata().ok().filter(fs::Metadata::is_file)?;
-    let mode = if about.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
-    Some((mode, fs::read(path).ok()?))
 }

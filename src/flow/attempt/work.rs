@@ -6,7 +6,7 @@ use crate::flow::agents::{Agents, Question};
 use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{briefs, judge};
-use crate::git::Checkout;
+use crate::git::{Checkout, TreeMerge};
 use crate::model::{Attempt, CallEnd, Event, Subject, Verdict, text};
 use crate::report::terminal;
 
@@ -122,7 +122,10 @@ async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Str
             tree = ctx.worktree.checkout()?.revert_paths(&tree, &before, &forbidden_paths).await?;
         }
         // If the edits conflict with what was accepted since, the attempt starts from the head.
-        return Ok(ctx.repo.carry(&tree, &earlier.head, &attempt.head).await?.ok());
+        return match ctx.repo.carry(&tree, &earlier.head, &attempt.head).await? {
+            TreeMerge::Clean(tree) => Ok(Some(tree)),
+            TreeMerge::Conflicts(_) => Ok(None),
+        };
     }
     match &attempt.subject {
         Subject::Conflict { tree, .. } => Ok(Some(tree.clone())),

@@ -8,7 +8,7 @@ use crate::config::Globs;
 use crate::flow::context::{RunContext, privacy};
 use crate::forge::GitHub;
 use crate::gate::{self, rules};
-use crate::git::Commit;
+use crate::git::{Commit, CommitOutcome};
 use crate::model::{Action, Event, Phase, Problem, text};
 use crate::process::secrets::env_file;
 use crate::report::terminal;
@@ -46,10 +46,14 @@ pub async fn take_up_changes(ctx: &RunContext) -> Result<()> {
         let message = commit_message(&ctx.run(), &ctx.settings(), "manual", "Keep the changes made by hand");
         let commit =
             Commit { parent: &tip, merges: None, message: &message, limit: ctx.settings().check_timeout };
-        tip = checkout.commit(&ctx.repo, &commit).await?.map_err(|said| {
-            Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"))
-                .hint("commit or undo them, and run the same command again")
-        })?;
+        tip = match checkout.commit(&ctx.repo, &commit).await? {
+            CommitOutcome::Committed(commit) => commit,
+            CommitOutcome::RefusedByHook(said) => {
+                let problem =
+                    Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"));
+                return Err(problem.hint("commit or undo them, and run the same command again").into());
+            }
+        };
     }
     if tip != run.head {
         let edit = plan_file::plan_edited_by(ctx, &tip).await?;

@@ -7,7 +7,7 @@ use super::{final_gate, moved_base, pull_request, round};
 use crate::flow::agents::Agents;
 use crate::flow::checkouts;
 use crate::flow::context::{self, RunContext, privacy};
-use crate::git::{Push, Remote};
+use crate::git::{Push, Remote, TreeMerge};
 use crate::model::{Action, BACK_OFF_SECONDS, Finding, Kind, Problem, Step, text};
 use crate::report::terminal;
 
@@ -100,7 +100,8 @@ async fn follow_edited_plan(ctx: &RunContext, agents: &Agents, action: Action) -
         return Ok(());
     }
     let tip = ctx.repo.fetch_branch(remote, &run.base.branch).await?;
-    let is_only_conflict = ctx.repo.merge_trees(&run.head, &tip).await?.is_err_and(|paths| paths == [path]);
+    let is_only_conflict =
+        ctx.repo.merge_trees(&run.head, &tip).await? == TreeMerge::Conflicts(vec![path.into()]);
     if is_only_conflict { moved_base::merge_in_base(ctx, agents, &tip).await } else { Ok(()) }
 }
 

@@ -10,7 +10,7 @@ use crate::flow::checks::{self, Required};
 use crate::flow::context::RunContext;
 use crate::gate::ratchet::evidence::Terms;
 use crate::gate::results::failing_lines;
-use crate::git::Repo;
+use crate::git::{MergeOutcome, Repo, TreeMerge};
 use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
 use crate::process::{crash_point, interrupt};
 use crate::report::terminal;
@@ -68,13 +68,17 @@ pub async fn merged_locally(
 }
 
 async fn must_merge_cleanly(ctx: &RunContext, top: &Path, branch: &str, before: &str) -> Result<()> {
-    let tree = ctx.repo.merge_trees(before, &ctx.run().head.clone()).await?.map_err(|paths| {
-        let message =
-            format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
-        Problem::new(Kind::NotDelivered, message).hint(format!(
-            "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
-        ))
-    })?;
+    let tree = match ctx.repo.merge_trees(before, &ctx.run().head.clone()).await? {
+        TreeMerge::Clean(tree) => tree,
+        TreeMerge::Conflicts(paths) => {
+            let message =
+                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
+            let hint = format!(
+                "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
+            );
+            return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
+        }
+    };
     let theirs = ctx.repo.in_the_way(top, before, &tree).await?;
     if theirs.is_empty() {
         return Ok(());
@@ -90,7 +94,7 @@ async fn must_merge_cleanly(ctx: &RunContext, top: &Path, branch: &str, before: 
 
 async fn merge_into(ctx: &RunContext, top: &Path, pending: &Pending) -> Result<()> {
     let message = format!("Merge branch '{}'", ctx.run().branch);
-    if let Err(said) =
+    if let MergeOutcome::Refused(said) =
         ctx.repo.merge_into(top, &pending.merged, &message, ctx.settings().check_timeout).await?
     {
         let problem =

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::flow::agents::Agents;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
-use crate::git::Commit;
+use crate::git::{Commit, CommitOutcome, RebaseOutcome};
 use crate::model::{Action, Event, Kind, Problem, Subject, text};
 use crate::report::terminal;
 
@@ -38,13 +38,17 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
     ctx.worktree.unsettle(&ctx.recorder)?;
     let moved = ctx.worktree.checkout()?.rebase(&ctx.repo, &run.base.commit, tip).await?;
     ctx.worktree.expect_tree(&ctx.worktree.checkout()?.snapshot().await?);
-    if let Ok(commit) = &moved {
+    if let RebaseOutcome::Rebased(commit) = &moved {
         ctx.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
         ctx.record(Event::BaseMerged { base: tip.into(), commit: commit.clone() })?;
         terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
     }
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    let Err(said) = moved else { return Ok(true) };
+    let said = match moved {
+        RebaseOutcome::Rebased(_) => return Ok(true),
+        RebaseOutcome::Conflicts(paths) => format!("they conflict in {}", paths.join(", ")),
+        RebaseOutcome::Failed(message) => message,
+    };
     let problem =
         Problem::new(Kind::NotDelivered, format!("{rewritten}; the run's commits do not fit on it: {said}"));
     Err(problem.hint(format!("{rebase}, and the same command again")).into())
@@ -93,12 +97,12 @@ pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Res
             limit: ctx.settings().check_timeout,
         };
         let committed = checkout.commit(&ctx.repo, &commit).await?;
-        ctx.recorder.record_all(
-            committed.iter().map(|commit| Event::BaseMerged { base: base.into(), commit: commit.clone() }),
-        )?;
+        if let CommitOutcome::Committed(commit) = &committed {
+            ctx.record(Event::BaseMerged { base: base.into(), commit: commit.clone() })?;
+        }
         ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-        let refused = |said| unmerged(format!("the pre-commit hook refused the merge of the base: {said}"));
-        return Ok(committed.map(drop).map_err(refused)?);
+        let CommitOutcome::RefusedByHook(said) = committed else { return Ok(()) };
+        return Err(unmerged(format!("the pre-commit hook refused the merge of the base: {said}")).into());
     }
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
     let listed = text::line(&paths.join(", "), 300);

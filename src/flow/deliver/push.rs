@@ -47,7 +47,7 @@ pub async fn store_receipt(ctx: &RunContext) -> Result<()> {
 pub async fn push_receipt(ctx: &RunContext, remote: &Remote) -> Result<()> {
     let tree = ctx.repo.tree(&ctx.run().head).await?;
     if let Push::Refused(why) = ctx.worktree.checkout()?.push_receipt(&ctx.repo, remote, &tree).await? {
-        let why = text::line(&why, 300);
+        let why = text::line(&why.message, 300);
         tracing::warn!(
             "{} did not take the receipt's ref, so `autopilot audit` works in this clone only: {why}",
             remote.name
@@ -85,7 +85,7 @@ pub async fn push(ctx: &RunContext, remote: &Remote, branch: &str, expected: Opt
         Push::Refused(why) => {
             let hint =
                 format!("put that right and run the same command again{other_way}; no call is repeated");
-            Err(Push::problem(branch, &why).hint(hint).into())
+            Err(why.push_problem(branch).hint(hint).into())
         }
         pushed => Ok(pushed),
     }

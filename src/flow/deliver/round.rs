@@ -9,7 +9,7 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext, privacy};
 use crate::flow::{attempt, checkouts};
 use crate::forge::GitHub;
-use crate::git::{Commit, Push, Remote};
+use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
 use crate::model::{Action, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
 use crate::process::secrets::Published;
@@ -124,14 +124,16 @@ async fn merge_pushed(ctx: &RunContext, remote: &Remote, theirs: &str) -> Result
     let message = Published::new(&format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch));
     let limit = ctx.settings().check_timeout;
     let commit = Commit { parent: &run.head, merges: Some(theirs), message: &message, limit };
-    let merged = match conflicts.is_empty() {
-        true => checkout.commit(&ctx.repo, &commit).await?,
-        false => Err(format!("they conflict in {}", text::list(&conflicts, 5, ", "))),
+    let why = if conflicts.is_empty() {
+        match checkout.commit(&ctx.repo, &commit).await? {
+            CommitOutcome::Committed(merged) => return Ok(merged),
+            CommitOutcome::RefusedByHook(said) => said,
+        }
+    } else {
+        format!("they conflict in {}", text::list(&conflicts, 5, ", "))
     };
-    if merged.is_err() {
-        ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    }
-    Ok(merged.map_err(|why| diverged(&ctx.run(), &why, &format!("git merge {}", text::short(theirs))))?)
+    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+    Err(diverged(&ctx.run(), &why, &format!("git merge {}", text::short(theirs))).into())
 }
 
 fn diverged(run: &Run, why: &str, remedy: &str) -> Problem {

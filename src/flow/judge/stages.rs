@@ -11,7 +11,7 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
 use crate::gate::flags::Survey;
-use crate::git::{Checkout, Commit};
+use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Acceptance, Attempt, CallEnd, Rejection, Subject, Verdict, text};
 
 /// Judges the attempt whose call ended with `end`. The worktree holds `tree`, which is its latest snapshot.
@@ -123,8 +123,10 @@ async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<String, Halt> {
     let commit =
         Commit { parent: &attempt.head, merges, message: &message, limit: ctx.settings().check_timeout };
     match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {
-        Ok(commit) => Ok(commit),
-        Err(said) => Err(Rejection::new("the pre-commit hook refused the change", said).into()),
+        CommitOutcome::Committed(commit) => Ok(commit),
+        CommitOutcome::RefusedByHook(said) => {
+            Err(Rejection::new("the pre-commit hook refused the change", said).into())
+        }
     }
 }
 

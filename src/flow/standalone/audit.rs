@@ -12,7 +12,7 @@ use crate::gate::final_checks::{FinalChecks, Round, RoundRunner};
 use crate::gate::ratchet::evidence::{History, Seen};
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
-use crate::git::{Activity, Repo, receipt_ref};
+use crate::git::{Activity, FetchOutcome, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
 use crate::process::Log;
 use crate::process::secrets::MASK;
@@ -31,12 +31,15 @@ pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
     let mut json = repo.receipt(&tree).await?;
     for remote in repo.remotes().await?.iter().filter(|_| json.is_none()).collect::<Vec<_>>() {
         let name = receipt_ref(&tree);
-        let fetched = repo.fetch(remote, &name, &name).await?;
-        if fetched.ok() {
-            json = repo.receipt(&tree).await?;
-            break;
-        } else if !fetched.complaint().contains("find remote ref") {
-            tracing::warn!("cannot ask {} for the receipt: {}", remote.name, fetched.complaint());
+        match repo.fetch(remote, &name, &name).await? {
+            FetchOutcome::Fetched => {
+                json = repo.receipt(&tree).await?;
+                break;
+            }
+            FetchOutcome::NoSuchRef => {}
+            FetchOutcome::Failed(failure) => {
+                tracing::warn!("cannot ask {} for the receipt: {}", remote.name, failure.message);
+            }
         }
     }
     let short = text::short(commit);

@@ -113,7 +113,7 @@ fn obstacle_to_inline(settings: &Settings, facts: InlineFacts) -> Option<&'stati
 }
 
 fn is_small(change: &DiffStat) -> bool {
-    let lines: u64 = change.files.iter().map(|(_, added, removed)| added + removed).sum();
+    let lines: u64 = change.files.iter().map(|file| file.added + file.removed).sum();
     change.files.len() <= INLINE_FILES && lines <= INLINE_LINES
 }
 
@@ -233,6 +233,7 @@ async fn last_reviewed_commit(ctx: &RunContext) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::FileStat;
 
     fn settings(review_mode: ReviewMode, commit_review: CommitReview) -> Settings {
         let mut settings = Settings::parse(Default::default()).unwrap();
@@ -288,7 +289,7 @@ mod tests {
     fn a_small_change_has_few_files_and_few_lines() {
         for (files, added, removed, expected) in [(10, 20, 20, true), (11, 1, 0, false), (1, 200, 201, false)]
         {
-            let change = DiffStat { files: vec![("file".into(), added, removed); files] };
+            let change = DiffStat { files: vec![FileStat { path: "file".into(), added, removed }; files] };
             assert_eq!(is_small(&change), expected, "{files} files, each +{added} -{removed}");
         }
     }
