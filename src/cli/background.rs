@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::args::{Common, Run};
 use crate::model::Problem;
-use crate::process::{self, Identity, Job, interrupt};
+use crate::process::{self, Identity, Job, files, interrupt};
 use crate::report::terminal;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::{config, flow};
 
 /// Names the file in which a detached driver says that its run has started.
@@ -130,11 +130,11 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
             "has stopped"
         }
         Some(_) => {
-            store::replace(&store.stop_request(), "")?;
+            files::replace(&store.stop_request(), "")?;
             "stops after its present attempt; --now stops it at once"
         }
         None => {
-            let _lease = store.lease()?;
+            let _lease = store.lease().await?;
             process::adopt_run(&store.folder, &[]);
             let left = if run.stop.is_none() { process::end_leftovers().await } else { 0 };
             let services = crate::services::end_all(&store, config::state_folder().as_deref()).await;

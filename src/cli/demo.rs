@@ -92,7 +92,7 @@ async fn create_project(root: &Path) -> Result<()> {
         process::export(&format!("GIT_{who}_EMAIL"), "demo@example.com");
     }
     for (name, content) in FILES {
-        crate::store::replace(&root.join(name), content)?;
+        crate::process::files::replace(&root.join(name), content)?;
     }
     let created = Job::shell(CREATE).cwd(&root.join("shop")).output().await?;
     ensure!(created.ok(), "cannot create the demo's repository: {}", created.complaint());

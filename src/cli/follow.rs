@@ -39,7 +39,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     let ticket_sync = TicketSync::default();
     let look = async |run: &Run, merge| {
         let next = follow::look(&repo, &github, &settings, run, merge).await?;
-        follow::record_end(&store, run, next.end()).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        follow::record_end(&store, run, next.end()).await.unwrap_or_else(|error| tracing::warn!("{error:#}"));
         anyhow::Ok(next)
     };
     loop {

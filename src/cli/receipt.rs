@@ -55,7 +55,7 @@ pub async fn audit(revision: Option<String>, rerun: bool, common: &Common) -> Re
 
 pub async fn waive(id: &str, reason: &[String], common: &Common) -> Result<()> {
     let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
-    let waivers = flow::waive(&store, id, &reason.join(" "))?;
+    let waivers = flow::waive(&store, id, &reason.join(" ")).await?;
     if common.json {
         return terminal::answer_json(&waivers);
     }

@@ -105,6 +105,6 @@ fn remove_if_link(path: &Path) -> Result<()> {
 fn write(path: &Path, content: &str) -> Result<()> {
     let path = path.canonicalize().unwrap_or(path.into());
     let permissions = path.metadata().map(|about| about.permissions());
-    crate::store::replace(&path, content)?;
+    crate::process::files::replace(&path, content)?;
     Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(&path, permissions))?)
 }

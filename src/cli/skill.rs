@@ -74,7 +74,7 @@ pub async fn skill(Skill::Install { agents, project, force }: Skill, common: &Co
         return Err(problem.hint("name one, as in `autopilot skill install claude`").into());
     }
     for (.., path) in planned.iter().filter(|(_, change, _)| *change != Change::Unchanged) {
-        // Not `store::replace`: this file is for sharing, and may be a link into the user's dotfiles.
+        // Not `files::replace`: this file is for sharing, and may be a link into the user's dotfiles.
         std::fs::create_dir_all(path.parent().unwrap_or(path))
             .and_then(|()| std::fs::write(path, stamped(SKILL)))
             .map_err(|error| cannot("write", path, &error))?;

@@ -83,7 +83,7 @@ impl Supervisor {
         options: Options,
     ) -> Result<Self> {
         let feed = Feed::of(&project, &settings)?;
-        let lease = take_lease(&project)?;
+        let lease = take_lease(&project).await?;
         check_prerequisites(&repo, &settings, options.terms.action).await?;
         let earlier_runs = project.shared.runs();
         let is_new = !project.was_started() && earlier_runs.is_empty();
@@ -211,9 +211,9 @@ impl Supervisor {
 }
 
 /// Takes the lease on the factory's folder, so that a factory has one supervisor.
-fn take_lease(project: &Project) -> Result<Lease> {
+async fn take_lease(project: &Project) -> Result<Lease> {
     let store = project.store();
-    store.lease().map_err(|error| {
+    store.lease().await.map_err(|error| {
         let Some(holder) = store.holder() else { return error };
         Problem::new(Kind::Refused, format!("this factory is already running as process {}", holder.pid))
             .hint("watch it with `autopilot factory status --watch`")

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::flow::context::{self, RunContext};
 use crate::model::{Event, Pause, Run, Stop};
-use crate::process::Job;
+use crate::process::{Job, files};
 use crate::report::receipt::Receipt;
 use crate::report::{goal, metrics};
 use crate::{services, store};
@@ -16,7 +16,7 @@ pub fn write_goal_report(run: &Run) -> Result<()> {
     for (name, content) in goal::files(run) {
         // A person may have worked on a plan since.
         if !name.starts_with("plans/") || !context::own_file(run, &name).exists() {
-            store::replace(&context::own_file(run, &name), content)?;
+            files::replace(&context::own_file(run, &name), content)?;
         }
     }
     Ok(())
@@ -24,7 +24,7 @@ pub fn write_goal_report(run: &Run) -> Result<()> {
 
 pub async fn write_handover(ctx: &RunContext, run: &Run) -> Result<()> {
     write_goal_report(run)?;
-    store::replace(
+    files::replace(
         &context::own_file(&ctx.run(), "HANDOVER.md"),
         Receipt::read(&ctx.repo, run).await?.markdown(),
     )
@@ -41,7 +41,7 @@ pub async fn write_metrics(ctx: &RunContext, stop: &Stop, ended_at: Timestamp) {
         settings.metrics_file.clone().or(ctx.options.state.as_ref().map(|state| state.join(metrics::FILE)));
     if let Some(file) = file {
         let append = || {
-            store::private_folder(file.parent().unwrap_or(&file))?;
+            files::create_private_folder(file.parent().unwrap_or(&file))?;
             let mut file = std::fs::File::options().create(true).read(true).append(true).open(&file)?;
             store::append_line(&mut file, line.trim_end())
         };
@@ -74,7 +74,7 @@ pub fn enqueue(ctx: &RunContext, stop: &Stop) -> Result<()> {
     };
     let project = services::project(&ctx.repo.main, ctx.remote.as_ref());
     let name = format!("{}-{}.json", crate::model::text::slug(&project), run.name);
-    store::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))
+    files::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))
 }
 
 pub fn warn_if_failed(what: &str, result: Result<()>) {

@@ -12,9 +12,9 @@ use super::footprint::Footprint;
 use super::{Service, Wanted, clues, probe, project};
 use crate::git::Repo;
 use crate::model::{Kind, Problem, Run, text};
-use crate::process::{Identity, Job, Site, interrupt, secrets, service};
+use crate::process::{Identity, Job, Site, files, interrupt, secrets, service};
 use crate::store::services::Record;
-use crate::store::{self, Store, ports};
+use crate::store::{Store, ports};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long a service with no address has to stay up.
@@ -100,7 +100,7 @@ async fn launch(
     // Once the file is there, the run's end looks for the mark, whenever this process is killed.
     locked.save()?;
     must_be_silent(service).await?;
-    store::replace(&service.log, "")?;
+    files::replace(&service.log, "")?;
     let job = Job::new(std::env::current_exe().context("cannot find autopilot's own program")?)
         .args(["runtime-keep", "--"])
         .args([&run.worktree, &service.log])

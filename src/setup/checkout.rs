@@ -12,9 +12,9 @@ use super::python;
 use crate::config::{Settings, detect};
 use crate::git::{Activity, Checkout, Repo};
 use crate::model::{Rejection, text};
-use crate::process::{self, Exit, Job, Site, secrets};
+use crate::process::{self, Exit, Job, Site, files, secrets};
 use crate::report::terminal;
-use crate::store::{self, views};
+use crate::store::views;
 
 /// Lockfiles that a user's own set-up command is likely to read.
 const LOCKFILES: [&str; 6] =
@@ -105,8 +105,8 @@ async fn run_command(
         _ => {}
     }
     (spec.before_command)()?;
-    store::replace(&marker.with_file_name(".gitignore"), "*\n")?;
-    store::replace(&marker, "")?;
+    files::replace(&marker.with_file_name(".gitignore"), "*\n")?;
+    files::replace(&marker, "")?;
 
     terminal::doing("set-up", &command);
     let mut job = Job::shell(&command).at(site).limit(spec.limit).env("AUTOPILOT_BASE", &spec.base);
@@ -123,7 +123,7 @@ async fn run_command(
         let shown = text::line(&secrets::mask(&command), 200);
         return Ok(Some(Rejection::new(format!("the set-up command `{shown}` {exit}"), output)));
     }
-    store::replace(&marker, checksum)?;
+    files::replace(&marker, checksum)?;
     Ok(None)
 }
 

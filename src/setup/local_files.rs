@@ -219,7 +219,7 @@ fn place(source: &Path, target: &Path, site: &Site) -> std::io::Result<()> {
     if part.exists() {
         fs::remove_dir_all(&part)?;
     }
-    crate::store::private_folder(&part)?;
+    crate::process::files::create_private_folder(&part)?;
     copy(source, &part.join("copy"), site)?;
     fs::rename(part.join("copy"), target)?;
     fs::remove_dir(part)

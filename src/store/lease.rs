@@ -1,6 +1,6 @@
 //! Keeps two drivers out of one run.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
@@ -16,24 +16,19 @@ pub struct Lease(File);
 
 impl Store {
     /// Takes the run's lease, or fails if another driver holds it.
-    pub fn lease(&self) -> Result<Lease> {
+    pub async fn lease(&self) -> Result<Lease> {
         let path = self.folder.join("lease");
-        let open = || {
-            files::create_private_folder(&self.folder)
-                .and_then(|()| File::options().create(true).append(true).open(&path))
-        };
-        let mut file = open().map_err(|error| files::cannot_write(&path, &error))?;
-        // A dead driver's child holds the lock for the instant between its fork and its exec.
-        for patience in (0..50).rev() {
-            match file.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::WouldBlock) if patience > 0 && self.holder().is_none() => {
-                    std::thread::sleep(Duration::from_millis(20));
-                }
-                Err(TryLockError::WouldBlock) => return Err(self.refusal().into()),
-                Err(TryLockError::Error(error)) => return Err(files::cannot_write(&path, &error)),
+        files::create_private_folder(&self.folder).map_err(|error| files::cannot_write(&path, &error))?;
+        // A dead driver's child holds the lock for the instant between its fork and its exec. So a lock that
+        // has no live holder is waited for, for up to a second.
+        let on_busy = |waited| {
+            if waited < Duration::from_secs(1) && self.holder().is_none() {
+                Ok(())
+            } else {
+                Err(self.refusal().into())
             }
-        }
+        };
+        let mut file = files::lock(&path, on_busy).await?;
         let identity = serde_json::to_vec(&Identity::of(std::process::id() as i32))?;
         file.set_len(0)
             .and_then(|()| file.write_all(&identity))

@@ -25,7 +25,6 @@ pub use shared::{Locked, read_versioned};
 use crate::git::Repo;
 use crate::model::{Event, Problem, Run, text};
 use crate::process::files::cannot_write;
-pub use crate::process::files::{create_private_folder as private_folder, replace};
 
 /// The folder of one run, inside the repository's git folder.
 #[derive(Clone, Debug)]

@@ -127,7 +127,7 @@ fn plans_with_work_left_are_found_newest_first() {
         ("app/notes.md", open),
     ];
     for ((path, content), age) in files.into_iter().zip(1..) {
-        crate::store::replace(&home.join(path), content).unwrap();
+        crate::process::files::replace(&home.join(path), content).unwrap();
         let file = std::fs::File::open(home.join(path)).unwrap();
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(age * 60)).unwrap();
     }

@@ -103,7 +103,7 @@ impl Supervisor {
                 )));
             }
         }
-        follow::record_end(store, run, next.end())?;
+        follow::record_end(store, run, next.end()).await?;
         Ok(next)
     }
 

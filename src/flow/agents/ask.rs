@@ -17,7 +17,7 @@ use crate::flow::checkouts;
 use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext, disk};
 use crate::git::{Activity, Uncommitted};
 use crate::model::{Call, CallEnd, CallStart, Ending, Event, Policy, Problem, Role, Step, policy};
-use crate::process::{Site, interrupt};
+use crate::process::{Site, files, interrupt};
 use crate::report::terminal;
 use crate::store;
 
@@ -168,7 +168,7 @@ impl Agents {
         // While this handle lives, each record would have to copy the whole run.
         drop(run);
 
-        store::replace(&prompt_file, &prompt)?;
+        files::replace(&prompt_file, &prompt)?;
         if prompt.len() > PROMPT_LIMIT {
             prompt = format!(
                 "Your instructions are too long to send. Read `{}` and follow it.\n",
@@ -176,7 +176,7 @@ impl Agents {
             );
         }
         let users_work_file = ctx.recorder.store().users_work(id);
-        store::replace(&users_work_file, serde_json::to_vec(&users_work)?)?;
+        files::replace(&users_work_file, serde_json::to_vec(&users_work)?)?;
         ctx.record(Event::CallStarted { call: start })?;
         budget::publish_usage(ctx).await?;
 

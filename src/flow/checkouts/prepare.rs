@@ -8,10 +8,10 @@ use crate::config::Settings;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::git::{Activity, Checkout, Repo};
 use crate::model::{Event, Problem, Rejection, Run, text};
-use crate::process::{self, Job};
+use crate::process::{self, Job, files};
 use crate::services;
 use crate::setup::{self, CheckoutSpec, Prepared, SetUpCommand};
-use crate::store::{self, views};
+use crate::store::views;
 
 /// The variables that tell common test runners how many tests to run at once.
 const CONCURRENCY_VARIABLES: [&str; 8] = [
@@ -146,7 +146,7 @@ pub fn export_hints(ctx: &RunContext) {
 /// Leaves the worktree's path where a person, and the shell wrapper, can find it.
 pub fn remember_worktree(state: &Path, worktree: &Path) {
     let line = [worktree.as_os_str().as_encoded_bytes(), b"\n"].concat();
-    if let Err(error) = store::replace(&state.join("last-wt"), &line) {
+    if let Err(error) = files::replace(&state.join("last-wt"), &line) {
         tracing::warn!("{error:#}");
     }
     if let Some(file) = std::env::var_os("AUTOPILOT_CD_FILE") {

@@ -12,9 +12,9 @@ use super::prepare::{checkout_spec, remove, require_set_up, set_up, set_up_probl
 use crate::flow::context::RunContext;
 use crate::git::Checkout;
 use crate::model::{Attempt, Event, Place, Run};
-use crate::process::interrupt;
+use crate::process::{files, interrupt};
 use crate::setup;
-use crate::store::{self, views};
+use crate::store::views;
 
 pub struct Slot {
     pub n: usize,
@@ -68,7 +68,7 @@ pub async fn prepare_slot<'a>(
         None => {
             remove_slot(ctx, slot.n).await?;
             let (path, branch) = place_of(&ctx.run(), Some(slot.n));
-            store::replace(&slot_note(ctx, slot.n), "")?;
+            files::replace(&slot_note(ctx, slot.n), "")?;
             let spec = checkout_spec(ctx)?;
             let prepared = setup::prepare(&ctx.repo, &path, Some(&branch), &attempt.head, &spec).await?;
             let checkout = require_set_up(prepared)?;

@@ -35,7 +35,7 @@ pub async fn rebuild_worktree(ctx: &RunContext) -> Result<()> {
     crate::report::terminal::note("the worktree is gone, and is rebuilt from its branch");
     // Half a checkout would otherwise pass for a person's deleting the other half.
     let marker = ctx.recorder.store().folder.join("rebuilding");
-    crate::store::replace(&marker, "")?;
+    crate::process::files::replace(&marker, "")?;
     ctx.repo.remove_worktree(&run.worktree).await?;
     ctx.repo.add_worktree(&run.worktree, Some(&run.branch), &run.head).await?;
     Ok(std::fs::remove_file(marker)?)

@@ -49,13 +49,7 @@ pub async fn measure_head(ctx: &RunContext) -> Result<()> {
 }
 
 pub async fn guard(ctx: &RunContext, commit: &str) -> Result<Option<Rejection>> {
-    let guard = ctx
-        .run()
-        .goal_demands()
-        .into_iter()
-        .find(|(label, _)| *label == GUARD)
-        .map(|(_, guard)| guard.clone());
-    let Some(guard) = guard else { return Ok(None) };
+    let Some(guard) = ctx.run().goal_guard().cloned() else { return Ok(None) };
     let base = ctx.run().base.commit.clone();
     let required = Required {
         label: GUARD,

@@ -12,10 +12,9 @@ use crate::gate::check::{CheckRunner, Ran};
 use crate::gate::ratchet::Measure;
 use crate::git::Activity;
 use crate::model::{Check, Commands, Event, Purpose, Run, text};
-use crate::process::{Log, secrets};
+use crate::process::{Log, files, secrets};
 use crate::report::terminal;
 use crate::setup::python;
-use crate::store;
 
 #[derive(Clone, Debug, Default)]
 pub struct Checked {
@@ -91,7 +90,7 @@ async fn check_against(
     if measure.exit != Some(0) {
         disk::check_disks(ctx)?;
     }
-    store::replace(&ctx.recorder.store().results(id), serde_json::to_vec(&measure)?)?;
+    files::replace(&ctx.recorder.store().results(id), serde_json::to_vec(&measure)?)?;
     let (exit, counts, named) = (measure.exit, measure.results.counts, measure.results.complete);
     let check = Check {
         id,

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::model::{Event, Phase, Run};
-use crate::process::secrets;
+use crate::process::{files, secrets};
 use crate::report::progress;
-use crate::store::{self, Lease, Ledger, Store, views};
+use crate::store::{Lease, Ledger, Store, views};
 
 pub struct Recorder {
     repo: Rc<Repo>,
@@ -95,7 +95,7 @@ impl Recorder {
             return Ok(());
         }
         let kept = self.store.folder.join(format!("plan-edit-{}.md", run.seq));
-        store::replace(&kept, secrets::mask(&edit).as_bytes())?;
+        files::replace(&kept, secrets::mask(&edit).as_bytes())?;
         let plan = views::folder(&run.worktree).join("plan.md");
         tracing::warn!(
             "plan.md was changed while the run was working, perhaps by an agent, so it is put back\n\

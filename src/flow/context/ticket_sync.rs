@@ -62,7 +62,7 @@ impl TicketSync {
             return false;
         }
         // The run is read again, as a start may have come and gone before the lease was taken.
-        let Ok(lease) = store.lease() else { return false };
+        let Ok(lease) = store.lease().await else { return false };
         let run = match owing() {
             Ok(Some(run)) => run,
             Ok(None) => return true,

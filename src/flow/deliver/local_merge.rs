@@ -12,7 +12,7 @@ use crate::gate::ratchet::evidence::Terms;
 use crate::gate::results::failing_lines;
 use crate::git::{MergeOutcome, Repo, TreeMerge};
 use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
-use crate::process::{crash_point, interrupt};
+use crate::process::{crash_point, files, interrupt};
 use crate::report::terminal;
 use crate::store;
 
@@ -56,7 +56,7 @@ pub async fn merged_locally(
     let before = ctx.repo.branch_tip(&branch).await?.unwrap_or_default();
     must_merge_cleanly(ctx, &top, &branch, &before).await?;
     let pending = Pending { version: VERSION, branch, before, merged };
-    store::replace(&pending_file(&ctx.repo), serde_json::to_vec(&pending)?)?;
+    files::replace(&pending_file(&ctx.repo), serde_json::to_vec(&pending)?)?;
     let result = async {
         merge_into(ctx, &top, &pending).await?;
         work(&top, gate_merge(ctx, &top, &pending).await?).await

@@ -63,7 +63,7 @@ pub async fn clean(
     if store.holder().is_some() || !(is_finished || options.is_cancelled) {
         return Ok(Cleaned::Unfinished);
     }
-    let _lease = store.lease()?;
+    let _lease = store.lease().await?;
     let local = LocalFiles::find(repo, settings, &run.worktree, &run.base.commit).await?;
     let checkout = Checkout::open(repo, &run.worktree, Some(&run.branch), local.paths)?;
     if !run.unsettled {

@@ -41,7 +41,7 @@ pub async fn with_logs(github: &GitHub, mut reaction: Reaction) -> Result<Reacti
 
 /// Asks for the merge under the lease, so that no start is about to push.
 pub async fn merge(github: &GitHub, store: &Store, run: &Run) -> Result<()> {
-    let lease = store.lease()?;
+    let lease = store.lease().await?;
     // A run that has changed since the look needs another look.
     let is_current = store.read()?.is_some_and(|now| now.seq == run.seq);
     let Some(commit) = run.delivery.as_ref().filter(|_| is_current).map(|gated| gated.commit.clone()) else {
@@ -52,11 +52,11 @@ pub async fn merge(github: &GitHub, store: &Store, run: &Run) -> Result<()> {
 }
 
 /// Brings the ledger into line with a look at `run`. `None` is for a pull request that is open.
-pub fn record_end(store: &Store, run: &Run, end: Option<PrEnd>) -> Result<()> {
+pub async fn record_end(store: &Store, run: &Run, end: Option<PrEnd>) -> Result<()> {
     if run.following.end == end {
         return Ok(());
     }
-    store.append(&store.lease()?, |now| {
+    store.append(&store.lease().await?, |now| {
         let is_news = now.following.end != end && now.pull_request_number() == run.pull_request_number();
         Ok(Vec::from_iter(is_news.then(|| end.map_or(Event::PrReopened, |end| Event::PrEnded { end }))))
     })

@@ -8,7 +8,7 @@ use crate::process::{self, secrets};
 use crate::store::Store;
 
 /// The waivers that `id` comes to, once they are recorded.
-pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
+pub async fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
     only_a_person("waive")?;
     if reason.trim().is_empty() {
         return Err(Problem::usage("a waiver needs a reason")
@@ -16,7 +16,7 @@ pub fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
             .into());
     }
     let (reason, mut waivers) = (text::line(&secrets::mask(reason), 1000), Vec::new());
-    store.append(&store.lease()?, |run| {
+    store.append(&store.lease().await?, |run| {
         let criteria = run.criteria();
         for (id, subject) in resolve(run, id)? {
             let place = criteria.iter().find(|criterion| criterion.id == id).map(|own| own.place.clone());

@@ -40,8 +40,7 @@ impl Request {
             unusable(&format!("names a branch that shares no history with {}", default.branch))
         })?;
 
-        let own_plan = state.plan_path.iter().map(|path| worktree.join(path)).chain([folder.join("plan.md")]);
-        let text = own_plan.filter_map(|path| views::read_text(&path)).find(|text| !text.trim().is_empty());
+        let text = views::read_text(&folder.join("plan.md")).filter(|text| !text.trim().is_empty());
         let plan = match text.or(target.file.as_ref().map(|file| file.text.clone())) {
             Some(text) => {
                 Some((crate::process::secrets::mask(&text).into(), read_plan(&text, "the run's plan")?))

@@ -32,7 +32,7 @@ impl Request {
 
     async fn open(self) -> Result<Driver> {
         let store = self.target.store.clone();
-        let lease = store.lease()?;
+        let lease = store.lease().await?;
         process::adopt_run(&store.folder, &self.settings.keep_processes);
         let mut run = store.read()?.unwrap_or_default();
         if repair::has_lost_its_end(&run) && repair::repair(&self.repo, &store, &lease).await? {

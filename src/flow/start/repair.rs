@@ -13,7 +13,7 @@ pub async fn repair_ledgers(repo: &Repo) -> Result<bool> {
     let mut has_repaired = false;
     for store in Store::all(repo) {
         if store.holder().is_none() && store.is_damaged() {
-            has_repaired |= repair(repo, &store, &store.lease()?).await?;
+            has_repaired |= repair(repo, &store, &store.lease().await?).await?;
         }
     }
     Ok(has_repaired)

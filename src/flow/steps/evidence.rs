@@ -10,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::agent::answer::Observed;
 use crate::flow::context;
 use crate::model::{Observation, Probe, Run, text};
+use crate::process::files;
 use crate::source::linear::image_extension;
-use crate::store;
 
 const FOLDER: &str = "screenshots";
 
@@ -46,7 +46,7 @@ pub fn observation(run: &Run, key: &str, title: &str, probe: Probe, seen: &Obser
 
 pub fn make_screenshot_folder(run: &Run) -> Result<()> {
     let folder = context::own_file(run, FOLDER);
-    store::private_folder(&folder).with_context(|| format!("cannot make {}", folder.display()))
+    files::create_private_folder(&folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// Whether `name` is an image inside `folder` that was written after `since`.
@@ -76,7 +76,7 @@ fn is_image(path: &Path) -> bool {
 /// Copies a file with its modification time, so that the copy cannot pass for a later call's screenshot.
 fn copy_with_time(from: &Path, to: &Path) -> std::io::Result<()> {
     if let Some(folder) = to.parent() {
-        store::private_folder(folder)?;
+        files::create_private_folder(folder)?;
     }
     std::fs::copy(from, to)?;
     File::open(to)?.set_modified(from.metadata()?.modified()?)

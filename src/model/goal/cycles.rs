@@ -7,6 +7,7 @@ use strum::Display;
 use super::{Aim, Archetype, Asked, Progress, Proposal, Reading, Terms};
 use crate::model::{self, Attempt, Outcome, Phase, Run, Step, text};
 
+/// What messages call a goal's guard command.
 pub const GUARD: &str = "the guard";
 /// The loop ends after this many cycles without an improvement, or this many in a row without a measurement.
 const STALL_LIMIT: usize = 5;
@@ -239,25 +240,29 @@ impl Goal {
 }
 
 impl Run {
-    /// Returns the goal's commands that the final gate has to pass, each with its label. A guard that equals
-    /// the check or the verify command is left out, since that command is run anyway.
+    /// Returns the goal's commands that the final gate has to pass, each with a label for messages.
     pub fn goal_demands(&self) -> Vec<(&'static str, &String)> {
-        let Some(Terms { check, guard, .. }) =
-            self.goal.as_ref().and_then(|goal| Some(&goal.aim.as_ref()?.terms))
-        else {
-            return Vec::new();
-        };
         let mut commands = Vec::new();
-        if let Some(check) = check {
+        if let Some(check) = self.goal_terms().and_then(|terms| terms.check.as_ref()) {
             commands.push(("the check", check));
         }
-        if guard != check
-            && *guard != self.commands.verify
-            && let Some(guard) = guard
-        {
+        if let Some(guard) = self.goal_guard() {
             commands.push((GUARD, guard));
         }
         commands
+    }
+
+    /// Returns the goal's guard, unless it equals the check or the verify command, which are run anyway.
+    pub fn goal_guard(&self) -> Option<&String> {
+        let terms = self.goal_terms()?;
+        if terms.guard == terms.check || terms.guard == self.commands.verify {
+            return None;
+        }
+        terms.guard.as_ref()
+    }
+
+    fn goal_terms(&self) -> Option<&Terms> {
+        Some(&self.goal.as_ref()?.aim.as_ref()?.terms)
     }
 
     /// Decides the loop's next move. Returns `None` for a run that has no loop.

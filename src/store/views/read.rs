@@ -2,7 +2,7 @@
 //! run whose ledger is lost or damaged.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 
@@ -17,7 +17,6 @@ pub struct State {
     pub version: Option<u32>,
     pub branch: Option<String>,
     pub phase: Option<String>,
-    pub plan_path: Option<PathBuf>,
     pub total_cost_usd: Option<f64>,
     /// The number of the ledger record that the file shows.
     pub record: Option<u64>,
