@@ -111,7 +111,7 @@ pub async fn stop(now: bool, common: &Common) -> Result<()> {
     let (store, run) = Store::find(&repo, common.name.as_deref())?;
     let driver = store.holder();
     // A full disk must not keep a run from being stopped.
-    driver.iter().for_each(|driver| drop(store.dismiss(*driver)));
+    driver.iter().for_each(|driver| drop(store.note_stop_by_person(*driver)));
     let said = match driver {
         // At a checkpoint there is no attempt to wait for.
         Some(driver) if now || run.pause.as_ref().is_some_and(|pause| pause.until.is_none()) => {

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::args::{Common, named};
 use super::background;
 use crate::config::{Usd, Value};
-use crate::factory::{self, Ending, Options, Project, Supervisor, Terms};
+use crate::factory::{self, Project, Supervisor, SupervisorExit, SupervisorOptions, WorkerOptions};
 use crate::git::Repo;
 use crate::model::factory::Limits;
 use crate::model::{Action, Depth, Kind, Problem};
@@ -183,12 +183,17 @@ async fn start(repo: Rc<Repo>, args: Start, common: &Common) -> Result<u8> {
         return answer(&status, &status.list(width()), common);
     }
     let Start { verify, managed, test_workers, .. } = args;
-    let terms =
-        Terms { action: args.action.unwrap_or(settings.default_action), verify, managed, test_workers };
-    let open_prs = args.max_open_prs.filter(|_| terms.action == Action::Pr).map(|cap| cap as usize);
+    let worker_options = WorkerOptions {
+        action: args.action.unwrap_or(settings.default_action),
+        verify,
+        managed,
+        test_workers,
+    };
+    let open_prs = args.max_open_prs.filter(|_| worker_options.action == Action::Pr).map(|cap| cap as usize);
     let limits = Limits { workers: args.max_workers as usize, open_prs };
-    let command = args.command(&project.source, terms.action);
-    let options = Options { terms, limits, max_cost_usd: args.max_cost.map(|usd| usd.0), command };
+    let command = args.command(&project.source, worker_options.action);
+    let options =
+        SupervisorOptions { worker_options, limits, max_cost_usd: args.max_cost.map(|usd| usd.0), command };
     interrupt::listen()?;
     let supervisor = Supervisor::open(repo.clone(), settings, project.clone(), options).await?;
     background::report_started("factory");
@@ -196,7 +201,7 @@ async fn start(repo: Rc<Repo>, args: Start, common: &Common) -> Result<u8> {
     let status = Status { supervisor: None, ..factory::status(&repo, &project)? };
     terminal::close(&status.list(None), common.json);
     answer(&status, &status.list(width()), common)?;
-    let Ending::AtRest(hold) = ending else { return Ok(0) };
+    let SupervisorExit::AtRest(hold) = ending else { return Ok(0) };
     let log = |run: &str| project.worker_log(run);
     let Some((why, hint)) = shortfall(&status, hold.as_ref(), log) else { return Ok(0) };
     terminal::show(&format!("\n{why}\nhint: {hint}\nTo go on: {}", status.command()));

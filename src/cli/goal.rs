@@ -8,7 +8,7 @@ use clap::Args;
 use super::args::{self, Common, named};
 use crate::config::{Globs, Value};
 use crate::flow::{Options, Request};
-use crate::model::goal::{Asked, Direction, Terms, words};
+use crate::model::goal::{Direction, GoalRequest, GoalTerms, words};
 use crate::model::{Action, Depth, Problem, Step};
 use crate::process::{interrupt, secrets};
 use crate::report::terminal;
@@ -96,7 +96,7 @@ pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
         let problem = Problem::usage(format!("{} is not a goal", preview.run.name));
         return Err(problem.hint("say what you want, or resume it without `goal`").into());
     };
-    if args.dry_run && goal.aim.is_some() {
+    if args.dry_run && goal.spec.is_some() {
         return super::run::show(&preview, common).map(|()| 0);
     }
     interrupt::listen()?;
@@ -116,19 +116,20 @@ pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
 }
 
 /// The goal's own text, and all else that was asked. A flag wins over a line of the text.
-fn wishes(args: &Goal) -> Result<(String, Asked), Problem> {
+fn wishes(args: &Goal) -> Result<(String, GoalRequest), Problem> {
     let (text, written) = words::read(&secrets::mask(&args.words.join(" ")));
     let Goal { check, metric, direction, target, guard, max_cycles, .. } = args;
     let (check, metric, guard, scope) =
         (check.clone(), metric.clone(), guard.clone(), Some(args.scope.clone()));
-    let terms = Terms { check, metric, label: None, direction: *direction, target: *target, guard, scope };
+    let terms =
+        GoalTerms { check, metric, label: None, direction: *direction, target: *target, guard, scope };
     if terms.commands().any(|command| command.trim().is_empty())
         || target.is_some_and(|target| !target.is_finite())
     {
         return Err(Problem::usage("a command is empty, or the target is no number")
             .hint("see `autopilot goal --help`"));
     }
-    let asked = Asked { terms, max_cycles: *max_cycles }.or(written);
+    let asked = GoalRequest { terms, max_cycles: *max_cycles }.or(written);
     let text = Some(text).filter(|text| !text.is_empty()).or(asked.terms.label.clone()).unwrap_or_default();
     if !args.words.is_empty() && (text.is_empty() || text.len() > 100_000) {
         return Err(Problem::usage("the goal is empty, or too long")

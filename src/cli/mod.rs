@@ -58,7 +58,7 @@ pub fn main() -> ExitCode {
         result
     });
     let result = result.and_then(|code| Ok(terminal::check_answer().map(|()| code)?));
-    leave_word(result.as_ref().err().map(Problem::of));
+    write_exit(result.as_ref().err().map(Problem::of));
     let code = result.unwrap_or_else(|error| {
         let problem = Problem::of(&error);
         terminal::problem(&problem);
@@ -116,11 +116,11 @@ async fn dispatch(cli: Cli) -> Result<u8> {
 }
 
 /// Tells a factory how this process, if it is one of its workers, has ended.
-fn leave_word(problem: Option<Problem>) {
+fn write_exit(problem: Option<Problem>) {
     if let Some(member) = Membership::own() {
         let masked =
             |problem: Problem| Problem { message: secrets::mask(&problem.message).into(), ..problem };
-        member.leave_word(problem.map(masked));
+        member.write_exit(problem.map(masked));
     }
 }
 

@@ -91,7 +91,7 @@ fn named_loop(word: &str, folders: &[&std::path::Path]) -> Option<(String, Strin
 }
 
 pub fn report(finish: &Finish, common: &Common) -> Result<u8> {
-    super::leave_word(finish.failure.clone());
+    super::write_exit(finish.failure.clone());
     let summary = status::summary(&finish.run, None);
     terminal::close(&summary, common.json || finish.exit_code != 0);
     if common.json {

@@ -12,7 +12,7 @@ use crate::model::{Event, Kind, Problem, Step};
 use crate::process::interrupt;
 use crate::report::{status, terminal, verbs};
 use crate::store::Store;
-use crate::store::mailbox::{self, Order, Verb};
+use crate::store::mailbox::{self, MasterRequest, Verb};
 
 pub async fn next(common: &Common) -> Result<()> {
     let (store, mut run) = Store::find(&super::repo().await?, common.name.as_deref())?;
@@ -46,7 +46,7 @@ async fn take(step: Step, common: &Common) -> Result<Value> {
     let repo = super::repo().await?;
     let (_, run) = Store::find(&repo, common.name.as_deref())?;
     if let Some(token) = token() {
-        return mailbox::send(&token, &Order { run: run.name, verb: Verb::Step(step) }).await;
+        return mailbox::send(&token, &MasterRequest { run: run.name, verb: Verb::Step(step) }).await;
     }
     let options =
         Options { name: Some(run.name.clone()), state: config::state_folder(), ..Options::default() };
@@ -63,7 +63,8 @@ async fn take(step: Step, common: &Common) -> Result<Value> {
 
 pub async fn report(step: Option<Step>, all: bool, wait: bool, common: &Common) -> Result<()> {
     let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
-    let is_driven = || store.holder().is_some() || token().is_some_and(|token| mailbox::is_held(&token));
+    let is_driven =
+        || store.holder().is_some() || token().is_some_and(|token| mailbox::is_driver_alive(&token));
     let is_busy = || anyhow::Ok(is_driven() && !store.read()?.is_some_and(|run| run.is_between_steps()));
     while wait && is_busy()? {
         tokio::time::sleep(mailbox::POLL * 10).await;
@@ -96,7 +97,9 @@ pub async fn note(words: &[String], common: &Common) -> Result<u8> {
         return Err(Problem::usage("the note is empty").hint("say what was decided, and why").into());
     }
     let note = match token() {
-        Some(token) => mailbox::send(&token, &Order { run: run.name, verb: Verb::Note(words) }).await?,
+        Some(token) => {
+            mailbox::send(&token, &MasterRequest { run: run.name, verb: Verb::Note(words) }).await?
+        }
         None => {
             let note = verbs::note(&words, &crate::process::var("AUTOPILOT_ROLE").unwrap_or("person".into()));
             store.add_report(&run, &note).map(|()| note)?

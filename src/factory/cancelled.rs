@@ -2,7 +2,7 @@
 
 use super::project::started_folders;
 use crate::git::Repo;
-use crate::model::factory::Stage;
+use crate::model::factory::ItemState;
 use crate::store::factory::Database;
 
 /// Returns the names of those runs. A factory that cannot be read is skipped with a warning.
@@ -13,7 +13,7 @@ pub fn cancelled_runs(repo: &Repo) -> Vec<String> {
             Ok(board) => {
                 let jobs = board.0.into_values();
                 let cancelled =
-                    jobs.filter(|job| matches!(job.item.stage, Stage::Cancelled | Stage::Duplicate));
+                    jobs.filter(|job| matches!(job.item.stage, ItemState::Cancelled | ItemState::Duplicate));
                 runs.extend(cancelled.filter_map(|job| job.work.run));
             }
             Err(error) => tracing::warn!("{error:#}"),

@@ -11,7 +11,7 @@ use super::project::Project;
 use super::workers::{LocalWorkers, Workers};
 use crate::config::Settings;
 use crate::git::Repo;
-use crate::model::factory::{Board, Progress, State, When};
+use crate::model::factory::{Board, Progress, State, StopTiming};
 use crate::model::{Kind, Problem, text};
 use crate::process::Job;
 use crate::report::factory::Status;
@@ -60,7 +60,7 @@ pub async fn preview(repo: &Rc<Repo>, settings: &Settings, project: &Project) ->
     };
     status.header.source = project.source.clone();
     status.header.title = content.title;
-    status.board.take_up(content.listing);
+    status.board.update_from(content.listing);
     Ok(status)
 }
 
@@ -86,7 +86,7 @@ pub fn retry(repo: &Rc<Repo>, project: &Project, name: &str) -> Result<String> {
             .into());
     };
     let ticket = &row.job.item.ticket;
-    if let Some(why) = row.bars_retry() {
+    if let Some(why) = row.reason_against_retry() {
         let problem = Problem::new(Kind::Refused, format!("{ticket} is not tried again, because {why}"));
         return Err(problem.hint("see `autopilot factory status`").into());
     }
@@ -114,7 +114,7 @@ pub async fn stop(repo: &Rc<Repo>, project: &Project) -> Result<bool> {
     }
     let was_running = running.iter().any(|(run, worker)| workers.is_busy(run, worker.as_deref()));
     for (run, worker) in &running {
-        workers.stop(run, worker.as_deref(), When::Now);
+        workers.stop(run, worker.as_deref(), StopTiming::Now);
     }
     for (run, worker) in &running {
         wait_until_stopped(&format!("the worker of {run}"), || !workers.is_busy(run, worker.as_deref()))

@@ -13,5 +13,5 @@ mod workers;
 pub use cancelled::cancelled_runs;
 pub use control::{preview, retry, set_paused, status, stop};
 pub use project::Project;
-pub use supervisor::{Ending, Options, Supervisor};
-pub use workers::Terms;
+pub use supervisor::{Supervisor, SupervisorExit, SupervisorOptions};
+pub use workers::WorkerOptions;

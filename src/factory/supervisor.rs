@@ -18,11 +18,11 @@ use anyhow::Result;
 use super::feed::Feed;
 use super::project::Project;
 use super::tickets::Tickets;
-use super::workers::{LocalWorkers, Terms, Workers};
+use super::workers::{LocalWorkers, WorkerOptions, Workers};
 use crate::config::Settings;
 use crate::flow::{self, preflight};
 use crate::git::Repo;
-use crate::model::factory::{Board, Hold, Limits, When, Work};
+use crate::model::factory::{Board, IdleReason, Limits, StopTiming, Work};
 use crate::model::{Action, Kind, Problem};
 use crate::process::interrupt;
 use crate::report::factory::Narrator;
@@ -32,8 +32,8 @@ use crate::store::factory::{Database, Header};
 
 const TICK: Duration = Duration::from_millis(100);
 
-pub struct Options {
-    pub terms: Terms,
+pub struct SupervisorOptions {
+    pub worker_options: WorkerOptions,
     pub limits: Limits,
     pub max_cost_usd: Option<f64>,
     /// The command line that starts the factory again in the same way.
@@ -41,11 +41,11 @@ pub struct Options {
 }
 
 /// Why a supervisor ended without an error.
-pub enum Ending {
+pub enum SupervisorExit {
     /// A person ran `autopilot factory stop`.
     Stopped,
     /// No job can make progress. If something kept workers from being launched, this has the reason.
-    AtRest(Option<Hold>),
+    AtRest(Option<IdleReason>),
 }
 
 pub struct Supervisor {
@@ -53,7 +53,7 @@ pub struct Supervisor {
     settings: Settings,
     board: RefCell<Board>,
     project: Project,
-    options: Options,
+    options: SupervisorOptions,
     workers: Box<dyn Workers>,
     database: Database,
     /// The board as the database has it.
@@ -80,11 +80,11 @@ impl Supervisor {
         repo: Rc<Repo>,
         settings: Settings,
         project: Project,
-        options: Options,
+        options: SupervisorOptions,
     ) -> Result<Self> {
         let feed = Feed::of(&project, &settings)?;
         let lease = take_lease(&project).await?;
-        check_prerequisites(&repo, &settings, options.terms.action).await?;
+        check_prerequisites(&repo, &settings, options.worker_options.action).await?;
         let earlier_runs = project.shared.runs();
         let is_new = !project.was_started() && earlier_runs.is_empty();
         let database = Database::open_or_replace(&project.shared.folder)?;
@@ -95,7 +95,7 @@ impl Supervisor {
         let saved = database.board()?;
         let mut board = saved.clone();
         for job in board.0.values_mut() {
-            job.work.take_further(options.terms.action);
+            job.work.take_further(options.worker_options.action);
         }
         let supervisor = Self {
             workers: Box::new(LocalWorkers { repo: repo.clone(), shared: project.shared.clone() }),
@@ -144,7 +144,7 @@ impl Supervisor {
     }
 
     /// Supervises until no job can make progress, or until an interrupt comes.
-    pub async fn run(&self) -> Result<Ending> {
+    pub async fn run(&self) -> Result<SupervisorExit> {
         // Whichever loop ends first raises an interrupt, which ends the other two.
         let end_the_others = |result: Result<()>| {
             interrupt::raise();
@@ -158,7 +158,9 @@ impl Supervisor {
         interrupt::withdraw();
         for result in [scheduled, polled_source, polled_deliveries] {
             match result {
-                Ok(()) => return Ok(Ending::AtRest(self.idle_reason(self.database.header()?.is_paused)?)),
+                Ok(()) => {
+                    return Ok(SupervisorExit::AtRest(self.idle_reason(self.database.header()?.is_paused)?));
+                }
                 Err(error) if Problem::of(&error).kind == Kind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -166,7 +168,7 @@ impl Supervisor {
         // All three loops were interrupted, so the interrupt came from outside.
         self.stop_all_workers().await?;
         if self.database.header()?.is_stopping {
-            Ok(Ending::Stopped)
+            Ok(SupervisorExit::Stopped)
         } else {
             Err(Problem::interrupted().into())
         }
@@ -193,7 +195,7 @@ impl Supervisor {
     /// Stops every worker, and waits up to a minute for the workers to exit.
     async fn stop_all_workers(&self) -> Result<()> {
         for job in self.board.borrow().0.values() {
-            self.stop_worker(job, When::Now);
+            self.stop_worker(job, StopTiming::Now);
         }
         let is_busy = || self.board.borrow().0.values().any(|job| job.work.is_running());
         if is_busy() {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::factory::{JobAction, JobOutcome, Progress, When, Work};
+use crate::model::factory::{JobAction, JobOutcome, Progress, StopTiming, Work};
 use crate::model::{Action, Depth, Spend, Step};
 use crate::process::{self, Identity, Job, files};
 use crate::store::Store;
@@ -14,7 +14,7 @@ use crate::store::factory_shared::{self, FactoryShared, Membership};
 
 pub trait Workers {
     /// Starts a worker that outlives the supervisor, and returns an id for the other methods.
-    fn launch(&self, order: Order<'_>) -> Result<String>;
+    fn launch(&self, order: LaunchRequest<'_>) -> Result<String>;
 
     /// Whether the run is being worked on: by `worker`, or by anyone else.
     fn is_busy(&self, run: &str, worker: Option<&str>) -> bool;
@@ -26,7 +26,7 @@ pub trait Workers {
 
     /// Asks the worker to stop so that the run can be resumed, and does not wait. A stop after the attempt
     /// may be asked for any number of times.
-    fn stop(&self, run: &str, worker: Option<&str>, when: When);
+    fn stop(&self, run: &str, worker: Option<&str>, when: StopTiming);
 
     /// Returns the outcome of a running job, or `None` while its worker is still alive.
     fn observe(&self, work: &Work) -> Option<JobOutcome> {
@@ -44,18 +44,18 @@ pub trait Workers {
 }
 
 /// What one worker is launched to do.
-pub struct Order<'a> {
+pub struct LaunchRequest<'a> {
     pub run: &'a str,
     pub input: &'a str,
     pub job_action: JobAction,
-    pub terms: &'a Terms,
+    pub worker_options: &'a WorkerOptions,
     /// The merge commits of the job's blockers, which the run's base has to contain.
     pub needs: Vec<String>,
 }
 
 /// The options that every run of a factory is given.
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct WorkerOptions {
     pub action: Action,
     pub verify: Depth,
     pub managed: bool,
@@ -77,17 +77,20 @@ impl LocalWorkers {
 }
 
 impl Workers for LocalWorkers {
-    fn launch(&self, Order { run, input, job_action, terms, needs }: Order<'_>) -> Result<String> {
+    fn launch(
+        &self,
+        LaunchRequest { run, input, job_action, worker_options, needs }: LaunchRequest<'_>,
+    ) -> Result<String> {
         let mut args = vec![format!("--name={run}")];
         if job_action == JobAction::Fix {
             args.extend(["follow".into(), "--once".into()]);
         } else {
             args.extend([
                 "--full".into(),
-                format!("--action={}", terms.action),
-                format!("--verify={}", terms.verify),
+                format!("--action={}", worker_options.action),
+                format!("--verify={}", worker_options.verify),
             ]);
-            if terms.managed {
+            if worker_options.managed {
                 args.push("--managed".into());
             }
             if job_action == JobAction::Reopen {
@@ -100,7 +103,7 @@ impl Workers for LocalWorkers {
             .cwd(&self.repo.main)
             .args(args)
             .env(factory_shared::VARIABLE, serde_json::to_string(&membership)?);
-        if let Some(count) = terms.test_workers {
+        if let Some(count) = worker_options.test_workers {
             job = job.env("AUTOPILOT_TEST_CONCURRENCY", count.to_string());
         }
         self.shared.forget_exit(run);
@@ -117,22 +120,22 @@ impl Workers for LocalWorkers {
     fn outcome(&self, run: &str, worker: &str) -> JobOutcome {
         let store = Store::of(&self.repo, run);
         let outcome = JobOutcome::of(store.read().ok().flatten().as_ref(), self.shared.job_exit(run));
-        let is_dismissed =
-            store.dismissed().is_some_and(|driver| serde_json::from_str(worker).ok() == Some(driver));
-        if is_dismissed { outcome.dismissed() } else { outcome }
+        let was_stopped_by_person =
+            store.stopped_by_person().is_some_and(|driver| serde_json::from_str(worker).ok() == Some(driver));
+        if was_stopped_by_person { outcome.stopped_by_person() } else { outcome }
     }
 
     fn spend(&self, run: &str) -> Option<Spend> {
         Some(Store::of(&self.repo, run).read().ok()??.spend())
     }
 
-    fn stop(&self, run: &str, worker: Option<&str>, when: When) {
+    fn stop(&self, run: &str, worker: Option<&str>, when: StopTiming) {
         let Some(driver) = self.live_driver(run, worker) else { return };
         let request = Store::of(&self.repo, run).stop_request();
         match when {
-            When::Now => driver.terminate(),
-            When::AfterAttempt if request.exists() => {}
-            When::AfterAttempt => {
+            StopTiming::Now => driver.terminate(),
+            StopTiming::AfterAttempt if request.exists() => {}
+            StopTiming::AfterAttempt => {
                 // A failed write is ignored, since the supervisor asks again on its next tick.
                 let _ = files::replace(&request, "");
             }

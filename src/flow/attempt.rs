@@ -37,7 +37,7 @@ pub async fn attempt_in(
         None => open_attempt(ctx, agents, subject, slot.is_some()).await?,
     };
     let end = work::work(ctx, agents, &recorded(ctx, n)?, slot).await?;
-    if let Some(verdict) = judge::without_gate(recorded(ctx, n)?.stranded, &end) {
+    if let Some(verdict) = judge::without_gate(recorded(ctx, n)?.slot_rejection, &end) {
         return conclude(ctx, n, verdict).await;
     }
 
@@ -92,13 +92,13 @@ async fn open_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, in_sl
     }
     // Other slots may have reached the cap meanwhile.
     check_attempt_cap(&ctx.run(), &ctx.settings())?;
-    ctx.record(Event::AttemptOpened { subject, continues, aside: in_slot })?;
+    ctx.record(Event::AttemptOpened { subject, continues, in_slot: in_slot })?;
     Ok(ctx.run().attempts.len())
 }
 
 fn check_attempt_cap(run: &Run, settings: &Settings) -> Result<(), Problem> {
-    let cap = run.pass_cap(settings.max_passes.map(|cap| cap.0));
-    if run.passes() + run.open_attempts().count() < cap {
+    let cap = run.attempt_cap(settings.max_passes.map(|cap| cap.0));
+    if run.spent_attempts() + run.open_attempts().count() < cap {
         return Ok(());
     }
     let message = format!("the run has reached its cap of {}", text::count(cap, "attempt"));
@@ -153,7 +153,10 @@ mod tests {
             let mut run = Run::default();
             for task in 0..open {
                 let subject = Subject::Tasks { keys: vec![task.to_string()] };
-                run.apply(Event::AttemptOpened { subject, continues: None, aside: true }, Default::default());
+                run.apply(
+                    Event::AttemptOpened { subject, continues: None, in_slot: true },
+                    Default::default(),
+                );
             }
             let kind = check_attempt_cap(&run, &settings).err().map(|problem| problem.kind);
             assert_eq!(kind, if is_allowed { None } else { Some(Kind::Budget) }, "{open} of {cap}");

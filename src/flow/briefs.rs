@@ -34,7 +34,7 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
     // The instructions come from the base, since an agent may have rewritten the worktree's to suit itself.
     let instructions = ctx.repo.instructions(&run.base.commit).await?;
     let locked_paths = locked_paths(ctx).await?;
-    let scope = run.goal.as_ref().and_then(|goal| Some(goal.aim.as_ref()?.terms.scope()));
+    let scope = run.goal.as_ref().and_then(|goal| Some(goal.spec.as_ref()?.terms.scope()));
     let allowed_paths =
         scope.filter(|scope| !scope.is_empty()).unwrap_or(&settings.allowed_paths.patterns).into();
     Ok(PromptData {
@@ -117,8 +117,8 @@ pub async fn brief_attempt(
     if !attempt.subject.keys().is_empty() {
         add_for_worker(ctx, attempt, has_cross_reviewer, &mut context).await?;
     }
-    if let (Subject::Cycle { hop }, Some(goal)) = (&attempt.subject, &ctx.run().goal) {
-        context.template = format!("hop-{hop}");
+    if let (Subject::Cycle { approach }, Some(goal)) = (&attempt.subject, &ctx.run().goal) {
+        context.template = format!("hop-{approach}");
         context.writes_tests = goal.awaits_tests();
         context.test_results = goal.best.as_ref().map(|best| best.output.clone()).unwrap_or_default();
         context.journal = goal::tried(goal, RECALLED_CYCLES);
@@ -248,10 +248,10 @@ pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
 /// How far a goal has come, in words.
 fn standing(run: &Run) -> Option<String> {
     let own = run.goal.as_ref()?;
-    let aim = own.aim.as_ref()?;
+    let spec = own.spec.as_ref()?;
     let start = own.start.as_ref()?;
     let best = own.best.as_ref()?;
-    let guard = aim
+    let guard = spec
         .terms
         .guard
         .as_ref()
@@ -259,7 +259,7 @@ fn standing(run: &Run) -> Option<String> {
         .unwrap_or_default();
     Some(format!(
         "Done when {}.{guard}\nAt the start: {}\nThe best so far: {}",
-        aim.predicate(),
+        spec.predicate(),
         goal::reading(run, start),
         goal::reading(run, best)
     ))

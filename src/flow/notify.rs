@@ -69,7 +69,7 @@ async fn feed(ctx: &RunContext, setting: &str, command: Option<&str>, line: Stri
 /// Only the start that delivers adds the file, so that one which a consumer took does not come back.
 pub fn enqueue(ctx: &RunContext, stop: &Stop) -> Result<()> {
     let (run, settings) = (ctx.run(), ctx.settings());
-    let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.delivery_is_news) else {
+    let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.is_newly_delivered) else {
         return Ok(());
     };
     let project = services::project(&ctx.repo.main, ctx.remote.as_ref());

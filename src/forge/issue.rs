@@ -69,7 +69,7 @@ impl GitHub {
         let view = self.view_issue(issue, None).await?;
         // Issues and pull requests share their numbers, and gh shows either.
         if view.url.rsplit('/').nth(1) == Some("pull") {
-            return Err(issue.is_a_pull_request().into());
+            return Err(issue.pull_request_error().into());
         }
         if view.state == "CLOSED" {
             tracing::warn!("{issue} is closed already");

@@ -131,7 +131,7 @@ impl GitHub {
                 .affecting_every_run(),
             _ => Problem::failed(format!("gh cannot {doing} {}: {said}", self.repo))
                 .hint("run the same command again once that is put right; no call is repeated")
-                .transient_by(&said),
+                .transient_if_outage(&said),
         };
         Err(problem.into())
     }

@@ -34,7 +34,7 @@ impl RemoteFailure {
         let is_from_git = |line: &&str| GIT_LINE_PREFIXES.iter().any(|prefix| line.starts_with(prefix));
         let git_lines = self.message.lines().filter(is_from_git).collect::<Vec<_>>().join("\n");
         let mut problem = Problem::failed(format!("the push to {branch} failed: {}", self.message.trim()))
-            .transient_by(&git_lines);
+            .transient_if_outage(&git_lines);
         if self.timed_out {
             problem = problem.transient();
         }

@@ -57,7 +57,7 @@ impl RemoteFailure {
     fn fetch_problem(&self, remote: &Remote) -> Problem {
         let name = &remote.name;
         let problem = Problem::failed(format!("cannot fetch from {name}: {}", self.message))
-            .transient_by(&self.message);
+            .transient_if_outage(&self.message);
         if problem.is_transient || self.timed_out {
             problem.transient().hint("check the network, and run the same command again")
         } else if is_login_failure(&self.message) {

@@ -33,7 +33,7 @@ impl Run {
             Problem::new(Kind::Refused, why)
                 .hint("end with your diagnosis; a person can resume without --managed")
         };
-        if let Some(running) = self.commissioned {
+        if let Some(running) = self.master_step {
             return Err(already_running(running));
         }
         if let Some(last) = until
@@ -61,7 +61,7 @@ impl Run {
 
     /// Whether a master is in charge of the run, and none of its steps is running.
     pub fn is_between_steps(&self) -> bool {
-        self.has_master() && self.commissioned.is_none()
+        self.has_master() && self.master_step.is_none()
     }
 
     /// Returns the step that a crash cut off. The caller has made sure that no driver is alive.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::goal::{Hop, Move};
+use super::goal::{Approach, Move};
 use super::{Removal, Resolution, Role, Run};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
@@ -12,7 +12,10 @@ pub enum Subject {
     /// Tasks, by their keys.
     Tasks { keys: Vec<String> },
     /// One cycle of a goal, with the approach that its worker is to take.
-    Cycle { hop: Hop },
+    Cycle {
+        #[serde(rename = "hop")]
+        approach: Approach,
+    },
     /// The findings that are open in this cycle.
     Findings { cycle: u32, by: Fixing },
     /// A merge of `base` that git could not finish. `tree` has the conflict markers.
@@ -80,7 +83,8 @@ pub struct Acceptance {
     /// The tests that the agent declared that it removed or skipped.
     pub removal: Option<Removal>,
     /// The change leaves tests failing, for a later task to make pass.
-    pub red: bool,
+    #[serde(rename = "red")]
+    pub leaves_tests_failing: bool,
     /// The check that the next change is compared with.
     #[serde(rename = "standard")]
     pub last_accepted: Option<usize>,
@@ -117,7 +121,7 @@ pub enum Place {
     /// The checkout of the slot with this number.
     Slot(usize),
     /// The attempt is a parallel one, and no checkout holds its files now.
-    Aside,
+    Unplaced,
 }
 
 #[derive(Clone, Debug)]
@@ -135,22 +139,22 @@ pub struct Attempt {
     /// The tree that the attempt's finished call left, which the gate judges.
     pub snapshot: Option<String>,
     /// The rejection for work in the slot that the snapshot cannot hold, such as a change inside a submodule.
-    pub stranded: Option<Rejection>,
+    pub slot_rejection: Option<Rejection>,
     /// The tree with the attempt's edits as an interrupt left them.
     pub kept: Option<String>,
     /// A start has ended in an orderly way since the snapshot, so what differs from the snapshot is a
     /// person's work.
-    pub handed_back: bool,
+    pub may_have_manual_edits: bool,
     /// `None` while the attempt is open.
     pub verdict: Option<Verdict>,
-    /// The number of the allowance under which the attempt was made; see [`Run::grant`].
-    pub grant: u32,
+    /// The number of the allowance under which the attempt was made; see [`Run::allowance`].
+    pub allowance: u32,
 }
 
 impl Attempt {
     pub(super) fn leave_slot(&mut self) {
         if self.place != Place::Worktree {
-            self.place = Place::Aside;
+            self.place = Place::Unplaced;
         }
     }
 
@@ -221,14 +225,14 @@ impl Run {
     }
 
     /// Returns how many attempts the whole run has spent.
-    pub fn passes(&self) -> usize {
+    pub fn spent_attempts(&self) -> usize {
         self.attempts.iter().filter(|attempt| attempt.spent()).count()
     }
 
     /// Returns the attempts spent on `subject` under the present allowance, oldest first.
     pub fn tries(&self, subject: &Subject) -> Vec<&Attempt> {
         let counts = |attempt: &&Attempt| {
-            attempt.grant == self.grant && attempt.spent() && attempt.subject.same_as(subject)
+            attempt.allowance == self.allowance && attempt.spent() && attempt.subject.same_as(subject)
         };
         self.attempts.iter().filter(counts).collect()
     }
@@ -254,7 +258,8 @@ impl Run {
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
         // A task's edits can be carried over what other tasks have added, but not over a person's commit.
         let is_current = |last: &&Attempt| {
-            last.head == self.head || (!subject.keys().is_empty() && last.n > self.moved_after)
+            last.head == self.head
+                || (!subject.keys().is_empty() && last.n > self.attempts_before_manual_commit)
         };
         let last = self.last_failure(subject).filter(is_current)?;
         if self.last_conflict(subject).is_some() {
@@ -268,7 +273,7 @@ impl Run {
         }
         // A new allowance starts afresh. So does each cycle of a goal, as an idea that gained nothing is not
         // worth a repair.
-        if last.grant != self.grant || matches!(subject, Subject::Cycle { .. }) {
+        if last.allowance != self.allowance || matches!(subject, Subject::Cycle { .. }) {
             return None;
         }
         let continued = std::iter::successors(Some(last), |attempt| self.attempt(attempt.continues?));
@@ -286,7 +291,7 @@ impl Run {
 
     /// Whether an attempt that a crash left open is still worth finishing.
     pub fn wants(&self, attempt: &Attempt) -> bool {
-        attempt.grant == self.grant
+        attempt.allowance == self.allowance
             && match &attempt.subject {
                 Subject::Tasks { keys } => self.are_due(keys),
                 Subject::Findings { by: Fixing::Inline, .. } => self.review.open().next().is_some(),

@@ -106,7 +106,8 @@ pub struct BudgetUse {
     /// What the calls in flight have reserved, other than masters.
     pub reserved: f64,
     /// What the masters in flight have reserved.
-    pub with_masters: f64,
+    #[serde(rename = "with_masters")]
+    pub reserved_by_masters: f64,
 }
 
 impl BudgetUse {
@@ -118,7 +119,7 @@ impl BudgetUse {
     pub fn decide_budget(self, cap: f64, call_cap: f64) -> BudgetDecision {
         // Treat the master's reservation as spent. It is freed only after all steps end, so a step must not
         // wait for it.
-        let left = round(cap - self.charged - self.with_masters);
+        let left = round(cap - self.charged - self.reserved_by_masters);
         let free = round(left - self.reserved);
         if left <= 0.0 {
             BudgetDecision::Spent
@@ -136,7 +137,7 @@ impl std::iter::Sum for BudgetUse {
             charged: round(all.charged + one.charged),
             is_estimate: all.is_estimate || one.is_estimate,
             reserved: all.reserved + one.reserved,
-            with_masters: all.with_masters + one.with_masters,
+            reserved_by_masters: all.reserved_by_masters + one.reserved_by_masters,
         })
     }
 }
@@ -172,7 +173,7 @@ impl Run {
             charged,
             is_estimate: spend.estimated_calls > 0 || charged > spend.known_usd,
             reserved: reserved(false),
-            with_masters: reserved(true),
+            reserved_by_masters: reserved(true),
         }
     }
 
@@ -182,12 +183,12 @@ impl Run {
 
     /// Returns how many attempts the whole run may spend. Without a `setting`, that grows with the plan or
     /// the goal.
-    pub fn pass_cap(&self, setting: Option<u32>) -> usize {
+    pub fn attempt_cap(&self, setting: Option<u32>) -> usize {
         if let Some(cap) = setting {
             return cap as usize;
         }
-        let aim = self.goal.as_ref().and_then(|goal| goal.aim.as_ref());
-        let cycles = aim.map_or(0, |aim| aim.max_cycles as usize);
+        let spec = self.goal.as_ref().and_then(|goal| goal.spec.as_ref());
+        let cycles = spec.map_or(0, |spec| spec.max_cycles as usize);
         cycles + (self.tasks.len() * 2).max(20)
     }
 }

@@ -251,7 +251,7 @@ impl Run {
     }
 
     /// Returns how many fewer tests may pass than at the base. `None` means any number.
-    pub fn excused(&self) -> Option<usize> {
+    pub fn allowed_test_losses(&self) -> Option<usize> {
         if self.is_waived(super::FEWER_TESTS) {
             return None;
         }

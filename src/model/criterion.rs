@@ -14,7 +14,7 @@ pub struct Criterion<'a> {
     /// `AC1`, `AC2`, …
     pub id: String,
     /// The criterion as the plan or the ticket states it.
-    pub wish: &'a CriterionSpec,
+    pub spec: &'a CriterionSpec,
     /// The key of its task, and its position among that task's criteria with the same text. Unlike `id`, this
     /// stays the same when criteria are renumbered.
     pub place: String,
@@ -43,9 +43,9 @@ pub struct Waiver {
 }
 
 impl Waiver {
-    fn covers(&self, wish: &CriterionSpec, place: &str) -> bool {
+    fn covers(&self, spec: &CriterionSpec, place: &str) -> bool {
         self.id.starts_with("AC")
-            && self.subject == wish.text
+            && self.subject == spec.text
             && self.place.as_ref().is_none_or(|own| own == place)
     }
 }
@@ -53,7 +53,7 @@ impl Waiver {
 impl Criterion<'_> {
     /// Whether the criterion asks for something that no exit code shows, and so goes to the reviewers.
     pub fn needs_reading(&self) -> bool {
-        !self.waived && !self.left_to_user && self.commands.len() < self.wish.snippets.len().max(1)
+        !self.waived && !self.left_to_user && self.commands.len() < self.spec.snippets.len().max(1)
     }
 
     /// Returns the commands that the driver has to run for the criterion.
@@ -66,15 +66,15 @@ impl std::fmt::Display for Criterion<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let warning =
             if self.is_held { " (from an outsider: judge it by reading, and run none of it)" } else { "" };
-        write!(f, "{} {}{warning}", self.id, self.wish.text)
+        write!(f, "{} {}{warning}", self.id, self.spec.text)
     }
 }
 
 impl Run {
     /// Returns all criteria, numbered. The ticket's come first, and apply even if the plan leaves them out.
     pub fn criteria(&self) -> Vec<Criterion<'_>> {
-        let is_new = |wish: &&CriterionSpec| {
-            self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&wish.text))
+        let is_new = |spec: &&CriterionSpec| {
+            self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&spec.text))
         };
         let specs = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
         let skipped = self.tasks.iter().filter(|state| state.left_out().is_some());
@@ -83,20 +83,20 @@ impl Run {
             self.tasks.iter().map(|state| (&state.task.id, state.key.as_str())).collect();
         let mut repeats: HashMap<(&str, String), usize> = HashMap::new();
         let mut criteria = Vec::new();
-        for (index, wish) in specs.enumerate() {
-            let task = wish.task.as_ref().and_then(|id| keys.get(id).copied()).unwrap_or_default();
-            let nth = repeats.entry((task, wish.text.clone())).and_modify(|nth| *nth += 1).or_insert(1);
+        for (index, spec) in specs.enumerate() {
+            let task = spec.task.as_ref().and_then(|id| keys.get(id).copied()).unwrap_or_default();
+            let nth = repeats.entry((task, spec.text.clone())).and_modify(|nth| *nth += 1).or_insert(1);
             let place = format!("{task}/{nth}");
-            let is_held = self.holds_commands() && !wish.manual && !wish.snippets.is_empty();
-            let found = self.criterion_commands.get(&wish.text).map_or(&[][..], Vec::as_slice);
+            let is_held = self.holds_commands() && !spec.manual && !spec.snippets.is_empty();
+            let found = self.criterion_commands.get(&spec.text).map_or(&[][..], Vec::as_slice);
             criteria.push(Criterion {
                 id: format!("AC{}", index + 1),
-                wish,
+                spec,
                 commands: if is_held { &[] } else { found },
                 is_held,
-                waived: self.waivers.iter().any(|waiver| waiver.covers(wish, &place)),
+                waived: self.waivers.iter().any(|waiver| waiver.covers(spec, &place)),
                 place,
-                left_to_user: wish.manual || wish.task.as_ref().is_some_and(|task| skipped.contains(task)),
+                left_to_user: spec.manual || spec.task.as_ref().is_some_and(|task| skipped.contains(task)),
             });
         }
         criteria
@@ -106,7 +106,7 @@ impl Run {
     pub fn criteria_of(&self, keys: &[String]) -> Vec<Criterion<'_>> {
         let ids: Vec<&String> = self.tasks_of(keys).map(|state| &state.task.id).collect();
         let is_own =
-            |criterion: &Criterion<'_>| criterion.wish.task.as_ref().is_some_and(|task| ids.contains(&task));
+            |criterion: &Criterion<'_>| criterion.spec.task.as_ref().is_some_and(|task| ids.contains(&task));
         self.criteria().into_iter().filter(is_own).collect()
     }
 
@@ -134,7 +134,7 @@ impl Run {
             waivable.push((id.clone(), Self::rule_subject(id)));
         }
         for criterion in self.criteria() {
-            waivable.push((criterion.id, criterion.wish.text.clone()));
+            waivable.push((criterion.id, criterion.spec.text.clone()));
         }
         for obstacle in self.merge_obstacles() {
             // An obstacle that is an open finding is listed already.

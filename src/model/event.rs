@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::follow::{PrEnd, Reaction};
-use super::goal::{Asked, Proposal, Reading};
+use super::goal::{GoalRequest, Proposal, Reading};
 use super::writeback::Write;
 use super::{
     Action, CallEnd, CallStart, Check, Commands, CriterionSpec, Depth, Feedback, FinalPass, Inspection,
@@ -20,7 +20,7 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Event {
-    /// The first record of every ledger. `found` is the state of a worktree that had no ledger. It is part of
+    /// The first record of every ledger. `imported` is the state of a worktree that had no ledger. It is part of
     /// this record, so that a crash cannot leave a run half imported.
     Created {
         name: String,
@@ -28,7 +28,8 @@ pub enum Event {
         worktree: PathBuf,
         branch: String,
         base: Base,
-        found: Option<Box<Found>>,
+        #[serde(rename = "found")]
+        imported: Option<Box<ImportedRun>>,
     },
     /// A driver began a start of the run.
     Started {
@@ -46,9 +47,11 @@ pub enum Event {
     /// The optional steps were chosen: whether there is a visual step, and how far `--verify` goes.
     StepsSet { visual: bool, verify: Depth },
     /// The driver began a step that the master asked for.
-    Commissioned { step: Step },
+    #[serde(rename = "commissioned")]
+    MasterStepStarted { step: Step },
     /// The step that the master asked for has ended. `failure` is `None` if the step succeeded.
-    Reported { failure: Option<Outcome> },
+    #[serde(rename = "reported")]
+    MasterStepEnded { failure: Option<Outcome> },
     /// The run's worktree was created at this path.
     CheckedOut { worktree: PathBuf },
     /// The commands that judge the run were chosen or changed.
@@ -63,7 +66,7 @@ pub enum Event {
     /// file, `file_sum` is that file's checksum.
     PlanSet { text: String, plan: Plan, file_sum: Option<u32> },
     /// The user gave the goal these options, as flags or as labelled parts of its text.
-    GoalAsked { asked: Asked },
+    GoalAsked { asked: GoalRequest },
     /// An agent proposed how to tell that the goal is met.
     GoalProposed { proposal: Proposal },
     /// A goal without a loop, such as a question to explore, got this report.
@@ -115,7 +118,8 @@ pub enum Event {
         /// The earlier attempt whose tree this one starts from.
         continues: Option<usize>,
         /// The attempt's call works in a slot's checkout, and not in the run's worktree.
-        aside: bool,
+        #[serde(rename = "aside")]
+        in_slot: bool,
     },
     /// From now on, the checkout of this slot holds the attempt's files.
     #[serde(rename = "attempt-seated")]
@@ -125,7 +129,8 @@ pub enum Event {
         attempt: usize,
         tree: String,
         /// The rejection for work in a slot that a tree cannot hold, such as a change inside a submodule.
-        stranded: Option<Rejection>,
+        #[serde(rename = "stranded")]
+        slot_rejection: Option<Rejection>,
     },
     /// The start was interrupted during the attempt's call. The edits so far were saved as this tree.
     AttemptKept { attempt: usize, tree: String },
@@ -154,7 +159,8 @@ pub enum Event {
     /// The review moved on by one stage.
     Review { review: ReviewEvent },
     /// One pass of the visual step has finished.
-    Looked { seen: Inspection },
+    #[serde(rename = "looked")]
+    VisualChecked { seen: Inspection },
     /// The `--verify` step has finished.
     Verified { seen: Inspection },
     /// The user chose how to deliver, by a flag or at the checkpoint.
@@ -164,7 +170,8 @@ pub enum Event {
     /// The work was held on its branch, pushed, proposed in a pull request or merged.
     Delivered { delivery: Delivery },
     /// A round of work on the pull request began.
-    Reacted { reaction: Reaction },
+    #[serde(rename = "reacted")]
+    RoundStarted { reaction: Reaction },
     /// The fixer has had its turn in the open round.
     RoundFixed {
         /// Why the base could not be merged in.
@@ -192,8 +199,8 @@ impl Event {
     /// Returns the commits and trees that this event is the first to name.
     pub fn objects(&self) -> Vec<&String> {
         match self {
-            Self::Created { base, found, .. } => {
-                found.iter().map(|found| &found.head).chain([&base.commit]).collect()
+            Self::Created { base, imported, .. } => {
+                imported.iter().map(|imported| &imported.head).chain([&base.commit]).collect()
             }
             Self::AttemptOpened { subject: Subject::Conflict { base, tree, .. }, .. } => vec![base, tree],
             Self::AttemptSnapshotted { tree, .. }
@@ -266,7 +273,7 @@ pub struct Base {
 
 /// What was read from a worktree that had a `state.json` and no ledger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Found {
+pub struct ImportedRun {
     pub phase: Phase,
     pub head: String,
     pub cost_usd: f64,

@@ -128,7 +128,7 @@ pub struct Finding {
 /// One cycle of the review, with the range of commits that it read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Cycle {
+pub struct ReviewCycle {
     pub n: u32,
     pub started_at: String,
     pub base_sha: String,
@@ -139,7 +139,7 @@ pub struct Cycle {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Feedback {
-    pub cycles: Vec<Cycle>,
+    pub cycles: Vec<ReviewCycle>,
     pub items: Vec<Finding>,
 }
 

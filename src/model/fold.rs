@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::goal::Goal;
 use super::{
-    Action, Attempt, Call, Ending, Event, Fixing, Found, LastAccepted, Origin, Outcome, Phase, Place, Plan,
-    PlanText, ReviewEvent, Run, Source, Start, Step, Subject, TaskState, Verdict, draft,
+    Action, Attempt, Call, Ending, Event, Fixing, ImportedRun, LastAccepted, Origin, Outcome, Phase, Place,
+    Plan, PlanText, ReviewEvent, Run, Source, Start, Step, Subject, TaskState, Verdict, draft,
 };
 
 impl Run {
@@ -21,7 +21,7 @@ impl Run {
             self.pause = None;
         }
         match event {
-            Event::Created { name, source, worktree, branch, base, found } => {
+            Event::Created { name, source, worktree, branch, base, imported } => {
                 if let Source::Goal { text } = &source {
                     self.goal = Some(Goal { text: text.clone(), ..Goal::default() });
                     self.plan.title = text.lines().next().map(String::from);
@@ -33,8 +33,8 @@ impl Run {
                 self.first_base.clone_from(&base.commit);
                 self.head = base.commit.clone();
                 self.base = base;
-                if let Some(found) = found {
-                    self.import(*found);
+                if let Some(imported) = imported {
+                    self.import(*imported);
                 }
             }
             Event::Started { interactive, usual_action, nearest_action, .. } => {
@@ -44,24 +44,24 @@ impl Run {
                 self.skips_visual = !visual;
                 self.verify = verify;
             }
-            Event::Commissioned { step } => {
-                self.commissioned = Some(step);
+            Event::MasterStepStarted { step } => {
+                self.master_step = Some(step);
                 if let Some(failure) = self.step_failure.take() {
                     self.try_again(failure);
                 }
             }
-            Event::Reported { failure } => {
+            Event::MasterStepEnded { failure } => {
                 let has_failed = failure.is_some_and(|failure| failure != Outcome::Interrupted);
-                if let Some(step) = self.commissioned.take()
+                if let Some(step) = self.master_step.take()
                     && has_failed
                 {
                     *self.failed_steps.entry(step).or_default() += 1;
                 }
                 self.step_failure = failure;
             }
-            Event::Looked { seen } => {
+            Event::VisualChecked { seen } => {
                 self.review.raise(Origin::Visual, 'v', &seen.findings());
-                self.looks.push(seen);
+                self.visual_checks.push(seen);
             }
             Event::Verified { seen } => {
                 self.verification = Some(seen);
@@ -88,12 +88,12 @@ impl Run {
                 self.ticket = Some(*ticket);
                 self.ticket_criteria = criteria;
             }
-            Event::CommentBegun { id } => self.written.begin_comment(id),
-            Event::TicketWritten { write } => self.written.confirm(write),
+            Event::CommentBegun { id } => self.ticket_writes.begin_comment(id),
+            Event::TicketWritten { write } => self.ticket_writes.confirm(write),
             Event::Researched { markdown } => self.research = Some(markdown),
             Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
-            Event::GoalAsked { asked } => self.aim(|goal| goal.asked = asked),
-            Event::GoalProposed { proposal } => self.aim(|goal| goal.proposal = Some(proposal)),
+            Event::GoalAsked { asked } => self.change_goal(|goal| goal.asked = asked),
+            Event::GoalProposed { proposal } => self.change_goal(|goal| goal.proposal = Some(proposal)),
             Event::GoalReported { markdown } => self.with_goal(|goal| goal.report = Some(markdown)),
             Event::AttemptMeasured { reading, tests } => {
                 self.with_goal(|goal| goal.pending = Some((reading, tests)))
@@ -131,17 +131,17 @@ impl Run {
             Event::NewTestsChecked { new_tests } => self.new_tests = Some(new_tests),
             Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
             Event::Waived { waiver } => self.waive(waiver),
-            Event::AttemptOpened { subject, continues, aside } => {
-                self.open_new_attempt(subject, continues, aside)
+            Event::AttemptOpened { subject, continues, in_slot } => {
+                self.open_new_attempt(subject, continues, in_slot)
             }
             Event::AttemptPlaced { attempt, slot } => {
                 self.change_attempt(attempt, |attempt| attempt.place = Place::Slot(slot))
             }
-            Event::AttemptSnapshotted { attempt, tree, stranded } => {
+            Event::AttemptSnapshotted { attempt, tree, slot_rejection } => {
                 self.change_attempt(attempt, |attempt| {
                     attempt.snapshot = Some(tree);
-                    attempt.stranded = stranded;
-                    attempt.handed_back = false;
+                    attempt.slot_rejection = slot_rejection;
+                    attempt.may_have_manual_edits = false;
                     attempt.leave_slot();
                 })
             }
@@ -155,7 +155,7 @@ impl Run {
                     attempt.head = head;
                     attempt.snapshot = Some(tree);
                     attempt.place = Place::Worktree;
-                    attempt.handed_back = false;
+                    attempt.may_have_manual_edits = false;
                 });
                 self.unsettled = true;
             }
@@ -170,10 +170,10 @@ impl Run {
             // A master may change the worktree at any time, so the worktree stays unsettled while one runs.
             Event::Settled => self.unsettled = self.has_master(),
             Event::HeadMoved { commit } => {
-                self.review.mended_by_hand = Some(commit.clone());
+                self.review.unreviewed_manual_commit = Some(commit.clone());
                 self.head = commit;
                 self.changed_since_review = true;
-                self.moved_after = self.attempts.len();
+                self.attempts_before_manual_commit = self.attempts.len();
                 for last_accepted in self.last_accepted.values_mut() {
                     last_accepted.stale = true;
                 }
@@ -198,7 +198,7 @@ impl Run {
                 self.checkpoint_answered = self.next() == Some(Step::ReviewCheckpoint);
             }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
-            Event::Reacted { reaction } => self.react(reaction),
+            Event::RoundStarted { reaction } => self.react(reaction),
             Event::RoundFixed { unmerged, needs_review } => self.finish_round_fixes(unmerged, needs_review),
             Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),
             Event::PrEnded { end } => self.end_following(end),
@@ -207,7 +207,7 @@ impl Run {
             Event::Delivered { delivery } => {
                 self.close_round(&delivery);
                 self.delivery = Some(delivery);
-                self.delivery_is_news = true;
+                self.is_newly_delivered = true;
                 self.phase = Phase::Merged;
             }
             Event::Ended { ending } => {
@@ -231,11 +231,11 @@ impl Run {
         let findings = self.review.feedback.items.iter().map(|item| item.status).collect();
         self.start =
             Some(Start { at, interactive, usual_action, nearest_action, calls: self.calls.len(), findings });
-        self.commissioned = None;
+        self.master_step = None;
         let Some(stop) = self.stop.take() else { return };
-        self.delivery_is_news = false;
+        self.is_newly_delivered = false;
         for attempt in &mut self.attempts {
-            attempt.handed_back = true;
+            attempt.may_have_manual_edits = true;
         }
         self.step_failure = None;
         self.try_again(stop.outcome);
@@ -260,19 +260,19 @@ impl Run {
         }
     }
 
-    fn import(&mut self, found: Found) {
-        if let Some((text, plan)) = found.plan {
-            self.set_plan(text, plan, found.file_sum);
+    fn import(&mut self, imported: ImportedRun) {
+        if let Some((text, plan)) = imported.plan {
+            self.set_plan(text, plan, imported.file_sum);
         }
-        self.head = found.head;
+        self.head = imported.head;
         self.checked_out = true;
-        self.imported_usd = found.cost_usd;
-        self.ticket = found.ticket;
-        self.research = found.research;
-        self.review.feedback = found.feedback;
+        self.imported_usd = imported.cost_usd;
+        self.ticket = imported.ticket;
+        self.research = imported.research;
+        self.review.feedback = imported.feedback;
         self.imported = true;
         // No file can prove that the final gate passed, so an imported run goes through that gate again.
-        self.phase = found.phase.min(Phase::ReviewApproved);
+        self.phase = imported.phase.min(Phase::ReviewApproved);
         self.review.done = self.phase.cycles().unwrap_or(0);
         let is_implemented = self.phase >= Phase::ImplementDone;
         let has_commits = self.head != self.base.commit;
@@ -350,7 +350,7 @@ impl Run {
         }
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
-            self.looks.clear();
+            self.visual_checks.clear();
         }
         if phase < Phase::VerifyDone {
             self.verification = None;
@@ -359,13 +359,13 @@ impl Run {
         self.phase = phase;
         self.final_pass = None;
         self.checkpoint_answered = false;
-        self.epoch += 1;
+        self.rewinds += 1;
         self.renew_allowance();
     }
 
     /// Gives every subject its full number of attempts again.
     fn renew_allowance(&mut self) {
-        self.grant += 1;
+        self.allowance += 1;
         self.blocked.clear();
     }
 
@@ -382,20 +382,20 @@ impl Run {
         }
     }
 
-    fn open_new_attempt(&mut self, subject: Subject, continues: Option<usize>, aside: bool) {
+    fn open_new_attempt(&mut self, subject: Subject, continues: Option<usize>, in_slot: bool) {
         self.attempts.push(Attempt {
             n: self.attempts.len() + 1,
             subject,
             head: self.head.clone(),
             continues,
-            place: if aside { Place::Aside } else { Place::Worktree },
-            parallel: aside,
+            place: if in_slot { Place::Unplaced } else { Place::Worktree },
+            parallel: in_slot,
             snapshot: None,
-            stranded: None,
+            slot_rejection: None,
             kept: None,
-            handed_back: false,
+            may_have_manual_edits: false,
             verdict: None,
-            grant: self.grant,
+            allowance: self.allowance,
         });
         self.unsettled = true;
     }
@@ -432,7 +432,7 @@ impl Run {
             }
             if let Some(commit) = &acceptance.commit {
                 self.head.clone_from(commit);
-                self.in_debt = acceptance.red;
+                self.has_failing_new_tests = acceptance.leaves_tests_failing;
                 self.changed_since_review = true;
             }
             if let Some(command) =

@@ -198,11 +198,11 @@ pub enum VisualMove {
 impl Run {
     /// Decides the visual step's next move. `attempts` is the limit of attempts at one subject.
     pub fn visual_move(&self, attempts: u32) -> VisualMove {
-        let Some(last) = self.looks.last() else { return VisualMove::Look };
+        let Some(last) = self.visual_checks.last() else { return VisualMove::Look };
         let subject = Subject::Findings { cycle: self.review.cycle(), by: Fixing::Visual };
         if !self.review.ended {
             VisualMove::Review
-        } else if self.looks.len() >= VISUAL_PASSES || last.count(Mark::Failed) == 0 {
+        } else if self.visual_checks.len() >= VISUAL_PASSES || last.count(Mark::Failed) == 0 {
             VisualMove::End
         } else if last.commit != self.head {
             VisualMove::Look

@@ -44,7 +44,7 @@ impl Journal {
     }
 
     /// Whether the entries take too much of a prompt, and should be condensed into lessons.
-    pub fn has_outgrown_its_place(&self) -> bool {
+    pub fn needs_condensing(&self) -> bool {
         self.fresh().iter().map(String::len).sum::<usize>() > ENTRIES_LIMIT
     }
 

@@ -38,9 +38,9 @@ pub use budget::{BudgetDecision, BudgetUse, Spend};
 pub use call::{BACK_OFF_SECONDS, Call, CallEnd, CallStart, Ending, Policy, Role, Usage, policy};
 pub use check::{Check, Commands, Counts, FinalPass, LastAccepted, NewTestCheck, Purpose, Removal, ended};
 pub use criterion::{Criterion, FEWER_TESTS, Waiver};
-pub use event::{Base, Choice, Delivery, Event, Found, Models, Pause, Source, Splice, Stop};
+pub use event::{Base, Choice, Delivery, Event, ImportedRun, Models, Pause, Source, Splice, Stop};
 pub use finding::{
-    Challenge, Cycle, Feedback, Finding, Origin, Raised, Remedy, Resolution, Ruling, Severity, Status,
+    Challenge, Feedback, Finding, Origin, Raised, Remedy, Resolution, ReviewCycle, Ruling, Severity, Status,
 };
 pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};

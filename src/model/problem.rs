@@ -72,7 +72,7 @@ impl Problem {
 
     /// Marks the problem as transient if `said`, the output of git or gh, tells of a network or a server that
     /// is down.
-    pub fn transient_by(self, said: &str) -> Self {
+    pub fn transient_if_outage(self, said: &str) -> Self {
         let outage = super::text::pattern!(
             r"(?i)\b(?:HTTP|error:|status(?: code)?:?) (?:5[0-9][0-9]|429)\b|rate limit|timed? ?out|ran out of time|error connecting|could not resolve host|name resolution|no such host|dial (?:tcp|unix)|failed to connect|connection (?:refused|reset|closed)|network is unreachable|hung up unexpectedly|unexpected disconnect|broken pipe|operation too slow|\bEOF\b|internal server error|something went wrong"
         );

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Call, Challenge, Cycle, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised, Run,
+    Acceptance, Call, Challenge, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised, ReviewCycle, Run,
     Severity, Status, Subject, Verdict, text,
 };
 
@@ -20,7 +20,8 @@ pub enum ReviewEvent {
     /// A cycle began. It reads the changes since the commit `base`.
     Opened { base: String, path: ReviewPath },
     /// In an inline cycle, the cross reviewer has read the change. The worker answers its findings.
-    ReadCold { findings: Vec<Raised> },
+    #[serde(rename = "read-cold")]
+    CrossReviewed { findings: Vec<Raised> },
     /// The inline cycle was not enough, and goes on as a phased one.
     Escalated { why: String },
     /// The reviewers of a phased cycle have read the change. `commits` is what the reviews of single commits
@@ -31,7 +32,8 @@ pub enum ReviewEvent {
     /// The cycle is over.
     Closed,
     /// The final review has read the last fixes and the dismissed critical findings.
-    FinallyRead { findings: Vec<Raised> },
+    #[serde(rename = "finally-read")]
+    FinalReviewed { findings: Vec<Raised> },
     /// The review is over, and no critical finding is open.
     Ended,
 }
@@ -60,12 +62,12 @@ pub enum Cross {
 pub enum ReviewMove {
     Open,
     Read,
-    ReadCold,
+    CrossReview,
     Escalate(&'static str),
     Challenge,
     Fix(Fixing),
     Close,
-    FinallyRead,
+    FinalReview,
     End,
     /// A critical finding is open, and nothing more may be tried.
     Withhold,
@@ -78,7 +80,7 @@ enum CycleStage {
     BetweenCycles,
     Opened,
     OpenedInline,
-    ReadCold,
+    CrossReviewed,
     Read,
     Challenged,
 }
@@ -96,15 +98,15 @@ pub struct Review {
     /// `Inline` only if every cycle so far was inline. No inline cycle follows a phased one.
     pub path: Option<ReviewPath>,
     /// The last cycle in which the cross reviewer read for an inline review.
-    pub read_cold: Option<u32>,
+    pub cross_reviewed_in: Option<u32>,
     /// A person's commit that no reviewer has seen. A fixer may report a finding as fixed by that commit.
-    pub mended_by_hand: Option<String>,
+    pub unreviewed_manual_commit: Option<String>,
     /// The run was started again after it was blocked or not delivered, so an open critical finding gets
     /// another fixer.
     pub(super) has_new_allowance: bool,
     stage: CycleStage,
     /// The final review has taken place, so no further cycle opens.
-    finally_read: bool,
+    had_final_review: bool,
 }
 
 impl Review {
@@ -137,7 +139,7 @@ impl Review {
     /// Reopens a review that has ended, so that a later change is reviewed too.
     pub(super) fn resume(&mut self) {
         self.ended = false;
-        self.finally_read = false;
+        self.had_final_review = false;
     }
 
     /// Returns why the worker's answers to this cycle's findings are not enough, if they are not.
@@ -163,7 +165,7 @@ impl Review {
             ReviewEvent::Opened { base, path } => {
                 let started_at = at.to_string();
                 let n = self.cycle().saturating_add(1);
-                self.feedback.cycles.push(Cycle {
+                self.feedback.cycles.push(ReviewCycle {
                     n,
                     started_at,
                     base_sha: base.clone(),
@@ -173,11 +175,11 @@ impl Review {
                     if *path == ReviewPath::Inline { CycleStage::OpenedInline } else { CycleStage::Opened };
                 self.path = Some(*path);
             }
-            ReviewEvent::ReadCold { findings } => {
+            ReviewEvent::CrossReviewed { findings } => {
                 self.raise(Origin::Codex, 'c', findings);
-                self.stage = CycleStage::ReadCold;
+                self.stage = CycleStage::CrossReviewed;
                 self.seen = Some(head.into());
-                self.read_cold = Some(self.cycle());
+                self.cross_reviewed_in = Some(self.cycle());
             }
             ReviewEvent::Escalated { .. } => {
                 let cycle = self.cycle();
@@ -212,7 +214,7 @@ impl Review {
                 self.stage = CycleStage::BetweenCycles;
                 self.done = self.done + 1;
             }
-            ReviewEvent::FinallyRead { findings } => {
+            ReviewEvent::FinalReviewed { findings } => {
                 let mut new = findings.clone();
                 for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_critical()) {
                     if findings.iter().any(|raised| item.is_repeated_by(raised)) {
@@ -223,20 +225,20 @@ impl Review {
                     }
                 }
                 self.raise(Origin::Reviewer, 'f', &new);
-                self.finally_read = true;
+                self.had_final_review = true;
                 self.has_new_allowance = false;
                 self.seen = Some(head.into());
             }
             ReviewEvent::Ended => self.ended = true,
         }
         if self.seen.as_deref() == Some(head) {
-            self.mended_by_hand = None;
+            self.unreviewed_manual_commit = None;
         }
     }
 
     /// Applies the answers of a fixer whose attempt was accepted.
     pub(super) fn resolve(&mut self, fix: &Acceptance) {
-        let commit = fix.commit.clone().or(self.mended_by_hand.clone());
+        let commit = fix.commit.clone().or(self.unreviewed_manual_commit.clone());
         for resolution in &fix.resolutions {
             if let Some(item) = self.open_mut(&resolution.id) {
                 item.resolve(resolution, commit.as_deref());
@@ -349,19 +351,20 @@ impl Run {
         let mut items = review.feedback.items.iter();
         let has_disputed_dismissal = items.any(|item| item.is_dismissed_critical() && !item.dismissal_stands);
         let has_open_critical = review.open().any(Finding::withholds);
-        let needs_another_cycle =
-            review.done < cycles && !review.finally_read && (has_unreviewed_commit || review.has_serious());
+        let needs_another_cycle = review.done < cycles
+            && !review.had_final_review
+            && (has_unreviewed_commit || review.has_serious());
         match review.stage {
             CycleStage::Opened => ReviewMove::Read,
-            CycleStage::OpenedInline => ReviewMove::ReadCold,
-            CycleStage::ReadCold => self.inline_move(attempts),
+            CycleStage::OpenedInline => ReviewMove::CrossReview,
+            CycleStage::CrossReviewed => self.inline_move(attempts),
             CycleStage::Read => ReviewMove::Challenge,
             CycleStage::Challenged if review.has_serious() && may_fix => fix,
             CycleStage::Challenged => ReviewMove::Close,
             CycleStage::BetweenCycles if review.done == 0 || needs_another_cycle => ReviewMove::Open,
             CycleStage::BetweenCycles if has_open_critical && review.has_new_allowance && may_fix => fix,
             CycleStage::BetweenCycles if has_unreviewed_commit || has_disputed_dismissal => {
-                ReviewMove::FinallyRead
+                ReviewMove::FinalReview
             }
             CycleStage::BetweenCycles if has_open_critical => ReviewMove::Withhold,
             CycleStage::BetweenCycles => ReviewMove::End,

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::draft::Milestone;
 use super::goal::Goal;
 use super::round::Following;
-use super::writeback::Written;
+use super::writeback::TicketWrites;
 use super::{
     Action, Attempt, Base, Call, CallEnd, Check, Commands, CriterionSpec, Delivery, Depth, FinalPass,
     Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause, Phase, Plan,
@@ -54,7 +54,7 @@ pub struct Run {
     /// The ticket's content, once it is fetched.
     pub ticket: Option<Ticket>,
     /// What has been written to the ticket in Linear.
-    pub written: Written,
+    pub ticket_writes: TicketWrites,
     /// The report of the research step.
     pub research: Option<String>,
     /// The plan, apart from its tasks.
@@ -78,7 +78,7 @@ pub struct Run {
     /// The check that the next change is compared with, by command.
     pub last_accepted: BTreeMap<String, LastAccepted>,
     /// The head was accepted with new tests that fail. A later task has to make them pass.
-    pub in_debt: bool,
+    pub has_failing_new_tests: bool,
     /// The tests that have both failed and passed on one tree.
     pub flaky: BTreeSet<String>,
     /// The result of running the new tests against the base's source.
@@ -92,7 +92,7 @@ pub struct Run {
     /// Every attempt. Attempt number n is at index n - 1.
     pub attempts: Vec<Attempt>,
     /// How many attempts had been made when a person last committed to the branch.
-    pub moved_after: usize,
+    pub attempts_before_manual_commit: usize,
     /// The subjects at which no further attempt may be made under the present allowance.
     pub blocked: Vec<Subject>,
     /// What earlier attempts have to tell later workers.
@@ -102,13 +102,13 @@ pub struct Run {
     /// The run has no visual step.
     pub skips_visual: bool,
     /// The result of each pass of the visual step, oldest first.
-    pub looks: Vec<Inspection>,
+    pub visual_checks: Vec<Inspection>,
     /// How far `--verify` goes.
     pub verify: Depth,
     /// The result of the `--verify` step. A later change to the work clears it.
     pub verification: Option<Inspection>,
     /// The step that the driver is running for a master.
-    pub commissioned: Option<Step>,
+    pub master_step: Option<Step>,
     /// How often each step has failed for a master since the last rewind.
     pub failed_steps: BTreeMap<Step, u32>,
     /// How the last step for a master failed, if it did.
@@ -130,7 +130,7 @@ pub struct Run {
     /// The work on the pull request since the delivery.
     pub following: Following,
     /// The delivery was made in the latest start, or in a start before it that crashed.
-    pub delivery_is_news: bool,
+    pub is_newly_delivered: bool,
     /// How the last start ended. `None` while a start runs, and after a crash.
     pub stop: Option<Stop>,
     /// How things stood when the latest start began.
@@ -145,10 +145,10 @@ pub struct Run {
     pub unsettled: bool,
     /// How often the run has gone back to an earlier phase. The number is part of a question's key, so that
     /// answers from before a rewind are not reused.
-    pub epoch: u32,
+    pub rewinds: u32,
     /// The number of the present allowance of attempts. Only the attempts made under it count against a
     /// subject's limit. A rewind, a changed task, or a new start of a blocked run begins a new allowance.
-    pub grant: u32,
+    pub allowance: u32,
 }
 
 /// How things stood when the latest start began, so that a report can say what this start did.

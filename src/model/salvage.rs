@@ -11,21 +11,21 @@ use super::{
 };
 
 /// One record, or `None` for a gap where one or more records are lost.
-pub type Line = Option<(Timestamp, Event)>;
+pub type LedgerLine = Option<(Timestamp, Event)>;
 
 /// What is known from git and the worktree, without the ledger.
 #[derive(Default)]
-pub struct Outside {
+pub struct OtherSources {
     /// The commits of the run's branch, each as a pair of its first parent and itself.
     pub branch: Vec<(String, String)>,
     /// A `PlanSet` event for the plan in the worktree.
     pub plan: Option<Event>,
     /// How far the run had come, if that is further than its intact records go.
-    pub reached: Option<Reached>,
+    pub reached: Option<StateFileProgress>,
 }
 
 /// What a run's `state.json` says.
-pub struct Reached {
+pub struct StateFileProgress {
     pub head: String,
     pub finished_tasks: Vec<String>,
     pub cost_usd: f64,
@@ -45,7 +45,7 @@ impl History {
 
     /// Adds records in place of those lost at the end. The work that `reached` names is accepted only if its
     /// commit is on the branch. Its cost is always charged.
-    fn restore_lost_end(&mut self, reached: &Reached, outside: &Outside) {
+    fn restore_lost_end(&mut self, reached: &StateFileProgress, outside: &OtherSources) {
         let at = self.run.updated_at;
         if reached.head != self.run.head && outside.branch.iter().any(|(_, commit)| *commit == reached.head) {
             if let Some(open) = self.run.open_attempt() {
@@ -57,7 +57,7 @@ impl History {
             }
             self.add(approved, at);
             let subject = Subject::Tasks { keys: reached.finished_tasks.clone() };
-            self.add(Event::AttemptOpened { subject, continues: None, aside: false }, at);
+            self.add(Event::AttemptOpened { subject, continues: None, in_slot: false }, at);
             let accepted = Acceptance { commit: Some(reached.head.clone()), ..Acceptance::default() };
             self.add(
                 Event::AttemptJudged {
@@ -81,7 +81,7 @@ impl History {
 }
 
 /// Returns a complete history for `lines`, which begin with the run's creation.
-pub fn salvage(lines: &[Line], outside: &Outside) -> Vec<(Timestamp, Event)> {
+pub fn salvage(lines: &[LedgerLine], outside: &OtherSources) -> Vec<(Timestamp, Event)> {
     let mut history = History::default();
     let mut has_gap = false;
     let mut may_lack_findings = false;
@@ -126,7 +126,7 @@ fn missing_before<'a>(
     event: &Event,
     run: &Run,
     mut later: impl Iterator<Item = &'a Event>,
-    outside: &Outside,
+    outside: &OtherSources,
 ) -> Option<Event> {
     // The driver records these only when the worktree exists, and no attempt in it awaits a verdict.
     let is_between_attempts =
@@ -181,7 +181,7 @@ fn missing_before<'a>(
 fn lost_verdict<'a>(
     open: &Attempt,
     mut later: impl Iterator<Item = &'a Event>,
-    outside: &Outside,
+    outside: &OtherSources,
 ) -> Verdict {
     let Some((_, commit)) = outside.branch.iter().find(|(parent, _)| *parent == open.head) else {
         return Verdict::Abandoned;
@@ -208,7 +208,7 @@ fn lost_attempt(run: &Run, task: Option<&str>) -> Event {
         Some(Step::Implement) => Subject::Tasks { keys: keys.collect() },
         _ => Subject::Findings { cycle: run.review.cycle(), by: Fixing::Fixer },
     };
-    Event::AttemptOpened { subject, continues: None, aside: false }
+    Event::AttemptOpened { subject, continues: None, in_slot: false }
 }
 
 /// Returns a placeholder for the start of a call, so that the call's cost is kept. If an attempt awaits an

@@ -22,7 +22,7 @@ fn run(titles: &str, phase: Phase) -> Run {
         worktree: "/w".into(),
         branch: "b".into(),
         base,
-        found: None,
+        imported: None,
     };
     Run::default().with([created, plan(titles), Event::Advanced { phase }])
 }
@@ -39,7 +39,7 @@ impl Run {
         let continues = self.to_continue(subject);
         let attempt = self.attempts.len() + 1;
         self.with([
-            Event::AttemptOpened { subject: subject.clone(), continues, aside: false },
+            Event::AttemptOpened { subject: subject.clone(), continues, in_slot: false },
             Event::AttemptJudged { attempt, verdict },
         ])
     }
@@ -117,7 +117,7 @@ fn only_a_blocked_run_is_granted_more_attempts() {
         [(Outcome::Interrupted, true), (Outcome::Budget, true), (Outcome::Blocked, false)]
     {
         let run = spent.clone().restarted_after(outcome);
-        assert_eq!((run.exhausted(&subject, 1), run.passes()), (exhausted, 1), "{outcome}");
+        assert_eq!((run.exhausted(&subject, 1), run.spent_attempts()), (exhausted, 1), "{outcome}");
     }
 }
 
@@ -186,12 +186,12 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
                     path: if may_be_inline { ReviewPath::Inline } else { ReviewPath::Phased },
                 }
             }
-            ReviewMove::ReadCold => ReviewEvent::ReadCold { findings: findings() },
+            ReviewMove::CrossReview => ReviewEvent::CrossReviewed { findings: findings() },
             ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
             ReviewMove::Read => {
                 ReviewEvent::Read { reviewer: findings(), cross: Cross::Off, commits: Vec::new() }
             }
-            ReviewMove::FinallyRead => ReviewEvent::FinallyRead { findings: findings() },
+            ReviewMove::FinalReview => ReviewEvent::FinalReviewed { findings: findings() },
             ReviewMove::Challenge => {
                 let action = [Ruling::Confirm, Ruling::Confirm, Ruling::Downgrade, Ruling::Drop][choose()];
                 let verdicts = open
@@ -249,7 +249,7 @@ proptest! {
     fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, inline: bool, choices in prop::collection::vec(any::<u8>(), 0..16)) {
         let (run, moves) = review(cycles, inline, &choices);
         let count = |wanted| moves.iter().filter(|own| **own == wanted).count() as u32;
-        prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix(Fixing::Fixer)).max(count(ReviewMove::Fix(Fixing::Inline))) <= 2 * cycles && count(ReviewMove::FinallyRead) <= 1);
+        prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix(Fixing::Fixer)).max(count(ReviewMove::Fix(Fixing::Inline))) <= 2 * cycles && count(ReviewMove::FinalReview) <= 1);
         prop_assert_eq!(run.review.ended, !run.review.open().any(Finding::withholds));
         prop_assert_eq!(run.review.seen.as_ref(), Some(&run.head));
         for item in &run.review.feedback.items {

@@ -43,7 +43,7 @@ impl TicketRef {
 
 impl IssueRef {
     /// Returns the error for an address that turned out to be a pull request's.
-    pub fn is_a_pull_request(&self) -> Problem {
+    pub fn pull_request_error(&self) -> Problem {
         Problem::usage(format!("{self} is a pull request, not an issue")).hint(
             "give an issue's address; to watch a pull request that a run opened, use `autopilot follow`",
         )
@@ -122,7 +122,7 @@ impl Run {
         let command = command.trim();
         let mut texts = ticket.comments.iter().map(|comment| &comment.body).chain([&ticket.description]);
         // A snippet of one word is most often the name of a file or a function.
-        let mut snippets = self.ticket_criteria.iter().flat_map(|wish| &wish.snippets);
+        let mut snippets = self.ticket_criteria.iter().flat_map(|spec| &spec.snippets);
         texts.any(|text| text.contains(command))
             || snippets.any(|snippet| snippet.contains(' ') && command.contains(snippet.as_str()))
     }

@@ -8,7 +8,7 @@ use super::{Action, Run, Source};
 /// The workflow state that the ticket should have reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stage {
+pub enum TicketStage {
     Started,
     InReview,
 }
@@ -17,16 +17,16 @@ pub enum Stage {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Write {
-    Move { stage: Stage },
+    Move { stage: TicketStage },
     Attach { url: String },
     Comment { body: String },
 }
 
 /// What Linear has confirmed of the changes to the ticket.
 #[derive(Clone, Debug, Default)]
-pub struct Written {
+pub struct TicketWrites {
     /// The furthest state that the ticket was moved to.
-    stage: Option<Stage>,
+    stage: Option<TicketStage>,
     /// The URL of the pull request that is attached to the ticket.
     attached: Option<String>,
     /// The id of the run's comment. It is chosen and recorded before the comment is sent, so that sending
@@ -38,7 +38,7 @@ pub struct Written {
     pub comment: Option<String>,
 }
 
-impl Written {
+impl TicketWrites {
     pub(super) fn begin_comment(&mut self, id: String) {
         if self.comment_id.as_ref() != Some(&id) {
             self.comment_exists = false;
@@ -72,23 +72,23 @@ impl Run {
 
     /// Returns the changes that the ticket still needs. `comment` is what the run's comment should say now.
     pub fn owed(&self, comment: String) -> Vec<Write> {
-        let written = &self.written;
+        let ticket_writes = &self.ticket_writes;
         let delivery = self.delivery.as_ref();
         let url = delivery.and_then(|delivery| delivery.url.clone());
         // Work that has landed, or was turned down, is neither in progress nor in review.
         let is_over =
             self.following.end.is_some() || delivery.is_some_and(|delivery| delivery.action == Action::Merge);
-        let stage = if url.is_some() { Stage::InReview } else { Stage::Started };
+        let stage = if url.is_some() { TicketStage::InReview } else { TicketStage::Started };
         let mut writes = Vec::new();
-        if !is_over && written.stage < Some(stage) {
+        if !is_over && ticket_writes.stage < Some(stage) {
             writes.push(Write::Move { stage });
         }
         if let Some(url) = url
-            && written.attached.as_ref() != Some(&url)
+            && ticket_writes.attached.as_ref() != Some(&url)
         {
             writes.push(Write::Attach { url });
         }
-        if written.comment.as_ref() != Some(&comment) {
+        if ticket_writes.comment.as_ref() != Some(&comment) {
             writes.push(Write::Comment { body: comment });
         }
         writes
@@ -117,8 +117,8 @@ mod tests {
 
     #[test]
     fn what_is_owed_follows_from_the_ledger() {
-        let start = Write::Move { stage: Stage::Started };
-        let review = Write::Move { stage: Stage::InReview };
+        let start = Write::Move { stage: TicketStage::Started };
+        let review = Write::Move { stage: TicketStage::InReview };
         let attach = Write::Attach { url: "u".into() };
         let say = Write::Comment { body: "now".into() };
         let wrote = |write: &Write| Event::TicketWritten { write: write.clone() };
@@ -144,8 +144,8 @@ mod tests {
     fn a_new_id_is_a_comment_yet_to_be_made() {
         let begun = |id: &str| Event::CommentBegun { id: id.into() };
         let sent = Event::TicketWritten { write: Write::Comment { body: "x".into() } };
-        assert!(after([begun("a"), sent.clone(), begun("a")]).written.comment_exists);
-        assert!(!after([begun("a"), sent, begun("b")]).written.comment_exists);
+        assert!(after([begun("a"), sent.clone(), begun("a")]).ticket_writes.comment_exists);
+        assert!(!after([begun("a"), sent, begun("b")]).ticket_writes.comment_exists);
     }
 
     #[test]

@@ -61,7 +61,7 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
         let _ = writeln!(shown, "  {}", progress::finding(item));
     }
     more(&mut shown, open);
-    if let Some(seen) = run.looks.last() {
+    if let Some(seen) = run.visual_checks.last() {
         let folder = run.worktree.join(".autopilot");
         let _ = writeln!(
             shown,

@@ -5,21 +5,23 @@ use std::fmt::Write;
 use super::inert::prose;
 use super::table;
 use crate::config::Settings;
-use crate::model::goal::{Aim, Archetype, Cycle, Fate, Goal, Move, Reading, Terms, Verdict};
+use crate::model::goal::{
+    Archetype, CycleOutcome, Goal, GoalCycle, GoalSpec, GoalTerms, GoalVerdict, Move, Reading,
+};
 use crate::model::{Action, Kind, Problem, Run, text};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const SPARK_WIDTH: usize = 20;
 
-fn parts(run: &Run) -> Option<(&Goal, &Aim)> {
-    run.goal.as_ref().and_then(|goal| Some((goal, goal.aim.as_ref()?)))
+fn parts(run: &Run) -> Option<(&Goal, &GoalSpec)> {
+    run.goal.as_ref().and_then(|goal| Some((goal, goal.spec.as_ref()?)))
 }
 
 pub fn banner(run: &Run, settings: &Settings, action: Action) -> String {
-    let Some((goal, aim)) = parts(run) else { return String::new() };
-    let loops = aim.archetype.loops();
+    let Some((goal, spec)) = parts(run) else { return String::new() };
+    let loops = spec.archetype.loops();
     let cycles = if loops {
-        format!("{} at most, and ", text::count(aim.max_cycles as usize, "cycle"))
+        format!("{} at most, and ", text::count(spec.max_cycles as usize, "cycle"))
     } else {
         String::new()
     };
@@ -30,7 +32,7 @@ pub fn banner(run: &Run, settings: &Settings, action: Action) -> String {
     };
     let facts = [
         ("Goal", Some(run.title())),
-        ("Archetype", Some(aim.archetype.to_string())),
+        ("Archetype", Some(spec.archetype.to_string())),
         (
             "Because",
             goal.proposal
@@ -38,18 +40,18 @@ pub fn banner(run: &Run, settings: &Settings, action: Action) -> String {
                 .and_then(|it| Some(text::line(it.reason.as_ref()?, 400)))
                 .filter(|_| !goal.asked.terms.has_predicate()),
         ),
-        ("Predicate", Some(aim.predicate())),
-        ("Guard", aim.terms.guard.clone()),
-        ("Scope", Some(aim.terms.scope().join(", ")).filter(|all| !all.is_empty())),
-        ("Pipeline", Some(aim.pipeline())),
+        ("Predicate", Some(spec.predicate())),
+        ("Guard", spec.terms.guard.clone()),
+        ("Scope", Some(spec.terms.scope().join(", ")).filter(|all| !all.is_empty())),
+        ("Pipeline", Some(spec.pipeline())),
         ("Budget", Some(format!("{cycles}${:.2}", settings.max_cost_usd.0))),
-        ("In the end", Some(ending).filter(|_| loops || aim.archetype == Archetype::Document)),
+        ("In the end", Some(ending).filter(|_| loops || spec.archetype == Archetype::Document)),
     ];
     table::aligned(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
 }
 
 /// What the user has fixed already, for the agent that proposes the rest.
-pub fn given(terms: &Terms) -> String {
+pub fn given(terms: &GoalTerms) -> String {
     let all = serde_json::json!(terms);
     let given = all.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     given.map(|(name, value)| format!("{name}: {value}\n")).collect()
@@ -85,43 +87,47 @@ pub fn best(run: &Run) -> Option<String> {
 
 /// How far it has come, in one line.
 pub fn standing(run: &Run) -> Option<String> {
-    let (goal, aim) = parts(run)?;
+    let (goal, spec) = parts(run)?;
     let (start, best) = (goal.start.as_ref()?.figure(), goal.best.as_ref()?.figure());
     let (cycles, kept) = (text::count(goal.cycles.len(), "cycle"), kept(&goal.cycles));
     Some(format!(
         "{} {} → {} in {cycles}, {kept} kept",
-        text::line(aim.label(), 60),
+        text::line(spec.label(), 60),
         figure(start),
         figure(best)
     ))
 }
 
-fn kept(cycles: &[Cycle]) -> usize {
-    cycles.iter().filter(|cycle| matches!(cycle.fate, Fate::Kept | Fate::Scaffolding)).count()
+fn kept(cycles: &[GoalCycle]) -> usize {
+    cycles
+        .iter()
+        .filter(|cycle| matches!(cycle.outcome, CycleOutcome::Kept | CycleOutcome::Scaffolding))
+        .count()
 }
 
 pub fn reading(run: &Run, reading: &Reading) -> String {
-    let Some((_, aim)) = parts(run) else { return String::new() };
-    let failing = aim.terms.check.iter().map(|_| format!("{} failing", reading.failing));
+    let Some((_, spec)) = parts(run) else { return String::new() };
+    let failing = spec.terms.check.iter().map(|_| format!("{} failing", reading.failing));
     let noise = if reading.noise() > 0.0 {
         format!(" (the median of {}, which lie {:.3} apart)", reading.samples.len(), reading.noise())
     } else {
         String::new()
     };
-    let value = reading.value().map(|value| format!("{} is {value}{noise}", text::line(aim.label(), 60)));
+    let value = reading.value().map(|value| format!("{} is {value}{noise}", text::line(spec.label(), 60)));
     let said = reading.flaw.clone().unwrap_or_else(|| failing.chain(value).collect::<Vec<_>>().join(", "));
-    let target = aim.terms.target.filter(|_| reading.flaw.is_none());
+    let target = spec.terms.target.filter(|_| reading.flaw.is_none());
     said + &target.map(|target| format!("; the target is {target}")).unwrap_or_default()
 }
 
 /// The trend and the keep rate, if a cycle has just ended an interval or the loop. `Some(None)` is a third of
 /// the cycles.
 pub fn evaluation(run: &Run, interval: Option<Option<u32>>) -> Option<String> {
-    let (goal, aim) = parts(run)?;
-    let interval = interval?.unwrap_or(aim.max_cycles / 3).max(1) as usize;
+    let (goal, spec) = parts(run)?;
+    let interval = interval?.unwrap_or(spec.max_cycles / 3).max(1) as usize;
     let is_due = goal.cycles.len() % interval == 0 || !matches!(run.goal_move(), Some(Move::Attempt(_)));
     let latest = goal.cycles.rchunks(interval).next().filter(|_| is_due)?;
-    let trend = if latest.iter().any(|cycle| cycle.fate == Fate::Kept) { "improving" } else { "flat" };
+    let trend =
+        if latest.iter().any(|cycle| cycle.outcome == CycleOutcome::Kept) { "improving" } else { "flat" };
     let rate = kept(&goal.cycles) * 100 / goal.cycles.len();
     Some(format!(
         "  evals: {}; keep rate {rate}%; trend {trend} {}",
@@ -130,18 +136,18 @@ pub fn evaluation(run: &Run, interval: Option<Option<u32>>) -> Option<String> {
     ))
 }
 
-pub fn problem(run: &Run, verdict: Verdict) -> Problem {
+pub fn problem(run: &Run, verdict: GoalVerdict) -> Problem {
     let last = run.goal.as_ref().and_then(|goal| goal.cycles.last());
     let (why, kept) = (last.map_or("", |last| &last.why), "the branch holds the best tree");
     match verdict {
-        Verdict::Plateau => Problem::new(
+        GoalVerdict::Plateau => Problem::new(
             Kind::NotDelivered,
             format!("a plateau: five cycles brought no new best; the last: {why}"),
         )
         .hint(format!("{kept}; the same command tries five more, and takes another --target or --scope")),
-        Verdict::Ceiling => Problem::new(Kind::Budget, "the goal has had all its cycles")
+        GoalVerdict::Ceiling => Problem::new(Kind::Budget, "the goal has had all its cycles")
             .hint(format!("{kept}; run the same command with a higher --max-cycles")),
-        _ if last.is_some_and(|last| last.fate == Fate::Asked) => {
+        _ if last.is_some_and(|last| last.outcome == CycleOutcome::Blocked) => {
             Problem::new(Kind::Blocked, format!("the worker says: {why}"))
                 .hint(format!("{kept}; settle that in the worktree, and run the same command again"))
         }
@@ -155,23 +161,24 @@ pub fn problem(run: &Run, verdict: Verdict) -> Problem {
 
 /// One line for each of the latest cycles, for the next worker.
 pub fn tried(goal: &Goal, most: usize) -> Vec<String> {
-    let line = |(n, it): (usize, &Cycle)| {
-        format!("{}. [{}; {}] {} {}", n + 1, it.fate, figure(it.value), it.idea, it.why).trim_end().into()
+    let line = |(n, it): (usize, &GoalCycle)| {
+        format!("{}. [{}; {}] {} {}", n + 1, it.outcome, figure(it.value), it.idea, it.why).trim_end().into()
     };
     goal.cycles.iter().enumerate().skip(goal.cycles.len().saturating_sub(most)).map(line).collect()
 }
 
 /// The report's files, by their names in `.autopilot/`.
 pub fn files(run: &Run) -> Vec<(String, String)> {
-    let Some((goal, aim)) = parts(run) else { return Vec::new() };
+    let Some((goal, spec)) = parts(run) else { return Vec::new() };
     let mut files = Vec::from_iter(markdown(run).map(|page| ("goal-report.md".into(), page)));
     if goal.start.is_some() {
         let rows: String = rows(goal).map(|row| row.join("\t") + "\n").collect();
         files.push(("goal-results.tsv".into(), format!("cycle\thop\tvalue\tfate\tidea\twhy\n{rows}")));
         files.push(("goal-chart.svg".into(), chart(goal)));
     }
-    let plans =
-        plans(goal.report.as_deref().filter(|_| aim.archetype == Archetype::WhatToBuild).unwrap_or_default());
+    let plans = plans(
+        goal.report.as_deref().filter(|_| spec.archetype == Archetype::WhatToBuild).unwrap_or_default(),
+    );
     files.into_iter().chain(plans).collect()
 }
 
@@ -193,9 +200,9 @@ fn plans(report: &str) -> impl Iterator<Item = (String, String)> {
 }
 
 pub fn markdown(run: &Run) -> Option<String> {
-    let (goal, aim) = parts(run)?;
+    let (goal, spec) = parts(run)?;
     let mut page = format!("# {}\n\n", prose(&run.title(), 200));
-    if aim.archetype == Archetype::Document {
+    if spec.archetype == Archetype::Document {
         let (note, commit) =
             run.attempts.iter().rev().find_map(|it| it.accepted()).map(|it| (&it.note, &run.head))?;
         let _ = writeln!(page, "The documentation is in {} on {}.", text::short(commit), run.branch);
@@ -204,7 +211,7 @@ pub fn markdown(run: &Run) -> Option<String> {
         }
         return Some(page);
     }
-    if !aim.archetype.loops() {
+    if !spec.archetype.loops() {
         return goal.report.clone();
     }
     let verdict = run.goal_verdict().map_or("unfinished".into(), |verdict| verdict.to_string());
@@ -212,7 +219,7 @@ pub fn markdown(run: &Run) -> Option<String> {
         page,
         "**{verdict}**: {}.\n\nDone when: {}.\n\n![The value in each cycle](goal-chart.svg)\n\n",
         standing(run)?,
-        aim.predicate()
+        spec.predicate()
     );
     page += "| Cycle | Hop | Value | Fate | The worker's idea | Why not |\n|---|---|---|---|---|---|\n";
     for row in rows(goal) {
@@ -224,12 +231,12 @@ pub fn markdown(run: &Run) -> Option<String> {
 fn rows(goal: &Goal) -> impl Iterator<Item = [String; 6]> {
     let start =
         goal.start.iter().map(|start| ["0", "", &figure(start.figure()), "start", "", ""].map(String::from));
-    let row = |(it, n): (&Cycle, usize)| {
+    let row = |(it, n): (&GoalCycle, usize)| {
         [
             n.to_string(),
-            it.hop.to_string(),
+            it.approach.to_string(),
             figure(it.value),
-            it.fate.to_string(),
+            it.outcome.to_string(),
             it.idea.clone(),
             it.why.clone(),
         ]

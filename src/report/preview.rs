@@ -28,7 +28,7 @@ impl Preview {
             self.run.ticket.is_none() && self.run.issue().is_none() && self.settings.linear_api_key.is_none();
         let reviews = usize::from(open > 0 || self.run.head != self.run.base.commit);
         if let Some(goal) = &self.run.goal {
-            return Vec::from_iter(goal.aim.is_none().then_some((Role::Goal, 1)));
+            return Vec::from_iter(goal.spec.is_none().then_some((Role::Goal, 1)));
         }
         let all = [
             (Step::Research, Role::Fetch, usize::from(needs_fetch)),
@@ -57,7 +57,7 @@ impl Preview {
             json!({"id": id, "title": title, "done": state.is_done(), "optional": optional,
                 "left_out": state.left_out(), "depends_on": needs})
         };
-        let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.wish.task, "text": own.wish.text, "commands": own.due(), "not_run": explain_not_run(own)});
+        let criterion = |own: &Criterion<'_>| json!({"id": own.id, "task": own.spec.task, "text": own.spec.text, "commands": own.due(), "not_run": explain_not_run(own)});
         let mut all = json!({
             "name": run.name,
             "worktree": run.worktree,
@@ -68,7 +68,7 @@ impl Preview {
             "steps": self.steps,
             "rule": run.plan.rule,
             "parallel": self.slots,
-            "goal": run.goal.as_ref().and_then(|goal| goal.aim.as_ref()),
+            "goal": run.goal.as_ref().and_then(|goal| goal.spec.as_ref()),
             "agent": run.models.agent,
             "models": run.models.roles,
             "expected_calls": self.calls().iter().map(|(_, n)| n).sum::<usize>(),
@@ -170,9 +170,9 @@ pub fn criteria(run: &Run, most: usize) -> String {
     let mut rows = Vec::new();
     for criterion in all.iter().take(most) {
         let (checker, what) = match criterion.due() {
-            _ if criterion.waived => ("waived", criterion.wish.text.clone()),
-            _ if criterion.left_to_user => ("you", criterion.wish.text.clone()),
-            [] => ("reviewers", criterion.wish.text.clone()),
+            _ if criterion.waived => ("waived", criterion.spec.text.clone()),
+            _ if criterion.left_to_user => ("you", criterion.spec.text.clone()),
+            [] => ("reviewers", criterion.spec.text.clone()),
             commands => ("command", commands.join("; ")),
         };
         rows.push([criterion.id.clone(), checker.into(), text::line(&what, 300)]);

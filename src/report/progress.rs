@@ -67,7 +67,7 @@ fn place(run: &Run) -> String {
 fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
     let plain = |line: String| (Tone::Plain, format!("  {line}"));
     Some(match event {
-        Event::Created { found: Some(_), .. } => {
+        Event::Created { imported: Some(_), .. } => {
             plain(format!("took over the run in {}, at {}", run.worktree.display(), run.phase))
         }
         Event::Started { .. } if run.checked_out && run.next().is_some() => {
@@ -153,7 +153,7 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         Event::Review { review: ReviewEvent::Escalated { why } } => {
             (Tone::Warning, format!("    the phased review takes over, since {why}"))
         }
-        Event::Looked { seen } | Event::Verified { seen } => {
+        Event::VisualChecked { seen } | Event::Verified { seen } => {
             let doubtful = seen.observations.iter().filter(|it| it.mark != Mark::Passed).take(8);
             let lines = doubtful.map(|it| format!("\n    {}: {}", it.mark, text::line(&it.title, 120)));
             (
@@ -166,7 +166,9 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
         }
         Event::Review {
             review:
-                ReviewEvent::ReadCold { .. } | ReviewEvent::Challenged { .. } | ReviewEvent::FinallyRead { .. },
+                ReviewEvent::CrossReviewed { .. }
+                | ReviewEvent::Challenged { .. }
+                | ReviewEvent::FinalReviewed { .. },
         } => {
             let open: Vec<String> = run.review.open().map(|item| format!("    {}", finding(item))).collect();
             if open.is_empty() {
@@ -175,7 +177,7 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
                 (Tone::Plain, open.join("\n"))
             }
         }
-        Event::Reacted { reaction } => {
+        Event::RoundStarted { reaction } => {
             let base = reaction.merges_base.then(|| "the base has to be merged in".into());
             let all: Vec<String> =
                 base.into_iter().chain(reaction.findings.iter().map(|it| it.title.clone())).collect();
@@ -241,7 +243,11 @@ fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, Stri
                 .commit
                 .as_ref()
                 .map_or("with no change".into(), |commit| format!("as {}", text::short(commit)));
-            let red = if accepted.red { ", with tests that a later task has to make pass" } else { "" };
+            let red = if accepted.leaves_tests_failing {
+                ", with tests that a later task has to make pass"
+            } else {
+                ""
+            };
             let flags: String = accepted
                 .flags
                 .iter()
@@ -336,8 +342,8 @@ pub fn subject(run: &Run, subject: &Subject) -> String {
                 None => format!("the plan ({})", text::count(keys.len(), "task")),
             }
         }
-        Subject::Cycle { hop } => {
-            format!("cycle {} ({hop})", run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1)
+        Subject::Cycle { approach } => {
+            format!("cycle {} ({approach})", run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1)
         }
         Subject::Findings { .. } => "fixing the open findings".into(),
         Subject::Conflict { paths, .. } => {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{clock, goal, table};
 use crate::model::follow::PrEnd;
-use crate::model::goal::Verdict;
+use crate::model::goal::GoalVerdict;
 use crate::model::{Action, Outcome, Run, Source, TaskState, text};
 use crate::process::Identity;
 
@@ -48,7 +48,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         all["verdict"] = json!(run.goal_verdict());
         all["cycles"] = json!(goal.cycles.len());
         all["history"] = goal.history().into_iter().map(|value| value.map(number)).collect();
-        all["archetype"] = json!(goal.aim.as_ref().map(|aim| aim.archetype));
+        all["archetype"] = json!(goal.spec.as_ref().map(|spec| spec.archetype));
         all["report"] = json!(report_file(run));
     }
     all
@@ -182,7 +182,7 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
         _ => {
             let is_full = has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive);
             let full = if is_full { " --full" } else { "" };
-            match run.goal.as_ref().filter(|_| run.goal_verdict() == Some(Verdict::Ceiling)) {
+            match run.goal.as_ref().filter(|_| run.goal_verdict() == Some(GoalVerdict::Ceiling)) {
                 Some(goal) => format!("autopilot goal {name}{full} --max-cycles {}", goal.cycles.len() * 2),
                 None => format!("autopilot {name}{full}"),
             }

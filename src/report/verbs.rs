@@ -40,7 +40,7 @@ pub fn step(run: &Run, step: Step, since: &Mark, problem: Option<&Problem>) -> V
         "version": VERSION,
     });
     let seen = match step {
-        Step::Visual => run.looks.last(),
+        Step::Visual => run.visual_checks.last(),
         Step::Verify => run.verification.as_ref(),
         _ => None,
     };

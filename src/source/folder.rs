@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{PlanFile, decode_file};
-use crate::model::factory::{Item, Listing, Stage};
+use crate::model::factory::{Item, ItemState, Listing};
 use crate::model::{LeftOut, Plan, Problem, Task, text};
 
 const BRIEF: &str = "readme.md";
@@ -57,7 +57,7 @@ fn listing(plans: &[(String, PlanFile)]) -> Listing {
                 Some(found) => plans[found].0.clone(),
                 None if is_certain || is_plan_name(&word) => {
                     let (id, ticket) = (word.clone(), text::line(&word, 80));
-                    listing.mentioned.push(Item { id, ticket, stage: Stage::Missing, ..Item::default() });
+                    listing.mentioned.push(Item { id, ticket, stage: ItemState::Missing, ..Item::default() });
                     word
                 }
                 // Such as “Depends on: Postgres 15”.
@@ -82,15 +82,15 @@ fn listing(plans: &[(String, PlanFile)]) -> Listing {
 }
 
 /// A plan with a blocked task stays open, so that what depends on it waits.
-fn stage(plan: &Plan) -> Stage {
+fn stage(plan: &Plan) -> ItemState {
     let is_cancelled = |task: &Task| !task.done && task.left_out == Some(LeftOut::Cancelled);
     let is_settled = |task: &Task| task.done || task.left_out.as_ref().is_some_and(|why| !why.is_owed());
     if plan.tasks.iter().all(is_cancelled) {
-        Stage::Cancelled
+        ItemState::Cancelled
     } else if plan.tasks.iter().all(is_settled) {
-        Stage::Done
+        ItemState::Done
     } else {
-        Stage::Open
+        ItemState::Open
     }
 }
 
@@ -183,9 +183,9 @@ mod tests {
     #[test]
     fn a_plan_stands_as_its_tasks_do() {
         for (text, expected) in [
-            ("---\nstatus: cancelled\n---\n- [ ] A\n- [ ] B", Stage::Cancelled),
-            ("- [x] A\n- [ ] ~~B~~\n- [ ] Publish to npm", Stage::Done),
-            ("- [x] A\n- [ ] B (blocked)", Stage::Open),
+            ("---\nstatus: cancelled\n---\n- [ ] A\n- [ ] B", ItemState::Cancelled),
+            ("- [x] A\n- [ ] ~~B~~\n- [ ] Publish to npm", ItemState::Done),
+            ("- [x] A\n- [ ] B (blocked)", ItemState::Open),
         ] {
             assert_eq!(stage(&crate::source::read_plan(text, "plan").unwrap()), expected, "{text}");
         }

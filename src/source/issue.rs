@@ -15,7 +15,7 @@ pub fn parse_url(text: &str) -> Option<Result<TicketRef, Problem>> {
     let parts = url.captures(&text)?;
     let issue = IssueRef { host: parts[1].into(), repo: parts[2].into(), number: parts[4].parse().ok()? };
     if &parts[3] == "pull" {
-        return Some(Err(issue.is_a_pull_request()));
+        return Some(Err(issue.pull_request_error()));
     }
     let is_whole = parts.get(5).is_none_or(|rest| rest.as_str() == "/");
     is_whole.then(|| Ok(TicketRef { identifier: issue.to_string(), slug: None, issue: Some(issue) }))

@@ -9,7 +9,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior, params};
 
 use crate::model::Problem;
-use crate::model::factory::{Board, Item, Job};
+use crate::model::factory::{Board, FactoryJob, Item};
 use crate::process::files;
 
 /// The format version, which is stored as `PRAGMA user_version`. A new, empty database has 0.
@@ -40,7 +40,7 @@ pub struct Header {
     pub is_paused: bool,
     pub is_stopping: bool,
     /// Why the supervisor launches no worker, in words for the user.
-    pub hold: Option<String>,
+    pub idle_reason: Option<String>,
     /// The command line of the factory's last start.
     pub command: Option<String>,
 }
@@ -113,8 +113,8 @@ impl Database {
     pub fn header(&self) -> Result<Header> {
         self.with(|db| {
             db.query_row("SELECT source, title, paused, stopping, hold, command FROM factory", [], |row| {
-                let (source, title, is_paused, is_stopping, hold, command) = row.try_into()?;
-                Ok(Header { source, title, is_paused, is_stopping, hold, command })
+                let (source, title, is_paused, is_stopping, idle_reason, command) = row.try_into()?;
+                Ok(Header { source, title, is_paused, is_stopping, idle_reason, command })
             })
         })
     }
@@ -135,8 +135,8 @@ impl Database {
         self.execute("UPDATE factory SET stopping = ?", [is_stopping])
     }
 
-    pub fn set_hold(&self, hold: Option<&str>) -> Result<()> {
-        self.execute("UPDATE factory SET hold = ?", [hold])
+    pub fn set_idle_reason(&self, idle_reason: Option<&str>) -> Result<()> {
+        self.execute("UPDATE factory SET hold = ?", [idle_reason])
     }
 
     pub fn ask_retry(&self, id: &str) -> Result<()> {
@@ -230,7 +230,7 @@ fn create_tables(connection: &mut Connection) -> rusqlite::Result<()> {
 }
 
 /// Reads a row of `jobs`. The job's blockers are in a table of their own, and are left empty here.
-fn read_job(row: &Row) -> rusqlite::Result<Job> {
+fn read_job(row: &Row) -> rusqlite::Result<FactoryJob> {
     let unreadable = |column, error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error);
     let stage: String = row.get(6)?;
     let work: String = row.get(10)?;
@@ -248,7 +248,7 @@ fn read_job(row: &Row) -> rusqlite::Result<Job> {
         blockers: Vec::new(),
     };
     let work = serde_json::from_str(&work).map_err(|error| unreadable(10, Box::new(error)))?;
-    Ok(Job { item, work })
+    Ok(FactoryJob { item, work })
 }
 
 /// Marks an error as damage to the file's content, and says what is wrong.
@@ -298,7 +298,7 @@ mod tests {
         let mut before = Board::default();
         for items in [vec![item("a", &["c", "b"]), item("b", &[]), item("c", &[])], vec![item("a", &[])]] {
             let mut board = before.clone();
-            board.take_up(Listing { items, mentioned: Vec::new(), is_whole: true });
+            board.update_from(Listing { items, mentioned: Vec::new(), is_whole: true });
             board.0.get_mut("a").unwrap().work.progress = Progress::Failed;
             db.save(&before, &board, &[]).unwrap();
             assert_eq!(Database::open(folder.path()).unwrap().board().unwrap(), board);

@@ -54,12 +54,12 @@ pub struct Limit {
 impl Share {
     /// Returns what counts against the factory's cap now. What a dead driver had reserved is free again, and
     /// the run's next start charges for the calls that were lost.
-    pub fn standing(&self) -> BudgetUse {
+    pub fn current_use(&self) -> BudgetUse {
         let is_alive = self.driver.is_some_and(|driver| driver.is_alive());
         if is_alive {
             self.budget_use
         } else {
-            BudgetUse { reserved: 0.0, with_masters: 0.0, ..self.budget_use }
+            BudgetUse { reserved: 0.0, reserved_by_masters: 0.0, ..self.budget_use }
         }
     }
 }
@@ -125,7 +125,7 @@ impl Membership {
 
     /// Writes how this worker exits, unless that is written already. A failed write is ignored: the
     /// supervisor then takes the worker for dead, and starts the run again.
-    pub fn leave_word(&self, problem: Option<Problem>) {
+    pub fn write_exit(&self, problem: Option<Problem>) {
         let path = self.shared.exit_path(&self.run);
         if !path.exists()
             && let Ok(json) = serde_json::to_vec(&JobExit { problem })

@@ -52,12 +52,12 @@ impl Store {
     }
 
     /// Notes that a person has asked `driver` to stop, so that a factory does not start the run again.
-    pub fn dismiss(&self, driver: Identity) -> Result<()> {
+    pub fn note_stop_by_person(&self, driver: Identity) -> Result<()> {
         files::replace(&self.folder.join("dismissed"), serde_json::to_vec(&driver)?)
     }
 
     /// Returns the driver that a person last asked to stop.
-    pub fn dismissed(&self) -> Option<Identity> {
+    pub fn stopped_by_person(&self) -> Option<Identity> {
         serde_json::from_slice(&std::fs::read(self.folder.join("dismissed")).ok()?).ok()
     }
 }

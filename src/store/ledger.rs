@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Lease, Store};
-use crate::model::salvage::Line;
+use crate::model::salvage::LedgerLine;
 use crate::model::{Event, Problem, Run};
 use crate::process::{crash_point_of, files};
 
@@ -63,9 +63,9 @@ impl Store {
 
     /// Returns the ledger's intact records with the gaps between them, and the number of the last intact
     /// record. Returns `None` if the file cannot be read, or if a newer autopilot wrote a part of it.
-    pub fn good_lines(&self) -> Option<(Vec<Line>, u64)> {
+    pub fn good_lines(&self) -> Option<(Vec<LedgerLine>, u64)> {
         let bytes = std::fs::read(self.ledger_path()).ok()?;
-        let mut lines: Vec<Line> = Vec::new();
+        let mut lines: Vec<LedgerLine> = Vec::new();
         let mut last = 0;
         for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             let record = decode(line);
@@ -239,7 +239,7 @@ mod tests {
                 worktree: "/w".into(),
                 branch: "b".into(),
                 base: Base::default(),
-                found: None,
+                imported: None,
             },
             Event::Advanced { phase: Phase::PlanApproved },
             Event::Advanced { phase: Phase::ImplementDone },

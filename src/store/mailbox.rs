@@ -24,7 +24,7 @@ const LOCK_FILE: &str = "held";
 
 /// A command that the master sends to the driver of `run`.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct MasterRequest {
     pub run: String,
     pub verb: Verb,
 }
@@ -43,7 +43,7 @@ pub struct Mailbox {
 }
 
 /// The file to which the answer to one request goes.
-pub struct Sender(PathBuf);
+pub struct ReplyTo(PathBuf);
 
 impl Mailbox {
     pub fn open() -> Result<Self> {
@@ -66,15 +66,15 @@ impl Mailbox {
     }
 
     /// Waits for the next request. Dropping the future loses no request.
-    pub async fn receive(&self) -> (Order, Sender) {
+    pub async fn receive(&self) -> (MasterRequest, ReplyTo) {
         loop {
             let paths = fs::read_dir(self.token()).into_iter().flatten().flatten().map(|entry| entry.path());
             for path in paths.filter(|path| path.extension().is_some_and(|kind| kind == "order")) {
                 if let Ok(json) = fs::read(&path)
-                    && let Ok(order) = serde_json::from_slice(&json)
+                    && let Ok(request) = serde_json::from_slice(&json)
                     && fs::remove_file(&path).is_ok()
                 {
-                    return (order, Sender(path.with_extension("answer")));
+                    return (request, ReplyTo(path.with_extension("answer")));
                 }
             }
             tokio::time::sleep(POLL).await;
@@ -82,29 +82,29 @@ impl Mailbox {
     }
 }
 
-impl Sender {
+impl ReplyTo {
     pub fn answer(self, answer: &Value) -> Result<()> {
         files::replace(&self.0, answer.to_string())
     }
 }
 
 /// Whether the driver that gave out this token is alive.
-pub fn is_held(token: &Path) -> bool {
+pub fn is_driver_alive(token: &Path) -> bool {
     File::open(token.join(LOCK_FILE)).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
 /// Sends a request, and waits for its answer. The driver carries the request out even if this process ends.
-pub async fn send(token: &Path, order: &Order) -> Result<Value> {
+pub async fn send(token: &Path, request: &MasterRequest) -> Result<Value> {
     let path = token.join(format!("{}-{}.order", jiff::Timestamp::now().as_nanosecond(), std::process::id()));
-    if is_held(token) {
-        files::replace(&path, serde_json::to_vec(order)?)?;
+    if is_driver_alive(token) {
+        files::replace(&path, serde_json::to_vec(request)?)?;
     }
     loop {
         // The lock is looked at first, since the driver may answer and exit between the two looks.
-        let was_held = is_held(token);
+        let was_alive = is_driver_alive(token);
         match fs::read(path.with_extension("answer")) {
             Ok(answer) => return Ok(serde_json::from_slice(&answer)?),
-            Err(_) if was_held => tokio::time::sleep(POLL).await,
+            Err(_) if was_alive => tokio::time::sleep(POLL).await,
             Err(_) => {
                 let problem = Problem::new(Kind::Refused, "the driver that started this master is gone");
                 return Err(problem.hint("end now; a person can resume the run").into());

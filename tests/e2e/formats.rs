@@ -254,7 +254,7 @@ fn processes_services_and_ports_are_read() {
 #[test]
 fn a_persons_request_to_stop_is_read() {
     let driver: Identity = read_without_loss(&value("notes/dismissed"));
-    assert_eq!(Store { folder: path("notes") }.dismissed(), Some(driver));
+    assert_eq!(Store { folder: path("notes") }.stopped_by_person(), Some(driver));
 }
 
 #[test]

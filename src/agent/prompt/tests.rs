@@ -111,7 +111,7 @@ fn each_hop_and_each_kind_of_report_has_a_prompt_of_its_own() {
     };
     insta::assert_snapshot!("hop-optimise", render(Role::Worker, "hop-optimise"));
     let hops = ["debug", "fix", "regression", "security", "scenario", "optimise"]
-        .map(|hop| render(Role::Worker, &format!("hop-{hop}")));
+        .map(|approach| render(Role::Worker, &format!("hop-{approach}")));
     let reports = ["explore", "decide-design", "what-to-build"].map(|kind| render(Role::Research, kind));
     let all: Vec<&String> = hops.iter().chain(&reports).collect();
     assert!(all.iter().all(|prompt| prompt.contains("Make it smaller")));

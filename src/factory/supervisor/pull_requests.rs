@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::Supervisor;
 use crate::flow::follow::{self, Next};
 use crate::forge::GitHub;
-use crate::model::factory::{Job, JobOutcome, Progress};
+use crate::model::factory::{FactoryJob, JobOutcome, Progress};
 use crate::model::{Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
@@ -34,11 +34,11 @@ impl Supervisor {
     /// Checks each delivered job once, and returns how many of them have a pull request. A check that fails
     /// changes only the job's note.
     pub(super) async fn check_deliveries(&self) -> Result<usize> {
-        let is_due = |job: &&Job| {
+        let is_due = |job: &&FactoryJob| {
             let awaits_person = matches!(job.work.progress, Progress::Held { .. } | Progress::Failed);
             job.is_followed() || job.awaits_end() || (awaits_person && !job.is_withdrawn())
         };
-        let due: Vec<Job> = self.board.borrow().0.values().filter(is_due).cloned().collect();
+        let due: Vec<FactoryJob> = self.board.borrow().0.values().filter(is_due).cloned().collect();
         let mut cache = Cache::default();
         for job in &due {
             let checked = self.check_delivery(job, &mut cache).await;
@@ -54,7 +54,7 @@ impl Supervisor {
         Ok(due.iter().filter(|job| job.work.pr.is_some()).count())
     }
 
-    async fn check_delivery(&self, job: &Job, cache: &mut Cache) -> Result<()> {
+    async fn check_delivery(&self, job: &FactoryJob, cache: &mut Cache) -> Result<()> {
         let Some(store) = job.work.run.as_ref().map(|run| Store::of(&self.repo, run)) else { return Ok(()) };
         let Some(run) = store.read()? else { return Ok(()) };
         if store.holder().is_some() {

@@ -7,9 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Supervisor, TICK};
 use crate::factory::recovery;
 use crate::factory::tickets::Tickets;
-use crate::factory::workers::Order;
+use crate::factory::workers::LaunchRequest;
 use crate::flow;
-use crate::model::factory::{Hold, Job, JobOutcome, Progress, When, Work};
+use crate::model::factory::{FactoryJob, IdleReason, JobOutcome, Progress, StopTiming, Work};
 use crate::model::{BudgetUse, Kind, text};
 use crate::process::{crash_point, interrupt};
 use crate::report::clock;
@@ -47,9 +47,9 @@ impl Supervisor {
             self.change(id, Work::retry);
         }
         let idle_reason = self.idle_reason(header.is_paused)?;
-        let idle_text = idle_reason.as_ref().map(Hold::to_string);
-        if idle_text != header.hold {
-            self.database.set_hold(idle_text.as_deref())?;
+        let idle_text = idle_reason.as_ref().map(IdleReason::to_string);
+        if idle_text != header.idle_reason {
+            self.database.set_idle_reason(idle_text.as_deref())?;
         }
         self.save(&retried)?;
         self.introduce(&header);
@@ -68,50 +68,50 @@ impl Supervisor {
         Ok(board.outlook().can_move(idle_reason.as_ref()))
     }
 
-    fn jobs_to_launch(&self) -> Vec<Job> {
+    fn jobs_to_launch(&self) -> Vec<FactoryJob> {
         let board = self.board.borrow();
         board.outlook().starts(self.options.limits, Timestamp::now()).into_iter().cloned().collect()
     }
 
     /// Returns why no worker may be launched now. Of several reasons, the most serious is returned.
-    pub(super) fn idle_reason(&self, is_paused: bool) -> Result<Option<Hold>> {
+    pub(super) fn idle_reason(&self, is_paused: bool) -> Result<Option<IdleReason>> {
         let shares = self.project.shared.shares()?;
         if let Some(problem) = self.common_failure.borrow().clone() {
-            return Ok(Some(Hold::Halted { why: problem.message, hint: problem.hint }));
+            return Ok(Some(IdleReason::Halted { why: problem.message, hint: problem.hint }));
         }
         if let Some(problem) = self.source_failure.borrow().clone() {
             let why = text::line(&problem.message, 300);
             // Whoever paused the factory may be editing its plans, so a broken plan does not end a paused factory.
             if problem.kind == Kind::Usage && !is_paused {
-                return Ok(Some(Hold::Unreadable { why, hint: problem.hint }));
+                return Ok(Some(IdleReason::Unreadable { why, hint: problem.hint }));
             }
-            return Ok(Some(Hold::Outage(why)));
+            return Ok(Some(IdleReason::Outage(why)));
         }
         let spent: BudgetUse = shares.iter().map(|share| share.budget_use).sum();
         if let Some(cap) = self.options.max_cost_usd
             && spent.charged >= cap
         {
-            return Ok(Some(Hold::Spent { used: spent.used(), cap }));
+            return Ok(Some(IdleReason::Spent { used: spent.used(), cap }));
         }
         if is_paused {
-            return Ok(Some(Hold::Paused));
+            return Ok(Some(IdleReason::Paused));
         }
         let limited_until = shares.iter().flat_map(|share| &share.limits).map(|limit| limit.until).max();
         if let Some(until) = limited_until
             && until > Timestamp::now()
             && self.settings.fallback_agent.is_none()
         {
-            return Ok(Some(Hold::Limited(clock::local(until))));
+            return Ok(Some(IdleReason::Limited(clock::local(until))));
         }
         let limits = self.options.limits;
         if limits.open_prs.is_none() {
             return Ok(None);
         }
-        Ok(self.board.borrow().outlook().crowding(limits, Timestamp::now()))
+        Ok(self.board.borrow().outlook().open_pr_limit(limits, Timestamp::now()))
     }
 
     /// Records that the job is running, and only then launches its worker.
-    fn launch(&self, job: &Job) -> Result<()> {
+    fn launch(&self, job: &FactoryJob) -> Result<()> {
         let id = &job.item.id;
         // A ticket that moves to another team gets a new name. Its run keeps the first input and name.
         let input = job.work.input.clone().unwrap_or(job.item.input.clone());
@@ -126,7 +126,7 @@ impl Supervisor {
         self.change(id, |work| {
             work.run = Some(run.clone());
             work.input = Some(input.clone());
-            work.action = Some(self.options.terms.action);
+            work.action = Some(self.options.worker_options.action);
             work.progress = Progress::Running { worker: None };
             work.note = None;
         });
@@ -136,11 +136,11 @@ impl Supervisor {
             return Ok(());
         }
         let needs = self.board.borrow().merges_before(job);
-        let request = Order {
+        let request = LaunchRequest {
             run: &run,
             input: &input,
             job_action: job.work.job_action,
-            terms: &self.options.terms,
+            worker_options: &self.options.worker_options,
             needs,
         };
         let worker = Some(self.workers.launch(request)?);
@@ -156,7 +156,7 @@ impl Supervisor {
 
     /// Records the outcome of each running job whose worker is gone.
     pub(super) fn record_ended_workers(&self) {
-        let outcome_of = |job: &Job| Some((job.item.id.clone(), self.workers.observe(&job.work)?));
+        let outcome_of = |job: &FactoryJob| Some((job.item.id.clone(), self.workers.observe(&job.work)?));
         let ended: Vec<_> = self.board.borrow().0.values().filter_map(outcome_of).collect();
         for (id, outcome) in ended {
             self.record_outcome(&id, outcome);
@@ -179,10 +179,10 @@ impl Supervisor {
     }
 
     /// Asks the job's worker to stop, if it has one. A worker is signalled only once.
-    pub(super) fn stop_worker(&self, job: &Job, when: When) {
+    pub(super) fn stop_worker(&self, job: &FactoryJob, when: StopTiming) {
         let Progress::Running { worker } = &job.work.progress else { return };
         let Some(run) = &job.work.run else { return };
-        if when == When::AfterAttempt || self.stopping.borrow_mut().insert(job.item.id.clone()) {
+        if when == StopTiming::AfterAttempt || self.stopping.borrow_mut().insert(job.item.id.clone()) {
             self.workers.stop(run, worker.as_deref(), when);
         }
     }

@@ -50,9 +50,14 @@ impl Supervisor {
             self.database.set_names(&self.project.source, &content.title)?;
         }
         let mut board = self.board.borrow_mut();
-        board.take_up(content.listing);
+        board.update_from(content.listing);
         if !self.has_adopted_runs.replace(true) {
-            recovery::adopt_runs(&self.repo, &mut board, &self.earlier_runs, self.options.terms.action);
+            recovery::adopt_runs(
+                &self.repo,
+                &mut board,
+                &self.earlier_runs,
+                self.options.worker_options.action,
+            );
         }
         Ok(())
     }

@@ -189,7 +189,7 @@ impl Agents {
         let request = agent::CallRequest {
             resumes: session.as_ref(),
             token: question.token.as_deref(),
-            is_paused: &|| role == Role::Master && ctx.run().commissioned.is_some(),
+            is_paused: &|| role == Role::Master && ctx.run().master_step.is_some(),
             role,
             choice: &choice,
             settings: &settings,

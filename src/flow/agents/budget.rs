@@ -30,7 +30,7 @@ async fn decide_budget(ctx: &RunContext, share: f64) -> Result<BudgetDecision> {
     let (mut shares, mut own) = (shared.lock_shares().await?, own_share(&ctx.run(), &ctx.settings()));
     let BudgetDecision::Reserve(usd) = of_run() else { return Ok(of_run()) };
     shares.items.retain(|other| other.run != own.run);
-    let all: BudgetUse = shares.items.iter().map(Share::standing).chain([own.budget_use]).sum();
+    let all: BudgetUse = shares.items.iter().map(Share::current_use).chain([own.budget_use]).sum();
     match of(all, cap, usd) {
         BudgetDecision::Reserve(granted) => {
             own.budget_use.reserved += granted;

@@ -20,7 +20,7 @@ pub struct Question {
 pub fn question(run: &Run, role: Role, topic: &str, context: PromptData) -> Question {
     Question {
         role,
-        key: format!("{}/{topic}/{role}", run.epoch),
+        key: format!("{}/{topic}/{role}", run.rewinds),
         task: None,
         slot: None,
         token: None,

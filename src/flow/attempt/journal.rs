@@ -11,13 +11,13 @@ use crate::model::{Event, Kind, Problem, Role};
 
 /// Has an agent condense the journal into lessons, if the journal has grown too long.
 pub async fn condense(ctx: &RunContext, agents: &Agents) -> Result<()> {
-    if !ctx.run().journal.has_outgrown_its_place() {
+    if !ctx.run().journal.needs_condensing() {
         return Ok(());
     }
     let _turn = ctx.worktree.take_turn().await;
     // A parallel task may have condensed the journal while this task waited for its turn.
     let journal = ctx.run().journal.clone();
-    if !journal.has_outgrown_its_place() || ctx.run().open_attempt().is_some() {
+    if !journal.needs_condensing() || ctx.run().open_attempt().is_some() {
         return Ok(());
     }
     let entries = journal.entries.len();

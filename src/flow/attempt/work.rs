@@ -69,15 +69,15 @@ async fn record_snapshot(
         checkouts::keep_attempt(ctx, attempt, &left, &tip).await?;
     }
     // The gate never sees a slot, so work that a snapshot cannot hold has to be looked for here.
-    let mut stranded = None;
+    let mut slot_rejection = None;
     if let Some(slot) = slot {
-        stranded = judge::uncommittable_work(checkout).await?;
-        if stranded.is_some() {
+        slot_rejection = judge::uncommittable_work(checkout).await?;
+        if slot_rejection.is_some() {
             slot.mark_unusable();
         }
     }
     let tree = checkouts::spare_plan(ctx, attempt, &left).await?;
-    ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), stranded })?;
+    ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), slot_rejection })?;
     ctx.repo.hold_waiting().await?;
     let generated = checkout.generated();
     if !generated.is_empty() {
@@ -96,15 +96,15 @@ async fn record_snapshot(
 async fn restore_snapshot(ctx: &RunContext, attempt: &Attempt, snapshot: &str) -> Result<()> {
     let found = ctx.worktree.checkout()?.snapshot().await?;
     let clean = ctx.repo.tree(&attempt.head).await?;
-    let tree = if attempt.handed_back && found != clean { found.clone() } else { snapshot.into() };
+    let tree = if attempt.may_have_manual_edits && found != clean { found.clone() } else { snapshot.into() };
     let on_reset = if found == tree || found == clean {
         OnReset::Discard
     } else {
         OnReset::Backup("the worktree had changed since the unjudged attempt's snapshot")
     };
     ctx.worktree.reset(&ctx.recorder, &attempt.head, &tree, on_reset).await?;
-    if attempt.handed_back {
-        ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree, stranded: None })?;
+    if attempt.may_have_manual_edits {
+        ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree, slot_rejection: None })?;
     }
     Ok(())
 }

@@ -92,7 +92,7 @@ pub async fn clear_slots(ctx: &RunContext) -> Result<()> {
     let open: Vec<Attempt> = ctx.run().open_attempts().cloned().collect();
     for attempt in open {
         match (attempt.place, &attempt.snapshot) {
-            (Place::Aside, Some(tree)) => keep_attempt(ctx, &attempt, tree, &attempt.head).await?,
+            (Place::Unplaced, Some(tree)) => keep_attempt(ctx, &attempt, tree, &attempt.head).await?,
             (Place::Slot(n), _) if ctx.repo.has_checkout_at(&place_of(&ctx.run(), Some(n)).0) => {
                 shelve(ctx, &attempt, &open_slot(ctx, n).await?).await?;
             }

@@ -168,7 +168,7 @@ async fn rebased(
 }
 
 pub fn threshold(run: &Run, settings: &Settings, baseline: &Checked) -> PassThreshold {
-    PassThreshold::of(&baseline.measure, run.excused(), settings.baseline == Baseline::Strict)
+    PassThreshold::of(&baseline.measure, run.allowed_test_losses(), settings.baseline == Baseline::Strict)
 }
 
 /// For a run whose worktree is new, and holds the base.

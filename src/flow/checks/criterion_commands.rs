@@ -25,15 +25,15 @@ pub fn newly_found(all: &[Criterion<'_>], site: &Site) -> BTreeMap<String, Vec<S
         false => BUILTINS.contains(&word) || process::has_program_at(site, word),
     };
     let gained = |criterion: &Criterion<'_>| {
-        let mut found = criteria::commands(criterion.wish, &exists);
+        let mut found = criteria::commands(criterion.spec, &exists);
         let is_news = found.iter().any(|command| !criterion.commands.contains(command));
         found.extend(
             criterion.commands.iter().filter(|known| !found.contains(known)).cloned().collect::<Vec<_>>(),
         );
-        is_news.then(|| (criterion.wish.text.clone(), found))
+        is_news.then(|| (criterion.spec.text.clone(), found))
     };
     all.iter()
-        .filter(|criterion| !criterion.is_held && criterion.commands.len() < criterion.wish.snippets.len())
+        .filter(|criterion| !criterion.is_held && criterion.commands.len() < criterion.spec.snippets.len())
         .filter_map(gained)
         .collect()
 }
@@ -49,7 +49,7 @@ pub fn screened(run: &Run, criterion: &Criterion<'_>, command: &str, kind: Kind)
         let message = format!(
             "criterion {} will not be run, because {refusal}\n{}",
             criterion.id,
-            text::line(&criterion.wish.text, 300)
+            text::line(&criterion.spec.text, 300)
         );
         let waive =
             format!(", or skip it with `autopilot waive {} REASON --name {}`", criterion.id, run.name);

@@ -9,7 +9,7 @@ use crate::flow::context::RunContext;
 use crate::gate::change::is_test_path;
 use crate::gate::instruments::{self, Recipe};
 use crate::gate::scripts;
-use crate::model::goal::{Aim, Archetype, Goal};
+use crate::model::goal::{Archetype, Goal, GoalSpec};
 use crate::model::{Run, Subject, text};
 use crate::report::terminal;
 
@@ -25,19 +25,19 @@ pub struct Locks {
 /// full is the thing to be improved.
 pub async fn goal_locks(ctx: &RunContext) -> Result<Locks> {
     let run = ctx.run();
-    let goal = run.goal.as_ref().and_then(|goal| Some((goal, goal.aim.as_ref()?)));
-    let Some((goal, aim)) = goal else { return Ok(Locks::default()) };
-    let is_freed = |path: &str| aim.terms.scope().iter().any(|glob| glob.trim_start_matches("./") == path);
+    let goal = run.goal.as_ref().and_then(|goal| Some((goal, goal.spec.as_ref()?)));
+    let Some((goal, spec)) = goal else { return Ok(Locks::default()) };
+    let is_freed = |path: &str| spec.terms.scope().iter().any(|glob| glob.trim_start_matches("./") == path);
     let read = async |path: &str| -> Result<Option<String>> {
         let content = if is_freed(path) { None } else { ctx.repo.file(&run.head, path).await? };
         Ok(content.map(|bytes| text::decode(&bytes).unwrap_or_default()))
     };
     let (mut locks, mut seen) = (Locks::default(), BTreeSet::new());
-    let named: Vec<String> = aim.terms.commands().flat_map(|command| scripts::run_by(command)).collect();
+    let named: Vec<String> = spec.terms.commands().flat_map(|command| scripts::run_by(command)).collect();
     let mut queue = VecDeque::from(named.clone());
     // What is broken may be the very recipe of the check.
-    let mends = matches!(aim.archetype, Archetype::FixBroken | Archetype::ShipReady);
-    let fixed = aim.terms.commands().filter(|own| !mends || aim.terms.check.as_ref() != Some(own));
+    let mends = matches!(spec.archetype, Archetype::FixBroken | Archetype::ShipReady);
+    let fixed = spec.terms.commands().filter(|own| !mends || spec.terms.check.as_ref() != Some(own));
     for recipe in fixed.flat_map(|command| Recipe::run_by(command)).collect::<Vec<_>>() {
         if let Some(body) = read(&recipe.file).await?.and_then(|text| recipe.body(&text)) {
             queue.extend(instruments::run_from(&recipe.file, &body));
@@ -60,7 +60,7 @@ pub async fn goal_locks(ctx: &RunContext) -> Result<Locks> {
             locks.watched.push(path);
         }
     }
-    let found = found_at_the_start(ctx, goal, aim, &locks.paths).await?;
+    let found = found_at_the_start(ctx, goal, spec, &locks.paths).await?;
     locks.paths.extend(found.into_iter().filter(|path| !is_freed(path)));
     locks.paths.extend(goal.tests.iter().flatten().cloned());
     locks.paths.sort();
@@ -72,18 +72,18 @@ pub async fn goal_locks(ctx: &RunContext) -> Result<Locks> {
 async fn found_at_the_start(
     ctx: &RunContext,
     goal: &Goal,
-    aim: &Aim,
+    spec: &GoalSpec,
     scripts: &[String],
 ) -> Result<Vec<String>> {
     let base = ctx.run().base.commit.clone();
     let paths = ctx.repo.paths(&base).await?;
     let mut found = Vec::new();
-    if let Some(metric) = &aim.terms.metric {
+    if let Some(metric) = &spec.terms.metric {
         found.extend(instruments::benchmarks(metric, scripts, &paths));
     }
-    if let Some((check, start)) = aim.terms.check.as_ref().zip(goal.start.as_ref())
-        && aim.archetype == Archetype::BuildFeature
-        && !aim.tests_first
+    if let Some((check, start)) = spec.terms.check.as_ref().zip(goal.start.as_ref())
+        && spec.archetype == Archetype::BuildFeature
+        && !spec.tests_first
     {
         found.extend(instruments::tests_named(&format!("{check}\n{}", start.output), &paths));
     }
@@ -113,6 +113,6 @@ pub fn scope_for(run: &Run, subject: &Subject) -> Globs {
 }
 
 fn scope(run: &Run) -> Globs {
-    let aim = run.goal.as_ref().and_then(|goal| goal.aim.as_ref());
-    aim.and_then(|aim| Globs::parse(&aim.terms.scope().join("\n")).ok()).unwrap_or_default()
+    let spec = run.goal.as_ref().and_then(|goal| goal.spec.as_ref());
+    spec.and_then(|spec| Globs::parse(&spec.terms.scope().join("\n")).ok()).unwrap_or_default()
 }

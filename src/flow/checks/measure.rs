@@ -10,7 +10,7 @@ use crate::gate::final_checks;
 use crate::gate::ratchet::evidence;
 use crate::gate::results::TestStatus;
 use crate::git::Checkout;
-use crate::model::goal::{GUARD, Goal, Reading, Terms, words};
+use crate::model::goal::{GUARD, Goal, GoalTerms, Reading, words};
 use crate::model::{Event, Kind, Problem, Purpose, Rejection, Run, text};
 
 /// A metric that gives one value so many times at round 0 is taken to be exact.
@@ -19,9 +19,9 @@ const TRIALS: usize = 3;
 /// A noisy one is run so many times for each reading.
 const SAMPLES: usize = 5;
 
-pub fn goal(run: &Run) -> Result<(Goal, Terms)> {
+pub fn goal(run: &Run) -> Result<(Goal, GoalTerms)> {
     let goal = run.goal.clone().context("the run has no goal")?;
-    let terms = goal.aim.clone().context("the goal has no aim")?.terms;
+    let terms = goal.spec.clone().context("the goal has no check or metric yet")?.terms;
     Ok((goal, terms))
 }
 

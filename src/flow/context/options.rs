@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Mode;
 use crate::model::follow::Reaction;
-use crate::model::goal::Asked;
+use crate::model::goal::GoalRequest;
 use crate::model::{Action, Depth, Step};
 
 #[derive(Clone, Debug, Default)]
@@ -23,7 +23,7 @@ pub struct Options {
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
     pub reaction: Option<Reaction>,
-    pub asked: Option<Asked>,
+    pub asked: Option<GoalRequest>,
     /// Every how many cycles a goal's trend is shown; `Some(None)` leaves that to the goal.
     pub evals: Option<Option<u32>>,
     /// Where the records go that belong to no repository.

@@ -123,7 +123,7 @@ async fn send(run: &Run, writer: &Writer, write: Write, record: Record<'_>) -> R
 }
 
 async fn send_comment(run: &Run, writer: &Writer, body: &Published, record: Record<'_>) -> Result<()> {
-    let written = &run.written;
+    let written = &run.ticket_writes;
     match &written.comment_id {
         Some(id) if written.comment_exists => {
             if written.comment.is_some() {

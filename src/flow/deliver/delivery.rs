@@ -30,7 +30,7 @@ async fn deliver_once(ctx: &RunContext, agents: &Agents) -> Result<()> {
     if let Some((_, remote)) = round.filter(|_| action != Action::Merge) {
         return round::update_pull_request(ctx, agents, remote).await;
     }
-    if !checkouts::is_empty(ctx).await? || ctx.run().passes() > 0 {
+    if !checkouts::is_empty(ctx).await? || ctx.run().spent_attempts() > 0 {
         // The merge has a final gate of its own, but the gate's fixer may yet give empty work something to merge.
         if action != Action::Merge || checkouts::is_empty(ctx).await? {
             follow_edited_plan(ctx, agents, action).await?;

@@ -107,7 +107,7 @@ async fn final_checks(ctx: &RunContext, stage: Stage) -> Result<(FinalChecks, Op
     let mut others = Vec::from_iter(demo);
     for criterion in run.criteria() {
         let label = format!("criterion {}", criterion.id);
-        let is_of_plan = criterion.wish.task.is_none();
+        let is_of_plan = criterion.spec.task.is_none();
         others.extend(criterion.due().iter().map(|command| RequiredCommand {
             label: label.clone(),
             command: command.clone(),
@@ -119,7 +119,7 @@ async fn final_checks(ctx: &RunContext, stage: Stage) -> Result<(FinalChecks, Op
         command: command.clone(),
         tolerant: false,
     };
-    others.extend(run.goal_demands().into_iter().map(required));
+    others.extend(run.goal_commands().into_iter().map(required));
     others.retain(|_| stage == Stage::Final);
     Ok((FinalChecks { verify: commands.verify, threshold, others }, baseline.map(|base| base.id)))
 }

@@ -15,7 +15,7 @@ use crate::flow::{briefs, checkouts};
 use crate::model::{CallEnd, Event, Kind, Outcome, Problem, Role, Step, Stop, text};
 use crate::process::interrupt;
 use crate::report::{terminal, verbs};
-use crate::store::mailbox::{self, Mailbox, Order, Sender, Verb};
+use crate::store::mailbox::{self, Mailbox, MasterRequest, ReplyTo, Verb};
 
 /// How a step ended, and its report.
 pub type Taken = (Result<ControlFlow<()>>, Value);
@@ -84,7 +84,7 @@ async fn serve_orders(
             }
         };
         let Some((step, sender)) = admit_or_answer(ctx, order, sender)? else { continue };
-        ctx.record(Event::Commissioned { step })?;
+        ctx.record(Event::MasterStepStarted { step })?;
         let mut taking = Box::pin(take_for_master(ctx, take, step, last_step));
         let (flow, report) = loop {
             tokio::select! {
@@ -103,7 +103,11 @@ async fn serve_orders(
 }
 
 /// Returns the step that `order` asks for, if that step may run now. Every other order is answered here.
-fn admit_or_answer(ctx: &RunContext, order: Order, sender: Sender) -> Result<Option<(Step, Sender)>> {
+fn admit_or_answer(
+    ctx: &RunContext,
+    order: MasterRequest,
+    sender: ReplyTo,
+) -> Result<Option<(Step, ReplyTo)>> {
     let run = ctx.run();
     let answer = match order.verb {
         _ if order.run != run.name => {
@@ -138,7 +142,9 @@ async fn take_for_master(
     }
     last_step.open_attempt_tree = snapshot_open_attempt(ctx).await?;
     let failure = taken.as_ref().err().map(Problem::of);
-    ctx.record(Event::Reported { failure: failure.as_ref().map(|problem| Outcome::from(problem.kind)) })?;
+    ctx.record(Event::MasterStepEnded {
+        failure: failure.as_ref().map(|problem| Outcome::from(problem.kind)),
+    })?;
     terminal::doing("master", "deciding");
     last_step.failure = failure.filter(|problem| problem.kind != Kind::Interrupted);
     Ok((taken.unwrap_or(ControlFlow::Continue(())), report))

@@ -38,7 +38,7 @@ impl Answer {
             Subject::Findings { .. } => {
                 let claims_a_fix =
                     self.resolutions.iter().any(|resolution| resolution.status == Remedy::Fixed);
-                !claims_a_fix || run.review.mended_by_hand.is_some()
+                !claims_a_fix || run.review.unreviewed_manual_commit.is_some()
             }
             Subject::Cycle { .. } | Subject::Conflict { .. } | Subject::FinalGate { .. } => false,
         }
@@ -46,8 +46,8 @@ impl Answer {
 }
 
 /// The verdict on an attempt whose files need no look: the call was cut short, the agent is blocked, or the slot
-/// held work that cannot be committed (`stranded`).
-pub fn without_gate(stranded: Option<Rejection>, end: &CallEnd) -> Option<Verdict> {
+/// held work that cannot be committed (`slot_rejection`).
+pub fn without_gate(slot_rejection: Option<Rejection>, end: &CallEnd) -> Option<Verdict> {
     if !matches!(end.ending, Ending::Answered | Ending::Invalid) {
         let reason = format!("the agent {}\n{}", end.ending, end.detail);
         return Some(Verdict::CutShort { reason: reason.trim_end().into() });
@@ -57,7 +57,7 @@ pub fn without_gate(stranded: Option<Rejection>, end: &CallEnd) -> Option<Verdic
         let question = if answer.note.is_empty() { "it gave no reason".into() } else { answer.note };
         return Some(Verdict::Blocked { question });
     }
-    stranded.map(Verdict::Rejected)
+    slot_rejection.map(Verdict::Rejected)
 }
 
 #[cfg(test)]
@@ -74,18 +74,18 @@ mod tests {
     #[test]
     fn some_calls_are_judged_without_the_gate() {
         let blocked = |question: &str| Some(Verdict::Blocked { question: question.into() });
-        let stranded = || Some(Rejection::new("a nested repository", ""));
-        for (end, stranded, expected) in [
+        let slot_rejection = || Some(Rejection::new("a nested repository", ""));
+        for (end, slot_rejection, expected) in [
             (answered(json!({"status": "done"})), None, None),
             (CallEnd::new(Ending::Invalid), None, None),
             (answered(json!({"status": "blocked", "note": " Which port? "})), None, blocked("Which port?")),
-            (answered(json!({"status": "blocked"})), stranded(), blocked("it gave no reason")),
-            (answered(json!({"status": "done"})), stranded(), stranded().map(Verdict::Rejected)),
+            (answered(json!({"status": "blocked"})), slot_rejection(), blocked("it gave no reason")),
+            (answered(json!({"status": "done"})), slot_rejection(), slot_rejection().map(Verdict::Rejected)),
         ] {
-            assert_eq!(without_gate(stranded, &end), expected, "{end:?}");
+            assert_eq!(without_gate(slot_rejection, &end), expected, "{end:?}");
         }
         assert!(matches!(
-            without_gate(stranded(), &CallEnd::new(Ending::Lost)),
+            without_gate(slot_rejection(), &CallEnd::new(Ending::Lost)),
             Some(Verdict::CutShort { .. })
         ));
     }

@@ -44,7 +44,7 @@ pub async fn judge_progress(
         );
     }
     ctx.record(Event::AttemptMeasured { reading: reading.clone(), tests })?;
-    if let Err(why) = goal.weigh(&reading) {
+    if let Err(why) = goal.judge_progress(&reading) {
         return Err(Rejection::new(why, reading.output).into());
     }
     Ok(())

@@ -43,7 +43,7 @@ pub async fn ratchet(
         only_adds_tests: survey.only_adds_tests(),
         tasks_remain: work_remains_after(&ctx.run(), &attempt.subject),
         may_stay_broken: matches!(attempt.subject, Subject::Cycle { .. }),
-        in_debt: ctx.run().in_debt,
+        in_debt: ctx.run().has_failing_new_tests,
         declared: declared.is_some(),
         standard_is_broken,
     };
@@ -84,12 +84,12 @@ pub async fn ratchet(
             // Later attempts are compared with these results only if the new failures did not hide old tests.
             let is_comparable = after.measure.ran_tests() && new.failed > 0 && new.passed >= old.passed;
             let last_accepted = if is_comparable { Some(after.id) } else { None };
-            Acceptance { red: true, last_accepted, ..Acceptance::default() }
+            Acceptance { leaves_tests_failing: true, last_accepted, ..Acceptance::default() }
         }
         Ruling::Accepted { flags, removed, lost } => Acceptance {
             removal: removal(declared, removed, lost, is_quick),
             flags,
-            red: facts.in_debt && !after.measure.is_green(),
+            leaves_tests_failing: facts.in_debt && !after.measure.is_green(),
             last_accepted: Some(after.id),
             ..Acceptance::default()
         },

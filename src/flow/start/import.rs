@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::request::Request;
-use crate::model::{Base, Event, Found, Phase, Problem};
+use crate::model::{Base, Event, ImportedRun, Phase, Problem};
 use crate::source::read_plan;
 use crate::store::views;
 
@@ -53,7 +53,7 @@ impl Request {
             (Some(_), Some(_)) => phase.max(Phase::PlanApproved),
             (Some(_), None) => phase,
         };
-        let found = Found {
+        let found = ImportedRun {
             phase,
             head,
             cost_usd: state.total_cost_usd.unwrap_or(0.0).max(0.0),
@@ -64,7 +64,7 @@ impl Request {
             feedback: views::read_feedback(&worktree).unwrap_or_default(),
         };
         let (name, source, base) = (target.name.clone(), target.source.clone(), Base { commit, ..default });
-        Ok(Some(Event::Created { name, source, worktree, branch, base, found: Some(Box::new(found)) }))
+        Ok(Some(Event::Created { name, source, worktree, branch, base, imported: Some(Box::new(found)) }))
     }
 
     /// The default branch as it was last fetched.

@@ -122,7 +122,7 @@ impl Request {
 
     /// Gives a new run its base, and fetches its ticket.
     async fn fetch_start(&self, future: &Run, created: Option<&mut Event>) -> Result<Option<Ticket>> {
-        let Some(Event::Created { base, found: None, .. }) = created else { return Ok(None) };
+        let Some(Event::Created { base, imported: None, .. }) = created else { return Ok(None) };
         self.check_names_are_free().await?;
         let ticket = match self.ticket() {
             Some(wanted) => steps::fetch_ticket(&self.settings, self.remote.as_ref(), wanted).await?,

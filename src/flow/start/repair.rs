@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::git::Repo;
-use crate::model::salvage::{Line, Outside, Reached, salvage};
+use crate::model::salvage::{LedgerLine, OtherSources, StateFileProgress, salvage};
 use crate::model::{Event, Run};
 use crate::source::read_plan;
 use crate::store::{Lease, Store, views};
@@ -51,7 +51,7 @@ pub async fn repair(repo: &Repo, store: &Store, lease: &Lease) -> Result<bool> {
     Ok(true)
 }
 
-fn lost_creation(store: &Store, lines: &[Line]) -> Line {
+fn lost_creation(store: &Store, lines: &[LedgerLine]) -> LedgerLine {
     let (began, _) = lines.iter().flatten().next()?;
     let worktree = lines.iter().flatten().rev().find_map(|(_, event)| match event {
         Event::CheckedOut { worktree } => Some(worktree),
@@ -61,7 +61,7 @@ fn lost_creation(store: &Store, lines: &[Line]) -> Line {
 }
 
 /// `last` is the number of the last good record.
-async fn outside(repo: &Repo, lines: &[Line], last: u64) -> Result<Outside> {
+async fn outside(repo: &Repo, lines: &[LedgerLine], last: u64) -> Result<OtherSources> {
     let mut run = Run::default();
     for (at, event) in lines.iter().flatten() {
         if matches!(event, Event::Created { .. } | Event::CheckedOut { .. }) {
@@ -77,7 +77,7 @@ async fn outside(repo: &Repo, lines: &[Line], last: u64) -> Result<Outside> {
         views::read_state(&run.worktree).filter(|state| state.record.is_some_and(|shown| shown > last));
     let reached = state.and_then(|state| {
         let cost_usd = state.total_cost_usd.unwrap_or(0.0);
-        Some(Reached { head: state.head_sha?, finished_tasks: state.finished_tasks, cost_usd })
+        Some(StateFileProgress { head: state.head_sha?, finished_tasks: state.finished_tasks, cost_usd })
     });
-    Ok(Outside { branch: repo.first_parents(&run.base.commit, &run.branch).await?, plan, reached })
+    Ok(OtherSources { branch: repo.first_parents(&run.base.commit, &run.branch).await?, plan, reached })
 }

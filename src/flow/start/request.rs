@@ -132,7 +132,7 @@ impl Request {
             return Ok(None);
         }
         let Target { name, source, worktree, branch, .. } = self.target.clone();
-        let fresh = Event::Created { name, source, worktree, branch, base: Base::default(), found: None };
+        let fresh = Event::Created { name, source, worktree, branch, base: Base::default(), imported: None };
         Ok(Some(self.import().await?.unwrap_or(fresh)))
     }
 

@@ -58,8 +58,9 @@ impl Request {
                 && !it.keys.is_empty()
                 && it.keys.iter().all(|key| !run.following.handled.contains(key))
         };
-        events
-            .extend(self.options.reaction.clone().filter(is_new).map(|reaction| Event::Reacted { reaction }));
+        events.extend(
+            self.options.reaction.clone().filter(is_new).map(|reaction| Event::RoundStarted { reaction }),
+        );
         let action = self.options.action.filter(|action| run.action != Some(*action));
         events.extend(action.map(|action| Event::ActionChosen { action }));
         let mut future = run.clone();

@@ -155,7 +155,7 @@ fn show_held_commands(run: &Run) {
         "\nThe issue's author has no write access. After `go`, autopilot runs the commands among these:",
     );
     for criterion in held {
-        for snippet in &criterion.wish.snippets {
+        for snippet in &criterion.spec.snippets {
             let indented = text::plain(snippet).replace('\n', "\n       ");
             terminal::show(&format!("  {}  {indented}", criterion.id));
         }

@@ -11,7 +11,7 @@ use crate::flow::agents::{self, Agents};
 use crate::flow::context::RunContext;
 use crate::flow::{attempt, briefs, checks, deliver, notify};
 use crate::gate::screen;
-use crate::model::goal::{Archetype, Move, Proposal, Verdict};
+use crate::model::goal::{Archetype, GoalVerdict, Move, Proposal};
 use crate::model::{Event, Kind, Phase, Problem, Role, Subject};
 use crate::report::{goal, terminal};
 
@@ -21,7 +21,7 @@ pub async fn plan_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let terms = &run.goal.as_ref().context("the run has no goal")?.asked.terms;
     if !terms.has_predicate() {
         let context = PromptData { terms: goal::given(terms), ..briefs::brief(ctx).await? };
-        let question = agents::question(&ctx.run(), Role::Goal, &run.grant.to_string(), context);
+        let question = agents::question(&ctx.run(), Role::Goal, &run.allowance.to_string(), context);
         let proposal = agents.consult(ctx, question).await?;
         screen_proposal(&proposal)?;
         ctx.record(Event::GoalProposed { proposal })?;
@@ -38,7 +38,7 @@ pub async fn implement_goal(ctx: &RunContext, agents: &Agents) -> Result<()> {
     {
         screen_proposal(proposal)?;
     }
-    match goal.aim.context("the goal has no aim")?.archetype {
+    match goal.spec.context("the goal has no aim")?.archetype {
         Archetype::Document => implement(ctx, agents).await,
         archetype if archetype.loops() => run_cycles(ctx, agents).await,
         archetype => write_report(ctx, agents, archetype).await,
@@ -53,19 +53,19 @@ async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
         let next = ctx.run().goal_move().context("the goal has no loop")?;
         match next {
             Move::Measure => checks::measure_head(ctx).await?,
-            Move::Attempt(hop) => {
+            Move::Attempt(approach) => {
                 if !has_shown_reach {
                     checks::show_reach(ctx).await?;
                     has_shown_reach = true;
                 }
-                attempt::attempt(ctx, agents, Subject::Cycle { hop }).await?;
+                attempt::attempt(ctx, agents, Subject::Cycle { approach }).await?;
                 notify::write_goal_report(&ctx.run())?;
                 if let Some(evaluation) = goal::evaluation(&ctx.run(), ctx.options.evals) {
                     terminal::show(&evaluation);
                 }
             }
             Move::Confirm => checks::confirm_goal(ctx).await?,
-            Move::End(Verdict::Converged) => break,
+            Move::End(GoalVerdict::Converged) => break,
             Move::End(verdict) => return Err(goal::problem(&ctx.run(), verdict).into()),
         }
     }

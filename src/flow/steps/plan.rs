@@ -109,7 +109,7 @@ async fn ask_planner(ctx: &RunContext, agents: &Agents, context: PromptData) -> 
 /// planner is asked again when the user starts the blocked run again.
 fn topic(run: &Run, milestone: &str) -> String {
     match run.idea() {
-        Some(_) => format!("{}-{}", run.grant, text::slug(milestone)),
+        Some(_) => format!("{}-{}", run.allowance, text::slug(milestone)),
         None => "ticket".into(),
     }
 }

@@ -40,7 +40,7 @@ pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
         let review = match next {
             ReviewMove::Open => open_cycle(ctx, agents).await?,
             ReviewMove::Read => ask_reviewers(ctx, agents).await?,
-            ReviewMove::ReadCold => ask_cross_reviewer_alone(ctx, agents).await?,
+            ReviewMove::CrossReview => ask_cross_reviewer_alone(ctx, agents).await?,
             ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
             ReviewMove::Challenge => ask_adversary(ctx, agents).await?,
             ReviewMove::Fix(by) => {
@@ -49,7 +49,7 @@ pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
                 continue;
             }
             ReviewMove::Close => ReviewEvent::Closed,
-            ReviewMove::FinallyRead => ask_final_reviewer(ctx, agents).await?,
+            ReviewMove::FinalReview => ask_final_reviewer(ctx, agents).await?,
             ReviewMove::End => ReviewEvent::Ended,
             ReviewMove::Withhold => return Err(ctx.run().withheld().into()),
         };
@@ -125,7 +125,7 @@ async fn ask_reviewers(ctx: &RunContext, agents: &Agents) -> Result<ReviewEvent>
         let question = cycle_question(&ctx.run(), role, context.clone());
         agents.answer::<Findings>(ctx, question).await
     };
-    let has_cross_read = ctx.run().review.read_cold == Some(ctx.run().review.cycle());
+    let has_cross_read = ctx.run().review.cross_reviewed_in == Some(ctx.run().review.cycle());
     let wants_cross = agents.has_cross_reviewer() && !has_cross_read;
     let ask_cross = async { if wants_cross { Some(ask(Role::Cross).await) } else { None } };
     let (reviewer, cross) = tokio::join!(ask(Role::Reviewer), ask_cross);
@@ -181,7 +181,7 @@ async fn ask_cross_reviewer_alone(ctx: &RunContext, agents: &Agents) -> Result<R
     let context = PromptData { reads_alone: true, ..brief_cycle(ctx).await? };
     let question = cycle_question(&ctx.run(), Role::Cross, context);
     match agents.consult::<Findings>(ctx, question).await {
-        Ok(answer) => Ok(ReviewEvent::ReadCold { findings: answer.findings }),
+        Ok(answer) => Ok(ReviewEvent::CrossReviewed { findings: answer.findings }),
         Err(error) if Problem::of(&error).kind == Kind::Failed => {
             Ok(ReviewEvent::Escalated { why: text::line(&error.to_string(), 300) })
         }
@@ -200,7 +200,7 @@ async fn ask_final_reviewer(ctx: &RunContext, agents: &Agents) -> Result<ReviewE
     let context = briefs::brief_review(ctx, &last_reviewed_commit(ctx).await?).await?;
     let question = agents::question(&ctx.run(), Role::FinalReview, &topic, context);
     let Findings { findings, .. } = agents.consult(ctx, question).await?;
-    Ok(ReviewEvent::FinallyRead { findings })
+    Ok(ReviewEvent::FinalReviewed { findings })
 }
 
 /// Briefs a reviewer on the change since the commit at which the current cycle began.

@@ -23,11 +23,11 @@ pub async fn verify_visually(ctx: &RunContext, agents: &Agents) -> Result<()> {
         context::may_go_on(ctx)?;
         let next = ctx.run().visual_move(ctx.settings().task_attempts.0);
         match next {
-            VisualMove::Look if ctx.run().looks.is_empty() && !needs_visual_check(ctx).await? => {
+            VisualMove::Look if ctx.run().visual_checks.is_empty() && !needs_visual_check(ctx).await? => {
                 terminal::say(Tone::Quiet, "  nothing that a user sees has changed");
                 break;
             }
-            VisualMove::Look => ctx.record(Event::Looked { seen: look(ctx, agents).await? })?,
+            VisualMove::Look => ctx.record(Event::VisualChecked { seen: look(ctx, agents).await? })?,
             VisualMove::Fix(subject) => attempt::attempt(ctx, agents, subject).await?,
             VisualMove::Review => review(ctx, agents).await?,
             VisualMove::End => break,
@@ -55,9 +55,9 @@ async fn needs_visual_check(ctx: &RunContext) -> Result<bool> {
 /// Has the agent look at the head once, and returns what it saw.
 async fn look(ctx: &RunContext, agents: &Agents) -> Result<Inspection> {
     let run = ctx.run();
-    let last_pass = run.looks.last().map(|seen| seen.markdown("The last pass")).unwrap_or_default();
+    let last_pass = run.visual_checks.last().map(|seen| seen.markdown("The last pass")).unwrap_or_default();
     let context = PromptData { test_results: last_pass, ..briefs::brief_behaviour(ctx).await? };
-    let topic = format!("pass-{}-{}", run.looks.len() + 1, run.head);
+    let topic = format!("pass-{}-{}", run.visual_checks.len() + 1, run.head);
     let question = agents::question(&ctx.run(), Role::Visual, &topic, context);
     let key = question.key.clone();
     let mut inspection = Inspection { commit: run.head.clone(), ..Inspection::default() };

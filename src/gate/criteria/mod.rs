@@ -79,7 +79,7 @@ pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
     }
     let sentence =
         |(command, why): (&str, NotRun)| format!("`{}` is not run: {why}", text::line(command, 120));
-    not_run(criterion.wish, criterion.commands).into_iter().map(sentence).collect()
+    not_run(criterion.spec, criterion.commands).into_iter().map(sentence).collect()
 }
 
 /// `found` are the wish's commands. A snippet that is none, but would be one if all its programs existed,

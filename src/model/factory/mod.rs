@@ -7,7 +7,7 @@ mod work;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use outlook::{Hold, Limits, Outlook, Row, State, round};
+pub use outlook::{IdleReason, Limits, Outlook, Row, State, format_cycle};
 use strum::{Display, EnumString};
 pub use work::{JobAction, JobExit, JobOutcome, Progress, Work};
 
@@ -24,7 +24,7 @@ pub struct Item {
     /// The lowest priority goes first. Among equal priorities, the lowest `order` goes first.
     pub priority: u8,
     pub order: f64,
-    pub stage: Stage,
+    pub stage: ItemState,
     /// The id of the parent ticket.
     pub parent: Option<String>,
     pub has_open_children: bool,
@@ -38,7 +38,7 @@ pub struct Item {
 /// The state of a ticket or a plan in its source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
-pub enum Stage {
+pub enum ItemState {
     Triage,
     #[default]
     Open,
@@ -52,7 +52,7 @@ pub enum Stage {
     Missing,
 }
 
-impl Stage {
+impl ItemState {
     pub fn is_closed(self) -> bool {
         matches!(self, Self::Done | Self::Cancelled | Self::Duplicate)
     }
@@ -60,7 +60,7 @@ impl Stage {
 
 /// A ticket or a plan, with what the factory has done about it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Job {
+pub struct FactoryJob {
     pub item: Item,
     pub work: Work,
 }
@@ -77,19 +77,19 @@ pub struct Listing {
 
 /// When a worker is to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum When {
+pub enum StopTiming {
     Now,
     AfterAttempt,
 }
 
 /// All jobs of a factory, by id.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Board(pub BTreeMap<String, Job>);
+pub struct Board(pub BTreeMap<String, FactoryJob>);
 
 impl Board {
     /// Updates the jobs from a reading of the source. An item outside the project is kept only while it has a
     /// run or blocks another.
-    pub fn take_up(&mut self, listing: Listing) {
+    pub fn update_from(&mut self, listing: Listing) {
         let listed: HashSet<String> = listing.items.iter().map(|item| item.id.clone()).collect();
         if listing.is_whole {
             for job in self.0.values_mut().filter(|job| !listed.contains(&job.item.id)) {
@@ -98,7 +98,8 @@ impl Board {
         }
         for blocker in listing.mentioned.into_iter().filter(|blocker| !listed.contains(&blocker.id)) {
             let item = Item { is_outside: true, ..blocker.clone() };
-            let known = &mut self.0.entry(blocker.id).or_insert(Job { item, work: Work::default() }).item;
+            let known =
+                &mut self.0.entry(blocker.id).or_insert(FactoryJob { item, work: Work::default() }).item;
             known.ticket = blocker.ticket;
             known.stage = blocker.stage;
         }
@@ -111,13 +112,13 @@ impl Board {
     }
 
     /// Returns the jobs that are in the project.
-    fn inside(&self) -> impl Iterator<Item = &Job> {
+    fn inside(&self) -> impl Iterator<Item = &FactoryJob> {
         self.0.values().filter(|job| !job.item.is_outside)
     }
 
     /// Finds a job by its ticket or its run's name, in any letter case.
-    pub fn find(&self, name: &str) -> Option<&Job> {
-        let is_named = |job: &&Job| {
+    pub fn find(&self, name: &str) -> Option<&FactoryJob> {
+        let is_named = |job: &&FactoryJob| {
             job.item.ticket.eq_ignore_ascii_case(name)
                 || job.work.run.as_deref() == Some(&name.to_lowercase())
         };
@@ -125,7 +126,7 @@ impl Board {
     }
 
     /// Returns the merge commits of the job's blockers, which the base of its run has to contain.
-    pub fn merges_before(&self, job: &Job) -> Vec<String> {
+    pub fn merges_before(&self, job: &FactoryJob) -> Vec<String> {
         let landed = |id: &String| match &self.0.get(id)?.work.progress {
             Progress::Landed { commit } => commit.clone(),
             _ => None,
@@ -135,20 +136,20 @@ impl Board {
 
     /// Returns when the job's worker has to stop, or `None` if it may go on. A job that has got a new blocker
     /// stops, so that it is not merged before that blocker.
-    pub fn when_to_stop(&self, job: &Job) -> Option<When> {
+    pub fn when_to_stop(&self, job: &FactoryJob) -> Option<StopTiming> {
         if !job.work.is_running() {
             return None;
         }
         // The ticket may be done because of the very merge that its worker is finishing, so do not cut that off.
-        if job.item.stage == Stage::Done {
-            return Some(When::AfterAttempt);
+        if job.item.stage == ItemState::Done {
+            return Some(StopTiming::AfterAttempt);
         }
         if job.is_withdrawn() {
-            return Some(When::Now);
+            return Some(StopTiming::Now);
         }
         let still_blocks = |id: &String| self.0.get(id).is_some_and(|blocker| !blocker.releases());
         if job.work.pr.is_none() && job.item.blockers.iter().any(still_blocks) {
-            return Some(When::AfterAttempt);
+            return Some(StopTiming::AfterAttempt);
         }
         None
     }
@@ -161,9 +162,10 @@ impl Board {
     }
 
     /// Returns the jobs in the order in which they should start, and each id's position in that order.
-    fn ranked(&self) -> (Vec<&Job>, HashMap<&str, usize>) {
-        let mut jobs: Vec<&Job> = self.0.values().collect();
-        let number = |job: &Job| job.item.ticket.rsplit('-').next().and_then(|n| n.parse::<u64>().ok());
+    fn ranked(&self) -> (Vec<&FactoryJob>, HashMap<&str, usize>) {
+        let mut jobs: Vec<&FactoryJob> = self.0.values().collect();
+        let number =
+            |job: &FactoryJob| job.item.ticket.rsplit('-').next().and_then(|n| n.parse::<u64>().ok());
         jobs.sort_by(|a, b| {
             let by_priority = a.item.priority.cmp(&b.item.priority);
             by_priority.then(a.item.order.total_cmp(&b.item.order)).then_with(|| number(a).cmp(&number(b)))
@@ -173,7 +175,7 @@ impl Board {
     }
 }
 
-impl Job {
+impl FactoryJob {
     /// Whether the jobs that this one blocks may start.
     pub fn releases(&self) -> bool {
         self.item.stage.is_closed() || matches!(self.work.progress, Progress::Landed { .. })
@@ -181,7 +183,7 @@ impl Job {
 
     /// Whether the source no longer asks for the work.
     pub fn is_withdrawn(&self) -> bool {
-        self.item.is_outside || self.item.stage.is_closed() || self.item.stage == Stage::Archived
+        self.item.is_outside || self.item.stage.is_closed() || self.item.stage == ItemState::Archived
     }
 
     /// Whether the job's pull request is watched for things to fix.
@@ -195,7 +197,7 @@ impl Job {
     pub fn awaits_end(&self) -> bool {
         let awaits = match self.work.progress {
             Progress::Failed => self.work.job_action != JobAction::Reopen && !self.is_withdrawn(),
-            Progress::InReview => self.item.stage == Stage::Done,
+            Progress::InReview => self.item.stage == ItemState::Done,
             _ => false,
         };
         awaits && self.work.pr.is_some()

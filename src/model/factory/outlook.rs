@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
-use super::{Board, Job, Progress, Stage};
+use super::{Board, FactoryJob, ItemState, Progress};
 use crate::model::schedule::{self, Node, Standing};
 use crate::model::text;
 
@@ -28,9 +28,9 @@ const READY: &str = "ready";
 
 /// A job as `factory status` shows it.
 pub struct Row<'a> {
-    pub job: &'a Job,
+    pub job: &'a FactoryJob,
     pub state: State,
-    pub blockers: Vec<&'a Job>,
+    pub blockers: Vec<&'a FactoryJob>,
     /// Why the job is in that state.
     pub why: Option<String>,
     /// The job waits for something that will not happen without a person.
@@ -49,7 +49,7 @@ pub struct Limits {
 
 /// Why the supervisor launches no worker.
 #[derive(Clone, Debug, PartialEq, Display)]
-pub enum Hold {
+pub enum IdleReason {
     /// The source cannot be read for now.
     #[strum(to_string = "{0}")]
     Outage(String),
@@ -63,7 +63,7 @@ pub enum Hold {
     Limited(String),
     /// This many pull requests are open or on the way, which is the limit.
     #[strum(to_string = "--max-open-prs is reached, with {0} open or on the way")]
-    Crowded(usize),
+    TooManyOpenPrs(usize),
     /// The source cannot be read, and waiting will not fix that.
     #[strum(to_string = "{why}")]
     Unreadable { why: String, hint: Option<String> },
@@ -72,7 +72,7 @@ pub enum Hold {
     Halted { why: String, hint: Option<String> },
 }
 
-impl Hold {
+impl IdleReason {
     /// Returns what the user should do, if this reason ends the factory.
     pub fn remedy(&self) -> Option<&str> {
         match self {
@@ -88,7 +88,7 @@ impl Hold {
 /// The jobs as a graph for the scheduler. The three lists have one entry for each job, in the same order.
 pub struct Outlook<'a> {
     /// The jobs, in the order in which they should start.
-    jobs: Vec<&'a Job>,
+    jobs: Vec<&'a FactoryJob>,
     nodes: Vec<Node>,
     skip_reasons: Vec<Option<&'static str>>,
 }
@@ -98,17 +98,19 @@ impl Board {
         let (jobs, positions) = self.ranked();
         let parents = self.parents();
         let skip_reasons: Vec<_> = jobs.iter().map(|job| job.skip_reason(&parents)).collect();
-        let node = |(job, skip_reason): (&&Job, &Option<&str>)| {
+        let node = |(job, skip_reason): (&&FactoryJob, &Option<&str>)| {
             let standing = match job.work.progress {
                 _ if job.releases() => Standing::Done,
                 Progress::Open if skip_reason.is_none() => Standing::Open,
                 Progress::Running { .. } | Progress::InReview if skip_reason.is_none() => Standing::Running,
                 // Other people work on the jobs of this arm and the next, so those jobs will end without the
                 // factory.
-                _ if job.item.is_outside && !matches!(job.item.stage, Stage::Missing | Stage::Archived) => {
+                _ if job.item.is_outside
+                    && !matches!(job.item.stage, ItemState::Missing | ItemState::Archived) =>
+                {
                     Standing::Running
                 }
-                Progress::Open if job.item.stage == Stage::Started => Standing::Running,
+                Progress::Open if job.item.stage == ItemState::Started => Standing::Running,
                 _ => Standing::Stuck,
             };
             // A job that has a pull request is followed even if its ticket has got a new blocker since.
@@ -122,18 +124,18 @@ impl Board {
     }
 }
 
-impl Job {
+impl FactoryJob {
     /// Returns why the factory leaves this job alone, if it does.
     fn skip_reason(&self, parents: &HashSet<&str>) -> Option<&'static str> {
         Some(match self.item.stage {
             _ if self.item.is_outside => "it has left the project",
-            Stage::Done => "it is marked as done",
-            Stage::Cancelled => "it is cancelled",
-            Stage::Duplicate => "it is a duplicate",
-            Stage::Archived => "it is archived",
+            ItemState::Done => "it is marked as done",
+            ItemState::Cancelled => "it is cancelled",
+            ItemState::Duplicate => "it is a duplicate",
+            ItemState::Archived => "it is archived",
             _ if self.work.is_wanted || self.work.run.is_some() => return None,
-            Stage::Triage => "it is in triage",
-            Stage::Started => "someone else has started it",
+            ItemState::Triage => "it is in triage",
+            ItemState::Started => "someone else has started it",
             _ if parents.contains(self.item.id.as_str()) => "it has open sub-issues",
             _ => return None,
         })
@@ -142,11 +144,12 @@ impl Job {
 
 impl<'a> Outlook<'a> {
     /// Returns the jobs to launch a worker on now. Work that was begun goes before new work.
-    pub fn starts(&self, limits: Limits, now: Timestamp) -> Vec<&'a Job> {
+    pub fn starts(&self, limits: Limits, now: Timestamp) -> Vec<&'a FactoryJob> {
         let ready = schedule::starts(&self.nodes, usize::MAX).into_iter().map(|at| self.jobs[at]);
         let due = ready.filter(|job| job.work.not_before.is_none_or(|at| at <= now));
-        let (mut starts, new): (Vec<&Job>, Vec<&Job>) = due.partition(|job| job.work.run.is_some());
-        let is_under_way = |(job, node): &(&&Job, &Node)| {
+        let (mut starts, new): (Vec<&FactoryJob>, Vec<&FactoryJob>) =
+            due.partition(|job| job.work.run.is_some());
+        let is_under_way = |(job, node): &(&&FactoryJob, &Node)| {
             job.work.run.is_some() && !job.is_withdrawn() && matches!(node.standing, Standing::Running)
         };
         let under_way = self.jobs.iter().zip(&self.nodes).filter(is_under_way).count();
@@ -161,23 +164,23 @@ impl<'a> Outlook<'a> {
 
     /// Returns the limit on open pull requests as a reason to wait, if nothing else keeps a job from
     /// starting.
-    pub fn crowding(&self, limits: Limits, now: Timestamp) -> Option<Hold> {
+    pub fn open_pr_limit(&self, limits: Limits, now: Timestamp) -> Option<IdleReason> {
         let cap = limits.open_prs?;
         let would_start = |limits| !self.starts(limits, now).is_empty();
         if !would_start(limits) && would_start(Limits { open_prs: None, ..limits }) {
-            return Some(Hold::Crowded(cap));
+            return Some(IdleReason::TooManyOpenPrs(cap));
         }
         None
     }
 
     /// Whether any job can still make progress, so that the supervisor has to keep running.
-    pub fn can_move(&self, hold: Option<&Hold>) -> bool {
-        match hold {
-            Some(Hold::Outage(_)) => true,
+    pub fn can_move(&self, idle_reason: Option<&IdleReason>) -> bool {
+        match idle_reason {
+            Some(IdleReason::Outage(_)) => true,
             // Only a new start ends a halt, so the supervisor waits for its workers but not for pull
             // requests.
-            Some(Hold::Halted { .. }) => self.jobs.iter().any(|job| job.work.is_running()),
-            Some(Hold::Spent { .. } | Hold::Unreadable { .. }) => {
+            Some(IdleReason::Halted { .. }) => self.jobs.iter().any(|job| job.work.is_running()),
+            Some(IdleReason::Spent { .. } | IdleReason::Unreadable { .. }) => {
                 self.rows().iter().any(|row| matches!(row.state, State::Running | State::InReview))
             }
             _ => self.rows().iter().any(Row::can_move),
@@ -195,7 +198,7 @@ impl<'a> Outlook<'a> {
 
     /// Returns the waiting jobs in the order in which one worker would take them, if each were merged at
     /// once.
-    pub fn order(&self) -> Vec<&'a Job> {
+    pub fn order(&self) -> Vec<&'a FactoryJob> {
         let is_waiting = |at: &usize| self.nodes[*at].standing == Standing::Open;
         schedule::sequence(&self.nodes).into_iter().filter(is_waiting).map(|at| self.jobs[at]).collect()
     }
@@ -212,10 +215,11 @@ impl<'a> Outlook<'a> {
     /// begun.
     pub fn rows(&self) -> Vec<Row<'a>> {
         let movable: HashSet<usize> = schedule::sequence(&self.nodes).into_iter().collect();
-        let by_id: HashMap<&str, &Job> = self.jobs.iter().map(|job| (job.item.id.as_str(), *job)).collect();
+        let by_id: HashMap<&str, &FactoryJob> =
+            self.jobs.iter().map(|job| (job.item.id.as_str(), *job)).collect();
         let cycles = self.cycles();
-        let row = |(at, job): (usize, &&'a Job)| {
-            let blockers: Vec<&Job> =
+        let row = |(at, job): (usize, &&'a FactoryJob)| {
+            let blockers: Vec<&FactoryJob> =
                 job.item.blockers.iter().filter_map(|id| by_id.get(id.as_str()).copied()).collect();
             let note = job.work.note.clone();
             let skip_reason = self.skip_reasons[at].map(String::from);
@@ -223,13 +227,13 @@ impl<'a> Outlook<'a> {
             let (state, why) = match &job.work.progress {
                 Progress::Running { .. } => (State::Running, note),
                 Progress::Landed { .. } => (State::Done, Some("merged".into())),
-                _ if job.item.stage == Stage::Done => (State::Done, skip_reason),
+                _ if job.item.stage == ItemState::Done => (State::Done, skip_reason),
                 _ if skip_reason.is_some() => (State::Skipped, skip_reason),
                 Progress::Held { .. } => (State::Done, Some("on its branch, and not merged".into())),
                 Progress::Failed => (State::Failed, note),
                 _ if job.is_followed() => (State::InReview, note),
                 _ => match cycles.iter().find(|cycle| cycle.contains(&job.item.ticket.as_str())) {
-                    Some(cycle) => (State::Waiting, Some(format!("in a cycle: {}", round(cycle)))),
+                    Some(cycle) => (State::Waiting, Some(format!("in a cycle: {}", format_cycle(cycle)))),
                     None => {
                         let blocked = describe_open_blockers(&blockers);
                         awaits_its_turn = blocked.is_some() || note.is_none();
@@ -240,7 +244,7 @@ impl<'a> Outlook<'a> {
             let is_stuck = state == State::Waiting && !movable.contains(&at);
             Row { job, state, blockers, why, is_stuck, awaits_its_turn }
         };
-        let is_shown = |(_, job): &(usize, &&Job)| !job.item.is_outside || job.work.run.is_some();
+        let is_shown = |(_, job): &(usize, &&FactoryJob)| !job.item.is_outside || job.work.run.is_some();
         self.jobs.iter().enumerate().filter(is_shown).map(row).collect()
     }
 }
@@ -252,7 +256,7 @@ impl Row<'_> {
     }
 
     /// Returns why another try would change nothing, or `None` if the job may be tried again.
-    pub fn bars_retry(&self) -> Option<String> {
+    pub fn reason_against_retry(&self) -> Option<String> {
         let work = &self.job.work;
         let why = self.why.as_deref().unwrap_or_default();
         match self.state {
@@ -267,14 +271,14 @@ impl Row<'_> {
 }
 
 /// Formats a cycle as `A → B → A`, where each arrow reads “is blocked by”.
-pub fn round(cycle: &[&str]) -> String {
+pub fn format_cycle(cycle: &[&str]) -> String {
     format!("{} → {}", text::list(cycle, 12, " → "), cycle.first().unwrap_or(&""))
 }
 
-fn describe_open_blockers(blockers: &[&Job]) -> Option<String> {
-    let named = |job: &&Job| {
+fn describe_open_blockers(blockers: &[&FactoryJob]) -> Option<String> {
+    let named = |job: &&FactoryJob| {
         let remark = match &job.work.progress {
-            _ if job.item.stage == Stage::Missing => " (no such plan)",
+            _ if job.item.stage == ItemState::Missing => " (no such plan)",
             _ if job.item.is_outside => " (outside the project)",
             Progress::Failed => " (failed)",
             Progress::InReview | Progress::Held { .. } => " (not merged)",

@@ -10,14 +10,14 @@ use crate::model::{Action, Kind, Problem};
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 const PAUSE: SignedDuration = SignedDuration::from_secs(30);
 
-fn item(id: &str, stage: Stage, blockers: &[&str]) -> Item {
+fn item(id: &str, stage: ItemState, blockers: &[&str]) -> Item {
     let blockers = blockers.iter().map(|id| (*id).into()).collect();
     Item { id: id.into(), ticket: id.into(), stage, blockers, ..Item::default() }
 }
 
 fn board(items: Vec<Item>, mentioned: Vec<Item>) -> Board {
     let mut board = Board::default();
-    board.take_up(Listing { items, mentioned, is_whole: true });
+    board.update_from(Listing { items, mentioned, is_whole: true });
     board
 }
 
@@ -42,18 +42,18 @@ fn row(board: &Board, id: &str) -> (State, String, bool) {
 fn only_a_merge_or_a_closed_ticket_releases() {
     let held = Progress::Held { commit: "c".into() };
     for (stage, progress, is_released, can_move) in [
-        (Stage::Open, Progress::Landed { commit: None }, true, true),
-        (Stage::Done, Progress::Failed, true, true),
-        (Stage::Cancelled, Progress::Open, true, true),
-        (Stage::Duplicate, Progress::Open, true, true),
-        (Stage::Open, Progress::InReview, false, true),
-        (Stage::Started, Progress::Open, false, true),
-        (Stage::Open, held, false, false),
-        (Stage::Open, Progress::Failed, false, false),
-        (Stage::Triage, Progress::Open, false, false),
-        (Stage::Archived, Progress::Open, false, false),
+        (ItemState::Open, Progress::Landed { commit: None }, true, true),
+        (ItemState::Done, Progress::Failed, true, true),
+        (ItemState::Cancelled, Progress::Open, true, true),
+        (ItemState::Duplicate, Progress::Open, true, true),
+        (ItemState::Open, Progress::InReview, false, true),
+        (ItemState::Started, Progress::Open, false, true),
+        (ItemState::Open, held, false, false),
+        (ItemState::Open, Progress::Failed, false, false),
+        (ItemState::Triage, Progress::Open, false, false),
+        (ItemState::Archived, Progress::Open, false, false),
     ] {
-        let mut board = board(vec![item("a", stage, &[]), item("b", Stage::Open, &["a"])], vec![]);
+        let mut board = board(vec![item("a", stage, &[]), item("b", ItemState::Open, &["a"])], vec![]);
         board.0.get_mut("a").unwrap().work.progress = progress.clone();
         let seen = (starts(&board, 9, None) == ["b"], row(&board, "b").2);
         assert_eq!(seen, (is_released, can_move), "{stage} {progress:?}");
@@ -62,9 +62,10 @@ fn only_a_merge_or_a_closed_ticket_releases() {
 
 #[test]
 fn what_is_not_the_factorys_is_skipped_until_a_person_wants_it() {
-    let child = Item { parent: Some("parent".into()), ..item("child", Stage::Triage, &[]) };
-    let epic = Item { has_open_children: true, ..item("epic", Stage::Open, &[]) };
-    let items = vec![item("parent", Stage::Open, &[]), child, epic, item("theirs", Stage::Started, &[])];
+    let child = Item { parent: Some("parent".into()), ..item("child", ItemState::Triage, &[]) };
+    let epic = Item { has_open_children: true, ..item("epic", ItemState::Open, &[]) };
+    let items =
+        vec![item("parent", ItemState::Open, &[]), child, epic, item("theirs", ItemState::Started, &[])];
     let mut board = board(items, vec![]);
     assert!(board.outlook().rows().iter().all(|row| row.state == State::Skipped));
     board.0.get_mut("theirs").unwrap().work.retry();
@@ -74,24 +75,24 @@ fn what_is_not_the_factorys_is_skipped_until_a_person_wants_it() {
 #[test]
 fn a_blocker_outside_is_waited_for_and_forgotten() {
     let listing = |stage, blockers| Listing {
-        items: vec![item("a", Stage::Open, blockers)],
+        items: vec![item("a", ItemState::Open, blockers)],
         mentioned: vec![item("x", stage, &[])],
         is_whole: false,
     };
     let mut board = Board::default();
-    board.take_up(listing(Stage::Triage, &["x"]));
+    board.update_from(listing(ItemState::Triage, &["x"]));
     assert_eq!(row(&board, "a"), (State::Waiting, "waits for x (outside the project)".into(), true));
     assert!(starts(&board, 9, None).is_empty());
-    board.take_up(listing(Stage::Done, &["x"]));
+    board.update_from(listing(ItemState::Done, &["x"]));
     assert_eq!(starts(&board, 9, None), ["a"]);
-    board.take_up(listing(Stage::Open, &[]));
+    board.update_from(listing(ItemState::Open, &[]));
     assert_eq!(Vec::from_iter(board.0.keys()), ["a"]);
 }
 
 #[test]
 fn a_cycle_is_named_and_holds_only_what_is_behind_it() {
     let needs: [(&str, &[&str]); 4] = [("a", &["b"]), ("b", &["a"]), ("c", &["a"]), ("d", &[])];
-    let board = board(needs.map(|(id, needs)| item(id, Stage::Open, needs)).into(), vec![]);
+    let board = board(needs.map(|(id, needs)| item(id, ItemState::Open, needs)).into(), vec![]);
     assert_eq!(row(&board, "b"), (State::Waiting, "in a cycle: a → b → a".into(), false));
     assert_eq!(row(&board, "c"), (State::Waiting, "waits for a".into(), false));
     assert_eq!(starts(&board, 9, None), ["d"]);
@@ -99,13 +100,17 @@ fn a_cycle_is_named_and_holds_only_what_is_behind_it() {
 
 #[test]
 fn begun_work_goes_first_and_open_pull_requests_hold_back_new_work() {
-    let ranked = |(id, priority)| Item { priority, ..item(id, Stage::Open, &[]) };
+    let ranked = |(id, priority)| Item { priority, ..item(id, ItemState::Open, &[]) };
     let mut board = board([("a", 3), ("b", 1), ("c", 2), ("d", 4)].map(ranked).into(), vec![]);
     assert_eq!(starts(&board, 3, None), ["b", "c", "a"]);
     work(&mut board, "d").end(JobOutcome::Proposed { url: "u".into() }, NOW, PAUSE);
     assert_eq!(starts(&board, 3, Some(2)), ["b"]);
-    let crowding = |workers, cap| board.outlook().crowding(Limits { workers, open_prs: Some(cap) }, NOW);
-    assert_eq!([crowding(3, 1), crowding(3, 2), crowding(0, 1)], [Some(Hold::Crowded(1)), None, None]);
+    let open_pr_limit =
+        |workers, cap| board.outlook().open_pr_limit(Limits { workers, open_prs: Some(cap) }, NOW);
+    assert_eq!(
+        [open_pr_limit(3, 1), open_pr_limit(3, 2), open_pr_limit(0, 1)],
+        [Some(IdleReason::TooManyOpenPrs(1)), None, None]
+    );
     work(&mut board, "d").see(Next::React(Default::default()));
     assert_eq!(starts(&board, 3, Some(1)), ["d"]);
     assert_eq!(starts(&board, 2, None), ["d", "b"]);
@@ -153,11 +158,11 @@ fn a_refusal_is_waited_out_only_if_it_may_pass() {
 
 #[test]
 fn a_fix_that_a_person_stopped_awaits_a_retry_or_the_end_of_its_pull_request() {
-    let mut board = board(vec![item("a", Stage::Open, &[])], vec![]);
-    work(&mut board, "a").end(JobOutcome::Proposed { url: "u".into() }.dismissed(), NOW, PAUSE);
+    let mut board = board(vec![item("a", ItemState::Open, &[])], vec![]);
+    work(&mut board, "a").end(JobOutcome::Proposed { url: "u".into() }.stopped_by_person(), NOW, PAUSE);
     work(&mut board, "a").see(Next::React(Default::default()));
     assert_eq!(starts(&board, 9, None), ["a"]);
-    work(&mut board, "a").end(JobOutcome::Interrupted.dismissed(), NOW, PAUSE);
+    work(&mut board, "a").end(JobOutcome::Interrupted.stopped_by_person(), NOW, PAUSE);
     assert!(starts(&board, 9, None).is_empty() && board.0["a"].awaits_end());
     work(&mut board, "a").retry();
     assert_eq!((starts(&board, 9, None).len(), board.0["a"].work.job_action), (1, JobAction::Run));
@@ -183,7 +188,7 @@ proptest! {
     ) {
         let of = |(n, (needs, _)): (usize, &(Vec<usize>, bool))| Item {
             blockers: needs.iter().map(usize::to_string).collect(),
-            ..item(&n.to_string(), Stage::Open, &[])
+            ..item(&n.to_string(), ItemState::Open, &[])
         };
         let mut board = board(graph.iter().enumerate().map(of).collect(), vec![]);
 let mut running = Vec::new();
@@ -206,14 +211,14 @@ let mut running = Vec::new();
 
 #[test]
 fn what_would_stop_every_run_fails_no_job_and_ends_the_factory() {
-    let mut board = board(vec![item("a", Stage::Open, &[]), item("b", Stage::Open, &[])], vec![]);
+    let mut board = board(vec![item("a", ItemState::Open, &[]), item("b", ItemState::Open, &[])], vec![]);
     let exit = JobExit { problem: Some(Problem::failed("no credit").affecting_every_run()) };
     work(&mut board, "a").end(JobOutcome::of(None, Some(exit)), NOW, PAUSE);
     assert_eq!(row(&board, "a"), (State::Waiting, "no credit".into(), true));
-    let hold = Hold::Halted { why: "no credit".into(), hint: None };
+    let idle_reason = IdleReason::Halted { why: "no credit".into(), hint: None };
     for (other, stays) in [(Progress::Running { worker: None }, true), (Progress::InReview, false)] {
         work(&mut board, "b").progress = other;
-        assert_eq!(board.outlook().can_move(Some(&hold)), stays);
+        assert_eq!(board.outlook().can_move(Some(&idle_reason)), stays);
     }
     assert_eq!(starts(&board, 9, None), ["a"]);
 }

@@ -96,7 +96,7 @@ pub enum JobOutcome {
     },
     Interrupted,
     /// A person stopped this one run.
-    Dismissed,
+    StoppedByPerson,
     /// The worker was killed, or left no sign of a result.
     Died,
     /// The worker met a transient problem, so the job is tried again later.
@@ -122,10 +122,10 @@ impl JobOutcome {
     }
 
     /// Adjusts the outcome for a worker that a person had asked to stop. A delivery still counts.
-    pub fn dismissed(self) -> Self {
+    pub fn stopped_by_person(self) -> Self {
         match self {
             Self::Merged { .. } | Self::Proposed { .. } | Self::Held { .. } => self,
-            _ => Self::Dismissed,
+            _ => Self::StoppedByPerson,
         }
     }
 
@@ -209,7 +209,7 @@ impl Work {
                 self.deaths = earlier.deaths + u32::from(outcome == JobOutcome::Died);
                 Progress::Open
             }
-            JobOutcome::Dismissed => {
+            JobOutcome::StoppedByPerson => {
                 self.job_action = resumed;
                 self.note = Some("it was stopped with `autopilot stop`".into());
                 Progress::Failed

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Aim, Archetype, Asked, Progress, Proposal, Reading, Terms};
+use super::{Archetype, GoalRequest, GoalSpec, GoalTerms, Progress, Proposal, Reading};
 use crate::model::{self, Attempt, Outcome, Phase, Run, Step, text};
 
 /// What messages call a goal's guard command.
@@ -18,7 +18,7 @@ const DEBUG_AFTER: usize = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Hop {
+pub enum Approach {
     /// Find the cause of the failure.
     Debug,
     /// Make the failing tests pass.
@@ -37,7 +37,7 @@ pub enum Hop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
-pub enum Fate {
+pub enum CycleOutcome {
     /// The change improved the result, and is on the branch.
     Kept,
     /// The change improved nothing yet, but is kept as groundwork for a feature.
@@ -53,15 +53,15 @@ pub enum Fate {
     #[strum(to_string = "not measured")]
     Unmeasured,
     /// The worker needs a person's answer.
-    #[strum(to_string = "blocked")]
-    Asked,
+    #[serde(rename = "asked")]
+    Blocked,
 }
 
 /// How a goal ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Verdict {
+pub enum GoalVerdict {
     /// The goal is met.
     Converged,
     /// The last cycles did not improve the result.
@@ -80,40 +80,40 @@ pub enum Move {
     /// Measure the head in the worktree.
     Measure,
     /// Run a cycle.
-    Attempt(Hop),
+    Attempt(Approach),
     /// Measure the head in a fresh checkout.
     Confirm,
-    End(Verdict),
+    End(GoalVerdict),
 }
 
 /// One finished cycle of a goal.
 #[derive(Clone, Debug)]
-pub struct Cycle {
-    pub hop: Hop,
+pub struct GoalCycle {
+    pub approach: Approach,
     /// What the worker tried, in its own words.
     pub idea: String,
     /// The value that was measured for the change.
     pub value: Option<f64>,
-    pub fate: Fate,
+    pub outcome: CycleOutcome,
     /// Why the change was not kept.
     pub why: String,
     /// The number of the allowance under which the cycle ran.
-    grant: u32,
+    allowance: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Goal {
     /// The goal in the user's words.
     pub text: String,
-    pub asked: Asked,
+    pub asked: GoalRequest,
     pub proposal: Option<Proposal>,
     /// `None` until the user or an agent has said how the goal is checked.
-    pub aim: Option<Aim>,
+    pub spec: Option<GoalSpec>,
     /// The measurement before any change, which is called round 0.
     pub start: Option<Reading>,
     /// The measurement of the best commit so far.
     pub best: Option<Reading>,
-    pub cycles: Vec<Cycle>,
+    pub cycles: Vec<GoalCycle>,
     /// The files of the acceptance tests, once they are written.
     pub tests: Option<Vec<String>>,
     /// The commit on which the goal was met in a fresh checkout.
@@ -128,9 +128,9 @@ impl Goal {
     /// Works the specification out again, and forgets the measurements that no longer apply. Returns whether
     /// the goal has to be proved anew.
     pub(in crate::model) fn update_spec(&mut self) -> bool {
-        let new = Aim::of(&self.text, &self.asked, self.proposal.as_ref());
-        let old = std::mem::replace(&mut self.aim, new).unwrap_or_default().terms;
-        let new = self.aim.clone().unwrap_or_default().terms;
+        let new = GoalSpec::of(&self.text, &self.asked, self.proposal.as_ref());
+        let old = std::mem::replace(&mut self.spec, new).unwrap_or_default().terms;
+        let new = self.spec.clone().unwrap_or_default().terms;
         let is_other_scale = old.metric != new.metric || (new.metric.is_none() && old.check != new.check);
         if is_other_scale {
             self.start = None;
@@ -156,16 +156,16 @@ impl Goal {
 
     /// Whether the acceptance tests still have to be written.
     pub fn awaits_tests(&self) -> bool {
-        self.aim.as_ref().is_some_and(|aim| aim.tests_first) && self.tests.is_none()
+        self.spec.as_ref().is_some_and(|spec| spec.tests_first) && self.tests.is_none()
     }
 
     /// Returns the progress that a change with the measurement `new` makes, or why the change is not worth
     /// keeping.
-    pub fn weigh(&self, new: &Reading) -> Result<Progress, String> {
-        let (aim, best) = self.aim.as_ref().zip(self.best.as_ref()).ok_or("there is no round 0")?;
+    pub fn judge_progress(&self, new: &Reading) -> Result<Progress, String> {
+        let (spec, best) = self.spec.as_ref().zip(self.best.as_ref()).ok_or("there is no round 0")?;
         match &new.flaw {
             Some(flaw) => Err(flaw.clone()),
-            None if !self.awaits_tests() => aim.weigh(best, new, self.noise()),
+            None if !self.awaits_tests() => spec.judge_progress(best, new, self.noise()),
             None if new.failing == 0 => {
                 Err("the check passes with the new tests, so they show nothing".into())
             }
@@ -176,10 +176,10 @@ impl Goal {
     /// Whether `reading` meets the goal. The metric may miss its target by `slack`. A metric without a target
     /// has to be better than in round 0.
     pub fn is_proved_by(&self, reading: &Reading, slack: f64) -> bool {
-        let Some((aim, start)) = self.aim.as_ref().zip(self.start.as_ref()) else { return false };
-        let metric_holds = match aim.shortfall(reading) {
+        let Some((spec, start)) = self.spec.as_ref().zip(self.start.as_ref()) else { return false };
+        let metric_holds = match spec.shortfall(reading) {
             Some(shortfall) => shortfall <= slack,
-            None => aim.terms.metric.is_none() || aim.gain(start, reading, self.noise()) > 0.0,
+            None => spec.terms.metric.is_none() || spec.gain(start, reading, self.noise()) > 0.0,
         };
         reading.flaw.is_none() && reading.failing == 0 && !self.awaits_tests() && metric_holds
     }
@@ -190,29 +190,36 @@ impl Goal {
     }
 
     /// Records the judged `attempt` as a cycle. An attempt that was abandoned is no cycle.
-    pub(in crate::model) fn close_cycle(&mut self, attempt: &Attempt, hop: Hop, idea: &str) {
+    pub(in crate::model) fn close_cycle(&mut self, attempt: &Attempt, approach: Approach, idea: &str) {
         let (reading, files) = self.pending.take().unzip();
-        let fate = match (&attempt.verdict, &reading) {
+        let outcome = match (&attempt.verdict, &reading) {
             (Some(model::Verdict::Accepted(_)), Some(new))
-                if self.weigh(new) == Ok(Progress::Scaffolding) =>
+                if self.judge_progress(new) == Ok(Progress::Scaffolding) =>
             {
-                Fate::Scaffolding
+                CycleOutcome::Scaffolding
             }
-            (Some(model::Verdict::Accepted(_)), _) => Fate::Kept,
-            (Some(model::Verdict::Rejected(_)), Some(new)) if new.flaw.is_some() => Fate::Unmeasured,
+            (Some(model::Verdict::Accepted(_)), _) => CycleOutcome::Kept,
+            (Some(model::Verdict::Rejected(_)), Some(new)) if new.flaw.is_some() => CycleOutcome::Unmeasured,
             (Some(model::Verdict::Rejected(rejection)), _)
                 if rejection.broke || reading.as_ref().is_some_and(|new| new.regressions > 0) =>
             {
-                Fate::Broke
+                CycleOutcome::Broke
             }
-            (Some(model::Verdict::Rejected(_)), _) => Fate::SetAside,
-            (Some(model::Verdict::Blocked { .. }), _) => Fate::Asked,
-            (Some(model::Verdict::CutShort { .. }), _) => Fate::Unmeasured,
+            (Some(model::Verdict::Rejected(_)), _) => CycleOutcome::SetAside,
+            (Some(model::Verdict::Blocked { .. }), _) => CycleOutcome::Blocked,
+            (Some(model::Verdict::CutShort { .. }), _) => CycleOutcome::Unmeasured,
             _ => return,
         };
         let value = reading.as_ref().and_then(Reading::figure);
         let why = text::line(attempt.failure().unwrap_or_default(), 300);
-        self.cycles.push(Cycle { hop, idea: text::line(idea, 300), value, fate, why, grant: attempt.grant });
+        self.cycles.push(GoalCycle {
+            approach,
+            idea: text::line(idea, 300),
+            value,
+            outcome,
+            why,
+            allowance: attempt.allowance,
+        });
         if attempt.accepted().is_some() {
             if self.awaits_tests() {
                 self.tests = files;
@@ -222,26 +229,28 @@ impl Goal {
     }
 
     /// Chooses the approach of the next cycle.
-    fn hop(&self, aim: &Aim, best: &Reading) -> Hop {
+    fn approach(&self, spec: &GoalSpec, best: &Reading) -> Approach {
         let cycles_without_gain =
-            self.cycles.iter().rev().take_while(|cycle| cycle.fate != Fate::Kept).count();
-        match aim.archetype {
-            Archetype::FixBroken if self.awaits_tests() => Hop::Debug,
-            Archetype::Harden if self.awaits_tests() => Hop::Security,
-            _ if self.awaits_tests() => Hop::Scenario,
-            _ if self.cycles.last().is_some_and(|last| last.fate == Fate::Broke) => Hop::Regression,
-            _ if best.failing == 0 => Hop::Optimise,
-            Archetype::Harden if self.tests.is_none() => Hop::Security,
-            Archetype::FixBroken if self.cycles.is_empty() => Hop::Debug,
-            _ if cycles_without_gain >= DEBUG_AFTER => Hop::Debug,
-            _ => Hop::Fix,
+            self.cycles.iter().rev().take_while(|cycle| cycle.outcome != CycleOutcome::Kept).count();
+        match spec.archetype {
+            Archetype::FixBroken if self.awaits_tests() => Approach::Debug,
+            Archetype::Harden if self.awaits_tests() => Approach::Security,
+            _ if self.awaits_tests() => Approach::Scenario,
+            _ if self.cycles.last().is_some_and(|last| last.outcome == CycleOutcome::Broke) => {
+                Approach::Regression
+            }
+            _ if best.failing == 0 => Approach::Optimise,
+            Archetype::Harden if self.tests.is_none() => Approach::Security,
+            Archetype::FixBroken if self.cycles.is_empty() => Approach::Debug,
+            _ if cycles_without_gain >= DEBUG_AFTER => Approach::Debug,
+            _ => Approach::Fix,
         }
     }
 }
 
 impl Run {
     /// Returns the goal's commands that the final gate has to pass, each with a label for messages.
-    pub fn goal_demands(&self) -> Vec<(&'static str, &String)> {
+    pub fn goal_commands(&self) -> Vec<(&'static str, &String)> {
         let mut commands = Vec::new();
         if let Some(check) = self.goal_terms().and_then(|terms| terms.check.as_ref()) {
             commands.push(("the check", check));
@@ -261,47 +270,55 @@ impl Run {
         terms.guard.as_ref()
     }
 
-    fn goal_terms(&self) -> Option<&Terms> {
-        Some(&self.goal.as_ref()?.aim.as_ref()?.terms)
+    fn goal_terms(&self) -> Option<&GoalTerms> {
+        Some(&self.goal.as_ref()?.spec.as_ref()?.terms)
     }
 
     /// Decides the loop's next move. Returns `None` for a run that has no loop.
     pub fn goal_move(&self) -> Option<Move> {
         let goal = self.goal.as_ref()?;
-        let aim = goal.aim.as_ref().filter(|aim| aim.archetype.loops())?;
+        let spec = goal.spec.as_ref().filter(|spec| spec.archetype.loops())?;
         let Some(best) = goal.best.as_ref().filter(|best| best.commit == self.head) else {
             return Some(Move::Measure);
         };
         // Only the cycles since a person last restarted the run count towards a stall. All count towards
         // `max_cycles`.
-        let recent =
-            || goal.cycles.iter().rev().take_while(|cycle| cycle.grant == self.grant).map(|cycle| cycle.fate);
-        let has_stalled =
-            recent().take_while(|fate| *fate != Fate::Kept).filter(|fate| *fate != Fate::Unmeasured).count()
-                >= STALL_LIMIT;
-        let cannot_measure = recent().take_while(|fate| *fate == Fate::Unmeasured).count() >= STALL_LIMIT;
-        let is_open_ended = aim.terms.metric.is_some() && aim.terms.target.is_none();
+        let recent = || {
+            goal.cycles
+                .iter()
+                .rev()
+                .take_while(|cycle| cycle.allowance == self.allowance)
+                .map(|cycle| cycle.outcome)
+        };
+        let has_stalled = recent()
+            .take_while(|outcome| *outcome != CycleOutcome::Kept)
+            .filter(|outcome| *outcome != CycleOutcome::Unmeasured)
+            .count()
+            >= STALL_LIMIT;
+        let cannot_measure =
+            recent().take_while(|outcome| *outcome == CycleOutcome::Unmeasured).count() >= STALL_LIMIT;
+        let is_open_ended = spec.terms.metric.is_some() && spec.terms.target.is_none();
         Some(if goal.confirmed.as_ref() == Some(&self.head) {
-            Move::End(Verdict::Converged)
+            Move::End(GoalVerdict::Converged)
         } else if goal.is_proved_by(best, 0.0) && (has_stalled || !is_open_ended) {
             Move::Confirm
-        } else if cannot_measure || recent().next() == Some(Fate::Asked) {
-            Move::End(Verdict::Blocked)
+        } else if cannot_measure || recent().next() == Some(CycleOutcome::Blocked) {
+            Move::End(GoalVerdict::Blocked)
         } else if has_stalled {
-            Move::End(Verdict::Plateau)
-        } else if goal.cycles.len() >= aim.max_cycles as usize {
-            Move::End(Verdict::Ceiling)
+            Move::End(GoalVerdict::Plateau)
+        } else if goal.cycles.len() >= spec.max_cycles as usize {
+            Move::End(GoalVerdict::Ceiling)
         } else {
-            Move::Attempt(goal.hop(aim, best))
+            Move::Attempt(goal.approach(spec, best))
         })
     }
 
     /// Returns how the goal ended, or `None` while it has not. A goal has converged only once the work has
     /// passed the review and the final gate.
-    pub fn goal_verdict(&self) -> Option<Verdict> {
-        let loops = self.goal.as_ref()?.aim.as_ref()?.archetype.loops();
+    pub fn goal_verdict(&self) -> Option<GoalVerdict> {
+        let loops = self.goal.as_ref()?.spec.as_ref()?.archetype.loops();
         if self.phase == Phase::Merged {
-            return Some(if loops { Verdict::Converged } else { Verdict::Reported });
+            return Some(if loops { GoalVerdict::Converged } else { GoalVerdict::Reported });
         }
         if !matches!(self.stop.as_ref()?.outcome, Outcome::NotDelivered | Outcome::Blocked | Outcome::Budget)
         {
@@ -309,11 +326,11 @@ impl Run {
         }
         match self.goal_move() {
             Some(Move::End(verdict))
-                if self.next() == Some(Step::Implement) && verdict != Verdict::Converged =>
+                if self.next() == Some(Step::Implement) && verdict != GoalVerdict::Converged =>
             {
                 Some(verdict)
             }
-            _ => Some(Verdict::Blocked),
+            _ => Some(GoalVerdict::Blocked),
         }
     }
 }

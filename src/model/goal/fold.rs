@@ -1,6 +1,6 @@
 //! Folds a goal's events into its run.
 
-use super::{Aim, Archetype, Goal, Reading};
+use super::{Archetype, Goal, GoalSpec, Reading};
 use crate::model::{Phase, Plan, Run, Subject, Task, text};
 
 const DOCUMENTING: &str = "Write the documentation that this asks for, and change no behaviour. Put it where the \
@@ -16,11 +16,11 @@ impl Run {
 
     /// Applies `change` to the goal, and then updates its specification and the run's plan. If the goal has
     /// to be proved anew, the run goes back to its loop.
-    pub(in crate::model) fn aim(&mut self, change: impl FnOnce(&mut Goal)) {
+    pub(in crate::model) fn change_goal(&mut self, change: impl FnOnce(&mut Goal)) {
         self.with_goal(change);
         let Some(goal) = &mut self.goal else { return };
         let needs_proving = goal.update_spec();
-        if let Some((text, plan)) = goal.aim.as_ref().map(|aim| plan(&goal.text, aim)) {
+        if let Some((text, plan)) = goal.spec.as_ref().map(|spec| plan(&goal.text, spec)) {
             self.set_plan(text, plan, None);
         }
         if needs_proving && self.phase > Phase::PlanApproved {
@@ -43,18 +43,18 @@ impl Run {
     /// Records attempt number `n` in the goal's history, if that attempt was a cycle.
     pub(in crate::model) fn close_cycle(&mut self, n: usize) {
         let Some(attempt) = self.attempt(n).cloned() else { return };
-        let Subject::Cycle { hop } = attempt.subject else { return };
+        let Subject::Cycle { approach } = attempt.subject else { return };
         let idea = self.history(&attempt.key()).last().map(|(_, end)| {
             let note = end.answer.as_ref().and_then(|answer| answer["note"].as_str());
             note.filter(|note| !note.trim().is_empty()).unwrap_or(&end.said).to_owned()
         });
-        self.with_goal(|goal| goal.close_cycle(&attempt, hop, &idea.unwrap_or_default()));
+        self.with_goal(|goal| goal.close_cycle(&attempt, approach, &idea.unwrap_or_default()));
     }
 }
 
 /// Returns the plan that reviewers and fixers are given for a goal. It has a task only if the goal is to
 /// write documentation.
-fn plan(goal: &str, aim: &Aim) -> (String, Plan) {
+fn plan(goal: &str, spec: &GoalSpec) -> (String, Plan) {
     let title = text::line(goal.lines().next().unwrap_or_default(), 200);
     let task = Task {
         id: "1".into(),
@@ -63,7 +63,8 @@ fn plan(goal: &str, aim: &Aim) -> (String, Plan) {
         line: 1,
         ..Task::default()
     };
-    let tasks = if aim.archetype == Archetype::Document { vec![task] } else { Vec::new() };
-    let text = format!("# Goal\n\n{goal}\n\nArchetype: {}. Predicate: {}.\n", aim.archetype, aim.predicate());
+    let tasks = if spec.archetype == Archetype::Document { vec![task] } else { Vec::new() };
+    let text =
+        format!("# Goal\n\n{goal}\n\nArchetype: {}. Predicate: {}.\n", spec.archetype, spec.predicate());
     (text, Plan { title: Some(title), tasks, ..Plan::default() })
 }

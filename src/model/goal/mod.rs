@@ -9,7 +9,7 @@ mod reading;
 mod tests;
 pub mod words;
 
-pub use cycles::{Cycle, Fate, GUARD, Goal, Hop, Move, Verdict};
+pub use cycles::{Approach, CycleOutcome, GUARD, Goal, GoalCycle, GoalVerdict, Move};
 pub use reading::{Progress, Reading};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ pub enum Direction {
 // A doc comment on this type or on its fields becomes part of the JSON schema that an agent is given.
 /// How success is told. The user's and an agent's have the same parts, and any may be missing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Terms {
+pub struct GoalTerms {
     // A command that exits 0 when the goal is met.
     pub check: Option<String>,
     // A command whose last printed number is to be improved.
@@ -78,8 +78,8 @@ pub struct Terms {
 
 /// What the user said about a goal beside its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Asked {
-    pub terms: Terms,
+pub struct GoalRequest {
+    pub terms: GoalTerms,
     pub max_cycles: Option<u32>,
 }
 
@@ -88,7 +88,7 @@ pub struct Asked {
 pub struct Proposal {
     pub archetype: Archetype,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: GoalTerms,
     pub tests_first: Option<bool>,
     pub reason: Option<String>,
 }
@@ -96,10 +96,10 @@ pub struct Proposal {
 /// The goal as the loop pursues it: the user's terms, completed from the agent's proposal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Aim {
+pub struct GoalSpec {
     pub archetype: Archetype,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: GoalTerms,
     /// The check shows nothing until acceptance tests have been written.
     pub tests_first: bool,
     pub max_cycles: u32,
@@ -112,7 +112,7 @@ impl Archetype {
     }
 }
 
-impl Terms {
+impl GoalTerms {
     /// Whether there is a command that tells how far the goal is met.
     pub fn has_predicate(&self) -> bool {
         self.check.is_some() || self.metric.is_some()
@@ -143,17 +143,17 @@ impl Terms {
     }
 }
 
-impl Asked {
+impl GoalRequest {
     /// Fills in what is missing from the request of an earlier start.
     pub fn or(self, earlier: Self) -> Self {
         Self { terms: self.terms.or(earlier.terms), max_cycles: self.max_cycles.or(earlier.max_cycles) }
     }
 }
 
-impl Aim {
+impl GoalSpec {
     /// Combines the user's request with the agent's proposal. Returns `None` if the user gave no check or
     /// metric, and no agent has proposed one yet.
-    fn of(text: &str, asked: &Asked, proposal: Option<&Proposal>) -> Option<Self> {
+    fn of(text: &str, asked: &GoalRequest, proposal: Option<&Proposal>) -> Option<Self> {
         let terms = asked.terms.clone();
         let max_cycles = asked.max_cycles.unwrap_or(MAX_CYCLES);
         if terms.has_predicate() {
@@ -164,7 +164,7 @@ impl Aim {
         let Proposal { archetype, terms: proposed, tests_first, .. } = proposal?.clone();
         let terms = match terms.or(proposed) {
             terms if archetype.loops() => terms,
-            terms => Terms { scope: terms.scope, ..Terms::default() },
+            terms => GoalTerms { scope: terms.scope, ..GoalTerms::default() },
         };
         let tests_first =
             terms.check.is_some() && (tests_first == Some(true) || archetype == Archetype::BuildFeature);
@@ -173,7 +173,7 @@ impl Aim {
 
     /// Returns what "done" means, in one sentence.
     pub fn predicate(&self) -> String {
-        let Terms { check, metric, direction, target, .. } = &self.terms;
+        let GoalTerms { check, metric, direction, target, .. } = &self.terms;
         let condition = match (direction.unwrap_or_default(), target) {
             (Direction::Lower, Some(target)) => format!("is at most {target}"),
             (Direction::Higher, Some(target)) => format!("is at least {target}"),

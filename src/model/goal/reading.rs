@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aim, Archetype, Direction, lint_errors};
+use super::{Archetype, Direction, GoalSpec, lint_errors};
 
 /// The result of running a goal's check and metric on one commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Reading {
     }
 }
 
-impl Aim {
+impl GoalSpec {
     /// Returns by how much `new` is better than `old`. It is negative if `new` is worse.
     fn improvement(&self, new: f64, old: f64) -> f64 {
         if self.terms.direction == Some(Direction::Lower) { old - new } else { new - old }
@@ -99,7 +99,12 @@ impl Aim {
     }
 
     /// Returns the progress from `best` to `new`, or why `new` is not worth keeping.
-    pub(super) fn weigh(&self, best: &Reading, new: &Reading, noise: f64) -> Result<Progress, String> {
+    pub(super) fn judge_progress(
+        &self,
+        best: &Reading,
+        new: &Reading,
+        noise: f64,
+    ) -> Result<Progress, String> {
         if new.regressions > 0 || new.passing < best.passing {
             return Err(format!(
                 "tests of the check that passed no longer do: {} pass, and {} did",

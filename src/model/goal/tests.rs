@@ -30,13 +30,13 @@ fn labelled_parts_leave_the_text() {
         "Shrink it Scope: src/**, *.{js,css}\nMetric: size (lower is better)\nverify: `du -s x`\nGently.",
     );
     assert_eq!(goal.split_whitespace().collect::<Vec<_>>(), ["Shrink", "it", "Gently."]);
-    let Terms { metric, label, direction, scope, .. } = asked.terms;
+    let GoalTerms { metric, label, direction, scope, .. } = asked.terms;
     assert_eq!(
         (metric.unwrap(), label.unwrap(), direction),
         ("du -s x".into(), "size".into(), Some(Direction::Lower))
     );
     assert_eq!(scope.unwrap(), ["src/**", "*.{js,css}"]);
-    assert_eq!(words::read("please verify: that it works").1, Asked::default());
+    assert_eq!(words::read("please verify: that it works").1, GoalRequest::default());
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_label_is_read_as_it_was_meant_or_left_in_the_text() {
     assert_eq!(terms("x\nMetric: max latency of lowercase names").direction, None);
     assert_eq!(terms("x\nTarget: under 200ms at p95").target, Some(200.0));
     assert_eq!(terms("x\nTarget: -1.5").target, Some(-1.5));
-    assert_eq!(words::read("x Target: the v2 API"), ("x\nTarget: the v2 API".into(), Asked::default()));
+    assert_eq!(words::read("x Target: the v2 API"), ("x\nTarget: the v2 API".into(), GoalRequest::default()));
 }
 
 #[test]
@@ -91,10 +91,11 @@ fn what_measures_better() {
         (OptimizeMetric, (1, 3, false, Some(50.0)), (0, 4, false, Some(55.0)), Some(Gain)),
         (OptimizeMetric, (1, 3, false, Some(50.0)), (0, 4, false, Some(70.0)), None),
     ] {
-        let terms = Terms { direction: Some(Direction::Lower), target: Some(10.0), ..Terms::default() };
-        let aim = Aim { archetype, terms, ..Aim::default() };
+        let terms =
+            GoalTerms { direction: Some(Direction::Lower), target: Some(10.0), ..GoalTerms::default() };
+        let spec = GoalSpec { archetype, terms, ..GoalSpec::default() };
         assert_eq!(
-            aim.weigh(&reading(best), &reading(new), 2.0).ok(),
+            spec.judge_progress(&reading(best), &reading(new), 2.0).ok(),
             expected,
             "{archetype} {best:?} to {new:?}"
         );
@@ -102,12 +103,16 @@ fn what_measures_better() {
 }
 
 /// Runs the loop from 100 downwards. Each attempt gives the next value, the last repeating, and `None` is a crash.
-fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, Verdict) {
+fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, GoalVerdict) {
     let mut run = Run::default();
     let apply = |run: &mut Run, event| run.apply(event, Timestamp::UNIX_EPOCH);
     let source = Source::Goal { text: "less".into() };
-    let terms =
-        Terms { metric: Some("m".into()), direction: Some(Direction::Lower), target, ..Terms::default() };
+    let terms = GoalTerms {
+        metric: Some("m".into()),
+        direction: Some(Direction::Lower),
+        target,
+        ..GoalTerms::default()
+    };
     apply(
         &mut run,
         Event::Created {
@@ -116,10 +121,10 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
             worktree: "/w".into(),
             branch: "b".into(),
             base: Base::default(),
-            found: None,
+            imported: None,
         },
     );
-    apply(&mut run, Event::GoalAsked { asked: Asked { terms, max_cycles: Some(max_cycles) } });
+    apply(&mut run, Event::GoalAsked { asked: GoalRequest { terms, max_cycles: Some(max_cycles) } });
     loop {
         let goal = run.goal.clone().unwrap();
         let attempt = run.attempts.len() + 1;
@@ -130,7 +135,7 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
                 Event::Measured { reading: Reading { samples: vec![100.0], ..Reading::default() } },
             ),
             Move::Confirm => apply(&mut run, Event::MeasuredAfresh { reading: goal.best.unwrap() }),
-            Move::Attempt(hop) => {
+            Move::Attempt(approach) => {
                 let value = values[goal.cycles.len().min(values.len() - 1)];
                 let commit = attempt.to_string();
                 let samples = Vec::from_iter(value.map(f64::from));
@@ -140,7 +145,7 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
                     flaw: value.is_none().then(String::new),
                     ..Reading::default()
                 };
-                let verdict = match goal.weigh(&reading) {
+                let verdict = match goal.judge_progress(&reading) {
                     Ok(_) => crate::model::Verdict::Accepted(Acceptance {
                         commit: Some(commit),
                         ..Acceptance::default()
@@ -149,7 +154,11 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
                 };
                 apply(
                     &mut run,
-                    Event::AttemptOpened { subject: Subject::Cycle { hop }, continues: None, aside: false },
+                    Event::AttemptOpened {
+                        subject: Subject::Cycle { approach },
+                        continues: None,
+                        in_slot: false,
+                    },
                 );
                 apply(&mut run, Event::AttemptMeasured { reading, tests: Vec::new() });
                 apply(&mut run, Event::AttemptJudged { attempt, verdict });
@@ -160,7 +169,7 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
 
 #[test]
 fn how_a_loop_ends() {
-    use Verdict::*;
+    use GoalVerdict::*;
     for (values, target, max_cycles, expected) in [
         (&[Some(80), Some(10)][..], Some(10.0), 2, (2, Converged)),
         (&[Some(80), Some(85)], Some(10.0), 50, (6, Plateau)),
@@ -187,7 +196,7 @@ proptest! {
 let least = goal.history().into_iter().flatten().fold(f64::MAX, f64::min);
         prop_assert!(goal.cycles.len() <= max_cycles as usize);
         prop_assert_eq!((best.value(), best.commit), (Some(least), run.head));
-        prop_assert_eq!(verdict == Verdict::Converged, least <= 10.0);
+        prop_assert_eq!(verdict == GoalVerdict::Converged, least <= 10.0);
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Reads a goal's text, and a metric's output.
 
-use super::{Archetype, Asked, Direction, Terms};
+use super::{Archetype, Direction, GoalRequest, GoalTerms};
 use crate::model::text::{self, pattern};
 
 /// Splits a goal's text into the goal itself, and what its labelled parts such as `Verify: make bench` ask
 /// for.
-pub fn read(text: &str) -> (String, Asked) {
+pub fn read(text: &str) -> (String, GoalRequest) {
     let labels = pattern!(
         r"(?m)(?:^[ \t]*(?i:(goal|verify|metric|direction|target|guard|scope|iterations))|\s(Verify|Metric|Direction|Target|Guard|Scope|Iterations)):[ \t]"
     );
@@ -14,7 +14,7 @@ pub fn read(text: &str) -> (String, Asked) {
         .filter_map(|found| Some((found.get(0)?, found.get(1).or(found.get(2))?.as_str().to_lowercase())))
         .collect();
     let mut goal = text[..found.first().map_or(text.len(), |(first, _)| first.start())].to_owned();
-    let mut terms = Terms::default();
+    let mut terms = GoalTerms::default();
     let mut max_cycles = None;
     for (n, (label, name)) in found.iter().enumerate() {
         let part = &text[label.end()..found.get(n + 1).map_or(text.len(), |(next, _)| next.start())];
@@ -45,7 +45,7 @@ pub fn read(text: &str) -> (String, Asked) {
         }
         goal.extend(["\n", rest]);
     }
-    (goal.trim().into(), Asked { terms: terms.or(Terms::default()), max_cycles })
+    (goal.trim().into(), GoalRequest { terms: terms.or(GoalTerms::default()), max_cycles })
 }
 
 fn direction(words: &str) -> Option<Direction> {

@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use super::terminal::{self, Size, Tone};
 use crate::model::Spend;
-use crate::model::factory::{Board, Hold, Job, JobAction, Row, State, round};
+use crate::model::factory::{Board, FactoryJob, IdleReason, JobAction, Row, State, format_cycle};
 use crate::model::text;
 use crate::store::factory::Header;
 
@@ -24,8 +24,8 @@ pub struct Status {
 impl Status {
     pub fn json(&self) -> Value {
         let (outlook, header) = (self.board.outlook(), &self.header);
-        let job = |Row { job: Job { item, work }, state, blockers, why, .. }: &Row| {
-            let tickets = |wanted: fn(&Job) -> bool| -> Vec<&str> {
+        let job = |Row { job: FactoryJob { item, work }, state, blockers, why, .. }: &Row| {
+            let tickets = |wanted: fn(&FactoryJob) -> bool| -> Vec<&str> {
                 blockers.iter().filter(|job| wanted(job)).map(|job| job.item.ticket.as_str()).collect()
             };
             json!({
@@ -39,7 +39,7 @@ impl Status {
         let spend = spend(&self.board);
         json!({
             "project": header.source, "title": header.title, "pid": self.supervisor, "paused": header.is_paused,
-            "hold": header.hold.as_ref().filter(|_| self.supervisor.is_some()), "total_cost_usd": spend.known_usd,
+            "hold": header.idle_reason.as_ref().filter(|_| self.supervisor.is_some()), "total_cost_usd": spend.known_usd,
             "calls_of_unknown_cost": spend.unknown_calls, "calls_of_estimated_cost": spend.estimated_calls,
             "jobs": outlook.rows().iter().map(job).collect::<Vec<_>>(),
             "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
@@ -66,7 +66,7 @@ impl Status {
     }
 
     fn supervision(&self, width: Option<usize>) -> String {
-        let supervisor: String = match (self.supervisor, &self.header.hold) {
+        let supervisor: String = match (self.supervisor, &self.header.idle_reason) {
             (Some(pid), Some(hold)) => format!("Process {pid} supervises it, and starts nothing: {hold}."),
             (Some(pid), None) if self.header.is_paused => {
                 format!("Process {pid} supervises it, and is paused.")
@@ -92,7 +92,7 @@ impl Status {
         let states: HashMap<&str, State> =
             rows.iter().map(|row| (row.job.item.id.as_str(), row.state)).collect();
         let (mut nodes, mut edges, mut numbers) = (String::new(), String::new(), HashMap::new());
-        let mut node = |job: &Job| {
+        let mut node = |job: &FactoryJob| {
             let next = numbers.len() + 1;
             *numbers.entry(job.item.id.clone()).or_insert_with(|| {
                 let state = states.get(job.item.id.as_str()).map_or("outside".into(), State::to_string);
@@ -213,7 +213,7 @@ impl Narrator {
         self.board.clone_from(board);
         let mut lines = Vec::new();
         for row in board.outlook().rows() {
-            let Job { item, work } = row.job;
+            let FactoryJob { item, work } = row.job;
             // What a job waits for changes with each merge, and is no news.
             let why = if row.awaits_its_turn { None } else { row.why.clone() };
             let earlier = self.told.insert(item.id.clone(), (row.state, why.clone()));
@@ -237,7 +237,7 @@ impl Narrator {
 /// Why a factory that has come to rest is not done, and what to do about it. `log` gives a run's worker's.
 pub fn shortfall(
     status: &Status,
-    hold: Option<&Hold>,
+    hold: Option<&IdleReason>,
     log: impl Fn(&str) -> PathBuf,
 ) -> Option<(String, String)> {
     let outlook = status.board.outlook();
@@ -247,7 +247,7 @@ pub fn shortfall(
     let held = hold.and_then(|hold| Some((hold, hold.remedy()?))).filter(|_| rows.iter().any(Row::can_move));
     let (why, hint) = match (held, of(State::Failed).next(), outlook.cycles().first()) {
         (Some((hold, remedy)), ..) => (hold.to_string(), remedy.into()),
-        (_, Some(Job { item, work }), _) => {
+        (_, Some(FactoryJob { item, work }), _) => {
             let retry = format!("`autopilot factory retry {}`", item.ticket);
             let hint = match (&work.pr, &work.run) {
                 (Some(pr), _) if work.job_action == JobAction::Reopen => {
@@ -259,7 +259,7 @@ pub fn shortfall(
             (format!("{} failed", tickets(State::Failed)), hint)
         }
         (.., Some(cycle)) => (
-            format!("each of these is blocked by the next: {}", round(cycle)),
+            format!("each of these is blocked by the next: {}", format_cycle(cycle)),
             "remove one of those blockers".into(),
         ),
         _ if of(State::Waiting).next().is_none() => return None,

@@ -56,10 +56,10 @@ impl Receipt {
             waivers: run.waivers.clone(),
             review_cycles: run.review.feedback.cycles.len(),
             review_mode: run.review.path,
-            visual: run.looks.last().cloned(),
+            visual: run.visual_checks.last().cloned(),
             verification: run.verification.clone(),
             findings: run.review.feedback.items.clone(),
-            attempts: run.passes(),
+            attempts: run.spent_attempts(),
             rejected_attempts: rejected.count(),
             calls: spend.calls,
             cost_usd: spend.known_usd,
@@ -84,7 +84,7 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
     let all = run.criteria();
     let due = |of_task: bool| -> Vec<String> {
         all.iter()
-            .filter(|own| own.wish.task.is_some() == of_task)
+            .filter(|own| own.spec.task.is_some() == of_task)
             .flat_map(|own| own.due().to_vec())
             .collect()
     };
@@ -93,7 +93,7 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
         sandboxed: checks().any(|check| check.sandboxed),
         setup: pass.setup.clone(),
         criteria: run
-            .goal_demands()
+            .goal_commands()
             .into_iter()
             .map(|(_, command)| command.clone())
             .chain(due(true))
@@ -110,7 +110,7 @@ fn gate(run: &Run, pass: &FinalPass) -> Gate {
 fn goal(run: &Run) -> Option<GoalRow> {
     let (goal, standing) = (run.goal.as_ref()?, goal::standing(run)?);
     Some(GoalRow {
-        aim: goal.aim.clone()?,
+        spec: goal.spec.clone()?,
         standing,
         history: goal.history(),
         confirmed: goal.confirmed.as_ref() == Some(&run.head),
@@ -173,7 +173,7 @@ fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
     };
     CriterionRow {
         id: criterion.id.clone(),
-        text: criterion.wish.text.clone(),
+        text: criterion.spec.text.clone(),
         commands: commands.to_vec(),
         result: result.into(),
         not_run: explain_not_run(criterion),

@@ -25,7 +25,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
         counted(open(Severity::Critical), "critical finding", " open"),
         counted(dismissed.count(), "critical finding", " dismissed"),
         counted(open(Severity::Important), "important finding", " open"),
-        run.looks
+        run.visual_checks
             .last()
             .filter(|seen| !seen.is_clean())
             .map(|seen| format!("in a browser: {}", seen.summary())),
@@ -89,7 +89,7 @@ pub(super) fn caveats(run: &Run) -> Vec<String> {
             .as_ref()
             .and_then(|new_tests| new_tests.unchecked.as_ref())
             .map(|why| format!("Whether the new tests fail without the change was not checked: {why}.")),
-        run.looks.last().into_iter().chain(&run.verification).find(|seen| seen.commit != run.head).map(|seen| {
+        run.visual_checks.last().into_iter().chain(&run.verification).find(|seen| seen.commit != run.head).map(|seen| {
             format!("The running app was tried at {}, and the branch has moved since.", text::short(&seen.commit))
         }),
         run.review.cross_skipped.as_ref().map(|why| format!("The cross review was skipped: {why}")),

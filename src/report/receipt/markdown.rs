@@ -120,7 +120,7 @@ impl Receipt {
         );
         if let Some(goal) = &self.goal {
             let held = if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
-            let (title, predicate) = (prose(&self.title, 200), prose(&goal.aim.predicate(), 1000));
+            let (title, predicate) = (prose(&self.title, 200), prose(&goal.spec.predicate(), 1000));
             page.paragraph(&format!(
                 "For the goal “{title}”, done when {predicate}. {held}: {}.",
                 prose(&goal.standing, 300)

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gate::final_checks::{FinalChecks, RequiredCommand};
 use crate::gate::ratchet::PassThreshold;
-use crate::model::goal::Aim;
+use crate::model::goal::GoalSpec;
 use crate::model::{Base, Counts, Finding, Inspection, Removal, ReviewPath, Stop, Waiver};
 
 pub const VERSION: u32 = 1;
@@ -103,7 +103,8 @@ pub struct TaskRow {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GoalRow {
-    pub aim: Aim,
+    #[serde(rename = "aim")]
+    pub spec: GoalSpec,
     /// How far it has come, in words.
     pub standing: String,
     pub history: Vec<Option<f64>>,

@@ -12,7 +12,7 @@ impl Receipt {
     pub(super) fn numbered(self, run: &Run) -> Self {
         // Of the run's words, only these reach the concerns and the caveats.
         let mut quiet = run.clone();
-        quiet.looks = run.looks.iter().map(inspection).collect();
+        quiet.visual_checks = run.visual_checks.iter().map(inspection).collect();
         quiet.verification = run.verification.as_ref().map(inspection);
         quiet.review.cross_skipped = run.review.cross_skipped.as_ref().map(|_| WITHHELD.into());
         for (state, position) in quiet.tasks.iter_mut().zip(1_usize..) {
@@ -47,7 +47,7 @@ impl Receipt {
             review_cycles: self.review_cycles,
             review_mode: self.review_mode,
             findings: self.findings.into_iter().map(finding).collect(),
-            visual: quiet.looks.pop(),
+            visual: quiet.visual_checks.pop(),
             verification: quiet.verification,
             attempts: self.attempts,
             rejected_attempts: self.rejected_attempts,
@@ -155,7 +155,7 @@ mod tests {
             tasks: vec![TaskState { task, ..TaskState::default() }],
             ticket_criteria: vec![CriterionSpec { text: word(), ..CriterionSpec::default() }],
             waivers: vec![Waiver { id: "AC1".into(), subject: word(), place: None, reason: word() }],
-            looks: vec![seen.clone()],
+            visual_checks: vec![seen.clone()],
             verification: Some(seen),
             ..Run::default()
         };

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::allowance::{CHANGES_PAGE, Cost, LARGEST_PAGE, WATCHED};
 use super::failure::Failure;
 use super::{Client, queries};
-use crate::model::factory::{Item, Listing, Stage};
+use crate::model::factory::{Item, ItemState, Listing};
 use crate::model::{Problem, text};
 
 const MOST_TICKETS: usize = 50_000;
@@ -207,11 +207,11 @@ struct Standing {
 }
 
 impl Standing {
-    fn stage(&self) -> Stage {
+    fn stage(&self) -> ItemState {
         match self.state.stage() {
             stage if stage.is_closed() => stage,
-            _ if self.trashed == Some(true) => Stage::Cancelled,
-            _ if self.archived_at.is_some() => Stage::Archived,
+            _ if self.trashed == Some(true) => ItemState::Cancelled,
+            _ if self.archived_at.is_some() => ItemState::Archived,
             stage => stage,
         }
     }
@@ -228,15 +228,15 @@ struct State {
 }
 
 impl State {
-    fn stage(&self) -> Stage {
+    fn stage(&self) -> ItemState {
         match self.kind.as_str() {
-            "backlog" | "unstarted" => Stage::Open,
-            "started" => Stage::Started,
-            "completed" => Stage::Done,
-            "canceled" => Stage::Cancelled,
-            "duplicate" => Stage::Duplicate,
+            "backlog" | "unstarted" => ItemState::Open,
+            "started" => ItemState::Started,
+            "completed" => ItemState::Done,
+            "canceled" => ItemState::Cancelled,
+            "duplicate" => ItemState::Duplicate,
             // A kind that is new to us is for a person to sort out too.
-            _ => Stage::Triage,
+            _ => ItemState::Triage,
         }
     }
 }

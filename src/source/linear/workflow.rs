@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::writeback::Stage;
+use crate::model::writeback::TicketStage;
 
 #[derive(Debug, Deserialize)]
 pub struct State {
@@ -26,13 +26,13 @@ impl State {
 }
 
 /// `None` where the ticket is to stay.
-pub fn destination<'a>(stage: Stage, current: &State, team: &'a [State]) -> Option<&'a State> {
+pub fn destination<'a>(stage: TicketStage, current: &State, team: &'a [State]) -> Option<&'a State> {
     let first = |wanted: fn(&State) -> bool| {
         let started = team.iter().filter(|state| state.kind == "started" && wanted(state));
         started.min_by(|a, b| a.position.total_cmp(&b.position))
     };
     let review = first(|state| state.name.eq_ignore_ascii_case("in review")).or(first(State::is_review));
-    let review = review.filter(|_| stage == Stage::InReview);
+    let review = review.filter(|_| stage == TicketStage::InReview);
     match current.kind.as_str() {
         "triage" | "backlog" | "unstarted" => review.or(first(|state| !state.is_review())),
         "started" => review.filter(|review| current.position < review.position),
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn a_ticket_moves_forward_or_stays() {
-        use Stage::{InReview, Started};
+        use TicketStage::{InReview, Started};
         let no_review = "In Review, Design review";
         for (stage, from, without, expected) in [
             (Started, "Todo", "", Some("Doing")),

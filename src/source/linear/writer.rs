@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::workflow::{State, destination};
 use super::{Client, queries};
 use crate::model::Problem;
-use crate::model::writeback::Stage;
+use crate::model::writeback::TicketStage;
 use crate::process::secrets::Published;
 
 /// For one request with all of its retries.
@@ -46,7 +46,7 @@ impl Writer {
     }
 
     /// A person or an automation may have moved the ticket, so its state is read first.
-    pub async fn advance(&self, stage: Stage) -> Result<(), Unsent> {
+    pub async fn advance(&self, stage: TicketStage) -> Result<(), Unsent> {
         let moved = async {
             let Workflow { issue } = self.ask(queries::WORKFLOW, json!({ "id": self.id })).await?;
             let next = destination(stage, &issue.state, &issue.team.states.nodes);

@@ -62,7 +62,14 @@ pub fn read_creation(worktree: &Path, name: &str) -> Option<Event> {
     }
     let Creation { source, branch, base_branch, first_base_sha } = read_json(worktree, "state.json")?;
     let base = Base { branch: base_branch, commit: first_base_sha };
-    Some(Event::Created { name: name.into(), source, worktree: worktree.into(), branch, base, found: None })
+    Some(Event::Created {
+        name: name.into(),
+        source,
+        worktree: worktree.into(),
+        branch,
+        base,
+        imported: None,
+    })
 }
 
 pub fn read_feedback(worktree: &Path) -> Option<Feedback> {

@@ -74,8 +74,8 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::TicketWritten { .. }
         | Event::Ended { .. } => false,
         Event::Created { .. }
-        | Event::Commissioned { .. }
-        | Event::Reported { .. }
+        | Event::MasterStepStarted { .. }
+        | Event::MasterStepEnded { .. }
         | Event::CheckedOut { .. }
         | Event::CommandsSet { .. }
         | Event::ModelsSet { .. }
@@ -114,11 +114,11 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::HeadMoved { .. }
         | Event::BaseMerged { .. }
         | Event::Review { .. }
-        | Event::Looked { .. }
+        | Event::VisualChecked { .. }
         | Event::Verified { .. }
         | Event::FinalGatePassed { .. }
         | Event::Delivered { .. }
-        | Event::Reacted { .. }
+        | Event::RoundStarted { .. }
         | Event::RoundFixed { .. }
         | Event::PushSeen { .. }
         | Event::MergeAsked { .. }
@@ -173,7 +173,7 @@ fn contents(run: &Run) -> Result<Vec<(&'static str, String)>> {
 /// Returns a section for each pass of the visual step, newest first.
 fn visual_report(run: &Run) -> String {
     let mut sections = Vec::new();
-    for (index, pass) in run.looks.iter().enumerate().rev() {
+    for (index, pass) in run.visual_checks.iter().enumerate().rev() {
         sections.push(pass.markdown(&format!("Visual pass {}", index + 1)));
     }
     sections.join("\n")

@@ -27,10 +27,10 @@ fn progress(run: &Run) -> Value {
         "paused": run.pause.is_some(),
         "unsettled": run.unsettled,
         "redoing": run.redoing,
-        "rewinds": run.epoch,
-        "allowances": run.grant,
+        "rewinds": run.rewinds,
+        "allowances": run.allowance,
         "imported": run.imported,
-        "commissioned": run.commissioned,
+        "commissioned": run.master_step,
         "failed_steps": run.failed_steps,
         "agent": run.models.agent,
         "calls": run.calls.len(),
@@ -60,7 +60,7 @@ fn work(run: &Run) -> Value {
 fn attempt(attempt: &Attempt) -> Value {
     let place = match attempt.place {
         Place::Worktree => json!("worktree"),
-        Place::Aside => json!("aside"),
+        Place::Unplaced => json!("aside"),
         Place::Slot(slot) => json!(slot),
     };
     json!({"n": attempt.n, "place": place, "snapshot": attempt.snapshot, "kept": attempt.kept})
@@ -74,7 +74,7 @@ fn checks(run: &Run) -> Value {
         "checks": run.checks.len(),
         "baselines": Vec::from_iter(run.baselines.values()),
         "standards": Vec::from_iter(last_accepted),
-        "in_debt": run.in_debt,
+        "in_debt": run.has_failing_new_tests,
         "flaky": run.flaky,
         "late_flags": run.late_flags,
         "pass_on_base": run.new_tests.as_ref().map(|new_tests| &new_tests.pass_on_base),
@@ -92,7 +92,7 @@ fn review(run: &Run) -> Value {
         "changed_since_review": run.changed_since_review,
         "findings": Vec::from_iter(findings),
         "skips_visual": run.skips_visual,
-        "looks": run.looks.len(),
+        "looks": run.visual_checks.len(),
         "verify_depth": run.verify,
         "verified": run.verification.as_ref().map(|seen| &seen.commit),
     })
@@ -120,9 +120,9 @@ fn delivery(run: &Run) -> Value {
         "shared_commit": following.shared,
         "merge_asked": following.merge_asked,
         "pr_end": following.end,
-        "comment_id": run.written.comment_id,
-        "comment_exists": run.written.comment_exists,
-        "comment_sum": run.written.comment.as_deref().map(sum),
+        "comment_id": run.ticket_writes.comment_id,
+        "comment_exists": run.ticket_writes.comment_exists,
+        "comment_sum": run.ticket_writes.comment.as_deref().map(sum),
     })
 }
 
