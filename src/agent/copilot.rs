@@ -48,7 +48,8 @@ fn read(pipe: Pipe, line: &str, transcript: &mut Transcript) {
     let event = adapter::json_or_null(line);
     let data = &event["data"];
     match string(&event["type"]) {
-        // A sub-agent's words are not the call's answer, and its failure is only a tool's.
+        // A sub-agent's message is not the call's answer, and its failure does not end the call, so both
+        // count only as progress.
         "assistant.message" | "session.error" | "abort" if event["agentId"].is_string() => {
             transcript.progressed()
         }

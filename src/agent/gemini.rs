@@ -184,7 +184,8 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
 
 fn tokens(stats: &Value) -> Usage {
     let input_tokens = sum([&stats["input_tokens"]]);
-    // Thinking is billed as output, and only the total counts it.
+    // Thinking tokens are billed as output but appear only in the total, so the output is worked out from the
+    // total.
     let beyond_input = sum([&stats["total_tokens"]]).saturating_sub(input_tokens);
     Usage {
         input_tokens,

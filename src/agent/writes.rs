@@ -166,7 +166,7 @@ fn first_string<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
 mod tests {
     use serde_json::json;
 
-    use super::FileChange::*;
+    use self::FileChange::*;
     use super::*;
 
     fn replace(all: bool) -> FileChange {

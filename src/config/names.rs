@@ -110,7 +110,7 @@ impl Settings {
 
     /// Returns these settings with the live settings of `newer`, such as caps and models. The settings that
     /// judge the work stay as the start found them.
-    pub fn taking_up(&self, newer: &Self) -> Self {
+    pub fn with_live_settings_of(&self, newer: &Self) -> Self {
         let mut given = self.given.clone();
         given.retain(|name, _| !is_live(name));
         for (name, value) in &newer.given {

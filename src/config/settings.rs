@@ -237,7 +237,7 @@ settings! {
 
 impl Settings {
     /// Returns these settings as if `action` had been given as the default action.
-    pub fn delivering_by(mut self, action: Action) -> Self {
+    pub fn with_default_action(mut self, action: Action) -> Self {
         self.given.insert("DEFAULT_ACTION".into(), action.to_string());
         Self { default_action: action, ..self }
     }

@@ -38,6 +38,7 @@ impl Job {
                 }
             }
         };
+        // Dropping the job closes the driver's own writing end, so that the pipe can reach its end.
         drop(running);
         // The job's unread output is at most one full pipe. The number of reads is bounded, so that a server
         // which keeps printing cannot hold the driver here.

@@ -107,7 +107,7 @@ impl Log {
     }
 }
 
-/// A sink for a command whose two streams are one: each line goes to the log and to `reader`.
+/// A sink for a command whose stdout and stderr are merged. Each line goes to the log and to `reader`.
 pub struct Logged<F> {
     lines: Lines,
     log: Log,

@@ -70,7 +70,7 @@ pub struct PromptData {
     /// Earlier workers' notes and the reasons for rejections, since they were last condensed into `lessons`.
     pub journal: Vec<String>,
     pub lessons: Vec<String>,
-    /// The log that a PRD keeps beside it.
+    /// The path of the progress log beside a PRD.
     pub progress_file: Option<String>,
     /// Other workers are doing other tasks at the same time.
     pub in_parallel: bool,

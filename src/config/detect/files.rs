@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use crate::model::text;
 
-/// Bounds on the walk, so that a huge tree costs no more than a large one.
+/// Limits on the walk through the tree, so that detection takes bounded time in a huge repository.
 const MAX_DEPTH: usize = 5;
 const MAX_PATHS: usize = 20_000;
 

@@ -41,7 +41,7 @@ const RUNNERS: [Runner; 7] = [
     },
     Runner {
         calls: &[&["node", "--test"], &["tsx", "--test"]],
-        // Its default reporter names each test.
+        // Node's default reporter already names each test.
         adds: &[],
         drops: &["--watch", "--test-reporter=", "--test-reporter-destination="],
     },

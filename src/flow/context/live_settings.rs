@@ -40,7 +40,7 @@ impl LiveSettings {
 
     fn take_up(&self, newer: &Settings) {
         let before = self.current();
-        let after = before.taking_up(newer);
+        let after = before.with_live_settings_of(newer);
         for (name, value) in &after.given {
             if before.given.get(name) != Some(value) {
                 terminal::note(&format!("{}{name} is now {value}", config::PREFIX));

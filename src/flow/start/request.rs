@@ -76,7 +76,7 @@ impl Request {
         (self.options.only, self.options.until) = (Some(step), Some(step));
         if let Some(start) = &run.start {
             self.options.mode = Some(if start.interactive { Mode::Interactive } else { Mode::Full });
-            self.settings = self.settings.delivering_by(start.usual_action);
+            self.settings = self.settings.with_default_action(start.usual_action);
         }
         self
     }

@@ -101,7 +101,7 @@ pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         return None;
     }
     let password = &value[passwords::in_urls(value).next()?];
-    is_secret(NameKind::Password, password).then_some(password)
+    if is_secret(NameKind::Password, password) { Some(password) } else { None }
 }
 
 /// Whether the value is distinct enough to be recognised wherever it stands.
