@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::args::Common;
 use crate::config::{Mode, Settings};
-use crate::flow::{Options, Request};
+use crate::flow::{self, Options, StartRequest};
 use crate::git::Repo;
 use crate::model::Action;
 use crate::process::{self, Job, interrupt};
@@ -62,8 +62,9 @@ pub async fn demo(keep: bool, common: &Common) -> Result<u8> {
         ..Options::default()
     };
     let input = Input::Plan(PlanFile::read(&root.join("plan.md"), "plan.md")?);
-    let request = Request::new(Repo::find(&root.join("shop")).await?, settings, Some(input), options).await?;
-    let finish = request.drive(|_| {}).await?;
+    let request =
+        StartRequest::new(Repo::find(&root.join("shop")).await?, settings, Some(input), options).await?;
+    let finish = flow::drive(request, |_| {}).await?;
     if common.json || finish.exit_code != 0 {
         return super::run::report(&finish, common);
     }

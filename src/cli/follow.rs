@@ -6,7 +6,7 @@ use clap::Args;
 use super::args::Common;
 use crate::config::{self, Mode, Settings};
 use crate::flow::follow::{self, Next, Reaction};
-use crate::flow::{Options, Request, TicketSync};
+use crate::flow::{self, Options, StartRequest, TicketSync};
 use crate::forge::GitHub;
 use crate::model::{Action, Kind, Problem, Run};
 use crate::process::interrupt;
@@ -31,7 +31,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
     let (store, run) = Store::find(&repo, common.name.as_deref())?;
     run.pull_request_number()?;
     if args.merge {
-        crate::flow::only_a_person("ask for a merge")?;
+        flow::only_a_person("ask for a merge")?;
     }
     let (settings, github) = (super::load_settings(&repo).await?, follow::github(&repo).await?);
     interrupt::listen()?;
@@ -122,8 +122,9 @@ async fn react(github: &GitHub, run: &Run, reaction: Reaction, args: &Follow) ->
         ..Options::default()
     };
     let repo = super::repo().await?;
-    let settings = crate::flow::trusted::settings(&repo).await?;
-    let finish = Request::new(repo, settings, None, options).await?.drive(|_| {}).await?;
+    let settings = flow::trusted::settings(&repo).await?;
+    let request = StartRequest::new(repo, settings, None, options).await?;
+    let finish = flow::drive(request, |_| {}).await?;
     // With --once the summary is about to be the answer.
     terminal::close(&status::summary(&finish.run, None), finish.failure.is_none() && !args.once);
     finish.failure.map_or(Ok(()), |problem| Err(problem.into()))

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::args::{self, Common, named};
 use crate::config::{Globs, Value};
-use crate::flow::{Options, Request};
+use crate::flow::{self, Options, StartRequest};
 use crate::model::goal::{Direction, GoalRequest, GoalTerms, words};
 use crate::model::{Action, Depth, Problem, Step};
 use crate::process::{interrupt, secrets};
@@ -90,8 +90,8 @@ pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
     let evals = (args.evals || args.evals_interval.is_some()).then_some(args.evals_interval);
     let options = Options { asked: Some(asked), evals, ..super::run::options(&run, common) };
     let settings = super::load_settings(&repo).await?;
-    let request = Request::new(repo, settings, input, options).await?;
-    let preview = request.preview().await?;
+    let request = StartRequest::new(repo, settings, input, options).await?;
+    let preview = flow::preview(&request).await?;
     let Some(goal) = &preview.run.goal else {
         let problem = Problem::usage(format!("{} is not a goal", preview.run.name));
         return Err(problem.hint("say what you want, or resume it without `goal`").into());
@@ -101,12 +101,12 @@ pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
     }
     interrupt::listen()?;
     if !args.dry_run {
-        return super::run::report(&request.drive(|_| {}).await?, common);
+        return super::run::report(&flow::drive(request, |_| {}).await?, common);
     }
     terminal::note(
         "without --check or --metric, this needs a worktree and one call to propose them; a later start reuses both",
     );
-    let finish = request.until(Step::Plan).drive(|_| {}).await?;
+    let finish = flow::drive(request.until(Step::Plan), |_| {}).await?;
     if finish.exit_code != 0 {
         return super::run::report(&finish, common);
     }

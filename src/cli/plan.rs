@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::args::Common;
 use crate::config::{self, Mode};
-use crate::flow::{self, Drafting, Options, Request};
+use crate::flow::{self, Drafting, Options, StartRequest};
 use crate::git::Repo;
 use crate::model::{Phase, Problem, Run, Step, text};
 use crate::process::{interrupt, secrets};
@@ -58,9 +58,9 @@ pub async fn plan(words: &[String], change: Option<String>, common: &Common) -> 
         ..Options::default()
     };
     let settings = super::load_settings(&repo).await?;
-    let request = Request::new(repo, settings, input, options).await?;
+    let request = StartRequest::new(repo, settings, input, options).await?;
     interrupt::listen()?;
-    let finish = request.drive(|_| {}).await?;
+    let finish = flow::drive(request, |_| {}).await?;
     match finish.run.has_waiting_draft() {
         true if finish.exit_code == 0 => {
             terminal::close(&status::summary(&finish.run, None), false);

@@ -5,7 +5,7 @@ use clap::CommandFactory;
 
 use super::args::{Cli, Common, Run};
 use crate::config::{self, Mode};
-use crate::flow::{Finish, Options, Request};
+use crate::flow::{self, Finish, Options, StartRequest};
 use crate::model::Problem;
 use crate::process::interrupt;
 use crate::report::preview::Preview;
@@ -32,7 +32,7 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
     let word = loop_file.as_ref().or(args.input.as_ref());
     if let Ok(repo) = &repo {
         // A plan is masked as it is read.
-        crate::flow::learn_secrets(repo).await?;
+        flow::learn_secrets(repo).await?;
     }
     let input = word.map(|word| Input::read(word, &folders, &commands)).transpose()?;
     let repo = repo?;
@@ -43,12 +43,12 @@ pub async fn run(args: Run, common: &Common) -> Result<u8> {
     let settings = super::load_settings(&repo).await?;
     let options =
         Options { name: common.name.clone().or(loop_name), dry_run: args.dry_run, ..options(&args, common) };
-    let request = Request::new(repo, settings, input, options).await?;
+    let request = StartRequest::new(repo, settings, input, options).await?;
     if args.dry_run {
-        return show(&request.preview().await?, common).map(|()| 0);
+        return show(&flow::preview(&request).await?, common).map(|()| 0);
     }
     interrupt::listen()?;
-    report(&request.drive(super::background::report_started).await?, common)
+    report(&flow::drive(request, super::background::report_started).await?, common)
 }
 
 pub fn options(args: &Run, common: &Common) -> Options {

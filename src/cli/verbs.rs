@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::args::Common;
 use crate::config;
-use crate::flow::{self, Options, Request};
+use crate::flow::{self, Options, StartRequest};
 use crate::model::{Event, Kind, Problem, Step};
 use crate::process::interrupt;
 use crate::report::{status, terminal, verbs};
@@ -51,9 +51,9 @@ async fn take(step: Step, common: &Common) -> Result<Value> {
     let options =
         Options { name: Some(run.name.clone()), state: config::state_folder(), ..Options::default() };
     let settings = super::load_settings(&repo).await?;
-    let request = Request::new(repo, settings, None, options).await?.for_step(step, &run);
+    let request = StartRequest::new(repo, settings, None, options).await?.for_step(step, &run);
     interrupt::listen()?;
-    let finish = request.drive(|_| {}).await?;
+    let finish = flow::drive(request, |_| {}).await?;
     terminal::close(
         &status::summary(&finish.run, None),
         finish.exit_code != 0 || finish.run.next().is_none(),

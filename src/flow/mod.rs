@@ -32,4 +32,4 @@ pub use driver::Finish;
 pub use standalone::{
     CleanOptions, Cleaned, clean, find_receipt, follow, is_cancelled, only_a_person, rerun, waive,
 };
-pub use start::{Request, preflight, rewind_by_hand, run_name};
+pub use start::{StartRequest, drive, preflight, preview, rewind_by_hand, run_name};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::request::Request;
+use super::request::StartRequest;
 use crate::config::Settings;
 use crate::flow::context;
 use crate::git::{Remote, Repo, collide, is_branch_name};
@@ -44,7 +44,7 @@ pub async fn wanted_branch(
     Ok(names.find(|name| !taken.contains(name)))
 }
 
-impl Request {
+impl StartRequest {
     /// How the user gives the run another branch.
     fn other_branch(&self) -> &'static str {
         match self.target.file.as_ref().and_then(|file| file.plan.branch.as_ref()) {

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::request::Request;
+use super::request::StartRequest;
 use crate::model::{Base, Event, ImportedRun, Phase, Problem};
 use crate::source::read_plan;
 use crate::store::views;
 
-impl Request {
+impl StartRequest {
     pub(super) async fn import(&self) -> Result<Option<Event>> {
         let target = &self.target;
         let elsewhere = self.settings.worktree_cmd.is_some() && !target.worktree.exists();

@@ -10,5 +10,6 @@ mod request;
 mod requested_changes;
 
 pub use identify::run_name;
-pub use request::Request;
+pub use opening::drive;
+pub use request::{StartRequest, preview};
 pub use requested_changes::rewind_by_hand;

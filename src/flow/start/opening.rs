@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::preflight::RIGHTS;
-use super::request::Request;
+use super::request::StartRequest;
 use super::{identify, repair, requested_changes};
 use crate::agent::models;
 use crate::flow::agents::Agents;
@@ -20,16 +20,7 @@ use crate::store::factory_shared::Membership;
 use crate::store::views;
 use crate::{process, services};
 
-impl Request {
-    /// Takes the run as far as it will go. An error means that it never started, and nothing was spent.
-    pub async fn drive(self, started: impl FnOnce(&str)) -> Result<Finish> {
-        let name = self.target.name.clone();
-        let driver = self.open().await?;
-        started(&name);
-        let result = driver.walk().await;
-        Ok(driver.finish(result).await)
-    }
-
+impl StartRequest {
     async fn open(self) -> Result<Driver> {
         let store = self.target.store.clone();
         let lease = store.lease().await?;
@@ -140,4 +131,13 @@ impl Request {
             checkouts::remember_worktree(state, worktree);
         }
     }
+}
+
+/// Takes the run as far as it will go. An error means that it never started, and nothing was spent.
+pub async fn drive(request: StartRequest, started: impl FnOnce(&str)) -> Result<Finish> {
+    let name = request.target.name.clone();
+    let driver = request.open().await?;
+    started(&name);
+    let result = driver.walk().await;
+    Ok(driver.finish(result).await)
 }

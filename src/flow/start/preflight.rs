@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::request::Request;
+use super::request::StartRequest;
 use crate::agent::{self, Agent, Keys, models};
 use crate::config::{CrossReviewer, Mode, Settings};
 use crate::flow::context;
@@ -19,7 +19,7 @@ use crate::source::linear;
 pub const RIGHTS: &str =
     "Agents run with your full rights. autopilot's gates catch careless work; they are no security boundary.";
 
-impl Request {
+impl StartRequest {
     /// Checks what the steps ahead of `run` will need, and gives the cross reviewer.
     pub(super) async fn preflight(&self, run: &Run) -> Result<Option<Agent>> {
         let (settings, ahead) = (&self.settings, run.ahead(self.options.until));

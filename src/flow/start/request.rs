@@ -19,7 +19,7 @@ use crate::report::progress;
 use crate::source::Input;
 use crate::{services, setup};
 
-pub struct Request {
+pub struct StartRequest {
     pub(super) repo: Repo,
     pub(super) remote: Option<Remote>,
     pub(super) settings: Settings,
@@ -28,7 +28,7 @@ pub struct Request {
     pub(super) target: Target,
 }
 
-impl Request {
+impl StartRequest {
     /// Without an input, the request is for the run that is named, or that the user stands in.
     pub async fn new(
         repo: Repo,
@@ -81,30 +81,6 @@ impl Request {
         self
     }
 
-    /// What a start would do.
-    pub async fn preview(&self) -> Result<Preview> {
-        let mut run = self.target.store.read()?.unwrap_or_default();
-        if self.was_deleted(&run).await? {
-            run = Run::default();
-        }
-        let created = self.creation(&run).await?;
-        let mut run = self.foresee(&run, created.as_ref())?;
-        let detected = detect::detect(self.nearest_checkout(&run));
-        let cross = preflight::cross_reviewer(&self.settings).await?;
-        run.commands = context::choose_commands(&self.settings, &run.commands, || detected.verify.clone());
-        run.models = models::follow(&self.settings, cross.as_ref(), &run.models).unwrap_or(run.models);
-        Ok(Preview {
-            steps: run.ahead(self.options.until),
-            setup: setup::set_up_command(&self.settings, &detected),
-            action: context::choose_action(&self.settings, &run, self.remote.is_some()),
-            cross: cross.as_ref().map(Agent::name),
-            managed: self.options.managed,
-            slots: context::slot_count(&self.settings, &self.options),
-            settings: self.settings.clone(),
-            run,
-        })
-    }
-
     /// The run as it will stand once this start has taken up what the user changed and asked for.
     pub(super) fn foresee(&self, run: &Run, created: Option<&Event>) -> Result<Run> {
         let mut future = run.clone();
@@ -147,4 +123,28 @@ impl Request {
             _ => None,
         }
     }
+}
+
+/// What a start would do.
+pub async fn preview(request: &StartRequest) -> Result<Preview> {
+    let mut run = request.target.store.read()?.unwrap_or_default();
+    if request.was_deleted(&run).await? {
+        run = Run::default();
+    }
+    let created = request.creation(&run).await?;
+    let mut run = request.foresee(&run, created.as_ref())?;
+    let detected = detect::detect(request.nearest_checkout(&run));
+    let cross = preflight::cross_reviewer(&request.settings).await?;
+    run.commands = context::choose_commands(&request.settings, &run.commands, || detected.verify.clone());
+    run.models = models::follow(&request.settings, cross.as_ref(), &run.models).unwrap_or(run.models);
+    Ok(Preview {
+        steps: run.ahead(request.options.until),
+        setup: setup::set_up_command(&request.settings, &detected),
+        action: context::choose_action(&request.settings, &run, request.remote.is_some()),
+        cross: cross.as_ref().map(Agent::name),
+        managed: request.options.managed,
+        slots: context::slot_count(&request.settings, &request.options),
+        settings: request.settings.clone(),
+        run,
+    })
 }

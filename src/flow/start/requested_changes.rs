@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::request::Request;
+use super::request::StartRequest;
 use crate::config::Visual;
 use crate::flow::checkouts;
 use crate::flow::context::{self, Drafting};
@@ -12,7 +12,7 @@ use crate::report::terminal;
 use crate::source::mark_changed_tasks;
 use crate::store::views;
 
-impl Request {
+impl StartRequest {
     /// What the user has changed or asked for since the last start.
     pub(super) fn requested_changes(&self, run: &Run, warn: &mut dyn FnMut(String)) -> Result<Vec<Event>> {
         let (mut events, trusted) = (Vec::new(), are_views_trusted(run));
