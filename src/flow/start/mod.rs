@@ -1,6 +1,7 @@
-//! Works out which run a command means, checks all that is free to check, and opens the start.
+//! Works out which run a command means, checks all that costs nothing to check, and opens the start.
 
 mod base;
+mod foresee;
 mod identify;
 mod import;
 mod opening;
@@ -9,7 +10,8 @@ mod repair;
 mod request;
 mod requested_changes;
 
+pub use foresee::preview;
 pub use identify::run_name;
 pub use opening::drive;
-pub use request::{StartRequest, preview};
+pub use request::StartRequest;
 pub use requested_changes::rewind_by_hand;

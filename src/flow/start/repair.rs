@@ -8,7 +8,7 @@ use crate::model::{Event, Run};
 use crate::source::read_plan;
 use crate::store::{Lease, Store, views};
 
-/// Repairs the ledgers that are damaged and that no driver holds. Says whether there was one.
+/// Repairs every damaged ledger that no driver holds. Returns whether any was repaired.
 pub async fn repair_ledgers(repo: &Repo) -> Result<bool> {
     let mut has_repaired = false;
     for store in Store::all(repo) {
@@ -19,39 +19,45 @@ pub async fn repair_ledgers(repo: &Repo) -> Result<bool> {
     Ok(has_repaired)
 }
 
-/// A ledger that was cut short reads as whole. Only `state.json`, which is written after each record, shows it.
-pub fn has_lost_its_end(run: &Run) -> bool {
-    let shown = views::read_state(&run.worktree).and_then(|state| state.record);
-    // One torn line is dropped in any case.
-    run.seq > 0 && shown.is_some_and(|shown| shown > run.seq + 1)
-}
-
-/// Says whether the ledger was one that this release can repair.
+/// Rewrites the ledger, and keeps the damaged file. Returns `false` if this release cannot repair the ledger.
+///
+/// If the run's creation cannot be recovered, the new ledger is empty, and the start imports `state.json`.
 pub async fn repair(repo: &Repo, store: &Store, lease: &Lease) -> Result<bool> {
-    let Some((mut lines, last)) = store.good_lines() else { return Ok(false) };
-    if let Some(None) = lines.first() {
-        lines.insert(0, lost_creation(store, &lines));
+    let Some((mut lines, last_good_record)) = store.good_lines() else { return Ok(false) };
+    let is_first_line_damaged = matches!(lines.first(), Some(None));
+    if is_first_line_damaged {
+        lines.insert(0, recover_creation(store, &lines));
     }
-    let (events, source) = match lines.first() {
-        Some(Some((_, Event::Created { .. }))) => {
-            (salvage(&lines, &outside(repo, &lines, last).await?), "its good records and its branch")
-        }
-        _ => (Vec::new(), "its state.json"),
+    let has_creation = matches!(lines.first(), Some(Some((_, Event::Created { .. }))));
+    let events = if has_creation {
+        salvage(&lines, &read_other_sources(repo, &lines, last_good_record).await?)
+    } else {
+        Vec::new()
     };
-    let kept = store.rewrite_ledger(lease, &events)?;
+    let damaged_copy = store.rewrite_ledger(lease, &events)?;
     if let Some(run) = store.read()? {
-        // The views name a record by a number that has changed.
+        // The views name the latest record by its number, which the repair has changed.
         views::write(&run, run.stop.is_none() || run.unsettled)?;
     }
+    let source = if has_creation { "its good records and its branch" } else { "its state.json" };
     tracing::warn!(
         "the ledger of {} was damaged, so the run goes on from {source}; the damaged one is {}",
         store.name(),
-        kept.display()
+        damaged_copy.display()
     );
     Ok(true)
 }
 
-fn lost_creation(store: &Store, lines: &[LedgerLine]) -> LedgerLine {
+/// Whether the ledger has lost its last records. Such a ledger reads without an error, but `state.json`, which is
+/// written after each record, names a later record.
+pub fn is_cut_short(run: &Run) -> bool {
+    let latest_record = views::read_state(&run.worktree).and_then(|state| state.record);
+    // The loss of a single record needs no repair, since a torn last line is always dropped.
+    run.seq > 0 && latest_record.is_some_and(|latest| latest > run.seq + 1)
+}
+
+/// Rebuilds the run's first record from the files of the worktree that the good records name.
+fn recover_creation(store: &Store, lines: &[LedgerLine]) -> LedgerLine {
     let (began, _) = lines.iter().flatten().next()?;
     let worktree = lines.iter().flatten().rev().find_map(|(_, event)| match event {
         Event::CheckedOut { worktree } => Some(worktree),
@@ -60,24 +66,37 @@ fn lost_creation(store: &Store, lines: &[LedgerLine]) -> LedgerLine {
     Some((*began, views::read_creation(worktree, &store.name())?))
 }
 
-/// `last` is the number of the last good record.
-async fn outside(repo: &Repo, lines: &[LedgerLine], last: u64) -> Result<OtherSources> {
+/// Reads what the run has left outside its ledger: the commits of its branch, its plan and its `state.json`.
+async fn read_other_sources(
+    repo: &Repo,
+    lines: &[LedgerLine],
+    last_good_record: u64,
+) -> Result<OtherSources> {
     let mut run = Run::default();
     for (at, event) in lines.iter().flatten() {
         if matches!(event, Event::Created { .. } | Event::CheckedOut { .. }) {
             run.apply(event.clone(), *at);
         }
     }
-    let text = views::read_text(&views::folder(&run.worktree).join("plan.md"));
-    let plan = text.and_then(|text| {
-        let plan = read_plan(&text, "the run's plan").ok()?;
-        Some(Event::PlanSet { text, plan, file_sum: None })
-    });
-    let state =
-        views::read_state(&run.worktree).filter(|state| state.record.is_some_and(|shown| shown > last));
-    let reached = state.and_then(|state| {
-        let cost_usd = state.total_cost_usd.unwrap_or(0.0);
-        Some(StateFileProgress { head: state.head_sha?, finished_tasks: state.finished_tasks, cost_usd })
-    });
-    Ok(OtherSources { branch: repo.first_parents(&run.base.commit, &run.branch).await?, plan, reached })
+    Ok(OtherSources {
+        plan: plan_in_worktree(&run),
+        reached: reached_after(&run, last_good_record),
+        branch: repo.first_parents(&run.base.commit, &run.branch).await?,
+    })
+}
+
+fn plan_in_worktree(run: &Run) -> Option<Event> {
+    let text = views::read_text(&views::folder(&run.worktree).join("plan.md"))?;
+    let plan = read_plan(&text, "the run's plan").ok()?;
+    Some(Event::PlanSet { text, plan, file_sum: None })
+}
+
+/// Returns how far `state.json` shows the run, if that file was written after the given record.
+fn reached_after(run: &Run, record: u64) -> Option<StateFileProgress> {
+    let state = views::read_state(&run.worktree)?;
+    if state.record? <= record {
+        return None;
+    }
+    let cost_usd = state.total_cost_usd.unwrap_or(0.0);
+    Some(StateFileProgress { head: state.head_sha?, finished_tasks: state.finished_tasks, cost_usd })
 }

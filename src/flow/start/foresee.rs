@@ -1,0 +1,86 @@
+//! Works out how a run will stand once a start has taken up the request. Nothing is recorded here.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::identify::Target;
+use super::request::StartRequest;
+use super::requested_changes::requested_changes;
+use super::{import, preflight};
+use crate::agent::{Agent, models};
+use crate::config::detect;
+use crate::flow::{checks, context};
+use crate::git::Repo;
+use crate::model::{Base, Event, Kind, Run};
+use crate::process::Site;
+use crate::report::preview::Preview;
+use crate::setup;
+
+/// Returns what a start would do, for `--dry-run`.
+pub async fn preview(request: &StartRequest) -> Result<Preview> {
+    let StartRequest { repo, remote, settings, options, target, .. } = request;
+    let mut run = target.store.read()?.unwrap_or_default();
+    if was_deleted(repo, &run).await? {
+        run = Run::default();
+    }
+    let created = creation_event(request, &run).await?;
+    let mut run = foresee(request, &run, created.as_ref())?;
+    let detected = detect::detect(nearest_checkout(repo, &run));
+    let cross = preflight::cross_reviewer(settings).await?;
+    run.commands = context::choose_commands(settings, &run.commands, || detected.verify.clone());
+    if let Some(changed) = models::follow(settings, cross.as_ref(), &run.models) {
+        run.models = changed;
+    }
+    Ok(Preview {
+        steps: run.ahead(options.until),
+        setup: setup::set_up_command(settings, &detected),
+        action: context::choose_action(settings, &run, remote.is_some()),
+        cross: cross.as_ref().map(Agent::name),
+        managed: options.managed,
+        slots: context::slot_count(settings, options),
+        settings: settings.clone(),
+        run,
+    })
+}
+
+/// Returns the run as it will stand after `created`, and after what the user has changed and asked for. Fails if that
+/// run would have a command that autopilot refuses to run.
+pub fn foresee(request: &StartRequest, run: &Run, created: Option<&Event>) -> Result<Run> {
+    let mut future = run.clone();
+    if let Some(created) = created {
+        future.apply(created.clone(), run.updated_at);
+    }
+    for event in requested_changes(request, &future, &mut |_| {})? {
+        future.apply(event, run.updated_at);
+    }
+    if future.next().is_some() {
+        let site = Site { top: nearest_checkout(&request.repo, &future).into(), ..Site::default() };
+        let commands = checks::newly_found(&future.criteria(), &site);
+        future.criterion_commands.extend(commands);
+        checks::screen_all(&future, Kind::Usage)?;
+    }
+    Ok(future)
+}
+
+/// Returns the first event of a run whose ledger is empty. A new run's base is left empty until it has been fetched.
+pub async fn creation_event(request: &StartRequest, run: &Run) -> Result<Option<Event>> {
+    if run.seq > 0 {
+        return Ok(None);
+    }
+    if let Some(imported) = import::import(request).await? {
+        return Ok(Some(imported));
+    }
+    let Target { name, source, worktree, branch, .. } = request.target.clone();
+    Ok(Some(Event::Created { name, source, worktree, branch, base: Base::default(), imported: None }))
+}
+
+/// Whether both the worktree and the branch are gone. That is how a person asks for the run to start anew.
+pub async fn was_deleted(repo: &Repo, run: &Run) -> Result<bool> {
+    Ok(run.checked_out && !run.worktree.exists() && repo.branch_tip(&run.branch).await?.is_none())
+}
+
+/// Returns the run's worktree, or the main checkout while there is no worktree.
+fn nearest_checkout<'a>(repo: &'a Repo, run: &'a Run) -> &'a Path {
+    if run.checked_out && run.worktree.is_dir() { &run.worktree } else { &repo.main }
+}
