@@ -1,5 +1,5 @@
-//! Holds the work as a whole to the base's bar: after the last task if attempts ran a quicker command,
-//! and in a fresh checkout before delivery.
+//! Checks the work as a whole against the base. This happens before delivery, in a fresh checkout, and also after the
+//! last task if the attempts ran a quicker command.
 
 use std::collections::BTreeSet;
 
@@ -14,64 +14,66 @@ use crate::gate::final_checks::{FinalChecks, RequiredCommand, Round, RoundRunner
 use crate::gate::ratchet::evidence::History;
 use crate::gate::results::failing_lines;
 use crate::git::Checkout;
-use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Step, Subject};
+use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Run, Step, Subject};
 use crate::process::secrets;
 use crate::setup::{self, Prepared};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
+    /// Only the verify command runs, in the run's worktree.
     AfterTasks,
     Final,
 }
 
-pub async fn full_check(ctx: &RunContext, agents: &Agents) -> Result<()> {
-    if ctx.run().commands.task_verify.is_some() && !checkouts::is_empty(ctx).await? {
-        pass(ctx, agents, Stage::AfterTasks).await?;
-    }
-    Ok(())
-}
-
-/// Returns once the head has passed.
+/// Returns once the head has passed the final gate, in this start or in an earlier start.
 pub async fn final_gate(ctx: &RunContext, agents: &Agents) -> Result<()> {
     if ctx.run().valid_pass().is_none() {
-        ctx.record(Event::FinalGatePassed { pass: pass(ctx, agents, Stage::Final).await? })?;
+        let pass = check_and_fix(ctx, agents, Stage::Final).await?;
+        ctx.record(Event::FinalGatePassed { pass })?;
     }
     checks::confirm_goal(ctx).await?;
     if ctx.run().next() == Some(Step::Implement) {
-        let problem = Problem::new(
-            Kind::NotDelivered,
-            "the goal is no longer met, after a change that came after the review",
-        );
-        return Err(problem.hint("run the same command again to go on with its cycles").into());
+        let message = "the goal is no longer met, after a change that came after the review";
+        let hint = "run the same command again to go on with its cycles";
+        return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
     }
     Ok(())
 }
 
-/// A failure that the evidence does not excuse gets one fixer attempt.
-async fn pass(ctx: &RunContext, agents: &Agents, stage: Stage) -> Result<FinalPass> {
+/// Runs the full verify command after the last task, if the attempts were judged by a quicker command.
+pub async fn full_check(ctx: &RunContext, agents: &Agents) -> Result<()> {
+    if ctx.run().commands.task_verify.is_some() && !checkouts::is_empty(ctx).await? {
+        check_and_fix(ctx, agents, Stage::AfterTasks).await?;
+    }
+    Ok(())
+}
+
+/// Checks the head until it passes. A failure that neither the base nor flakiness explains gets one fixer attempt.
+async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Result<FinalPass> {
     loop {
         checks::pin_criteria(ctx).await?;
         let head = ctx.run().head.clone();
         let (final_checks, baseline) = final_checks(ctx, stage).await?;
-        let mut rounds = Rounds::new(ctx, stage).await?;
-        let mut result = final_checks.run(&mut rounds).await?;
-        let pass = rounds.pass;
+        let mut runner = HeadRunner::new(ctx, stage).await?;
+        let mut result = final_checks.run(&mut runner).await?;
+        let pass = runner.pass;
         checks::note_flaky(ctx, &result.flaky)?;
         if let Some(failure) = &result.failure
             && result.is_environment_broken
         {
             return Err(checks::broken_environment(&ctx.run(), &failure.reason, &failure.output));
         }
-        if let (None, Some(check)) = (&result.failure, pass.checks.first()) {
+        if result.failure.is_none()
+            && let Some(check) = pass.checks.first()
+        {
             result.failure = judge::ratchet_full_suite(ctx, agents, *check, &result.measure).await?;
         }
         let Some(failure) = result.failure else {
-            let stopped_early = result.measure.results.stopped_early;
             return Ok(FinalPass {
                 baseline,
                 min_passing: final_checks.threshold.min_passing,
                 tolerated: result.tolerated,
-                stopped_early,
+                stopped_early: result.measure.results.stopped_early,
                 ..pass
             });
         };
@@ -85,56 +87,74 @@ async fn pass(ctx: &RunContext, agents: &Agents, stage: Stage) -> Result<FinalPa
     }
 }
 
-/// What the head has to pass, and the baseline that the bar comes from.
+/// Returns what the head has to pass, and the id of the base's check that sets the threshold.
 async fn final_checks(ctx: &RunContext, stage: Stage) -> Result<(FinalChecks, Option<usize>)> {
-    let (commands, base) = (ctx.run().commands.clone(), ctx.run().base.commit.clone());
-    let baseline = match &commands.verify {
+    let verify = ctx.run().commands.verify.clone();
+    let base = ctx.run().base.commit.clone();
+    let baseline = match &verify {
         Some(command) => Some(checks::baseline(ctx, command, &base).await?),
         None => None,
     };
-    let (run, threshold) = (
-        ctx.run(),
-        baseline
-            .as_ref()
-            .map(|base| checks::threshold(&ctx.run(), &ctx.settings(), base))
-            .unwrap_or_default(),
-    );
-    let demo = commands.demo.map(|command| RequiredCommand {
-        label: "the demo command".into(),
-        command,
-        tolerant: false,
-    });
-    let mut others = Vec::from_iter(demo);
-    for criterion in run.criteria() {
-        let label = format!("criterion {}", criterion.id);
-        let is_of_plan = criterion.spec.task.is_none();
-        others.extend(criterion.due().iter().map(|command| RequiredCommand {
-            label: label.clone(),
-            command: command.clone(),
-            tolerant: is_of_plan || commands.verify.as_ref() == Some(command),
-        }));
-    }
-    let required = |(label, command): (&str, &String)| RequiredCommand {
-        label: label.into(),
-        command: command.clone(),
-        tolerant: false,
+    let threshold = match &baseline {
+        Some(baseline) => checks::threshold(&ctx.run(), &ctx.settings(), baseline),
+        None => Default::default(),
     };
-    others.extend(run.goal_commands().into_iter().map(required));
-    others.retain(|_| stage == Stage::Final);
-    Ok((FinalChecks { verify: commands.verify, threshold, others }, baseline.map(|base| base.id)))
+    let others = match stage {
+        Stage::AfterTasks => Vec::new(),
+        Stage::Final => other_commands(&ctx.run()),
+    };
+    Ok((FinalChecks { verify, threshold, others }, baseline.map(|baseline| baseline.id)))
 }
 
-/// Runs a trial on the head, with the ledger as its memory.
-struct Rounds<'a> {
+/// The commands that have to pass beside the verify command: the demo, the criteria and the goal's commands.
+fn other_commands(run: &Run) -> Vec<RequiredCommand> {
+    let mut required = Vec::new();
+    if let Some(command) = run.commands.demo.clone() {
+        required.push(RequiredCommand { label: "the demo command".into(), command, tolerant: false });
+    }
+    for criterion in run.criteria() {
+        let label = format!("criterion {}", criterion.id);
+        let is_of_whole_plan = criterion.spec.task.is_none();
+        for command in criterion.due() {
+            // A task may exist to fix a test that fails on the base, so its own narrower command has to pass.
+            let tolerant = is_of_whole_plan || run.commands.verify.as_ref() == Some(command);
+            required.push(RequiredCommand { label: label.clone(), command: command.clone(), tolerant });
+        }
+    }
+    for (label, command) in run.goal_commands() {
+        required.push(RequiredCommand { label: label.into(), command: command.clone(), tolerant: false });
+    }
+    required
+}
+
+fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection) -> Problem {
+    let gate = match stage {
+        Stage::AfterTasks => "the full check after the last task",
+        Stage::Final => "the final gate",
+    };
+    let message = format!("{gate} failed: {}\n{}", failure.reason, failing_lines(&failure.output));
+    let mut hint =
+        String::from("mend it in the worktree, or run the same command again for another fixer attempt");
+    if failure.reason.starts_with("criterion") {
+        hint += "; a wrong criterion can be waived with `autopilot waive`";
+    } else if was_fresh_checkout {
+        hint += "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and \
+                 AUTOPILOT_FRESH_CHECKOUT";
+    }
+    Problem::new(Kind::NotDelivered, message.trim_end()).hint(hint)
+}
+
+/// Runs the rounds of the final checks on the run's head, and records each check in the ledger.
+struct HeadRunner<'a> {
     ctx: &'a RunContext,
     stage: Stage,
     base_tree: String,
-    /// What the last round would prove.
+    /// The record of the pass, if the latest round turns out to be a pass.
     pass: FinalPass,
-    is_first: bool,
+    is_first_round: bool,
 }
 
-impl<'a> Rounds<'a> {
+impl<'a> HeadRunner<'a> {
     async fn new(ctx: &'a RunContext, stage: Stage) -> Result<Self> {
         let run = ctx.run();
         let settings = ctx.settings();
@@ -146,39 +166,40 @@ impl<'a> Rounds<'a> {
             setup: setup.map(|setup| secrets::mask(&setup).into()),
             ..FinalPass::default()
         };
-        Ok(Self { ctx, stage, base_tree: ctx.repo.tree(&run.base.commit).await?, pass, is_first: true })
+        let base_tree = ctx.repo.tree(&run.base.commit).await?;
+        Ok(Self { ctx, stage, base_tree, pass, is_first_round: true })
     }
 }
 
-impl RoundRunner for Rounds<'_> {
+impl RoundRunner for HeadRunner<'_> {
     async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
         let ctx = self.ctx;
         let purpose = match self.stage {
             Stage::Final => Purpose::FinalGate,
-            Stage::AfterTasks if self.is_first => Purpose::Attempt,
+            Stage::AfterTasks if self.is_first_round => Purpose::Attempt,
             Stage::AfterTasks => Purpose::Again,
         };
-        self.is_first = false;
-        let FinalPass { commit, tree, fresh, checks, .. } = &mut self.pass;
-        checks.clear();
-        let mut in_checkout = async |checkout: &Checkout| {
-            let run = async |command: &str| {
+        self.is_first_round = false;
+        let FinalPass { commit, tree, fresh, checks: check_ids, .. } = &mut self.pass;
+        check_ids.clear();
+        let mut round_in = async |checkout: &Checkout| {
+            let run_command = async |command: &str| {
                 let checked = checks::check(ctx, checkout, command, tree, purpose).await?;
-                checks.push(checked.id);
+                check_ids.push(checked.id);
                 Ok(Ran { measure: checked.measure, output: checked.output, seconds: 0.0 })
             };
-            final_checks.round(&ctx.repo, checkout, tree, excused, run).await
+            final_checks.round(&ctx.repo, checkout, tree, excused, run_command).await
         };
         let round = if final_checks.commands().is_empty() {
             Round::default()
         } else if *fresh {
-            match checkouts::in_fresh_checkout(ctx, commit, in_checkout).await? {
+            match checkouts::in_fresh_checkout(ctx, commit, round_in).await? {
                 Prepared::Ready(round) => round,
                 Prepared::SetUpFailed(failure) => Round::from(failure),
             }
         } else {
             checkouts::prepare_worktree(ctx).await?;
-            in_checkout(ctx.worktree.checkout()?).await?
+            round_in(ctx.worktree.checkout()?).await?
         };
         ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
         Ok(round)
@@ -192,19 +213,4 @@ impl RoundRunner for Rounds<'_> {
     fn history(&self, command: &str, base_command: &str) -> History {
         checks::history(self.ctx, (command, &self.pass.tree), (base_command, &self.base_tree))
     }
-}
-
-fn not_passed(stage: Stage, fresh: bool, failure: &Rejection) -> Problem {
-    let gate = if stage == Stage::Final { "the final gate" } else { "the full check after the last task" };
-    let message = format!("{gate} failed: {}\n{}", failure.reason, failing_lines(&failure.output));
-    let waive = if failure.reason.starts_with("criterion") {
-        "; a wrong criterion can be waived with `autopilot waive`"
-    } else if fresh {
-        "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and AUTOPILOT_FRESH_CHECKOUT"
-    } else {
-        ""
-    };
-    Problem::new(Kind::NotDelivered, message.trim_end()).hint(format!(
-        "mend it in the worktree, or run the same command again for another fixer attempt{waive}"
-    ))
 }

@@ -1,5 +1,6 @@
-//! The merge into the user's own base branch that `--verify=full` asks for. It is never pushed, and it
-//! stays only if the verification is carried to its end.
+//! Merges the work into the user's own checkout of the base branch, for `--verify=full`.
+//!
+//! The merge is never pushed, and it stays only if the verification is carried to its end.
 
 use std::path::{Path, PathBuf};
 
@@ -20,30 +21,22 @@ const LOCK: &str = "verify.lock";
 
 const VERSION: u64 = 1;
 
-/// Written before the merge and removed after, beside the lock, so that any run can undo a crashed one's.
+/// A merge whose verification has not ended. It is stored for the whole repository from just before the merge, so
+/// that any run can undo the merge of a run that crashed.
 #[derive(Serialize, Deserialize)]
-struct Pending {
+struct PendingMerge {
     version: u64,
     branch: String,
+    /// The tip of `branch` before the merge.
     before: String,
+    /// The run's head.
     merged: String,
 }
 
-fn pending_file(repo: &Repo) -> PathBuf {
-    repo.store().join("verify.json")
-}
-
-/// Where the base branch is checked out.
-pub async fn base_checkout(repo: &Repo, branch: &str) -> Result<PathBuf> {
-    let nowhere = Problem::new(
-        Kind::Refused,
-        format!("--verify=full merges into your checkout of {branch}, and there is none"),
-    );
-    let hint = format!("run `git switch {branch}` in {}, or use --verify=light", repo.main.display());
-    Ok(repo.worktree_of(branch).await?.filter(|top| top.is_dir()).ok_or(nowhere.hint(hint))?)
-}
-
-/// Runs `work` with the head merged into the base's checkout, once the verify command has passed there.
+/// Merges the head into the user's checkout, runs the verify command there, and then runs `work`. The merge is undone
+/// if any of these fails.
+///
+/// `work` gets the checkout's path, and the result of the verify command if the run has such a command.
 pub async fn merged_locally(
     ctx: &RunContext,
     work: impl AsyncFnOnce(&Path, Option<Observation>) -> Result<()>,
@@ -51,108 +44,34 @@ pub async fn merged_locally(
     terminal::doing("waiting", "for any other full verification of this repository");
     let _lock = ctx.repo.lock_named(LOCK, "in a full verification").await?;
     roll_back(&ctx.repo).await?;
-    let (branch, merged) = (ctx.run().base.branch.clone(), ctx.run().head.clone());
-    let top = base_checkout(&ctx.repo, &branch).await?;
+    let branch = ctx.run().base.branch.clone();
+    let checkout = base_checkout(&ctx.repo, &branch).await?;
     let before = ctx.repo.branch_tip(&branch).await?.unwrap_or_default();
-    must_merge_cleanly(ctx, &top, &branch, &before).await?;
-    let pending = Pending { version: VERSION, branch, before, merged };
+    let pending = PendingMerge { version: VERSION, branch, before, merged: ctx.run().head.clone() };
+    check_merge_is_clean(&ctx.repo, &checkout, &pending).await?;
     files::replace(&pending_file(&ctx.repo), serde_json::to_vec(&pending)?)?;
-    let result = async {
-        merge_into(ctx, &top, &pending).await?;
-        work(&top, gate_merge(ctx, &top, &pending).await?).await
+    let verifying = async {
+        merge_into(ctx, &checkout, &pending).await?;
+        let verified = run_verify_command(ctx, &checkout, &pending).await?;
+        work(&checkout, verified).await
     };
-    match result.await {
-        Ok(()) => Ok(std::fs::remove_file(pending_file(&ctx.repo))?),
-        Err(error) => roll_back(&ctx.repo).await.and(Err(error)),
+    if let Err(error) = verifying.await {
+        roll_back(&ctx.repo).await?;
+        return Err(error);
     }
+    Ok(std::fs::remove_file(pending_file(&ctx.repo))?)
 }
 
-async fn must_merge_cleanly(ctx: &RunContext, top: &Path, branch: &str, before: &str) -> Result<()> {
-    let tree = match ctx.repo.merge_trees(before, &ctx.run().head.clone()).await? {
-        TreeMerge::Clean(tree) => tree,
-        TreeMerge::Conflicts(paths) => {
-            let message =
-                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
-            let hint = format!(
-                "run `git merge {branch}` in the worktree and the same command again, or use --verify=light"
-            );
-            return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
-        }
-    };
-    let theirs = ctx.repo.in_the_way(top, before, &tree).await?;
-    if theirs.is_empty() {
-        return Ok(());
-    }
-    let message = format!(
-        "autopilot will not merge into {}, since that would overwrite your untracked {}",
-        top.display(),
-        text::list(&theirs, 8, ", ")
-    );
-    let hint = "move that away and run the same command again, or use --verify=light";
-    Err(Problem::new(Kind::Refused, message).hint(hint).into())
-}
-
-async fn merge_into(ctx: &RunContext, top: &Path, pending: &Pending) -> Result<()> {
-    let message = format!("Merge branch '{}'", ctx.run().branch);
-    if let MergeOutcome::Refused(said) =
-        ctx.repo.merge_into(top, &pending.merged, &message, ctx.settings().check_timeout).await?
+/// Returns the path at which the user has `branch` checked out.
+pub async fn base_checkout(repo: &Repo, branch: &str) -> Result<PathBuf> {
+    if let Some(checkout) = repo.worktree_of(branch).await?
+        && checkout.is_dir()
     {
-        let problem =
-            Problem::new(Kind::Refused, format!("git will not merge into {}:\n{said}", top.display()));
-        return Err(problem
-            .hint("commit or stash what is in the way and run the same command again, or use --verify=light")
-            .into());
+        return Ok(checkout);
     }
-    crash_point();
-    terminal::show(&format!("  merged into your local {}; nothing is pushed", pending.branch));
-    Ok(())
-}
-
-/// The tests are not counted: the local branch may have fewer than the run's base, which is not the run's doing.
-async fn gate_merge(ctx: &RunContext, top: &Path, pending: &Pending) -> Result<Option<Observation>> {
-    let Pending { branch, before, .. } = pending;
-    let Some(command) = ctx.run().commands.verify.clone() else { return Ok(None) };
-    let base = ctx.run().base.commit.clone();
-    let head = ctx.run().head.clone();
-    let terms = Terms::no_new_failures(
-        checks::threshold(&ctx.run(), &ctx.settings(), &checks::baseline(ctx, &command, &base).await?)
-            .may_fail,
-    );
-    let required = Required {
-        label: "the verify command",
-        command: &command,
-        purpose: Purpose::Merged,
-        tree: &ctx.repo.tree(&format!("refs/heads/{branch}")).await?,
-        commit: &head,
-        base: &base,
-        users_checkout: Some(top),
-    };
-    let verdict = checks::require(ctx, required, terms).await;
-    if !matches!(verdict, Ok(None)) && !interrupt::requested() {
-        undo_rewrites(ctx, top, before).await?;
-    }
-    if let Some(Rejection { reason, output, .. }) = verdict? {
-        let message =
-            format!("merged into your local {branch}, the work fails: {reason}\n{}", failing_lines(&output));
-        let hint = format!("mend it in the worktree or in {}, and run the same command again", top.display());
-        return Err(Problem::new(Kind::NotDelivered, message.trim_end()).hint(hint).into());
-    }
-    let passed =
-        Observation::by_driver(&format!("The verify command, on {branch}"), Probe::Command, Mark::Passed, "");
-    Ok(Some(Observation { command: Some(command), ..passed }))
-}
-
-/// A formatter or a generator among the checks must not keep a red merge on the user's branch.
-async fn undo_rewrites(ctx: &RunContext, top: &Path, before: &str) -> Result<()> {
-    let keep = async |commit: &str| {
-        let name = ctx.run().backup_ref("set-aside", commit);
-        ctx.repo.set_ref(&name, commit).await?;
-        tracing::warn!(
-            "merged files changed while the verify command ran; that is undone, and `git show {name}` has it"
-        );
-        Ok(())
-    };
-    ctx.repo.restore_merged_files(top, before, keep).await
+    let message = format!("--verify=full merges into your checkout of {branch}, and there is none");
+    let hint = format!("run `git switch {branch}` in {}, or use --verify=light", repo.main.display());
+    Err(Problem::new(Kind::Refused, message).hint(hint).into())
 }
 
 /// Undoes the merge of a verification whose driver has died.
@@ -166,12 +85,106 @@ pub async fn roll_back_abandoned(repo: &Repo) -> Result<()> {
     }
 }
 
-/// The caller holds the lock.
+/// Fails if the merge would conflict, or would overwrite a file that the user has not committed.
+async fn check_merge_is_clean(repo: &Repo, checkout: &Path, pending: &PendingMerge) -> Result<()> {
+    let PendingMerge { branch, before, merged, .. } = pending;
+    let tree = match repo.merge_trees(before, merged).await? {
+        TreeMerge::Clean(tree) => tree,
+        TreeMerge::Conflicts(paths) => {
+            let message =
+                format!("the work conflicts with your local {branch} in {}", text::list(&paths, 8, ", "));
+            let hint = format!(
+                "run `git merge {branch}` in the worktree and then the same command again, or use --verify=light"
+            );
+            return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
+        }
+    };
+    let in_the_way = repo.in_the_way(checkout, before, &tree).await?;
+    if in_the_way.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "autopilot will not merge into {}, since that would overwrite your untracked {}",
+        checkout.display(),
+        text::list(&in_the_way, 8, ", ")
+    );
+    let hint = "move that away and run the same command again, or use --verify=light";
+    Err(Problem::new(Kind::Refused, message).hint(hint).into())
+}
+
+async fn merge_into(ctx: &RunContext, checkout: &Path, pending: &PendingMerge) -> Result<()> {
+    let message = format!("Merge branch '{}'", ctx.run().branch);
+    let limit = ctx.settings().check_timeout;
+    if let MergeOutcome::Refused(said) =
+        ctx.repo.merge_into(checkout, &pending.merged, &message, limit).await?
+    {
+        let message = format!("git will not merge into {}:\n{said}", checkout.display());
+        let hint = "commit or stash what is in the way and run the same command again, or use --verify=light";
+        return Err(Problem::new(Kind::Refused, message).hint(hint).into());
+    }
+    crash_point();
+    terminal::show(&format!("  merged into your local {}; nothing is pushed", pending.branch));
+    Ok(())
+}
+
+/// Runs the verify command on the merge, and fails if a test fails that passes on the base.
+///
+/// The tests are not counted. The user's branch may have fewer tests than the run's base, through no fault of the run.
+async fn run_verify_command(
+    ctx: &RunContext,
+    checkout: &Path,
+    pending: &PendingMerge,
+) -> Result<Option<Observation>> {
+    let PendingMerge { branch, before, merged, .. } = pending;
+    let Some(command) = ctx.run().commands.verify.clone() else { return Ok(None) };
+    let base = ctx.run().base.commit.clone();
+    let baseline = checks::baseline(ctx, &command, &base).await?;
+    let may_fail = checks::threshold(&ctx.run(), &ctx.settings(), &baseline).may_fail;
+    let required = Required {
+        label: "the verify command",
+        command: &command,
+        purpose: Purpose::Merged,
+        tree: &ctx.repo.tree(&format!("refs/heads/{branch}")).await?,
+        commit: merged,
+        base: &base,
+        users_checkout: Some(checkout),
+    };
+    let rejection = checks::require(ctx, required, Terms::no_new_failures(may_fail)).await;
+    let has_passed = matches!(rejection, Ok(None));
+    if !has_passed && !interrupt::requested() {
+        restore_merged_files(ctx, checkout, before).await?;
+    }
+    if let Some(Rejection { reason, output, .. }) = rejection? {
+        let message =
+            format!("merged into your local {branch}, the work fails: {reason}\n{}", failing_lines(&output));
+        let hint =
+            format!("mend it in the worktree or in {}, and run the same command again", checkout.display());
+        return Err(Problem::new(Kind::NotDelivered, message.trim_end()).hint(hint).into());
+    }
+    let title = format!("The verify command, on {branch}");
+    let passed = Observation::by_driver(&title, Probe::Command, Mark::Passed, "");
+    Ok(Some(Observation { command: Some(command), ..passed }))
+}
+
+/// Undoes what a formatter or a generator in the verify command did to the merged files. Git would otherwise refuse
+/// to undo the failed merge.
+async fn restore_merged_files(ctx: &RunContext, checkout: &Path, before: &str) -> Result<()> {
+    let keep = async |commit: &str| {
+        let backup = ctx.run().backup_ref("set-aside", commit);
+        ctx.repo.set_ref(&backup, commit).await?;
+        tracing::warn!(
+            "merged files changed while the verify command ran; that is undone, and `git show {backup}` has it"
+        );
+        Ok(())
+    };
+    ctx.repo.restore_merged_files(checkout, before, keep).await
+}
+
+/// Undoes the pending merge, if there is any. The caller has to hold the lock.
 async fn roll_back(repo: &Repo) -> Result<()> {
     let file = pending_file(repo);
-    let Ok(Pending { branch, before, merged, .. }) =
-        serde_json::from_value(store::read_versioned(&file, VERSION)?)
-    else {
+    let stored = store::read_versioned(&file, VERSION)?;
+    let Ok(PendingMerge { branch, before, merged, .. }) = serde_json::from_value(stored) else {
         return Ok(());
     };
     let short = text::short(&before);
@@ -184,4 +197,8 @@ async fn roll_back(repo: &Repo) -> Result<()> {
         ),
     }
     Ok(std::fs::remove_file(file)?)
+}
+
+fn pending_file(repo: &Repo) -> PathBuf {
+    repo.store().join("verify.json")
 }

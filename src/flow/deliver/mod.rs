@@ -3,6 +3,7 @@
 mod delivery;
 mod final_gate;
 mod local_merge;
+mod merge;
 mod moved_base;
 mod pull_request;
 mod push;

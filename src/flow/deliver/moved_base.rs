@@ -1,4 +1,4 @@
-//! Keeps a run true to a remote that people change under it.
+//! Brings a run up to date with a base branch that people have moved or rewritten.
 
 use anyhow::Result;
 
@@ -9,65 +9,113 @@ use crate::git::{Commit, CommitOutcome, RebaseOutcome};
 use crate::model::{Action, Event, Kind, Problem, Subject, text};
 use crate::report::terminal;
 
-/// If commits of the run's base were taken out of the base branch, which is now at `tip`, moves the run's
-/// own commits onto `tip`. Pushing them as they are would publish the removed commits again. Says whether
-/// the head moved.
+/// Merges `base`, which is the new tip of the base branch, into the run's branch. A conflict gets one fixer attempt.
+pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Result<()> {
+    leave_rewritten_base(ctx, base).await?;
+    let checkout = ctx.worktree.checkout()?;
+    let head = ctx.run().head.clone();
+    if ctx.repo.is_ancestor(base, &head).await? {
+        return Ok(());
+    }
+    ctx.worktree.unsettle(&ctx.recorder)?;
+    let conflicts = checkouts::reconcile_plan(ctx, base, checkout.merge(base).await?).await?;
+    let tree = checkout.snapshot().await?;
+    ctx.worktree.expect_tree(&tree);
+    if conflicts.is_empty() {
+        return commit_merge(ctx, &head, base).await;
+    }
+    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+    let listed = text::line(&conflicts.join(", "), 300);
+    let subject = Subject::Conflict { base: base.into(), tree, paths: conflicts };
+    if !ctx.run().exhausted(&subject, 1) {
+        attempt::attempt(ctx, agents, subject.clone()).await?;
+    }
+    if let Some(why) = ctx.run().last_failure(&subject).and_then(|attempt| attempt.failure()) {
+        let message = format!("the base conflicts in {listed}, and the fixer did not resolve it: {why}");
+        return Err(not_merged(message).into());
+    }
+    Ok(())
+}
+
+/// Rebases the run's own commits onto `tip`, if the run's base was taken out of the base branch. Pushing the commits
+/// as they are would publish the removed commits again. Returns whether the head moved.
 pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
     let run = ctx.run();
     // The user's own worktree command may have started from commits that the remote never had.
-    let shared = if ctx.settings().worktree_cmd.is_some() { &run.first_base } else { &run.base.commit };
-    if ctx.repo.is_ancestor(shared, tip).await? || !ctx.repo.is_ancestor(shared, &run.head).await? {
-        return refuse_removed_commits(ctx, tip).await.map(|()| false);
+    let old_base = if ctx.settings().worktree_cmd.is_some() { &run.first_base } else { &run.base.commit };
+    let holds_removed_base =
+        !ctx.repo.is_ancestor(old_base, tip).await? && ctx.repo.is_ancestor(old_base, &run.head).await?;
+    if !holds_removed_base {
+        refuse_removed_commits(ctx, tip).await?;
+        return Ok(false);
     }
-    let rewritten = format!("{} was rewritten, and no longer has {}", run.base.branch, text::short(shared));
-    let rebase = format!(
+    let rewritten = format!("{} was rewritten, and no longer has {}", run.base.branch, text::short(old_base));
+    let rebase_by_hand = format!(
         "run `git rebase --onto {} {}` in {}",
         text::short(tip),
         text::short(&run.base.commit),
         run.worktree.display()
     );
-    if run.delivery.as_ref().is_some_and(|done| done.action != Action::Hold)
-        && context::action(ctx) != Action::Merge
-    {
-        let problem =
-            Problem::new(Kind::NotDelivered, format!("{rewritten}, which {} still holds", run.branch));
-        return Err(problem
-            .hint(format!("{rebase}, push that with force, and run the same command again"))
-            .into());
+    // A branch that was pushed would need a forced push, which only a person may make.
+    let was_pushed = run.delivery.as_ref().is_some_and(|delivery| delivery.action != Action::Hold);
+    if was_pushed && context::action(ctx) != Action::Merge {
+        let message = format!("{rewritten}, which {} still holds", run.branch);
+        let hint = format!("{rebase_by_hand}, push that with force, and run the same command again");
+        return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
     }
+
     ctx.worktree.unsettle(&ctx.recorder)?;
-    let moved = ctx.worktree.checkout()?.rebase(&ctx.repo, &run.base.commit, tip).await?;
-    ctx.worktree.expect_tree(&ctx.worktree.checkout()?.snapshot().await?);
-    if let RebaseOutcome::Rebased(commit) = &moved {
-        ctx.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
-        ctx.record(Event::BaseMerged { base: tip.into(), commit: commit.clone() })?;
-        terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
-    }
-    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    let said = match moved {
-        RebaseOutcome::Rebased(_) => return Ok(true),
+    let checkout = ctx.worktree.checkout()?;
+    let rebased = checkout.rebase(&ctx.repo, &run.base.commit, tip).await?;
+    ctx.worktree.expect_tree(&checkout.snapshot().await?);
+    let why = match rebased {
+        RebaseOutcome::Rebased(commit) => {
+            ctx.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
+            ctx.record(Event::BaseMerged { base: tip.into(), commit })?;
+            terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
+            ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+            return Ok(true);
+        }
         RebaseOutcome::Conflicts(paths) => format!("they conflict in {}", paths.join(", ")),
         RebaseOutcome::Failed(message) => message,
     };
-    let problem =
-        Problem::new(Kind::NotDelivered, format!("{rewritten}; the run's commits do not fit on it: {said}"));
-    Err(problem.hint(format!("{rebase}, and the same command again")).into())
+    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+    let message = format!("{rewritten}; the run's commits do not fit on it: {why}");
+    let hint = format!("{rebase_by_hand}, and then run the same command again");
+    Err(Problem::new(Kind::NotDelivered, message).hint(hint).into())
 }
 
-/// A person's merge of the run's old branch brings back a base that the run had left.
+/// Commits the merge of `base` that the worktree holds.
+async fn commit_merge(ctx: &RunContext, head: &str, base: &str) -> Result<()> {
+    let message = checkouts::merge_message(&ctx.run());
+    let limit = ctx.settings().check_timeout;
+    let commit = Commit { parent: head, merges: Some(base), message: &message, limit };
+    match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {
+        CommitOutcome::Committed(commit) => {
+            ctx.record(Event::BaseMerged { base: base.into(), commit })?;
+            ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await
+        }
+        CommitOutcome::RefusedByHook(said) => {
+            ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+            Err(not_merged(format!("the pre-commit hook refused the merge of the base: {said}")).into())
+        }
+    }
+}
+
+/// Fails if the branch holds an earlier base of the run that the base branch no longer has. A person can bring such
+/// a base back by merging the run's old branch.
 async fn refuse_removed_commits(ctx: &RunContext, tip: &str) -> Result<()> {
     let run = ctx.run();
-    let shared = if ctx.settings().worktree_cmd.is_some() { 1 } else { usize::MAX };
-    for earlier in run.earlier_bases.iter().take(shared) {
+    // With the user's own worktree command, only the first base is known to have come from the remote.
+    let from_remote = if ctx.settings().worktree_cmd.is_some() { 1 } else { run.earlier_bases.len() };
+    for earlier in run.earlier_bases.iter().take(from_remote) {
         if !ctx.repo.is_ancestor(earlier, tip).await? && ctx.repo.is_ancestor(earlier, &run.head).await? {
-            let message = format!(
-                "{} holds {}, which was taken out of {}",
-                run.branch,
-                text::short(earlier),
-                run.base.branch
-            );
+            let removed = text::short(earlier);
+            let message =
+                format!("{} holds {removed}, which was taken out of {}", run.branch, run.base.branch);
             let hint = format!(
-                "run `git rebase --interactive {}` in {}, drop the commits that are not the run's, and run the same command again",
+                "run `git rebase --interactive {}` in {}, drop the commits that are not the run's, and run the \
+                 same command again",
                 text::short(tip),
                 run.worktree.display()
             );
@@ -77,49 +125,7 @@ async fn refuse_removed_commits(ctx: &RunContext, tip: &str) -> Result<()> {
     Ok(())
 }
 
-/// Merges the moved base into the run's branch. A conflict gets one fixer attempt.
-pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Result<()> {
-    leave_rewritten_base(ctx, base).await?;
-    let (checkout, head) = (ctx.worktree.checkout()?, ctx.run().head.clone());
-    if ctx.repo.is_ancestor(base, &head).await? {
-        return Ok(());
-    }
-    ctx.worktree.unsettle(&ctx.recorder)?;
-    let paths = checkouts::reconcile_plan(ctx, base, checkout.merge(base).await?).await?;
-    let tree = checkout.snapshot().await?;
-    ctx.worktree.expect_tree(&tree.clone());
-    if paths.is_empty() {
-        let message = checkouts::merge_message(&ctx.run());
-        let commit = Commit {
-            parent: &head,
-            merges: Some(base),
-            message: &message,
-            limit: ctx.settings().check_timeout,
-        };
-        let committed = checkout.commit(&ctx.repo, &commit).await?;
-        if let CommitOutcome::Committed(commit) = &committed {
-            ctx.record(Event::BaseMerged { base: base.into(), commit: commit.clone() })?;
-        }
-        ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-        let CommitOutcome::RefusedByHook(said) = committed else { return Ok(()) };
-        return Err(unmerged(format!("the pre-commit hook refused the merge of the base: {said}")).into());
-    }
-    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    let listed = text::line(&paths.join(", "), 300);
-    let subject = Subject::Conflict { base: base.into(), tree, paths };
-    if !ctx.run().exhausted(&subject, 1) {
-        attempt::attempt(ctx, agents, subject.clone()).await?;
-    }
-    match ctx.run().last_failure(&subject).and_then(|attempt| attempt.failure()) {
-        Some(why) => {
-            Err(unmerged(format!("the base conflicts in {listed}, and the fixer did not resolve it: {why}"))
-                .into())
-        }
-        None => Ok(()),
-    }
-}
-
-fn unmerged(message: String) -> Problem {
+fn not_merged(message: String) -> Problem {
     Problem::new(Kind::NotDelivered, message).hint(
         "merge the base in the worktree and run the same command again, or deliver with another --action",
     )

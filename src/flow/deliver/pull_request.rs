@@ -1,4 +1,4 @@
-//! Opens the pull request, and writes its description.
+//! Opens the pull request, writes its description, and sees that the run's issue gets closed.
 
 use anyhow::Result;
 
@@ -10,36 +10,56 @@ use crate::model::Run;
 use crate::process::secrets::Published;
 use crate::report::receipt::Receipt;
 
-/// Publishes the branch, and gives the address of its one pull request.
+/// Pushes the branch, and returns the address of its pull request. A pull request is opened only if none is open.
 pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<String> {
-    let (run, github) = (ctx.run(), GitHub::of(remote).await?);
-    let (published, earlier) = tokio::join!(publish(ctx, remote), github.find(&run.branch));
+    let run = ctx.run();
+    let github = GitHub::of(remote).await?;
+    let (published, open_before_push) = tokio::join!(publish(ctx, remote), github.find(&run.branch));
     published?;
     let receipt = public_receipt(ctx).await?;
-    let (title, body) = (receipt.headline(), description(&ctx.run(), &receipt, &github));
-    // A push can take long, so one that was open then may be closed, and one may have been opened.
-    let open = if earlier?.is_some() { github.find(&run.branch).await? } else { None };
+    let title = receipt.headline();
+    let body = description(&ctx.run(), &receipt, &github);
+    // A push can take long, so a pull request that was open before the push may be closed by now.
+    let open = if open_before_push?.is_some() { github.find(&run.branch).await? } else { None };
     let Some(open) = open else {
         let draft = Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body };
-        return match github.create(&draft).await {
-            Err(error) => github.find(&run.branch).await.ok().flatten().map(|open| open.url).ok_or(error),
-            created => created,
-        };
+        return create(&github, &draft).await;
     };
-    if run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some())
-        && let Err(error) = github.describe(&open, &body).await
-    {
+    let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());
+    if was_opened_by_run && let Err(error) = github.describe(&open, &body).await {
         tracing::warn!("the pull request still has its earlier receipt: {error:#}");
     }
     Ok(open.url)
 }
 
-/// A pull request's body, whenever it is written.
+/// Returns the body of the pull request: the receipt, and the line that closes the run's issue.
 pub fn description(run: &Run, receipt: &Receipt, github: &GitHub) -> Published {
     Published::new(&(receipt.markdown() + &closing_line(run, github)))
 }
 
-/// It has GitHub close the run's issue with the merge.
+/// Closes the issue of work that was merged without a pull request. A failure is only a warning.
+pub async fn close_issue(ctx: &RunContext) {
+    let run = ctx.run();
+    if let Some(issue) = run.issue()
+        && let Err(error) = GitHub::holding(issue).close(issue).await
+    {
+        tracing::warn!("the work is merged, but {issue} is left for you to close: {error:#}");
+    }
+}
+
+/// Creates the pull request. If that fails because one was opened during the push, returns the address of that one.
+async fn create(github: &GitHub, draft: &Draft<'_>) -> Result<String> {
+    let error = match github.create(draft).await {
+        Ok(url) => return Ok(url),
+        Err(error) => error,
+    };
+    match github.find(draft.branch).await {
+        Ok(Some(open)) => Ok(open.url),
+        Ok(None) | Err(_) => Err(error),
+    }
+}
+
+/// The line that has GitHub close the run's issue when the pull request is merged.
 fn closing_line(run: &Run, github: &GitHub) -> String {
     let Some(issue) = run.issue() else { return String::new() };
     match github.reference(issue) {
@@ -48,15 +68,5 @@ fn closing_line(run: &Run, github: &GitHub) -> String {
             tracing::warn!("{issue} is on another host, so the pull request will not close it");
             String::new()
         }
-    }
-}
-
-/// For work that landed without a pull request. It is delivered whether or not this succeeds.
-pub async fn close_issue(ctx: &RunContext) {
-    let run = ctx.run();
-    if let Some(issue) = run.issue()
-        && let Err(error) = GitHub::holding(issue).close(issue).await
-    {
-        tracing::warn!("the work is merged, but {issue} is left for you to close: {error:#}");
     }
 }

@@ -1,9 +1,10 @@
-//! One round on a pull request: the fix, and then, after its review, the push and the reply. People may push
-//! to the branch, or end the pull request, at any time.
+//! Carries out one round on an open pull request: first the fix, and after the fix's review the push and the reply.
+//!
+//! People may push to the branch, or close or merge the pull request, at any time.
 
 use anyhow::{Context, Result};
 
-use super::push::{delivered, public_receipt, push, push_receipt, store_receipt};
+use super::push::{public_receipt, push, push_receipt, record_delivery, store_receipt};
 use super::{final_gate, moved_base, pull_request};
 use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext, privacy};
@@ -15,21 +16,23 @@ use crate::model::{Action, Event, Finding, Fixing, Kind, Problem, Run, Subject, 
 use crate::process::secrets::Published;
 use crate::report::reply;
 
-/// How often a branch that moves during the final gate is merged in again.
-const RACES: usize = 5;
+/// How many times the push is tried while the branch keeps moving during the final gate.
+const TRIES: usize = 5;
 
-/// The first half: people's commits, the base, and one fixer.
+/// Takes in what people have pushed, merges the base if the round asks for that, and has the findings fixed.
 pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round: &Round) -> Result<()> {
-    let base = ctx.repo.fetch_branch(remote, &ctx.run().base.branch.clone()).await?;
+    let base = ctx.repo.fetch_branch(remote, &ctx.run().base.branch).await?;
     take_up_pushed(ctx, remote).await?;
     moved_base::leave_rewritten_base(ctx, &base).await?;
     let mut unmerged = None;
-    if round.reaction.merges_base && !ctx.repo.is_ancestor(&base, &ctx.run().head.clone()).await? {
+    if round.reaction.merges_base && !ctx.repo.is_ancestor(&base, &ctx.run().head).await? {
         match moved_base::merge_in_base(ctx, agents, &base).await {
+            Ok(()) => {}
+            // The findings are still worth fixing, and the reply says why the base is not merged.
             Err(error) if Problem::of(&error).kind == Kind::NotDelivered => {
-                unmerged = Some(text::line(&error.to_string(), 400))
+                unmerged = Some(text::line(&error.to_string(), 400));
             }
-            merged => merged?,
+            Err(error) => return Err(error),
         }
     }
     let subject = Subject::Findings { cycle: ctx.run().review.cycle(), by: Fixing::Pr };
@@ -38,15 +41,18 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
     {
         attempt::attempt(ctx, agents, subject.clone()).await?;
     }
-    ctx.record(Event::RoundFixed { unmerged, needs_review: ctx.run().has_unreviewed_fix() })
+    let needs_review = ctx.run().has_unreviewed_fix();
+    ctx.record(Event::RoundFixed { unmerged, needs_review })
 }
 
-/// The second half. Each outside effect in it can be repeated after a crash without being doubled.
+/// Passes the final gate, pushes the fix, updates the description and replies. After a crash, each of these can be
+/// done again without being doubled.
 pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Remote) -> Result<()> {
-    let (run, github) = (ctx.run(), GitHub::of(remote).await?);
-    for _ in 0..RACES {
+    let run = ctx.run();
+    let github = GitHub::of(remote).await?;
+    for _ in 0..TRIES {
         final_gate::final_gate(ctx, agents).await?;
-        // The final gate has a fixer of its own.
+        // The final gate has a fixer of its own, whose change is reviewed before anything is pushed.
         if ctx.run().has_unreviewed_fix() {
             let unmerged = run.following.round.as_ref().and_then(|round| round.unmerged.clone());
             return ctx.record(Event::RoundFixed { unmerged, needs_review: true });
@@ -57,74 +63,97 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
             return ctx.record(Event::Delivered { delivery });
         };
         store_receipt(ctx).await?;
-        if !take_up_pushed(ctx, remote).await?
-            && push(ctx, remote, &run.branch, Some(&ctx.run().following.shared)).await? == Push::Done
-        {
-            push_receipt(ctx, remote).await?;
-            let receipt = public_receipt(ctx).await?;
-            let body = pull_request::description(&ctx.run(), &receipt, &github);
-            github.describe(&open, &body).await.context("the receipt is not renewed yet")?;
-            reply(ctx, &github).await.context("the reply is not posted yet")?;
-            return delivered(ctx, Action::Pr, Some(open.url), None);
+        let has_head_moved = take_up_pushed(ctx, remote).await?;
+        if has_head_moved {
+            continue;
         }
+        let expected = ctx.run().following.shared.clone();
+        if push(ctx, remote, &run.branch, Some(&expected)).await? != Push::Done {
+            continue;
+        }
+        push_receipt(ctx, remote).await?;
+        let receipt = public_receipt(ctx).await?;
+        let body = pull_request::description(&ctx.run(), &receipt, &github);
+        github.describe(&open, &body).await.context("the receipt is not renewed yet")?;
+        post_reply(ctx, &github).await.context("the reply is not posted yet")?;
+        return record_delivery(ctx, Action::Pr, Some(open.url), None);
     }
-    let problem =
-        Problem::failed(format!("{} moved during each of {RACES} runs of the final gate", run.branch));
-    Err(problem.hint("run the same command again").into())
+    let message = format!("{} moved during each of {TRIES} runs of the final gate", run.branch);
+    Err(Problem::failed(message).hint("run the same command again").into())
 }
 
-async fn reply(ctx: &RunContext, github: &GitHub) -> Result<()> {
+async fn post_reply(ctx: &RunContext, github: &GitHub) -> Result<()> {
     let run = ctx.run();
-    let is_due = |round: &&Round| round.reaction.needs_work() || round.has_fix(&run);
-    let Some(round) = run.following.round.as_ref().filter(is_due) else { return Ok(()) };
+    let Some(round) = &run.following.round else { return Ok(()) };
+    if !round.reaction.needs_work() && !round.has_fix(&run) {
+        return Ok(());
+    }
+    // The id is the same in every start, so that the reply is posted only once.
     let id = format!("round {:08x}", crc32fast::hash(round.reaction.keys.join("\n").as_bytes()));
-    github
-        .reply(run.pull_request_number()?, &id, &reply::to_round(&run, round, privacy::hides_ticket(ctx)))
-        .await
+    let number = run.pull_request_number()?;
+    github.reply(number, &id, &reply::to_round(&run, round, privacy::hides_ticket(ctx))).await
 }
 
-/// Brings in what people have pushed to the branch, and says whether that moved the head.
+/// Brings in what people have pushed to the branch, and returns whether that moved the head.
 async fn take_up_pushed(ctx: &RunContext, remote: &Remote) -> Result<bool> {
     let run = ctx.run();
-    let (shared, theirs) = (&run.following.shared, ctx.repo.fetch_branch(remote, &run.branch).await?);
-    let within = async |one: &str, other: &str| ctx.repo.is_ancestor(one, other).await;
-    let is_rewritten = !within(shared, &theirs).await?;
-    // Pushing would bring back the commits that a person has taken off the branch.
-    let is_cut_back = is_rewritten && within(&theirs, shared).await? && within(shared, &run.head).await?;
-    let commit = if within(&theirs, &run.head).await? && !is_cut_back {
-        run.head.clone()
-    } else if run.head == *shared || within(&run.head, &theirs).await? {
-        // With nothing of its own to add, the run follows a rebase too.
-        if is_rewritten {
-            ctx.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
-        }
-        ctx.worktree.unsettle(&ctx.recorder)?;
-        theirs.clone()
-    } else if is_rewritten {
-        let onto = format!("git rebase --onto {} {}", text::short(&theirs), text::short(shared));
-        return Err(diverged(&ctx.run(), "its history was rewritten", &onto).into());
-    } else {
-        merge_pushed(ctx, remote, &theirs).await?
-    };
-    let has_moved = commit != run.head;
-    let seen = (theirs != *shared).then_some(Event::PushSeen { commit: theirs });
-    ctx.recorder.record_all(has_moved.then_some(Event::HeadMoved { commit }).into_iter().chain(seen))?;
-    if has_moved {
+    let theirs = ctx.repo.fetch_branch(remote, &run.branch).await?;
+    let commit = join_with_pushed(ctx, remote, &run, &theirs).await?;
+    let has_head_moved = commit != run.head;
+    let mut events = Vec::new();
+    if has_head_moved {
+        events.push(Event::HeadMoved { commit });
+    }
+    if theirs != run.following.shared {
+        events.push(Event::PushSeen { commit: theirs });
+    }
+    ctx.recorder.record_all(events)?;
+    if has_head_moved {
         ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
     }
-    checkouts::follow_merged_base(ctx).await.map(|()| has_moved)
+    checkouts::follow_merged_base(ctx).await?;
+    Ok(has_head_moved)
 }
 
-/// The commit that joins the run's unpushed work with a person's.
-async fn merge_pushed(ctx: &RunContext, remote: &Remote, theirs: &str) -> Result<String> {
-    let (run, checkout) = (ctx.run(), ctx.worktree.checkout()?);
+/// Returns the commit that the run goes on from, now that the remote has the branch at `theirs`.
+async fn join_with_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &str) -> Result<String> {
+    let repo = &ctx.repo;
+    // This is the commit at which the run last saw the branch on the remote.
+    let shared = &run.following.shared;
+    let is_rewritten = !repo.is_ancestor(shared, theirs).await?;
+    // If a person has taken commits off the branch, pushing the run's head would bring those commits back.
+    let is_cut_back = is_rewritten
+        && repo.is_ancestor(theirs, shared).await?
+        && repo.is_ancestor(shared, &run.head).await?;
+    if repo.is_ancestor(theirs, &run.head).await? && !is_cut_back {
+        return Ok(run.head.clone());
+    }
+    // A run that has nothing of its own to add follows the remote, even through a rebase.
+    if run.head == *shared || repo.is_ancestor(&run.head, theirs).await? {
+        if is_rewritten {
+            repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
+        }
+        ctx.worktree.unsettle(&ctx.recorder)?;
+        return Ok(theirs.into());
+    }
+    if is_rewritten {
+        let rebase = format!("git rebase --onto {} {}", text::short(theirs), text::short(shared));
+        return Err(diverged(run, "its history was rewritten", &rebase).into());
+    }
+    merge_pushed(ctx, remote, run, theirs).await
+}
+
+/// Merges a person's commits into the run's unpushed work, and returns the merge commit.
+async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &str) -> Result<String> {
+    let checkout = ctx.worktree.checkout()?;
     ctx.worktree.unsettle(&ctx.recorder)?;
     let conflicts = checkout.merge(theirs).await?;
     checkout.snapshot().await?;
-    let message = Published::new(&format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch));
-    let limit = ctx.settings().check_timeout;
-    let commit = Commit { parent: &run.head, merges: Some(theirs), message: &message, limit };
     let why = if conflicts.is_empty() {
+        let message =
+            Published::new(&format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch));
+        let limit = ctx.settings().check_timeout;
+        let commit = Commit { parent: &run.head, merges: Some(theirs), message: &message, limit };
         match checkout.commit(&ctx.repo, &commit).await? {
             CommitOutcome::Committed(merged) => return Ok(merged),
             CommitOutcome::RefusedByHook(said) => said,
@@ -133,13 +162,13 @@ async fn merge_pushed(ctx: &RunContext, remote: &Remote, theirs: &str) -> Result
         format!("they conflict in {}", text::list(&conflicts, 5, ", "))
     };
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    Err(diverged(&ctx.run(), &why, &format!("git merge {}", text::short(theirs))).into())
+    Err(diverged(run, &why, &format!("git merge {}", text::short(theirs))).into())
 }
 
-fn diverged(run: &Run, why: &str, remedy: &str) -> Problem {
+fn diverged(run: &Run, why: &str, command: &str) -> Problem {
     let message = format!("the fix does not fit what was pushed to {} meanwhile: {why}", run.branch);
     Problem::new(Kind::NotDelivered, message).hint(format!(
-        "run `{remedy}` in {}, and then `autopilot follow --name {}`",
+        "run `{command}` in {}, and then `autopilot follow --name {}`",
         run.worktree.display(),
         run.name
     ))
