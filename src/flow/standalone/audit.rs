@@ -1,13 +1,15 @@
-//! Finds the receipt for a commit, and can hold its trial again. Both may be a stranger's, so no
-//! settings file is read and every command is screened.
+//! Finds the receipt for a commit, and can repeat the receipt's checks.
+//!
+//! The commit and the receipt may be a stranger's, so no settings file is read and every command is screened.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use crate::config;
-use crate::gate::check::CheckRunner;
+use crate::gate::check::{CheckRunner, probe_sandbox};
 use crate::gate::final_checks::{FinalChecks, Round, RoundRunner};
 use crate::gate::ratchet::evidence::{History, Seen};
 use crate::gate::results::failing_lines;
@@ -20,56 +22,86 @@ use crate::report::receipt::{self, Gate, Receipt};
 use crate::report::{clock, terminal};
 use crate::setup::{self, CheckoutSpec, LocalFiles, Prepared, SetUpCommand};
 
-const LIMIT: Duration = Duration::from_secs(30 * 60);
+/// How long each command may take.
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
-fn refused(message: String) -> Problem {
-    Problem::new(Kind::Refused, message)
-}
-
+/// Returns the receipt for the tree of `commit`, from this clone or from a remote. Fails unless the receipt shows a
+/// passed final gate for exactly that tree.
 pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
     let tree = repo.tree(commit).await?;
-    let mut json = repo.receipt(&tree).await?;
-    for remote in repo.remotes().await?.iter().filter(|_| json.is_none()).collect::<Vec<_>>() {
-        let name = receipt_ref(&tree);
-        match repo.fetch(remote, &name, &name).await? {
-            FetchOutcome::Fetched => {
-                json = repo.receipt(&tree).await?;
-                break;
-            }
-            FetchOutcome::NoSuchRef => {}
-            FetchOutcome::Failed(failure) => {
-                tracing::warn!("cannot ask {} for the receipt: {}", remote.name, failure.message);
-            }
-        }
-    }
     let short = text::short(commit);
-    let json = json.ok_or_else(|| {
-        refused(format!("no receipt matches the tree of {short}"))
-            .hint("autopilot did not deliver it, or it was changed since; an earlier commit can be named")
-    })?;
-    let version =
-        serde_json::from_slice::<serde_json::Value>(&json).ok().and_then(|json| json["version"].as_u64());
-    if version.is_some_and(|version| version > u64::from(receipt::VERSION)) {
-        return Err(refused(format!("the receipt for {short} is from a newer autopilot"))
-            .hint("upgrade autopilot")
-            .into());
+    let Some(json) = read_or_fetch_receipt(repo, &tree).await? else {
+        let hint = "autopilot did not deliver it, or it was changed since; an earlier commit can be named";
+        return Err(refused(format!("no receipt matches the tree of {short}")).hint(hint).into());
+    };
+    if is_from_newer_release(&json) {
+        let message = format!("the receipt for {short} is from a newer autopilot");
+        return Err(refused(message).hint("upgrade autopilot").into());
     }
     let receipt: Receipt = serde_json::from_slice(&json)
         .map_err(|error| refused(format!("the receipt for {short} is damaged: {error}")))?;
-    match &receipt.gate {
-        _ if receipt.tree != tree => {
-            Err(refused(format!("the receipt filed for {short} is about another tree")).into())
-        }
-        None => Err(refused(format!("the receipt for {short} shows no passed final gate")).into()),
-        Some(_) => Ok(receipt),
+    if receipt.tree != tree {
+        return Err(refused(format!("the receipt filed for {short} is about another tree")).into());
     }
+    if receipt.gate.is_none() {
+        return Err(refused(format!("the receipt for {short} shows no passed final gate")).into());
+    }
+    Ok(receipt)
 }
 
-/// Repeats the receipt's checks in a fresh checkout of `commit`.
-///
-/// A password that was masked in a command is left empty, since a stranger's code gets none of the auditor's.
+/// Repeats the receipt's checks in a fresh checkout of `commit`, and fails unless they pass.
 pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
     let mut gate = receipt.gate.clone().context("the receipt has no final gate")?;
+    empty_masked_passwords(&mut gate);
+    let mut final_checks = gate.final_checks();
+    for required in &mut final_checks.others {
+        // As in the final gate, a task's criterion that equals the verify command tolerates the base's failures.
+        required.tolerant |= gate.verify.as_ref() == Some(&required.command);
+    }
+    if final_checks.commands().is_empty() {
+        return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());
+    }
+    show_and_screen_commands(&gate, &final_checks)?;
+    // A stranger's receipt can ask for the sandbox, but cannot turn off the auditor's sandbox.
+    let sandboxed = gate.sandboxed || config::from_environment()?.check_sandbox;
+    if sandboxed {
+        probe_sandbox().await?;
+    }
+    let mut audit = Audit { repo, commit, receipt, gate: &gate, sandboxed, runs: Vec::new() };
+    let result = final_checks.run(&mut audit).await?;
+    if !result.flaky.is_empty() {
+        tracing::warn!("flaky here: {}", text::list(&result.flaky, 8, ", "));
+    }
+    let Some(failure) = result.failure else { return Ok(()) };
+    let lines = failing_lines(&failure.output);
+    Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
+}
+
+async fn read_or_fetch_receipt(repo: &Repo, tree: &str) -> Result<Option<Vec<u8>>> {
+    if let Some(json) = repo.receipt(tree).await? {
+        return Ok(Some(json));
+    }
+    let name = receipt_ref(tree);
+    for remote in repo.remotes().await? {
+        match repo.fetch(&remote, &name, &name).await? {
+            FetchOutcome::Fetched => return repo.receipt(tree).await,
+            FetchOutcome::NoSuchRef => {}
+            FetchOutcome::Failed(failure) => {
+                tracing::warn!("cannot ask {} for the receipt: {}", remote.name, failure.message)
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn is_from_newer_release(json: &[u8]) -> bool {
+    let Ok(receipt) = serde_json::from_slice::<serde_json::Value>(json) else { return false };
+    receipt["version"].as_u64().is_some_and(|version| version > u64::from(receipt::VERSION))
+}
+
+/// Replaces each masked password in the gate's commands with an empty word. A stranger's code must not get the
+/// auditor's own passwords.
+fn empty_masked_passwords(gate: &mut Gate) {
     let mut was_masked = false;
     for command in gate.commands_mut() {
         was_masked |= command.contains(MASK);
@@ -81,57 +113,48 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
              if a command fails for lack of one, run it yourself"
         );
     }
-    repeat_gate(repo, commit, receipt, &gate).await
 }
 
-async fn repeat_gate(repo: &Repo, commit: &str, receipt: &Receipt, gate: &Gate) -> Result<()> {
-    let mut final_checks = gate.final_checks();
-    for required in &mut final_checks.others {
-        // As in the final gate, a task's criterion that is the verify command tolerates what that does.
-        required.tolerant |= gate.verify.as_ref() == Some(&required.command);
-    }
-    if final_checks.commands().is_empty() {
-        return Err(refused("the receipt has no check to repeat: the work is unverified".into()).into());
-    }
-    let all = || {
-        gate.setup.iter().map(|setup| ("the set-up command", setup.as_str())).chain(final_checks.commands())
-    };
+/// Shows every command that is about to run, and fails if the screen refuses any of them.
+fn show_and_screen_commands(gate: &Gate, final_checks: &FinalChecks) -> Result<(), Problem> {
+    let set_up = gate.setup.iter().map(|command| ("the set-up command", command.as_str()));
+    let commands: Vec<_> = set_up.chain(final_checks.commands()).collect();
     terminal::show("The receipt's commands:");
-    all().for_each(|(_, command)| terminal::show(&format!("  {}", command.replace('\n', "\n  "))));
-    for (label, command) in all() {
-        screen(command).map_err(|refusal| {
-            refused(format!("{label} is not run, because {refusal}")).hint("if you trust it, run it yourself")
-        })?;
+    for (_, command) in &commands {
+        terminal::show(&format!("  {}", command.replace('\n', "\n  ")));
     }
-    // A stranger's receipt can ask for the sandbox, but cannot refuse the auditor's.
-    let sandboxed = gate.sandboxed || config::from_environment()?.check_sandbox;
-    if sandboxed {
-        crate::gate::check::probe_sandbox().await?;
+    for (label, command) in commands {
+        if let Err(refusal) = screen(command) {
+            let message = format!("{label} is not run, because {refusal}");
+            return Err(refused(message).hint("if you trust it, run it yourself"));
+        }
     }
-    let mut audit = Audit { repo, commit, receipt, gate, sandboxed, runs: Vec::new() };
-    let result = final_checks.run(&mut audit).await?;
-    if !result.flaky.is_empty() {
-        tracing::warn!("flaky here: {}", text::list(&result.flaky, 8, ", "));
-    }
-    let Some(failure) = result.failure else { return Ok(()) };
-    let lines = failing_lines(&failure.output);
-    Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
+    Ok(())
 }
 
-/// Runs a receipt's commands. It takes nothing on trust: a failure that the receipt tolerates is tried on the base.
+fn refused(message: String) -> Problem {
+    Problem::new(Kind::Refused, message)
+}
+
+/// Runs a receipt's commands. A failure that the receipt tolerates is not taken on trust, but tried on the base.
 struct Audit<'a> {
     repo: &'a Repo,
     commit: &'a str,
     receipt: &'a Receipt,
     gate: &'a Gate,
     sandboxed: bool,
-    /// Each with its commit and its command.
-    runs: Vec<(String, String, Seen)>,
+    runs: Vec<CommandRun>,
+}
+
+struct CommandRun {
+    commit: String,
+    command: String,
+    seen: Seen,
 }
 
 impl RoundRunner for Audit<'_> {
     async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
-        round_on(self.commit, final_checks, excused, self).await
+        self.round_on(self.commit, final_checks, excused).await
     }
 
     async fn run_base(&mut self, command: &str) -> Result<()> {
@@ -142,70 +165,80 @@ impl RoundRunner for Audit<'_> {
         if !is_id || !self.repo.is_ancestor(base, self.commit).await.unwrap_or(false) {
             let message =
                 "the receipt tolerates failures of its base, which is not in this commit's history here";
-            return Err(refused(message.into())
-                .hint("in a shallow clone, run `git fetch --unshallow` first")
-                .into());
+            let hint = "in a shallow clone, run `git fetch --unshallow` first";
+            return Err(refused(message.into()).hint(hint).into());
         }
         let final_checks =
             FinalChecks { verify: Some(command.into()), threshold: Default::default(), others: Vec::new() };
-        round_on(base, &final_checks, &BTreeSet::new(), self).await.map(drop)
+        self.round_on(base, &final_checks, &BTreeSet::new()).await?;
+        Ok(())
     }
 
     fn history(&self, command: &str, base_command: &str) -> History {
-        let runs = |commit: &str, command: &str| {
-            let own = self.runs.iter().filter(|(on, ran, _)| on == commit && ran == command);
-            own.map(|(.., seen)| seen.clone()).collect()
-        };
         History {
-            tree: runs(self.commit, command),
-            base: runs(&self.receipt.base.commit, base_command),
+            tree: self.runs_of(self.commit, command),
+            base: self.runs_of(&self.receipt.base.commit, base_command),
             ..History::default()
         }
     }
 }
 
-/// One round of `final_checks`, in a fresh checkout of `commit`.
-async fn round_on(
-    commit: &str,
-    final_checks: &FinalChecks,
-    excused: &BTreeSet<String>,
-    audit: &mut Audit<'_>,
-) -> Result<Round> {
-    let Audit { repo, receipt, gate, sandboxed, .. } = *audit;
-    let tree = repo.tree(commit).await?;
-    let folder = tempfile::Builder::new()
-        .prefix("autopilot-audit-")
-        .tempdir()
-        .context("cannot make a temporary folder")?;
-    let path = folder.path().canonicalize()?.join("checkout");
-    // Nothing of the auditor's own checkout is copied, and no setting is read.
-    let spec = CheckoutSpec {
-        local_files: &LocalFiles::default(),
-        command: SetUpCommand::Given(gate.setup.as_deref()),
-        head: commit.into(),
-        base: receipt.base.commit.clone(),
-        limit: LIMIT,
-        log: None,
-        before_command: Box::new(|| Ok(())),
-    };
-    repo.distrust_checkouts();
-    let result = async {
-        let checkout = match setup::prepare(repo, &path, None, commit, &spec).await? {
+impl Audit<'_> {
+    /// Runs one round of `final_checks` in a fresh checkout of `commit`, which is removed afterwards.
+    async fn round_on(
+        &mut self,
+        commit: &str,
+        final_checks: &FinalChecks,
+        excused: &BTreeSet<String>,
+    ) -> Result<Round> {
+        let tree = self.repo.tree(commit).await?;
+        let folder = tempfile::Builder::new()
+            .prefix("autopilot-audit-")
+            .tempdir()
+            .context("cannot make a temporary folder")?;
+        let path = folder.path().canonicalize()?.join("checkout");
+        self.repo.distrust_checkouts();
+        let round = self.set_up_and_run(&path, commit, &tree, final_checks, excused).await;
+        setup::end_servers(&path).await;
+        self.repo.remove_worktree(&path).await?;
+        round
+    }
+
+    async fn set_up_and_run(
+        &mut self,
+        path: &Path,
+        commit: &str,
+        tree: &str,
+        final_checks: &FinalChecks,
+        excused: &BTreeSet<String>,
+    ) -> Result<Round> {
+        let Self { repo, receipt, gate, sandboxed, .. } = *self;
+        // Nothing of the auditor's own checkout is copied, and no setting is read.
+        let spec = CheckoutSpec {
+            local_files: &LocalFiles::default(),
+            command: SetUpCommand::Given(gate.setup.as_deref()),
+            head: commit.into(),
+            base: receipt.base.commit.clone(),
+            limit: TIME_LIMIT,
+            log: None,
+            before_command: Box::new(|| Ok(())),
+        };
+        let checkout = match setup::prepare(repo, path, None, commit, &spec).await? {
             Prepared::Ready(checkout) => checkout,
             Prepared::SetUpFailed(failure) => {
                 let output = text::last_lines(&failure.output, 25);
                 return Err(refused(format!("{}\n{output}", failure.reason)).into());
             }
         };
-        let site = repo.site(&path).await?;
+        let site = repo.site(path).await?;
         let runner = CheckRunner {
             site: &site,
             base: &receipt.base.commit,
-            limit: LIMIT,
+            limit: TIME_LIMIT,
             sandboxed,
             reports: &gate.reports,
         };
-        let run = async |command: &str| {
+        let run_command = async |command: &str| {
             let ran = repo.guard(&site, Activity::Check, runner.run(command, Log::default())).await?;
             let counts = ran.measure.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
             terminal::show(&format!(
@@ -214,14 +247,15 @@ async fn round_on(
                 ended(ran.measure.exit),
                 clock::span(ran.seconds)
             ));
-            let seen = Seen { id: audit.runs.len(), measure: ran.measure.clone() };
-            audit.runs.push((commit.into(), command.into(), seen));
+            let seen = Seen { id: self.runs.len(), measure: ran.measure.clone() };
+            self.runs.push(CommandRun { commit: commit.into(), command: command.into(), seen });
             Ok(ran)
         };
-        final_checks.round(repo, &checkout, &tree, excused, run).await
-    };
-    let result = result.await;
-    setup::end_servers(&path).await;
-    repo.remove_worktree(&path).await?;
-    result
+        final_checks.round(repo, &checkout, tree, excused, run_command).await
+    }
+
+    fn runs_of(&self, commit: &str, command: &str) -> Vec<Seen> {
+        let runs = self.runs.iter().filter(|run| run.commit == commit && run.command == command);
+        runs.map(|run| run.seen.clone()).collect()
+    }
 }

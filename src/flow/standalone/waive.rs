@@ -1,4 +1,4 @@
-//! A person overrules a finding, a criterion, or a rule for one path.
+//! Lets a person overrule a finding, a criterion, or a rule for one path.
 
 use anyhow::Result;
 
@@ -7,19 +7,22 @@ use crate::model::{Event, Kind, Problem, Run, Waiver, text};
 use crate::process::{self, secrets};
 use crate::store::Store;
 
-/// The waivers that `id` comes to, once they are recorded.
+/// Records a waiver for everything that `id` names, and returns the waivers.
 pub async fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>> {
     only_a_person("waive")?;
     if reason.trim().is_empty() {
-        return Err(Problem::usage("a waiver needs a reason")
-            .hint("the receipt shows it to whoever reviews the work")
+        let problem = Problem::usage("a waiver needs a reason");
+        return Err(problem
+            .hint("give one after the id; the receipt shows it to whoever reviews the work")
             .into());
     }
-    let (reason, mut waivers) = (text::line(&secrets::mask(reason), 1000), Vec::new());
+    let reason = text::line(&secrets::mask(reason), 1000);
+    let mut waivers = Vec::new();
     store.append(&store.lease().await?, |run| {
         let criteria = run.criteria();
-        for (id, subject) in resolve(run, id)? {
-            let place = criteria.iter().find(|criterion| criterion.id == id).map(|own| own.place.clone());
+        for (id, subject) in resolve(&run.name, &run.waivable(), id)? {
+            let criterion = criteria.iter().find(|criterion| criterion.id == id);
+            let place = criterion.map(|criterion| criterion.place.clone());
             waivers.push(Waiver { id, subject, place, reason: reason.clone() });
         }
         Ok(waivers.iter().cloned().map(|waiver| Event::Waived { waiver }).collect())
@@ -27,33 +30,77 @@ pub async fn waive(store: &Store, id: &str, reason: &str) -> Result<Vec<Waiver>>
     Ok(waivers)
 }
 
-/// Refuses to do for a call or a check what would loosen the run that it is part of.
-pub fn only_a_person(may: &str) -> Result<(), Problem> {
+/// Fails if this process was started by an agent or a check, since neither may loosen the run that it is part of.
+/// `action` completes "only a person can".
+pub fn only_a_person(action: &str) -> Result<(), Problem> {
     if process::var("AUTOPILOT_ROLE").is_none() && process::var("AUTOPILOT_BASE").is_none() {
         return Ok(());
     }
-    Err(Problem::new(Kind::Refused, format!("only a person can {may}, never a call or a check"))
+    Err(Problem::new(Kind::Refused, format!("only a person can {action}, never a call or a check"))
         .hint("answer `blocked`, and say what you need and why"))
 }
 
-fn resolve(run: &Run, id: &str) -> Result<Vec<(String, String)>, Problem> {
-    let all = run.waivable();
-    let names_it = |known: &str| {
-        known.eq_ignore_ascii_case(id) || known.split_once(':').is_some_and(|(_, path)| path == id)
+/// Returns the id and the subject of everything in `waivable` that `wanted` names.
+///
+/// A path alone names every rule that the path has broken. `RULE:PATH` can be waived before the rule is broken.
+fn resolve(
+    run_name: &str,
+    waivable: &[(String, String)],
+    wanted: &str,
+) -> Result<Vec<(String, String)>, Problem> {
+    let is_wanted = |id: &str| {
+        id.eq_ignore_ascii_case(wanted) || id.split_once(':').is_some_and(|(_, path)| path == wanted)
     };
-    let found: Vec<_> = all.iter().filter(|(known, _)| names_it(known)).cloned().collect();
-    match id.split_once(':') {
-        _ if !found.is_empty() => Ok(found),
-        Some((rule, path)) if rule.parse::<Rule>().is_ok() && !path.is_empty() => {
-            Ok(vec![(id.into(), Run::rule_subject(id))])
+    let found: Vec<_> = waivable.iter().filter(|(id, _)| is_wanted(id)).cloned().collect();
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    if let Some((rule, path)) = wanted.split_once(':')
+        && rule.parse::<Rule>().is_ok()
+        && !path.is_empty()
+    {
+        return Ok(vec![(wanted.into(), Run::rule_subject(wanted))]);
+    }
+    let ids: Vec<&String> = waivable.iter().map(|(id, _)| id).collect();
+    let message = format!("{run_name} has nothing named {} to waive", text::line(wanted, 100));
+    let hint = format!(
+        "what can be waived by name is {}; a rule is waived for one path, as in locked:check.sh",
+        text::list(&ids, 20, ", ")
+    );
+    Err(Problem::usage(message).hint(hint))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn waivable() -> Vec<(String, String)> {
+        ["c1-r-001", "AC1", "locked:check.sh", "secret:check.sh"]
+            .map(|id| (id.into(), "its subject".into()))
+            .into()
+    }
+
+    #[test]
+    fn an_id_a_path_or_a_rule_with_a_path_names_what_is_waived() {
+        for (wanted, expected) in [
+            ("c1-r-001", vec!["c1-r-001"]),
+            ("ac1", vec!["AC1"]),
+            ("locked:check.sh", vec!["locked:check.sh"]),
+            ("check.sh", vec!["locked:check.sh", "secret:check.sh"]),
+            ("locked:Makefile", vec!["locked:Makefile"]),
+        ] {
+            let found = resolve("work", &waivable(), wanted).unwrap();
+            let ids: Vec<&str> = found.iter().map(|(id, _)| id.as_str()).collect();
+            assert_eq!(ids, expected, "{wanted}");
         }
-        _ => {
-            let ids: Vec<&String> = all.iter().map(|(id, _)| id).collect();
-            Err(Problem::usage(format!("{} has nothing named {} to waive", run.name, text::line(id, 100)))
-                .hint(format!(
-                    "what can be waived by name is {}; a rule is waived for one path, as in locked:check.sh",
-                    text::list(&ids, 20, ", ")
-                )))
+    }
+
+    #[test]
+    fn an_unknown_name_is_answered_with_the_known_names() {
+        for wanted in ["AC2", "Makefile", "CHECK.SH", "locked:", "unknown:check.sh"] {
+            let problem = resolve("work", &waivable(), wanted).unwrap_err();
+            assert_eq!(problem.message, format!("work has nothing named {wanted} to waive"));
+            assert!(problem.hint.unwrap().contains("c1-r-001, AC1"));
         }
     }
 }

@@ -160,7 +160,7 @@ fn rewind_by_flag(run: &Run, options: &Options) -> Result<Option<Phase>, Problem
     Ok(Some(run.phase_before(from)))
 }
 
-/// Whether an earlier start has sent the run back to `step`, and the run has not finished since.
+/// Whether an earlier start has sent the run back to `step`, and that work is unfinished.
 fn is_redoing(run: &Run, step: Step) -> bool {
     run.redoing == Some(run.phase_before(step))
 }
