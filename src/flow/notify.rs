@@ -1,35 +1,60 @@
 //! Tells people and their programs how the run stands: notices, metrics, the queue and the handover.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::flow::context::{self, RunContext};
-use crate::model::{Event, Pause, Run, Stop};
+use crate::model::{Event, Outcome, Pause, Run, Stop, text};
 use crate::process::{Job, files};
 use crate::report::receipt::Receipt;
 use crate::report::{goal, metrics};
 use crate::{services, store};
 
+/// How long a user's notify or metrics command may take. It is short, because an interrupt waits for the command.
+const COMMAND_LIMIT: Duration = Duration::from_secs(10);
+
+/// Sends a notice to the user's notify command, if there is one. A failure is only a warning.
+pub async fn notify(ctx: &RunContext, stop: &Stop) {
+    let settings = ctx.settings();
+    let Some(command) = &settings.notify_cmd else { return };
+    let notice = format!("{}\n", metrics::notice(&ctx.run(), stop));
+    pipe_to_command(ctx, "AUTOPILOT_NOTIFY_CMD", command, notice).await;
+}
+
+/// Records that the run is waiting, and tells the notify command and the ticket.
+pub async fn pause(ctx: &RunContext, pause: Pause) -> Result<()> {
+    let stop = Stop { outcome: Outcome::Waiting, reason: Some(pause.reason.clone()), hint: None };
+    ctx.record(Event::Paused { pause })?;
+    notify(ctx, &stop).await;
+    ctx.ticket_sync.update(&ctx.recorder, &ctx.settings()).await;
+    Ok(())
+}
+
+/// Writes `HANDOVER.md`, and a goal's report.
+pub async fn write_handover(ctx: &RunContext, run: &Run) -> Result<()> {
+    write_goal_report(run)?;
+    let receipt = Receipt::read(&ctx.repo, run).await?;
+    files::replace(&context::own_file(&ctx.run(), "HANDOVER.md"), receipt.markdown())
+}
+
+/// Writes the files that report on a goal. A plan among them is written only once, since a person may edit it.
 pub fn write_goal_report(run: &Run) -> Result<()> {
     for (name, content) in goal::files(run) {
-        // A person may have worked on a plan since.
-        if !name.starts_with("plans/") || !context::own_file(run, &name).exists() {
-            files::replace(&context::own_file(run, &name), content)?;
+        let path = context::own_file(run, &name);
+        if name.starts_with("plans/") && path.exists() {
+            continue;
         }
+        files::replace(&path, content)?;
     }
     Ok(())
 }
 
-pub async fn write_handover(ctx: &RunContext, run: &Run) -> Result<()> {
-    write_goal_report(run)?;
-    files::replace(
-        &context::own_file(&ctx.run(), "HANDOVER.md"),
-        Receipt::read(&ctx.repo, run).await?.markdown(),
-    )
-}
-
+/// Adds this start's line to the metrics file, and sends it to the metrics sink. A failure is only a warning.
 pub async fn write_metrics(ctx: &RunContext, stop: &Stop, ended_at: Timestamp) {
     let settings = ctx.settings();
     if !settings.metrics {
@@ -37,61 +62,51 @@ pub async fn write_metrics(ctx: &RunContext, stop: &Stop, ended_at: Timestamp) {
     }
     let project = services::project(&ctx.repo.main, ctx.remote.as_ref());
     let line = format!("{}\n", metrics::line(&ctx.run(), &project, stop, ended_at));
-    let file =
-        settings.metrics_file.clone().or(ctx.options.state.as_ref().map(|state| state.join(metrics::FILE)));
-    if let Some(file) = file {
-        let append = || {
-            files::create_private_folder(file.parent().unwrap_or(&file))?;
-            let mut file = std::fs::File::options().create(true).read(true).append(true).open(&file)?;
-            store::append_line(&mut file, line.trim_end())
-        };
-        warn_if_failed("no metrics were written", append().with_context(|| file.display().to_string()));
+    let default_file = ctx.options.state.as_ref().map(|state| state.join(metrics::FILE));
+    if let Some(file) = settings.metrics_file.clone().or(default_file) {
+        let appended = append_line(&file, line.trim_end()).with_context(|| file.display().to_string());
+        warn_if_failed("no metrics were written", appended);
     }
-    feed(ctx, "AUTOPILOT_METRICS_SINK", settings.metrics_sink.as_deref(), line).await;
-}
-
-pub async fn notify(ctx: &RunContext, stop: &Stop) {
-    let notice = format!("{}\n", metrics::notice(&ctx.run(), stop));
-    feed(ctx, "AUTOPILOT_NOTIFY_CMD", ctx.settings().notify_cmd.as_deref(), notice).await;
-}
-
-/// Plumbing, so that it still runs after an interrupt; its limit keeps that wait short.
-async fn feed(ctx: &RunContext, setting: &str, command: Option<&str>, line: String) {
-    let Some(command) = command else { return };
-    let job = Job::shell(command).cwd(&ctx.repo.main).stdin(line).limit(Duration::from_secs(10)).plumbing();
-    match job.output_within(4096).await {
-        Ok(output) if output.ok() => {}
-        Ok(output) => tracing::warn!("{setting} failed: {}", output.complaint()),
-        Err(error) => tracing::warn!("{setting} failed: {error:#}"),
+    if let Some(command) = &settings.metrics_sink {
+        pipe_to_command(ctx, "AUTOPILOT_METRICS_SINK", command, line).await;
     }
 }
 
-/// Only the start that delivers adds the file, so that one which a consumer took does not come back.
+/// Adds the run's notice to the queue folder, if there is one.
+///
+/// Only the start that delivers the run adds the file, so that a file which a consumer has taken does not come back.
 pub fn enqueue(ctx: &RunContext, stop: &Stop) -> Result<()> {
-    let (run, settings) = (ctx.run(), ctx.settings());
-    let Some(folder) = settings.queue_dir.as_ref().filter(|_| run.is_newly_delivered) else {
+    let run = ctx.run();
+    let settings = ctx.settings();
+    let Some(folder) = &settings.queue_dir else { return Ok(()) };
+    if !run.is_newly_delivered {
         return Ok(());
-    };
+    }
     let project = services::project(&ctx.repo.main, ctx.remote.as_ref());
-    let name = format!("{}-{}.json", crate::model::text::slug(&project), run.name);
+    let name = format!("{}-{}.json", text::slug(&project), run.name);
     files::replace(&folder.join(name), format!("{:#}\n", metrics::notice(&run, stop)))
 }
 
+/// Turns an error into a warning that begins with `what`.
 pub fn warn_if_failed(what: &str, result: Result<()>) {
     if let Err(error) = result {
         tracing::warn!("{what}: {error:#}");
     }
 }
 
-/// Records a wait, and tells whoever wants to know.
-pub async fn pause(ctx: &RunContext, pause: Pause) -> Result<()> {
-    let stop = crate::model::Stop {
-        outcome: crate::model::Outcome::Waiting,
-        reason: Some(pause.reason.clone()),
-        hint: None,
-    };
-    ctx.record(Event::Paused { pause })?;
-    notify(ctx, &stop).await;
-    ctx.ticket_sync.update(&ctx.recorder, &ctx.settings()).await;
-    Ok(())
+fn append_line(path: &Path, line: &str) -> io::Result<()> {
+    files::create_private_folder(path.parent().unwrap_or(path))?;
+    let mut file = File::options().create(true).read(true).append(true).open(path)?;
+    store::append_line(&mut file, line)
+}
+
+/// Runs the command of `setting` with `input` on its stdin. The job counts as plumbing, so it runs even after an
+/// interrupt.
+async fn pipe_to_command(ctx: &RunContext, setting: &str, command: &str, input: String) {
+    let job = Job::shell(command).cwd(&ctx.repo.main).stdin(input).limit(COMMAND_LIMIT).plumbing();
+    match job.output_within(4096).await {
+        Ok(output) if output.ok() => {}
+        Ok(output) => tracing::warn!("{setting} failed: {}", output.complaint()),
+        Err(error) => tracing::warn!("{setting} failed: {error:#}"),
+    }
 }

@@ -1,36 +1,25 @@
-//! Takes up what a person changed in the worktree while the driver was away.
+//! Takes up what a person changed in the worktree while the run was not working.
 
 use anyhow::Result;
 
 use super::message::commit_message;
-use super::plan_file;
+use super::plan_edits;
 use crate::config::Globs;
 use crate::flow::context::{RunContext, privacy};
 use crate::forge::GitHub;
 use crate::gate::{self, rules};
-use crate::git::{Commit, CommitOutcome};
-use crate::model::{Action, Event, Phase, Problem, text};
+use crate::git::{Checkout, Commit, CommitOutcome};
+use crate::model::{Action, Event, Phase, Problem, Run, text};
 use crate::process::secrets::env_file;
 use crate::report::terminal;
 
-/// What differs from the head while the driver was away is a person's work, and is kept.
+/// Commits a person's uncommitted changes, and moves the run's head to the tip of its branch.
+///
+/// The worktree has to be settled. Only then is everything that differs from the head a person's work.
 pub async fn take_up_changes(ctx: &RunContext) -> Result<()> {
-    let (run, checkout) = (ctx.run(), ctx.worktree.checkout()?);
-    let place = run.worktree.display();
-    if let Some(operation) = checkout.operation() {
-        let problem = Problem::usage(format!("a git {operation} is unfinished in {place}"));
-        return Err(problem.hint("finish or abort it, and run the same command again").into());
-    }
-    let tip = ctx.repo.branch_tip(&run.branch).await?;
-    let Some(mut tip) = tip else {
-        return Err(Problem::usage(format!("the run's branch {} is gone", run.branch))
-            .hint(format!("run `git switch -c {}` in {place}", run.branch))
-            .into());
-    };
-    if !checkout.is_on_branch().await? {
-        let problem = Problem::usage(format!("{place} is not on the run's branch"));
-        return Err(problem.hint(format!("run `git switch {}` there", run.branch)).into());
-    }
+    let run = ctx.run();
+    let checkout = ctx.worktree.checkout()?;
+    let mut tip = require_run_branch(ctx, &run, checkout).await?;
     checkout.trust_index()?;
     let committed = ctx.repo.tree(&tip).await?;
     let tree = snapshot_without_env_files(ctx, &committed).await?;
@@ -41,29 +30,60 @@ pub async fn take_up_changes(ctx: &RunContext) -> Result<()> {
         return Ok(());
     }
     if tree != committed {
-        let paths = vet(ctx, &committed, &tree).await?;
+        let paths = check_change_rules(ctx, &committed, &tree).await?;
         terminal::note(&format!("committing your changes to {}", text::list(&paths, 8, ", ")));
-        let message = commit_message(&ctx.run(), &ctx.settings(), "manual", "Keep the changes made by hand");
-        let commit =
-            Commit { parent: &tip, merges: None, message: &message, limit: ctx.settings().check_timeout };
-        tip = match checkout.commit(&ctx.repo, &commit).await? {
-            CommitOutcome::Committed(commit) => commit,
-            CommitOutcome::RefusedByHook(said) => {
-                let problem =
-                    Problem::failed(format!("the pre-commit hook refused your changes in {place}: {said}"));
-                return Err(problem.hint("commit or undo them, and run the same command again").into());
-            }
-        };
+        tip = commit_changes(ctx, &tip).await?;
     }
     if tip != run.head {
-        let edit = plan_file::plan_edited_by(ctx, &tip).await?;
-        ctx.recorder.record_all(edit.into_iter().chain([Event::HeadMoved { commit: tip }]))?;
+        let plan_edit = plan_edits::plan_edited_by(ctx, &tip).await?;
+        ctx.recorder.record_all(plan_edit.into_iter().chain([Event::HeadMoved { commit: tip }]))?;
         follow_merged_base(ctx).await?;
     }
     Ok(())
 }
 
-/// A person puts an env file into the worktree to try the app. It stays there, and out of every commit.
+/// Records a new base if a person has merged the base branch or rebased onto it. The commits of the base branch
+/// then do not count as the run's work.
+pub async fn follow_merged_base(ctx: &RunContext) -> Result<()> {
+    let run = ctx.run();
+    let base_ref = match &ctx.remote {
+        Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),
+        None => format!("refs/heads/{}", run.base.branch),
+    };
+    let Some(fork_point) = ctx.repo.merge_base(&base_ref, &run.head).await? else { return Ok(()) };
+    if fork_point == run.base.commit || fork_point == run.head {
+        return Ok(());
+    }
+    let is_newer = ctx.repo.is_ancestor(&run.base.commit, &fork_point).await?;
+    // After a rebase onto a base that was rewritten, the head no longer contains the old base.
+    if is_newer || !ctx.repo.is_ancestor(&run.base.commit, &run.head).await? {
+        ctx.record(Event::BaseMerged { base: fork_point, commit: run.head.clone() })?;
+    }
+    Ok(())
+}
+
+/// Returns the tip of the run's branch. Fails unless the worktree is on that branch, with no merge or rebase
+/// under way.
+async fn require_run_branch(ctx: &RunContext, run: &Run, checkout: &Checkout) -> Result<String> {
+    let worktree = run.worktree.display();
+    if let Some(operation) = checkout.operation() {
+        let problem = Problem::usage(format!("a git {operation} is unfinished in {worktree}"));
+        return Err(problem.hint("finish or abort it, and run the same command again").into());
+    }
+    let Some(tip) = ctx.repo.branch_tip(&run.branch).await? else {
+        let problem = Problem::usage(format!("the run's branch {} is gone", run.branch));
+        return Err(problem.hint(format!("run `git switch -c {}` in {worktree}", run.branch)).into());
+    };
+    if !checkout.is_on_branch().await? {
+        let problem = Problem::usage(format!("{worktree} is not on the run's branch"));
+        return Err(problem.hint(format!("run `git switch {}` there", run.branch)).into());
+    }
+    Ok(tip)
+}
+
+/// Returns the tree of the worktree's files, without any env file that is new since the tree `committed`.
+///
+/// A person may put an env file into the worktree to try the app. The file stays there, and out of every commit.
 async fn snapshot_without_env_files(ctx: &RunContext, committed: &str) -> Result<String> {
     let checkout = ctx.worktree.checkout()?;
     for path in checkout.untracked_excluded().await? {
@@ -75,7 +95,7 @@ async fn snapshot_without_env_files(ctx: &RunContext, committed: &str) -> Result
     let mut added = Vec::new();
     for entry in ctx.repo.changes(committed, &tree).await? {
         let Some(new) = entry.new.filter(|new| env_file::is_env_file(&new.path)) else { continue };
-        // The secret rule then keeps a new secret out of an env file that the project tracks.
+        // Learn the file's secrets, so that the secret rule refuses a new secret in an env file that git tracks.
         privacy::consider_file(&checkout.path.join(&new.path));
         if entry.old.is_none_or(|old| old.path != new.path) {
             added.push(new.path);
@@ -89,59 +109,62 @@ async fn snapshot_without_env_files(ctx: &RunContext, committed: &str) -> Result
     checkout.snapshot().await
 }
 
-/// A person may have merged the base, or rebased onto it. Its commits are not the run's work.
-pub async fn follow_merged_base(ctx: &RunContext) -> Result<()> {
-    let run = ctx.run();
-    let name = match &ctx.remote {
-        Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),
-        None => format!("refs/heads/{}", run.base.branch),
-    };
-    let Some(forked) = ctx.repo.merge_base(&name, &run.head).await? else { return Ok(()) };
-    // After a rebase onto a base that was rewritten, the head no longer has the old base.
-    if forked != run.base.commit
-        && forked != run.head
-        && (ctx.repo.is_ancestor(&run.base.commit, &forked).await?
-            || !ctx.repo.is_ancestor(&run.base.commit, &run.head).await?)
-    {
-        ctx.record(Event::BaseMerged { base: forked, commit: run.head.clone() })?;
-    }
-    Ok(())
-}
-
-/// After the work has landed, a file that is lying about is no reason to deliver again.
+/// Whether the work is merged or its pull request is closed, and the user has asked for no new delivery. A stray
+/// file in the worktree is then no reason to deliver again.
 async fn has_landed(ctx: &RunContext) -> Result<bool> {
     let run = ctx.run();
-    let done = run.delivery.as_ref().filter(|_| run.phase == Phase::Merged && ctx.options.action.is_none());
-    Ok(match (done.map(|delivery| delivery.action), &ctx.remote) {
-        (Some(Action::Merge), _) => true,
-        (Some(Action::Pr), Some(remote)) => GitHub::of(remote).await?.find(&run.branch).await?.is_none(),
-        _ => false,
-    })
+    if run.phase != Phase::Merged || ctx.options.action.is_some() {
+        return Ok(false);
+    }
+    let Some(delivery) = &run.delivery else { return Ok(false) };
+    match (delivery.action, &ctx.remote) {
+        (Action::Merge, _) => Ok(true),
+        (Action::Pr, Some(remote)) => Ok(GitHub::of(remote).await?.find(&run.branch).await?.is_none()),
+        _ => Ok(false),
+    }
 }
 
-/// The paths about to be committed in a person's name. What they never meant to publish is refused.
-async fn vet(ctx: &RunContext, from: &str, tree: &str) -> Result<Vec<String>> {
-    let (run, none) = (ctx.run(), Globs::default());
-    let rules = rules::Rules { allowed: &none, locked: &none, scripts: &[] };
-    let (mut paths, mut violations) = (Vec::new(), Vec::new());
-    gate::each_change(&ctx.repo, from, tree, |change| {
+/// Returns the paths that differ between the two trees. Fails if the change holds something that the person cannot
+/// have meant to publish, such as a secret. A person may change locked files.
+async fn check_change_rules(ctx: &RunContext, from: &str, to: &str) -> Result<Vec<String>> {
+    let run = ctx.run();
+    let no_globs = Globs::default();
+    let rules = rules::Rules { allowed: &no_globs, locked: &no_globs, scripts: &[] };
+    let mut paths = Vec::new();
+    let mut violations = Vec::new();
+    gate::each_change(&ctx.repo, from, to, |change| {
         paths.push(change.path().to_owned());
         violations.extend(rules.check(change));
     })
     .await?;
     let bases = [run.base.commit.clone()];
-    violations.extend(gate::secrets::in_change(&ctx.repo, from, tree, &bases).await?);
+    violations.extend(gate::secrets::in_change(&ctx.repo, from, to, &bases).await?);
     violations.retain(|violation| violation.rule != rules::Rule::Locked && !run.is_waived(&violation.id()));
+
     let Some(rejection) = rules::rejection(&violations) else { return Ok(paths) };
-    let problem = Problem::usage(format!(
-        "your changes in {} were not committed: {}",
-        run.worktree.display(),
-        rejection.reason
-    ));
+    let message =
+        format!("your changes in {} were not committed: {}", run.worktree.display(), rejection.reason);
     let hint = format!(
-        "remove that, or allow it with `autopilot waive {} REASON --name {}`; then run the same command again",
+        "undo that change, or allow it with `autopilot waive {} REASON --name {}`; then run the same command again",
         shell_words::quote(&violations[0].id()),
         run.name
     );
-    Err(problem.hint(hint).into())
+    Err(Problem::usage(message).hint(hint).into())
+}
+
+/// Commits the worktree's files on top of `parent`, and returns the new commit.
+async fn commit_changes(ctx: &RunContext, parent: &str) -> Result<String> {
+    let checkout = ctx.worktree.checkout()?;
+    let message = commit_message(&ctx.run(), &ctx.settings(), "manual", "Keep the changes made by hand");
+    let commit = Commit { parent, merges: None, message: &message, limit: ctx.settings().check_timeout };
+    match checkout.commit(&ctx.repo, &commit).await? {
+        CommitOutcome::Committed(commit) => Ok(commit),
+        CommitOutcome::RefusedByHook(output) => {
+            let message = format!(
+                "the pre-commit hook refused your changes in {}: {output}",
+                ctx.run().worktree.display()
+            );
+            Err(Problem::failed(message).hint("commit or undo them, and run the same command again").into())
+        }
+    }
 }

@@ -3,21 +3,22 @@
 mod attempts;
 mod by_hand;
 mod message;
+mod plan_edits;
 mod plan_file;
 mod prepare;
+mod progress_log;
 mod slots;
 mod worktree;
 
 pub use attempts::{abandon, keep_attempt, tree_before, unstash};
 pub use by_hand::{follow_merged_base, take_up_changes};
 pub use message::{merge_message, message_for};
-pub use plan_file::{
-    edited_plan, is_progress, mention_edited_file, notes_pathspec, plan_files, progress_file, reconcile_plan,
-    spare_plan, tick, tick_own_copy,
-};
+pub use plan_edits::{edited_plan, mention_edited_file};
+pub use plan_file::{plan_files, reconcile_plan, spare_plan, tick, tick_own_copy};
 pub use prepare::{
     export_hints, gate_path, in_fresh_checkout, prepare_worktree, remember_worktree, remove,
     remove_gate_checkout, require_set_up, set_up,
 };
+pub use progress_log::{is_progress, notes_pathspec, progress_file};
 pub use slots::{Slot, clear_slots, place_of, prepare_slot};
 pub use worktree::{base_tip, is_empty, rebuild_worktree, tidy};

@@ -8,7 +8,7 @@ use crate::config::Settings;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::git::{Activity, Checkout, Repo};
 use crate::model::{Event, Problem, Rejection, Run, text};
-use crate::process::{self, Job, files};
+use crate::process::{self, Job, files, interrupt, secrets};
 use crate::services;
 use crate::setup::{self, CheckoutSpec, Prepared, SetUpCommand};
 use crate::store::views;
@@ -25,7 +25,44 @@ const CONCURRENCY_VARIABLES: [&str; 8] = [
     "NX_PARALLEL",
 ];
 
-/// What every checkout of the run gets.
+/// Sets up the run's worktree, and undoes what the set-up command changed in its files. The worktree has to be at
+/// the run's head.
+pub async fn prepare_worktree(ctx: &RunContext) -> Result<()> {
+    let failure = set_up(ctx, ctx.worktree.checkout()?).await?;
+    // A settled worktree may hold a person's changes, so it is never reset.
+    if ctx.run().unsettled {
+        ctx.worktree.reset_to_head(&ctx.recorder, OnReset::Discard).await?;
+        if ctx.run().open_attempt().is_none() {
+            ctx.record(Event::Settled)?;
+        }
+    }
+    match failure {
+        Some(failure) => Err(set_up_problem(&failure).into()),
+        None => Ok(()),
+    }
+}
+
+/// Runs `work` in a fresh checkout of `commit`, and then removes the checkout. If set-up fails, `work` is not run.
+pub async fn in_fresh_checkout<T>(
+    ctx: &RunContext,
+    commit: &str,
+    work: impl AsyncFnOnce(&Checkout) -> Result<T>,
+) -> Result<Prepared<T>> {
+    let path = gate_path(&ctx.run());
+    let working = async {
+        match setup::prepare(&ctx.repo, &path, None, commit, &checkout_spec(ctx)?).await? {
+            Prepared::Ready(checkout) => Ok(Prepared::Ready(work(&checkout).await?)),
+            Prepared::SetUpFailed(failure) => Ok(Prepared::SetUpFailed(failure)),
+        }
+    };
+    let result = working.await;
+    if !must_postpone_teardown(&ctx.settings()) {
+        remove_gate_checkout(ctx).await?;
+    }
+    result
+}
+
+/// Returns how every checkout of the run is to be set up.
 pub fn checkout_spec(ctx: &RunContext) -> Result<CheckoutSpec<'_>> {
     let run = ctx.run();
     Ok(CheckoutSpec {
@@ -44,44 +81,7 @@ pub async fn set_up(ctx: &RunContext, checkout: &Checkout) -> Result<Option<Reje
     setup::set_up(&ctx.repo, checkout, &checkout_spec(ctx)?).await
 }
 
-/// Makes the run's worktree, which is at its head, fit to work in.
-pub async fn prepare_worktree(ctx: &RunContext) -> Result<()> {
-    let failure = set_up(ctx, ctx.worktree.checkout()?).await?;
-    // A settled worktree may hold a person's changes, so it is never reset.
-    if ctx.run().unsettled {
-        ctx.worktree.reset_to_head(&ctx.recorder, OnReset::Discard).await?;
-        if ctx.run().open_attempt().is_none() {
-            ctx.record(Event::Settled)?;
-        }
-    }
-    match failure {
-        Some(failure) => Err(set_up_problem(&failure).into()),
-        None => Ok(()),
-    }
-}
-
-/// Runs `work` in a fresh checkout of `commit`, which is gone afterwards.
-pub async fn in_fresh_checkout<T>(
-    ctx: &RunContext,
-    commit: &str,
-    work: impl AsyncFnOnce(&Checkout) -> Result<T>,
-) -> Result<Prepared<T>> {
-    let path = gate_path(&ctx.run());
-    let working = async {
-        match setup::prepare(&ctx.repo, &path, None, commit, &checkout_spec(ctx)?).await? {
-            Prepared::Ready(checkout) => Ok(Prepared::Ready(work(&checkout).await?)),
-            Prepared::SetUpFailed(failure) => Ok(Prepared::SetUpFailed(failure)),
-        }
-    };
-    let result = working.await;
-    // The teardown command cannot run after an interrupt, so the next start removes the checkout.
-    if !process::interrupt::requested() || ctx.settings().teardown_cmd.is_none() {
-        remove_gate_checkout(ctx).await?;
-    }
-    result
-}
-
-/// The work's result, where a failed set-up is nobody's attempt and so ends the start.
+/// Turns a failed set-up into an error that ends the start. Use it where no attempt can be blamed for the failure.
 pub fn require_set_up<T>(prepared: Prepared<T>) -> Result<T, Problem> {
     match prepared {
         Prepared::Ready(value) => Ok(value),
@@ -89,11 +89,19 @@ pub fn require_set_up<T>(prepared: Prepared<T>) -> Result<T, Problem> {
     }
 }
 
+/// Describes a failed set-up to the user.
 pub fn set_up_problem(failure: &Rejection) -> Problem {
-    Problem::failed(format!("{}\n{}", failure.reason, text::last_lines(&failure.output, 25)).trim_end())
-        .hint("mend it, or set AUTOPILOT_SETUP_CMD; then run the same command again")
+    let message = format!("{}\n{}", failure.reason, text::last_lines(&failure.output, 25));
+    Problem::failed(message.trim_end())
+        .hint("fix the set-up command, or set AUTOPILOT_SETUP_CMD; then run the same command again")
 }
 
+/// Whether checkouts have to stay until the next start, because the teardown command cannot run after an interrupt.
+pub fn must_postpone_teardown(settings: &Settings) -> bool {
+    interrupt::requested() && settings.teardown_cmd.is_some()
+}
+
+/// Removes the run's fresh checkout, if there is one.
 pub async fn remove_gate_checkout(ctx: &RunContext) -> Result<()> {
     let path = gate_path(&ctx.run());
     if path.exists() {
@@ -118,13 +126,14 @@ pub async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()>
     repo.remove_worktree(path).await
 }
 
-/// Where fresh checkouts go. It is beside the worktree, so that relative paths out of the project lead to the
+/// Returns the folder for fresh checkouts. It is beside the worktree, so that relative paths out of the project lead to the
 /// same places.
 pub fn gate_path(run: &Run) -> PathBuf {
     run.worktree.with_file_name(format!("{}.gate", run.name))
 }
 
-/// Sets the variables that every child of the run needs in order to share the machine.
+/// Sets the variables that keep the run's child processes from crowding or colliding with those of other runs. Also
+/// learns the secrets of the env files that the settings put into each checkout.
 pub fn export_hints(ctx: &RunContext) {
     let settings = ctx.settings();
     let workers = settings.test_concurrency.0.to_string();
@@ -137,13 +146,15 @@ pub fn export_hints(ctx: &RunContext) {
     for path in settings.symlinks.0.iter().chain(&settings.copies.0) {
         // An agent or a test may well print what an env file holds, so its values are masked.
         if path.contains("env") {
-            process::secrets::consider_file(&views::read_text(&ctx.repo.main.join(path)).unwrap_or_default());
+            let content = views::read_text(&ctx.repo.main.join(path)).unwrap_or_default();
+            secrets::consider_file(&content);
         }
     }
-    services::export_compose_name(&services::project(&ctx.repo.main, ctx.remote.as_ref()), &ctx.run());
+    let project = services::project(&ctx.repo.main, ctx.remote.as_ref());
+    services::export_compose_name(&project, &ctx.run());
 }
 
-/// Leaves the worktree's path where a person, and the shell wrapper, can find it.
+/// Writes the worktree's path to `last-wt` for a person, and to `AUTOPILOT_CD_FILE` for the shell wrapper.
 pub fn remember_worktree(state: &Path, worktree: &Path) {
     let line = [worktree.as_os_str().as_encoded_bytes(), b"\n"].concat();
     if let Err(error) = files::replace(&state.join("last-wt"), &line) {

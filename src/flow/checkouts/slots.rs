@@ -1,44 +1,93 @@
 //! The checkouts in which tasks work side by side. A slot is set up once, and serves one task after another.
 //!
-//! No work lives only here: before a slot is removed, the ledger gets what its attempt has done.
+//! No work lives only in a slot: before a slot is removed, its attempt's files are saved and recorded.
 
 use std::cell::{Cell, OnceCell};
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::attempts::{abandon, keep_attempt, shelve, unstash};
-use super::prepare::{checkout_spec, remove, require_set_up, set_up, set_up_problem};
+use super::attempts::{abandon, keep_attempt, save_unfinished, unstash};
+use super::prepare::{checkout_spec, must_postpone_teardown, remove, require_set_up, set_up, set_up_problem};
 use crate::flow::context::RunContext;
 use crate::git::Checkout;
 use crate::model::{Attempt, Event, Place, Run};
-use crate::process::{files, interrupt};
+use crate::process::files;
 use crate::setup;
 use crate::store::views;
 
 pub struct Slot {
     pub n: usize,
     checkout: OnceCell<Checkout>,
-    spoiled: Cell<bool>,
+    is_unusable: Cell<bool>,
 }
 
 impl Slot {
     pub fn new(n: usize) -> Self {
-        Self { n, checkout: OnceCell::new(), spoiled: Cell::new(false) }
+        Self { n, checkout: OnceCell::new(), is_unusable: Cell::new(false) }
     }
 
-    /// Says that its checkout holds what no reset removes.
+    /// Notes that the checkout holds changes that a reset cannot remove, such as those inside a submodule.
     pub fn mark_unusable(&self) {
-        self.spoiled.set(true);
+        self.is_unusable.set(true);
     }
 
-    /// The slot as the next task gets it.
+    /// Returns the slot for the next task to use. An unusable checkout is forgotten, so that it is made anew.
     pub fn handed_on(self) -> Self {
-        if self.spoiled.get() { Self::new(self.n) } else { self }
+        if self.is_unusable.get() { Self::new(self.n) } else { self }
     }
 }
 
-/// The folder and the branch in which a call works: a slot's, or else the run's own.
+/// Makes the slot ready for the attempt, and records that the attempt works there.
+///
+/// The slot gets the attempt's commit. Its working files are those of `tree`, if the attempt continues earlier work.
+pub async fn prepare_slot<'a>(
+    ctx: &RunContext,
+    attempt: &Attempt,
+    slot: &'a Slot,
+    tree: Option<&String>,
+) -> Result<&'a Checkout> {
+    let head_tree = ctx.repo.tree(&attempt.head).await?;
+    let checkout = match slot.checkout.get() {
+        Some(checkout) => {
+            reset_slot(ctx, checkout, &attempt.head, &head_tree).await?;
+            if let Some(failure) = set_up(ctx, checkout).await? {
+                return Err(set_up_problem(&failure).into());
+            }
+            checkout
+        }
+        None => {
+            let checkout = create_slot(ctx, slot.n, &attempt.head).await?;
+            slot.checkout.get_or_init(|| checkout)
+        }
+    };
+    reset_slot(ctx, checkout, &attempt.head, tree.unwrap_or(&head_tree)).await?;
+    views::copy_into(&ctx.run(), &checkout.path)?;
+    ctx.record(Event::AttemptPlaced { attempt: attempt.n, slot: slot.n })?;
+    Ok(checkout)
+}
+
+/// Saves the work that the slots hold, and removes them. No agent may be running.
+pub async fn clear_slots(ctx: &RunContext) -> Result<()> {
+    let open: Vec<Attempt> = ctx.run().open_attempts().cloned().collect();
+    for attempt in open {
+        match (attempt.place, &attempt.snapshot) {
+            (Place::Unplaced, Some(tree)) => keep_attempt(ctx, &attempt, tree, &attempt.head).await?,
+            (Place::Slot(n), _) => save_from_slot(ctx, &attempt, n).await?,
+            _ => {}
+        }
+    }
+    if must_postpone_teardown(&ctx.settings()) {
+        return Ok(());
+    }
+    for n in marked_slots(ctx) {
+        remove_slot(ctx, n).await?;
+    }
+    Ok(())
+}
+
+/// Returns the folder and the branch in which a call works: those of the slot, or else the run's own.
 pub fn place_of(run: &Run, slot: Option<usize>) -> (PathBuf, String) {
     match slot {
         None => (run.worktree.clone(), run.branch.clone()),
@@ -49,80 +98,55 @@ pub fn place_of(run: &Run, slot: Option<usize>) -> (PathBuf, String) {
     }
 }
 
-/// Puts the attempt's commit into the slot, with the working files of `tree` if there is one.
-pub async fn prepare_slot<'a>(
-    ctx: &RunContext,
-    attempt: &Attempt,
-    slot: &'a Slot,
-    tree: Option<&String>,
-) -> Result<&'a Checkout> {
-    let clean = ctx.repo.tree(&attempt.head).await?;
-    let checkout = match slot.checkout.get() {
-        Some(checkout) => {
-            checkout.reset(&ctx.repo, &attempt.head, &clean, async |_| Ok(())).await?;
-            if let Some(failure) = set_up(ctx, checkout).await? {
-                return Err(set_up_problem(&failure).into());
-            }
-            checkout
-        }
-        None => {
-            remove_slot(ctx, slot.n).await?;
-            let (path, branch) = place_of(&ctx.run(), Some(slot.n));
-            files::replace(&slot_note(ctx, slot.n), "")?;
-            let spec = checkout_spec(ctx)?;
-            let prepared = setup::prepare(&ctx.repo, &path, Some(&branch), &attempt.head, &spec).await?;
-            let checkout = require_set_up(prepared)?;
-            slot.checkout.get_or_init(|| checkout)
-        }
-    };
-    checkout.reset(&ctx.repo, &attempt.head, tree.unwrap_or(&clean), async |_| Ok(())).await?;
-    views::copy_into(&ctx.run(), &checkout.path)?;
-    ctx.record(Event::AttemptPlaced { attempt: attempt.n, slot: slot.n })?;
-    Ok(checkout)
-}
-
-async fn open_slot(ctx: &RunContext, n: usize) -> Result<Checkout> {
+/// Makes a new checkout of `commit` for slot `n`, in place of any earlier checkout.
+async fn create_slot(ctx: &RunContext, n: usize, commit: &str) -> Result<Checkout> {
+    remove_slot(ctx, n).await?;
     let (path, branch) = place_of(&ctx.run(), Some(n));
-    let local = ctx.worktree.local_files()?.paths.clone();
-    Checkout::open(&ctx.repo, &path, Some(&branch), local)
+    files::replace(&slot_marker(ctx, n), "")?;
+    let spec = checkout_spec(ctx)?;
+    let prepared = setup::prepare(&ctx.repo, &path, Some(&branch), commit, &spec).await?;
+    Ok(require_set_up(prepared)?)
 }
 
-/// Saves what the slots hold, and removes them. No call may be running.
-pub async fn clear_slots(ctx: &RunContext) -> Result<()> {
-    let open: Vec<Attempt> = ctx.run().open_attempts().cloned().collect();
-    for attempt in open {
-        match (attempt.place, &attempt.snapshot) {
-            (Place::Unplaced, Some(tree)) => keep_attempt(ctx, &attempt, tree, &attempt.head).await?,
-            (Place::Slot(n), _) if ctx.repo.has_checkout_at(&place_of(&ctx.run(), Some(n)).0) => {
-                shelve(ctx, &attempt, &open_slot(ctx, n).await?).await?;
-            }
-            (Place::Slot(_), _) => abandon(ctx, &attempt)?,
-            _ => {}
-        }
+/// Resets a slot and keeps no backup: its last attempt is recorded already, and no person works there.
+async fn reset_slot(ctx: &RunContext, checkout: &Checkout, commit: &str, tree: &str) -> Result<()> {
+    checkout.reset(&ctx.repo, commit, tree, async |_| Ok(())).await
+}
+
+/// Saves the attempt's files from slot `n`, or abandons the attempt if the slot's checkout is gone.
+async fn save_from_slot(ctx: &RunContext, attempt: &Attempt, n: usize) -> Result<()> {
+    let (path, branch) = place_of(&ctx.run(), Some(n));
+    if !ctx.repo.has_checkout_at(&path) {
+        return abandon(ctx, attempt);
     }
-    // After an interrupt the teardown command cannot run, so the next start sees to it.
-    if interrupt::requested() && ctx.settings().teardown_cmd.is_some() {
-        return Ok(());
-    }
-    let notes = std::fs::read_dir(ctx.recorder.store().folder.join("slots")).into_iter().flatten().flatten();
-    for n in notes.filter_map(|note| note.file_name().to_str()?.parse().ok()).collect::<Vec<_>>() {
-        remove_slot(ctx, n).await?;
-    }
-    Ok(())
+    let local_paths = ctx.worktree.local_files()?.paths.clone();
+    let checkout = Checkout::open(&ctx.repo, &path, Some(&branch), local_paths)?;
+    save_unfinished(ctx, attempt, &checkout).await
 }
 
 async fn remove_slot(ctx: &RunContext, n: usize) -> Result<()> {
-    let (note, (path, branch)) = (slot_note(ctx, n), place_of(&ctx.run(), Some(n)));
-    if !note.exists() {
+    let marker = slot_marker(ctx, n);
+    if !marker.exists() {
         return Ok(());
     }
+    let (path, branch) = place_of(&ctx.run(), Some(n));
     unstash(ctx, &branch, 0).await?;
     remove(&ctx.repo, &ctx.settings(), &path).await?;
     ctx.repo.delete_branch(&branch).await?;
-    Ok(std::fs::remove_file(note)?)
+    Ok(fs::remove_file(marker)?)
 }
 
-/// A file that exists from before a slot is made until after it is gone.
-fn slot_note(ctx: &RunContext, n: usize) -> PathBuf {
-    ctx.recorder.store().folder.join(format!("slots/{n}"))
+/// Returns the numbers of the slots that have a marker, including those that a crashed start left.
+fn marked_slots(ctx: &RunContext) -> Vec<usize> {
+    let Ok(markers) = fs::read_dir(marker_folder(ctx)) else { return Vec::new() };
+    markers.flatten().filter_map(|marker| marker.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Returns the path of a file that exists from before slot `n` is made until after the slot is gone.
+fn slot_marker(ctx: &RunContext, n: usize) -> PathBuf {
+    marker_folder(ctx).join(n.to_string())
+}
+
+fn marker_folder(ctx: &RunContext) -> PathBuf {
+    ctx.recorder.store().folder.join("slots")
 }
