@@ -11,34 +11,34 @@ use crate::gate::change::is_test_path;
 use crate::gate::ratchet::evidence::obstacle;
 use crate::gate::ratchet::{self, Facts, Measure, PassThreshold, Ruling, unusable_baseline};
 use crate::gate::results::{TestStatus, failing_lines};
+use crate::gate::scripts;
 use crate::model::{Event, Problem, Purpose, Run, Step, ended, text};
 
-/// What a person should know of a baseline that is not simply green.
-fn warning(base: &Measure, baseline: Baseline) -> Option<String> {
-    let failing: Vec<&String> = base.with(TestStatus::Failed).collect();
-    if failing.is_empty() && !base.is_green() {
-        let ended = ended(base.exit);
-        return Some(format!(
-            "the project has no tests yet, and the verify command {ended}; it has to pass by the last task"
-        ));
+/// The exit code with which a shell reports a command that it cannot find.
+const COMMAND_NOT_FOUND: i32 = 127;
+
+/// Runs each verify command on the base, and records the results that changes are compared with.
+///
+/// Call it before any agent is paid. It fails if a suite cannot run or cannot say which tests fail, because no change
+/// could then be judged.
+pub async fn take_baselines(ctx: &RunContext) -> Result<()> {
+    if !has_work(&ctx.run()) {
+        return Ok(());
     }
-    if failing.is_empty() {
-        let is_all_skipped = base.counts().passed == 0 && base.counts().skipped > 0;
-        return is_all_skipped
-            .then(|| "every test is skipped, and at least one must pass before delivery".into());
+    let base = ctx.run().base.commit.clone();
+    let head = ctx.run().head.clone();
+    let commands = ctx.run().commands.clone();
+    for command in commands.verify.iter().chain(&commands.task_verify) {
+        let is_taken =
+            ctx.run().last_accepted.contains_key(command) || ctx.run().baseline(command, &base).is_some();
+        if !is_taken {
+            take_baseline(ctx, command, &base, &head).await?;
+        }
     }
-    let names = text::list(&failing, 8, ", ");
-    Some(match failing.iter().find_map(|name| obstacle(base, name)) {
-        Some(why) => {
-            format!("failing before any change: {names}\nthat must be mended before delivery, because {why}")
-        }
-        None if baseline == Baseline::Strict => {
-            format!("failing before any change, and must pass before delivery: {names}")
-        }
-        None => format!("failing before any change, and tolerated: {names}"),
-    })
+    Ok(())
 }
 
+/// Returns the results of `command` on the commit `base`. Runs the command if none are stored.
 pub async fn baseline(ctx: &RunContext, command: &str, base: &str) -> Result<Checked> {
     if let Some(known) = ctx.run().baseline(command, base).and_then(|check| recall(ctx, check.id)) {
         return Ok(known);
@@ -48,137 +48,50 @@ pub async fn baseline(ctx: &RunContext, command: &str, base: &str) -> Result<Che
     Ok(checked)
 }
 
-/// Before any call: a suite that cannot run, or cannot say what fails, would make every verdict worthless.
-pub async fn take_baselines(ctx: &RunContext) -> Result<()> {
-    let run = ctx.run();
-    let (base, head, commands) = (run.base.commit.clone(), run.head.clone(), run.commands.clone());
-    let has_work = run.has_step(Step::Plan) || run.open_tasks().next().is_some() || head != base;
-    drop(run);
-    for command in commands.verify.iter().chain(&commands.task_verify).filter(|_| has_work) {
-        if ctx.run().last_accepted.contains_key(command) || ctx.run().baseline(command, &base).is_some() {
-            continue;
-        }
-        let checked = check_as_baseline(ctx, &base, command).await?;
-        if let Some(problem) = flaw(ctx, command, &base, &checked).await? {
-            // A person may have mended it on the branch.
-            if head == base {
-                return Err(problem.into());
-            }
-            let now = check_as_baseline(ctx, &head, command).await?;
-            if flaw(ctx, command, &head, &now).await?.is_some() {
-                return Err(problem.into());
-            }
-        }
-        let last_accepted = Event::LastAcceptedSet { command: command.clone(), check: Some(checked.id) };
-        ctx.recorder.record_all((head == base).then_some(last_accepted))?;
-        ctx.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
-        if ctx.run().goal.is_none()
-            && let Some(warning) = warning(&checked.measure, ctx.settings().baseline)
-        {
-            tracing::warn!("{warning}");
-        }
-    }
-    Ok(())
-}
-
-/// A failure that names no test may be a passing one, such as a download, so it is run once more.
-async fn check_as_baseline(ctx: &RunContext, commit: &str, command: &str) -> Result<Checked> {
-    let first = check_commit(ctx, commit, command, Purpose::Baseline).await?;
-    if first.measure.fails_unnamed() && !first.measure.reports_no_tests() {
-        return check_commit(ctx, commit, command, Purpose::Baseline).await;
-    }
-    Ok(first)
-}
-
-/// Why no change could be judged against these results of `commit`, if that is so.
-async fn flaw(ctx: &RunContext, command: &str, commit: &str, checked: &Checked) -> Result<Option<Problem>> {
-    let run = ctx.run();
-    let problem = |flaw: &str| {
-        let lines = failing_lines(&checked.output);
-        let message = format!("before any change, `{}` {flaw}:\n{lines}", text::line(command, 200));
-        Problem::failed(message.trim_end().trim_end_matches(':'))
-    };
-    // The quicker command may well pick only the tests that a change touches.
-    if checked.measure.reports_no_tests()
-        && run.commands.verify.as_deref() == Some(command)
-        && let Some(file) = detect::find_test_file(&run.worktree)
-        && detect::has_tests(ctx.repo.paths(commit).await?.iter().map(String::as_str))
-    {
-        let problem = problem(&format!("runs no test, though the project has tests such as {file}"));
-        return Ok(Some(problem.hint("set AUTOPILOT_VERIFY_CMD to a command that runs them")));
-    }
-    // A goal may be there to mend a broken build.
-    if checked.measure.is_green() || run.goal.is_some() {
-        return Ok(None);
-    }
-    // A missing script may be the plan's to write; a missing program is not.
-    let lacks_program = checked.measure.exit == Some(127)
-        && !command.contains('/')
-        && crate::gate::scripts::run_by(command).is_empty();
-    let has_tests = lacks_program || ctx.repo.has_path(commit, is_test_path).await?;
-    let hint = "mend that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
-                (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
-    Ok(unusable_baseline(&checked.measure, has_tests).map(|flaw| problem(&flaw).hint(hint)))
-}
-
-/// The results that a change on top of the head, merged with `base`, has to keep.
+/// Returns the results that the next change has to keep. That change builds on the head, merged with `base`.
 pub async fn last_accepted(ctx: &RunContext, command: &str, base: &str) -> Result<Checked> {
-    let own = ctx.run().last_accepted.get(command).cloned();
-    let known = own.and_then(|own| Some((recall(ctx, own.check)?, own)));
-    let (head, own_base) = (ctx.run().head.clone(), ctx.run().base.commit.clone());
-    let (mut last_accepted, mut measured_on, stale) = match known {
-        Some((checked, own)) => (checked, own.base, own.stale),
+    let head = ctx.run().head.clone();
+    let run_base = ctx.run().base.commit.clone();
+    let mut accepted = match recall_accepted(ctx, command) {
+        Some(accepted) => accepted,
         None => {
-            let baseline = baseline(ctx, command, &own_base).await?;
-            ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(baseline.id) })?;
-            (baseline, own_base.clone(), head != own_base)
+            let checked = baseline(ctx, command, &run_base).await?;
+            ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(checked.id) })?;
+            Accepted { checked, base: run_base.clone(), is_stale: head != run_base }
         }
     };
-    if stale {
-        // A person's changes set the standard, unless they broke something, which still has to be mended.
+    if accepted.is_stale {
+        // The head's results replace the older ones, unless a person's commits have broken a test. That test still
+        // has to be fixed, so the older results stay.
         let now = check_commit(ctx, &head, command, Purpose::Baseline).await?;
-        let expected = rebased(ctx, &last_accepted.measure, command, &measured_on, &own_base).await?;
-        let holds = matches!(
-            ratchet::judge(&expected, &now.measure, Facts { declared: true, ..Facts::default() }),
-            Ruling::Accepted { .. }
-        );
-        ctx.record(Event::LastAcceptedSet { command: command.into(), check: holds.then_some(now.id) })?;
-        if holds {
-            (last_accepted, measured_on) = (now, own_base);
+        let expected = expected_on(ctx, &accepted, command, &run_base).await?;
+        let ruling = ratchet::judge(&expected, &now.measure, Facts { declared: true, ..Facts::default() });
+        if matches!(ruling, Ruling::Accepted { .. }) {
+            ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(now.id) })?;
+            accepted = Accepted { checked: now, base: run_base, is_stale: false };
+        } else {
+            ctx.record(Event::LastAcceptedSet { command: command.into(), check: None })?;
         }
     }
-    Ok(Checked {
-        measure: rebased(ctx, &last_accepted.measure, command, &measured_on, base).await?,
-        ..last_accepted
-    })
+    let measure = expected_on(ctx, &accepted, command, base).await?;
+    Ok(Checked { measure, ..accepted.checked })
 }
 
-async fn rebased(
-    ctx: &RunContext,
-    measure: &Measure,
-    command: &str,
-    from: &str,
-    to: &str,
-) -> Result<Measure> {
-    if from == to {
-        return Ok(measure.clone());
-    }
-    Ok(measure
-        .merged(&baseline(ctx, command, from).await?.measure, &baseline(ctx, command, to).await?.measure))
-}
-
+/// Returns how many tests have to pass before delivery, and which tests may still fail.
 pub fn threshold(run: &Run, settings: &Settings, baseline: &Checked) -> PassThreshold {
     PassThreshold::of(&baseline.measure, run.allowed_test_losses(), settings.baseline == Baseline::Strict)
 }
 
-/// For a run whose worktree is new, and holds the base.
+/// Fails if the project has tests and the run has no command for them, and warns if it has neither. The worktree
+/// has to be new, so that it holds the base.
 pub fn can_be_verified(run: &Run) -> Result<()> {
     if run.commands.verify.is_some() {
         return Ok(());
     }
     // A goal's own check or guard is the user's word on what has to pass.
     let terms = run.goal.as_ref().map(|goal| &goal.asked.terms);
-    if !terms.is_some_and(|terms| terms.check.is_some() || terms.guard.is_some()) {
+    let has_own_command = terms.is_some_and(|terms| terms.check.is_some() || terms.guard.is_some());
+    if !has_own_command {
         needs_no_verify_command(&run.worktree)?;
     }
     if run.idea().is_none() {
@@ -190,12 +103,204 @@ pub fn can_be_verified(run: &Run) -> Result<()> {
     Ok(())
 }
 
-/// Where there are tests, work that none of them has checked must not be delivered.
+/// Fails if `checkout` has tests. Call it when no verify command is known, since work must not be delivered without
+/// running the tests that the project has.
 pub fn needs_no_verify_command(checkout: &Path) -> Result<()> {
     let Some(file) = detect::find_test_file(checkout) else { return Ok(()) };
     let message = format!(
         "the project has tests, such as {}, and no command was found that runs them",
         text::line(&file, 200)
     );
-    Err(Problem::usage(message).hint("set AUTOPILOT_VERIFY_CMD to that command, for example with `autopilot set VERIFY_CMD 'make test'`").into())
+    let hint =
+        "set AUTOPILOT_VERIFY_CMD to that command, for example with `autopilot set VERIFY_CMD 'make test'`";
+    Err(Problem::usage(message).hint(hint).into())
+}
+
+/// Whether the run has a change to judge, or is going to make one.
+fn has_work(run: &Run) -> bool {
+    run.has_step(Step::Plan) || run.open_tasks().next().is_some() || run.head != run.base.commit
+}
+
+async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) -> Result<()> {
+    let checked = check_as_baseline(ctx, base, command).await?;
+    if let Some(problem) = why_unusable(ctx, command, base, &checked).await? {
+        if head == base {
+            return Err(problem.into());
+        }
+        // A person may have fixed the suite on the run's branch.
+        let on_head = check_as_baseline(ctx, head, command).await?;
+        if why_unusable(ctx, command, head, &on_head).await?.is_some() {
+            return Err(problem.into());
+        }
+    }
+    if head == base {
+        ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(checked.id) })?;
+    }
+    ctx.record(Event::BaselineSet { check: checked.id, base: base.into() })?;
+    if ctx.run().goal.is_none()
+        && let Some(warning) = warning(&checked.measure, ctx.settings().baseline)
+    {
+        tracing::warn!("{warning}");
+    }
+    Ok(())
+}
+
+/// Checks `commit`, and once more if the failure names no test. Its cause may be temporary, as a failed download is.
+async fn check_as_baseline(ctx: &RunContext, commit: &str, command: &str) -> Result<Checked> {
+    let first = check_commit(ctx, commit, command, Purpose::Baseline).await?;
+    if first.measure.fails_unnamed() && !first.measure.reports_no_tests() {
+        return check_commit(ctx, commit, command, Purpose::Baseline).await;
+    }
+    Ok(first)
+}
+
+/// Returns why no change could be judged against these results of `commit`, or `None` if they will do.
+async fn why_unusable(
+    ctx: &RunContext,
+    command: &str,
+    commit: &str,
+    checked: &Checked,
+) -> Result<Option<Problem>> {
+    let run = ctx.run();
+    let problem = |what_happened: &str| {
+        let lines = failing_lines(&checked.output);
+        let message = format!("before any change, `{}` {what_happened}:\n{lines}", text::line(command, 200));
+        Problem::failed(message.trim_end().trim_end_matches(':'))
+    };
+    // Only the full command has to find tests. The quicker command may pick just those that a change touches.
+    if checked.measure.reports_no_tests()
+        && run.commands.verify.as_deref() == Some(command)
+        && let Some(file) = detect::find_test_file(&run.worktree)
+        && detect::has_tests(ctx.repo.paths(commit).await?.iter().map(String::as_str))
+    {
+        let problem = problem(&format!("runs no test, though the project has tests such as {file}"));
+        return Ok(Some(problem.hint("set AUTOPILOT_VERIFY_CMD to a command that runs them")));
+    }
+    // A goal may start from a broken build, since its purpose may be to fix that build.
+    if checked.measure.is_green() || run.goal.is_some() {
+        return Ok(None);
+    }
+    let must_run =
+        lacks_program(command, &checked.measure) || ctx.repo.has_path(commit, is_test_path).await?;
+    let hint = "fix that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
+                (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
+    Ok(unusable_baseline(&checked.measure, must_run).map(|reason| problem(&reason).hint(hint)))
+}
+
+/// Whether the command failed because a program is not installed. A missing script of the project does not count,
+/// since the plan may be about to write it.
+fn lacks_program(command: &str, measure: &Measure) -> bool {
+    measure.exit == Some(COMMAND_NOT_FOUND) && !command.contains('/') && scripts::run_by(command).is_empty()
+}
+
+/// Returns what the user should know of a baseline in which a test fails, or no test passes.
+fn warning(base: &Measure, baseline: Baseline) -> Option<String> {
+    let failing: Vec<&String> = base.with(TestStatus::Failed).collect();
+    if !failing.is_empty() {
+        return Some(warning_of_failures(base, &failing, baseline));
+    }
+    if !base.is_green() {
+        let ended = ended(base.exit);
+        return Some(format!(
+            "the project has no tests yet, and the verify command {ended}; it has to pass by the last task"
+        ));
+    }
+    if base.counts().passed == 0 && base.counts().skipped > 0 {
+        return Some("every test is skipped, and at least one must pass before delivery".into());
+    }
+    None
+}
+
+fn warning_of_failures(base: &Measure, failing: &[&String], baseline: Baseline) -> String {
+    let names = text::list(failing, 8, ", ");
+    if let Some(why) = failing.iter().find_map(|name| obstacle(base, name)) {
+        format!("failing before any change: {names}\nthat must be fixed before delivery, because {why}")
+    } else if baseline == Baseline::Strict {
+        format!("failing before any change, and must pass before delivery: {names}")
+    } else {
+        format!("failing before any change, and tolerated: {names}")
+    }
+}
+
+/// The results of the last accepted tree.
+struct Accepted {
+    checked: Checked,
+    /// The base commit that the tree was built on.
+    base: String,
+    /// The head has commits that these results do not cover.
+    is_stale: bool,
+}
+
+fn recall_accepted(ctx: &RunContext, command: &str) -> Option<Accepted> {
+    let recorded = ctx.run().last_accepted.get(command).cloned()?;
+    Some(Accepted { checked: recall(ctx, recorded.check)?, base: recorded.base, is_stale: recorded.stale })
+}
+
+/// Returns the results to expect once the accepted tree is merged with `base`, which may add, remove or break tests.
+async fn expected_on(ctx: &RunContext, accepted: &Accepted, command: &str, base: &str) -> Result<Measure> {
+    if accepted.base == base {
+        return Ok(accepted.checked.measure.clone());
+    }
+    let on_old_base = baseline(ctx, command, &accepted.base).await?;
+    let on_new_base = baseline(ctx, command, base).await?;
+    Ok(accepted.checked.measure.merged(&on_old_base.measure, &on_new_base.measure))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::results::TestStatus::{Failed, Passed, Skipped};
+    use crate::model::Counts;
+
+    /// The tests are named t0, t1 and so on.
+    fn measure(exit: i32, tests: &[TestStatus]) -> Measure {
+        let count = |status| tests.iter().filter(|test| **test == status).count();
+        let mut measure = Measure { exit: Some(exit), ..Measure::default() };
+        measure.results.tests = tests.iter().enumerate().map(|(n, test)| (format!("t{n}"), *test)).collect();
+        measure.results.counts =
+            Some(Counts { passed: count(Passed), failed: count(Failed), skipped: count(Skipped) });
+        measure.results.complete = true;
+        measure
+    }
+
+    #[test]
+    fn the_warning_says_what_has_to_pass() {
+        assert_eq!(warning(&measure(0, &[Passed, Skipped]), Baseline::Strict), None);
+        let usual = Settings::parse([].into()).unwrap().baseline;
+        let cases = [
+            (measure(2, &[]), usual, "has no tests yet"),
+            (measure(0, &[Skipped]), usual, "every test is skipped"),
+            (measure(1, &[Passed, Failed]), usual, "and tolerated: t1"),
+            (measure(1, &[Passed, Failed]), Baseline::Strict, "must pass before delivery: t1"),
+            (measure(1, &[Failed]), usual, "because no test passes"),
+        ];
+        for (base, baseline, expected) in cases {
+            let warning = warning(&base, baseline).unwrap();
+            assert!(warning.contains(expected), "{warning}");
+        }
+    }
+
+    #[test]
+    fn old_failures_may_stay_unless_the_baseline_is_strict() {
+        let base = Checked { measure: measure(1, &[Passed, Passed, Failed]), ..Checked::default() };
+        for (setting, may_fail) in [("", vec!["t2"]), ("strict", vec![])] {
+            let settings = Settings::parse([("BASELINE".into(), setting.into())].into()).unwrap();
+            let threshold = threshold(&Run::default(), &settings, &base);
+            assert_eq!(threshold.min_passing, 2);
+            assert_eq!(Vec::from_iter(threshold.may_fail), may_fail);
+        }
+    }
+
+    #[test]
+    fn a_missing_script_is_no_missing_program() {
+        let cases = [
+            ("pytest", 127, true),
+            ("pytest", 1, false),
+            ("./test.sh", 127, false),
+            ("sh test.sh", 127, false),
+        ];
+        for (command, exit, expected) in cases {
+            assert_eq!(lacks_program(command, &measure(exit, &[])), expected, "{command}");
+        }
+    }
 }

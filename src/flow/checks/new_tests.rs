@@ -1,9 +1,9 @@
-//! Runs the new tests against the base's source. One that passes there proves nothing about the change.
+//! Runs the new tests against the base's source. A test that passes there proves nothing about the change.
 
 use anyhow::Result;
 
-use super::baseline;
-use super::run::{check, check_commit, recall, with_ignores_of};
+use super::baseline::baseline;
+use super::run::{Checked, check, check_commit, recall, with_ignores_of};
 use crate::flow::context::{OnReset, RunContext};
 use crate::gate;
 use crate::gate::flags::Survey;
@@ -11,79 +11,102 @@ use crate::gate::ratchet::Measure;
 use crate::gate::results::TestStatus;
 use crate::model::{Event, NewTestCheck, Purpose};
 
-/// Once for each time that the plan is implemented. It rejects nothing.
+// The reasons why new tests could not be tried. They are stored, and shown to reviewers.
+const INLINE_TESTS: &str = "tests inside source files cannot be separated from the source";
+const UNNAMED_TESTS: &str = "the verify command does not name its tests";
+const NO_NEW_TEST: &str = "test files changed, but the verify command ran no new test";
+const NONE_RAN: &str = "no test ran against the base's source";
+const SOME_DID_NOT_RUN: &str = "they do not all build or run there, so some were not tried one by one";
+
+/// Records which of the branch's new tests pass without the branch's changes to the source.
+///
+/// The tests are tried once for each time that the plan is implemented. The result rejects nothing.
 pub async fn try_new_tests(ctx: &RunContext) -> Result<()> {
-    let command = ctx.run().commands.verify.clone().filter(|_| ctx.run().new_tests.is_none());
-    match command {
-        Some(command) => ctx.record(Event::NewTestsChecked { new_tests: run_on_base(ctx, &command).await? }),
-        None => Ok(()),
+    if ctx.run().new_tests.is_some() {
+        return Ok(());
     }
+    let Some(command) = ctx.run().commands.verify.clone() else { return Ok(()) };
+    let new_tests = check_new_tests(ctx, &command).await?;
+    ctx.record(Event::NewTestsChecked { new_tests })
 }
 
-/// Only the tests that passed matter here, so results with an old failure in them will do.
-async fn accepted_results(ctx: &RunContext, command: &str, head: &str) -> Result<Measure> {
-    let tree = ctx.repo.tree(head).await?;
-    let run = ctx.run();
-    let last_accepted =
-        run.last_accepted.get(command).and_then(|last_accepted| run.check(last_accepted.check));
-    let known = last_accepted.filter(|check| check.tree == tree).and_then(|check| recall(ctx, check.id));
-    drop(run);
-    match known {
-        Some(known) => Ok(known.measure),
-        None => Ok(check_commit(ctx, head, command, Purpose::Attempt).await?.measure),
-    }
-}
-
-async fn run_on_base(ctx: &RunContext, command: &str) -> Result<NewTestCheck> {
-    let (base, head) = (ctx.run().base.commit.clone(), ctx.run().head.clone());
-    let unchecked = |why: &str| NewTestCheck { pass_on_base: Vec::new(), unchecked: Some(why.into()) };
+async fn check_new_tests(ctx: &RunContext, command: &str) -> Result<NewTestCheck> {
+    let base = ctx.run().base.commit.clone();
+    let head = ctx.run().head.clone();
     let mut survey = Survey::default();
     gate::each_change(&ctx.repo, &base, &head, |change| survey.add(change, &[])).await?;
     if !survey.adds_tests() {
         return Ok(NewTestCheck::default());
     }
-    let inline = "tests inside source files cannot be separated from the source";
     if !survey.adds_test_files {
-        return Ok(unchecked(inline));
+        return Ok(unchecked(INLINE_TESTS));
     }
-    let before = baseline::baseline(ctx, command, &base).await?.measure;
-    let after = accepted_results(ctx, command, &head).await?;
-    if !after.results.complete
-        || (before.ran_tests() && (!before.results.complete || before.from_report != after.from_report))
-    {
-        return Ok(unchecked("the verify command does not name its tests"));
+    let before = baseline(ctx, command, &base).await?.measure;
+    let after = results_of_head(ctx, command, &head).await?;
+    if !can_compare_names(&before, &after) {
+        return Ok(unchecked(UNNAMED_TESTS));
     }
-    let new: Vec<&String> =
+    let new_tests: Vec<&String> =
         after.with(TestStatus::Passed).filter(|name| !before.results.tests.contains_key(*name)).collect();
-    let (checkout, mut tree) = (ctx.worktree.checkout()?, ctx.repo.tree(&head).await?);
-    let mut new_tests =
-        NewTestCheck { pass_on_base: Vec::new(), unchecked: survey.adds_inline_tests.then(|| inline.into()) };
-    if new.is_empty() {
-        new_tests
-            .unchecked
-            .get_or_insert("test files changed, but the verify command ran no new test".into());
-        return Ok(new_tests);
+    let checkout = ctx.worktree.checkout()?;
+    let head_tree = ctx.repo.tree(&head).await?;
+    if new_tests.is_empty() {
+        return Ok(unchecked(if survey.adds_inline_tests { INLINE_TESTS } else { NO_NEW_TEST }));
     }
-    tree = with_ignores_of(ctx, &head, &checkout.revert_paths(&tree, &base, &survey.sources).await?).await?;
+
+    let with_old_source = checkout.revert_paths(&head_tree, &base, &survey.sources).await?;
+    let tree = with_ignores_of(ctx, &head, &with_old_source).await?;
     ctx.worktree.unsettle(&ctx.recorder)?;
     ctx.worktree.reset(&ctx.recorder, &head, &tree, OnReset::Discard).await?;
     let on_base = check(ctx, checkout, command, &tree, Purpose::NewTests).await?.measure;
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    let status = |name: &String| on_base.results.tests.get(name).copied();
-    new_tests.pass_on_base = new
-        .iter()
-        .filter(|name| status(name) == Some(TestStatus::Passed))
-        .take(1000)
-        .map(|name| (*name).clone())
-        .collect();
-    if on_base.exit.is_none() || (!on_base.ran_tests() && !on_base.results.build_failed) {
-        new_tests.unchecked = Some("no test ran against the base's source".into());
-    } else if (on_base.results.stopped_early || !on_base.ran_tests())
-        && new.iter().any(|name| status(name).is_none())
-    {
-        new_tests
-            .unchecked
-            .get_or_insert("they do not all build or run there, so some were not tried one by one".into());
+    Ok(summarize(&new_tests, &on_base, &survey))
+}
+
+/// Returns the head's results. Only the passing tests matter here, so stored results with an old failure will do.
+async fn results_of_head(ctx: &RunContext, command: &str, head: &str) -> Result<Measure> {
+    let tree = ctx.repo.tree(head).await?;
+    if let Some(known) = recall_if_accepted(ctx, command, &tree) {
+        return Ok(known.measure);
     }
-    Ok(new_tests)
+    Ok(check_commit(ctx, head, command, Purpose::Attempt).await?.measure)
+}
+
+/// Returns the last accepted results of `command`, if they are those of `tree`.
+fn recall_if_accepted(ctx: &RunContext, command: &str, tree: &str) -> Option<Checked> {
+    let run = ctx.run();
+    let accepted = run.check(run.last_accepted.get(command)?.check)?;
+    if accepted.tree == tree { recall(ctx, accepted.id) } else { None }
+}
+
+/// Whether both results name all their tests, and in the same way, so that a new name means a new test.
+fn can_compare_names(before: &Measure, after: &Measure) -> bool {
+    if !before.ran_tests() {
+        return after.results.complete;
+    }
+    before.results.complete && after.results.complete && before.from_report == after.from_report
+}
+
+/// Says which of `new_tests` passed against the base's source, and why that list may be incomplete.
+fn summarize(new_tests: &[&String], on_base: &Measure, survey: &Survey) -> NewTestCheck {
+    let status = |name: &String| on_base.results.tests.get(name).copied();
+    let passing = new_tests.iter().copied().filter(|name| status(name) == Some(TestStatus::Passed));
+    let was_cut_short = on_base.results.stopped_early || !on_base.ran_tests();
+    let unchecked = if on_base.exit.is_none() || (!on_base.ran_tests() && !on_base.results.build_failed) {
+        Some(NONE_RAN)
+    } else if survey.adds_inline_tests {
+        Some(INLINE_TESTS)
+    } else if was_cut_short && new_tests.iter().any(|name| status(name).is_none()) {
+        Some(SOME_DID_NOT_RUN)
+    } else {
+        None
+    };
+    NewTestCheck {
+        pass_on_base: passing.take(1000).cloned().collect(),
+        unchecked: unchecked.map(String::from),
+    }
+}
+
+fn unchecked(reason: &str) -> NewTestCheck {
+    NewTestCheck { pass_on_base: Vec::new(), unchecked: Some(reason.into()) }
 }

@@ -1,6 +1,7 @@
 //! Runs a failing command again, and runs the base, until the evidence says whose fault the failure is.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -24,28 +25,32 @@ pub struct Required<'a> {
     pub tree: &'a str,
     /// The commit that the run's worktree holds.
     pub commit: &'a str,
+    /// The commit on which the command is run to see whether a failure is an old one.
     pub base: &'a str,
-    /// The user's own checkout, if the tree is there and not in the worktree. It is never reset.
+    /// The user's own checkout, if the tree is there and not in the worktree. That checkout is never reset.
     pub users_checkout: Option<&'a Path>,
 }
 
 impl Required<'_> {
-    /// Why the tree does not pass, unless it does.
+    /// Returns the rejection for the finding's fault, or `None` if the tree has passed.
     pub fn rejection(&self, checked: Checked, finding: &Finding) -> Option<Rejection> {
-        let what = format!("{}, `{}`,", self.label, text::line(self.command, 200));
-        let reason = finding.fault.as_ref()?.reason_of(&what, checked.measure.exit);
+        let fault = finding.fault.as_ref()?;
+        let subject = format!("{}, `{}`,", self.label, text::line(self.command, 200));
+        let reason = fault.reason_of(&subject, checked.measure.exit);
         Some(Rejection::new(reason, checked.output))
     }
 }
 
-/// Checks the tree, and says why it does not pass, unless it does.
+/// Runs the required command, and returns the rejection if the tree is to blame for a failure. A flaky test is
+/// recorded, and a broken environment is an error.
 pub async fn require(ctx: &RunContext, required: Required<'_>, terms: Terms) -> Result<Option<Rejection>> {
     let first = check_required(ctx, required, required.purpose).await?;
     let (checked, finding) = gather_evidence(ctx, required, first, |_| terms.clone()).await?;
     Ok(required.rejection(checked, &finding))
 }
 
-/// Gives the last check of the tree, and the verdict on it. A broken environment is an error.
+/// Starts from the check `first`, and runs the tree or the base again until the results allow a finding. Returns the
+/// tree's last check with that finding. A broken environment is an error.
 pub async fn gather_evidence(
     ctx: &RunContext,
     required: Required<'_>,
@@ -57,7 +62,8 @@ pub async fn gather_evidence(
     let mut checked = first;
     let mut runs_now = 1;
     let finding = loop {
-        let history = History { runs_now, ..history(ctx, (command, tree), (command, &base_tree)) };
+        let recorded = history(ctx, (command, tree), (command, &base_tree));
+        let history = History { runs_now, ..recorded };
         match weigh(&history, &terms(&checked.measure)) {
             Ok(finding) => break finding,
             Err(Rerun::Base) => run_base(ctx, command, base, commit).await?,
@@ -72,44 +78,34 @@ pub async fn gather_evidence(
     };
     note_flaky(ctx, &finding.flaky)?;
     if let Some(fault @ Fault::Environment { .. }) = &finding.fault {
-        return Err(broken_environment(
-            &ctx.run(),
-            &fault.reason(label, checked.measure.exit),
-            &checked.output,
-        ));
+        let reason = fault.reason(label, checked.measure.exit);
+        return Err(broken_environment(&ctx.run(), &reason, &checked.output));
     }
     Ok((checked, finding))
 }
 
-async fn check_required(ctx: &RunContext, required: Required<'_>, purpose: Purpose) -> Result<Checked> {
-    let folder = required.users_checkout.unwrap_or(&ctx.worktree.checkout()?.path);
-    check(ctx, folder, required.command, required.tree, purpose).await
-}
-
-/// What the ledger knows of a command on a tree, and of a command on the base's tree.
-pub fn history(ctx: &RunContext, (command, tree): (&str, &str), on_base: (&str, &str)) -> History {
+/// Returns what the ledger knows of a command on a tree, and of the base's command on the base's tree.
+pub fn history(
+    ctx: &RunContext,
+    (command, tree): (&str, &str),
+    (base_command, base_tree): (&str, &str),
+) -> History {
     let run = ctx.run();
-    let recall = |checks: Vec<&Check>| -> Vec<Seen> {
-        let seen = |check: &Check| {
-            let lost = || Measure { exit: check.exit, ..Measure::default() };
-            Seen { id: check.id, measure: recall(ctx, check.id).map_or_else(lost, |known| known.measure) }
-        };
-        checks.into_iter().map(seen).collect()
-    };
     let mut by_tree = BTreeMap::<&str, Vec<&Check>>::new();
     for check in run.checks_of(command) {
         by_tree.entry(&check.tree).or_default().push(check);
     }
-    let own = by_tree.remove(tree).unwrap_or_default();
-    if own.iter().all(|check| check.passed()) {
-        return History { tree: recall(own.last().copied().into_iter().collect()), ..History::default() };
+    let on_tree = by_tree.remove(tree).unwrap_or_default();
+    // With no failure to explain, the other results need not be read from disk.
+    if on_tree.iter().all(|check| check.passed()) {
+        return History { tree: recall_all(ctx, on_tree.last().copied()), ..History::default() };
     }
-    let (base_command, base_tree) = on_base;
+    // Another tree says something about flaky tests only if it was checked several times.
     by_tree.retain(|other, checks| *other != base_tree && checks.len() > 2);
     History {
-        tree: recall(own),
-        base: recall(run.checks_of(base_command).filter(|check| check.tree == base_tree).collect()),
-        earlier: by_tree.into_values().map(recall).collect(),
+        tree: recall_all(ctx, on_tree),
+        base: recall_all(ctx, run.checks_of(base_command).filter(|check| check.tree == base_tree)),
+        earlier: by_tree.into_values().map(|checks| recall_all(ctx, checks)).collect(),
         restarts: run.restarts.clone(),
         runs_now: 0,
     }
@@ -119,11 +115,13 @@ pub fn history(ctx: &RunContext, (command, tree): (&str, &str), on_base: (&str, 
 pub async fn run_base(ctx: &RunContext, command: &str, base: &str, commit: &str) -> Result<()> {
     let settings = ctx.settings();
     let tree = ctx.repo.tree(base).await?;
-    // A fresh checkout has none of the change's build output. But its teardown would stop the services that
-    // it shares with the worktree.
+    // Prefer a fresh checkout, which has none of the change's build output. But with a teardown command, use the
+    // worktree: tearing a fresh checkout down would stop the services that both checkouts share.
     let checked = if settings.fresh_checkout && settings.teardown_cmd.is_none() {
-        let check = async |checkout: &_| check(ctx, checkout, command, &tree, Purpose::BaseAgain).await;
-        checkouts::in_fresh_checkout(ctx, base, check).await?
+        checkouts::in_fresh_checkout(ctx, base, async |checkout| {
+            check(ctx, checkout, command, &tree, Purpose::BaseAgain).await
+        })
+        .await?
     } else {
         check_older_tree(ctx, command, &tree, Purpose::BaseAgain, commit).await?
     };
@@ -134,7 +132,7 @@ pub async fn run_base(ctx: &RunContext, command: &str, base: &str, commit: &str)
     Ok(())
 }
 
-/// Checks `tree` in the worktree, which holds `commit` before and after.
+/// Puts `tree` into the worktree for one check, and then puts `commit` back.
 pub async fn check_older_tree(
     ctx: &RunContext,
     command: &str,
@@ -144,34 +142,65 @@ pub async fn check_older_tree(
 ) -> Result<Prepared<Checked>> {
     let checkout = ctx.worktree.checkout()?;
     ctx.worktree.unsettle(&ctx.recorder)?;
-    ctx.worktree
-        .reset(&ctx.recorder, commit, &with_ignores_of(ctx, commit, tree).await?, OnReset::Discard)
-        .await?;
-    let checked = async {
-        match checkouts::set_up(ctx, checkout).await? {
-            Some(failure) => Ok(Prepared::SetUpFailed(failure)),
-            None => check(ctx, checkout, command, tree, purpose).await.map(Prepared::Ready),
-        }
-    };
-    let checked: Result<_> = checked.await;
-    // Even after an interrupt, or the next start would take the older files for a person's edit.
-    ctx.worktree.reset(&ctx.recorder, commit, &ctx.repo.tree(commit).await?, OnReset::Discard).await?;
-    let checked = checked?;
+    let older = with_ignores_of(ctx, commit, tree).await?;
+    ctx.worktree.reset(&ctx.recorder, commit, &older, OnReset::Discard).await?;
+    let result = set_up_and_check(ctx, command, tree, purpose).await;
+    // Reset even after an error or an interrupt, or the next start would take the older files for a person's edit.
+    let current = ctx.repo.tree(commit).await?;
+    ctx.worktree.reset(&ctx.recorder, commit, &current, OnReset::Discard).await?;
+    let checked = result?;
     checkouts::set_up(ctx, checkout).await?;
     Ok(checked)
 }
 
+/// Records those of `tests` that are not yet known to be flaky.
 pub fn note_flaky(ctx: &RunContext, tests: &[String]) -> Result<()> {
-    let known = ctx.run().flaky.clone();
-    let tests: Vec<String> = tests.iter().filter(|name| !known.contains(*name)).take(1000).cloned().collect();
-    if tests.is_empty() { Ok(()) } else { ctx.record(Event::Flaky { tests }) }
+    let is_new = |name: &&String| !ctx.run().flaky.contains(*name);
+    let tests: Vec<String> = tests.iter().filter(is_new).take(1000).cloned().collect();
+    if !tests.is_empty() {
+        ctx.record(Event::Flaky { tests })?;
+    }
+    Ok(())
 }
 
+/// Returns the error for a failure that no change has caused, and makes the next start run set-up again.
 pub fn broken_environment(run: &Run, reason: &str, output: &str) -> anyhow::Error {
-    // What set-up installed may be what is missing, so the next start installs it again.
-    let _ = std::fs::remove_file(context::own_file(run, "set-up"));
+    // What set-up installed may be what is missing, so remove the note that says that set-up is done.
+    let _ = fs::remove_file(context::own_file(run, "set-up"));
     let message = format!("the environment is broken: {reason}\n{}", failing_lines(output));
-    Problem::failed(message.trim_end())
-        .hint("mend it and run the same command again; the work is then judged with no new call")
-        .into()
+    let hint =
+        "fix the environment, and run the same command again; the work is then judged with no new call";
+    Problem::failed(message.trim_end()).hint(hint).into()
+}
+
+async fn check_required(ctx: &RunContext, required: Required<'_>, purpose: Purpose) -> Result<Checked> {
+    let folder = required.users_checkout.unwrap_or(&ctx.worktree.checkout()?.path);
+    check(ctx, folder, required.command, required.tree, purpose).await
+}
+
+/// Sets the worktree up for `tree`, which it holds, and checks it.
+async fn set_up_and_check(
+    ctx: &RunContext,
+    command: &str,
+    tree: &str,
+    purpose: Purpose,
+) -> Result<Prepared<Checked>> {
+    let checkout = ctx.worktree.checkout()?;
+    if let Some(failure) = checkouts::set_up(ctx, checkout).await? {
+        return Ok(Prepared::SetUpFailed(failure));
+    }
+    Ok(Prepared::Ready(check(ctx, checkout, command, tree, purpose).await?))
+}
+
+/// Reads the stored results of `checks`. Where a file of results is lost, only the exit code is known.
+fn recall_all<'a>(ctx: &RunContext, checks: impl IntoIterator<Item = &'a Check>) -> Vec<Seen> {
+    let mut seen = Vec::new();
+    for check in checks {
+        let measure = match recall(ctx, check.id) {
+            Some(stored) => stored.measure,
+            None => Measure { exit: check.exit, ..Measure::default() },
+        };
+        seen.push(Seen { id: check.id, measure });
+    }
+    seen
 }

@@ -1,5 +1,6 @@
-//! A run's checks: which commands, and what they showed.
+//! Runs one command on one tree, records the result, and recalls the results of earlier checks.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -16,24 +17,17 @@ use crate::process::{Log, files, secrets};
 use crate::report::terminal;
 use crate::setup::python;
 
+/// The result of one check.
 #[derive(Clone, Debug, Default)]
 pub struct Checked {
     pub id: usize,
     pub measure: Measure,
-    /// Empty for a check that was made earlier.
+    /// The command's output. It is empty for a check that was recalled, and not run now.
     pub output: String,
 }
 
-pub fn commands(run: &Run, settings: &Settings) -> Commands {
-    context::choose_commands(settings, &run.commands, || detect::detect(&run.worktree).verify)
-}
-
-pub fn pin_commands(ctx: &RunContext) -> Result<()> {
-    let commands = commands(&ctx.run(), &ctx.settings());
-    ctx.recorder.record_all((commands != ctx.run().commands).then_some(Event::CommandsSet { commands }))
-}
-
-/// Checks `tree`, which `checkout` holds, unless an earlier check of it stands.
+/// Runs `command` in `checkout`, which holds `tree`, and records the result. If the command has already passed on
+/// that tree and the purpose allows it, returns the earlier result instead.
 pub async fn check(
     ctx: &RunContext,
     checkout: impl AsRef<Path>,
@@ -48,7 +42,78 @@ pub async fn check(
     check_against(ctx, &base, checkout.as_ref(), command, tree, purpose).await
 }
 
-/// The command is told that `tree` is built on `base`.
+/// Checks the head or a base. Uses the worktree if it holds the commit's files and no attempt is open, and else a
+/// fresh checkout.
+pub async fn check_commit(
+    ctx: &RunContext,
+    commit: &str,
+    command: &str,
+    purpose: Purpose,
+) -> Result<Checked> {
+    let tree = ctx.repo.tree(commit).await?;
+    if let Some(earlier) = earlier_pass(ctx, command, &tree) {
+        return Ok(earlier);
+    }
+    let head = ctx.run().head.clone();
+    let base = if commit == head { ctx.run().base.commit.clone() } else { commit.to_owned() };
+    let is_idle = ctx.run().open_attempt().is_none();
+    let checked = if is_idle && tree == ctx.repo.tree(&head).await? {
+        checkouts::prepare_worktree(ctx).await?;
+        check_against(ctx, &base, &ctx.worktree.checkout()?.path, command, &tree, purpose).await?
+    } else {
+        let prepared = checkouts::in_fresh_checkout(ctx, commit, async |checkout| {
+            check_against(ctx, &base, &checkout.path, command, &tree, purpose).await
+        })
+        .await?;
+        checkouts::require_set_up(prepared)?
+    };
+    if is_idle {
+        if purpose == Purpose::Baseline {
+            warn_of_changed_files(ctx, &head).await?;
+        }
+        ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+    }
+    Ok(checked)
+}
+
+/// Reads the stored results of check `id`. Returns `None` if their file is lost or damaged.
+pub fn recall(ctx: &RunContext, id: usize) -> Option<Checked> {
+    let stored = fs::read(ctx.recorder.store().results(id)).ok()?;
+    let measure = serde_json::from_slice(&stored).ok()?;
+    Some(Checked { id, measure, output: String::new() })
+}
+
+/// Returns the commands that judge the run: those of the settings, else those recorded, else those detected.
+pub fn commands(run: &Run, settings: &Settings) -> Commands {
+    context::choose_commands(settings, &run.commands, || detect::detect(&run.worktree).verify)
+}
+
+/// Records the commands that judge the run, so that an agent's change to the project cannot alter them.
+pub fn pin_commands(ctx: &RunContext) -> Result<()> {
+    let commands = commands(&ctx.run(), &ctx.settings());
+    if commands != ctx.run().commands {
+        ctx.record(Event::CommandsSet { commands })?;
+    }
+    Ok(())
+}
+
+/// Returns `tree` with the `.gitignore` files of `commit`.
+///
+/// An older tree may ignore less. Putting it into the worktree as it is would uncover ignored files, such as build
+/// output, and the next reset would clear them away.
+pub async fn with_ignores_of(ctx: &RunContext, commit: &str, tree: &str) -> Result<String> {
+    let changes = ctx.repo.changes(tree, commit).await?;
+    let ignore_files: Vec<String> = changes
+        .into_iter()
+        .flat_map(|entry| [entry.old, entry.new])
+        .flatten()
+        .map(|side| side.path)
+        .filter(|path| file_name(path) == ".gitignore")
+        .collect();
+    ctx.worktree.checkout()?.revert_paths(tree, commit, &ignore_files).await
+}
+
+/// Does the work of [`check`]. The command gets `base` as the commit that `tree` is built on.
 async fn check_against(
     ctx: &RunContext,
     base: &str,
@@ -58,107 +123,67 @@ async fn check_against(
     purpose: Purpose,
 ) -> Result<Checked> {
     if purpose.allows_reuse()
-        && let Some(earlier) = reusable(ctx, command, tree)
+        && let Some(earlier) = earlier_pass(ctx, command, tree)
     {
         return Ok(earlier);
     }
     ctx.worktree.unsettle(&ctx.recorder)?;
     terminal::doing(&purpose.to_string(), command);
     let settings = ctx.settings();
-    let commands = commands(&ctx.run(), &ctx.settings());
-    let sandboxed = settings.check_sandbox;
+    let reports = commands(&ctx.run(), &settings).reports;
     let site = ctx.repo.site(checkout).await?;
     let runner = CheckRunner {
         site: &site,
         base,
         limit: settings.check_timeout,
-        sandboxed,
-        reports: &commands.reports,
+        sandboxed: settings.check_sandbox,
+        reports: &reports,
     };
-    // The ledger has a command with its secrets masked; the setting still has them.
-    let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
-    let whole = given
-        .into_iter()
-        .flatten()
-        .find(|given| secrets::mask(given) == command)
-        .map_or(command, String::as_str);
     let id = ctx.run().checks.len() + 1;
-    python::check_command(whole, &site)?;
-    let running =
-        runner.run(whole, Log::append(&context::own_file(&ctx.run(), &format!("logs/check-{id:03}.log"))));
-    let Ran { measure, output, seconds } = ctx.repo.guard(&site, Activity::Check, running).await?;
+    let unmasked = unmask(&settings, command);
+    python::check_command(unmasked, &site)?;
+    let log = Log::append(&context::own_file(&ctx.run(), &format!("logs/check-{id:03}.log")));
+    let Ran { measure, output, seconds } =
+        ctx.repo.guard(&site, Activity::Check, runner.run(unmasked, log)).await?;
     if measure.exit != Some(0) {
         disk::check_disks(ctx)?;
     }
+
     files::replace(&ctx.recorder.store().results(id), serde_json::to_vec(&measure)?)?;
-    let (exit, counts, named) = (measure.exit, measure.results.counts, measure.results.complete);
     let check = Check {
         id,
         purpose,
         command: command.into(),
         tree: tree.into(),
-        exit,
+        exit: measure.exit,
         seconds,
-        counts,
-        named,
-        sandboxed,
+        counts: measure.results.counts,
+        named: measure.results.complete,
+        sandboxed: settings.check_sandbox,
     };
     ctx.record(Event::CheckRan { check })?;
     Ok(Checked { id, measure, output })
 }
 
-/// `tree` with the ignore files of `commit`. A short visit to an older tree must not uncover, and then
-/// clear away, what the worktree ignores now.
-pub async fn with_ignores_of(ctx: &RunContext, commit: &str, tree: &str) -> Result<String> {
-    let sides =
-        ctx.repo.changes(tree, commit).await?.into_iter().flat_map(|entry| [entry.old, entry.new]).flatten();
-    let ignores: Vec<String> =
-        sides.map(|side| side.path).filter(|path| file_name(path) == ".gitignore").collect();
-    ctx.worktree.checkout()?.revert_paths(tree, commit, &ignores).await
+/// Returns `command` as its setting has it. The ledger has each command only with its secrets masked.
+fn unmask<'a>(settings: &'a Settings, command: &'a str) -> &'a str {
+    let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
+    given.into_iter().flatten().find(|given| secrets::mask(given) == command).map_or(command, String::as_str)
 }
 
-fn reusable(ctx: &RunContext, command: &str, tree: &str) -> Option<Checked> {
+fn earlier_pass(ctx: &RunContext, command: &str, tree: &str) -> Option<Checked> {
     recall(ctx, ctx.run().passed(command, tree)?.id)
 }
 
-pub fn recall(ctx: &RunContext, id: usize) -> Option<Checked> {
-    let measure = serde_json::from_slice(&std::fs::read(ctx.recorder.store().results(id)).ok()?).ok()?;
-    Some(Checked { id, measure, output: String::new() })
-}
-
-/// Checks the head or a base: in the worktree if that holds its tree, and else in a fresh checkout.
-pub async fn check_commit(
-    ctx: &RunContext,
-    commit: &str,
-    command: &str,
-    purpose: Purpose,
-) -> Result<Checked> {
-    let (tree, head) = (ctx.repo.tree(commit).await?, ctx.run().head.clone());
-    if let Some(earlier) = reusable(ctx, command, &tree) {
-        return Ok(earlier);
+/// Warns if a check has left the worktree's tracked files different from those of `head`.
+async fn warn_of_changed_files(ctx: &RunContext, head: &str) -> Result<()> {
+    let checkout = ctx.worktree.checkout()?;
+    let changed = checkout.changed_since(&ctx.repo, &ctx.repo.tree(head).await?).await?;
+    if !changed.is_empty() {
+        tracing::warn!(
+            "the verify command changes tracked files, which the final gate refuses: {}",
+            text::list(&changed, 5, ", ")
+        );
     }
-    let base = if commit == head { ctx.run().base.commit.clone() } else { commit.to_owned() };
-    let is_idle = ctx.run().open_attempt().is_none();
-    let checked = if is_idle && tree == ctx.repo.tree(&head).await? {
-        checkouts::prepare_worktree(ctx).await?;
-        check_against(ctx, &base, &ctx.worktree.checkout()?.path, command, &tree, purpose).await?
-    } else {
-        let checked = checkouts::in_fresh_checkout(ctx, commit, async |checkout| {
-            check_against(ctx, &base, &checkout.path, command, &tree, purpose).await
-        });
-        checked.await.and_then(|prepared| Ok(checkouts::require_set_up(prepared)?))?
-    };
-    if is_idle && purpose == Purpose::Baseline {
-        let tracked = ctx.worktree.checkout()?.changed_since(&ctx.repo, &ctx.repo.tree(&head).await?).await?;
-        if !tracked.is_empty() {
-            tracing::warn!(
-                "the verify command changes tracked files, which the final gate refuses: {}",
-                text::list(&tracked, 5, ", ")
-            );
-        }
-    }
-    if is_idle {
-        ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    }
-    Ok(checked)
+    Ok(())
 }
