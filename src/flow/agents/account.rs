@@ -4,7 +4,7 @@ use crate::agent::{Agent, Session};
 use crate::config::{CrossReviewer, Settings};
 use crate::model::{Role, Run, Usage};
 
-/// Who is asked. Accounts have usage limits of their own.
+/// An agent as the run calls it: as the role's own agent, or as the fallback.
 #[derive(Clone)]
 pub struct AgentAccount {
     pub agent: Agent,
@@ -12,7 +12,7 @@ pub struct AgentAccount {
 }
 
 impl AgentAccount {
-    /// Tells this account from the others in the ledger.
+    /// Returns the number that stands for this account in the ledger.
     pub fn id(&self) -> u32 {
         let name = if let Agent::Command(command) = &self.agent { command } else { self.agent.name() };
         crc32fast::hash(name.as_bytes()) ^ u32::from(self.is_fallback_command())
@@ -24,21 +24,40 @@ impl AgentAccount {
     }
 }
 
-/// A cross reviewer that the user did not ask for is not worth a wait, or the run.
+/// Whether the run goes on without this role's answer. A cross reviewer that the user did not ask for is not worth
+/// waiting for, or failing for.
 pub fn is_optional(settings: &Settings, role: Role) -> bool {
     role == Role::Cross && settings.codex_cmd == CrossReviewer::Automatic
 }
 
-/// The last worker's session, if it was had with that seat.
+/// Returns the last worker's session with its usage so far, if that worker was called with `account`.
 pub fn worker_session(run: &Run, account: &AgentAccount) -> Option<Session> {
-    let id = run
-        .worker_session()
-        .filter(|call| call.start.account == account.id())?
-        .end
-        .as_ref()?
-        .session
-        .clone()?;
-    let ends =
-        run.calls.iter().filter_map(|call| call.end.as_ref()).filter(|end| end.session.as_ref() == Some(&id));
-    Some(Session { usage: ends.map(|end| end.usage).fold(Usage::default(), Usage::plus), id })
+    let call = run.worker_session()?;
+    if call.start.account != account.id() {
+        return None;
+    }
+    let id = call.end.as_ref()?.session.clone()?;
+    let mut usage = Usage::default();
+    for end in run.calls.iter().filter_map(|call| call.end.as_ref()) {
+        if end.session.as_ref() == Some(&id) {
+            usage = usage.plus(end.usage);
+        }
+    }
+    Some(Session { id, usage })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cross_reviewer_that_nobody_asked_for_is_optional() {
+        let unset = Settings::parse([].into()).unwrap();
+        let asked_for = Settings::parse([("CODEX_CMD".into(), "codex exec".into())].into()).unwrap();
+        let cases =
+            [(&unset, Role::Cross, true), (&asked_for, Role::Cross, false), (&unset, Role::Master, false)];
+        for (settings, role, expected) in cases {
+            assert_eq!(is_optional(settings, role), expected, "{role}");
+        }
+    }
 }

@@ -7,16 +7,20 @@ use crate::model::{Role, Run};
 
 pub struct Question {
     pub role: Role,
-    /// The same for the same question, in every start.
+    /// Identifies the question in the ledger. It is the same in every start, so that no answer is paid for twice.
     pub key: String,
+    /// The id of the task that the call works on, if any.
     pub task: Option<String>,
-    /// Where the call works, if not in the run's worktree.
+    /// The slot in which the call works. `None` means the run's worktree.
     pub slot: Option<usize>,
-    /// A master's.
+    /// For a master, the token that lets it take the run's steps.
     pub token: Option<PathBuf>,
+    /// The fields that fill the role's prompt.
     pub context: PromptData,
 }
 
+/// Returns a question for the run's worktree. `topic` tells it from the role's other questions, and is stored as part
+/// of the key.
 pub fn question(run: &Run, role: Role, topic: &str, context: PromptData) -> Question {
     Question {
         role,

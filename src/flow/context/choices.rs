@@ -6,7 +6,56 @@ use crate::gate::check::usual_reports;
 use crate::model::{Action, Commands, Run};
 use crate::process::secrets;
 
-/// How many tasks may run at once.
+/// Returns how the run is to be delivered. Without a remote the work is held, unless the user has asked this run to
+/// merge.
+pub fn choose_action(settings: &Settings, run: &Run, has_remote: bool) -> Action {
+    match run.action {
+        Some(Action::Merge) => Action::Merge,
+        _ if !has_remote => Action::Hold,
+        Some(action) => action,
+        // A goal is delivered only when the user asks for that.
+        None if run.goal.is_some() => Action::Hold,
+        None => settings.default_action,
+    }
+}
+
+/// Returns the commands that judge a run, with their secrets masked.
+///
+/// A setting comes first, and then the command that the run has `pinned`. Only if neither names a verify command is
+/// `detect` called. So a command that is known changes only when a setting changes it.
+pub fn choose_commands(
+    settings: &Settings,
+    pinned: &Commands,
+    detect: impl FnOnce() -> Option<String>,
+) -> Commands {
+    let (verify, detected) = if settings.verify_cmd.is_some() {
+        (masked(&settings.verify_cmd), false)
+    } else if pinned.verify.is_some() {
+        (pinned.verify.clone(), pinned.detected)
+    } else if let Some(found) = detect() {
+        (Some(found), true)
+    } else {
+        (None, false)
+    };
+    let reports = if !settings.test_report.0.is_empty() {
+        settings.test_report.0.clone()
+    } else if pinned.reports.is_empty()
+        && detected
+        && let Some(verify) = &verify
+    {
+        usual_reports(verify)
+    } else {
+        pinned.reports.clone()
+    };
+    let quick = masked(&settings.task_verify_cmd).or(pinned.task_verify.clone());
+    // If only the quicker command is known, it serves as the full command too.
+    let verify = verify.or(quick.clone());
+    let task_verify = if quick == verify { None } else { quick };
+    let demo = masked(&settings.demo_cmd).or(pinned.demo.clone());
+    Commands { verify, task_verify, detected, demo, reports }
+}
+
+/// Returns how many tasks may run at once.
 pub fn slot_count(settings: &Settings, options: &Options) -> usize {
     match settings.implement {
         Implement::Task => options.parallel.unwrap_or(settings.parallel.0) as usize,
@@ -14,39 +63,75 @@ pub fn slot_count(settings: &Settings, options: &Options) -> usize {
     }
 }
 
-/// How the run is to be delivered. Without a remote, only a merge asked for by name goes anywhere.
-pub fn choose_action(settings: &Settings, run: &Run, has_remote: bool) -> Action {
-    match run.action {
-        Some(Action::Merge) => Action::Merge,
-        _ if !has_remote => Action::Hold,
-        // A goal is never shipped unasked.
-        None if run.goal.is_some() => Action::Hold,
-        named => named.unwrap_or(settings.default_action),
-    }
+fn masked(command: &Option<String>) -> Option<String> {
+    command.as_deref().map(|command| secrets::mask(command).into_owned())
 }
 
-/// The commands that judge a run. Once known, they change only when a setting says otherwise.
-pub fn choose_commands(
-    settings: &Settings,
-    pinned: &Commands,
-    detect: impl FnOnce() -> Option<String>,
-) -> Commands {
-    let given =
-        |setting: &Option<String>| setting.as_deref().map(|command| secrets::mask(command).into_owned());
-    let (verify, detected) = match (given(&settings.verify_cmd), &pinned.verify) {
-        (Some(given), _) => (Some(given), false),
-        (None, Some(_)) => (pinned.verify.clone(), pinned.detected),
-        (None, None) => detect().map_or((None, false), |found| (Some(found), true)),
-    };
-    let usual = verify.as_deref().filter(|_| detected).map(usual_reports).unwrap_or_default();
-    let reports = [settings.test_report.0.clone(), pinned.reports.clone(), usual];
-    let task_verify = given(&settings.task_verify_cmd).or(pinned.task_verify.clone());
-    Commands {
-        // A quicker command that is the only one known is the full one too.
-        task_verify: task_verify.clone().filter(|quick| verify.as_ref().is_some_and(|full| full != quick)),
-        verify: verify.or(task_verify),
-        detected,
-        demo: given(&settings.demo_cmd).or(pinned.demo.clone()),
-        reports: reports.into_iter().find(|globs| !globs.is_empty()).unwrap_or_default(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::goal::Goal;
+
+    fn settings(given: &[(&str, &str)]) -> Settings {
+        Settings::parse(given.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+            .unwrap()
+    }
+
+    #[test]
+    fn the_action_is_the_runs_own_or_else_the_default() {
+        let plan = |action| Run { action, ..Run::default() };
+        let goal = |action| Run { action, goal: Some(Goal::default()), ..Run::default() };
+        // Each case has the default action, the run, and the action with and without a remote.
+        let cases = [
+            ("pr", plan(None), Action::Pr, Action::Hold),
+            ("merge", plan(None), Action::Merge, Action::Hold),
+            ("merge", plan(Some(Action::Pr)), Action::Pr, Action::Hold),
+            ("pr", plan(Some(Action::Merge)), Action::Merge, Action::Merge),
+            ("pr", goal(None), Action::Hold, Action::Hold),
+            ("pr", goal(Some(Action::Pr)), Action::Pr, Action::Hold),
+        ];
+        for (default, run, with_remote, without_remote) in cases {
+            let settings = settings(&[("DEFAULT_ACTION", default)]);
+            assert_eq!(choose_action(&settings, &run, true), with_remote);
+            assert_eq!(choose_action(&settings, &run, false), without_remote);
+        }
+    }
+
+    #[test]
+    fn a_setting_beats_a_pinned_command_which_beats_detection() {
+        let none = Commands::default;
+        let given = |verify: &str| Commands { verify: Some(verify.into()), ..none() };
+        let detected = |verify: &str| Commands { detected: true, ..given(verify) };
+        let with_quick = Commands { task_verify: Some("quick".into()), ..given("full") };
+        let with_reports = |glob: &str| Commands { reports: vec![glob.into()], ..given("old") };
+        let cases = [
+            (vec![], none(), None, none()),
+            (vec![], none(), Some("found"), detected("found")),
+            (vec![], detected("old"), Some("found"), detected("old")),
+            (vec![("VERIFY_CMD", "full")], detected("old"), Some("found"), given("full")),
+            (vec![("TASK_VERIFY_CMD", "quick")], none(), None, given("quick")),
+            (vec![("TASK_VERIFY_CMD", "full")], given("full"), None, given("full")),
+            (vec![("TASK_VERIFY_CMD", "quick")], given("full"), None, with_quick.clone()),
+            (vec![], with_quick.clone(), None, with_quick),
+            (vec![], with_reports("old.xml"), None, with_reports("old.xml")),
+            (vec![("TEST_REPORT", "new.xml")], with_reports("old.xml"), None, with_reports("new.xml")),
+        ];
+        for (given, pinned, found, expected) in cases {
+            let chosen = choose_commands(&settings(&given), &pinned, || found.map(String::from));
+            assert_eq!(chosen, expected, "{given:?} {pinned:?}");
+        }
+    }
+
+    #[test]
+    fn only_single_tasks_run_side_by_side() {
+        let cases = [
+            (vec![], None, 1),
+            (vec![("PARALLEL", "3")], None, 3),
+            (vec![("PARALLEL", "3")], Some(2), 2),
+            (vec![("IMPLEMENT", "whole")], Some(2), 1),
+        ];
+        for (given, parallel, expected) in cases {
+            assert_eq!(slot_count(&settings(&given), &Options { parallel, ..Options::default() }), expected);
+        }
     }
 }

@@ -1,57 +1,64 @@
-//! A full disk is the environment's fault, and not the change's.
+//! Notices a full disk, so that no change is blamed for it and no paid answer is lost to it.
 
+use std::env;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tokio::time::sleep;
 
 use super::run_context::RunContext;
 use crate::model::{Event, Problem};
 use crate::process::interrupt;
 use crate::report::terminal;
 
-/// With less than this left, most programs fail to write.
-const LEAST_FREE: u64 = 1 << 20;
+/// With fewer bytes than this left, most programs fail to write.
+const MIN_FREE_BYTES: u64 = 1 << 20;
 
-/// Fails if a disk that calls and checks write to is full. Asked before a failure is blamed on anyone.
+/// Fails if a disk that calls and checks write to is full. Call it before blaming a failure on a change.
 pub fn check_disks(ctx: &RunContext) -> Result<(), Problem> {
-    let folders = [ctx.run().worktree.clone(), ctx.recorder.store().folder.clone(), std::env::temp_dir()];
-    match folders.iter().find(|folder| is_full(folder)) {
-        None => Ok(()),
-        Some(folder) => Err(Problem::failed(format!("the disk that holds {} is full", folder.display()))
-            .hint("free some space, and run the same command again; no attempt was spent")),
+    for folder in [ctx.run().worktree.clone(), ctx.recorder.store().folder.clone(), env::temp_dir()] {
+        if is_full(&folder) {
+            let problem = Problem::failed(format!("the disk that holds {} is full", folder.display()));
+            return Err(problem.hint("free some space, and run the same command again; no attempt was spent"));
+        }
     }
+    Ok(())
 }
 
-/// Records an event that was paid for. If the disk is full, it is held until there is room again.
+/// Records an event that was paid for. While the disk is full, tries again for up to `AUTOPILOT_MAX_WAIT`.
 pub async fn record_when_there_is_room(ctx: &RunContext, event: Event) -> Result<()> {
+    let folder = &ctx.recorder.store().folder;
     let began = Instant::now();
-    let mut has_said = false;
+    let mut has_warned = false;
     loop {
-        let before = ctx.run().seq;
+        let seq_before = ctx.run().seq;
         let result = ctx.record(event.clone());
-        let has_time = began.elapsed() < ctx.settings().max_wait;
-        if result.is_ok() || ctx.run().seq > before || !has_time {
+        // If only the views could not be written, the ledger has the event and must not get it twice.
+        let is_in_ledger = ctx.run().seq > seq_before;
+        if result.is_ok() || is_in_ledger || began.elapsed() >= ctx.settings().max_wait {
             return result;
         }
-        if !is_full(&ctx.recorder.store().folder) {
-            // Room may have been made just after the failure.
+        if !is_full(folder) {
+            // Room may have been made just after the failure, so try one last time.
             return ctx.record(event);
         }
-        if !std::mem::replace(&mut has_said, true) {
-            let folder = ctx.recorder.store().folder.display();
+        if !has_warned {
+            has_warned = true;
             tracing::warn!(
-                "the disk that holds {folder} is full; waiting for room to record the agent's answer"
+                "the disk that holds {} is full; waiting for room to record the agent's answer",
+                folder.display()
             );
         }
         terminal::doing("waiting", "for room on the disk");
-        interrupt::unless(tokio::time::sleep(Duration::from_millis(500))).await?;
+        interrupt::unless(sleep(Duration::from_millis(500))).await?;
     }
 }
 
 fn is_full(folder: &Path) -> bool {
     let Ok(disk) = rustix::fs::statvfs(folder) else { return false };
-    // Some file systems report no size or no count of files at all.
-    let has_no_room = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE;
-    has_no_room || (disk.f_files > 0 && disk.f_favail == 0)
+    // Some file systems report a total of zero blocks or inodes, which means that they do not count them.
+    let lacks_bytes = disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES;
+    let lacks_inodes = disk.f_files > 0 && disk.f_favail == 0;
+    lacks_bytes || lacks_inodes
 }

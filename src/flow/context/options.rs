@@ -9,30 +9,40 @@ use crate::model::{Action, Depth, Step};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The run's name, where the user gives one.
     pub name: Option<String>,
     pub mode: Option<Mode>,
+    /// How to deliver the run.
     pub action: Option<Action>,
+    /// The step to go back to.
     pub from: Option<Step>,
+    /// The step after which to stop.
     pub until: Option<Step>,
-    /// The one step to take, which has to be the next.
+    /// The only step to take. It has to be the run's next step.
     pub only: Option<Step>,
+    /// How thoroughly to verify the work.
     pub verify: Option<Depth>,
+    /// A master agent takes the steps.
     pub managed: bool,
-    /// Nothing is to be changed.
+    /// Only show what would be done, and change nothing.
     pub dry_run: bool,
+    /// How many tasks may run at once.
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
+    /// What to do about a pull request that is being followed.
     pub reaction: Option<Reaction>,
+    /// The terms that the user gives for a goal.
     pub asked: Option<GoalRequest>,
-    /// Every how many cycles a goal's trend is shown; `Some(None)` leaves that to the goal.
+    /// The number of cycles between two showings of a goal's trend. `Some(None)` lets the goal choose the number.
     pub evals: Option<Option<u32>>,
-    /// Where the records go that belong to no repository.
+    /// The folder for the records that belong to no repository, such as metrics and reserved ports.
     pub state: Option<PathBuf>,
 }
 
-/// The user's answer to a draft.
+/// The user's answer to a draft of the plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Drafting {
+    /// Change the draft as these words ask.
     Change(String),
     Accept,
 }

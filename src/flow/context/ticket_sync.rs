@@ -1,4 +1,5 @@
-//! Sends a Linear ticket what the run owes it. Nothing here fails a run: what is not sent stays owed.
+//! Sends a run's progress to its Linear ticket. Nothing here fails a run: a write that fails stays pending, and is
+//! tried again later.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -16,54 +17,46 @@ use crate::report;
 use crate::source::linear::{self, Unsent, Writer, new_comment_id};
 use crate::store::Store;
 
-/// How long Linear is left alone after a failure, so that an outage does not delay each step or look.
-const REST: Duration = Duration::from_secs(300);
+/// How long Linear is left alone after a failure, so that an outage does not delay every step and every poll.
+const BACKOFF: Duration = Duration::from_secs(300);
 
-/// Writes to the ledger, for whoever has the run's lease.
+/// Appends an event to the run's ledger. Whoever provides it holds the run's lease.
 type Record<'a> = &'a dyn Fn(Event) -> Result<()>;
 
-/// Sends one run's ticket what the run owes it, and remembers a failure so that an outage delays little.
+/// Sends one run's pending writes, and remembers when that last failed.
 #[derive(Default)]
 pub struct TicketSync {
     failed_at: Cell<Option<Instant>>,
 }
 
 impl TicketSync {
-    /// Whether the last try failed so recently that another would only cost time.
-    pub fn is_resting(&self) -> bool {
-        self.failed_at.get().is_some_and(|at| at.elapsed() <= REST)
-    }
-
-    /// Sends what is owed during a start.
+    /// Sends the pending writes during a start. A failure is only a warning.
     pub async fn update(&self, recorder: &Recorder, settings: &Settings) {
         let run = recorder.run();
         let record = |event| recorder.record(event);
-        let sending = send_owed(&run, settings, &record);
-        // A new interrupt cuts the wait short. An earlier interrupt does not, since it is the news to be sent.
-        let sent = if interrupt::requested() {
+        let sending = send_pending(&run, settings, &record);
+        // A new interrupt cuts the wait short. An earlier interrupt does not, since the ticket is to be told of it.
+        let result = if interrupt::requested() {
             sending.await
         } else {
             interrupt::unless(sending).await.unwrap_or(Ok(()))
         };
-        self.failed_at.set(sent.is_err().then(Instant::now));
-        if let Err(error) = sent {
-            let when = if run.stop.is_some() { "when the same command is run again" } else { "later" };
-            warn(&run, when, &error);
-        }
+        let retry = if run.stop.is_some() { "when the same command is run again" } else { "later" };
+        self.note_result(&run, &result, retry);
     }
 
-    /// Says whether nothing is owed any more. A run that has a driver is left to that.
+    /// Sends the pending writes between starts, and returns whether none is left. If the run has a driver, sends
+    /// nothing and leaves the writes to that driver.
     pub async fn deliver(&self, store: &Store, settings: &Settings) -> bool {
-        let owing = || anyhow::Ok(store.read()?.filter(|run| !owed(run, settings).is_empty()));
-        if !settings.linear_update || matches!(owing(), Ok(None)) {
+        if !settings.linear_update || matches!(read_if_pending(store, settings), Ok(None)) {
             return true;
         }
         if self.is_resting() {
             return false;
         }
-        // The run is read again, as a start may have come and gone before the lease was taken.
         let Ok(lease) = store.lease().await else { return false };
-        let run = match owing() {
+        // Read the run again, since a start may have come and gone before the lease was taken.
+        let run = match read_if_pending(store, settings) {
             Ok(Some(run)) => run,
             Ok(None) => return true,
             Err(error) => {
@@ -73,40 +66,65 @@ impl TicketSync {
             }
         };
         let record = |event| store.append(&lease, |_| Ok(vec![event]));
-        let Ok(sent) = interrupt::unless(send_owed(&run, settings, &record)).await else { return false };
-        self.failed_at.set(sent.is_err().then(Instant::now));
-        sent.inspect_err(|error| warn(&run, "later, or by the same command", error)).is_ok()
+        let Ok(result) = interrupt::unless(send_pending(&run, settings, &record)).await else { return false };
+        self.note_result(&run, &result, "later, or by the same command");
+        result.is_ok()
+    }
+
+    /// Whether the last try failed so recently that another would only cost time.
+    pub fn is_resting(&self) -> bool {
+        self.failed_at.get().is_some_and(|at| at.elapsed() <= BACKOFF)
+    }
+
+    /// Remembers whether sending failed, and warns if it did. `retry` says when the next try is.
+    fn note_result(&self, run: &Run, result: &Result<()>, retry: &str) {
+        let Err(error) = result else {
+            self.failed_at.set(None);
+            return;
+        };
+        self.failed_at.set(Some(Instant::now()));
+        tracing::warn!(
+            "{} is not up to date, and is tried {retry}: {}",
+            run.identifier(),
+            Problem::of(error)
+        );
     }
 }
 
-fn warn(run: &Run, when: &str, error: &anyhow::Error) {
-    tracing::warn!("{} is not up to date, and is tried {when}: {}", run.identifier(), Problem::of(error));
+/// Reads the run, and returns it only if it has pending writes.
+fn read_if_pending(store: &Store, settings: &Settings) -> Result<Option<Run>> {
+    Ok(store.read()?.filter(|run| !pending_writes(run, settings).is_empty()))
 }
 
-fn owed(run: &Run, settings: &Settings) -> Vec<Write> {
-    let is_wanted = settings.linear_update && run.linear_id().is_some();
-    if !is_wanted {
+fn pending_writes(run: &Run, settings: &Settings) -> Vec<Write> {
+    if !settings.linear_update || run.linear_id().is_none() {
         return Vec::new();
     }
-    // Between starts, no driver has done this.
+    // The comment must not show local paths. Between starts, no driver has registered them.
     privacy::hide_local_details(run, settings);
     run.owed(report::ticket::comment(run))
 }
 
-/// A change that Linear refuses does not hold up the others. The error is the first one's.
-async fn send_owed(run: &Run, settings: &Settings, record: Record<'_>) -> Result<()> {
-    let owed = owed(run, settings);
-    let Some(id) = run.linear_id().filter(|_| !owed.is_empty()) else { return Ok(()) };
+/// Sends each pending write, and returns the first error. A write that Linear refuses does not hold up the others,
+/// but any other failure ends the sending.
+async fn send_pending(run: &Run, settings: &Settings, record: Record<'_>) -> Result<()> {
+    let writes = pending_writes(run, settings);
+    if writes.is_empty() {
+        return Ok(());
+    }
+    let Some(id) = run.linear_id() else { return Ok(()) };
     let Some(client) = linear::client(settings)? else { return Ok(()) };
-    let (writer, mut result) = (Writer::new(client, id), Ok(()));
-    for write in owed {
-        let sent = send(run, &writer, write, record).await;
-        let is_hopeless =
-            |error: &anyhow::Error| error.downcast_ref::<Unsent>().is_none_or(|it| it.is_outage);
-        if sent.as_ref().is_err_and(is_hopeless) {
-            return result.and(sent);
+    let writer = Writer::new(client, id);
+    let mut result = Ok(());
+    for write in writes {
+        let Err(error) = send(run, &writer, write, record).await else { continue };
+        let was_refused = error.downcast_ref::<Unsent>().is_some_and(|unsent| !unsent.is_outage);
+        if result.is_ok() {
+            result = Err(error);
         }
-        result = result.and(sent);
+        if !was_refused {
+            break;
+        }
     }
     result
 }
@@ -115,27 +133,29 @@ async fn send(run: &Run, writer: &Writer, write: Write, record: Record<'_>) -> R
     match &write {
         Write::Move { stage } => writer.advance(*stage).await?,
         Write::Attach { url } => {
-            writer.attach(url, &Published::new(&format!("Pull request: {}", run.title()))).await?
+            let title = Published::new(&format!("Pull request: {}", run.title()));
+            writer.attach(url, &title).await?;
         }
         Write::Comment { body } => send_comment(run, writer, &Published::new(body), record).await?,
     }
     record(Event::TicketWritten { write })
 }
 
+/// Edits the run's one comment, or adds it. A new comment's id is recorded before the comment is sent, so that a
+/// crash cannot lead to a second comment.
 async fn send_comment(run: &Run, writer: &Writer, body: &Published, record: Record<'_>) -> Result<()> {
     let written = &run.ticket_writes;
-    match &written.comment_id {
-        Some(id) if written.comment_exists => {
-            if written.comment.is_some() {
-                record(Event::CommentBegun { id: id.clone() })?;
-            }
-            if writer.edit_comment(id, body).await? {
-                return Ok(());
-            }
-            // A person deleted it, and Linear may not take its id again.
+    if let Some(id) = &written.comment_id {
+        if !written.comment_exists {
+            return Ok(writer.add_comment(id, body).await?);
         }
-        Some(id) => return Ok(writer.add_comment(id, body).await?),
-        None => {}
+        if written.comment.is_some() {
+            record(Event::CommentBegun { id: id.clone() })?;
+        }
+        if writer.edit_comment(id, body).await? {
+            return Ok(());
+        }
+        // A person has deleted the comment. Linear may refuse its id now, so the next comment gets a new id.
     }
     let id = new_comment_id()?;
     record(Event::CommentBegun { id: id.clone() })?;
@@ -147,7 +167,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_ledger_that_cannot_be_read_may_owe_something() {
+    async fn a_ledger_that_cannot_be_read_may_have_pending_writes() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store { folder: folder.path().into() };
         let settings = Settings::parse([("LINEAR_UPDATE".into(), "on".into())].into()).unwrap();
