@@ -3,37 +3,43 @@
 //! Each checkout gets copies. Through a link, an agent's edit or an install would reach the user's own files.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::fs::{self, DirBuilder, File, FileType};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::python;
 use crate::config::Settings;
 use crate::git::{Activity, Repo};
 use crate::model::Problem;
-use crate::process::Site;
 use crate::process::secrets::env_file::is_env_file;
+use crate::process::{Site, files};
+use crate::store::views;
 
-/// Beyond this, copying what `AUTOPILOT_SYMLINKS` names into each checkout could fill the disk unasked.
+/// The most bytes that an item of `AUTOPILOT_SYMLINKS` may have. The user expects a link, so copying more into each
+/// checkout could fill the disk unasked.
 const LINKED_LIMIT: u64 = 2 << 30;
 
-/// How deep a monorepo's projects are looked for.
+/// How many levels of a monorepo are searched for folders of dependencies.
 const SEARCH_DEPTH: usize = 2;
 
-/// Paths from the top of a checkout. The base tracks none of them.
+/// The untracked files and folders that each checkout gets a copy of.
 #[derive(Clone, Debug, Default)]
 pub struct LocalFiles {
+    /// Paths from the top of a checkout. The base tracks none of them.
     pub paths: Vec<String>,
     /// The items of the settings that name nothing in the main checkout.
     pub missing: Vec<String>,
-    /// Those of `paths` that are copied again when the user changes them.
+    /// The paths that `AUTOPILOT_SYMLINKS` names. Such a file is copied again when the user changes it.
     linked: Vec<String>,
 }
 
 impl LocalFiles {
-    /// `worktree` is where the run's checkouts go, and `base` is its base commit.
+    /// Finds the local files that the settings and `.worktreeinclude` name, and the hooks that tools have generated.
+    /// `worktree` is the path of the run's worktree, and `base` is the run's base commit.
     pub async fn find(repo: &Repo, settings: &Settings, worktree: &Path, base: &str) -> Result<Self> {
         let mut found = Self::default();
         let mut paths = BTreeSet::new();
@@ -49,12 +55,14 @@ impl LocalFiles {
         }
         paths.extend(included(repo).await?);
         paths.extend(repo.generated_hooks().await?);
-        // Node looks for packages in every folder above, and would find the main checkout's own.
+        // Node looks for packages in every folder above, so a worktree inside the main checkout would use the user's
+        // `node_modules`. Give the worktree a copy.
         if worktree.starts_with(&repo.main) && repo.main.join("node_modules").is_dir() {
             paths.insert("node_modules".into());
         }
         for path in paths {
-            if repo.resolve(&format!("{base}:{path}")).await?.is_none() {
+            let is_tracked = repo.resolve(&format!("{base}:{path}")).await?.is_some();
+            if !is_tracked {
                 found.paths.push(path);
             }
         }
@@ -63,23 +71,25 @@ impl LocalFiles {
 
     /// Copies the files that the checkout at `top` lacks.
     pub async fn copy_into(&self, repo: &Repo, top: &Path) -> Result<()> {
-        let began = jiff::Timestamp::now();
-        if self.copy_missing(&repo.main, &repo.site(top).await?).await? {
+        let began = Timestamp::now();
+        let site = repo.site(top).await?;
+        let has_copied = self.copy_missing(&repo.main, &site).await?;
+        if has_copied {
             repo.note_busy(top, Activity::SetUp, began);
         }
         Ok(())
     }
 
-    /// Says whether anything was copied.
+    /// Copies the files that are missing or outdated at `site`, and returns whether there were any.
     async fn copy_missing(&self, main: &Path, site: &Site) -> Result<bool> {
         let mut has_copied = false;
         for path in &self.paths {
-            let (source, target) = (main.join(path), site.top.join(path));
+            let source = main.join(path);
+            let target = site.top.join(path);
             let is_linked = self.linked.contains(path);
-            // A worktree that an earlier release made has links here.
-            if fs::read_link(&target).is_ok_and(|leads_to| leads_to == source)
-                || (is_linked && is_outdated(&target, &source))
-            {
+            // A worktree that an earlier release made has a link here, which is replaced by a copy.
+            let is_old_link = fs::read_link(&target).is_ok_and(|leads_to| leads_to == source);
+            if is_old_link || (is_linked && is_outdated(&target, &source)) {
                 fs::remove_file(&target)?;
             }
             if !source.exists() || target.symlink_metadata().is_ok() {
@@ -93,70 +103,81 @@ impl LocalFiles {
             if is_linked && size(&source) > LINKED_LIMIT {
                 return Err(too_large(path, &source).into());
             }
-            place(&source, &target, site)
+            copy_atomically(&source, &target, site)
                 .with_context(|| format!("cannot copy {path} into {}", site.top.display()))?;
         }
         Ok(has_copied)
     }
 }
 
-/// Set-up or an agent may have linked the user's dependencies into the checkout, or copied their environment.
-/// Both lead back to the user's code, and an install would go through the link. Gives the checkout its own in
-/// their place, and names them.
+/// Replaces each folder of dependencies that leads back to the user's checkout with one of the checkout's own, and
+/// returns their paths.
+///
+/// Set-up or an agent may have linked the user's dependencies into the checkout, or copied the user's Python
+/// environment. Both import the user's code, and an install would go through the link.
 pub async fn replace_borrowed(site: &Site) -> Result<Vec<String>> {
     let mut replaced = Vec::new();
-    let mut waiting = vec![(site.top.clone(), 0)];
-    while let Some((folder, depth)) = waiting.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    let mut to_search = vec![(site.top.clone(), 0)];
+    while let Some((folder, depth)) = to_search.pop() {
+        let Ok(entries) = fs::read_dir(folder) else { continue };
+        for entry in entries.flatten() {
             let Ok(kind) = entry.file_type() else { continue };
             let path = entry.path();
-            let Ok(name) = path.strip_prefix(&site.top) else { continue };
-            let users = if kind.is_symlink() {
-                path.canonicalize()
-                    .ok()
-                    .filter(|real| is_dependencies(real) && site.in_users_checkout(real).is_some())
-            } else if kind.is_dir() && python::is_environment(&path) && python::is_copy_of_users(&path, site)
-            {
-                site.users.iter().map(|top| top.join(name)).find(|users| python::is_environment(users))
-            } else {
-                let is_searched =
-                    !entry.file_name().to_string_lossy().starts_with('.') && depth < SEARCH_DEPTH;
-                if kind.is_dir() && is_searched && !is_dependencies(&path) {
-                    waiting.push((path.clone(), depth + 1));
-                }
-                None
-            };
-            let Some(users) = users else { continue };
-            // This removes a link, and not what it leads to.
-            fs::remove_dir_all(&path)?;
-            if python::is_environment(&users) {
-                python::stand_in_for(&users.join("bin/python"), &path, site).await?;
-            } else {
-                place(&users, &path, site).with_context(|| format!("cannot copy {}", users.display()))?;
+            let Ok(relative) = path.strip_prefix(&site.top) else { continue };
+            if let Some(original) = borrowed_from(&path, relative, kind, site) {
+                replace_with_own(&path, &original, site).await?;
+                replaced.push(relative.to_string_lossy().into_owned());
+                continue;
             }
-            replaced.push(name.to_string_lossy().into_owned());
+            let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
+            if kind.is_dir() && !is_hidden && depth < SEARCH_DEPTH && !is_dependencies(&path) {
+                to_search.push((path, depth + 1));
+            }
         }
     }
     Ok(replaced)
 }
 
-/// The paths that an item of the settings names: itself, or else what it matches as a glob.
+/// Whether `folder` holds installed packages: it is `node_modules` or a Python environment.
+pub fn is_dependencies(folder: &Path) -> bool {
+    folder.ends_with("node_modules") || python::is_environment(folder)
+}
+
+/// Returns the user's folder of dependencies that `path` is a link to or a copy of. `relative` is the same path from
+/// the top of the checkout.
+fn borrowed_from(path: &Path, relative: &Path, kind: FileType, site: &Site) -> Option<PathBuf> {
+    if kind.is_symlink() {
+        let target = path.canonicalize().ok()?;
+        if is_dependencies(&target) && site.in_users_checkout(&target).is_some() {
+            return Some(target);
+        }
+    } else if kind.is_dir() && python::is_environment(path) && python::is_copy_of_users(path, site) {
+        return site.users.iter().map(|top| top.join(relative)).find(|folder| python::is_environment(folder));
+    }
+    None
+}
+
+async fn replace_with_own(path: &Path, original: &Path, site: &Site) -> Result<()> {
+    // If `path` is a link, this removes only the link.
+    fs::remove_dir_all(path)?;
+    if python::is_environment(original) {
+        python::stand_in_for(&original.join("bin/python"), path, site).await
+    } else {
+        copy_atomically(original, path, site).with_context(|| format!("cannot copy {}", original.display()))
+    }
+}
+
+/// Returns the paths that an item of the settings names: the item itself if it exists, or else its matches as a glob.
 fn expand(main: &Path, item: &str) -> Vec<String> {
     if main.join(item).exists() {
         return vec![item.into()];
     }
     let pattern = format!("{}/{item}", glob::Pattern::escape(&main.to_string_lossy()));
-    let is_projects = |path: &Path| {
-        let is_foreign =
-            |folder: &Path| is_dependencies(&main.join(folder)) || main.join(folder).join(".git").exists();
-        !path.starts_with(".git")
-            && !path.starts_with(".autopilot")
-            && !path.ancestors().skip(1).any(|folder| folder != "" && is_foreign(folder))
-    };
+    let Ok(matches) = glob::glob(&pattern) else { return Vec::new() };
     let mut paths = Vec::new();
-    for found in glob::glob(&pattern).into_iter().flatten().flatten() {
+    for found in matches.flatten() {
         if let Ok(path) = found.strip_prefix(main)
-            && is_projects(path)
+            && belongs_to_project(main, path)
         {
             paths.push(path.to_string_lossy().into_owned());
         }
@@ -164,69 +185,84 @@ fn expand(main: &Path, item: &str) -> Vec<String> {
     paths
 }
 
-/// What `.worktreeinclude` asks for. A folder of dependencies comes whole if it is named there, and else not at all.
+/// Whether `path` is the project's own, and lies in no folder of git, autopilot, dependencies or another repository.
+fn belongs_to_project(main: &Path, path: &Path) -> bool {
+    if path.starts_with(".git") || path.starts_with(".autopilot") {
+        return false;
+    }
+    let mut folders = folders_above(path).map(|folder| main.join(folder));
+    !folders.any(|folder| is_dependencies(&folder) || folder.join(".git").exists())
+}
+
+/// Returns `a/b` and then `a` for the path `a/b/c`.
+fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().skip(1).filter(|folder| *folder != "")
+}
+
+/// Returns the paths that `.worktreeinclude` asks for. A folder of dependencies is taken whole if that file names the
+/// folder, and is otherwise left out.
 async fn included(repo: &Repo) -> Result<BTreeSet<String>> {
-    let mut paths = BTreeSet::new();
     let files = repo.included_files().await?;
-    let list = crate::store::views::read_text(&repo.main.join(".worktreeinclude")).unwrap_or_default();
-    for file in files {
-        let folders = Path::new(&file).ancestors().skip(1).filter(|folder| *folder != "");
-        match folders.filter(|folder| is_dependencies(&repo.main.join(folder))).last() {
-            None => drop(paths.insert(file.clone())),
-            Some(folder) if list.contains(&*folder.file_name().unwrap_or_default().to_string_lossy()) => {
-                paths.insert(folder.to_string_lossy().into_owned());
-            }
-            Some(_) => {}
+    let list = views::read_text(&repo.main.join(".worktreeinclude")).unwrap_or_default();
+    let mut paths = BTreeSet::new();
+    for file in &files {
+        let outermost_dependencies =
+            folders_above(Path::new(file)).filter(|folder| is_dependencies(&repo.main.join(folder))).last();
+        let Some(folder) = outermost_dependencies else {
+            paths.insert(file.clone());
+            continue;
+        };
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        if list.contains(&*name) {
+            paths.insert(folder.to_string_lossy().into_owned());
         }
     }
     Ok(paths)
 }
 
-pub fn is_dependencies(folder: &Path) -> bool {
-    folder.ends_with("node_modules") || python::is_environment(folder)
-}
-
-/// A copy has its source's time, so a later time there is a later change.
+/// Whether the file `source` has changed since it was copied. A copy is given its source's modification time.
 fn is_outdated(copy: &Path, source: &Path) -> bool {
-    let changed = |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok();
-    matches!((changed(copy), changed(source)), (Some(copy), Some(source)) if source > copy)
+    let modified = |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok();
+    matches!((modified(copy), modified(source)), (Some(copy), Some(source)) if source > copy)
 }
 
+/// Returns the bytes in a file, or in all the files below a folder. Links inside a folder do not count.
 fn size(path: &Path) -> u64 {
-    let Ok(entries) = path.read_dir() else { return path.metadata().map_or(0, |about| about.len()) };
-    entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|inner| !inner.is_symlink())
-        .map(|inner| size(&inner))
-        .sum()
+    let Ok(entries) = path.read_dir() else { return path.metadata().map_or(0, |metadata| metadata.len()) };
+    let paths = entries.flatten().map(|entry| entry.path());
+    paths.filter(|inner| !inner.is_symlink()).map(|inner| size(&inner)).sum()
 }
 
 fn too_large(path: &str, source: &Path) -> Problem {
     let link =
         format!("ln -sfn {} {}", shell_words::quote(&source.to_string_lossy()), shell_words::quote(path));
-    Problem::usage(format!(
-        "AUTOPILOT_SYMLINKS names {path}, which is over {} GB. Each checkout would need a copy, since a link lets agents change your own",
+    let message = format!(
+        "AUTOPILOT_SYMLINKS names {path}, which is over {} GB. \
+         Each checkout would need a copy, since a link lets agents change your own",
         LINKED_LIMIT >> 30
-    ))
-    .hint(format!("name it in AUTOPILOT_COPIES to have it copied, or share it on purpose with `{link}` in AUTOPILOT_SETUP_CMD"))
+    );
+    let hint = format!(
+        "name it in AUTOPILOT_COPIES to have it copied, or share it on purpose with `{link}` in AUTOPILOT_SETUP_CMD"
+    );
+    Problem::usage(message).hint(hint)
 }
 
-/// The copy gets its name only when it is whole, so that a crash leaves no half of it.
-fn place(source: &Path, target: &Path, site: &Site) -> std::io::Result<()> {
+/// Copies a file or a folder. The copy gets its name only once it is whole, so a crash leaves no partial copy there.
+fn copy_atomically(source: &Path, target: &Path, site: &Site) -> io::Result<()> {
     make_folders_above(source, target)?;
-    let part = site.top.join(".autopilot/copying");
-    if part.exists() {
-        fs::remove_dir_all(&part)?;
+    let staging = site.top.join(".autopilot/copying");
+    if staging.exists() {
+        fs::remove_dir_all(&staging)?;
     }
-    crate::process::files::create_private_folder(&part)?;
-    copy(source, &part.join("copy"), site)?;
-    fs::rename(part.join("copy"), target)?;
-    fs::remove_dir(part)
+    files::create_private_folder(&staging)?;
+    let staged = staging.join("copy");
+    copy(source, &staged, site)?;
+    fs::rename(staged, target)?;
+    fs::remove_dir(staging)
 }
 
-/// A private folder's copy is as private.
-fn make_folders_above(source: &Path, target: &Path) -> std::io::Result<()> {
+/// Makes the missing folders above `target`, each like its counterpart above `source`.
+fn make_folders_above(source: &Path, target: &Path) -> io::Result<()> {
     let (Some(source), Some(target)) = (source.parent(), target.parent()) else { return Ok(()) };
     if !target.exists() {
         make_folders_above(source, target)?;
@@ -235,36 +271,45 @@ fn make_folders_above(source: &Path, target: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn make_folder(source: &Path, target: &Path) -> std::io::Result<()> {
-    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-    fs::DirBuilder::new().mode(source.metadata()?.permissions().mode() | 0o700).create(target)
+/// Makes the folder `target` with the permissions of `source`, so that a private folder's copy is private too.
+fn make_folder(source: &Path, target: &Path) -> io::Result<()> {
+    let mode = source.metadata()?.permissions().mode();
+    DirBuilder::new().mode(mode | 0o700).create(target)
 }
 
-fn copy(source: &Path, target: &Path, site: &Site) -> std::io::Result<()> {
-    if !source.is_dir() {
-        fs::copy(source, target)?;
-        // Whatever reads an env file would be led to the user's code by a path in it.
-        if is_env_file(&source.to_string_lossy())
-            && let Ok(text) = fs::read_to_string(target)
-            && site.redirect_command(&text) != text
-        {
+fn copy(source: &Path, target: &Path, site: &Site) -> io::Result<()> {
+    if source.is_dir() { copy_folder(source, target, site) } else { copy_file(source, target, site) }
+}
+
+fn copy_file(source: &Path, target: &Path, site: &Site) -> io::Result<()> {
+    fs::copy(source, target)?;
+    // A path in an env file could lead a program to the user's code, so such paths are changed to this checkout's.
+    if is_env_file(&source.to_string_lossy())
+        && let Ok(text) = fs::read_to_string(target)
+    {
+        let redirected = site.redirect_command(&text);
+        if redirected != text {
+            // The copy may be read-only, so it is replaced and not overwritten.
             fs::remove_file(target)?;
-            fs::write(target, site.redirect_command(&text))?;
+            fs::write(target, redirected)?;
             fs::set_permissions(target, source.metadata()?.permissions())?;
         }
-        return File::open(target)?.set_modified(source.metadata()?.modified()?);
     }
+    File::open(target)?.set_modified(source.metadata()?.modified()?)
+}
+
+fn copy_folder(source: &Path, target: &Path, site: &Site) -> io::Result<()> {
     make_folder(source, target)?;
     for entry in fs::read_dir(source)? {
         let entry = entry?;
         let kind = entry.file_type()?;
-        let inner = target.join(entry.file_name());
+        let inner_target = target.join(entry.file_name());
         if kind.is_symlink() {
-            // A workspace's packages are such links, and have to lead to this checkout's code.
+            // A workspace's own packages are links into the project, and have to lead to this checkout's code.
             let leads_to = fs::read_link(entry.path())?;
-            symlink(site.counterpart(&leads_to).unwrap_or(leads_to), inner)?;
+            symlink(site.counterpart(&leads_to).unwrap_or(leads_to), inner_target)?;
         } else if kind.is_dir() || kind.is_file() {
-            copy(&entry.path(), &inner, site)?;
+            copy(&entry.path(), &inner_target, site)?;
         }
     }
     Ok(())
