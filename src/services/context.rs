@@ -7,49 +7,39 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::clues;
+use super::preconditions::must_have_worktree;
+use super::{clues, running};
 use crate::gate::{self, facing};
 use crate::git::Repo;
 use crate::model::Run;
 use crate::process::secrets;
 use crate::store::Store;
 
-/// Bytes of compact JSON. The answer is read by a model, through a tool that cuts long output.
-const FILES_ROOM: usize = 8 << 10;
-const FOLDERS_ROOM: usize = 24 << 10;
-const FOLDERS_SEARCHED: usize = 300;
+// The answer is limited, in bytes of compact JSON, because an agent reads it through a tool that cuts long output.
+const MAX_BYTES_OF_FILES: usize = 8 << 10;
+const MAX_BYTES_OF_FOLDERS: usize = 24 << 10;
+
+const MAX_FOLDERS_SEARCHED: usize = 300;
 
 #[derive(Serialize)]
-struct Changed {
+struct ChangedFile {
     path: String,
     status: &'static str,
     user_facing: bool,
 }
 
+/// Returns the answer of `autopilot runtime-context`: the changed files, how the projects that hold them are run, and
+/// the services that are running. Secrets are masked.
 pub async fn context(repo: &Repo, store: &Store, run: &Run) -> Result<Value> {
-    super::must_have_worktree(run)?;
-    let mut changed = Vec::new();
-    gate::each_change(repo, &run.base.commit, &run.head, |change| {
-        let status = match (&change.old, &change.new) {
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ if change.paths().len() > 1 => "renamed",
-            _ => "modified",
-        };
-        changed.push(Changed {
-            path: change.path().into(),
-            status,
-            user_facing: facing::is_user_facing(change),
-        });
-    })
-    .await?;
-    // What has no room is then what matters least.
+    must_have_worktree(run)?;
+    let mut changed = changed_files(repo, run).await?;
+    // The files that a user can see come first, so that the list is cut where it matters least.
     changed.sort_by_key(|file| !file.user_facing);
     clues::learn_secrets(&run.worktree);
-    let folders = folders(changed.iter().map(|file| file.path.as_str()));
-    let described = folders.into_iter().filter_map(|folder| clues::describe(&run.worktree, folder));
-    let (folders, folders_left_out) = within(described, FOLDERS_ROOM);
-    let (files, files_left_out) = within(changed.iter().map(|file| json!(file)), FILES_ROOM);
+    let searched = folders(changed.iter().map(|file| file.path.as_str()));
+    let described = searched.into_iter().filter_map(|folder| clues::describe(&run.worktree, folder));
+    let (folders, folders_left_out) = take_what_fits(described, MAX_BYTES_OF_FOLDERS);
+    let (files, files_left_out) = take_what_fits(changed.iter().map(|file| json!(file)), MAX_BYTES_OF_FILES);
     let mut answer = json!({
         "ticket": run.name,
         "worktree": run.worktree.to_string_lossy(),
@@ -59,22 +49,40 @@ pub async fn context(repo: &Repo, store: &Store, run: &Run) -> Result<Value> {
         "changed_files": files,
         "folders": folders,
         "left_out": {"changed_files": files_left_out, "folders": folders_left_out},
-        "services": serde_json::to_value(super::live(store))?,
+        "services": serde_json::to_value(running::live(store))?,
     });
     secrets::mask_json(&mut answer);
     Ok(answer)
 }
 
-/// The top, and then the folders above each path, the nearest first.
-fn folders<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<&'a Path> {
-    let (above, mut seen) = (paths.flat_map(|path| Path::new(path).ancestors().skip(1)), HashSet::new());
-    let all = [Path::new("")].into_iter().chain(above);
-    all.filter(|folder| seen.insert(*folder)).take(FOLDERS_SEARCHED).collect()
+async fn changed_files(repo: &Repo, run: &Run) -> Result<Vec<ChangedFile>> {
+    let mut changed = Vec::new();
+    gate::each_change(repo, &run.base.commit, &run.head, |change| {
+        let status = match (&change.old, &change.new) {
+            (None, _) => "added",
+            (_, None) => "deleted",
+            _ if change.paths().len() > 1 => "renamed",
+            _ => "modified",
+        };
+        let user_facing = facing::is_user_facing(change);
+        changed.push(ChangedFile { path: change.path().into(), status, user_facing });
+    })
+    .await?;
+    Ok(changed)
 }
 
-/// The items that fit, and how many do not. The first always does.
-fn within(items: impl Iterator<Item = Value>, mut room: usize) -> (Vec<Value>, usize) {
-    let (mut kept, mut left_out) = (Vec::new(), 0);
+/// Returns the top folder, and then the folders above each path, the nearest first. No folder is listed twice.
+fn folders<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<&'a Path> {
+    let above = paths.flat_map(|path| Path::new(path).ancestors().skip(1));
+    let mut seen = HashSet::new();
+    let all = [Path::new("")].into_iter().chain(above);
+    all.filter(|folder| seen.insert(*folder)).take(MAX_FOLDERS_SEARCHED).collect()
+}
+
+/// Returns the items that fit into `room` bytes, and how many were left out. The first item is always taken.
+fn take_what_fits(items: impl Iterator<Item = Value>, mut room: usize) -> (Vec<Value>, usize) {
+    let mut kept = Vec::new();
+    let mut left_out = 0;
     for item in items {
         let size = item.to_string().len();
         if size <= room || kept.is_empty() {
@@ -100,6 +108,6 @@ mod tests {
     #[test]
     fn what_has_no_room_is_counted() {
         let items = [json!("1234"), json!("too long to fit"), json!(1)];
-        assert_eq!(within(items.into_iter(), 8), (vec![json!("1234"), json!(1)], 1));
+        assert_eq!(take_what_fits(items.into_iter(), 8), (vec![json!("1234"), json!(1)], 1));
     }
 }

@@ -1,5 +1,7 @@
-//! What a service makes in the worktree as it starts: a database, a log, a build. That is nobody's work, so
-//! it is never committed, and no reset takes it from under the service.
+//! Finds the files that a service creates in the worktree as it starts, such as a database, a log or a build.
+//!
+//! These files are nobody's work, so they are excluded: no commit takes them, and no reset deletes them while the
+//! service needs them.
 
 use std::collections::BTreeSet;
 
@@ -8,28 +10,31 @@ use anyhow::Result;
 use crate::git::{Checkout, Repo};
 use crate::model::Run;
 
+/// The worktree as it was before a service started.
 pub struct Footprint {
     checkout: Checkout,
-    before: BTreeSet<String>,
-    attempts: usize,
+    untracked_before: BTreeSet<String>,
+    attempts_before: usize,
 }
 
 impl Footprint {
-    /// `None` while an agent may edit, since its files could not be told from the service's.
+    /// Notes the worktree's untracked files. Returns `None` while an attempt is open, since an agent's new files could
+    /// not be told from the service's.
     pub async fn watch(repo: &Repo, run: &Run) -> Result<Option<Self>> {
         if run.open_attempt().is_some() {
             return Ok(None);
         }
         let checkout = Checkout::open(repo, &run.worktree, Some(&run.branch), Vec::new())?;
-        let before = checkout.untracked().await?;
-        Ok(Some(Self { checkout, before, attempts: run.attempts.len() }))
+        let untracked_before = checkout.untracked().await?;
+        Ok(Some(Self { checkout, untracked_before, attempts_before: run.attempts.len() }))
     }
 
-    /// `run` is the run as it stands after the start.
-    pub async fn note(self, run: &Run) -> Result<()> {
-        if run.attempts.len() != self.attempts {
+    /// Excludes the untracked files that are new, unless an attempt has begun meanwhile. `run` is the run as it stands
+    /// after the service's start.
+    pub async fn exclude_new_files(self, run: &Run) -> Result<()> {
+        if run.attempts.len() != self.attempts_before {
             return Ok(());
         }
-        self.checkout.exclude_set_up_paths(&self.before).await
+        self.checkout.exclude_set_up_paths(&self.untracked_before).await
     }
 }

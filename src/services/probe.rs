@@ -9,13 +9,15 @@ use reqwest::{Url, redirect};
 use crate::model::text;
 use crate::process::secrets;
 
-/// A development server may compile a page when it is first asked for it.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The timeout is long, because a development server may compile a page when it is first asked for it.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// One GET, through no proxy and after no redirect. The error is a clause, such as `it answered 502`.
+/// Sends one GET to `url`, and succeeds on any status below 500. It uses no proxy and follows no redirect. The error
+/// is a clause, such as `it answered 502`.
 pub async fn answers(url: &str) -> Result<(), String> {
     let url = parse(url).ok_or("it is no http or https URL")?;
-    let reply = client(&url).map_err(cause)?.get(url).send().await.map_err(cause)?;
+    let client = client(&url).map_err(cause)?;
+    let reply = client.get(url).send().await.map_err(cause)?;
     match reply.status().as_u16() {
         ..500 => Ok(()),
         status => Err(format!("it answered {status}")),
@@ -25,29 +27,35 @@ pub async fn answers(url: &str) -> Result<(), String> {
 fn client(url: &Url) -> reqwest::Result<reqwest::Client> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
     let provider = rustls::crypto::ring::default_provider();
-    // This fails only when a provider is installed already, which is as good.
+    // Installing fails only when a provider is installed already, and that provider will do.
     let _ = provider.install_default();
-    let builder = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(PATIENCE);
-    match url.scheme() {
+    let builder =
+        reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
+    let builder = match url.scheme() {
         // A development server signs its own certificate.
         "https" if is_loopback(url) => builder.tls_danger_accept_invalid_certs(true),
         "https" => builder,
-        // Plain HTTP is to work on a machine without CA certificates.
+        // Load no certificates, so that plain HTTP works on a machine that has none.
         _ => builder.tls_certs_only([]),
-    }
-    .build()
+    };
+    builder.build()
 }
 
+/// Returns the root cause of a failed request as a clause, with secrets masked.
 fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
-        return format!("it sent no answer within {} s", PATIENCE.as_secs());
+        return format!("it sent no answer within {} s", REQUEST_TIMEOUT.as_secs());
     }
     // The URL may hold a password.
     let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    text::line(&secrets::mask(&chain.last().map(ToString::to_string).unwrap_or_default()), 200)
+    let mut root: &dyn Error = &error;
+    while let Some(source) = root.source() {
+        root = source;
+    }
+    text::line(&secrets::mask(&root.to_string()), 200)
 }
 
+/// Parses an http or https URL.
 pub(super) fn parse(url: &str) -> Option<Url> {
     Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
@@ -57,14 +65,17 @@ pub(super) fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// Where the port takes connections. A server that binds `localhost` may get either address.
+/// Returns the loopback address at which the port takes connections. A server that binds `localhost` may get the IPv4
+/// or the IPv6 address, so both are tried.
 pub(super) fn listener(port: u16) -> Option<SocketAddr> {
     let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
-    addresses.into_iter().find(|address| {
-        // A socket that is given this very port as its own connects to itself.
-        TcpStream::connect_timeout(address, Duration::from_millis(500))
-            .is_ok_and(|stream| stream.local_addr().ok() != Some(*address))
-    })
+    addresses.into_iter().find(takes_connections)
+}
+
+fn takes_connections(address: &SocketAddr) -> bool {
+    let Ok(stream) = TcpStream::connect_timeout(address, Duration::from_millis(500)) else { return false };
+    // A socket that happens to get this very port as its own connects to itself, though nothing listens.
+    stream.local_addr().ok() != Some(*address)
 }
 
 #[cfg(test)]

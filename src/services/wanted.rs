@@ -3,76 +3,93 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Service, probe};
+use reqwest::Url;
+
+use super::preconditions::safe_name;
+use super::probe;
 use crate::gate::screen::screen;
 use crate::model::{Kind, Problem, text};
 use crate::process::secrets;
+use crate::store::services::Service;
 use crate::store::views;
 
 pub struct Wanted {
     pub name: String,
-    /// One word is a shell line; several are a program and its arguments.
+    /// A single item is a line for the shell. Several items are a program and its arguments.
     pub command: Vec<String>,
     pub port: Option<u16>,
+    /// The URL that has to answer before the service counts as ready.
     pub url: Option<String>,
-    /// From the top of the worktree.
+    /// The folder to run in, relative to the top of the worktree.
     pub cwd: Option<PathBuf>,
+    /// How long the service may take to become ready.
     pub timeout: Duration,
+    /// Replace a running service of the same name.
     pub restart: bool,
 }
 
 impl Wanted {
-    /// The service as it would be recorded.
+    /// Checks the request, and returns the service as it is to be recorded.
     pub(super) fn check(&self, worktree: &Path) -> Result<Service, Problem> {
-        let name = super::safe_name(&self.name)?;
+        let name = safe_name(&self.name)?;
         let url = self.url.as_deref().map(loopback_url).transpose()?;
-        let (cwd, below) = self.folder(worktree)?;
-        let command = screened(&self.command, &below)?;
+        let (cwd, relative_cwd) = self.folder(worktree)?;
+        let command = screened(&self.command, &relative_cwd)?;
         Ok(Service {
             log: views::folder(worktree).join(format!("logs/service-{name}.log")),
             name,
             command: secrets::mask(&command).into(),
             cwd,
-            port: self.port.or(url.as_ref().and_then(reqwest::Url::port)),
+            port: self.port.or(url.as_ref().and_then(Url::port)),
             url: url.map(String::from),
         })
     }
 
-    /// The folder to run in, whole and from the top of the worktree.
+    /// Returns the folder to run in: its real path, and its path from the top of the worktree.
     fn folder(&self, worktree: &Path) -> Result<(PathBuf, String), Problem> {
         let given = self.cwd.as_deref().unwrap_or(Path::new("."));
-        let find = || {
-            let folder = worktree.join(given).canonicalize().ok().filter(|folder| folder.is_dir())?;
-            let below = folder.strip_prefix(worktree.canonicalize().ok()?).ok()?.to_str()?.to_owned();
-            Some((folder, below))
-        };
-        find().ok_or_else(|| {
+        folder_within(worktree, given).ok_or_else(|| {
             Problem::usage(format!("--cwd {} is no folder of the worktree", given.display()))
                 .hint(format!("name one from the top of {}", worktree.display()))
         })
     }
 }
 
-fn loopback_url(given: &str) -> Result<reqwest::Url, Problem> {
-    let has_no_login = |url: &reqwest::Url| url.username().is_empty() && url.password().is_none();
-    probe::parse(given).filter(probe::is_loopback).filter(has_no_login).ok_or_else(|| {
-        Problem::usage("--url must be an http or https URL on loopback, without a user name or password")
-            .hint("try --url http://127.0.0.1:PORT/, with a port from `autopilot runtime-port`")
-    })
+/// Returns the real path of the folder `given`, and its path from the top of the worktree. Returns `None` if `given`
+/// is no folder, or leads out of the worktree.
+fn folder_within(worktree: &Path, given: &Path) -> Option<(PathBuf, String)> {
+    let folder = worktree.join(given).canonicalize().ok()?;
+    if !folder.is_dir() {
+        return None;
+    }
+    let relative = folder.strip_prefix(worktree.canonicalize().ok()?).ok()?.to_str()?.to_owned();
+    Some((folder, relative))
 }
 
-/// The command as one shell line, if it may run in `folder`.
+fn loopback_url(given: &str) -> Result<Url, Problem> {
+    if let Some(url) = probe::parse(given)
+        && probe::is_loopback(&url)
+        && url.username().is_empty()
+        && url.password().is_none()
+    {
+        return Ok(url);
+    }
+    Err(Problem::usage("--url must be an http or https URL on loopback, without a user name or password")
+        .hint("try --url http://127.0.0.1:PORT/, with a port from `autopilot runtime-port`"))
+}
+
+/// Returns the command as one shell line. Fails if the screen does not let it run in `folder`.
 fn screened(command: &[String], folder: &str) -> Result<String, Problem> {
     let line = if let [line] = command { line.clone() } else { shell_words::join(command) };
     if command.first().is_none_or(|word| word.trim().is_empty()) {
         return Err(Problem::usage("the command is empty").hint("give it after `--`, as in -- 'npm run dev'"));
     }
-    // The screen takes a command to start at the top of the checkout.
-    let judged = match folder {
+    // The screen assumes that a command starts at the top of the checkout, so it is shown the change of folder.
+    let to_screen = match folder {
         "" => line.clone(),
         _ => format!("cd {}\n{line}", shell_words::quote(&format!("./{folder}"))),
     };
-    screen(&judged).map_err(|refusal| {
+    screen(&to_screen).map_err(|refusal| {
         Problem::new(Kind::Refused, text::plain(&refusal.to_string()))
             .hint("give a command that only starts the app, such as one of the project's own scripts")
     })?;
@@ -101,7 +118,10 @@ mod tests {
             "docker compose up db",
         ] {
             for folder in ["", "apps/my web"] {
-                assert_eq!(screened(&[line.into()], folder).map_err(|it| it.message).as_deref(), Ok(line));
+                assert_eq!(
+                    screened(&[line.into()], folder).map_err(|problem| problem.message).as_deref(),
+                    Ok(line)
+                );
             }
         }
     }
