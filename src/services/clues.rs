@@ -17,31 +17,43 @@ const MOST_ENTRIES: usize = 50;
 const README_ROOM: usize = 4000;
 const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
 
-/// Takes from a file's text what bears on running, if anything does.
+/// Extracts from a file's text what it says about running the project.
 type Reader = fn(&str) -> Value;
 
-/// `None` if no file in it bears on running.
+/// Returns what the files in `folder` say about running its project, or `None` if no file says anything. `folder` is
+/// relative to `worktree`.
 pub(super) fn describe(worktree: &Path, folder: &Path) -> Option<Value> {
-    let (whole, mut files) = (worktree.join(folder), Map::new());
-    // A link may lead out of the worktree, or to a real `.env`.
-    let names = names(&whole).into_iter().filter(|name| !whole.join(name).is_symlink());
-    for (reader, name) in names.filter_map(|name| Some((reader(&name)?, name))).take(MOST_FILES) {
-        let found = reader(&secrets::mask(&read(&whole.join(&name))));
-        if found.get("running").is_none_or(|sections| sections != "") {
+    let full_path = worktree.join(folder);
+    let readable = names(&full_path)
+        .into_iter()
+        // A link is skipped, because it may lead out of the worktree or to a real `.env`.
+        .filter(|name| !full_path.join(name).is_symlink())
+        .filter_map(|name| Some((reader(&name)?, name)));
+    let mut files = Map::new();
+    for (reader, name) in readable.take(MOST_FILES) {
+        let found = reader(&secrets::mask(&read(&full_path.join(&name))));
+        let is_silent_readme = found.get("running").is_some_and(|sections| sections == "");
+        if !is_silent_readme {
             files.insert(name, found);
         }
     }
+    if files.is_empty() {
+        return None;
+    }
     let path = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    (!files.is_empty()).then(|| json!({"path": path.to_string_lossy(), "files": files}))
+    Some(json!({"path": path.to_string_lossy(), "files": files}))
 }
 
-/// Masks from now on the secrets in a folder's `.env` files, which a server may well print.
+/// Learns the secrets in a folder's `.env` files, so that they are masked if a server prints them.
 pub(super) fn learn_secrets(folder: &Path) {
-    for name in names(folder).iter().filter(|name| name.starts_with(".env") && !is_env_sample(name)) {
-        secrets::consider_file(&read(&folder.join(name)));
+    for name in names(folder) {
+        if name.starts_with(".env") && !is_env_sample(&name) {
+            secrets::consider_file(&read(&folder.join(name)));
+        }
     }
 }
 
+/// Returns the names of the files in a folder, sorted.
 fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let files = entries.filter(|entry| entry.path().is_file());
@@ -56,11 +68,14 @@ fn read(path: &Path) -> String {
     text::decode(&bytes).unwrap_or_default()
 }
 
+/// Whether the name is that of a sample env file, such as `.env.example`.
 fn is_env_sample(name: &str) -> bool {
     let has = |wanted: &[&str]| name.split(['.', '-', '_']).any(|word| wanted.contains(&word));
     has(&["env"]) && has(&SAMPLES)
 }
 
+/// Returns the reader for a file of this name, or `None` if such a file says nothing about running the project. For
+/// some files, such as a Dockerfile, only their presence is reported.
 fn reader(name: &str) -> Option<Reader> {
     static OTHER: LazyLock<Regex> = LazyLock::new(|| {
         let whole =
@@ -82,11 +97,13 @@ fn reader(name: &str) -> Option<Reader> {
     })
 }
 
+/// Returns a map from names to commands, cut to a size that an agent can read.
 fn commands<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Map<String, Value> {
     let pairs = pairs.take(MOST_ENTRIES);
     pairs.map(|(name, command)| (text::line(name, 60), text::line(command, 200).into())).collect()
 }
 
+/// Returns the items that are plain names, cut to a size that an agent can read.
 fn words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     let is_word = |word: &&str| {
         word.starts_with(char::is_alphanumeric)
@@ -95,18 +112,19 @@ fn words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     words.filter(is_word).take(MOST_ENTRIES).map(|word| text::line(word, 60)).collect()
 }
 
+/// Reads the scripts of a `package.json`, or of a manifest like it.
 fn scripts(text: &str) -> Value {
     let manifest: Value = serde_json::from_str(text).unwrap_or_default();
     let all = ["scripts", "tasks"].into_iter().filter_map(|key| manifest[key].as_object()).flatten();
     let mut all: Vec<_> =
         all.filter_map(|(name, command)| Some((name.as_str(), command.as_str()?))).collect();
-    // A long list is cut, and these must not be what goes.
-    all.sort_by_key(|(name, _)| {
-        !["dev", "start", "serve", "preview", "storybook"].iter().any(|it| name.contains(it))
-    });
+    // A long list is cut at its end, so the scripts that start the app are put first.
+    let starting_words = ["dev", "start", "serve", "preview", "storybook"];
+    all.sort_by_key(|(name, _)| !starting_words.iter().any(|word| name.contains(word)));
     json!({"scripts": commands(all.into_iter())})
 }
 
+/// Reads the processes of a Procfile.
 fn processes(text: &str) -> Value {
     let lines = text.lines().filter(|line| !line.starts_with('#'));
     json!({"processes": commands(lines.filter_map(|line| line.split_once(':')))})
@@ -123,7 +141,7 @@ fn targets(text: &str) -> Value {
     json!({"targets": words(headings)})
 }
 
-/// Only their names: the rest of a Compose file often holds passwords.
+/// Reads only the names of a Compose file's services, because the rest of the file often holds passwords.
 fn services(text: &str) -> Value {
     let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
     let below = lines.skip_while(|line| !line.starts_with("services:")).skip(1);
@@ -135,6 +153,7 @@ fn services(text: &str) -> Value {
     json!({"services": words(keys.map(|(name, _)| name.trim_matches(['"', '\''])))})
 }
 
+/// Reads the names of the variables in a sample env file.
 fn variables(text: &str) -> Value {
     let lines = text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
     json!({"variables": words(lines.map(|(name, _)| name.trim()))})
