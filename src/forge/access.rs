@@ -1,4 +1,4 @@
-//! Who can read a repository, and who can write to it.
+//! Finds out who can read a repository, and who can write to it.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -6,12 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{GitHub, gh, split_address, status};
+use super::failure::{Cause, Failure};
+use super::{GitHub, gh, split_address};
 use crate::git::Remote;
 use crate::process;
 
 impl GitHub {
-    /// Whether a pull request is worth suggesting. It asks no server.
+    /// Whether the remote looks like a GitHub, so that a pull request is worth suggesting. No server is asked.
     pub fn seems_to_host(remote: &Remote) -> bool {
         let is_github = |(host, _): (&str, &str)| {
             host.contains("github")
@@ -22,27 +23,28 @@ impl GitHub {
             && (process::var("GH_REPO").is_some() || split_address(&remote.url).is_some_and(is_github))
     }
 
-    /// GitHub is asked once in a process, and the preflight's question is this one.
+    /// Whether the repository is private. GitHub is asked only once in a process, so the preflight's answer is reused.
     pub async fn is_private(&self) -> Result<bool> {
         static ANSWERS: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = answers().get(&self.repo) {
             return Ok(*known);
         }
-        let said = self.run("see", gh(&["repo", "view", &self.repo, "--json", "name,isPrivate"])).await?;
-        let view: Value = serde_json::from_slice(&said.stdout).unwrap_or_default();
+        let output = self.run("see", gh(&["repo", "view", &self.repo, "--json", "name,isPrivate"])).await?;
+        let view: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
         let is_private = view["isPrivate"] == true;
         answers().insert(self.repo.clone(), is_private);
         Ok(is_private)
     }
 
-    /// A comment's `association` with the repository counts only where GitHub will not say. A member of the
-    /// organisation may have no more than read access, and to a job's token a private member is no member.
+    /// Whether a commenter has write access. The comment's `association` is used only if GitHub declines to say,
+    /// because it errs both ways: a member of the organisation may have only read access, and a job's token
+    /// does not see private members as members.
     pub(super) async fn may_write(&self, login: &str, association: &str) -> Result<bool> {
-        Ok(self.has_write_access(login).await?.unwrap_or(is_inside(association)))
+        Ok(self.has_write_access(login).await?.unwrap_or(is_insider(association)))
     }
 
-    /// `None` where GitHub will not say.
+    /// Asks GitHub whether a login has write access. Returns `None` if GitHub declines to say.
     pub(super) async fn has_write_access(&self, login: &str) -> Result<Option<bool>> {
         if login.is_empty() || !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             return Ok(Some(false));
@@ -52,44 +54,21 @@ impl GitHub {
         }
         let question = self.api(&[], &format!("collaborators/{login}/permission"));
         let answer = match self.run("ask who may write to", question).await {
-            Ok(said) => {
-                let said: Value = serde_json::from_slice(&said.stdout).context("cannot read gh's answer")?;
-                Some(["admin", "maintain", "write"].iter().any(|level| said["permission"] == *level))
+            Ok(output) => {
+                let reply: Value =
+                    serde_json::from_slice(&output.stdout).context("cannot read gh's answer")?;
+                Some(["admin", "maintain", "write"].iter().any(|level| reply["permission"] == *level))
             }
-            Err(error) if is_declined(&error) => None,
-            Err(error) => return Err(error),
+            // GitHub declines if gh's own login has no push access. A rate limit or an outage is no answer.
+            Err(Failure { cause: Cause::Http(403 | 404), .. }) => None,
+            Err(failure) => return Err(failure.into()),
         };
         self.writers.borrow_mut().insert(login.into(), answer);
         Ok(answer)
     }
 }
 
-pub(super) fn is_inside(association: &str) -> bool {
+/// Whether an `authorAssociation` is that of someone who belongs to the repository.
+pub(super) fn is_insider(association: &str) -> bool {
     ["OWNER", "MEMBER", "COLLABORATOR"].contains(&association)
-}
-
-/// A login without push access gets a 403, and so does one that has reached a rate limit.
-fn is_declined(error: &anyhow::Error) -> bool {
-    match status(error) {
-        Some(404) => true,
-        Some(403) => !error.to_string().to_lowercase().contains("rate limit"),
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rate_limit_or_an_outage_is_no_answer() {
-        for (said, expected) in [
-            ("Not Found (HTTP 404)", true),
-            ("Must have push access to view collaborator permission. (HTTP 403)", true),
-            ("API rate limit exceeded (HTTP 403)", false),
-            ("HTTP 502", false),
-        ] {
-            assert_eq!(is_declined(&anyhow::anyhow!(said)), expected, "{said}");
-        }
-    }
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::access::is_inside;
+use super::access::is_insider;
+use super::failure::{Cause, Failure};
 use super::{GitHub, gh};
 use crate::model::{Comment, IssueRef, Problem, Ticket, text};
 use crate::process;
@@ -13,10 +14,11 @@ use crate::process;
 const PUBLIC_HOST: &str = "github.com";
 const MAX_COMMENT_PAGES: usize = 20;
 const MAX_COMMENT_BYTES: usize = 8 << 20;
-/// About how many commenters GitHub is asked, as each takes a request.
+/// The most commenters whose write access is looked up, since each takes a request.
 const MAX_LOOKUPS: usize = 50;
 
-/// `gh issue view` gives no association for the issue's author, and reads comments without limit.
+/// This query replaces `gh issue view`, which gives no association for the issue's author and reads comments
+/// without limit.
 const ISSUE_QUERY: &str = "query=query($owner: String!, $name: String!, $number: Int!, $before: String) {
   repository(owner: $owner, name: $name) {
     issue: issueOrPullRequest(number: $number) {
@@ -34,12 +36,12 @@ const ISSUE_QUERY: &str = "query=query($owner: String!, $name: String!, $number:
 }";
 
 impl GitHub {
-    /// The repository that has the issue.
+    /// Returns the repository that has the issue.
     pub fn holding(issue: &IssueRef) -> Self {
-        Self { repo: format!("{}/{}", issue.host, issue.repo), writers: Default::default() }
+        Self::new(format!("{}/{}", issue.host, issue.repo))
     }
 
-    /// Fails for a host that nothing shows to be a GitHub, since gh would send a token there. `own` is the
+    /// Fails unless the issue's host is known to be a GitHub, since gh would send a token there. `own` is the
     /// project's repository.
     pub fn vouch_for_host(own: Option<&Self>, issue: &IssueRef) -> Result<(), Problem> {
         let is_own = own.is_some_and(|own| own.reference(issue).is_some());
@@ -50,16 +52,20 @@ impl GitHub {
             .hint(format!("if it is a GitHub Enterprise server, set GH_HOST={}", issue.host)))
     }
 
-    /// What this repository calls the issue: `#100`, or `owner/name#100`. One on another host has no such name.
+    /// Returns how a pull request in this repository refers to the issue: `#100` or `owner/name#100`. An issue on
+    /// another host cannot be referred to.
     pub fn reference(&self, issue: &IssueRef) -> Option<String> {
         reference(&self.repo, &default_host(), issue)
     }
 
+    /// Whether the issue is in this repository.
     pub fn holds(&self, issue: &IssueRef) -> bool {
-        self.reference(issue).is_some_and(|name| name.starts_with('#'))
+        let default_host = default_host();
+        let (host, repo) = host_and_repo(&self.repo, &default_host);
+        host.eq_ignore_ascii_case(&issue.host) && repo.eq_ignore_ascii_case(&issue.repo)
     }
 
-    /// The issue with its comments, under the name `identifier`. Who is a stranger depends on `project`, the
+    /// Reads the issue with its comments, as the ticket `identifier`. Who is a stranger depends on `project`, the
     /// repository that the work is for, since anyone has write access to a repository of their own.
     pub async fn issue(&self, issue: &IssueRef, identifier: &str, project: Option<&Self>) -> Result<Ticket> {
         if process::find_program("gh").is_none() {
@@ -75,21 +81,22 @@ impl GitHub {
             tracing::warn!("{issue} is closed already");
         }
         let author = view.author.map(|author| author.login).unwrap_or_default();
-        let mut notes = self.with_older_comments(issue, view.comments).await?;
-        // A maintainer hid these, most often as spam.
-        notes.retain(|note| !note.is_minimized);
-        // The same login on another host is another person.
+        let mut comments = self.with_older_comments(issue, view.comments).await?;
+        // A minimized comment was hidden by a maintainer, most often as spam.
+        comments.retain(|comment| !comment.is_minimized);
+        // The same login on another host is another person, so the project's writers count only on its own host.
         let project = project.filter(|project| project.reference(issue).is_some());
         let mut trusted = HashSet::from([author.clone()]);
         let mut by_outsider = true;
         if let Some(project) = project {
             let is_writer = project.has_write_access(&author).await?;
-            by_outsider = !is_writer.unwrap_or(project.vouches_for(issue, &view.author_association));
-            trusted.extend(project.writers_among(issue, &notes, &author).await?);
+            by_outsider =
+                !is_writer.unwrap_or(project.is_insider_by_association(issue, &view.author_association));
+            trusted.extend(project.writers_among(issue, &comments, &author).await?);
         }
-        let (comments, left_out) =
-            newest(notes.into_iter().map(|note| note.into_comment(&trusted)).collect());
-        if left_out > 0 {
+        let mut comments: Vec<Comment> =
+            comments.into_iter().map(|comment| comment.into_comment(&trusted)).collect();
+        if drop_oldest(&mut comments) > 0 {
             tracing::warn!("only the newest {} of {issue} were read", text::count(comments.len(), "comment"));
         }
         Ok(Ticket {
@@ -104,8 +111,8 @@ impl GitHub {
         })
     }
 
-    /// The issue with one page of comments: the newest, or those `before` a cursor.
-    async fn view_issue(&self, issue: &IssueRef, before: Option<&str>) -> Result<View> {
+    /// Fetches the issue with one page of comments: the newest, or those `before` a cursor.
+    async fn view_issue(&self, issue: &IssueRef, before: Option<&str>) -> Result<RawIssue> {
         let (owner, name) = issue.repo.split_once('/').unwrap_or_default();
         let mut job = gh(&["api", "graphql", "--hostname", &issue.host, "-f", ISSUE_QUERY])
             .args(["-f", &format!("owner={owner}"), "-f", &format!("name={name}")])
@@ -113,63 +120,72 @@ impl GitHub {
         if let Some(cursor) = before {
             job = job.args(["-f", &format!("before={cursor}")]);
         }
-        let said =
-            self.run("read the issue in", job).await.map_err(|error| reword(Problem::of(&error), issue))?;
-        let read = || {
-            let reply: serde_json::Value = serde_json::from_slice(&said.stdout)?;
-            View::deserialize(&reply["data"]["repository"]["issue"])
-        };
-        read().context("cannot read gh's account of the issue")
+        let output =
+            self.run("read the issue in", job).await.map_err(|failure| reading_error(failure, issue))?;
+        let unreadable = "cannot read gh's answer about the issue";
+        let reply: serde_json::Value = serde_json::from_slice(&output.stdout).context(unreadable)?;
+        RawIssue::deserialize(&reply["data"]["repository"]["issue"]).context(unreadable)
     }
 
-    /// The comments of `page` and of the pages before it, oldest first.
-    async fn with_older_comments(&self, issue: &IssueRef, mut page: Page<Note>) -> Result<Vec<Note>> {
-        let mut notes = page.nodes;
+    /// Returns the comments of `page` and of the pages before it, oldest first.
+    async fn with_older_comments(
+        &self,
+        issue: &IssueRef,
+        mut page: Page<RawComment>,
+    ) -> Result<Vec<RawComment>> {
+        let mut comments = page.nodes;
         for _ in 1..MAX_COMMENT_PAGES {
             if !page.page_info.has_previous_page {
-                return Ok(notes);
+                return Ok(comments);
             }
             page = self.view_issue(issue, page.page_info.start_cursor.as_deref()).await?.comments;
-            notes.splice(..0, page.nodes);
+            comments.splice(..0, page.nodes);
         }
         if page.page_info.has_previous_page {
-            tracing::warn!("only the newest {} of {issue} were read", text::count(notes.len(), "comment"));
+            tracing::warn!("only the newest {} of {issue} were read", text::count(comments.len(), "comment"));
         }
-        Ok(notes)
+        Ok(comments)
     }
 
-    /// The commenters other than `author` who have write access to this repository.
-    async fn writers_among(&self, issue: &IssueRef, notes: &[Note], author: &str) -> Result<Vec<String>> {
-        // The project's people come first, so that a crowd cannot use up the questions.
-        let mut notes: Vec<&Note> = notes.iter().rev().filter(|note| note.login() != author).collect();
-        notes.sort_by_key(|note| !is_inside(&note.author_association));
+    /// Returns the commenters other than `author` who have write access to this repository.
+    async fn writers_among(
+        &self,
+        issue: &IssueRef,
+        comments: &[RawComment],
+        author: &str,
+    ) -> Result<Vec<String>> {
+        // The project's people come first, so that many strangers cannot use up the lookups.
+        let mut comments: Vec<&RawComment> =
+            comments.iter().rev().filter(|comment| comment.login() != author).collect();
+        comments.sort_by_key(|comment| !is_insider(&comment.author_association));
         let mut seen = HashSet::new();
         let mut writers = Vec::new();
-        for note in notes {
-            if !seen.insert(note.login()) {
+        for comment in comments {
+            if !seen.insert(comment.login()) {
                 continue;
             }
             let answer =
-                if seen.len() <= MAX_LOOKUPS { self.has_write_access(note.login()).await? } else { None };
-            if answer.unwrap_or(self.vouches_for(issue, &note.author_association)) {
-                writers.push(note.login().to_owned());
+                if seen.len() <= MAX_LOOKUPS { self.has_write_access(comment.login()).await? } else { None };
+            if answer.unwrap_or(self.is_insider_by_association(issue, &comment.author_association)) {
+                writers.push(comment.login().to_owned());
             }
         }
         Ok(writers)
     }
 
-    /// Whether an association with the issue's repository makes someone one of this repository's people.
-    fn vouches_for(&self, issue: &IssueRef, association: &str) -> bool {
+    /// Whether an association with the issue's repository makes someone an insider of this repository too.
+    fn is_insider_by_association(&self, issue: &IssueRef, association: &str) -> bool {
         let owner = |repo: &str| repo.rsplit('/').nth(1).map(str::to_lowercase);
-        is_inside(association)
+        is_insider(association)
             && (self.holds(issue)
                 || (owner(&self.repo) == owner(&issue.repo) && association != "COLLABORATOR"))
     }
 
-    /// Closing an issue that is closed does nothing.
+    /// Closes the issue. Nothing happens if it is closed already.
     pub async fn close(&self, issue: &IssueRef) -> Result<()> {
         let job = gh(&["issue", "close", &issue.number.to_string(), "-R", &self.repo]);
-        self.run("close the issue in", job).await.map(drop)
+        self.run("close the issue in", job).await?;
+        Ok(())
     }
 }
 
@@ -177,49 +193,61 @@ fn default_host() -> String {
     process::var("GH_HOST").unwrap_or(PUBLIC_HOST.into())
 }
 
-fn reference(own: &str, default_host: &str, issue: &IssueRef) -> Option<String> {
-    let (host, repo) = super::split_address(own)
+/// Splits a repository into its host and `owner/name`, in each form that `GH_REPO` may have.
+fn host_and_repo<'a>(own: &'a str, default_host: &'a str) -> (&'a str, &'a str) {
+    super::split_address(own)
         .or(own.split_once('/').filter(|(_, repo)| repo.contains('/')))
-        .unwrap_or((default_host, own));
-    let name =
-        if repo.eq_ignore_ascii_case(&issue.repo) { format!("#{}", issue.number) } else { issue.to_string() };
-    host.eq_ignore_ascii_case(&issue.host).then_some(name)
+        .unwrap_or((default_host, own))
 }
 
-/// The usual remedies are about delivery, and none of them gets an issue read.
-fn reword(problem: Problem, issue: &IssueRef) -> Problem {
-    if problem.message.contains("Could not resolve to") {
-        Problem::usage(format!("issue {issue} was not found on {}", issue.host))
-            .hint("check the address, and that gh's login can see the repository")
-    } else if problem.hint.as_ref().is_some_and(|hint| hint.contains("gh auth login")) {
-        problem.hint(format!("run `gh auth login --hostname {}`", issue.host))
+fn reference(own: &str, default_host: &str, issue: &IssueRef) -> Option<String> {
+    let (host, repo) = host_and_repo(own, default_host);
+    if !host.eq_ignore_ascii_case(&issue.host) {
+        None
+    } else if repo.eq_ignore_ascii_case(&issue.repo) {
+        Some(format!("#{}", issue.number))
     } else {
-        problem
+        Some(issue.to_string())
     }
 }
 
-/// The comments that fit the limit, oldest first, and how many older ones do not.
-fn newest(mut comments: Vec<Comment>) -> (Vec<Comment>, usize) {
-    // Strangers' comments do not count, so that they cannot crowd out the others.
-    let mut bytes = 0;
-    let fits = |comment: &&Comment| {
-        if !comment.by_stranger {
-            bytes += comment.body.len();
+/// Returns the error for an issue that could not be read. The usual hints are about delivery, and would not help.
+fn reading_error(failure: Failure, issue: &IssueRef) -> anyhow::Error {
+    match failure.cause {
+        Cause::NoSuchObject => Problem::usage(format!("issue {issue} was not found on {}", issue.host))
+            .hint("check the address, and that gh's login can see the repository")
+            .into(),
+        Cause::NotLoggedIn | Cause::LoginRefused => {
+            Problem::of(&failure.error).hint(format!("run `gh auth login --hostname {}`", issue.host)).into()
         }
-        bytes <= MAX_COMMENT_BYTES
-    };
-    let left_out = comments.len() - comments.iter().rev().take_while(fits).count();
-    (comments.split_off(left_out), left_out)
+        _ => failure.error,
+    }
 }
 
-/// What is typed into GitHub's web form has CRLF line ends.
+/// Removes the oldest comments until the rest fit `MAX_COMMENT_BYTES`, and returns how many were removed.
+fn drop_oldest(comments: &mut Vec<Comment>) -> usize {
+    let mut bytes = 0;
+    for index in (0..comments.len()).rev() {
+        // Strangers' comments do not count, so that they cannot crowd out the others.
+        if !comments[index].by_stranger {
+            bytes += comments[index].body.len();
+        }
+        if bytes > MAX_COMMENT_BYTES {
+            comments.drain(..=index);
+            return index + 1;
+        }
+    }
+    0
+}
+
+/// Replaces the CRLF line ends that text from GitHub's web form has.
 fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct View {
+struct RawIssue {
     title: String,
     url: String,
     body: String,
@@ -227,7 +255,7 @@ struct View {
     author: Option<Author>,
     author_association: String,
     labels: Page<Label>,
-    comments: Page<Note>,
+    comments: Page<RawComment>,
 }
 
 #[derive(Default, Deserialize)]
@@ -252,7 +280,7 @@ struct Label {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Note {
+struct RawComment {
     author: Option<Author>,
     author_association: String,
     body: String,
@@ -266,8 +294,8 @@ struct Author {
     login: String,
 }
 
-impl Note {
-    /// It is empty for an account that was deleted.
+impl RawComment {
+    /// Returns the author's login, which is empty if the account was deleted.
     fn login(&self) -> &str {
         self.author.as_ref().map_or("", |author| &author.login)
     }
@@ -300,7 +328,7 @@ mod tests {
 
     #[test]
     fn an_association_counts_only_within_the_same_owner() {
-        let own = GitHub { repo: "github.com/acme/app".into(), writers: Default::default() };
+        let own = GitHub::new("github.com/acme/app".into());
         for (repo, association, expected) in [
             ("acme/app", "COLLABORATOR", true),
             ("acme/app", "CONTRIBUTOR", false),
@@ -310,16 +338,17 @@ mod tests {
             ("visitor/app", "OWNER", false),
         ] {
             let issue = IssueRef { host: "github.com".into(), repo: repo.into(), number: 7 };
-            assert_eq!(own.vouches_for(&issue, association), expected, "{repo} {association}");
+            assert_eq!(own.is_insider_by_association(&issue, association), expected, "{repo} {association}");
         }
     }
 
     #[test]
-    fn the_oldest_comments_yield_to_the_limit() {
-        let note = |body: String| Comment { body, ..Comment::default() };
-        let (comments, left_out) = newest(vec![note("x".repeat(MAX_COMMENT_BYTES / 2)); 3]);
-        assert_eq!((comments.len(), left_out), (2, 1));
-        let flood = Comment { by_stranger: true, ..note("x".repeat(MAX_COMMENT_BYTES)) };
-        assert_eq!(newest(vec![note("first".into()), flood]).1, 0);
+    fn the_oldest_comments_are_dropped_at_the_limit() {
+        let comment = |body: String| Comment { body, ..Comment::default() };
+        let mut comments = vec![comment("x".repeat(MAX_COMMENT_BYTES / 2)); 3];
+        assert_eq!(drop_oldest(&mut comments), 1);
+        assert_eq!(comments.len(), 2);
+        let flood = Comment { by_stranger: true, ..comment("x".repeat(MAX_COMMENT_BYTES)) };
+        assert_eq!(drop_oldest(&mut vec![comment("first".into()), flood]), 0);
     }
 }

@@ -1,6 +1,7 @@
-//! Pull requests and issues, through `gh`.
+//! Reads and changes pull requests and issues, through `gh`.
 
 mod access;
+mod failure;
 mod issue;
 mod watch;
 
@@ -11,17 +12,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use self::failure::{Cause, Failure};
 use crate::git::Remote;
 use crate::model::{Kind, Problem, text};
 use crate::process::secrets::Published;
 use crate::process::{self, Exit, Job, Output};
 
-const OTHER_WAYS: &str = "or deliver with `--action preview`, `merge` or `hold`";
+const OTHER_ACTIONS: &str = "or deliver with `--action preview`, `merge` or `hold`";
 
 pub struct GitHub {
     /// `[host/]owner/name`.
     repo: String,
-    /// Whether each login that was asked about has write access, where GitHub would say.
+    /// Whether each login that was looked up has write access. `None` means that GitHub declined to say.
     writers: RefCell<HashMap<String, Option<bool>>>,
 }
 
@@ -43,32 +45,40 @@ pub struct PullRequest {
 }
 
 impl GitHub {
-    /// The repository that `GH_REPO` names, else the remote's.
+    fn new(repo: String) -> Self {
+        Self { repo, writers: RefCell::default() }
+    }
+
+    /// Returns the repository that `GH_REPO` names, or else the remote's repository.
     pub async fn of(remote: &Remote) -> Result<Self> {
         if let Some(repo) = process::var("GH_REPO") {
-            return Ok(Self { repo, writers: RefCell::default() });
+            return Ok(Self::new(repo));
         }
         let (host, path) = split_address(&remote.url).ok_or_else(|| {
             Problem::usage(format!(
                 "{} is not a GitHub repository, so no pull request can be opened",
                 remote.name
             ))
-            .hint(format!("set GH_REPO=owner/name, {OTHER_WAYS}"))
+            .hint(format!("set GH_REPO=owner/name, {OTHER_ACTIONS}"))
         })?;
-        let host = if remote.url.starts_with("http") { host.into() } else { behind_ssh_alias(host).await };
-        Ok(Self { repo: format!("{host}/{path}"), writers: RefCell::default() })
+        let host = if remote.url.starts_with("http") { host.into() } else { resolve_ssh_alias(host).await };
+        Ok(Self::new(format!("{host}/{path}")))
     }
 
     /// Fails unless gh is there, is logged in, and can see the repository.
     pub async fn check(&self) -> Result<()> {
         if process::find_program("gh").is_none() {
             let problem = Problem::failed("gh is not installed, and a pull request needs it");
-            return Err(problem.hint(format!("install it from https://cli.github.com, {OTHER_WAYS}")).into());
+            return Err(problem
+                .hint(format!("install it from https://cli.github.com, {OTHER_ACTIONS}"))
+                .into());
         }
-        self.is_private().await.map(drop)
+        // Any question about the repository shows that the login works, and this answer is needed later.
+        self.is_private().await?;
+        Ok(())
     }
 
-    /// The open pull request of a branch. A merged or closed one of the same name is another piece of work.
+    /// Returns the open pull request of a branch. A merged or closed one for the same branch name is earlier work.
     pub async fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
         let fields = "number,url,state,isCrossRepository";
         let job = gh(&["pr", "list", "-R", &self.repo, "--head", branch, "--state", "all", "--json", fields]);
@@ -78,80 +88,77 @@ impl GitHub {
         Ok(all.into_iter().find(|pr| pr.state == "OPEN" && pr.is_cross_repository != Some(true)))
     }
 
-    /// Opens a pull request, and gives its address.
+    /// Opens a pull request, and returns its address.
     pub async fn create(&self, draft: &Draft<'_>) -> Result<String> {
         let job = gh(&["pr", "create", "-R", &self.repo, "--head", draft.branch, "--base", draft.base]);
         let job = job
             .args([&format!("--title={}", draft.title.as_str()), "--body-file", "-"])
             .stdin(draft.body.as_str());
-        let said = self.run("open a pull request in", job).await?.text();
-        let url = said.lines().rfind(|line| line.starts_with("http")).map(|url| text::line(url, 500));
-        let unseen = || Problem::failed("gh named no pull request").hint("run the same command again");
-        Ok(url.ok_or_else(unseen)?)
-    }
-
-    /// Goes through the REST API, as `gh pr edit` of older versions asks for fields that GitHub has retired.
-    async fn rewrite(&self, pr: &PullRequest, body: &Published) -> Result<()> {
-        let job = self.api(&["-X", "PATCH"], &format!("pulls/{}", pr.number)).args(["--input", "-"]);
-        self.run(
-            "update the pull request in",
-            job.stdin(serde_json::json!({ "body": body.as_str() }).to_string()),
-        )
-        .await
-        .map(drop)
-    }
-
-    /// A REST request for `path`, below the repository's own.
-    fn api(&self, options: &[&str], path: &str) -> Job {
-        let (host, repo) = match self.repo.split_once('/') {
-            Some((host, repo)) if repo.contains('/') => (vec!["--hostname", host], repo),
-            _ => (Vec::new(), self.repo.as_str()),
+        let printed = self.run("open a pull request in", job).await?.text();
+        let Some(url) = printed.lines().rfind(|line| line.starts_with("http")) else {
+            let problem = Problem::failed("gh did not print the address of the pull request");
+            return Err(problem.hint("run the same command again").into());
         };
-        gh(&["api"]).args(options).args([format!("repos/{repo}/{path}")]).args(host)
+        Ok(text::line(url, 500))
     }
 
-    /// Whether an error is one that waiting may mend, unlike a missing gh or login.
+    /// Builds a REST request for `path`, which is below the repository's own path.
+    fn api(&self, options: &[&str], path: &str) -> Job {
+        let job = gh(&["api"]).args(options);
+        match self.repo.split_once('/') {
+            Some((host, repo)) if repo.contains('/') => {
+                job.args([&format!("repos/{repo}/{path}"), "--hostname", host])
+            }
+            _ => job.args([format!("repos/{}/{path}", self.repo)]),
+        }
+    }
+
+    /// Whether an error may go away if the caller waits. A missing gh or a refused login does not.
     pub fn may_pass(error: &anyhow::Error) -> bool {
         let problem = Problem::of(error);
-        problem.kind == Kind::Failed
-            && process::find_program("gh").is_some()
-            && !problem.hint.is_some_and(|hint| hint.contains("gh auth login"))
+        problem.kind == Kind::Failed && !problem.affects_every_run && process::find_program("gh").is_some()
     }
 
-    async fn run(&self, doing: &str, job: Job) -> Result<Output> {
-        let output = job.output().await?;
-        let said = output.complaint();
-        let problem = match output.exit {
-            Exit::Code(0) => return Ok(output),
-            Exit::Code(4) => Problem::failed("gh is not logged in")
-                .hint(format!("run `gh auth login`, {OTHER_WAYS}"))
-                .affecting_every_run(),
-            _ if said.contains("HTTP 401") => Problem::failed(format!("GitHub refused gh's login: {said}"))
-                .hint(format!("run `gh auth login`, {OTHER_WAYS}"))
-                .affecting_every_run(),
-            _ => Problem::failed(format!("gh cannot {doing} {}: {said}", self.repo))
-                .hint("run the same command again once that is put right; no call is repeated")
-                .transient_if_outage(&said),
+    /// Runs gh. `action` completes the message "gh cannot … owner/name".
+    async fn run(&self, action: &str, job: Job) -> Result<Output, Failure> {
+        let output = job.output().await.map_err(|error| Failure { cause: Cause::Other, error })?;
+        if output.ok() {
+            return Ok(output);
+        }
+        let printed = output.complaint();
+        let cause = Cause::of(output.exit, &printed);
+        let login_problem = |message: String| {
+            Problem::failed(message)
+                .hint(format!("run `gh auth login`, {OTHER_ACTIONS}"))
+                .affecting_every_run()
         };
-        Err(problem.into())
+        let problem = match cause {
+            Cause::NotLoggedIn => login_problem("gh is not logged in".into()),
+            Cause::LoginRefused => login_problem(format!("GitHub refused gh's login: {printed}")),
+            _ => {
+                let problem = Problem::failed(format!("gh cannot {action} {}: {printed}", self.repo))
+                    .hint("fix that, and run the same command again; no call is repeated");
+                if output.exit == Exit::TimedOut {
+                    problem.transient()
+                } else {
+                    problem.transient_if_outage(&printed)
+                }
+            }
+        };
+        Err(Failure { cause, error: problem.into() })
     }
-}
-
-/// The HTTP status that gh names in its complaint.
-fn status(error: &anyhow::Error) -> Option<u16> {
-    text::pattern!(r"HTTP ([0-9]+)").captures(&error.to_string())?[1].parse().ok()
 }
 
 fn gh(args: &[&str]) -> Job {
     let job = Job::new("gh").args(args).limit(Duration::from_secs(120));
-    // The first two would put colour codes into JSON.
+    // `CLICOLOR_FORCE` and `GH_FORCE_TTY` would put colour codes into JSON.
     job.unset("CLICOLOR_FORCE")
         .unset("GH_FORCE_TTY")
         .env("GH_PROMPT_DISABLED", "1")
         .env("GH_NO_UPDATE_NOTIFIER", "1")
 }
 
-/// The host and `owner/name` of a remote's address.
+/// Splits a remote's address into the host and `owner/name`.
 fn split_address(url: &str) -> Option<(&str, &str)> {
     let (authority, path) = match url.split_once("://") {
         Some((_, rest)) => rest.split_once('/')?,
@@ -160,17 +167,23 @@ fn split_address(url: &str) -> Option<(&str, &str)> {
     let host = authority.rsplit('@').next()?.split(':').next()?;
     let path = path.trim_matches('/');
     let path = path.strip_suffix(".git").unwrap_or(path);
-    (!host.is_empty() && !host.starts_with('-') && path.matches('/').count() == 1).then_some((host, path))
+    // A host that starts with a hyphen would be an option for ssh.
+    if host.is_empty() || host.starts_with('-') || path.matches('/').count() != 1 {
+        return None;
+    }
+    Some((host, path))
 }
 
-/// People with two accounts give GitHub another name in their SSH configuration.
-async fn behind_ssh_alias(host: &str) -> String {
+/// Returns the host that an SSH remote really connects to. People with two accounts give GitHub another name in
+/// their SSH configuration.
+async fn resolve_ssh_alias(host: &str) -> String {
+    if host == "github.com" {
+        return host.into();
+    }
     let lookup = Job::new("ssh").args(["-G", host]).limit(Duration::from_secs(5)).plumbing();
-    let config =
-        if host == "github.com" { None } else { lookup.output().await.ok().map(|output| output.text()) };
-    let real =
-        config.as_deref().and_then(|config| config.lines().find_map(|line| line.strip_prefix("hostname ")));
-    real.unwrap_or(host).replace("ssh.github.com", "github.com")
+    let config = lookup.output().await.map(|output| output.text()).unwrap_or_default();
+    let real_host = config.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(host);
+    real_host.replace("ssh.github.com", "github.com")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The secret rule: no private key, token or known secret that the project does not have already.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -110,12 +110,17 @@ fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
     }
     spans.sort_by_key(|span| span.start);
     let mut found = Vec::new();
+    let mut seen = HashSet::new();
     let mut line = 1;
     let mut counted = 0;
     for span in spans {
         line += memchr::memchr_iter(b'\n', &content[counted..span.start]).count();
         counted = span.start;
-        found.push((String::from_utf8_lossy(&content[span]).into_owned(), line));
+        let value = &content[span];
+        // A binary file is searched twice, so only the first place of each value is reported.
+        if seen.insert(value) {
+            found.push((String::from_utf8_lossy(value).into_owned(), line));
+        }
     }
     found
 }

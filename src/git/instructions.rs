@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Repo;
 use super::command::split_nul_text;
-use crate::model::text;
+use crate::model::{fences, text};
 
 const TOP_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 const RULES_FOLDER: &str = ".claude/rules";
@@ -62,7 +62,9 @@ impl Repo {
 
 /// Returns the paths that Markdown imports with `@path`, outside its code.
 fn imports(markdown: &str) -> Vec<String> {
-    let prose = text::pattern!(r"(?s)```.*?```|`[^`\n]*`").replace_all(markdown, " ");
+    let lines: Vec<&str> = fences::outside_code(markdown).map(|(_, line)| line).collect();
+    let with_spans = lines.join("\n");
+    let prose = text::pattern!(r"`[^`\n]*`").replace_all(&with_spans, " ");
     let words = prose.split_whitespace().filter_map(|word| word.strip_prefix('@'));
     words.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()).collect()
 }

@@ -9,6 +9,7 @@ mod criterion;
 pub mod draft;
 mod event;
 pub mod factory;
+pub mod fences;
 mod finding;
 mod fold;
 pub mod follow;

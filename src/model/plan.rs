@@ -12,17 +12,15 @@ pub struct Plan {
     pub title: Option<String>,
     /// The text that belongs to no task: goals, context, closing notes.
     pub preamble: String,
-    /// In the order in which they run.
+    /// The tasks in the order in which they run.
     pub tasks: Vec<Task>,
     pub rule: Rule,
-    /// In file order.
-    #[serde(default)]
+    /// The criteria in file order.
     pub criteria: Vec<CriterionSpec>,
-    #[serde(default)]
     pub order: Order,
     /// The branch that the plan asks for.
     pub branch: Option<String>,
-    /// What was passed over in reading it, each with its line.
+    /// What the reader ignored or found unclear, each with its line.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -34,38 +32,37 @@ pub enum Order {
     /// Each task needs the one before it.
     #[default]
     Listed,
-    /// Nothing does: the plan declares its dependencies.
+    /// The plan declares its dependencies, and a task waits for those alone.
     Declared,
-    /// As listed, but with several slots neighbours that are marked `[P]` run together.
+    /// The tasks run as listed. With several slots, neighbours that are marked `[P]` run together.
     Marks,
-    /// As listed, but with several slots neighbours of equal priority run together.
+    /// The tasks run as listed. With several slots, neighbours of equal priority run together.
     Priorities,
 }
 
 /// The unit that one worker is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
-    /// The plan's own id, else the position from 1. Unique within a plan.
+    /// The id that the plan gives the task, or else its position from 1. An id is unique within a plan.
     pub id: String,
     /// One line, without the id, the box or a done mark.
     pub title: String,
     /// The task's whole text, its first line included.
     pub body: String,
-    /// The file marks it as done.
+    /// Whether the file marks the task as done.
     pub done: bool,
     pub optional: bool,
-    /// Why no worker may take it, although it is neither done nor optional.
+    /// Why no worker may take the task, although it is neither done nor optional.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<LeftOut>,
-    /// The run had finished it, and the edit that gave this plan changed its text.
+    /// Whether the run had finished the task before an edit of the plan changed its text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_changed: bool,
-    /// The ids that the plan itself says it needs. Each is of an earlier task.
+    /// The ids of the tasks that the plan says this task needs. Each of those comes earlier in `Plan::tasks`.
     pub depends_on: Vec<String>,
-    /// It may run beside the task before it, and beside all that that one may run beside.
-    #[serde(default)]
+    /// Whether the task belongs to the same group of parallel tasks as the task before it.
     pub joins_previous: bool,
-    /// Where it starts in the file, from 1.
+    /// The line on which the task starts, counted from 1.
     pub line: usize,
 }
 
@@ -73,19 +70,19 @@ pub struct Task {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum LeftOut {
-    /// It is marked as cancelled, or struck out.
+    /// The task is marked as cancelled, or struck out.
     Cancelled,
-    /// It is marked as blocked. The reason is the plan's own, and may be empty.
+    /// The task is marked as blocked. The reason is the plan's own, and may be empty.
     Blocked { reason: String },
-    /// It depends on the task with this id, which is blocked or is waiting itself.
+    /// The task depends on the task with this id, which is blocked or is waiting itself.
     Waiting { need: String },
-    /// It asks to push or publish, which no worker may do.
+    /// The task asks to push or publish, which no worker may do.
     ForPerson,
 }
 
 impl LeftOut {
-    /// Whether the plan still wants the work from a worker, later.
-    pub fn is_owed(&self) -> bool {
+    /// Whether the task is only held up, so that the plan still wants a worker to do it later.
+    pub fn is_temporary(&self) -> bool {
         matches!(self, Self::Blocked { .. } | Self::Waiting { .. })
     }
 }
@@ -95,13 +92,13 @@ impl LeftOut {
 pub struct CriterionSpec {
     /// The id of its task, or `None` if it is for the whole plan.
     pub task: Option<String>,
-    /// One line.
+    /// The wording, as one line.
     pub text: String,
-    /// Its backticked spans, or a command of a fenced shell block. Any of them may be no command.
+    /// The code spans in the text, or one command of a fenced shell block. A snippet need not be a command.
     pub snippets: Vec<String>,
-    /// The plan leaves it to a person.
+    /// Whether the plan leaves the criterion to a person.
     pub manual: bool,
-    /// The plan gives its snippets as commands, so nothing has to be guessed.
+    /// Whether the plan says that the snippets are commands, so that nothing has to be guessed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub certain: bool,
 }
@@ -130,11 +127,12 @@ pub enum Rule {
 }
 
 impl Task {
-    /// Whether the file asks a worker to do it.
+    /// Whether the file asks a worker to do this task.
     pub fn is_for_worker(&self) -> bool {
         !self.done && !self.optional && self.left_out.is_none()
     }
 
+    /// Whether the title is no more than a label such as "Task 2".
     fn is_untitled(&self) -> bool {
         let is_label =
             |word: &str| ["task", "step", "phase", "stage", "iteration", "milestone"].contains(&word);
@@ -143,7 +141,7 @@ impl Task {
             .all(|word| word.is_empty() || is_label(word))
     }
 
-    /// The words of its text, but for the heading and any tick.
+    /// Returns the words of the task's text, without its headings and ticks.
     pub fn words(&self) -> HashSet<String> {
         let lines = self.body.lines().filter(|line| !line.starts_with('#'));
         let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
@@ -153,15 +151,17 @@ impl Task {
             .collect()
     }
 
-    /// Whether most of its words are still in `edited`, which may have gained any number.
+    /// Whether four fifths of the task's words are still in `edited`. Added words do not count.
     fn resembles(&self, edited: &Self) -> bool {
-        let (old, new) = (self.words(), edited.words());
+        let old = self.words();
+        let new = edited.words();
         old.intersection(&new).count() * 5 >= old.len() * 4
     }
 }
 
 impl Plan {
-    /// A key for each task that survives renumbering and reordering, but not a new title.
+    /// Returns a key for each task. A key stays the same when tasks are renumbered or reordered, and changes with
+    /// the task's title.
     pub fn keys(&self) -> Vec<String> {
         let mut seen: HashMap<String, usize> = HashMap::new();
         let key = |task: &Task| {
@@ -175,15 +175,17 @@ impl Plan {
     /// Whether `edited` is still this plan, rather than another one saved under its path.
     pub fn continues_as(&self, edited: &Self) -> bool {
         let before: HashMap<String, &Task> = self.keys().into_iter().zip(&self.tasks).collect();
-        // A title such as "Task 2" says nothing, and nor need the title of a whole file.
+        // A title such as "Task 2" does not identify a task, and neither does the title of a whole file, so
+        // the texts are compared in those cases.
         let is_same = |old: &Task, new: &Task| {
             (edited.rule != Rule::WholeFile && !new.is_untitled()) || old.resembles(new)
         };
         let pairs = edited.keys().into_iter().zip(&edited.tasks);
         let common = pairs.filter(|(key, new)| before.get(key).is_some_and(|old| is_same(old, new))).count();
-        let (old, new) = (self.tasks.len(), edited.tasks.len());
-        // Either most of the shorter list is shared, or half of both is.
-        common * 2 > old.min(new) || common * 2 >= old.max(new)
+        let shorter = self.tasks.len().min(edited.tasks.len());
+        let longer = self.tasks.len().max(edited.tasks.len());
+        // Either most tasks of the shorter plan are shared, or at least half of the longer plan is.
+        common * 2 > shorter || common * 2 >= longer
     }
 }
 
@@ -202,7 +204,7 @@ mod tests {
     }
 
     #[test]
-    fn without_a_telling_title_the_text_decides() {
+    fn without_a_real_title_the_text_decides() {
         let one = |rule, title: &str, body: &str| Plan {
             rule,
             tasks: vec![Task { title: title.into(), body: body.into(), ..Task::default() }],

@@ -48,7 +48,9 @@ impl TaskState {
 
     /// Whether the work is incomplete without this task: the task is open, or the plan blocks it.
     pub fn is_unfinished(&self) -> bool {
-        !self.is_done() && !self.task.optional && self.task.left_out.as_ref().is_none_or(LeftOut::is_owed)
+        !self.is_done()
+            && !self.task.optional
+            && self.task.left_out.as_ref().is_none_or(LeftOut::is_temporary)
     }
 
     /// Returns a word or two for why the task gets no worker although it is not done.

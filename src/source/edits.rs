@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::markdown::Wording;
 use crate::model::{Ending, LeftOut, Plan, Run, Task, TaskState};
 
-/// The edited plan, with `is_changed` on each task that the run had finished under another text.
+/// Returns the edited plan, with `is_changed` set on each task that the run had finished with another text.
 ///
 /// The ledger records this decision with the plan, so a later way to compare texts cannot reopen old tasks.
 pub fn mark_changed_tasks(mut plan: Plan, run: &Run) -> Plan {
@@ -25,25 +25,26 @@ pub fn mark_changed_tasks(mut plan: Plan, run: &Run) -> Plan {
         }
         task.is_changed = match known.get(key) {
             Some(old) => {
-                (old.accepted || awaits_its_gate(run, old))
+                (old.accepted || has_unjudged_work(run, old))
                     && old.task.body != task.body
                     && Wording::of(&old.task, plan.rule).differs_from(&Wording::of(task, plan.rule))
             }
-            // A new title makes a new task, which the driver's tick for the old one must not close.
+            // A new title makes a new task. The driver's tick for the old title must not make that task done.
             None => task.done && retitled.iter().any(|old| old.id == task.id || shares_most_words(old, task)),
         };
     }
     plan
 }
 
-/// Whether a worker has answered for the task, and the start ended before its work was judged.
-fn awaits_its_gate(run: &Run, task: &TaskState) -> bool {
-    let mut own = run.open_attempts().filter(|attempt| attempt.subject.keys().contains(&task.key));
-    own.any(|attempt| {
+/// Whether a worker has answered for the task, and the start ended before the gate judged that work.
+fn has_unjudged_work(run: &Run, task: &TaskState) -> bool {
+    let mut attempts = run.open_attempts().filter(|attempt| attempt.subject.keys().contains(&task.key));
+    attempts.any(|attempt| {
         run.history(&attempt.key()).last().is_some_and(|(_, end)| end.ending == Ending::Answered)
     })
 }
 
+/// Whether the new title has at least half of the old title's words.
 fn shares_most_words(old: &Task, new: &Task) -> bool {
     let words =
         |task: &Task| -> HashSet<String> { task.title.split_whitespace().map(str::to_lowercase).collect() };
@@ -93,7 +94,7 @@ mod tests {
     }
 
     #[test]
-    fn ticks_spacing_and_neighbours_do_not() {
+    fn ticks_spacing_and_other_tasks_do_not_count() {
         for (before, after) in [
             ("## Task 1: A\n- [ ] a b", "## Task 1: A ✅\n\n* [X]  a\n  b\n\n---\n"),
             ("## Task 1: A\na", "## Task 1: New\n## Task 2: A\na\n\nStatus: done"),

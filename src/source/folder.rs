@@ -1,78 +1,100 @@
-//! Reads a folder of plans as a project. A plan names those that block it before its first task.
+//! Reads a folder of plans as a project. A plan names the plans that block it, above its first task.
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::{PlanFile, decode_file};
 use crate::model::factory::{Item, ItemState, Listing};
-use crate::model::{LeftOut, Plan, Problem, Task, text};
+use crate::model::text::{self, pattern};
+use crate::model::{LeftOut, Plan, Problem, Task};
 
-const BRIEF: &str = "readme.md";
+const README: &str = "readme.md";
 
-/// The plans in the order of their files' names, and the README.
+struct NamedPlan {
+    file_name: String,
+    file: PlanFile,
+}
+
+/// What a plan says that it depends on.
+struct Blocker {
+    name: String,
+    /// Whether the name can only mean a plan. In prose it may as well be "Postgres 15".
+    is_certain: bool,
+}
+
+/// Returns the folder's plans, in the order of their files' names, and the text of its README.
 pub fn read_folder(folder: &Path) -> Result<(Listing, String), Problem> {
     let shown = folder.display();
     let entries = folder.read_dir().map_err(|error| {
         Problem::usage(format!("{shown} cannot be read: {error}")).hint("check that the folder is there")
     })?;
     let is_wanted = |path: &PathBuf| {
-        let name = file_name(path).to_lowercase();
-        path.is_file() && !name.starts_with('.') && is_plan_name(&name)
+        let name = file_name(path);
+        path.is_file() && !name.starts_with('.') && has_plan_extension(&name)
     };
     let paths = entries.flatten().map(|entry| entry.path()).filter(is_wanted);
-    let (briefs, mut paths): (Vec<_>, Vec<_>) =
-        paths.partition(|path| file_name(path).to_lowercase() == BRIEF);
-    paths.sort_by_cached_key(|path| by_number(&file_name(path)));
+    let (readmes, mut paths): (Vec<_>, Vec<_>) =
+        paths.partition(|path| file_name(path).to_lowercase() == README);
+    paths.sort_by_cached_key(|path| natural_sort_key(&file_name(path)));
     if paths.is_empty() {
         return Err(
             Problem::usage(format!("{shown} has no plans")).hint("put Markdown plans or PRD files in it")
         );
     }
-    let read = |path: &PathBuf| Ok((file_name(path), PlanFile::read(path, &path.to_string_lossy())?));
-    let plans: Vec<(String, PlanFile)> = paths.iter().map(read).collect::<Result<_, Problem>>()?;
-    let mut brief = String::new();
-    if let Some(path) = briefs.first()
+    let mut plans = Vec::new();
+    for path in &paths {
+        plans.push(NamedPlan {
+            file_name: file_name(path),
+            file: PlanFile::read(path, &path.to_string_lossy())?,
+        });
+    }
+    let mut readme = String::new();
+    if let Some(path) = readmes.first()
         && let Ok(bytes) = std::fs::read(path)
     {
-        brief = decode_file(&bytes, &path.to_string_lossy())?;
+        readme = decode_file(&bytes, &path.to_string_lossy())?;
     }
-    Ok((listing(&plans), brief))
+    Ok((listing(&plans), readme))
 }
 
-fn listing(plans: &[(String, PlanFile)]) -> Listing {
-    let names: Vec<String> = plans.iter().map(|(_, file)| file.name()).collect();
-    let ticket = |at: usize| match names.iter().filter(|name| **name == names[at]).count() {
-        1 => names[at].clone(),
-        _ => text::slug(&plans[at].0),
-    };
-    let find = |word: &str| {
-        let is_file = |own: &str| own.eq_ignore_ascii_case(word) || text::slug(stem(own)) == text::slug(word);
-        let by_file = plans.iter().position(|(own, _)| is_file(own));
-        by_file.or_else(|| names.iter().position(|name| *name == text::slug(stem(word))))
+fn listing(plans: &[NamedPlan]) -> Listing {
+    let run_names: Vec<String> = plans.iter().map(|plan| plan.file.name()).collect();
+    let find = |name: &str| {
+        let is_its_file = |plan: &&NamedPlan| {
+            plan.file_name.eq_ignore_ascii_case(name) || text::slug(stem(&plan.file_name)) == text::slug(name)
+        };
+        let by_run_name = || plans.get(run_names.iter().position(|run| *run == text::slug(stem(name)))?);
+        plans.iter().find(is_its_file).or_else(by_run_name)
     };
     let mut listing = Listing { is_whole: true, ..Listing::default() };
-    for (at, (id, file)) in plans.iter().enumerate() {
+    for (index, NamedPlan { file_name, file }) in plans.iter().enumerate() {
         let mut blockers = Vec::new();
-        for (word, is_certain) in named_blockers(file) {
-            let blocker = match find(&word) {
-                Some(found) => plans[found].0.clone(),
-                None if is_certain || is_plan_name(&word) => {
-                    let (id, ticket) = (word.clone(), text::line(&word, 80));
-                    listing.mentioned.push(Item { id, ticket, stage: ItemState::Missing, ..Item::default() });
-                    word
+        for Blocker { name, is_certain } in named_blockers(file) {
+            let id = match find(&name) {
+                Some(plan) => plan.file_name.clone(),
+                None if is_certain || has_plan_extension(&name) => {
+                    let ticket = text::line(&name, 80);
+                    let missing =
+                        Item { id: name.clone(), ticket, stage: ItemState::Missing, ..Item::default() };
+                    listing.mentioned.push(missing);
+                    name
                 }
-                // Such as “Depends on: Postgres 15”.
                 None => continue,
             };
-            if !blockers.contains(&blocker) {
-                blockers.push(blocker);
+            if !blockers.contains(&id) {
+                blockers.push(id);
             }
         }
+        // Two files can give one run name, since a name drops the file's date and extension.
+        let run_name = &run_names[index];
+        let is_unique = run_names.iter().filter(|other| *other == run_name).count() == 1;
         listing.items.push(Item {
-            id: id.clone(),
-            ticket: ticket(at),
-            title: text::line(file.plan.title.as_deref().unwrap_or(id), 200),
+            id: file_name.clone(),
+            ticket: if is_unique { run_name.clone() } else { text::slug(file_name) },
+            title: text::line(file.plan.title.as_deref().unwrap_or(file_name), 200),
             input: file.path.to_string_lossy().into(),
-            order: at as f64,
+            order: index as f64,
             stage: stage(&file.plan),
             blockers,
             ..Item::default()
@@ -81,10 +103,10 @@ fn listing(plans: &[(String, PlanFile)]) -> Listing {
     listing
 }
 
-/// A plan with a blocked task stays open, so that what depends on it waits.
+/// Returns how far a plan is. A plan with a blocked task stays open, so that the plans which depend on it wait.
 fn stage(plan: &Plan) -> ItemState {
     let is_cancelled = |task: &Task| !task.done && task.left_out == Some(LeftOut::Cancelled);
-    let is_settled = |task: &Task| task.done || task.left_out.as_ref().is_some_and(|why| !why.is_owed());
+    let is_settled = |task: &Task| task.done || task.left_out.as_ref().is_some_and(|why| !why.is_temporary());
     if plan.tasks.iter().all(is_cancelled) {
         ItemState::Cancelled
     } else if plan.tasks.iter().all(is_settled) {
@@ -94,40 +116,62 @@ fn stage(plan: &Plan) -> ItemState {
     }
 }
 
-/// Each name, and whether it can only be meant as a plan's.
-fn named_blockers(file: &PlanFile) -> Vec<(String, bool)> {
-    if let Ok(prd) = serde_json::from_str::<serde_json::Value>(&file.text) {
-        let named = ["dependsOn", "blockedBy"].map(|key| &prd[key]);
-        let words =
-            named.into_iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        return words.filter_map(|word| Some((last_part(word.as_str()?), true))).collect();
+fn named_blockers(file: &PlanFile) -> Vec<Blocker> {
+    match serde_json::from_str(&file.text) {
+        Ok(prd) => blockers_of_prd(&prd),
+        Err(_) => blockers_of_markdown(file),
     }
-    let first_task = file.plan.tasks.iter().map(|task| task.line).filter(|line| *line > 1).min();
-    let head: Vec<&str> = file.text.lines().take(first_task.map_or(usize::MAX, |line| line - 1)).collect();
-    let is_rule = |line: &&str| line.trim_end() == "---";
-    let front_matter = head.first().filter(|it| is_rule(it)).and_then(|_| head[1..].iter().position(is_rule));
-    let label = text::pattern!(r"(?i)^[\s>*_-]*(?:depends[ _-]?on|blocked[ _-]?by)[*_\s]*:[*_\s]*(.*)$");
-    let mut words = Vec::new();
-    for (at, found) in head.iter().enumerate().filter_map(|(at, line)| Some((at, label.captures(line)?))) {
-        let below = head[at + 1..]
-            .iter()
-            .map_while(|line| line.trim_start().strip_prefix(['-', '*'])?.strip_prefix(' '));
-        let listed: Vec<&str> = if found[1].trim().is_empty() { below.collect() } else { vec![&found[1]] };
-        // Of a link, the target counts.
-        let listed = text::pattern!(r"\[[^\]\[]*\]\(([^)]*)\)")
-            .replace_all(&listed.join(","), "$1")
-            .replace(" and ", ",");
-        let parts =
-            listed.split([',', ';']).map(|part| part.trim_matches(|c: char| " \t[]\"'`*.".contains(c)));
-        let is_name =
-            |part: &&str| !["", "none", "nothing", "null", "~", "-"].contains(&&*part.to_lowercase());
-        let is_certain = front_matter.is_some_and(|end| at <= end);
-        words.extend(parts.filter(is_name).map(|part| (last_part(part), is_certain)));
-    }
-    words
 }
 
-fn last_part(path: &str) -> String {
+fn blockers_of_prd(prd: &Value) -> Vec<Blocker> {
+    let mut blockers = Vec::new();
+    for key in ["dependsOn", "blockedBy"] {
+        let values = match &prd[key] {
+            Value::Array(values) => values.as_slice(),
+            value => std::slice::from_ref(value),
+        };
+        for path in values.iter().filter_map(Value::as_str) {
+            blockers.push(Blocker { name: last_component(path), is_certain: true });
+        }
+    }
+    blockers
+}
+
+/// Reads the `Depends on:` lines above the first task.
+fn blockers_of_markdown(file: &PlanFile) -> Vec<Blocker> {
+    let first_task = file.plan.tasks.iter().map(|task| task.line).filter(|line| *line > 1).min();
+    let head: Vec<&str> = file.text.lines().take(first_task.map_or(usize::MAX, |line| line - 1)).collect();
+    let is_delimiter = |line: &&str| line.trim_end() == "---";
+    let front_matter_end = match head.split_first() {
+        Some((first, rest)) if is_delimiter(first) => rest.iter().position(is_delimiter),
+        _ => None,
+    };
+    let label = pattern!(r"(?i)^[\s>*_-]*(?:depends[ _-]?on|blocked[ _-]?by)[*_\s]*:[*_\s]*(.*)$");
+    let mut blockers = Vec::new();
+    for (index, line) in head.iter().enumerate() {
+        let Some(found) = label.captures(line) else { continue };
+        let mut list = found[1].to_owned();
+        if list.trim().is_empty() {
+            let items_below = head[index + 1..]
+                .iter()
+                .map_while(|line| line.trim_start().strip_prefix(['-', '*'])?.strip_prefix(' '));
+            list = items_below.collect::<Vec<_>>().join(",");
+        }
+        let is_certain = front_matter_end.is_some_and(|end| index <= end);
+        blockers.extend(names_in(&list).into_iter().map(|name| Blocker { name, is_certain }));
+    }
+    blockers
+}
+
+/// Splits a list such as "a.md, [the API](b.md) and c" into names. A link gives its target.
+fn names_in(list: &str) -> Vec<String> {
+    let list = pattern!(r"\[[^\]\[]*\]\(([^)]*)\)").replace_all(list, "$1").replace(" and ", ",");
+    let parts = list.split([',', ';']).map(|part| part.trim_matches(|c: char| " \t[]\"'`*.".contains(c)));
+    let is_name = |part: &&str| !["", "none", "nothing", "null", "~", "-"].contains(&&*part.to_lowercase());
+    parts.filter(is_name).map(last_component).collect()
+}
+
+fn last_component(path: &str) -> String {
     path.rsplit('/').next().unwrap_or(path).trim().into()
 }
 
@@ -135,20 +179,25 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-fn is_plan_name(name: &str) -> bool {
+fn has_plan_extension(name: &str) -> bool {
     stem(name) != name
 }
 
+/// Removes the extension of a Markdown or JSON file, and leaves any other name as it is.
 fn stem(name: &str) -> &str {
-    let is_known =
-        |kind: &str| ["md", "markdown", "json"].iter().any(|known| kind.eq_ignore_ascii_case(known));
-    name.rsplit_once('.').filter(|(_, kind)| is_known(kind)).map_or(name, |(stem, _)| stem)
+    let is_known = |extension: &str| {
+        ["md", "markdown", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    match name.rsplit_once('.') {
+        Some((stem, extension)) if is_known(extension) => stem,
+        _ => name,
+    }
 }
 
-/// Sorts `2-b` before `10-a`.
-fn by_number(name: &str) -> String {
+/// Returns a key that sorts `2-b` before `10-a`.
+fn natural_sort_key(name: &str) -> String {
     let padded = |digits: &regex::Captures| format!("{:0>20}", &digits[0]);
-    text::pattern!("[0-9]+").replace_all(&name.to_lowercase(), padded).into()
+    pattern!("[0-9]+").replace_all(&name.to_lowercase(), padded).into()
 }
 
 #[cfg(test)]
@@ -181,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn a_plan_stands_as_its_tasks_do() {
+    fn a_plans_stage_follows_from_its_tasks() {
         for (text, expected) in [
             ("---\nstatus: cancelled\n---\n- [ ] A\n- [ ] B", ItemState::Cancelled),
             ("- [x] A\n- [ ] ~~B~~\n- [ ] Publish to npm", ItemState::Done),

@@ -17,7 +17,7 @@ pub enum Input {
         name: String,
         text: String,
     },
-    /// What to draft a plan for, and what to call its run.
+    /// `text` is what to draft a plan for, and `name` is what to call the run.
     Idea {
         name: String,
         text: String,
@@ -32,8 +32,8 @@ pub struct PlanFile {
 }
 
 impl Input {
-    /// A file is looked for in each of `folders`, and wins over a ticket of the same name. `commands`
-    /// are for suggesting what was meant.
+    /// Works out what a word names. A file is looked for in each of `folders`, and wins over a ticket of the
+    /// same name. `commands` are suggested if the word is a misspelling of one.
     pub fn read(word: &str, folders: &[&Path], commands: &[String]) -> Result<Self, Problem> {
         if let Some(path) = folders.iter().map(|folder| folder.join(word)).find(|path| path.exists()) {
             return PlanFile::read(&path, word).map(Self::Plan);
@@ -41,70 +41,83 @@ impl Input {
         if let Some(ticket) = linear::parse_ref(word) {
             return Ok(Self::Ticket(ticket));
         }
-        if let Some(ticket) = issue::parse_url(word) {
-            return ticket.map(Self::Ticket);
+        if let Some(ticket) = issue::parse_url(word)? {
+            return Ok(Self::Ticket(ticket));
         }
         let shown = text::line(word, 200);
         if word.contains("://") {
             return Err(Problem::usage(format!("{shown} is not the address of a Linear ticket or a GitHub issue"))
                 .hint("they look like https://linear.app/acme/issue/ENG-123 and https://github.com/acme/app/issues/100"));
         }
-        let (folder, name) =
-            word.rsplit_once('/').map_or(("", word), |(folder, name)| (&word[..=folder.len()], name));
-        let entries =
-            folders.iter().take(1).flat_map(|top| std::fs::read_dir(top.join(folder))).flatten().flatten();
-        let files = entries
-            .filter(|entry| entry.path().is_file())
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let known: Vec<String> =
-            commands.iter().filter(|_| folder.is_empty()).cloned().chain(files).collect();
-        let near = [name.to_owned(), format!("{name}.md")]
-            .iter()
-            .find_map(|name| text::nearest(name, known.iter().map(String::as_str)))
-            .map(|near| format!("did you mean `{folder}{near}`?"));
         let what =
             if word.contains(['.', '/']) { "no such file" } else { "not a command, a file or a ticket" };
-        Err(Problem::usage(format!("{shown}: {what}")).hint(
-            near.unwrap_or("give a plan file, a ticket such as ENG-123, or see `autopilot --help`".into()),
-        ))
+        let hint = match suggestion(word, folders.first().copied(), commands) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "give a plan file, a ticket such as ENG-123, or see `autopilot --help`".into(),
+        };
+        Err(Problem::usage(format!("{shown}: {what}")).hint(hint))
     }
 }
 
+/// Returns the command, or the file below `top`, of which `word` is most likely a misspelling.
+fn suggestion(word: &str, top: Option<&Path>, commands: &[String]) -> Option<String> {
+    let name_start = word.rfind('/').map_or(0, |slash| slash + 1);
+    let (folder, name) = word.split_at(name_start);
+    let mut known = if folder.is_empty() { commands.to_vec() } else { Vec::new() };
+    if let Some(top) = top
+        && let Ok(entries) = std::fs::read_dir(top.join(folder))
+    {
+        let files = entries.flatten().filter(|entry| entry.path().is_file());
+        known.extend(files.filter_map(|entry| entry.file_name().into_string().ok()));
+    }
+    let nearest = |name: &str| text::nearest(name, known.iter().map(String::as_str));
+    let meant = nearest(name).or_else(|| nearest(&format!("{name}.md")))?;
+    Some(format!("{folder}{meant}"))
+}
+
 impl PlanFile {
-    /// `shown` is what to call the file in a message.
+    /// Reads a plan from a file, with its secrets masked. `shown` is what to call the file in a message.
     pub fn read(path: &Path, shown: &str) -> Result<Self, Problem> {
-        let bad = |why: &str, hint: &str| Problem::usage(format!("{shown} {why}")).hint(hint);
+        let refusal = |why: &str, hint: &str| Problem::usage(format!("{shown} {why}")).hint(hint);
         let unreadable =
-            |error: std::io::Error| bad(&format!("cannot be read: {error}"), "check its permissions");
-        let about = path.metadata().map_err(unreadable)?;
-        if !about.is_file() {
-            return Err(bad("is not a file", "name the plan's Markdown or JSON file"));
+            |error: std::io::Error| refusal(&format!("cannot be read: {error}"), "check its permissions");
+        let metadata = path.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(refusal("is not a file", "name the plan's Markdown or JSON file"));
         }
-        if about.len() > PLAN_LIMIT {
-            return Err(bad("is larger than the limit of 4 MB for a plan", "split it into several plans"));
+        if metadata.len() > PLAN_LIMIT {
+            return Err(refusal(
+                "is larger than the limit of 4 MB for a plan",
+                "split it into several plans",
+            ));
         }
         let text = decode_file(&std::fs::read(path).map_err(unreadable)?, shown)?;
         let text = secrets::mask(&text).into_owned();
         Ok(Self { plan: read_plan(&text, shown)?, path: path.canonicalize().map_err(unreadable)?, text })
     }
 
+    /// Returns a checksum of the text, by which a run tells that the file was edited.
     pub fn sum(&self) -> u32 {
         crc32fast::hash(self.text.as_bytes())
     }
 
-    /// The run's name: the file's, without its extension and leading date.
+    /// Returns the run's name, which is the file's name without its extension and its leading date.
     pub fn name(&self) -> String {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let is_date = |start: &str| {
-            start.strip_suffix('-').is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok())
-        };
-        let undated =
-            stem.split_at_checked(11).filter(|(start, _)| is_date(start)).map_or(&*stem, |(_, rest)| rest);
-        [text::slug(undated), text::slug(&stem)]
-            .into_iter()
-            .find(|name| !name.is_empty())
-            .unwrap_or("plan".into())
+        let names = [text::slug(without_date(&stem)), text::slug(&stem)];
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or("plan".into())
     }
+}
+
+/// Removes a date such as `2026-06-04-` from the start of a name.
+fn without_date(name: &str) -> &str {
+    if let Some((date, rest)) = name.split_at_checked("2026-06-04".len())
+        && date.parse::<jiff::civil::Date>().is_ok()
+        && let Some(rest) = rest.strip_prefix('-')
+    {
+        return rest;
+    }
+    name
 }
 
 /// Returns the text of a file that the user wrote, or refuses the file. `shown` is what to call it in a message.
@@ -123,21 +136,22 @@ pub fn read_plan(text: &str, shown: &str) -> Result<Plan, Problem> {
     // Files that were joined together can have a byte order mark before any line.
     let text = text.replace('\u{a0}', " ").replace('\u{feff}', "");
     let is_named_json = Path::new(shown).extension().is_some_and(|kind| kind.eq_ignore_ascii_case("json"));
-    let named = |problem: Problem| Problem { message: format!("{shown} {}", problem.message), ..problem };
-    let read = if prd::is_json(&text) || is_named_json {
-        prd::unordered(&text).map_err(named)?
+    let with_name = |problem: Problem| Problem { message: format!("{shown} {}", problem.message), ..problem };
+    let unordered = if prd::is_json(&text) || is_named_json {
+        prd::read_unordered(&text).map_err(with_name)?
     } else {
-        markdown::unordered(&text::plain(&text))
+        markdown::read_unordered(&text::plain(&text))
     };
-    match read.plan.tasks.len() {
-        0 => {
-            Err(Problem::usage("is empty").hint("write what is to be done, such as `## Task 1: Add search`"))
-        }
-        n if n > TASK_LIMIT => Err(Problem::usage(format!("has {n} tasks, over the limit of {TASK_LIMIT}"))
-            .hint("split it into several plans")),
-        _ => read.ordered(),
+    let count = unordered.plan.tasks.len();
+    if count == 0 {
+        let problem = Problem::usage(format!("{shown} is empty"));
+        return Err(problem.hint("write what is to be done, such as `## Task 1: Add search`"));
     }
-    .map_err(named)
+    if count > TASK_LIMIT {
+        let problem = Problem::usage(format!("{shown} has {count} tasks, over the limit of {TASK_LIMIT}"));
+        return Err(problem.hint("split it into several plans"));
+    }
+    unordered.into_ordered().map_err(with_name)
 }
 
 #[cfg(test)]

@@ -3,22 +3,25 @@
 use crate::model::text::pattern;
 use crate::model::{IssueRef, Problem, TicketRef};
 
-/// `None` for text that has not the form of an issue's or a pull request's address. Whether the host is a
-/// GitHub is for the forge to say.
-pub fn parse_url(text: &str) -> Option<Result<TicketRef, Problem>> {
-    // The parts become arguments of gh and a part of the pull request, so each has a narrow alphabet.
+/// Returns the ticket that a GitHub issue's address names, or `None` for other text. A pull request's address
+/// is an error. Whether the host really is a GitHub is checked later, by the forge.
+pub fn parse_url(text: &str) -> Result<Option<TicketRef>, Problem> {
+    // The parts become arguments of gh and a part of the pull request, so each may hold only a few characters.
     let url = pattern!(
         r"^https?://(?:www\.)?([a-z0-9][a-z0-9.-]{{0,252}})/([a-z0-9][a-z0-9_-]{{0,99}}/[a-z0-9_.-]{{1,100}})/(issues|pull)/([0-9]{{1,9}})(/[^?#]*)?(?:[?#].*)?$"
     );
     // GitHub ignores letter case, so two spellings must not make two runs.
     let text = text.trim().to_ascii_lowercase();
-    let parts = url.captures(&text)?;
-    let issue = IssueRef { host: parts[1].into(), repo: parts[2].into(), number: parts[4].parse().ok()? };
+    let Some(parts) = url.captures(&text) else { return Ok(None) };
+    let Ok(number) = parts[4].parse() else { return Ok(None) };
+    let issue = IssueRef { host: parts[1].into(), repo: parts[2].into(), number };
     if &parts[3] == "pull" {
-        return Some(Err(issue.pull_request_error()));
+        return Err(issue.pull_request_error());
     }
-    let is_whole = parts.get(5).is_none_or(|rest| rest.as_str() == "/");
-    is_whole.then(|| Ok(TicketRef { identifier: issue.to_string(), slug: None, issue: Some(issue) }))
+    if parts.get(5).is_some_and(|rest| rest.as_str() != "/") {
+        return Ok(None);
+    }
+    Ok(Some(TicketRef { identifier: issue.to_string(), slug: None, issue: Some(issue) }))
 }
 
 #[cfg(test)]
@@ -42,10 +45,7 @@ mod tests {
     #[test]
     fn a_pull_request_is_refused_by_name() {
         for text in ["https://github.com/acme/app/pull/5", "https://github.com/acme/app/pull/5/files#diff"] {
-            assert_eq!(
-                parse_url(text).unwrap().unwrap_err().message,
-                "acme/app#5 is a pull request, not an issue"
-            );
+            assert_eq!(parse_url(text).unwrap_err().message, "acme/app#5 is a pull request, not an issue");
         }
     }
 
@@ -64,7 +64,7 @@ mod tests {
             "https://github.com@example.com/acme/app/issues/1",
             "https://linear.app/acme/issue/ENG-1",
         ] {
-            assert_eq!(parse_url(text), None, "{text}");
+            assert_eq!(parse_url(text), Ok(None), "{text}");
         }
     }
 }

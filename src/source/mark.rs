@@ -1,4 +1,4 @@
-//! The words with which a plan calls a task off: in its title, or as its status.
+//! Reads the words with which a plan cancels, blocks or defers a task, in the task's title or as its status.
 
 use crate::model::text::{self, CODE_SPAN, pattern};
 use crate::model::{LeftOut, Task};
@@ -16,7 +16,7 @@ const REASON_WIDTH: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
     Cancelled,
-    /// With the plan's reason, which may be empty.
+    /// The text is the plan's reason, which may be empty.
     Blocked(String),
     Deferred,
 }
@@ -35,7 +35,7 @@ impl Mark {
         .captures(status)?;
         let rest = found.get(3).map_or("", |rest| rest.as_str());
         if found.get(2).is_some() {
-            // "Blocked by task 2" is a dependency, which the run settles itself.
+            // "Blocked by task 2" is a dependency, which the run waits for by itself.
             let is_dependency =
                 pattern!(r"(?i)^\s+by:?\s+(?:(?:task|step|phase|stage)s?\s*|t-?)?\d").is_match(rest);
             let is_denied = pattern!(r"(?i)^(?:\s+by)?\W+(?:no|none|nothing|false|n/a)\W*$").is_match(rest);
@@ -45,24 +45,24 @@ impl Mark {
             let reason = rest.trim_matches(|c: char| c.is_whitespace() || ":;,.!—–-()[]*_".contains(c));
             return Some(Self::Blocked(text::line(reason, REASON_WIDTH)));
         }
-        // "Cancelled by the user" describes the product, where "superseded by task 4" does not.
+        // "Cancelled by the user" describes the product, but "superseded by task 4" is a mark.
         if rest.trim_start().starts_with("by ") && !status.to_lowercase().starts_with("superseded") {
             return None;
         }
         Some(if found.get(1).is_some() { Self::Cancelled } else { Self::Deferred })
     }
 
-    /// Reads a heading that says nothing but what became of the tasks below it.
+    /// Reads a heading that is nothing but a mark for the tasks below it, such as "Cancelled tasks".
     pub fn of_heading(heading: &str) -> Option<Self> {
         if !may_have_mark(heading) {
             return None;
         }
-        let only =
+        let only_mark =
             pattern!(r"(?i)^\W*({CANCELLED}|{BLOCKED}|{DEFERRED})(?: (?:tasks|work|items|stories))?\W*$");
-        Self::of_status(only.captures(heading)?.get(1)?.as_str())
+        Self::of_status(only_mark.captures(heading)?.get(1)?.as_str())
     }
 
-    /// Takes a mark out of a title, so that marking a task does not rename it.
+    /// Splits a title into its other words and its mark, so that marking a task does not rename the task.
     pub fn take_from(title: &str) -> (String, Option<Self>) {
         if !may_have_mark(title) {
             return (title.to_owned(), None);
@@ -73,7 +73,8 @@ impl Mark {
         }
     }
 
-    /// `(cancelled)` or `[BLOCKED: why]`. In the middle of a sentence it is only being talked about.
+    /// Takes out a mark such as `(cancelled)` or `[BLOCKED: why]`. Brackets in the middle of a sentence are no
+    /// mark, since they only mention the word.
     fn bracketed(title: &str) -> Option<(String, Self)> {
         let groups =
             pattern!(r"{CODE_SPAN}|(?:\s[-—–]\s+)?[*_]*(?:\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\])[*_]*");
@@ -95,28 +96,28 @@ impl Mark {
         None
     }
 
-    /// `Cancelled: Rename it`, or the word in capitals with no colon.
+    /// Takes out a mark at the start, as in `Cancelled: Rename it` or `CANCELLED Rename it`.
     fn leading(title: &str) -> Option<(String, Self)> {
         let found =
             pattern!(r"(?i)\b({CANCELLED}|{BLOCKED}|{DEFERRED})(\s*[:—–]|\s+-)?\s+").captures(title)?;
         let whole = found.get(0)?;
         let before = &title[..whole.start()];
         let after = &title[whole.end()..];
-        let is_shouted = !found[1].contains(char::is_lowercase)
+        let is_in_capitals = !found[1].contains(char::is_lowercase)
             && after.starts_with(char::is_uppercase)
             && after.contains(char::is_lowercase);
-        if !is_only_id(before) || (found.get(2).is_none() && !is_shouted) {
+        if !is_only_id(before) || (found.get(2).is_none() && !is_in_capitals) {
             return None;
         }
         Some((format!("{before}{after}"), Self::of_status(&found[1])?))
     }
 
-    /// `Rename it - cancelled`.
+    /// Takes out a mark at the end, as in `Rename it - cancelled`.
     fn trailing(title: &str) -> Option<(String, Self)> {
         let dashes = pattern!(r"{CODE_SPAN}|\s(?:--?|[—–→|])\s|—|\s[❌🚫⛔🛑]|\s\*\*");
         for dash in dashes.find_iter(title).filter(|dash| !dash.as_str().starts_with('`')) {
             let rest = &title[dash.end()..];
-            // In bold alone, a word in lower case is only stressed.
+            // A lower-case word that is only set off by bold is emphasis, and no mark.
             let is_stressed = dash.as_str().ends_with('*') && rest.chars().take(4).any(char::is_lowercase);
             if !is_stressed && let Some(mark) = Self::of_status(rest) {
                 return Some((title[..dash.start()].to_owned(), mark));
@@ -134,7 +135,7 @@ impl Mark {
     }
 }
 
-/// Most lines have none of the words, and are spared the larger patterns.
+/// Whether a line has any word of a mark. Most lines have none, and then the larger patterns need not be compiled.
 fn may_have_mark(line: &str) -> bool {
     pattern!("{CANCELLED}|{BLOCKED}|{DEFERRED}").is_match(&line.to_lowercase())
 }
@@ -153,7 +154,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_leaves_the_title() {
+    fn a_mark_is_taken_out_of_the_title() {
         let blocked = |reason: &str| Mark::Blocked(reason.into());
         for (title, rest, mark) in [
             ("Dig (cancelled)", "Dig", Mark::Cancelled),

@@ -1,5 +1,6 @@
 //! Where work comes from: tickets and plan files.
 
+mod criterion;
 mod edits;
 mod folder;
 mod input;
@@ -9,13 +10,13 @@ mod mark;
 pub mod markdown;
 mod order;
 mod prd;
-mod release;
+mod publishing;
 mod tick;
-mod wish;
 
 pub use edits::mark_changed_tasks;
 pub use folder::read_folder;
 pub use input::{Input, PlanFile, decode_file, read_plan};
 pub use tick::{differs_only_in_ticks, tick};
 
+/// The most characters that the title of a task or a plan may have.
 const TITLE_WIDTH: usize = 200;

@@ -1,115 +1,134 @@
-//! Puts a plan's tasks in run order, in which each comes after all that it needs.
+//! Puts a plan's tasks in run order, in which each task comes after all the tasks that it needs.
 
 use std::collections::HashSet;
 
 use crate::model::schedule::{self, Node};
 use crate::model::{LeftOut, Order, Plan, Problem, Task, text};
 
-/// A plan as a reader finds it: in file order, and with `order` as it would be if any tasks joined.
-pub struct Unordered {
+/// The most dependencies that a plan may have. A few words can make each task of one phase need each task of
+/// another, so the count can grow as the square of the plan's size.
+pub const NEED_LIMIT: usize = 1_000_000;
+
+/// A plan as a reader finds it, with its tasks in file order.
+pub struct UnorderedPlan {
+    /// Its `order` becomes `Listed` later if no two tasks turn out to run together.
     pub plan: Plan,
-    /// One for each task.
-    pub places: Vec<Place>,
-    /// A line that looks like a task, and could not be read as one.
-    pub refusal: Option<Problem>,
+    /// One entry for each task.
+    pub constraints: Vec<Constraints>,
+    /// The problem with a line that looks like a task, and could not be read as one.
+    pub typo: Option<Problem>,
 }
 
+/// What decides a task's place in the run order.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct Constraints {
     pub needs: Vec<Need>,
-    /// Of the tasks that are free to go next, the lowest rank does, and then the first in the file.
+    /// Among the tasks that could go next, the one with the lowest rank goes first. File order breaks a tie.
     pub rank: i64,
-    /// Neighbours of one cohort and rank may run together.
-    pub cohort: Option<usize>,
+    /// Neighbours with the same group and the same rank may run together.
+    pub parallel_group: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Need {
-    /// Its position in the file.
+    /// The index of the needed task, in file order.
     pub task: usize,
-    /// Where the need is written, from 1.
+    /// The line on which the dependency is written, counted from 1.
     pub line: usize,
 }
 
-impl Unordered {
-    /// A problem's message lacks its subject, which is the file's name.
-    pub fn ordered(self) -> Result<Plan, Problem> {
-        let Self { mut plan, mut places, refusal: slip } = self;
-        if let Some(problem) = slip {
+impl UnorderedPlan {
+    /// Returns the plan with its tasks in run order. The caller puts the file's name before a problem's message.
+    pub fn into_ordered(self) -> Result<Plan, Problem> {
+        let Self { mut plan, mut constraints, typo } = self;
+        if let Some(problem) = typo {
             return Err(problem);
         }
-        for place in &mut places {
+        for task in &mut constraints {
             let mut seen = HashSet::new();
-            place.needs.retain(|need| seen.insert(need.task));
+            task.needs.retain(|need| seen.insert(need.task));
         }
-        let sequence = sequence(&places).map_err(|cycle| refusal(&cycle, &plan.tasks))?;
+        let sequence = run_order(&constraints).map_err(|cycle| cycle_problem(&cycle, &plan.tasks))?;
         let ids: Vec<String> = plan.tasks.iter().map(|task| task.id.clone()).collect();
-        let joins = |place: &Place, before: usize| {
-            place.cohort.is_some()
-                && (place.cohort, place.rank) == (places[before].cohort, places[before].rank)
-                && place.needs.iter().all(|need| need.task != before)
-        };
-        let (mut tasks, mut previous) = (Vec::new(), None);
-        for at in sequence {
-            let place = &places[at];
+        let mut tasks = Vec::new();
+        let mut previous = None;
+        for index in sequence {
+            let joins_previous = plan.order != Order::Declared
+                && previous.is_some_and(|previous| may_run_beside(&constraints, index, previous));
             tasks.push(Task {
-                depends_on: place.needs.iter().map(|need| ids[need.task].clone()).collect(),
-                joins_previous: plan.order != Order::Declared && previous.is_some_and(|it| joins(place, it)),
-                ..std::mem::take(&mut plan.tasks[at])
+                depends_on: constraints[index].needs.iter().map(|need| ids[need.task].clone()).collect(),
+                joins_previous,
+                ..std::mem::take(&mut plan.tasks[index])
             });
-            previous = Some(at);
+            previous = Some(index);
         }
         if plan.order != Order::Declared && !tasks.iter().any(|task| task.joins_previous) {
             plan.order = Order::Listed;
         }
-        hold_dependants(&mut tasks);
+        mark_waiting_tasks(&mut tasks);
         Ok(Plan { tasks, ..plan })
     }
 }
 
-/// A task that names a blocked one as its need waits for it. One that merely follows it in the file does
-/// not, since whoever marks a task as blocked and starts the plan wants the rest done.
-fn hold_dependants(tasks: &mut [Task]) {
-    let mut held: HashSet<String> = HashSet::new();
+fn may_run_beside(constraints: &[Constraints], task: usize, previous: usize) -> bool {
+    let own = &constraints[task];
+    let other = &constraints[previous];
+    own.parallel_group.is_some()
+        && own.parallel_group == other.parallel_group
+        && own.rank == other.rank
+        && own.needs.iter().all(|need| need.task != previous)
+}
+
+/// Marks each task that depends on a blocked task as waiting. A task that merely follows a blocked one in the
+/// file does not wait, since whoever marks a task as blocked and starts the plan wants the rest done.
+fn mark_waiting_tasks(tasks: &mut [Task]) {
+    let mut held_up: HashSet<String> = HashSet::new();
     for task in tasks.iter_mut().filter(|task| !task.done) {
         if task.left_out.is_none()
-            && let Some(need) = task.depends_on.iter().find(|need| held.contains(*need))
+            && let Some(need) = task.depends_on.iter().find(|need| held_up.contains(*need))
         {
             task.left_out = Some(LeftOut::Waiting { need: need.clone() });
         }
-        if task.left_out.as_ref().is_some_and(LeftOut::is_owed) {
-            held.insert(task.id.clone());
+        if task.left_out.as_ref().is_some_and(LeftOut::is_temporary) {
+            held_up.insert(task.id.clone());
         }
     }
 }
 
-/// The tasks' positions in run order, or else the needs that make up a cycle.
-fn sequence(places: &[Place]) -> Result<Vec<usize>, Vec<Need>> {
-    let mut by_rank: Vec<usize> = (0..places.len()).collect();
-    by_rank.sort_by_key(|at| places[*at].rank);
-    let mut turns = vec![0; places.len()];
-    by_rank.iter().enumerate().for_each(|(turn, at)| turns[*at] = turn);
-    let node = |at: &usize| Node {
-        needs: places[*at].needs.iter().map(|need| turns[need.task]).collect(),
+/// Returns the tasks' indexes in run order, or else the needs that make up a cycle.
+fn run_order(constraints: &[Constraints]) -> Result<Vec<usize>, Vec<Need>> {
+    // The scheduler prefers earlier nodes, so the tasks become nodes in the order of their ranks.
+    let mut task_of_node: Vec<usize> = (0..constraints.len()).collect();
+    task_of_node.sort_by_key(|task| constraints[*task].rank);
+    let mut node_of_task = vec![0; constraints.len()];
+    for (node, task) in task_of_node.iter().enumerate() {
+        node_of_task[*task] = node;
+    }
+    let node = |task: &usize| Node {
+        needs: constraints[*task].needs.iter().map(|need| node_of_task[need.task]).collect(),
         ..Node::default()
     };
-    let nodes: Vec<Node> = by_rank.iter().map(node).collect();
+    let nodes: Vec<Node> = task_of_node.iter().map(node).collect();
     let sequence = schedule::sequence(&nodes);
     if sequence.len() == nodes.len() {
-        return Ok(sequence.into_iter().map(|turn| by_rank[turn]).collect());
+        return Ok(sequence.into_iter().map(|node| task_of_node[node]).collect());
     }
     let cycle = schedule::cycles(&nodes).swap_remove(0);
-    let link = |(from, to): (&usize, &usize)| {
-        places[by_rank[*from]].needs.iter().find(|need| need.task == by_rank[*to])
-    };
-    Err(cycle.iter().zip(cycle.iter().cycle().skip(1)).filter_map(link).copied().collect())
+    let mut needs = Vec::new();
+    for (position, node) in cycle.iter().enumerate() {
+        let next_task = task_of_node[cycle[(position + 1) % cycle.len()]];
+        needs.extend(constraints[task_of_node[*node]].needs.iter().find(|need| need.task == next_task));
+    }
+    Err(needs)
 }
 
-fn refusal(cycle: &[Need], tasks: &[Task]) -> Problem {
-    let link = |(from, to): (&Need, &Need)| {
-        format!("{} needs {} (line {})", tasks[from.task].id, tasks[to.task].id, to.line)
-    };
-    let links: Vec<String> = cycle.last().into_iter().chain(cycle).zip(cycle).map(link).collect();
+fn cycle_problem(cycle: &[Need], tasks: &[Task]) -> Problem {
+    // Each need belongs to the task that the need before it points at.
+    let needs_before = cycle.last().into_iter().chain(cycle);
+    let mut links = Vec::new();
+    for (before, need) in needs_before.zip(cycle) {
+        links.push(format!("{} needs {} (line {})", tasks[before.task].id, tasks[need.task].id, need.line));
+    }
     Problem::usage(format!("has a cycle of dependencies: {}", text::list(&links, 12, ", ")))
         .hint("remove one of these dependencies")
 }
@@ -121,13 +140,13 @@ mod tests {
     use super::*;
 
     fn ordered(needs: &[Vec<usize>]) -> Result<Plan, Problem> {
-        let place = |needs: &Vec<usize>| Place {
+        let of_task = |needs: &Vec<usize>| Constraints {
             needs: needs.iter().map(|&task| Need { task, line: 1 }).collect(),
-            ..Place::default()
+            ..Constraints::default()
         };
         let tasks = (0..needs.len()).map(|at| Task { id: at.to_string(), ..Task::default() }).collect();
-        let places = needs.iter().map(place).collect();
-        Unordered { plan: Plan { tasks, ..Plan::default() }, places, refusal: None }.ordered()
+        let constraints = needs.iter().map(of_task).collect();
+        UnorderedPlan { plan: Plan { tasks, ..Plan::default() }, constraints, typo: None }.into_ordered()
     }
 
     #[test]

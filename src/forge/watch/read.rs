@@ -6,37 +6,44 @@ use crate::model::follow::{CheckState, PrEnd, PrSnapshot, Remark, RemoteCheck};
 use crate::model::text;
 use crate::process::secrets;
 
-/// Opens the line that marks a reply as autopilot's. Its login is most often the user's own, and tells nothing.
+/// The start of the line that marks a reply as autopilot's. The author cannot tell that, because autopilot most
+/// often posts with the user's own login.
 pub const OWN_MARK: &str = "<!-- autopilot:";
 const LOG_LIMIT: usize = 8000;
 
 /// A comment as it was found, before anything is known of its author.
-pub struct Found {
+pub struct FoundRemark {
     pub remark: Remark,
     pub association: String,
 }
 
+/// Returns the items of an array. Any other value has none.
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-pub fn words(value: &Value) -> &str {
+/// Returns the text of a string. Any other value gives the empty text.
+pub fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub fn read_sighting(view: &Value) -> Option<PrSnapshot> {
+pub fn read_snapshot(view: &Value) -> Option<PrSnapshot> {
     let end = match view["state"].as_str()? {
         "MERGED" => Some(PrEnd::Merged { commit: view["mergeCommit"]["oid"].as_str().map(String::from) }),
         "CLOSED" => Some(PrEnd::Closed),
         _ => None,
     };
-    let status = words(&view["mergeStateStatus"]);
-    let obstacle = match status {
-        _ if view["isDraft"] == true => Some("it is a draft"),
-        _ if view["reviewDecision"] == "CHANGES_REQUESTED" => Some("a reviewer has asked for changes"),
-        "BLOCKED" => Some("the repository's rules want more, such as an approval"),
-        "BEHIND" | "UNKNOWN" => Some("GitHub does not say that it can be merged"),
-        _ => None,
+    let status = string(&view["mergeStateStatus"]);
+    let obstacle = if view["isDraft"] == true {
+        Some("it is a draft")
+    } else if view["reviewDecision"] == "CHANGES_REQUESTED" {
+        Some("a reviewer has asked for changes")
+    } else if status == "BLOCKED" {
+        Some("the repository's rules want more, such as an approval")
+    } else if status == "BEHIND" || status == "UNKNOWN" {
+        Some("GitHub does not say that it can be merged")
+    } else {
+        None
     };
     Some(PrSnapshot {
         end,
@@ -49,9 +56,11 @@ pub fn read_sighting(view: &Value) -> Option<PrSnapshot> {
     })
 }
 
-/// A workflow that is started again cancels its earlier run, whose checks stay in the list.
+/// Reads the checks. A workflow that is started again cancels its earlier run, whose checks stay in the list, so
+/// a cancelled check is dropped if it ran again.
 fn read_checks(all: &Value) -> Vec<RemoteCheck> {
-    let (cancelled, others): (Vec<_>, Vec<_>) = items(all).partition(|it| it["conclusion"] == "CANCELLED");
+    let (cancelled, others): (Vec<_>, Vec<_>) =
+        items(all).partition(|check| check["conclusion"] == "CANCELLED");
     let mut checks: Vec<RemoteCheck> = others.into_iter().map(read_check).collect();
     for check in cancelled.into_iter().map(read_check) {
         if !checks.iter().any(|other| other.name == check.name && other.state != CheckState::Skipped) {
@@ -61,10 +70,13 @@ fn read_checks(all: &Value) -> Vec<RemoteCheck> {
     checks
 }
 
-/// A check run, or a commit status, which has other names for the same.
+/// Reads a check run, or a commit status, which has the same facts under other field names.
 fn read_check(check: &Value) -> RemoteCheck {
     let either = |one: &str, other: &str| {
-        [words(&check[one]), words(&check[other])].into_iter().find(|it| !it.is_empty()).unwrap_or_default()
+        [string(&check[one]), string(&check[other])]
+            .into_iter()
+            .find(|text| !text.is_empty())
+            .unwrap_or_default()
     };
     let state = match either("conclusion", "state") {
         "SUCCESS" => CheckState::Passed,
@@ -72,45 +84,52 @@ fn read_check(check: &Value) -> RemoteCheck {
         "FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" => CheckState::Failed,
         _ => CheckState::Undecided,
     };
-    let name = [words(&check["workflowName"]), either("name", "context")].join(" ").trim().into();
+    let name = [string(&check["workflowName"]), either("name", "context")].join(" ").trim().into();
     RemoteCheck { name, url: either("detailsUrl", "targetUrl").into(), state }
 }
 
-/// `on_lines` are the comments on the diff, as the REST API gives them. An approval's words ask for nothing.
-pub fn read_remarks(view: &Value, on_lines: &[Value]) -> Vec<Found> {
+/// Returns the comments and reviews that may ask for a change. `line_comments` are the comments on the diff, as
+/// the REST API gives them. The text of an approval asks for nothing, and nor do autopilot's own replies.
+pub fn read_remarks(view: &Value, line_comments: &[Value]) -> Vec<FoundRemark> {
+    let comments = items(&view["comments"]).filter(|comment| comment["isMinimized"] != true);
     let reviews = items(&view["reviews"])
-        .filter(|review| ["CHANGES_REQUESTED", "COMMENTED"].contains(&words(&review["state"])));
-    let all = items(&view["comments"])
-        .filter(|comment| comment["isMinimized"] != true)
-        .chain(reviews)
-        .chain(on_lines);
-    let found = |it: &Value| {
-        let line = it["line"].as_u64().or(it["original_line"].as_u64()).map(|line| format!(":{line}"));
-        let remark = Remark {
-            id: it["id"].as_str().map_or(it["id"].to_string(), String::from),
-            author: it["author"]["login"].as_str().unwrap_or(words(&it["user"]["login"])).into(),
-            place: it["path"].as_str().map(|path| format!("{path}{}", line.unwrap_or_default())),
-            body: secrets::mask(words(&it["body"]).trim()).into(),
-        };
-        Found {
-            remark,
-            association: it["authorAssociation"].as_str().unwrap_or(words(&it["author_association"])).into(),
-        }
+        .filter(|review| ["CHANGES_REQUESTED", "COMMENTED"].contains(&string(&review["state"])));
+    let is_request = |found: &FoundRemark| {
+        let body = &found.remark.body;
+        !body.is_empty() && !body.lines().any(|line| line.starts_with(OWN_MARK))
     };
-    let is_heeded = |it: &Found| {
-        !it.remark.body.is_empty() && !it.remark.body.lines().any(|line| line.starts_with(OWN_MARK))
-    };
-    all.map(found).filter(is_heeded).collect()
+    comments.chain(reviews).chain(line_comments).map(read_remark).filter(is_request).collect()
 }
 
-/// What follows the last error is only the job's tidying up.
-pub fn excerpt(log: &str) -> String {
-    let end = log
-        .rfind("##[error]")
-        .map_or(log.len(), |at| log[at..].find('\n').map_or(log.len(), |rest| at + rest));
-    let untimed = text::pattern!(r"(?m)^[0-9-]{{10}}T[0-9:.]+Z ")
+/// Reads a comment or a review, with the field names of either GraphQL or the REST API.
+fn read_remark(comment: &Value) -> FoundRemark {
+    let line = comment["line"].as_u64().or(comment["original_line"].as_u64());
+    let place = comment["path"].as_str().map(|path| match line {
+        Some(line) => format!("{path}:{line}"),
+        None => path.to_owned(),
+    });
+    let remark = Remark {
+        id: comment["id"].as_str().map_or(comment["id"].to_string(), String::from),
+        author: comment["author"]["login"].as_str().unwrap_or(string(&comment["user"]["login"])).into(),
+        place,
+        body: secrets::mask(string(&comment["body"]).trim()).into(),
+    };
+    let association = comment["authorAssociation"].as_str().unwrap_or(string(&comment["author_association"]));
+    FoundRemark { remark, association: association.into() }
+}
+
+/// Returns the end of a job's log up to its last error, without timestamps. What follows that error is only the
+/// job's clean-up.
+pub fn log_excerpt(log: &str) -> String {
+    let mut end = log.len();
+    if let Some(error) = log.rfind("##[error]")
+        && let Some(line_length) = log[error..].find('\n')
+    {
+        end = error + line_length;
+    }
+    let without_times = text::pattern!(r"(?m)^[0-9-]{{10}}T[0-9:.]+Z ")
         .replace_all(text::tail(&log[..end], LOG_LIMIT * 4), "");
-    text::tail(&text::plain(&secrets::mask(&untimed)), LOG_LIMIT).into()
+    text::tail(&text::plain(&secrets::mask(&without_times)), LOG_LIMIT).into()
 }
 
 #[cfg(test)]
@@ -143,6 +162,6 @@ mod tests {
     #[test]
     fn a_log_ends_at_its_last_error() {
         let log = "2026-01-01T00:00:00.1Z 1 failed\n2026-01-01T00:00:01.1Z ##[error]exit 1\n2026-01-01T00:00:02.1Z Cleaning up";
-        assert_eq!(excerpt(log), "1 failed\n##[error]exit 1");
+        assert_eq!(log_excerpt(log), "1 failed\n##[error]exit 1");
     }
 }

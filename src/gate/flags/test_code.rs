@@ -140,7 +140,7 @@ fn lines(text: &str, is_test: bool, is_rust: bool) -> Vec<Line<'_>> {
         let (text, indent) = (line.trim(), line.len() - line.trim_start().len());
         let doc = text.strip_prefix("///").or(text.strip_prefix("//!")).map(str::trim).filter(|_| is_rust);
         if let Some(doc) = doc {
-            let is_fence = doc.starts_with("```");
+            let is_fence = crate::model::fences::is_fence(doc);
             if in_example || is_fence {
                 // Each example is a block of its own, which its fences open and close.
                 kept.push(Line { text: doc, indent: indent + usize::from(!is_fence), in_test: true });

@@ -1,4 +1,4 @@
-//! Sends GraphQL requests with the key, and repeats those whose failure may pass.
+//! Sends GraphQL requests with the key, and repeats a request whose failure may be temporary.
 //!
 //! Nothing is spawned, so dropping a future ends its request or its wait.
 
@@ -17,17 +17,17 @@ use crate::model::{Problem, text};
 
 const MAX_REPLY_MIB: usize = 8;
 
-// No `Debug`, which would print the key.
+// The client does not derive `Debug`, which would print the key.
 pub struct Client {
     pub(super) http: reqwest::Client,
     pub(super) url: Url,
     pub(super) authorization: HeaderValue,
-    pub(super) pace: Pace,
+    pub(super) timing: Timing,
     key: String,
 }
 
-pub(super) struct Pace {
-    /// For one request with its whole reply.
+pub(super) struct Timing {
+    /// The time limit for one request with its whole reply.
     pub timeout: Duration,
     pub first_wait: Duration,
     pub longest_wait: Duration,
@@ -40,7 +40,7 @@ pub fn client(settings: &Settings) -> anyhow::Result<Option<Client>> {
 }
 
 impl Client {
-    /// `url` is the GraphQL endpoint, and `key` a personal API key or an OAuth token.
+    /// Makes a client. `url` is the GraphQL endpoint, and `key` is a personal API key or an OAuth token.
     pub fn new(url: &str, key: &str) -> Result<Self> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.filter(|url| !has_login(url)).ok_or_else(|| {
@@ -57,13 +57,13 @@ impl Client {
         let scheme = if key.starts_with("lin_api_") { "" } else { "Bearer " };
         let mut authorization = HeaderValue::from_str(&format!("{scheme}{key}"))?;
         authorization.set_sensitive(true);
-        let pace = Pace {
+        let timing = Timing {
             timeout: Duration::from_secs(30),
             first_wait: Duration::from_millis(500),
             longest_wait: Duration::from_secs(60),
             announces_retries: true,
         };
-        Ok(Self { http: transport(&url)?, url, authorization, pace, key: key.to_owned() })
+        Ok(Self { http: http_client(&url)?, url, authorization, timing, key: key.to_owned() })
     }
 
     /// Runs an operation, which must be safe to send twice. `subject` is what messages call the
@@ -74,12 +74,12 @@ impl Client {
         query: &str,
         variables: Value,
     ) -> Result<T> {
-        self.persist(subject, query, variables)
+        self.try_request(subject, query, variables)
             .await
             .map_err(|failure| self.problem(subject, &failure).into())
     }
 
-    /// Like [`Client::request`], for one of the operations in `document`.
+    /// Works like [`Client::request`], and runs the operation `name` of a document that has several.
     pub(super) async fn operation<T: DeserializeOwned>(
         &self,
         subject: &str,
@@ -88,30 +88,30 @@ impl Client {
         variables: Value,
     ) -> Result<T> {
         let body = json!({ "query": document, "operationName": name, "variables": variables });
-        self.post(subject, body).await.map_err(|failure| self.problem(subject, &failure).into())
+        self.send_with_retries(subject, body).await.map_err(|failure| self.problem(subject, &failure).into())
     }
 
-    /// Like [`Client::request`], for a caller that tells failures apart.
-    pub(super) async fn persist<T: DeserializeOwned>(
+    /// Works like [`Client::request`], and returns a typed failure for a caller that tells failures apart.
+    pub(super) async fn try_request<T: DeserializeOwned>(
         &self,
         subject: &str,
         query: &str,
         variables: Value,
     ) -> Result<T, Failure> {
-        self.post(subject, json!({ "query": query, "variables": variables })).await
+        self.send_with_retries(subject, json!({ "query": query, "variables": variables })).await
     }
 
-    async fn post<T: DeserializeOwned>(&self, subject: &str, body: Value) -> Result<T, Failure> {
+    async fn send_with_retries<T: DeserializeOwned>(&self, subject: &str, body: Value) -> Result<T, Failure> {
         let mut retries = 0;
         loop {
             let failure = match self.send(&body).await {
                 Ok(data) => return Ok(data),
                 Err(failure) => failure,
             };
-            let Some(wait) = failure.wait(retries, self.pace.first_wait, self.pace.longest_wait) else {
+            let Some(wait) = failure.wait(retries, self.timing.first_wait, self.timing.longest_wait) else {
                 return Err(failure);
             };
-            if self.pace.announces_retries {
+            if self.timing.announces_retries {
                 let problem = self.problem(subject, &failure);
                 tracing::warn!("{problem}; trying again in {:.1} s", wait.as_secs_f32());
             }
@@ -123,8 +123,8 @@ impl Client {
     async fn send<T: DeserializeOwned>(&self, body: &Value) -> Result<T, Failure> {
         let unavailable = |error| Failure::Unavailable(format!("{} at {}", cause(&error), origin(&self.url)));
         let request = self.http.post(self.url.clone()).header(AUTHORIZATION, &self.authorization);
-        let mut reply = request.json(body).timeout(self.pace.timeout).send().await.map_err(unavailable)?;
-        let bytes = read(&mut reply, MAX_REPLY_MIB).await.map_err(unavailable)?;
+        let mut reply = request.json(body).timeout(self.timing.timeout).send().await.map_err(unavailable)?;
+        let bytes = read_body(&mut reply, MAX_REPLY_MIB).await.map_err(unavailable)?;
         let bytes = bytes.ok_or_else(|| Failure::Unreadable(format!("it is over {MAX_REPLY_MIB} MiB")))?;
         let data = failure::judge(reply.status(), reply.headers(), &bytes, Timestamp::now())?;
         serde_json::from_value(data).map_err(|error| Failure::Unreadable(error.to_string()))
@@ -134,16 +134,16 @@ impl Client {
         failure.problem(subject, |outside| self.shown(outside))
     }
 
-    /// Outside text as one short line. A server may echo the key, so it is taken out.
+    /// Returns outside text as one short line. A server may echo the key, so the key is replaced.
     pub(super) fn shown(&self, outside: &str) -> String {
         text::line(&text::plain(outside).replace(&self.key, "[key]"), 200)
     }
 }
 
-fn transport(url: &Url) -> Result<reqwest::Client, Problem> {
+fn http_client(url: &Url) -> Result<reqwest::Client, Problem> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
     let provider = rustls::crypto::ring::default_provider();
-    // This fails only when a provider is installed already, which is as good.
+    // This fails only when a provider is installed already, and that provider serves as well.
     let _ = provider.install_default();
     let builder = || {
         reqwest::Client::builder()
@@ -155,7 +155,8 @@ fn transport(url: &Url) -> Result<reqwest::Client, Problem> {
     let built = if url.scheme() == "https" {
         builder().build()
     } else {
-        // A proxy could read the key in plain HTTP. CA certificates are only wanted for images here.
+        // A proxy could read the key in plain HTTP, so none is used. Only images need CA certificates here,
+        // so a machine without any still gets a client.
         builder().no_proxy().build().or_else(|_| builder().no_proxy().tls_certs_only([]).build())
     };
     built.map_err(|error| {
@@ -164,8 +165,8 @@ fn transport(url: &Url) -> Result<reqwest::Client, Problem> {
     })
 }
 
-/// The body, or `None` as soon as it passes the limit.
-pub(super) async fn read(reply: &mut Response, mebibytes: usize) -> reqwest::Result<Option<Vec<u8>>> {
+/// Returns a reply's body, or `None` as soon as the body exceeds the limit.
+pub(super) async fn read_body(reply: &mut Response, mebibytes: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = reply.chunk().await? {
         if bytes.len() + chunk.len() > mebibytes << 20 {
@@ -176,7 +177,7 @@ pub(super) async fn read(reply: &mut Response, mebibytes: usize) -> reqwest::Res
     Ok(Some(bytes))
 }
 
-/// The innermost error: the outer ones only say that a request failed.
+/// Returns the message of the innermost error, since the outer errors only say that a request failed.
 pub(super) fn cause(error: &reqwest::Error) -> String {
     anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
 }
@@ -185,7 +186,7 @@ pub(super) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-/// reqwest would send a login as a second `Authorization` header.
+/// Whether a URL has a user name or a password, which reqwest would send as a second `Authorization` header.
 pub(super) fn has_login(url: &Url) -> bool {
     !url.username().is_empty() || url.password().is_some()
 }
@@ -232,14 +233,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn failures_that_pass_are_outlasted() {
+    async fn temporary_failures_are_retried() {
         let limited = error(400, "RATELIMITED", "").insert_header("retry-after", "0");
         let server = serve([limited, ResponseTemplate::new(503), data(json!({"x": 1}))]).await;
         assert_eq!(ask(&client(&server)).await, Ok(json!({"x": 1})));
     }
 
     #[tokio::test]
-    async fn lasting_failures_give_cause_and_remedy() {
+    async fn lasting_failures_give_a_cause_and_a_hint() {
         let limited = || error(400, "RATELIMITED", "");
         let echo = format!("\x1b[31mbad\n{KEY}");
         let huge = data(json!({"x": "x".repeat(MAX_REPLY_MIB << 20)}));
@@ -264,7 +265,7 @@ mod tests {
     async fn a_silent_server_is_given_up_on() {
         let server = serve([data(json!({})).set_delay(Duration::from_secs(60))]).await;
         let mut client = client(&server);
-        client.pace.timeout = Duration::from_millis(5);
+        client.timing.timeout = Duration::from_millis(5);
         let message = ask(&client).await.unwrap_err().message;
         assert!(message.contains("timed out") && message.contains(&server.uri()), "{message}");
     }

@@ -12,58 +12,44 @@ use serde_json::Value;
 
 use crate::model::{Problem, text};
 
-/// Why one request gave no data. The strings are outside text, not yet fit for a message.
+/// Why one request gave no data. The strings are outside text, not yet safe to print.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
     NotFound,
     BadKey,
     Forbidden(String),
-    RateLimited(Relief),
-    /// A network or server error, which may pass.
+    RateLimited(LimitEnd),
+    /// A network or server error, which may go away by itself.
     Unavailable(String),
     Rejected(String),
-    /// It is in the trash, from where Linear still serves it.
+    /// The ticket or project is in the trash, from where Linear still serves it.
     Deleted,
-    /// Not the reply of a GraphQL server, or not in the shape asked for.
+    /// The reply is not from a GraphQL server, or does not have the shape that was asked for.
     Unreadable(String),
 }
 
 /// What a reply says about the end of a rate limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Relief {
+pub enum LimitEnd {
     /// Asking sooner is pointless.
     NotBefore(Duration),
-    /// The allowance is full by then. It refills continuously, so asking sooner may work.
+    /// The quota is full again by then. It refills continuously, so asking sooner may work.
     FullIn(Duration),
     Unknown,
 }
 
-/// The reply's `data`, unless it has errors: beside them, data may be incomplete.
+/// Returns the reply's `data`. A reply with errors is a failure even if it has data, which may be incomplete.
 pub fn judge(status: StatusCode, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<Value, Failure> {
     let mut reply: Value = serde_json::from_slice(body).unwrap_or_default();
     let errors = reply["errors"].as_array().map_or(&[][..], Vec::as_slice);
-    let limited = || Failure::RateLimited(relief(headers, now));
-    let named = errors.iter().find_map(|error| {
-        let label = |field: &str| error["extensions"][field].as_str().unwrap_or_default();
-        let message = error["message"].as_str().unwrap_or_default();
-        match (label("code"), label("type")) {
-            ("RATELIMITED", _) | (_, "ratelimited") => Some(limited()),
-            ("AUTHENTICATION_ERROR", _) | (_, "authentication error") => Some(Failure::BadKey),
-            ("FORBIDDEN", _) | (_, "forbidden") => Some(Failure::Forbidden(wording(error))),
-            ("INTERNAL_SERVER_ERROR", "") | (_, "internal error" | "lock timeout") => {
-                Some(Failure::Unavailable(wording(error)))
-            }
-            _ => message.starts_with("Entity not found").then_some(Failure::NotFound),
-        }
-    });
-    if let Some(failure) = named {
+    if let Some(failure) = errors.iter().find_map(|error| known_failure(error, headers, now)) {
         return Err(failure);
     }
-    let detail = errors.first().map_or_else(|| format!("HTTP {status}"), wording);
+    let detail = errors.first().map_or_else(|| format!("HTTP {status}"), message_of);
     match status.as_u16() {
         401 => Err(Failure::BadKey),
         403 => Err(Failure::Forbidden(detail)),
-        429 => Err(limited()),
+        429 => Err(Failure::RateLimited(limit_end(headers, now))),
         408 | 500.. => Err(Failure::Unavailable(detail)),
         _ if !errors.is_empty() => Err(Failure::Rejected(detail)),
         200 if reply["data"].is_object() => Ok(reply["data"].take()),
@@ -71,40 +57,62 @@ pub fn judge(status: StatusCode, headers: &HeaderMap, body: &[u8], now: Timestam
     }
 }
 
-fn wording(error: &Value) -> String {
+/// Returns the failure that one GraphQL error stands for, if the error is of a kind that Linear documents.
+fn known_failure(error: &Value, headers: &HeaderMap, now: Timestamp) -> Option<Failure> {
+    let code = error["extensions"]["code"].as_str().unwrap_or_default();
+    let kind = error["extensions"]["type"].as_str().unwrap_or_default();
+    let message = error["message"].as_str().unwrap_or_default();
+    match (code, kind) {
+        ("RATELIMITED", _) | (_, "ratelimited") => Some(Failure::RateLimited(limit_end(headers, now))),
+        ("AUTHENTICATION_ERROR", _) | (_, "authentication error") => Some(Failure::BadKey),
+        ("FORBIDDEN", _) | (_, "forbidden") => Some(Failure::Forbidden(message_of(error))),
+        ("INTERNAL_SERVER_ERROR", "") | (_, "internal error" | "lock timeout") => {
+            Some(Failure::Unavailable(message_of(error)))
+        }
+        _ if message.starts_with("Entity not found") => Some(Failure::NotFound),
+        _ => None,
+    }
+}
+
+fn message_of(error: &Value) -> String {
     let for_users = error["extensions"]["userPresentableMessage"].as_str();
     for_users.or(error["message"].as_str()).unwrap_or("an error without a message").to_owned()
 }
 
-fn relief(headers: &HeaderMap, now: Timestamp) -> Relief {
+fn limit_end(headers: &HeaderMap, now: Timestamp) -> LimitEnd {
     let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     if let Some(seconds) = number(RETRY_AFTER.as_str()) {
-        return Relief::NotBefore(Duration::from_secs(seconds));
+        return LimitEnd::NotBefore(Duration::from_secs(seconds));
     }
-    // Every reply has a reset time for each allowance; those with something left are not the cause.
-    ["requests", "endpoint-requests", "complexity"]
+    // Every reply has a reset time for each quota. A quota with something left is not the cause of the limit.
+    let last_reset = ["requests", "endpoint-requests", "complexity"]
         .into_iter()
         .filter(|name| number(&format!("x-ratelimit-{name}-remaining")).unwrap_or(0) == 0)
         .filter_map(|name| number(&format!("x-ratelimit-{name}-reset")))
-        .max()
-        .map(|reset| reset.saturating_sub(now.as_millisecond().unsigned_abs()))
-        .map_or(Relief::Unknown, |millis| Relief::FullIn(Duration::from_millis(millis)))
+        .max();
+    let Some(reset) = last_reset else { return LimitEnd::Unknown };
+    LimitEnd::FullIn(Duration::from_millis(reset.saturating_sub(now.as_millisecond().unsigned_abs())))
 }
 
 impl Failure {
-    /// The wait before the next try, or `None` to give up. No wait exceeds `longest`.
+    /// Returns the wait before the next try, or `None` to give up. The waits double from `first`, and none
+    /// exceeds `longest`.
     pub fn wait(&self, retries: u32, first: Duration, longest: Duration) -> Option<Duration> {
-        let (allowed, asked) = match *self {
+        let (allowed_retries, asked_wait) = match *self {
             Self::Unavailable(_) => (3, Duration::ZERO),
-            Self::RateLimited(Relief::NotBefore(wait)) if wait > longest => return None,
-            Self::RateLimited(Relief::NotBefore(wait) | Relief::FullIn(wait)) => (5, wait),
-            Self::RateLimited(Relief::Unknown) => (5, Duration::ZERO),
+            Self::RateLimited(LimitEnd::NotBefore(wait)) if wait > longest => return None,
+            Self::RateLimited(LimitEnd::NotBefore(wait) | LimitEnd::FullIn(wait)) => (5, wait),
+            Self::RateLimited(LimitEnd::Unknown) => (5, Duration::ZERO),
             _ => return None,
         };
-        (retries < allowed).then(|| asked.max(first * 2u32.pow(retries)).min(longest))
+        if retries >= allowed_retries {
+            return None;
+        }
+        Some(asked_wait.max(first * 2u32.pow(retries)).min(longest))
     }
 
-    /// `subject` is what was asked for, as in `ticket ENG-1`. `shown` makes outside text fit to print.
+    /// Words the failure for the user. `subject` is what was asked for, as in `ticket ENG-1`, and `shown` makes
+    /// outside text safe to print.
     pub fn problem(&self, subject: &str, shown: impl Fn(&str) -> String) -> Problem {
         match self {
             Self::NotFound => Problem::usage(format!("{subject} was not found in Linear"))
@@ -118,12 +126,12 @@ impl Failure {
                 Problem::usage(format!("Linear denied access to {subject}: {}", shown(why)))
                     .hint("check the permissions and teams of the key in LINEAR_API_KEY")
             }
-            Self::RateLimited(relief) => {
-                let when = match relief {
-                    Relief::NotBefore(wait) | Relief::FullIn(wait) => {
+            Self::RateLimited(end) => {
+                let when = match end {
+                    LimitEnd::NotBefore(wait) | LimitEnd::FullIn(wait) => {
                         text::count(wait.as_secs().div_ceil(60).max(1) as usize, "minute")
                     }
-                    Relief::Unknown => "a few minutes".to_owned(),
+                    LimitEnd::Unknown => "a few minutes".to_owned(),
                 };
                 Problem::failed("Linear's rate limit is reached")
                     .hint(format!("try again in {when}"))
@@ -162,7 +170,7 @@ mod tests {
         let unreadable = |status: &str| Failure::Unreadable(format!("HTTP {status} without GraphQL data"));
         let presentable = r#"{"errors": [{"message": "a", "extensions": {"userPresentableMessage": "b"}}]}"#;
         for (status, body, expected) in [
-            (400, error("RATELIMITED", "", ""), Failure::RateLimited(Relief::Unknown)),
+            (400, error("RATELIMITED", "", ""), Failure::RateLimited(LimitEnd::Unknown)),
             (500, error("", "authentication error", ""), Failure::BadKey),
             (200, error("INPUT_ERROR", "invalid input", "Entity not found: Issue"), Failure::NotFound),
             (200, error("", "forbidden", "no"), Failure::Forbidden("no".into())),
@@ -170,7 +178,7 @@ mod tests {
             (200, error("INPUT_ERROR", "invalid input", "odd"), Failure::Rejected("odd".into())),
             (400, presentable.into(), Failure::Rejected("b".into())),
             (401, String::new(), Failure::BadKey),
-            (429, "slow down".into(), Failure::RateLimited(Relief::Unknown)),
+            (429, "slow down".into(), Failure::RateLimited(LimitEnd::Unknown)),
             (502, "<html>".into(), Failure::Unavailable("HTTP 502 Bad Gateway".into())),
             (200, "<html>".into(), unreadable("200 OK")),
             (200, "[1]".into(), unreadable("200 OK")),
@@ -184,17 +192,22 @@ mod tests {
 
     #[test]
     fn headers_say_when_a_limit_ends() {
-        let (requests, points) = ("x-ratelimit-requests-reset", "x-ratelimit-complexity-reset");
+        let requests = "x-ratelimit-requests-reset";
+        let points = "x-ratelimit-complexity-reset";
         let points_left = ("x-ratelimit-complexity-remaining", "9");
         for (headers, expected) in [
-            (vec![("retry-after", "2"), (requests, "109000")], Relief::NotBefore(2 * SECOND)),
-            (vec![(requests, "103000"), (points, "109000")], Relief::FullIn(9 * SECOND)),
-            (vec![(requests, "103000"), (points, "109000"), points_left], Relief::FullIn(3 * SECOND)),
-            (vec![(requests, "5")], Relief::FullIn(Duration::ZERO)),
-            (vec![("retry-after", "-1"), (requests, "soon")], Relief::Unknown),
+            (vec![("retry-after", "2"), (requests, "109000")], LimitEnd::NotBefore(2 * SECOND)),
+            (vec![(requests, "103000"), (points, "109000")], LimitEnd::FullIn(9 * SECOND)),
+            (vec![(requests, "103000"), (points, "109000"), points_left], LimitEnd::FullIn(3 * SECOND)),
+            (vec![(requests, "5")], LimitEnd::FullIn(Duration::ZERO)),
+            (vec![("retry-after", "-1"), (requests, "soon")], LimitEnd::Unknown),
         ] {
             let map = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-            assert_eq!(relief(&map.collect(), Timestamp::from_second(100).unwrap()), expected, "{headers:?}");
+            assert_eq!(
+                limit_end(&map.collect(), Timestamp::from_second(100).unwrap()),
+                expected,
+                "{headers:?}"
+            );
         }
     }
 
@@ -202,10 +215,10 @@ mod tests {
     fn waits_grow_and_end() {
         for (failure, expected) in [
             (Failure::Unavailable(String::new()), vec![1, 2, 4]),
-            (Failure::RateLimited(Relief::Unknown), vec![1, 2, 4, 8, 10]),
-            (Failure::RateLimited(Relief::NotBefore(3 * SECOND)), vec![3, 3, 4, 8, 10]),
-            (Failure::RateLimited(Relief::NotBefore(11 * SECOND)), vec![]),
-            (Failure::RateLimited(Relief::FullIn(Duration::MAX)), vec![10; 5]),
+            (Failure::RateLimited(LimitEnd::Unknown), vec![1, 2, 4, 8, 10]),
+            (Failure::RateLimited(LimitEnd::NotBefore(3 * SECOND)), vec![3, 3, 4, 8, 10]),
+            (Failure::RateLimited(LimitEnd::NotBefore(11 * SECOND)), vec![]),
+            (Failure::RateLimited(LimitEnd::FullIn(Duration::MAX)), vec![10; 5]),
             (Failure::BadKey, vec![]),
         ] {
             let waits = (0..).map_while(|retries| failure.wait(retries, SECOND, 10 * SECOND));

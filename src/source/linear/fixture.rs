@@ -11,21 +11,22 @@ use super::Client;
 
 pub const KEY: &str = "lin_api_secret";
 
-/// A server that gives the replies in order, and then repeats the last.
+/// Starts a server that gives the replies in order, and then repeats the last.
 pub async fn serve(replies: impl IntoIterator<Item = ResponseTemplate>) -> MockServer {
-    let (replies, served) = (Vec::from_iter(replies), AtomicUsize::new(0));
+    let replies = Vec::from_iter(replies);
+    let served = AtomicUsize::new(0);
     let next =
         move |_: &Request| replies[served.fetch_add(1, Ordering::Relaxed).min(replies.len() - 1)].clone();
-    // Not from wiremock's pool, where a request that timed out could reach the next test.
+    // The server is not taken from wiremock's pool, where a request that timed out could reach the next test.
     let server = MockServer::builder().start().await;
     Mock::given(any()).respond_with(next).mount(&server).await;
     server
 }
 
-/// A client of `server` that hardly waits between tries.
+/// Returns a client of `server` that hardly waits between tries.
 pub fn client(server: &MockServer) -> Client {
     let mut client = Client::new(&format!("{}/graphql", server.uri()), KEY).unwrap();
-    client.pace.first_wait = Duration::from_micros(100);
+    client.timing.first_wait = Duration::from_micros(100);
     client
 }
 

@@ -1,20 +1,18 @@
 //! Saves the images that a ticket embeds, so that an agent can look at them.
 //!
-//! Anyone who can comment chooses these URLs. So every hop is checked before it is requested, and
-//! neither a URL nor a reply's headers has a say in a file's name.
+//! Anyone who can comment chooses these URLs. So every URL and redirect is checked before it is requested,
+//! and a file's name is never taken from a URL or from a reply's headers.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::LazyLock;
 use std::{fs, iter};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use regex::Regex;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 
-use super::client::{Client, cause, has_login, origin, read};
+use super::client::{Client, cause, has_login, origin, read_body};
 use crate::model::{Ticket, text};
 use crate::process::files::{Readers, write_atomically};
 
@@ -34,8 +32,8 @@ pub struct Images {
 impl Client {
     /// Saves the images of the description and the comments in `folder`, creating it if there are any.
     pub async fn save_images(&self, ticket: &Ticket, folder: &Path) -> Images {
-        let mut urls = embedded(ticket);
-        // Badges and other outside images must not use up the limit.
+        let mut urls = embedded_urls(ticket);
+        // Linear's own images go first, so that badges and other outside images do not use up the limit.
         urls.sort_by_key(|url| !self.trusts(url));
         let mut images = Images::default();
         for url in urls.iter().take(MAX_IMAGES) {
@@ -69,15 +67,18 @@ impl Client {
         let network = |error| anyhow!(cause(&error));
         for _ in 0..=MAX_REDIRECTS {
             let request = self.http.get(url.clone()).header(AUTHORIZATION, &self.authorization);
-            let mut reply = request.timeout(self.pace.timeout).send().await.map_err(network)?;
+            let mut reply = request.timeout(self.timing.timeout).send().await.map_err(network)?;
             let status = reply.status();
-            let Some(location) = reply.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
-                ensure!(status.is_success(), "the server answered HTTP {status}");
-                let bytes = read(&mut reply, MAX_IMAGE_MIB).await.map_err(network)?;
-                return bytes.with_context(|| format!("it is over {MAX_IMAGE_MIB} MiB"));
-            };
-            let next = location.to_str().ok().and_then(|location| url.join(location).ok());
-            url = next.filter(|next| self.trusts(next)).context("it redirects away from Linear")?;
+            if status.is_redirection()
+                && let Some(location) = reply.headers().get(LOCATION)
+            {
+                let next = location.to_str().ok().and_then(|location| url.join(location).ok());
+                url = next.filter(|next| self.trusts(next)).context("it redirects away from Linear")?;
+                continue;
+            }
+            ensure!(status.is_success(), "the server answered HTTP {status}");
+            let bytes = read_body(&mut reply, MAX_IMAGE_MIB).await.map_err(network)?;
+            return bytes.with_context(|| format!("it is over {MAX_IMAGE_MIB} MiB"));
         }
         bail!("it redirects too often")
     }
@@ -87,25 +88,29 @@ impl Client {
     }
 }
 
-/// The web addresses in `![…](…)` and `<img src="…">`, in reading order and once each.
-fn embedded(ticket: &Ticket) -> Vec<Url> {
-    static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
-        let alt = r"(?:\\.|[^\[\]\\]|\[[^\[\]]*\])*";
-        let markdown = format!(r"!\[{alt}\]\(\s*(?:<([^<>\n]+)>|((?:\\.|[^\s()\\]|\([^\s()]*\))+))");
-        let html = r#"(?i:<img\s(?:[^<>]*?\s)?src)\s*=\s*["']([^"']+)"#;
-        Regex::new(&format!("{markdown}|{html}")).expect("the pattern is valid")
-    });
+/// Returns the web addresses in `![…](…)` and `<img src="…">`, in reading order and once each.
+fn embedded_urls(ticket: &Ticket) -> Vec<Url> {
+    const ALT: &str = r"(?:\\.|[^\[\]\\]|\[[^\[\]]*\])*";
+    const TARGET: &str = r"(?:<([^<>\n]+)>|((?:\\.|[^\s()\\]|\([^\s()]*\))+))";
+    const HTML: &str = r#"(?i:<img\s(?:[^<>]*?\s)?src)\s*=\s*["']([^"']+)"#;
+    let image = text::pattern!(r"!\[{ALT}\]\(\s*{TARGET}|{HTML}");
+    let comments = ticket.comments.iter().map(|comment| &comment.body);
     let mut seen = HashSet::new();
-    iter::once(&ticket.description)
-        .chain(ticket.comments.iter().map(|comment| &comment.body))
-        .flat_map(|text| IMAGE.captures_iter(text))
-        .filter_map(|groups| groups.iter().skip(1).flatten().next())
-        .filter_map(|address| Url::parse(&address.as_str().replace('\\', "").replace("&amp;", "&")).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https") && seen.insert(url.clone()))
-        .collect()
+    let mut urls = Vec::new();
+    for groups in iter::once(&ticket.description).chain(comments).flat_map(|text| image.captures_iter(text)) {
+        let Some(address) = groups.iter().skip(1).flatten().next() else { continue };
+        let unescaped = address.as_str().replace('\\', "").replace("&amp;", "&");
+        if let Ok(url) = Url::parse(&unescaped)
+            && matches!(url.scheme(), "http" | "https")
+            && seen.insert(url.clone())
+        {
+            urls.push(url);
+        }
+    }
+    urls
 }
 
-/// The kind of image that starts with these bytes.
+/// Returns the file extension for the kind of image that starts with these bytes.
 pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("png"),
@@ -151,7 +156,7 @@ mod tests {
             ![](http://h/3\_(1).png) ![](data:image/png;base64,AA) ![](local.png)"#;
         let body = r#"![again](http://h/1) <IMG data-src="http://h/no" src='http://h/4?a&amp;b'>"#;
         let comments = vec![Comment { body: body.into(), ..Comment::default() }];
-        let urls = embedded(&Ticket { description: description.into(), comments, ..Ticket::default() });
+        let urls = embedded_urls(&Ticket { description: description.into(), comments, ..Ticket::default() });
         let urls: Vec<_> = urls.iter().map(Url::as_str).collect();
         assert_eq!(urls, ["http://h/1", "http://h/2%20x", "http://h/3_(1).png", "http://h/4?a&b"]);
     }
@@ -175,7 +180,8 @@ mod tests {
 
     #[tokio::test]
     async fn images_are_named_by_order_and_content() {
-        let (jpeg, webp) = (file(b"\xff\xd8\xff"), file(b"RIFF....WEBP"));
+        let jpeg = file(b"\xff\xd8\xff");
+        let webp = file(b"RIFF....WEBP");
         let server = serve([redirect("/moved"), file(PNG), jpeg, file(b"GIF89a"), webp]).await;
         let ticket = showing(["..%2Fa.sh", "b", "c", "d.png"].map(|path| (&server, path)));
         let temp = tempfile::tempdir().unwrap();

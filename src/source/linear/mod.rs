@@ -2,8 +2,8 @@
 //!
 //! The key goes to the API and to Linear's file host only, and never into a message.
 
-mod allowance;
 mod client;
+mod cost;
 mod failure;
 #[cfg(test)]
 mod fixture;
@@ -16,8 +16,7 @@ mod workflow;
 mod writer;
 
 pub use client::{Client, client};
-pub use images::Images;
-pub use images::image_extension;
+pub use images::{Images, image_extension};
 pub use project::{Project, parse_project};
 pub use reference::parse_ref;
 pub use writer::{Unsent, Writer, new_comment_id};

@@ -1,4 +1,4 @@
-//! Reads a project's tickets and their blockers. A reading is whole or an error, never a part.
+//! Reads a project's tickets and their blockers. A reading that cannot be completed is an error, never a part.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::allowance::{CHANGES_PAGE, Cost, LARGEST_PAGE, WATCHED};
+use super::cost::{CHANGES_PAGE, Cost, LARGEST_PAGE, WATCHED};
 use super::failure::Failure;
 use super::{Client, queries};
 use crate::model::factory::{Item, ItemState, Listing};
@@ -25,7 +25,8 @@ pub struct Project {
     pub archived_at: Option<String>,
 }
 
-/// The twelve digits that end a project's name in its URL. The rest changes when it is renamed.
+/// Returns the twelve hex digits that end a project's name in its URL. The rest of the name changes when the
+/// project is renamed.
 pub fn parse_project(url: &str) -> Option<String> {
     let pattern = text::pattern!(
         r"(?i-u:^https?://(?:www\.)?linear\.app)/[^/?#]+/project/(?:[^/?#]*-)?([0-9a-fA-F]{{12}})(?:[/?#].*)?$"
@@ -33,7 +34,7 @@ pub fn parse_project(url: &str) -> Option<String> {
     Some(pattern.captures(url.trim())?[1].to_lowercase())
 }
 
-/// One reading's progress.
+/// The tickets that one reading has collected so far, and what its requests have cost.
 struct Reading<'a> {
     client: &'a Client,
     project: &'a Project,
@@ -53,16 +54,17 @@ impl Client {
             .map_err(|_| self.problem(&subject, &Failure::NotFound))?)
     }
 
-    /// Every ticket. A page costs by its size, so `expected` keeps a small project's small.
+    /// Reads every ticket. A page costs by the size that is asked for, so the first page is only a little larger
+    /// than the `expected` number of tickets.
     pub async fn all_tickets(&self, project: &Project, expected: Option<usize>) -> Result<(Listing, Cost)> {
         let mut reading = Reading::new(self, project);
         reading.cost += Cost::OF_PROJECT;
         let first = expected.map_or(LARGEST_PAGE, |n| (n + 5).min(LARGEST_PAGE));
-        reading.pages(&json!({"project": {"id": {"eq": project.id}}}), first, None).await?;
+        reading.read_pages(&json!({"project": {"id": {"eq": project.id}}}), first, None).await?;
         Ok((Listing { is_whole: true, ..reading.listing }, reading.cost))
     }
 
-    /// The tickets that changed after `since`, and the first few of `ids` in any case.
+    /// Reads the tickets that changed after `since`, and the first `WATCHED` of `ids` whether they changed or not.
     pub async fn changed_tickets(
         &self,
         project: &Project,
@@ -74,15 +76,16 @@ impl Client {
             issues: Page<Issue>,
             watched: Page<Issue>,
         }
-        let (mut reading, ids) = (Reading::new(self, project), &ids[..ids.len().min(WATCHED)]);
+        let mut reading = Reading::new(self, project);
+        let ids = &ids[..ids.len().min(WATCHED)];
         let filter = json!({"project": {"id": {"eq": project.id}}, "updatedAt": {"gt": since}});
         let variables =
             json!({"filter": filter, "first": CHANGES_PAGE, "ids": ids, "watched": ids.len().max(1)});
         let Reply { issues, watched } = reading.ask("Changes", variables).await?;
-        let more = reading.next(&issues.page_info, None)?;
-        reading.add(watched.nodes.into_iter().chain(issues.nodes)).await?;
+        let more = reading.next_cursor(&issues.page_info, None)?;
+        reading.add_all(watched.nodes.into_iter().chain(issues.nodes)).await?;
         if more.is_some() {
-            reading.pages(&filter, LARGEST_PAGE, more).await?;
+            reading.read_pages(&filter, LARGEST_PAGE, more).await?;
         }
         Ok(reading.listing)
     }
@@ -101,7 +104,13 @@ impl<'a> Reading<'a> {
         self.client.operation(&self.subject(), queries::PROJECT, operation, variables).await
     }
 
-    async fn pages(&mut self, filter: &Value, mut first: usize, mut after: Option<String>) -> Result<()> {
+    /// Reads the page of size `first` that follows the cursor `after`, and then every later page.
+    async fn read_pages(
+        &mut self,
+        filter: &Value,
+        mut first: usize,
+        mut after: Option<String>,
+    ) -> Result<()> {
         #[derive(Deserialize)]
         struct Reply {
             issues: Page<Issue>,
@@ -110,8 +119,9 @@ impl<'a> Reading<'a> {
             self.cost += Cost::of_tickets(first);
             let variables = json!({"filter": filter, "first": first, "after": after});
             let Reply { issues } = self.ask("Items", variables).await?;
-            (after, first) = (self.next(&issues.page_info, after)?, LARGEST_PAGE);
-            self.add(issues.nodes).await?;
+            after = self.next_cursor(&issues.page_info, after)?;
+            first = LARGEST_PAGE;
+            self.add_all(issues.nodes).await?;
             if self.listing.items.len() > MOST_TICKETS {
                 let problem = Problem::usage(format!("{} has over {MOST_TICKETS} tickets", self.subject()));
                 return Err(problem.hint("split it into several projects").into());
@@ -122,59 +132,69 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// The cursor of the page after this one, which was asked for with `after`.
-    fn next(&self, info: &PageInfo, after: Option<String>) -> Result<Option<String>, Problem> {
-        match info.end_cursor.clone().filter(|cursor| Some(cursor) != after.as_ref()) {
-            _ if !info.has_next_page => Ok(None),
-            None => Err(self.unreadable("its pages do not advance")),
-            cursor => Ok(cursor),
+    /// Returns the cursor for the next page, or `None` after the last page. `after` is the cursor with which
+    /// the present page was asked for.
+    fn next_cursor(&self, info: &PageInfo, after: Option<String>) -> Result<Option<String>, Problem> {
+        if !info.has_next_page {
+            return Ok(None);
         }
+        if info.end_cursor.is_none() || info.end_cursor == after {
+            return Err(self.unreadable("its pages do not advance"));
+        }
+        Ok(info.end_cursor.clone())
     }
 
     fn unreadable(&self, why: &str) -> Problem {
         self.client.problem(&self.subject(), &Failure::Unreadable(why.into()))
     }
 
-    async fn add(&mut self, issues: impl IntoIterator<Item = Issue>) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Reply {
-            issue: Related,
-        }
-        for Issue { standing, title, url, priority, sort_order, project, parent, children, related } in issues
+    async fn add_all(&mut self, issues: impl IntoIterator<Item = Issue>) -> Result<()> {
+        for Issue { summary, title, url, priority, sort_order, project, parent, children, related } in issues
         {
-            let Page { nodes: mut relations, page_info } = related.inverse_relations;
-            let mut after = self.next(&page_info, None)?;
-            // A closed ticket is never run, so its other blockers are not worth a request.
-            while after.is_some() && !standing.stage().is_closed() {
-                if relations.len() > MOST_RELATIONS {
-                    return Err(self.unreadable("a ticket's relations do not end").into());
-                }
-                self.cost += Cost::OF_MORE_BLOCKERS;
-                let Reply { issue } =
-                    self.ask("MoreBlockers", json!({"id": standing.id, "after": after})).await?;
-                after = self.next(&issue.inverse_relations.page_info, after)?;
-                relations.extend(issue.inverse_relations.nodes);
-            }
-            let blockers = relations.into_iter().filter(|it| it.kind == "blocks").map(|it| it.issue.item());
-            let mut blockers: Vec<Item> = blockers.collect();
-            blockers.sort_by(|a, b| (a.ticket.len(), &a.ticket).cmp(&(b.ticket.len(), &b.ticket)));
-            blockers.dedup();
+            let blockers = self.blockers(&summary, related.inverse_relations).await?;
+            // The URL is the better input, since it names the branch. But a URL of another shape is no input.
+            let input = if super::parse_ref(&url).is_some() { url } else { summary.identifier.clone() };
             self.listing.items.push(Item {
                 title: text::line(&title, 200),
-                // The URL names the branch, and an address of another shape would be no input.
-                input: super::parse_ref(&url).map_or(standing.identifier.clone(), |_| url),
-                // 0 is for “no priority”.
+                input,
+                // Linear writes 0 for "no priority", which has to sort last.
                 priority: if priority < 1.0 { u8::MAX } else { priority as u8 },
                 order: sort_order,
                 parent: parent.map(|parent| parent.id),
                 has_open_children: children.nodes.iter().any(|child| !child.state.stage().is_closed()),
                 blockers: blockers.iter().map(|blocker| blocker.id.clone()).collect(),
                 is_outside: project.is_none_or(|project| project.id != self.project.id),
-                ..standing.item()
+                ..summary.item()
             });
             self.listing.mentioned.extend(blockers);
         }
         Ok(())
+    }
+
+    /// Returns a ticket's blockers in the order of their numbers, from `first_page` of its relations and from
+    /// the later pages.
+    async fn blockers(&mut self, ticket: &Summary, first_page: Page<Relation>) -> Result<Vec<Item>> {
+        #[derive(Deserialize)]
+        struct Reply {
+            issue: Related,
+        }
+        let mut relations = first_page.nodes;
+        let mut after = self.next_cursor(&first_page.page_info, None)?;
+        // A closed ticket is never run, so its other blockers are not worth a request.
+        while after.is_some() && !ticket.stage().is_closed() {
+            if relations.len() > MOST_RELATIONS {
+                return Err(self.unreadable("a ticket's relations do not end").into());
+            }
+            self.cost += Cost::OF_MORE_BLOCKERS;
+            let Reply { issue } = self.ask("MoreBlockers", json!({"id": ticket.id, "after": after})).await?;
+            after = self.next_cursor(&issue.inverse_relations.page_info, after)?;
+            relations.extend(issue.inverse_relations.nodes);
+        }
+        let blocking = relations.into_iter().filter(|relation| relation.kind == "blocks");
+        let mut blockers: Vec<Item> = blocking.map(|relation| relation.issue.item()).collect();
+        blockers.sort_by(|a, b| (a.ticket.len(), &a.ticket).cmp(&(b.ticket.len(), &b.ticket)));
+        blockers.dedup();
+        Ok(blockers)
     }
 }
 
@@ -182,11 +202,11 @@ impl<'a> Reading<'a> {
 #[serde(rename_all = "camelCase")]
 struct Issue {
     #[serde(flatten)]
-    standing: Standing,
+    summary: Summary,
     title: String,
     url: String,
     priority: f64,
-    /// Its place among the tickets of its priority.
+    /// The ticket's place among the tickets of its priority.
     #[serde(rename = "prioritySortOrder")]
     sort_order: f64,
     project: Option<Id>,
@@ -196,9 +216,10 @@ struct Issue {
     related: Related,
 }
 
+/// What is read of every ticket, including one that is only mentioned as a blocker.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Standing {
+struct Summary {
     id: String,
     identifier: String,
     archived_at: Option<String>,
@@ -206,13 +227,17 @@ struct Standing {
     state: State,
 }
 
-impl Standing {
+impl Summary {
     fn stage(&self) -> ItemState {
-        match self.state.stage() {
-            stage if stage.is_closed() => stage,
-            _ if self.trashed == Some(true) => ItemState::Cancelled,
-            _ if self.archived_at.is_some() => ItemState::Archived,
-            stage => stage,
+        let stage = self.state.stage();
+        if stage.is_closed() {
+            stage
+        } else if self.trashed == Some(true) {
+            ItemState::Cancelled
+        } else if self.archived_at.is_some() {
+            ItemState::Archived
+        } else {
+            stage
         }
     }
 
@@ -235,7 +260,7 @@ impl State {
             "completed" => ItemState::Done,
             "canceled" => ItemState::Cancelled,
             "duplicate" => ItemState::Duplicate,
-            // A kind that is new to us is for a person to sort out too.
+            // An unknown kind counts as triage, so that a person looks at the ticket before it is run.
             _ => ItemState::Triage,
         }
     }
@@ -261,7 +286,7 @@ struct Related {
 struct Relation {
     #[serde(rename = "type")]
     kind: String,
-    issue: Standing,
+    issue: Summary,
 }
 
 #[derive(Deserialize)]
@@ -293,15 +318,15 @@ mod tests {
 
     #[test]
     fn a_project_is_known_by_the_end_of_its_name() {
-        for (url, is_one) in [
-            ("https://linear.app/acme/project/winter-work-ce7ee947cd5b", true),
-            ("https://linear.app/acme/project/x-CE7EE947CD5B/issues?layout=list", true),
-            ("https://linear.app/acme/project/ce7ee947cd5b#top", true),
-            ("https://linear.app/acme/project/winter-work", false),
-            ("https://linear.app/acme/issue/ENG-1/a-ce7ee947cd5b", false),
-            ("https://example.com/acme/project/x-ce7ee947cd5b", false),
+        for (url, expected) in [
+            ("https://linear.app/acme/project/winter-work-ce7ee947cd5b", Some("ce7ee947cd5b")),
+            ("https://linear.app/acme/project/x-CE7EE947CD5B/issues?layout=list", Some("ce7ee947cd5b")),
+            ("https://linear.app/acme/project/ce7ee947cd5b#top", Some("ce7ee947cd5b")),
+            ("https://linear.app/acme/project/winter-work", None),
+            ("https://linear.app/acme/issue/ENG-1/a-ce7ee947cd5b", None),
+            ("https://example.com/acme/project/x-ce7ee947cd5b", None),
         ] {
-            assert_eq!(parse_project(url).as_deref(), is_one.then_some("ce7ee947cd5b"), "{url}");
+            assert_eq!(parse_project(url).as_deref(), expected, "{url}");
         }
     }
 }

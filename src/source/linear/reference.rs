@@ -1,55 +1,33 @@
-//! Recognizes a ticket in a command-line argument.
+//! Recognizes a Linear ticket in a command-line argument.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use percent_encoding::percent_decode_str;
 
 use crate::model::TicketRef;
+use crate::model::text::pattern;
 
-/// The ticket that a Linear issue URL or a bare `TEAM-123` names.
+/// Returns the ticket that a Linear issue URL or a bare `TEAM-123` names.
 pub fn parse_ref(text: &str) -> Option<TicketRef> {
-    static URL: LazyLock<Regex> = LazyLock::new(|| {
-        let site = r"(?i-u:https?://(?:www\.)?linear\.app)";
-        Regex::new(&format!(r"^{site}/[^/?#]+/issue/([^/?#]+)(?:/([^/?#]+))?/?(?:[?#].*)?$"))
-            .expect("the pattern is valid")
-    });
-    let text = text.trim();
-    let (identifier, slug) = match URL.captures(text) {
-        Some(parts) => (parts.get(1)?.as_str(), parts.get(2).map(|slug| percent_decode(slug.as_str()))),
-        None => (text, None),
-    };
-    is_identifier(identifier).then(|| TicketRef {
-        identifier: identifier.to_ascii_uppercase(),
-        slug,
-        issue: None,
-    })
+    let url = pattern!(
+        r"^(?i-u:https?://(?:www\.)?linear\.app)/[^/?#]+/issue/(?P<id>[^/?#]+)(?:/(?P<slug>[^/?#]+))?/?(?:[?#].*)?$"
+    );
+    let mut identifier = text.trim();
+    let mut slug = None;
+    if let Some(parts) = url.captures(identifier) {
+        identifier = parts.name("id")?.as_str();
+        slug =
+            parts.name("slug").map(|slug| percent_decode_str(slug.as_str()).decode_utf8_lossy().into_owned());
+    }
+    if !is_identifier(identifier) {
+        return None;
+    }
+    Some(TicketRef { identifier: identifier.to_ascii_uppercase(), slug, issue: None })
 }
 
 fn is_identifier(text: &str) -> bool {
     // The lengths are bounded because an identifier names a folder and a branch.
-    let run_of = |part: &str, class: fn(&u8) -> bool| {
-        (1..=16).contains(&part.len()) && part.as_bytes().iter().all(class)
-    };
-    text.split_once('-').is_some_and(|(team, number)| {
-        // Without a letter, `2026-01` would be a ticket.
-        team.contains(|c: char| c.is_ascii_alphabetic())
-            && run_of(team, u8::is_ascii_alphanumeric)
-            && run_of(number, u8::is_ascii_digit)
-    })
-}
-
-fn percent_decode(text: &str) -> String {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
-    while let [first, tail @ ..] = rest {
-        let (byte, next) = match (first, tail.first().and_then(digit), tail.get(1).and_then(digit)) {
-            (b'%', Some(high), Some(low)) => ((high * 16 + low) as u8, &tail[2..]),
-            _ => (*first, tail),
-        };
-        bytes.push(byte);
-        rest = next;
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    let has_form = pattern!("^[A-Za-z0-9]{{1,16}}-[0-9]{{1,16}}$").is_match(text);
+    // The team needs a letter, or else `2026-01` would be a ticket.
+    has_form && text.contains(|c: char| c.is_ascii_alphabetic())
 }
 
 #[cfg(test)]
@@ -79,7 +57,7 @@ mod tests {
     }
 
     #[test]
-    fn other_arguments_do_not() {
+    fn other_arguments_name_no_ticket() {
         for text in [
             "",
             "ENG",

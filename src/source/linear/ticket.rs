@@ -13,7 +13,7 @@ use crate::model::{Comment, Link, Parent, Ticket};
 const MAX_COMMENT_PAGES: usize = 20;
 
 impl Client {
-    /// The ticket, without images: [`Client::save_images`] gets those.
+    /// Fetches a ticket without its images, which [`Client::save_images`] gets.
     pub async fn ticket(&self, identifier: &str) -> Result<Ticket> {
         let subject = format!("ticket {identifier}");
         let issue: Issue = self.issue(&subject, TICKET, json!({ "id": identifier })).await?;
@@ -42,11 +42,14 @@ impl Client {
         })
     }
 
-    async fn comments(&self, subject: &str, id: &str, first: Page<Note>) -> Result<Vec<Comment>> {
-        let (mut notes, mut info, mut pages) = (first.nodes, first.page_info, 1);
+    /// Returns the comments of the `first` page and of the later pages, oldest first.
+    async fn comments(&self, subject: &str, id: &str, first: Page<RawComment>) -> Result<Vec<Comment>> {
+        let mut raw_comments = first.nodes;
+        let mut info = first.page_info;
+        let mut pages = 1;
         while info.has_next_page {
             if pages == MAX_COMMENT_PAGES {
-                tracing::warn!("only the newest {} comments of {subject} were read", notes.len());
+                tracing::warn!("only the newest {} comments of {subject} were read", raw_comments.len());
                 break;
             }
             let variables = json!({ "id": id, "after": info.end_cursor });
@@ -55,12 +58,12 @@ impl Client {
                 let stuck = Failure::Unreadable("it repeats a page of comments".to_owned());
                 return Err(self.problem(subject, &stuck).into());
             }
-            notes.extend(comments.nodes);
+            raw_comments.extend(comments.nodes);
             info = comments.page_info;
             pages += 1;
         }
         // Linear sends the newest first, so reversing keeps comments of one instant in order.
-        let mut comments: Vec<Comment> = notes.into_iter().rev().map(Comment::from).collect();
+        let mut comments: Vec<Comment> = raw_comments.into_iter().rev().map(Comment::from).collect();
         comments.sort_by(|a, b| a.created_at.cmp(&b.created_at));
         Ok(comments)
     }
@@ -89,7 +92,7 @@ struct Issue {
     parent: Option<ParentIssue>,
     labels: Nodes<Named>,
     attachments: Nodes<Link>,
-    comments: Page<Note>,
+    comments: Page<RawComment>,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +104,7 @@ struct ParentIssue {
 
 #[derive(Deserialize)]
 struct MoreComments {
-    comments: Page<Note>,
+    comments: Page<RawComment>,
 }
 
 #[derive(Deserialize)]
@@ -130,7 +133,7 @@ struct Named {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Note {
+struct RawComment {
     body: String,
     created_at: String,
     quoted_text: Option<String>,
@@ -139,20 +142,20 @@ struct Note {
     external_user: Option<Named>,
 }
 
-impl From<Note> for Comment {
-    fn from(note: Note) -> Self {
-        // An integration can carry in anyone's comment, such as one from a public issue.
-        let by_stranger = note.user.is_none() && (note.external_user.is_some() || note.bot_actor.is_some());
-        // A synced comment names both its writer and the integration that carried it.
-        let author = [note.user, note.external_user, note.bot_actor].into_iter().find_map(|who| who?.name);
+impl From<RawComment> for Comment {
+    fn from(raw: RawComment) -> Self {
+        // An integration can copy in anyone's comment, such as one from a public issue, so its author is a stranger.
+        let by_stranger = raw.user.is_none() && (raw.external_user.is_some() || raw.bot_actor.is_some());
+        // A synced comment names both its writer and the integration that copied it. The writer is preferred.
+        let author = [raw.user, raw.external_user, raw.bot_actor].into_iter().find_map(|who| who?.name);
         // An inline comment makes no sense without the passage that it is about.
-        let body = match note.quoted_text.filter(|quote| !quote.is_empty()) {
-            Some(quote) => format!("> {}\n\n{}", quote.replace('\n', "\n> "), note.body),
-            None => note.body,
+        let body = match raw.quoted_text.filter(|quote| !quote.is_empty()) {
+            Some(quote) => format!("> {}\n\n{}", quote.replace('\n', "\n> "), raw.body),
+            None => raw.body,
         };
         Self {
             author: author.unwrap_or_else(|| "unknown".to_owned()),
-            created_at: note.created_at,
+            created_at: raw.created_at,
             body,
             by_stranger,
         }
@@ -167,27 +170,27 @@ mod tests {
     use super::*;
     use crate::model::{Kind, Problem};
 
-    fn page(notes: Value, next: Option<&str>) -> ResponseTemplate {
-        data(reply(notes, next))
+    fn page(raw_comments: Value, next: Option<&str>) -> ResponseTemplate {
+        data(reply(raw_comments, next))
     }
 
-    fn reply(notes: Value, next: Option<&str>) -> Value {
+    fn reply(raw_comments: Value, next: Option<&str>) -> Value {
         json!({"issue": {
             "id": "uuid", "identifier": "ENG-7", "title": "Add x", "description": null, "url": "u",
             "parent": {"identifier": "ENG-1", "title": "Epic", "description": null},
             "labels": {"nodes": [{"name": "bug"}]},
             "attachments": {"nodes": [{"title": "Design", "url": "d"}]},
-            "comments": {"nodes": notes, "pageInfo": {"hasNextPage": next.is_some(), "endCursor": next}},
+            "comments": {"nodes": raw_comments, "pageInfo": {"hasNextPage": next.is_some(), "endCursor": next}},
         }})
     }
 
     #[tokio::test]
     async fn a_deleted_ticket_is_refused_and_an_archived_one_is_read() {
-        let mut put_away = reply(json!([]), None);
-        put_away["issue"]["archivedAt"] = "2026-01-01T00:00:00Z".into();
-        assert!(client(&serve([data(put_away.clone())]).await).ticket("ENG-7").await.is_ok());
-        put_away["issue"]["trashed"] = true.into();
-        let problem = Problem::of(&client(&serve([data(put_away)]).await).ticket("ENG-7").await.unwrap_err());
+        let mut archived = reply(json!([]), None);
+        archived["issue"]["archivedAt"] = "2026-01-01T00:00:00Z".into();
+        assert!(client(&serve([data(archived.clone())]).await).ticket("ENG-7").await.is_ok());
+        archived["issue"]["trashed"] = true.into();
+        let problem = Problem::of(&client(&serve([data(archived)]).await).ticket("ENG-7").await.unwrap_err());
         assert!(problem.kind == Kind::Usage && problem.message.contains("deleted"), "{problem:?}");
     }
 
@@ -224,14 +227,15 @@ mod tests {
 
     #[tokio::test]
     async fn paging_is_bounded() {
-        let note = |n: usize| page(json!([{"body": "a", "createdAt": "1"}]), Some(&n.to_string()));
-        let server = serve((0..MAX_COMMENT_PAGES + 5).map(note)).await;
+        let raw = |n: usize| page(json!([{"body": "a", "createdAt": "1"}]), Some(&n.to_string()));
+        let server = serve((0..MAX_COMMENT_PAGES + 5).map(raw)).await;
         assert_eq!(client(&server).ticket("ENG-7").await.unwrap().comments.len(), MAX_COMMENT_PAGES);
     }
 
     #[tokio::test]
-    async fn no_ticket_comes_of_a_faulty_reply() {
-        let (first, missing) = (page(json!([]), Some("next")), "ticket ENG-7 was not found");
+    async fn a_faulty_reply_gives_no_ticket() {
+        let first = page(json!([]), Some("next"));
+        let missing = "ticket ENG-7 was not found";
         for (replies, kind, words) in [
             (vec![error(200, "INPUT_ERROR", "Entity not found: Issue")], Kind::Usage, missing),
             (vec![data(json!({"issue": null}))], Kind::Usage, missing),

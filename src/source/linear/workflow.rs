@@ -1,4 +1,4 @@
-//! Which of its team's states a ticket moves to. It only ever moves forward.
+//! Chooses the state that a ticket moves to. A ticket only ever moves forward.
 
 use serde::Deserialize;
 
@@ -19,24 +19,28 @@ impl State {
         ["canceled", "duplicate"].contains(&self.kind.as_str())
     }
 
-    /// Linear has no kind for review, so only the name tells.
+    /// Whether the state is for review. Linear has no kind for that, so the name decides.
     fn is_review(&self) -> bool {
         self.name.split(|c: char| !c.is_alphabetic()).any(|word| word.to_lowercase().starts_with("review"))
     }
 }
 
-/// `None` where the ticket is to stay.
+/// Returns the state to move a ticket to, or `None` if the ticket is to stay in its `current` state.
 pub fn destination<'a>(stage: TicketStage, current: &State, team: &'a [State]) -> Option<&'a State> {
-    let first = |wanted: fn(&State) -> bool| {
-        let started = team.iter().filter(|state| state.kind == "started" && wanted(state));
+    let first_started = |is_wanted: fn(&State) -> bool| {
+        let started = team.iter().filter(|state| state.kind == "started" && is_wanted(state));
         started.min_by(|a, b| a.position.total_cmp(&b.position))
     };
-    let review = first(|state| state.name.eq_ignore_ascii_case("in review")).or(first(State::is_review));
-    let review = review.filter(|_| stage == TicketStage::InReview);
+    let review = if stage == TicketStage::InReview {
+        first_started(|state| state.name.eq_ignore_ascii_case("in review"))
+            .or(first_started(State::is_review))
+    } else {
+        None
+    };
     match current.kind.as_str() {
-        "triage" | "backlog" | "unstarted" => review.or(first(|state| !state.is_review())),
+        "triage" | "backlog" | "unstarted" => review.or(first_started(|state| !state.is_review())),
         "started" => review.filter(|review| current.position < review.position),
-        // Completed, cancelled, a duplicate, or a kind that Linear has added since.
+        // The ticket is completed, cancelled or a duplicate, or has a kind of state that is unknown here.
         _ => None,
     }
 }

@@ -13,8 +13,8 @@ use crate::model::Problem;
 use crate::model::writeback::TicketStage;
 use crate::process::secrets::Published;
 
-/// For one request with all of its retries.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// The time limit for one request with all of its retries.
+const TIME_LIMIT: Duration = Duration::from_secs(4);
 
 pub struct Writer {
     client: Client,
@@ -26,7 +26,7 @@ pub struct Writer {
 #[derive(Debug)]
 pub struct Unsent {
     pub problem: Problem,
-    /// Any other change would fare the same.
+    /// Whether any other change would fail too, so that none is worth trying now.
     pub is_outage: bool,
 }
 
@@ -40,85 +40,90 @@ impl std::error::Error for Unsent {}
 
 impl Writer {
     pub fn new(mut client: Client, id: &str) -> Self {
-        client.pace.first_wait /= 2;
-        (client.pace.longest_wait, client.pace.announces_retries) = (PATIENCE / 2, false);
+        client.timing.first_wait /= 2;
+        client.timing.longest_wait = TIME_LIMIT / 2;
+        client.timing.announces_retries = false;
         Self { client, id: id.into() }
     }
 
-    /// A person or an automation may have moved the ticket, so its state is read first.
+    /// Moves the ticket forward to the state for `stage`.
     pub async fn advance(&self, stage: TicketStage) -> Result<(), Unsent> {
-        let moved = async {
-            let Workflow { issue } = self.ask(queries::WORKFLOW, json!({ "id": self.id })).await?;
-            let next = destination(stage, &issue.state, &issue.team.states.nodes);
-            match next.filter(|_| issue.archived_at.is_none()) {
-                Some(state) => {
-                    self.change(queries::SET_STATE, json!({ "id": self.id, "state": state.id })).await
-                }
-                None => Ok(()),
-            }
-        };
-        moved.await.map_err(|failure| self.unsent("the ticket's state", &failure))
+        let failed = |failure| self.error("the ticket's state", &failure);
+        // A person or an automation may have moved the ticket, so its state is read first.
+        let Workflow { issue } =
+            self.ask(queries::WORKFLOW, json!({ "id": self.id })).await.map_err(failed)?;
+        if issue.archived_at.is_none()
+            && let Some(state) = destination(stage, &issue.state, &issue.team.states.nodes)
+        {
+            self.change(queries::SET_STATE, json!({ "id": self.id, "state": state.id }))
+                .await
+                .map_err(failed)?;
+        }
+        Ok(())
     }
 
-    /// `None` if Linear does not say.
+    /// Whether the ticket is cancelled, or `None` if Linear does not answer.
     pub async fn is_cancelled(&self) -> Option<bool> {
         let Workflow { issue } = self.ask(queries::WORKFLOW, json!({ "id": self.id })).await.ok()?;
         Some(issue.state.is_cancelled())
     }
 
-    /// Linear keeps one attachment for each address.
+    /// Links an address to the ticket. Repeating this is safe, since Linear keeps one attachment for each address.
     pub async fn attach(&self, url: &str, title: &Published) -> Result<(), Unsent> {
         let attached =
             self.change(queries::ATTACH, json!({ "issue": self.id, "url": url, "title": title.as_str() }));
-        attached.await.map_err(|failure| self.unsent("the ticket's link", &failure))
+        attached.await.map_err(|failure| self.error("the ticket's link", &failure))
     }
 
-    /// Makes the comment of this id. If an earlier try did arrive, Linear refuses the id, and that one is edited.
+    /// Adds a comment with this id. If an earlier try did arrive, Linear refuses the id, and the existing comment
+    /// is edited instead.
     pub async fn add_comment(&self, id: &str, body: &Published) -> Result<(), Unsent> {
-        match self
-            .change(queries::ADD_COMMENT, json!({ "id": id, "issue": self.id, "body": body.as_str() }))
-            .await
-        {
-            Err(Failure::Rejected(_)) if self.edit_comment(id, body).await? => Ok(()),
-            added => added.map_err(|failure| self.unsent("the ticket's comment", &failure)),
+        let variables = json!({ "id": id, "issue": self.id, "body": body.as_str() });
+        let Err(failure) = self.change(queries::ADD_COMMENT, variables).await else { return Ok(()) };
+        if matches!(failure, Failure::Rejected(_)) && self.edit_comment(id, body).await? {
+            return Ok(());
         }
+        Err(self.error("the ticket's comment", &failure))
     }
 
-    /// Says whether there is such a comment.
+    /// Replaces a comment's text. Returns `false` if there is no such comment.
     pub async fn edit_comment(&self, id: &str, body: &Published) -> Result<bool, Unsent> {
         match self.change(queries::EDIT_COMMENT, json!({ "id": id, "body": body.as_str() })).await {
             Ok(()) => Ok(true),
             Err(Failure::NotFound) => Ok(false),
-            Err(failure) => Err(self.unsent("the ticket's comment", &failure)),
+            Err(failure) => Err(self.error("the ticket's comment", &failure)),
         }
     }
 
     async fn change(&self, mutation: &str, variables: Value) -> Result<(), Failure> {
         let payloads: Map<String, Value> = self.ask(mutation, variables).await?;
         let is_done = payloads.values().any(|payload| payload["success"] == true);
-        is_done.then_some(()).ok_or_else(|| Failure::Rejected("it reported no success".into()))
+        if is_done { Ok(()) } else { Err(Failure::Rejected("it reported no success".into())) }
     }
 
     async fn ask<T: DeserializeOwned>(&self, document: &str, variables: Value) -> Result<T, Failure> {
-        let asked = tokio::time::timeout(PATIENCE, self.client.persist("the ticket", document, variables));
-        asked
-            .await
-            .unwrap_or_else(|_| Err(Failure::Unavailable(format!("no answer in {} s", PATIENCE.as_secs()))))
+        let request = self.client.try_request("the ticket", document, variables);
+        match tokio::time::timeout(TIME_LIMIT, request).await {
+            Ok(answer) => answer,
+            Err(_) => Err(Failure::Unavailable(format!("no answer in {} s", TIME_LIMIT.as_secs()))),
+        }
     }
 
-    fn unsent(&self, subject: &str, failure: &Failure) -> Unsent {
+    fn error(&self, subject: &str, failure: &Failure) -> Unsent {
         let is_outage =
             matches!(failure, Failure::Unavailable(_) | Failure::RateLimited(_) | Failure::BadKey);
         Unsent { problem: self.client.problem(subject, failure), is_outage }
     }
 }
 
-/// A version 4 UUID, which is what Linear takes as the id of a new comment.
+/// Returns a version 4 UUID, which is what Linear takes as the id of a new comment.
 pub fn new_comment_id() -> Result<String, Problem> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes)
-        .map_err(|error| Problem::failed(format!("cannot draw a comment's id: {error}")))?;
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+        .map_err(|error| Problem::failed(format!("cannot make a random id for a comment: {error}")))?;
+    // These bits hold the UUID's version and its variant.
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
     Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }

@@ -1,4 +1,4 @@
-//! Takes one line apart: its list marker, box, id, done mark and title.
+//! Takes one line apart: its box, id, done mark and title.
 
 use regex::Captures;
 
@@ -8,8 +8,8 @@ use crate::source::mark::{self, Mark};
 const DONE_WORD: &str = "(?i:done|completed?)";
 /// The bounds keep an id short enough to be part of a file name.
 pub const NUMBER: &str = r"[0-9]{1,9}[a-zA-Z]?(?:\.[0-9]{1,9}[a-zA-Z]?){0,5}";
-/// What parts an id from its title, other than a space.
-const STOP: &str = r"(?:\s*(?:[:：)\]—–]|[.-](?:\s|$)|$))";
+/// What separates an id from its title, other than a space.
+const SEPARATOR: &str = r"(?:\s*(?:[:：)\]—–]|[.-](?:\s|$)|$))";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -30,9 +30,9 @@ pub struct Label {
 }
 
 impl Label {
-    /// `text` has been through `words`.
+    /// Reads the id at the start of a line from which `words` has removed the emphasis.
     pub fn parse(text: &str) -> Option<Self> {
-        // Emoji and brackets may lead, but a quoted or code word is only being mentioned.
+        // Emoji and brackets may stand before the id. An id in quotes or in code is only being mentioned.
         let line = text.trim_start_matches(|c: char| !c.is_alphanumeric() && !"`\"'$<>~".contains(c));
         let (kind, found) = Self::named(line).or_else(|| Self::numbered(line))?;
         let id = found.iter().skip(1).flatten().next()?.as_str().to_owned();
@@ -40,66 +40,65 @@ impl Label {
         Some(Self { kind, id, title: if title.is_empty() { text } else { title }.to_owned() })
     }
 
+    /// Matches an id that follows a word, such as `Task 1` or `Phase II`.
     fn named(line: &str) -> Option<(Kind, Captures<'_>)> {
-        // A letter or a Roman numeral needs a stop after it: "Task a user can run" has no id.
+        // A letter or a Roman numeral needs a separator after it: "Task a user can run" has no id.
         let named = pattern!(
             r"(?x) ^(?i:task|iteration|phase|step|stage|milestone)
-              (?: [\s\#-]* ([a-zA-Z]?{NUMBER}) (?:{STOP}|\s)
-                | \s+ ([a-zA-Z](?:\.{NUMBER})?|(?i-u:[ivx]{{2,5}})) {STOP} )"
+              (?: [\s\#-]* ([a-zA-Z]?{NUMBER}) (?:{SEPARATOR}|\s)
+                | \s+ ([a-zA-Z](?:\.{NUMBER})?|(?i-u:[ivx]{{2,5}})) {SEPARATOR} )"
         );
         let is_task = pattern!("^(?i:task|iteration)").is_match(line);
         let kind = if is_task { Kind::Task } else { Kind::Phase };
         named.captures(line).map(|found| (kind, found))
     }
 
+    /// Matches an id that has no word before it, such as `T1` or `1.2`.
     fn numbered(line: &str) -> Option<(Kind, Captures<'_>)> {
-        let task = pattern!(r"^([Tt]-?{NUMBER})(?:{STOP}|\s)").captures(line);
-        // A plain number needs a stop as well: "3 retries" has no id.
+        if let Some(found) = pattern!(r"^([Tt]-?{NUMBER})(?:{SEPARATOR}|\s)").captures(line) {
+            return Some((Kind::Task, found));
+        }
+        // A plain number needs a separator as well: "3 retries" has no id.
         let number =
-            pattern!(r"^(?:([0-9]{{1,9}}\.{NUMBER})(?:{STOP}|\s)|({NUMBER})(?:[.):]|\s[-—–])(?:\s|$))");
-        task.map(|found| (Kind::Task, found)).or_else(|| Some((Kind::Number, number.captures(line)?)))
+            pattern!(r"^(?:([0-9]{{1,9}}\.{NUMBER})(?:{SEPARATOR}|\s)|({NUMBER})(?:[.):]|\s[-—–])(?:\s|$))");
+        Some((Kind::Number, number.captures(line)?))
     }
-}
-
-/// Splits a list item into its number, if it has one, and its text.
-pub fn list_marker(text: &str) -> Option<(Option<u32>, &str)> {
-    let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let (number, rest) = match &text[..text.len() - after_digits.len()] {
-        "" => (None, text.strip_prefix(['-', '*', '+', '•', '◦', '▪', '‣'])?),
-        digits => (Some(digits.parse().ok()?), after_digits.strip_prefix(['.', ')'])?),
-    };
-    (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (number, rest.trim_start()))
 }
 
 #[derive(Clone, Copy)]
 pub struct Checkbox {
     pub ticked: bool,
+    /// A star after the box, as in `[ ]*`, makes the task optional.
     pub optional: bool,
     /// What stands between the brackets.
     pub sign: char,
 }
 
 impl Checkbox {
-    /// Takes the box off the front of a text.
+    /// Splits a text into the box at its front, if it has one, and the rest.
     pub fn split(text: &str) -> (Option<Self>, &str) {
-        let boxed =
-            text.strip_prefix('[').and_then(|rest| rest.strip_prefix([' ', 'x', 'X', '-', '~', '/', '!']));
-        // `[x](url)` is a link.
-        let Some(rest) = boxed.and_then(|rest| rest.strip_prefix(']')).filter(|rest| !rest.starts_with('('))
-        else {
-            return (None, text);
-        };
-        let starred = rest.strip_prefix('*').or_else(|| rest.strip_prefix(r"\*"));
-        let starred = starred.filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
-        let sign = text.chars().nth(1).unwrap_or(' ');
-        let checkbox = Self { ticked: matches!(sign, 'x' | 'X'), optional: starred.is_some(), sign };
-        (Some(checkbox), starred.unwrap_or(rest).trim_start())
+        let Some((sign, rest)) = split_brackets(text) else { return (None, text) };
+        let after_star = rest
+            .strip_prefix('*')
+            .or_else(|| rest.strip_prefix(r"\*"))
+            .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
+        let checkbox = Self { ticked: matches!(sign, 'x' | 'X'), optional: after_star.is_some(), sign };
+        (Some(checkbox), after_star.unwrap_or(rest).trim_start())
     }
+}
+
+/// Splits `[x] rest` into the sign and all that follows the closing bracket.
+fn split_brackets(text: &str) -> Option<(char, &str)> {
+    let inside = text.strip_prefix('[')?;
+    let sign = inside.chars().next().filter(|sign| " xX-~/!".contains(*sign))?;
+    let rest = inside.strip_prefix(sign)?.strip_prefix(']')?;
+    // `[x](url)` is a link.
+    if rest.starts_with('(') { None } else { Some((sign, rest)) }
 }
 
 /// The first line of a task or of a group of tasks, taken apart.
 pub struct Title {
-    /// Without emphasis and marks.
+    /// The line without its emphasis and its marks.
     pub words: String,
     pub is_done: bool,
     pub mark: Option<Mark>,
@@ -108,17 +107,19 @@ pub struct Title {
 impl Title {
     pub fn new(line: &str) -> Self {
         let struck = struck_words(line);
-        let (words, is_done) = self::words(struck.as_deref().unwrap_or(line));
+        let (words, is_done) = split_done_marks(struck.as_deref().unwrap_or(line));
         let (words, mark) = Mark::take_from(&words);
         if struck.is_none() {
             return Self { words, is_done, mark };
         }
-        Self { words, is_done: is_done || self::words(line).1, mark: Some(Mark::Cancelled) }
+        // A done mark may stand outside the struck words.
+        let (_, line_is_done) = split_done_marks(line);
+        Self { words, is_done: is_done || line_is_done, mark: Some(Mark::Cancelled) }
     }
 }
 
-/// The id and the words of a title that is struck out, without the remark that may follow them.
-/// Where other words carry on, as in `~~Use Redis~~ Use Postgres`, the title was only corrected.
+/// Returns the id and the words of a title that is struck out, without the remark that may follow them.
+/// Returns `None` if other words follow, as in `~~Use Redis~~ Use Postgres`, since that title was only corrected.
 pub fn struck_words(line: &str) -> Option<String> {
     if !line.contains(['~', '<']) {
         return None;
@@ -129,22 +130,31 @@ pub fn struck_words(line: &str) -> Option<String> {
     let before = &line[..found.get(0)?.start()];
     let after = line[found.get(0)?.end()..].trim_matches(['*', '_', ' ']);
     let struck = found.iter().skip(1).flatten().next()?.as_str();
-    let is_remark = pattern!(
+    let remark = pattern!(
         r"(?i)^(?:\W*$|[(\[:,;.—–~-]|\W*(?:not|no|moved|see|replaced|covered|already|duplicate|done|removed)\b|(?:we|i|per|since|because)\s)"
     );
-    let is_whole =
-        mark::is_only_id(before) && (is_remark.is_match(after) || Mark::of_status(after).is_some());
-    is_whole.then(|| format!("{}{}", before.replace("**", ""), struck.trim()))
+    let is_whole = mark::is_only_id(before) && (remark.is_match(after) || Mark::of_status(after).is_some());
+    if !is_whole {
+        return None;
+    }
+    Some(format!("{}{}", before.replace("**", ""), struck.trim()))
 }
 
-/// A line without its emphasis and done marks, and whether it had such a mark.
-pub fn words(line: &str) -> (String, bool) {
+/// Returns a line without its emphasis and done marks.
+pub fn words(line: &str) -> String {
+    let (words, _) = split_done_marks(line);
+    words
+}
+
+/// Returns a line without its emphasis and done marks, and whether the line had a done mark.
+pub fn split_done_marks(line: &str) -> (String, bool) {
     let line = without_emphasis(line);
     let marks = pattern!(
         r"(?x) {CODE_SPAN}
           | (?:\s[-—–]\s+)? (?: \[{DONE_WORD}\] | \({DONE_WORD}\) | [✅✓✔☑]\x{{fe0f}}? (?:\s*{DONE_WORD}$)? )"
     );
-    let (mut kept, mut from) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut from = 0;
     for mark in marks.find_iter(&line).filter(|mark| is_mark(&line, mark)) {
         kept.push_str(line[from..mark.start()].trim_end());
         from = mark.end();
@@ -153,13 +163,15 @@ pub fn words(line: &str) -> (String, bool) {
     (kept.trim().to_owned(), from > 0)
 }
 
-/// Whether a line of a task's text says `[DONE]` or `[COMPLETE]`. A tick there may be about anything.
+/// Whether a line of a task's text says `[DONE]` or `[COMPLETE]`. A ✓ does not count there, since it may be
+/// about anything.
 pub fn says_done(line: &str) -> bool {
     let line = without_emphasis(line);
     pattern!(r"{CODE_SPAN}|\[{DONE_WORD}\]").find_iter(&line).any(|mark| is_mark(&line, &mark))
 }
 
-/// In code or between two words, a mark is being talked about: "Handle the [DONE] event".
+/// Whether a match is meant as a mark. In code or between two words it is only mentioned, as in "Handle the
+/// [DONE] event".
 fn is_mark(line: &str, mark: &regex::Match) -> bool {
     let in_sentence = line[..mark.start()].trim_end().ends_with(char::is_alphabetic)
         && line[mark.end()..].trim_start().starts_with(char::is_alphabetic);

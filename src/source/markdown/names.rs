@@ -5,82 +5,101 @@ use std::ops::Range;
 
 use super::label::Kind;
 use super::outline::Outline;
-use super::{Found, lists};
+use super::{FoundTask, lists};
 use crate::model::Rule;
 use crate::model::text::pattern;
 
+/// A plan may start its numbering over, for example in each phase. Each stretch without a repeated id is a
+/// series, and a name can mean other tasks in each series.
 pub struct Names {
-    /// For each name, its tasks in each round that uses it. A round ends where the numbering starts over.
-    members: HashMap<String, Vec<(usize, Vec<usize>)>>,
-    /// The round of each task.
-    rounds: Vec<usize>,
-    has_steps: bool,
+    /// For each name, what it means in each series that uses it, in file order.
+    meanings: HashMap<String, Vec<Meaning>>,
+    /// The series of each task.
+    series: Vec<usize>,
+    /// Whether "step 2" can mean the task with the id 2. Under task headings, steps are parts of a task.
+    tasks_are_steps: bool,
+}
+
+struct Meaning {
+    series: usize,
+    tasks: Vec<usize>,
 }
 
 impl Names {
-    pub fn new(outline: &Outline, rule: Rule, found: &[Found]) -> Self {
-        let has_steps = rule != Rule::TaskHeadings;
-        let mut names = Self { members: HashMap::new(), rounds: Vec::new(), has_steps };
-        let (mut round, mut used) = (0, HashSet::new());
-        for (at, task) in found.iter().enumerate() {
-            let id = task.id.as_deref().map_or_else(|| (at + 1).to_string(), canonical);
-            if !used.insert(id.clone()) {
-                (round, used) = (round + 1, HashSet::from([id.clone()]));
+    pub fn new(outline: &Outline, rule: Rule, found: &[FoundTask]) -> Self {
+        let mut names = Self {
+            meanings: HashMap::new(),
+            series: Vec::new(),
+            tasks_are_steps: rule != Rule::TaskHeadings,
+        };
+        let mut series = 0;
+        let mut used = HashSet::new();
+        for (index, task) in found.iter().enumerate() {
+            let id = task.id.as_deref().map_or_else(|| (index + 1).to_string(), canonical);
+            if used.contains(&id) {
+                series += 1;
+                used = HashSet::new();
             }
-            names.rounds.push(round);
-            let unlettered = id.strip_suffix(|c: char| c.is_ascii_alphabetic());
-            let unlettered = unlettered.filter(|id| id.ends_with(|c: char| c.is_ascii_digit()));
-            for name in lists::ancestors(&id).chain(unlettered).chain([id.as_str()]) {
-                names.add(name.to_owned(), round, at);
+            used.insert(id.clone());
+            names.series.push(series);
+            // The name `2` also stands for the tasks `2a` and `2b`.
+            let without_letter = id
+                .strip_suffix(|c: char| c.is_ascii_alphabetic())
+                .filter(|id| id.ends_with(|c: char| c.is_ascii_digit()));
+            for name in lists::ancestors(&id).chain(without_letter).chain([id.as_str()]) {
+                names.add(name.to_owned(), series, index);
             }
         }
         for heading in &outline.headings {
             let Some(label) = heading.label.as_ref().filter(|label| label.kind == Kind::Phase) else {
                 continue;
             };
-            let unit =
-                pattern!("(?i)phase|step|stage|milestone").find(&heading.text).map_or("", |it| it.as_str());
+            let unit = pattern!("(?i)phase|step|stage|milestone")
+                .find(&heading.text)
+                .map_or("", |word| word.as_str());
             let name = format!("{} {}", unit.to_lowercase(), canonical(&label.id));
-            let tasks = within(found, &heading.lines);
-            let round = names.rounds.get(tasks.start).copied().unwrap_or_default();
-            tasks.for_each(|at| names.add(name.clone(), round, at));
+            let tasks = tasks_within(found, &heading.lines);
+            let series = names.series.get(tasks.start).copied().unwrap_or_default();
+            for task in tasks {
+                names.add(name.clone(), series, task);
+            }
         }
         names
     }
 
-    fn add(&mut self, name: String, round: usize, task: usize) {
-        let uses = self.members.entry(name).or_default();
-        match uses.last_mut() {
-            Some((last, tasks)) if *last == round => tasks.push(task),
-            _ => uses.push((round, vec![task])),
+    fn add(&mut self, name: String, series: usize, task: usize) {
+        let meanings = self.meanings.entry(name).or_default();
+        match meanings.last_mut() {
+            Some(last) if last.series == series => last.tasks.push(task),
+            _ => meanings.push(Meaning { series, tasks: vec![task] }),
         }
     }
 
-    /// The tasks, in file order, that the task at `from` means by this id. There are none if it is unknown.
+    /// Returns the tasks, in file order, that the task at `from` means by this id. An unknown id gives none.
     pub fn get(&self, unit: &str, id: &str, from: usize) -> &[usize] {
         let id = canonical(id);
-        let uses = match unit {
-            "" | "task" | "iteration" => self.members.get(&id),
-            // The items of a numbered plan are often called its steps.
-            _ => self
-                .members
-                .get(&format!("{unit} {id}"))
-                .or_else(|| self.members.get(&id).filter(|_| unit == "step" && self.has_steps)),
+        let with_unit = self.meanings.get(&format!("{unit} {id}"));
+        let meanings = match unit {
+            "" | "task" | "iteration" => self.meanings.get(&id),
+            "step" if self.tasks_are_steps => with_unit.or_else(|| self.meanings.get(&id)),
+            _ => with_unit,
         };
-        let uses = uses.map_or(&[][..], Vec::as_slice);
-        let nearest = uses.partition_point(|(round, _)| *round <= self.rounds[from]).saturating_sub(1);
-        uses.get(nearest).map_or(&[], |(_, tasks)| tasks)
+        let Some(meanings) = meanings else { return &[] };
+        // The meaning in the task's own series wins, then the nearest one above, then the first one below.
+        let nearest =
+            meanings.partition_point(|meaning| meaning.series <= self.series[from]).saturating_sub(1);
+        meanings.get(nearest).map_or(&[], |meaning| &meaning.tasks)
     }
 }
 
-/// The positions of the tasks that start within these lines.
-pub fn within(found: &[Found], lines: &Range<usize>) -> Range<usize> {
+/// Returns the indexes of the tasks that start within these lines.
+pub fn tasks_within(found: &[FoundTask], lines: &Range<usize>) -> Range<usize> {
     let index = |line: usize| found.partition_point(|task| task.lines.start < line);
     index(lines.start)..index(lines.end)
 }
 
-/// `T004`, `t4` and `4` are one id.
+/// Returns the form in which ids are compared, so that `T004`, `t4` and `4` are one id.
 fn canonical(id: &str) -> String {
-    let lead = pattern!("^(?:[Tt]-?)?0*[0-9]").find(id).map_or(0, |lead| lead.end() - 1);
-    id[lead..].to_ascii_lowercase()
+    let prefix = pattern!("^(?:[Tt]-?)?0*[0-9]").find(id).map_or(0, |found| found.end() - 1);
+    id[prefix..].to_ascii_lowercase()
 }

@@ -3,7 +3,7 @@
 use super::label::{Kind, Label};
 use crate::model::text::pattern;
 
-const ASIDE: &str = "risks?|decisions?|questions?|alternatives?|notes?|overview|summary|references?\
+const BACKGROUND: &str = "risks?|decisions?|questions?|alternatives?|notes?|overview|summary|references?\
     |out of scope|non goals|not doing|^(?:(?:key|new|affected|modified|critical|relevant) )?files?";
 const WORK: &str = "plan|tasks?|steps?|implementation|changes";
 const CRITERIA: &str = "(?:success|acceptance|exit) criteria|definition of done|^done when$\
@@ -12,30 +12,32 @@ const CRITERIA: &str = "(?:success|acceptance|exit) criteria|definition of done|
 const QUALIFIER: &str = "and|of|to|the|key|open|final|manual|automated|automatic|integration|build|test|testing\
     |post|deployment|design|technical|executive|proposed|required|detailed|considered|mitigations?|checklist";
 
-/// What a heading and the headings above it say about the text below.
+/// Which kinds of section a text stands in, by its own heading and all headings above.
 #[derive(Clone, Copy, Default)]
 pub struct Scope {
     pub work: bool,
-    pub aside: bool,
+    pub background: bool,
     pub criteria: bool,
     pub phase: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
+    /// What is to be done, such as "Steps".
     Work,
-    Aside,
+    /// Text that asks for no work, such as "Risks" or "Notes".
+    Background,
     Criteria,
     Other,
 }
 
 impl Scope {
-    /// The scope of a section inside this one.
+    /// Returns the scope of a section inside this one.
     pub fn enter(self, topic: Topic, label: Option<&Label>) -> Self {
         let kind = label.map(|label| label.kind);
         Self {
             work: self.work || topic == Topic::Work,
-            aside: self.aside || topic == Topic::Aside,
+            background: self.background || topic == Topic::Background,
             // The boxes of a task or a phase are its steps, whichever heading it sits under.
             criteria: topic == Topic::Criteria
                 || (self.criteria && matches!(kind, None | Some(Kind::Number))),
@@ -45,13 +47,13 @@ impl Scope {
 }
 
 impl Topic {
-    /// The topic of a heading without an id.
+    /// Returns the topic of a heading without an id. One word of the topic anywhere in the title is enough.
     pub fn mentioned_in(title: &str) -> Self {
         let words = lower_words(title);
         if pattern!(r"\b(?:{CRITERIA})\b|^(?:(?:{QUALIFIER}) )*verification\b").is_match(&words) {
             Self::Criteria
-        } else if pattern!(r"\b(?:{ASIDE})\b").is_match(&words) {
-            Self::Aside
+        } else if pattern!(r"\b(?:{BACKGROUND})\b").is_match(&words) {
+            Self::Background
         } else if pattern!(r"\b(?:{WORK})\b").is_match(&words)
             && !pattern!(r"^(?:test|testing|rollback|breaking|reproduction) |\bto reproduce\b")
                 .is_match(&words)
@@ -62,11 +64,12 @@ impl Topic {
         }
     }
 
-    /// The topic of a title after an id. It has to be all that the title says: "3. Risks" is an aside,
-    /// and "3. Write the release notes" is not.
+    /// Returns the topic of a title that says nothing but its topic. "3. Risks" is background, and "3. Write
+    /// the release notes" is not.
     pub fn named_by(title: &str) -> Self {
-        let only = pattern!("^(?:(?:{ASIDE}|{WORK}|{CRITERIA}|verification|{QUALIFIER})(?: |$))+$");
-        if only.is_match(&lower_words(title)) { Self::mentioned_in(title) } else { Self::Other }
+        let only_topic_words =
+            pattern!("^(?:(?:{BACKGROUND}|{WORK}|{CRITERIA}|verification|{QUALIFIER})(?: |$))+$");
+        if only_topic_words.is_match(&lower_words(title)) { Self::mentioned_in(title) } else { Self::Other }
     }
 }
 
@@ -75,10 +78,14 @@ pub fn is_manual(title: &str) -> bool {
     pattern!(r"^manual\b|\bmanual$|\bmanual (?:verification|test|check|qa)").is_match(&lower_words(title))
 }
 
-/// Whether a label on a line of its own is over such checks. `None` means that the line is no label.
-pub fn is_manual_label(line: &str) -> Option<bool> {
-    let manual = pattern!(r"^manual(?: (?:verification|test(?:s|ing)?|checks?|qa))?$");
-    (line.starts_with("**") || line.ends_with(':')).then(|| manual.is_match(&lower_words(line)))
+/// Whether a line that is no list item is a label, because it is bold or ends in a colon.
+pub fn is_label(line: &str) -> bool {
+    line.starts_with("**") || line.ends_with(':')
+}
+
+/// Whether a label is over checks that a person makes.
+pub fn is_manual_label(label: &str) -> bool {
+    pattern!(r"^manual(?: (?:verification|test(?:s|ing)?|checks?|qa))?$").is_match(&lower_words(label))
 }
 
 /// Whether a line is nothing but a label such as `Acceptance criteria:`.
@@ -89,7 +96,7 @@ pub fn is_criteria_label(line: &str) -> bool {
 /// Whether a line is a label such as `Tasks:` or `Out of scope:`, below which nothing is a criterion.
 pub fn is_label_of_other_topic(line: &str) -> bool {
     line.ends_with(':')
-        && (matches!(Topic::named_by(line), Topic::Work | Topic::Aside)
+        && (matches!(Topic::named_by(line), Topic::Work | Topic::Background)
             || pattern!(r"^(?:to ?dos?|sub ?tasks|(?:steps |how )?to reproduce)$")
                 .is_match(&lower_words(line)))
 }
@@ -104,7 +111,7 @@ pub fn is_optional(title: &str) -> bool {
 }
 
 /// Whether a heading says nothing but that its tasks are optional.
-pub fn names_options(title: &str) -> bool {
+pub fn is_over_optional_work(title: &str) -> bool {
     pattern!("^(?:(?:optional|future)(?: (?:tasks|work|enhancements|improvements))?|nice to haves?|out of scope|non goals|open questions)$")
         .is_match(&lower_words(title))
 }

@@ -31,6 +31,7 @@ impl<'a> Node<'a> {
         Ok(Self { raw: text, start: 0 }.inner(serde_json::from_str(text)?))
     }
 
+    /// Makes a node of a value that was parsed out of this node's text.
     fn inner(self, value: &'a RawValue) -> Self {
         let raw = value.get();
         Self { raw, start: self.start + (raw.as_ptr().addr() - self.raw.as_ptr().addr()) }
@@ -48,43 +49,58 @@ impl<'a> Node<'a> {
         self.raw.starts_with('[')
     }
 
-    /// Anything but an object has none.
+    pub fn is_string(self) -> bool {
+        self.raw.starts_with('"')
+    }
+
+    pub fn is_null(self) -> bool {
+        self.raw == "null"
+    }
+
+    /// Returns an object's fields. Any other value has none.
     pub fn fields(self) -> Fields<'a> {
-        let map: Option<BTreeMap<String, &RawValue>> =
-            self.is_object().then(|| serde_json::from_str(self.raw).ok()).flatten();
-        let field = |(key, value): (String, _)| {
-            let name = key.chars().filter(|c| !"_- ".contains(*c)).map(|c| c.to_ascii_lowercase()).collect();
-            Field { key, name, value: self.inner(value) }
-        };
-        let mut fields: Vec<_> = map.into_iter().flatten().map(field).collect();
+        let mut fields = Vec::new();
+        if self.is_object() {
+            let map: BTreeMap<String, &RawValue> = serde_json::from_str(self.raw).unwrap_or_default();
+            for (key, value) in map {
+                let name = key.replace(['_', '-', ' '], "").to_ascii_lowercase();
+                fields.push(Field { key, name, value: self.inner(value) });
+            }
+        }
         fields.sort_by_key(|field| field.value.start);
         Fields(fields)
     }
 
-    /// An array's items. Any other value stands for a list of itself, and `null` for an empty one.
+    /// Returns an array's items. `null` counts as an empty array, and any other value as an array of itself.
     pub fn items(self) -> Vec<Self> {
+        if self.is_null() {
+            return Vec::new();
+        }
         if !self.is_array() {
-            return Some(self).filter(|_| self.raw != "null").into_iter().collect();
+            return vec![self];
         }
         let items: Vec<&RawValue> = serde_json::from_str(self.raw).unwrap_or_default();
         items.into_iter().map(|item| self.inner(item)).collect()
     }
 
-    /// A string that is not blank, a number or a boolean, as plain text.
+    /// Returns a number, a boolean or a string that is not blank, as plain text.
     pub fn text(self) -> Option<String> {
-        if !self.raw.starts_with('"') {
-            return (!self.is_object() && !self.is_array() && self.raw != "null")
-                .then(|| self.raw.to_owned());
+        if self.is_object() || self.is_array() || self.is_null() {
+            return None;
+        }
+        if !self.is_string() {
+            return Some(self.raw.to_owned());
         }
         let string: String = serde_json::from_str(self.raw).ok()?;
-        // An escape may have hidden a secret from the mask that the whole file went through.
+        // The whole file was masked already, but a JSON escape may have hidden a secret from that.
         let plain = text::plain(&secrets::mask(&string)).replace('\u{a0}', " ");
-        Some(plain.trim().to_owned()).filter(|text| !text.is_empty())
+        let trimmed = plain.trim();
+        if trimmed.is_empty() { None } else { Some(trimmed.to_owned()) }
     }
 }
 
 impl<'a> Fields<'a> {
-    /// The fields with these names, in the order of the names.
+    /// Returns the fields with these names, in the order of the names.
     pub fn all(&self, names: &[&str]) -> impl Iterator<Item = &Field<'a>> {
         names.iter().filter_map(|name| self.0.iter().find(|field| field.name == *name))
     }

@@ -1,58 +1,56 @@
-//! What each story of a PRD depends on, by its own keys and by those of its phase.
+//! Works out what each story of a PRD depends on, by its own keys and by those of its phase.
 
 use std::collections::HashMap;
 
 use super::Document;
-use super::json::Node;
+use super::json::Fields;
 use super::story::{self, ID_WIDTH};
 use crate::model::{Problem, text};
-use crate::source::order::{Need, Place};
+use crate::source::order::{Constraints, NEED_LIMIT, Need};
 
 const PHASE_NAMES: &[&str] = &["id", "phaseid", "epicid", "milestoneid", "phase", "number", "title", "name"];
-/// Each story of a phase needs each story of the phases before it, so the count grows as a square.
-const NEED_LIMIT: usize = 1_000_000;
 
-/// The positions of the stories that each name stands for. The names are in lower case.
+/// The indexes of the stories that each name stands for. The names are in lower case.
 type Names = HashMap<String, Vec<usize>>;
 
 impl Document<'_> {
-    pub(super) fn places(&self) -> Result<Vec<Place>, Problem> {
+    /// Returns what decides each story's place in the run order.
+    pub(super) fn constraints(&self) -> Result<Vec<Constraints>, Problem> {
         let stories = self.story_names()?;
         let phases = self.phase_names();
-        let mut of_phases = Vec::new();
-        for (group, n) in self.groups.iter().zip(1..) {
-            let name = group.text(PHASE_NAMES).unwrap_or(n.to_string());
+        let mut phase_needs = Vec::new();
+        for (group, number) in self.groups.iter().zip(1..) {
+            let name = group.text(PHASE_NAMES).unwrap_or(number.to_string());
             let subject = format!("phase {}", text::line(&name, ID_WIDTH));
-            of_phases.push(self.resolve(&subject, story::needs(group), [&phases, &stories], "phase")?);
+            phase_needs.push(self.resolve(&subject, group, [&phases, &stories], "phase")?);
         }
-        let mut places = Vec::new();
+        let mut constraints = Vec::new();
         let mut count = 0;
         for story in &self.stories {
-            let mut needs = self.resolve(&story.id, story.needs(), [&stories, &phases], "story")?;
-            needs.extend(of_phases.get(story.group).into_iter().flatten());
+            let mut needs = self.resolve(&story.id, &story.fields, [&stories, &phases], "story")?;
+            needs.extend(phase_needs.get(story.group).into_iter().flatten());
             count += needs.len();
             if count > NEED_LIMIT {
                 return Err(too_many());
             }
-            let priority = story.priority();
-            places.push(Place {
-                needs,
-                rank: priority.unwrap_or(i64::MAX),
-                cohort: priority.map(|_| story.group),
+            constraints.push(match story.priority() {
+                Some(rank) => Constraints { needs, rank, parallel_group: Some(story.group) },
+                None => Constraints { needs, rank: i64::MAX, parallel_group: None },
             });
         }
-        Ok(places)
+        Ok(constraints)
     }
 
     fn story_names(&self) -> Result<Names, Problem> {
-        // Ids name files, and some file systems ignore case.
         let mut names = Names::new();
-        for (at, story) in self.stories.iter().enumerate() {
-            if let Some(first) = names.insert(story.id.to_lowercase(), vec![at]) {
-                let lines = [&self.stories[first[0]], story].map(|story| self.line(story.id_node()));
+        for (index, story) in self.stories.iter().enumerate() {
+            // Ids name files, and some file systems ignore case, so two ids must differ by more than case.
+            if let Some(earlier) = names.insert(story.id.to_lowercase(), vec![index]) {
                 let message = format!(
                     "has two stories with the id {} (line {} and line {})",
-                    story.id, lines[0], lines[1]
+                    story.id,
+                    self.line(self.stories[earlier[0]].id_node()),
+                    self.line(story.id_node())
                 );
                 return Err(Problem::usage(message).hint("give each story an id of its own"));
             }
@@ -60,7 +58,7 @@ impl Document<'_> {
         Ok(names)
     }
 
-    /// A phase goes by its id or its title, and else by its position.
+    /// Returns the names of the phases. A phase can be named by its position, but an id or a title wins over that.
     fn phase_names(&self) -> Names {
         let mut members = vec![Vec::new(); self.groups.len()];
         for (at, story) in self.stories.iter().enumerate() {
@@ -81,20 +79,21 @@ impl Document<'_> {
         names
     }
 
-    /// An id is looked up in `known` in that order. `kind` is what the first of them names.
+    /// Returns the needs that the `fields` of a story or a phase declare. Each id is looked up in both of `known`,
+    /// in order. `subject` and `kind` are what a message calls the dependant and a missing id.
     fn resolve(
         &self,
         subject: &str,
-        named: Option<Vec<(String, Node)>>,
+        fields: &Fields,
         known: [&Names; 2],
         kind: &str,
     ) -> Result<Vec<Need>, Problem> {
         let mut needs = Vec::new();
-        for (id, node) in named.into_iter().flatten() {
+        for (id, node) in story::needs(fields).unwrap_or_default() {
             let line = self.line(node);
             let Some(tasks) = known.iter().find_map(|names| names.get(&id.to_lowercase())) else {
                 let message = format!("has no {kind} {id}, which {subject} depends on (line {line})");
-                return Err(Problem::usage(message).hint(self.correction(&id, subject)));
+                return Err(Problem::usage(message).hint(self.hint_for_unknown_id(&id, subject)));
             };
             needs.extend(tasks.iter().map(|&task| Need { task, line }));
             if needs.len() > NEED_LIMIT {
@@ -104,7 +103,7 @@ impl Document<'_> {
         Ok(needs)
     }
 
-    fn correction(&self, id: &str, subject: &str) -> String {
+    fn hint_for_unknown_id(&self, id: &str, subject: &str) -> String {
         let phases: Vec<String> = self.groups.iter().filter_map(|group| group.text(PHASE_NAMES)).collect();
         let ids = self.stories.iter().map(|story| &story.id).chain(&phases).map(String::as_str);
         match text::nearest(id, ids.filter(|known| *known != subject)) {

@@ -6,8 +6,8 @@ use super::json::{Fields, Node};
 use crate::model::{CriterionSpec, text};
 use crate::source::mark::Mark;
 use crate::source::markdown::split_mark;
-use crate::source::release::{self, Release};
-use crate::source::{TITLE_WIDTH, wish};
+use crate::source::publishing::{self, Publishes};
+use crate::source::{TITLE_WIDTH, criterion};
 
 pub const ID_WIDTH: usize = 100;
 pub const ID: &[&str] = &["id", "storyid", "taskid"];
@@ -24,20 +24,21 @@ pub struct Story<'a> {
     has_id: bool,
     pub title: String,
     pub mark: Option<Mark>,
-    /// Its phase, counted from 0.
+    /// The index of the story's phase.
     pub group: usize,
 }
 
 impl<'a> Story<'a> {
-    /// `None` means that nothing says what it is about.
+    /// Reads a story, or returns `None` if it has no title, no description and no id. A story without an id
+    /// is named by its `position`.
     pub fn new(node: Node<'a>, position: usize, group: usize) -> Option<Self> {
         let fields = node.fields();
         let id = fields.text(ID).map(|id| text::line(&id, ID_WIDTH));
         let summary = || fields.text(&["description", "summary", "story", "task", "feature", "text"]);
         let first_line = || summary()?.lines().next().map(str::to_owned);
-        let (title, titled) = split_mark(&fields.text(TITLE).or_else(first_line).or_else(|| id.clone())?);
+        let (title, title_mark) = split_mark(&fields.text(TITLE).or_else(first_line).or_else(|| id.clone())?);
         let title = text::line(&title, TITLE_WIDTH);
-        let mark = mark(&fields).or(titled);
+        let mark = mark(&fields).or(title_mark);
         Some(Self {
             node,
             fields,
@@ -49,20 +50,18 @@ impl<'a> Story<'a> {
         })
     }
 
+    /// Returns the value that a message about the story's id should point at.
     pub fn id_node(&self) -> Node<'a> {
         self.fields.get(ID).map_or(self.node, |field| field.value)
     }
 
-    /// The ids that it depends on, each with its place. `None` means that it has no such key.
-    pub fn needs(&self) -> Option<Vec<(String, Node<'a>)>> {
-        needs(&self.fields)
-    }
-
-    /// In thousandths, since a story is often slipped in as 2.5.
+    /// Returns the priority in thousandths, since a story is often inserted later with a priority such as 2.5.
     pub fn priority(&self) -> Option<i64> {
         let word = self.fields.text(&["priority"])?.to_lowercase();
-        let named = ["critical", "high", "medium", "low"].iter().position(|name| *name == word);
-        let number = named.map(|at| at as f64).or_else(|| word.trim_start_matches('p').parse().ok())?;
+        let number = match ["critical", "high", "medium", "low"].iter().position(|name| *name == word) {
+            Some(level) => level as f64,
+            None => word.trim_start_matches('p').parse().ok()?,
+        };
         Some((number * 1000.0).round() as i64)
     }
 
@@ -70,26 +69,33 @@ impl<'a> Story<'a> {
         self.fields.text(&["optional"]).is_some_and(|value| value == "true")
     }
 
-    /// Whether it asks for nothing but a push or a release.
-    pub fn is_release(&self) -> bool {
+    /// Whether the story asks for nothing but a push or a release.
+    pub fn only_publishes(&self) -> bool {
         let has_details = self.fields.get(CRITERIA).is_some() || self.fields.get(&["description"]).is_some();
-        release::asked_by(&self.title, has_details) == Release::Wholly
+        publishing::of_title(&self.title, has_details) == Publishes::Only
     }
 }
 
-/// The ids that a story or a phase depends on, each with its place. `None` means that it has no such key.
+/// Returns the ids that a story or a phase depends on, each with the value that names it. Returns `None` if
+/// there is no key for dependencies.
 pub fn needs<'a>(fields: &Fields<'a>) -> Option<Vec<(String, Node<'a>)>> {
     fields.get(NEEDS)?;
-    let named = |node: Node<'a>| {
-        let id = if node.is_object() { node.fields().text(ID) } else { node.text() };
-        // What is no id at all is kept as written, so that it is refused and not passed over.
-        let id = id.or_else(|| (node.is_object() || node.is_array()).then(|| node.raw.to_owned()))?;
-        Some((text::line(&id, ID_WIDTH), node))
-    };
-    Some(fields.all(NEEDS).flat_map(|field| field.value.items()).filter_map(named).collect())
+    let mut needs = Vec::new();
+    for node in fields.all(NEEDS).flat_map(|field| field.value.items()) {
+        let id = if node.is_object() || node.is_array() {
+            // A value that has no id is kept as written, so that it is refused later instead of being ignored.
+            Some(node.fields().text(ID).unwrap_or_else(|| node.raw.to_owned()))
+        } else {
+            node.text()
+        };
+        if let Some(id) = id {
+            needs.push((text::line(&id, ID_WIDTH), node));
+        }
+    }
+    Some(needs)
 }
 
-/// What the keys of a story, a phase or the whole PRD say became of it.
+/// Returns the mark that the keys of a story, a phase or the whole PRD give it.
 pub fn mark(fields: &Fields) -> Option<Mark> {
     let is_set = |names: &[&str]| fields.text(names).is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let by_status = fields.all(&["status", "state"]).find_map(|field| Mark::of_status(&field.value.text()?));
@@ -100,43 +106,55 @@ pub fn mark(fields: &Fields) -> Option<Mark> {
         let reason = fields.text(&["blockedreason", "blockreason", "reason"]).unwrap_or_default();
         return Some(Mark::Blocked(text::line(&reason, TITLE_WIDTH)));
     }
-    by_status.or(is_set(&["deferred"]).then_some(Mark::Deferred))
+    if by_status.is_none() && is_set(&["deferred"]) {
+        return Some(Mark::Deferred);
+    }
+    by_status
 }
 
-/// A story that goes by its position gives way to one that has this number for an id.
-pub fn part_ids(stories: &mut [Story]) {
-    let taken: HashSet<String> = stories.iter().filter(|it| it.has_id).map(|it| it.id.clone()).collect();
+/// Adds a suffix to the id of a story that is named by its position, if another story has that number as its id.
+pub fn rename_clashing_positions(stories: &mut [Story]) {
+    let taken: HashSet<String> =
+        stories.iter().filter(|story| story.has_id).map(|story| story.id.clone()).collect();
     for story in stories.iter_mut().filter(|story| !story.has_id && taken.contains(&story.id)) {
         story.id.push_str("_2");
     }
 }
 
-/// The criteria of a story, or of the whole PRD.
+/// Returns the criteria of a story, or of the whole PRD if `task` is `None`.
 pub fn criteria(fields: &Fields, task: Option<&String>) -> Vec<CriterionSpec> {
     let items = fields.all(CRITERIA).map(|field| field.value.items()).find(|items| !items.is_empty());
-    let listed = items.into_iter().flatten().flat_map(|item| {
-        let inner = item.fields();
-        let words = item.text().or_else(|| inner.text(WORDS)).unwrap_or_default();
-        let worded =
-            || wish::worded("", &words).map(|it| CriterionSpec { snippets: wish::spans(&words), ..it });
-        let commands = commands(&inner, &words);
-        if commands.is_empty() { worded().into_iter().collect() } else { commands }
-    });
-    listed.chain(commands(fields, "")).map(|wish| CriterionSpec { task: task.cloned(), ..wish }).collect()
+    let mut criteria = Vec::new();
+    for item in items.unwrap_or_default() {
+        let item_fields = item.fields();
+        let words = item.text().or_else(|| item_fields.text(WORDS)).unwrap_or_default();
+        let commands = command_criteria(&item_fields, &words);
+        if !commands.is_empty() {
+            criteria.extend(commands);
+        } else if let Some(spec) = criterion::from_sentence("", &words) {
+            criteria.push(CriterionSpec { snippets: criterion::code_spans(&words), ..spec });
+        }
+    }
+    criteria.extend(command_criteria(fields, ""));
+    for spec in &mut criteria {
+        spec.task = task.cloned();
+    }
+    criteria
 }
 
-/// A criterion for each `testCommand`. Its text holds the command, as criteria are told apart by their text.
-fn commands(fields: &Fields, words: &str) -> Vec<CriterionSpec> {
-    let words = text::line(words, wish::WIDTH / 2);
-    let certain = |command: String| {
-        let quoted = wish::quoted(&command);
-        let text = if words.is_empty() { quoted } else { format!("{words} ({quoted})") };
+/// Returns a criterion for each `testCommand`. The command is put into the criterion's text, because criteria
+/// are told apart by their text.
+fn command_criteria(fields: &Fields, words: &str) -> Vec<CriterionSpec> {
+    let words = text::line(words, criterion::WIDTH / 2);
+    let spec = |command: String| {
+        let code = criterion::backticked(&command);
+        let text = if words.is_empty() { code } else { format!("{words} ({code})") };
         CriterionSpec {
-            text: text::line(&text, wish::WIDTH),
+            text: text::line(&text, criterion::WIDTH),
             snippets: vec![command],
             certain: true,
             ..CriterionSpec::default()
         }
     };
-    fields.all(COMMAND).flat_map(|field| field.value.items()).filter_map(Node::text).map(certain).collect()
+    fields.all(COMMAND).flat_map(|field| field.value.items()).filter_map(Node::text).map(spec).collect()
 }

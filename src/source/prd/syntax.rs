@@ -1,13 +1,14 @@
-//! What to do about a PRD that is not valid JSON.
+//! Tells the user what to do about a PRD that is not valid JSON.
 
 use serde_json::Error;
 
-/// The hint that fits the parser's complaint, and the text at which it stopped.
-pub fn remedy(text: &str, error: &Error) -> &'static str {
+/// Chooses a hint by the parser's message and by the text at which the parser stopped. serde_json has no
+/// public error codes, so its message is all there is to go by.
+pub fn hint(text: &str, error: &Error) -> &'static str {
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
-    let complaint = error.to_string();
-    let says = |words: &str| complaint.contains(words);
+    let message = error.to_string();
+    let says = |words: &str| message.contains(words);
     if text.trim().is_empty() {
         r#"the file is empty; a PRD looks like {"userStories": [{"id": "A", "title": "Add search"}]}"#
     } else if error.is_eof() {

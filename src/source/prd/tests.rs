@@ -16,7 +16,8 @@ fn read(text: &str) -> Plan {
 #[track_caller]
 fn check(order: Order, cases: &[(&str, &str)]) {
     let shown = |task: &Task| {
-        let (done, joins) = (if task.done { "+" } else { "" }, if task.joins_previous { "&" } else { "" });
+        let done = if task.done { "+" } else { "" };
+        let joins = if task.joins_previous { "&" } else { "" };
         let shown = format!("{done}{joins}{} {}<{}", task.id, task.title, task.depends_on.join(","));
         shown.trim_end_matches('<').to_owned()
     };

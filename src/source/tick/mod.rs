@@ -47,7 +47,7 @@ pub fn differs_only_in_ticks(a: &[u8], b: &[u8]) -> bool {
 
 fn unticked(file: &str) -> String {
     let text = readable_text(file);
-    let edits = if prd::is_json(&text) { prd::blanks(&text) } else { markdown::blanks(&text) };
+    let edits = if prd::is_json(&text) { prd::unticks(&text) } else { markdown::unticks(&text) };
     apply(file, edits)
 }
 

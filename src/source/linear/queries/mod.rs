@@ -1,4 +1,4 @@
-//! The GraphQL documents. Each is a file of this folder, so that a test can hold all of them to Linear's schema.
+//! The GraphQL documents. Each is a file of this folder, so that a test can check all of them against Linear's schema.
 
 pub const TICKET: &str = concat!(include_str!("ticket.graphql"), include_str!("fragments.graphql"));
 pub const MORE_COMMENTS: &str =
@@ -40,7 +40,7 @@ mod tests {
         assert!(!documents.is_empty());
         for file in documents {
             let mut text = read_to_string(&file).unwrap();
-            // A fragment that is not used is an error too, so only those who need the shared ones get them.
+            // A fragment that is not used is an error too, so only a document that uses the shared ones gets them.
             let spreads = pattern!(r"\.\.\.(\w+)");
             if spreads.captures_iter(&text).any(|name| !text.contains(&format!("fragment {} ", &name[1]))) {
                 text += include_str!("fragments.graphql");

@@ -1,9 +1,9 @@
 //! Small plans and the tasks that they give.
 
-mod links;
+mod criteria;
+mod dependencies;
 mod properties;
 mod states;
-mod wishes;
 
 use super::read;
 use crate::model::{Plan, Rule, Task};
@@ -11,7 +11,8 @@ use crate::model::{Plan, Rule, Task};
 /// The tasks as `id title`, with `+` in front for done and `?` for optional.
 fn summary(plan: &Plan) -> String {
     let line = |task: &Task| {
-        let (done, optional) = (if task.done { "+" } else { "" }, if task.optional { "?" } else { "" });
+        let done = if task.done { "+" } else { "" };
+        let optional = if task.optional { "?" } else { "" };
         format!("{done}{optional}{} {}", task.id, task.title)
     };
     plan.tasks.iter().map(line).collect::<Vec<_>>().join(" | ")

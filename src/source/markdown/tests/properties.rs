@@ -124,9 +124,9 @@ proptest! {
     #[test]
     fn any_text_gives_usable_criteria(text in scramble()) {
         let plan = read(&text);
-        for wish in &plan.criteria {
-            prop_assert!(!wish.text.is_empty() && !wish.text.contains(char::is_control));
-            prop_assert!(wish.task.iter().all(|id| plan.tasks.iter().any(|task| task.id == *id)));
+        for spec in &plan.criteria {
+            prop_assert!(!spec.text.is_empty() && !spec.text.contains(char::is_control));
+            prop_assert!(spec.task.iter().all(|id| plan.tasks.iter().any(|task| task.id == *id)));
         }
     }
 
@@ -154,14 +154,15 @@ proptest! {
     }
 
     #[test]
-    fn the_tasks_do_not_depend_on_how_the_plan_is_dressed(
+    fn the_tasks_do_not_depend_on_the_formatting(
         (rule, shape) in select(SHAPES),
         tasks in prop::collection::vec((select(&["dig", "write the notes", "検索 `x`"][..]), any::<bool>()), 2..6),
         (above, between) in (select(ABOVE), select(BETWEEN)),
         (bullet, indent) in (select(&["- ", "* ", "+\t", "• "][..]), select(&["    ", "  ", "\t"][..])),
         case in select(&[str::to_owned as fn(&str) -> String, str::to_lowercase, str::to_uppercase][..]),
     ) {
-        let (mut written, mut expected) = (Vec::new(), Vec::new());
+        let mut written = Vec::new();
+        let mut expected = Vec::new();
         for (n, (title, done)) in (1..).zip(tasks) {
             let (tick, mark, plus) = if done { ("x", " [Done]", "+") } else { (" ", "", "") };
             let task = shape.replace("{n}", &n.to_string()).replace("{t}", title);

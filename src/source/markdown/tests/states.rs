@@ -1,4 +1,4 @@
-//! Tasks that get no worker, and lines with a slip.
+//! Tasks that get no worker, and lines with a typo.
 
 use crate::model::{LeftOut, Task};
 use crate::source::{read_plan, tick};
@@ -125,14 +125,14 @@ fn a_release_is_left_to_a_person_and_its_box_stays_open() {
     }
     let plan =
         read_plan("## Task 1: A\n### Verification\n- [ ] `make`\n- [ ] Run `npm publish`", "plan").unwrap();
-    assert_eq!(plan.criteria.iter().map(|wish| wish.manual).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(plan.criteria.iter().map(|spec| spec.manual).collect::<Vec<_>>(), [false, true]);
 }
 
 #[test]
-fn a_slip_that_has_one_meaning_is_read() {
-    for slip in ["- [] B", "-[ ] B", "- [  ] B", "-[]B", "[ ] B", "– [ ] B", "-- [ ] B", "- [_] B", "2.[ ] B"]
+fn a_typo_that_has_one_meaning_is_read() {
+    for typo in ["- [] B", "-[ ] B", "- [  ] B", "-[]B", "[ ] B", "– [ ] B", "-- [ ] B", "- [_] B", "2.[ ] B"]
     {
-        assert_eq!(standing(&format!("- [ ] A\n{slip}\n- [ ] C")), "A | B | C", "{slip}");
+        assert_eq!(standing(&format!("- [ ] A\n{typo}\n- [ ] C")), "A | B | C", "{typo}");
     }
     check(&[
         ("- [ x] A\n- [✓] B\n- [ ] C", "+A | +B | C"),
@@ -142,7 +142,7 @@ fn a_slip_that_has_one_meaning_is_read() {
 }
 
 #[test]
-fn any_other_slip_is_refused_with_its_line() {
+fn any_other_typo_is_refused_with_its_line() {
     let boxes = ["- [ B", "- ] B", "- ( ) B", "- [?] B", "- [wip] B", "- [ } B", "- ☐ B", "- T002 B"];
     let headings = [
         "## Tsak 2: B",
@@ -153,8 +153,8 @@ fn any_other_slip_is_refused_with_its_line() {
         "## Task: B",
         "## 2. B",
     ];
-    let boxes = boxes.map(|slip| format!("- [ ] T001 A\n{slip}\n- [ ] T003 C"));
-    let headings = headings.map(|slip| format!("## Task 1: A\n{slip}\n## Task 3: C"));
+    let boxes = boxes.map(|typo| format!("- [ ] T001 A\n{typo}\n- [ ] T003 C"));
+    let headings = headings.map(|typo| format!("## Task 1: A\n{typo}\n## Task 3: C"));
     for text in boxes.iter().chain(&headings) {
         let problem = read_plan(text, "plan").expect_err(text);
         assert!(problem.message.contains("line 2"), "{text}: {}", problem.message);

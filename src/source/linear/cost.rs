@@ -8,11 +8,11 @@ pub(super) const CHANGES_PAGE: usize = 10;
 /// The most tickets that a poll reads whether they have changed or not.
 pub(super) const WATCHED: usize = 20;
 
-/// What `fragment Item` costs, rounded up, even if a `pageInfo` is charged for each node of its page.
+/// The points that `fragment Item` costs, rounded up, even if a `pageInfo` is charged for each node of its page.
 const TICKET_POINTS: usize = 36;
 const POLLS_AN_HOUR: usize = 120;
-/// For each of them.
-const ALLOWED: Cost = Cost { requests: 2, points: 2500 };
+/// What one poll may cost on average.
+const ALLOWED_PER_POLL: Cost = Cost { requests: 2, points: 2500 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
@@ -28,25 +28,31 @@ impl Cost {
         Self { requests: 1, points: page * TICKET_POINTS + 10 }
     }
 
-    /// After a whole reading at this cost, how many polls may ask only for what has changed.
+    /// Given that reading the whole project has this cost, returns how many light polls must follow each such
+    /// reading. A light poll asks only for what has changed.
     pub fn light_polls(self) -> usize {
         let light = Self::of_tickets(CHANGES_PAGE + WATCHED);
-        let period = |whole: usize, allowed: usize, light: usize| {
-            let (extra, spare) = (whole.saturating_sub(light).max(1), POLLS_AN_HOUR * (allowed - light));
-            // Counted in whole readings, so that the limit holds in every hour and not only on average.
-            match spare / extra {
-                0 => (POLLS_AN_HOUR * extra).div_ceil(spare),
-                readings => POLLS_AN_HOUR.div_ceil(readings),
-            }
-        };
-        let by_requests = period(self.requests, ALLOWED.requests, light.requests);
-        by_requests.max(period(self.points, ALLOWED.points, light.points)) - 1
+        let by_requests = polls_per_reading(self.requests, light.requests, ALLOWED_PER_POLL.requests);
+        let by_points = polls_per_reading(self.points, light.points, ALLOWED_PER_POLL.points);
+        by_requests.max(by_points) - 1
+    }
+}
+
+/// Returns how many polls lie between the starts of two whole readings, if one limit is to hold.
+fn polls_per_reading(whole_cost: usize, light_cost: usize, allowed_per_poll: usize) -> usize {
+    let extra_per_reading = whole_cost.saturating_sub(light_cost).max(1);
+    let spare_per_hour = POLLS_AN_HOUR * (allowed_per_poll - light_cost);
+    // The readings in an hour are rounded down, so that the limit holds in every hour and not only on average.
+    match spare_per_hour / extra_per_reading {
+        0 => (POLLS_AN_HOUR * extra_per_reading).div_ceil(spare_per_hour),
+        readings_per_hour => POLLS_AN_HOUR.div_ceil(readings_per_hour),
     }
 }
 
 impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
-        (self.requests, self.points) = (self.requests + other.requests, self.points + other.points);
+        self.requests += other.requests;
+        self.points += other.points;
     }
 }
 
@@ -55,10 +61,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_small_project_is_read_whole_each_time_and_a_large_one_as_it_is_afforded() {
+    fn a_large_project_is_read_whole_only_as_often_as_the_limits_allow() {
         assert_eq!(Cost::of_tickets(69).light_polls(), 0);
         for whole in [Cost { requests: 8, points: 66_000 }, Cost { requests: 100, points: 9000 }] {
-            let (mut spent, light) = (Cost::default(), Cost::of_tickets(CHANGES_PAGE + WATCHED));
+            let mut spent = Cost::default();
+            let light = Cost::of_tickets(CHANGES_PAGE + WATCHED);
             for poll in 0..POLLS_AN_HOUR {
                 spent += if poll % (whole.light_polls() + 1) == 0 { whole } else { light };
             }

@@ -8,40 +8,43 @@ use crate::model::text::{CODE_SPAN, pattern};
 const COMMAND: &str = "git push|(?:npm|pnpm|yarn(?: npm)?|bun|cargo|poetry|uv|hatch|flit|vsce|lerna|changeset) publish\
     |twine upload|(?:gem|docker|podman|helm|nuget) push|gh (?:release create|pr (?:create|merge))|mvn deploy";
 const VERB: &str = "push|force-push|publish|release|deploy|ship|upload";
+/// Words that may stand between a verb and its object without changing the meaning.
 const FILLER: &str = "the|a|an|all|our|new|final|first|initial|next|updated|git|github|gitlab|npm|docker|feature\
     |annotated|draft|and|manually";
 const VERSION: &str = r"v?\d[\w.-]*|v?x\.y\.z|_name_";
 /// Words for the project, or for a version of it.
 const THING: &str = "tags?|branch|commits?|changes|code|work|it|everything|release|version|packages?|crates?|gem\
     |library|wheels?|images?|binaries|artifacts|build|extension|plugin|app|site|docs|documentation|main|master";
-/// The things that are a release whatever is said of where they go.
-const PLAIN_THING: &str =
+/// The things whose publishing is a release even if the title names no destination.
+const RELEASED_THING: &str =
     r"\b(?:tags?|branch|commits?|release|version|packages?|crates?|gem|main|master|v?\d+\.\d[\w.-]*)\b";
-const PLACE: &str = r"origin|upstream|remote|repo|repository|main|master|branch|github|gitlab|pages|releases|npm|npmjs(?:\.com)?
+/// Where a release goes.
+const DESTINATION: &str = r"origin|upstream|remote|repo|repository|main|master|branch|github|gitlab|pages|releases|npm|npmjs(?:\.com)?
     |pypi|testpypi|crates\.io|rubygems|nuget|maven\ central|docker\ ?hub|ghcr(?:\.io)?|homebrew|registry|container
     |marketplace|vs\ ?code|app\ store|play\ store|production|prod|staging";
 
-/// How much of a task is a release.
+/// How much of a task is pushing or publishing, which no worker may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum Publishes {
     No,
-    /// It also asks for work: "Bump the version and publish to npm".
+    /// The task also asks for other work: "Bump the version and publish to npm".
     Partly,
-    Wholly,
+    Only,
 }
 
-/// `has_details` says that text follows the title. A bare "Release" is then only a name for that text.
-pub fn asked_by(title: &str, has_details: bool) -> Release {
-    // Most titles have none of these words, and a short command is then spared building the patterns.
+/// Decides by a task's title. `has_details` says that text follows the title. A bare "Release" is then only a
+/// name for that text.
+pub fn of_title(title: &str, has_details: bool) -> Publishes {
+    // Most titles have none of these words. Testing for them first saves compiling the patterns.
     let lower = title.to_lowercase();
-    let is_suspect =
+    let has_keyword =
         VERB.split('|').chain(["tag", "merge", "request", " pr"]).any(|word| lower.contains(word));
-    if !is_suspect {
-        return Release::No;
+    if !has_keyword {
+        return Publishes::No;
     }
-    let words = words(&lower);
+    let words = simplified(&lower);
     if has_details && !words.contains(' ') {
-        return Release::No;
+        return Publishes::No;
     }
     let mut releases = 0;
     let mut others = 0;
@@ -60,20 +63,21 @@ pub fn asked_by(title: &str, has_details: bool) -> Release {
     if others == 0 {
         releases += bare_verbs;
     }
-    let is_automation = pattern!(
+    let automation = pattern!(
         r"\b(?:workflows?|ci|pipelines?|scripts?|jobs?|actions?|automat\w+|hooks?|buttons?|support|implement|document)\b"
     );
-    if releases == 0 || (others > 0 && is_automation.is_match(&words)) {
-        Release::No
+    if releases == 0 || (others > 0 && automation.is_match(&words)) {
+        Publishes::No
     } else if others == 0 {
-        Release::Wholly
+        Publishes::Only
     } else {
-        Release::Partly
+        Publishes::Partly
     }
 }
 
-/// A title in lower case without its tags and remarks, and with a placeholder for each piece of code.
-fn words(title: &str) -> String {
+/// Removes the tags and remarks from a lower-case title. Each code span becomes `_command_` if it publishes,
+/// and `_name_` if not.
+fn simplified(title: &str) -> String {
     let command = pattern!(r"(?:^`+|&& )(?:npx )?(?:{COMMAND})\b");
     let placeholder = |found: &regex::Captures| {
         let found = &found[0];
@@ -90,6 +94,7 @@ fn words(title: &str) -> String {
     words.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(['.', '!']).to_owned()
 }
 
+/// Whether every word of a clause is about pushing or publishing the project.
 fn is_release(clause: &str) -> bool {
     let clause = pattern!("^(?:finally|manually|also) ").replace(clause, "");
     let clause = pattern!("^(?:docker|podman|git) (push .* to )").replace(&clause, "$1");
@@ -107,18 +112,18 @@ fn is_release(clause: &str) -> bool {
     if by_command.is_match(&clause) || by_forge.is_match(&clause) {
         return true;
     }
-    let plain = pattern!(
-        r"^(?:{VERB})(?P<what>(?: (?:{FILLER}|{THING}|{VERSION}))*)(?P<where> (?:to|on)(?: (?:{FILLER}|{VERSION}))*(?: (?x:{PLACE}))+(?: (?:{VERSION}))?)?(?: (?:as|with the tag) (?:{VERSION})| (?:with|using) (?:twine|npm|cargo|gh|poetry|uv|docker)| manually| when ready| for review)?$"
+    let by_words = pattern!(
+        r"^(?:{VERB})(?P<what>(?: (?:{FILLER}|{THING}|{VERSION}))*)(?P<where> (?:to|on)(?: (?:{FILLER}|{VERSION}))*(?: (?x:{DESTINATION}))+(?: (?:{VERSION}))?)?(?: (?:as|with the tag) (?:{VERSION})| (?:with|using) (?:twine|npm|cargo|gh|poetry|uv|docker)| manually| when ready| for review)?$"
     );
-    let Some(found) = plain.captures(&clause) else { return false };
+    let Some(found) = by_words.captures(&clause) else { return false };
     let what = &found["what"];
     // "Upload images" and "Publish changes" are as likely to be features.
     found.name("where").is_some()
-        || (!clause.starts_with("upload") && (what.is_empty() || pattern!("{PLAIN_THING}").is_match(what)))
+        || (!clause.starts_with("upload") && (what.is_empty() || pattern!("{RELEASED_THING}").is_match(what)))
         || pattern!("^push (?:the |all )?(?:changes|code|work|it|everything)$").is_match(&clause)
 }
 
-/// What goes with a release and changes no file.
+/// Whether a clause asks for something that goes with a release and changes no file, such as "tag v1.0".
 fn is_chore(clause: &str) -> bool {
     pattern!(r"^(?:finally|(?:git )?(?:commit|tag|build|create)(?: (?:{FILLER}|{THING}|{VERSION}))*|_name_)$")
         .is_match(clause)
@@ -130,15 +135,15 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn check(expected: Release, titles: &[&str]) {
-        let wrong: Vec<_> = titles.iter().filter(|title| asked_by(title, false) != expected).collect();
+    fn check(expected: Publishes, titles: &[&str]) {
+        let wrong: Vec<_> = titles.iter().filter(|title| of_title(title, false) != expected).collect();
         assert!(wrong.is_empty(), "not read as {expected:?}: {wrong:#?}");
     }
 
     #[test]
     fn a_release_is_known_by_all_its_words() {
         check(
-            Release::Wholly,
+            Publishes::Only,
             &[
                 "[US5] Push the tag to GitHub: `git push origin v0.5.0`",
                 "Publish to npm with `npm publish`",
@@ -165,13 +170,16 @@ mod tests {
 
     #[test]
     fn work_may_come_with_a_release() {
-        check(Release::Partly, &["Bump the version and publish to npm", "Fix the typo, then run `git push`"]);
+        check(
+            Publishes::Partly,
+            &["Bump the version and publish to npm", "Fix the typo, then run `git push`"],
+        );
     }
 
     #[test]
     fn work_with_those_words_is_work() {
         check(
-            Release::No,
+            Publishes::No,
             &[
                 "Publish events to the queue",
                 "Add push notifications",
@@ -198,6 +206,6 @@ mod tests {
                 "Create PR template",
             ],
         );
-        assert_eq!(asked_by("Release", true), Release::No);
+        assert_eq!(of_title("Release", true), Publishes::No);
     }
 }

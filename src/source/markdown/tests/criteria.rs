@@ -4,16 +4,16 @@ use super::read;
 use crate::model::CriterionSpec;
 use crate::source::markdown::ticket_criteria;
 
-/// Each wish as `task text`, with `*` for the whole plan and `!` in front for manual.
+/// Compares each criterion as `task text`, with `*` for the whole plan and `!` in front for manual.
 #[track_caller]
 fn check(cases: &[(&str, &str)]) {
-    let line = |wish: &CriterionSpec| {
-        format!("{}{} {}", if wish.manual { "!" } else { "" }, wish.task.as_deref().unwrap_or("*"), wish.text)
+    let line = |spec: &CriterionSpec| {
+        format!("{}{} {}", if spec.manual { "!" } else { "" }, spec.task.as_deref().unwrap_or("*"), spec.text)
     };
     for (text, expected) in cases {
-        let wishes = read(text).criteria;
-        assert_eq!(wishes.iter().map(line).collect::<Vec<_>>().join(" | "), *expected, "in:\n{text}");
-        assert_eq!(read(&text.replace("[ ]", "[x]")).criteria, wishes, "ticked:\n{text}");
+        let criteria = read(text).criteria;
+        assert_eq!(criteria.iter().map(line).collect::<Vec<_>>().join(" | "), *expected, "in:\n{text}");
+        assert_eq!(read(&text.replace("[ ]", "[x]")).criteria, criteria, "ticked:\n{text}");
     }
 }
 
@@ -66,8 +66,8 @@ fn snippets() {
         ("1. Run:\n   ```bash\n   cd web\n   a\n   b\n   ```", &["cd web && a", "cd web && b"]),
         ("```sh\nfor a in b; do\n  c\ndone\n```", &["set -e\nfor a in b; do\n  c\ndone"]),
     ] {
-        let wishes = read(&format!("## Verification\n{section}")).criteria;
-        assert_eq!(wishes.into_iter().flat_map(|wish| wish.snippets).collect::<Vec<_>>(), expected);
+        let criteria = read(&format!("## Verification\n{section}")).criteria;
+        assert_eq!(criteria.into_iter().flat_map(|spec| spec.snippets).collect::<Vec<_>>(), expected);
     }
 }
 
@@ -84,10 +84,10 @@ fn a_tickets_boxes_under_a_label_are_criteria() {
         ("It is done when `a` passes.", "done when `a` passes."),
         ("- [ ] Dig\n- [ ] Sow", ""),
     ] {
-        let wishes = ticket_criteria(text);
-        assert!(wishes.iter().all(|wish| wish.task.is_none()));
+        let criteria = ticket_criteria(text);
+        assert!(criteria.iter().all(|spec| spec.task.is_none()));
         assert_eq!(
-            Vec::from_iter(wishes.into_iter().map(|wish| wish.text)).join(" | "),
+            Vec::from_iter(criteria.into_iter().map(|spec| spec.text)).join(" | "),
             expected,
             "in:\n{text}"
         );
