@@ -53,7 +53,7 @@ pub async fn follow(args: Follow, common: &Common) -> Result<u8> {
                 Next::React(Reaction::default())
             }
             Ok(next) => next,
-            Err(error) if args.once || !GitHub::may_pass(&error) => return Err(error),
+            Err(error) if args.once || !GitHub::is_worth_retrying(&error) => return Err(error),
             Err(error) => Next::Wait(format!("{error:#}")),
         };
         is_first = false;

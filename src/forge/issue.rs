@@ -37,13 +37,13 @@ const ISSUE_QUERY: &str = "query=query($owner: String!, $name: String!, $number:
 
 impl GitHub {
     /// Returns the repository that has the issue.
-    pub fn holding(issue: &IssueRef) -> Self {
+    pub fn of_issue(issue: &IssueRef) -> Self {
         Self::new(format!("{}/{}", issue.host, issue.repo))
     }
 
     /// Fails unless the issue's host is known to be a GitHub, since gh would send a token there. `own` is the
     /// project's repository.
-    pub fn vouch_for_host(own: Option<&Self>, issue: &IssueRef) -> Result<(), Problem> {
+    pub fn check_issue_host(own: Option<&Self>, issue: &IssueRef) -> Result<(), Problem> {
         let is_own = own.is_some_and(|own| own.reference(issue).is_some());
         if is_own || issue.host == PUBLIC_HOST || issue.host.eq_ignore_ascii_case(&default_host()) {
             return Ok(());
@@ -59,7 +59,7 @@ impl GitHub {
     }
 
     /// Whether the issue is in this repository.
-    pub fn holds(&self, issue: &IssueRef) -> bool {
+    pub fn has_issue(&self, issue: &IssueRef) -> bool {
         let default_host = default_host();
         let (host, repo) = host_and_repo(&self.repo, &default_host);
         host.eq_ignore_ascii_case(&issue.host) && repo.eq_ignore_ascii_case(&issue.repo)
@@ -177,7 +177,7 @@ impl GitHub {
     fn is_insider_by_association(&self, issue: &IssueRef, association: &str) -> bool {
         let owner = |repo: &str| repo.rsplit('/').nth(1).map(str::to_lowercase);
         is_insider(association)
-            && (self.holds(issue)
+            && (self.has_issue(issue)
                 || (owner(&self.repo) == owner(&issue.repo) && association != "COLLABORATOR"))
     }
 

@@ -27,7 +27,7 @@ pub struct GitHub {
     writers: RefCell<HashMap<String, Option<bool>>>,
 }
 
-pub struct Draft<'a> {
+pub struct NewPullRequest<'a> {
     pub branch: &'a str,
     pub base: &'a str,
     pub title: &'a Published,
@@ -89,11 +89,11 @@ impl GitHub {
     }
 
     /// Opens a pull request, and returns its address.
-    pub async fn create(&self, draft: &Draft<'_>) -> Result<String> {
-        let job = gh(&["pr", "create", "-R", &self.repo, "--head", draft.branch, "--base", draft.base]);
+    pub async fn create(&self, new: &NewPullRequest<'_>) -> Result<String> {
+        let job = gh(&["pr", "create", "-R", &self.repo, "--head", new.branch, "--base", new.base]);
         let job = job
-            .args([&format!("--title={}", draft.title.as_str()), "--body-file", "-"])
-            .stdin(draft.body.as_str());
+            .args([&format!("--title={}", new.title.as_str()), "--body-file", "-"])
+            .stdin(new.body.as_str());
         let printed = self.run("open a pull request in", job).await?.text();
         let Some(url) = printed.lines().rfind(|line| line.starts_with("http")) else {
             let problem = Problem::failed("gh did not print the address of the pull request");
@@ -114,7 +114,7 @@ impl GitHub {
     }
 
     /// Whether an error may go away if the caller waits. A missing gh or a refused login does not.
-    pub fn may_pass(error: &anyhow::Error) -> bool {
+    pub fn is_worth_retrying(error: &anyhow::Error) -> bool {
         let problem = Problem::of(error);
         problem.kind == Kind::Failed && !problem.affects_every_run && process::find_program("gh").is_some()
     }

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::gate::change::is_manifest;
-use crate::model::text;
+use crate::model::{fences, text};
 use crate::process::secrets;
 
 const MOST_FILES: usize = 30;
@@ -65,7 +65,7 @@ fn names(folder: &Path) -> Vec<String> {
 fn read(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(512 << 10).read_to_end(&mut bytes));
-    text::decode(&bytes).unwrap_or_default()
+    text::decode_lossy(&bytes)
 }
 
 /// Whether the name is that of a sample env file, such as `.env.example`.
@@ -166,9 +166,9 @@ fn running(text: &str) -> Value {
             r"run|running|start|started|starting|quickstart|dev|develop\w*|local\w*|set ?-?up|usage|serve";
         Regex::new(&format!(r"(?i)\b(?:{words})\b")).expect("the pattern is valid")
     });
-    let (mut kept, mut open, mut is_fenced) = (String::new(), None, false);
-    for line in text.lines() {
-        is_fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+    let mut kept = String::new();
+    let mut open = None;
+    for (line, is_fenced) in fences::mark_code(text) {
         let level = line.len() - line.trim_start_matches('#').len();
         if !is_fenced && level > 0 && open.is_none_or(|open| level <= open) {
             open = TOPIC.is_match(line).then_some(level);

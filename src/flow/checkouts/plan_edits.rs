@@ -20,6 +20,8 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
     if is_unchanged || text.trim().is_empty() {
         return Ok(None);
     }
+    // The text above was read lossily, so an edit that was saved in another encoding has to be refused here.
+    source::decode_file(&std::fs::read(&path)?, &path.to_string_lossy())?;
     let plan = mark_changed_tasks(read_plan(&text, &path.to_string_lossy())?, run);
     Ok(Some(Event::PlanSet { plan, text, file_sum: None }))
 }
@@ -34,7 +36,8 @@ pub async fn plan_edited_by(ctx: &RunContext, tip: &str) -> Result<Option<Event>
     if new == old {
         return Ok(None);
     }
-    let Some(text) = new.and_then(|bytes| text::decode(&bytes)) else { return Ok(None) };
+    let Some(bytes) = new else { return Ok(None) };
+    let text = source::decode_file(&bytes, path)?;
     let text = secrets::mask(&text).into_owned();
 
     // The run may follow an edit from the user's checkout. If the branch has that edit neither before nor after

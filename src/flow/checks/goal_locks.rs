@@ -138,7 +138,7 @@ async fn read_lockable(ctx: &RunContext, head: &str, spec: &GoalSpec, path: &str
         return Ok(None);
     }
     let content = ctx.repo.file(head, path).await?;
-    Ok(content.map(|bytes| text::decode(&bytes).unwrap_or_default()))
+    Ok(content.map(|bytes| text::decode_lossy(&bytes)))
 }
 
 /// Returns the base's benchmarks for a metric, and the acceptance tests that a person wrote for a feature.

@@ -131,7 +131,7 @@ async fn ticket_is_more_private(ctx: &RunContext) -> Option<bool> {
     if let Some(issue) = run.issue()
         && repository.reference(issue).is_some()
     {
-        return GitHub::holding(issue).is_private().await.ok();
+        return GitHub::of_issue(issue).is_private().await.ok();
     }
     Some(true)
 }

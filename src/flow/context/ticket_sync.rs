@@ -14,7 +14,7 @@ use crate::model::{Event, Problem, Run};
 use crate::process::interrupt;
 use crate::process::secrets::Published;
 use crate::report;
-use crate::source::linear::{self, Unsent, Writer, new_comment_id};
+use crate::source::linear::{self, WriteError, Writer, new_comment_id};
 use crate::store::Store;
 
 /// How long Linear is left alone after a failure, so that an outage does not delay every step and every poll.
@@ -118,7 +118,7 @@ async fn send_pending(run: &Run, settings: &Settings, record: Record<'_>) -> Res
     let mut result = Ok(());
     for write in writes {
         let Err(error) = send(run, &writer, write, record).await else { continue };
-        let was_refused = error.downcast_ref::<Unsent>().is_some_and(|unsent| !unsent.is_outage);
+        let was_refused = error.downcast_ref::<WriteError>().is_some_and(|error| !error.is_outage);
         if result.is_ok() {
             result = Err(error);
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::push::{public_receipt, publish};
 use crate::flow::context::RunContext;
-use crate::forge::{Draft, GitHub};
+use crate::forge::{GitHub, NewPullRequest};
 use crate::git::Remote;
 use crate::model::Run;
 use crate::process::secrets::Published;
@@ -22,7 +22,8 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
     // A push can take long, so a pull request that was open before the push may be closed by now.
     let open = if open_before_push?.is_some() { github.find(&run.branch).await? } else { None };
     let Some(open) = open else {
-        let draft = Draft { branch: &run.branch, base: &run.base.branch, title: &title, body: &body };
+        let draft =
+            NewPullRequest { branch: &run.branch, base: &run.base.branch, title: &title, body: &body };
         return create(&github, &draft).await;
     };
     let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());
@@ -41,14 +42,14 @@ pub fn description(run: &Run, receipt: &Receipt, github: &GitHub) -> Published {
 pub async fn close_issue(ctx: &RunContext) {
     let run = ctx.run();
     if let Some(issue) = run.issue()
-        && let Err(error) = GitHub::holding(issue).close(issue).await
+        && let Err(error) = GitHub::of_issue(issue).close(issue).await
     {
         tracing::warn!("the work is merged, but {issue} is left for you to close: {error:#}");
     }
 }
 
 /// Creates the pull request. If that fails because one was opened during the push, returns the address of that one.
-async fn create(github: &GitHub, draft: &Draft<'_>) -> Result<String> {
+async fn create(github: &GitHub, draft: &NewPullRequest<'_>) -> Result<String> {
     let error = match github.create(draft).await {
         Ok(url) => return Ok(url),
         Err(error) => error,

@@ -17,7 +17,7 @@ use crate::store::Store;
 /// request merged.
 pub async fn look(repo: &Repo, github: &GitHub, settings: &Settings, run: &Run, merge: bool) -> Result<Next> {
     let mut seen =
-        github.sight(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
+        github.snapshot(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
     // GitHub may still report a conflict or an outdated branch after the run has pushed the merge. Git knows better.
     if seen.end.is_none() && seen.lacks_base() && run.following.pushed.contains(&seen.head) {
         let base = repo.tip(repo.remote().await?.as_ref(), &run.base.branch).await?;

@@ -20,7 +20,7 @@ pub async fn fetch_ticket(
 ) -> Result<Option<Ticket>> {
     let mut ticket = if let Some(issue) = &wanted.issue {
         let own = own_repository(remote).await;
-        GitHub::holding(issue).issue(issue, &wanted.identifier, own.as_ref()).await?
+        GitHub::of_issue(issue).issue(issue, &wanted.identifier, own.as_ref()).await?
     } else if let Some(client) = linear::client(settings)? {
         interrupt::unless(client.ticket(&wanted.identifier)).await??
     } else {
@@ -38,7 +38,7 @@ pub async fn fetch_ticket(
 pub async fn resolve_issue(ticket: &mut TicketRef, remote: Option<&Remote>) -> Result<()> {
     let Some(issue) = &ticket.issue else { return Ok(()) };
     let own = own_repository(remote).await;
-    GitHub::vouch_for_host(own.as_ref(), issue)?;
+    GitHub::check_issue_host(own.as_ref(), issue)?;
     if let Some(reference) = own.and_then(|own| own.reference(issue)) {
         ticket.identifier = reference;
     }

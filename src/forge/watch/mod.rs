@@ -18,7 +18,7 @@ use crate::process::secrets::Published;
 impl GitHub {
     /// Reads the present state of a pull request. Only remarks of listed `bots` and of people with write access
     /// are included. Remarks whose keys are `handled` are left out, and their authors are not looked up.
-    pub async fn sight(
+    pub async fn snapshot(
         &self,
         number: u64,
         handled: &BTreeSet<String>,

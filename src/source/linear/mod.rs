@@ -19,4 +19,4 @@ pub use client::{Client, client};
 pub use images::{Images, image_extension};
 pub use project::{Project, parse_project};
 pub use reference::parse_ref;
-pub use writer::{Unsent, Writer, new_comment_id};
+pub use writer::{WriteError, Writer, new_comment_id};

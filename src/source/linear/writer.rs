@@ -24,19 +24,19 @@ pub struct Writer {
 
 /// Why a change was not made.
 #[derive(Debug)]
-pub struct Unsent {
+pub struct WriteError {
     pub problem: Problem,
     /// Whether any other change would fail too, so that none is worth trying now.
     pub is_outage: bool,
 }
 
-impl std::fmt::Display for Unsent {
+impl std::fmt::Display for WriteError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.problem.fmt(f)
     }
 }
 
-impl std::error::Error for Unsent {}
+impl std::error::Error for WriteError {}
 
 impl Writer {
     pub fn new(mut client: Client, id: &str) -> Self {
@@ -47,7 +47,7 @@ impl Writer {
     }
 
     /// Moves the ticket forward to the state for `stage`.
-    pub async fn advance(&self, stage: TicketStage) -> Result<(), Unsent> {
+    pub async fn advance(&self, stage: TicketStage) -> Result<(), WriteError> {
         let failed = |failure| self.error("the ticket's state", &failure);
         // A person or an automation may have moved the ticket, so its state is read first.
         let Workflow { issue } =
@@ -69,7 +69,7 @@ impl Writer {
     }
 
     /// Links an address to the ticket. Repeating this is safe, since Linear keeps one attachment for each address.
-    pub async fn attach(&self, url: &str, title: &Published) -> Result<(), Unsent> {
+    pub async fn attach(&self, url: &str, title: &Published) -> Result<(), WriteError> {
         let attached =
             self.change(queries::ATTACH, json!({ "issue": self.id, "url": url, "title": title.as_str() }));
         attached.await.map_err(|failure| self.error("the ticket's link", &failure))
@@ -77,7 +77,7 @@ impl Writer {
 
     /// Adds a comment with this id. If an earlier try did arrive, Linear refuses the id, and the existing comment
     /// is edited instead.
-    pub async fn add_comment(&self, id: &str, body: &Published) -> Result<(), Unsent> {
+    pub async fn add_comment(&self, id: &str, body: &Published) -> Result<(), WriteError> {
         let variables = json!({ "id": id, "issue": self.id, "body": body.as_str() });
         let Err(failure) = self.change(queries::ADD_COMMENT, variables).await else { return Ok(()) };
         if matches!(failure, Failure::Rejected(_)) && self.edit_comment(id, body).await? {
@@ -87,7 +87,7 @@ impl Writer {
     }
 
     /// Replaces a comment's text. Returns `false` if there is no such comment.
-    pub async fn edit_comment(&self, id: &str, body: &Published) -> Result<bool, Unsent> {
+    pub async fn edit_comment(&self, id: &str, body: &Published) -> Result<bool, WriteError> {
         match self.change(queries::EDIT_COMMENT, json!({ "id": id, "body": body.as_str() })).await {
             Ok(()) => Ok(true),
             Err(Failure::NotFound) => Ok(false),
@@ -109,10 +109,10 @@ impl Writer {
         }
     }
 
-    fn error(&self, subject: &str, failure: &Failure) -> Unsent {
+    fn error(&self, subject: &str, failure: &Failure) -> WriteError {
         let is_outage =
             matches!(failure, Failure::Unavailable(_) | Failure::RateLimited(_) | Failure::BadKey);
-        Unsent { problem: self.client.problem(subject, failure), is_outage }
+        WriteError { problem: self.client.problem(subject, failure), is_outage }
     }
 }
 
@@ -179,11 +179,11 @@ mod tests {
             (vec![ResponseTemplate::new(503)], 4, Some(("HTTP 503", true))),
         ] {
             let server = serve(replies).await;
-            let unsent =
+            let failure =
                 Writer::new(client(&server), "ENG-7").add_comment("id", &Published::new("text")).await.err();
-            assert_eq!(requests(&server).await.len(), tries, "{unsent:?}");
-            assert_eq!(unsent.as_ref().map(|it| it.is_outage), expected.map(|(_, is_outage)| is_outage));
-            assert!(unsent.zip(expected).is_none_or(|(it, (words, _))| it.to_string().contains(words)));
+            assert_eq!(requests(&server).await.len(), tries, "{failure:?}");
+            assert_eq!(failure.as_ref().map(|it| it.is_outage), expected.map(|(_, is_outage)| is_outage));
+            assert!(failure.zip(expected).is_none_or(|(it, (words, _))| it.to_string().contains(words)));
         }
     }
 }

@@ -40,7 +40,9 @@ impl State {
 }
 
 pub fn read_text(path: &Path) -> Option<String> {
-    Some(text::decode_lossy(&fs::read(path).ok()?))
+    let text = text::decode_lossy(&fs::read(path).ok()?);
+    // A power cut can leave a file full of NULs, which must not be taken for a person's edit.
+    if text.contains('\0') { None } else { Some(text) }
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(worktree: &Path, name: &str) -> Option<T> {

@@ -196,7 +196,7 @@ fn assignments_of_user(working: &Path, foreign_versions: &[Vec<u8>]) -> String {
     if working.is_symlink() {
         return String::new();
     }
-    let versions: Vec<String> = foreign_versions.iter().filter_map(|bytes| text::decode(bytes)).collect();
+    let versions: Vec<String> = foreign_versions.iter().map(|bytes| text::decode_lossy(bytes)).collect();
     let versions: Vec<&str> = versions.iter().map(String::as_str).collect();
     file::assignments_beyond(&read_text(working), &versions)
 }
@@ -207,5 +207,5 @@ fn read_text(path: &Path) -> String {
     if !path.is_file() {
         return String::new();
     }
-    fs::read(path).ok().and_then(|bytes| text::decode(&bytes)).unwrap_or_default()
+    text::decode_lossy(&fs::read(path).unwrap_or_default())
 }
