@@ -76,7 +76,7 @@ async fn record_snapshot(
             slot.mark_unusable();
         }
     }
-    let tree = checkouts::spare_plan(ctx, attempt, &left).await?;
+    let tree = checkouts::undo_plan_edits(ctx, attempt, &left).await?;
     ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), slot_rejection })?;
     ctx.repo.hold_waiting().await?;
     let generated = checkout.generated();

@@ -14,7 +14,7 @@ pub use attempts::{abandon, keep_attempt, tree_before, unstash};
 pub use by_hand::{follow_merged_base, take_up_changes};
 pub use message::{merge_message, message_for};
 pub use plan_edits::{edited_plan, mention_edited_file};
-pub use plan_file::{plan_files, reconcile_plan, spare_plan, tick, tick_own_copy};
+pub use plan_file::{plan_files, reconcile_plan, tick, tick_own_copy, undo_plan_edits};
 pub use prepare::{
     export_hints, gate_path, in_fresh_checkout, prepare_worktree, remember_worktree, remove,
     remove_gate_checkout, require_set_up, set_up,

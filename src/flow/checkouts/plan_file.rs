@@ -46,7 +46,7 @@ pub fn tick_own_copy(ctx: &RunContext) -> Result<()> {
 
 /// Returns `tree` without the agent's edits of the plan files. Even the agent's ticks are undone, because only the
 /// gate can say that a task is done. Any other edit is kept under a ref, and the user is told.
-pub async fn spare_plan(ctx: &RunContext, attempt: &Attempt, tree: &str) -> Result<String> {
+pub async fn undo_plan_edits(ctx: &RunContext, attempt: &Attempt, tree: &str) -> Result<String> {
     let before = tree_before(ctx, attempt).await?;
     let mut edited = Vec::new();
     let mut has_only_ticks = true;
