@@ -122,7 +122,7 @@ async fn ticket_is_more_private(ctx: &RunContext) -> Option<bool> {
         return Some(false);
     }
     let repository = GitHub::of(ctx.remote.as_ref()?).await.ok()?;
-    let is_own_issue = run.issue().is_some_and(|issue| repository.holds(issue));
+    let is_own_issue = run.issue().is_some_and(|issue| repository.has_issue(issue));
     if is_own_issue || repository.is_private().await.ok()? {
         return Some(false);
     }
