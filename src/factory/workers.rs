@@ -30,7 +30,8 @@ pub trait Workers {
 
     /// Returns the outcome of a running job, or `None` while its worker is still alive.
     fn observe(&self, work: &Work) -> Option<JobOutcome> {
-        let (Progress::Running { worker }, Some(run)) = (&work.progress, &work.run) else { return None };
+        let Progress::Running { worker } = &work.progress else { return None };
+        let run = work.run.as_ref()?;
         if self.is_busy(run, worker.as_deref()) {
             return None;
         }

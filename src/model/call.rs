@@ -87,7 +87,8 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// Whether the cause is in the agent, its account or its provider, whatever it was asked.
+    /// Whether the cause lies in the agent program, its account or its provider, so that any other question
+    /// would fail too.
     pub fn affects_every_run(self) -> bool {
         matches!(
             self,

@@ -46,7 +46,7 @@ impl Waiver {
     fn covers(&self, spec: &CriterionSpec, place: &str) -> bool {
         self.id.starts_with("AC")
             && self.subject == spec.text
-            && self.place.as_ref().is_none_or(|own| own == place)
+            && self.place.as_ref().is_none_or(|waived| waived == place)
     }
 }
 
@@ -74,7 +74,7 @@ impl Run {
     /// Returns all criteria, numbered. The ticket's come first, and apply even if the plan leaves them out.
     pub fn criteria(&self) -> Vec<Criterion<'_>> {
         let is_new = |spec: &&CriterionSpec| {
-            self.ticket_criteria.iter().all(|own| text::fold(&own.text) != text::fold(&spec.text))
+            self.ticket_criteria.iter().all(|listed| text::fold(&listed.text) != text::fold(&spec.text))
         };
         let specs = self.ticket_criteria.iter().chain(self.plan.criteria.iter().filter(is_new));
         let skipped = self.tasks.iter().filter(|state| state.left_out().is_some());

@@ -92,8 +92,8 @@ impl Run {
             Event::TicketWritten { write } => self.ticket_writes.confirm(write),
             Event::Researched { markdown } => self.research = Some(markdown),
             Event::PlanSet { text, plan, file_sum } => self.set_plan(text, plan, file_sum),
-            Event::GoalAsked { asked } => self.change_goal(|goal| goal.asked = asked),
-            Event::GoalProposed { proposal } => self.change_goal(|goal| goal.proposal = Some(proposal)),
+            Event::GoalAsked { asked } => self.change_goal_terms(|goal| goal.asked = asked),
+            Event::GoalProposed { proposal } => self.change_goal_terms(|goal| goal.proposal = Some(proposal)),
             Event::GoalReported { markdown } => self.with_goal(|goal| goal.report = Some(markdown)),
             Event::AttemptMeasured { reading, tests } => {
                 self.with_goal(|goal| goal.pending = Some((reading, tests)))

@@ -89,8 +89,12 @@ pub fn salvage(lines: &[LedgerLine], outside: &OtherSources) -> Vec<(Timestamp, 
     for (position, line) in lines.iter().enumerate() {
         let Some((at, event)) = line else {
             has_gap = true;
-            may_lack_findings |= matches!(history.run.next(), Some(Step::Review | Step::Visual));
-            may_lack_tick |= matches!(history.events.last(), Some((_, Event::AttemptJudged { .. })));
+            if matches!(history.run.next(), Some(Step::Review | Step::Visual)) {
+                may_lack_findings = true;
+            }
+            if matches!(history.events.last(), Some((_, Event::AttemptJudged { .. }))) {
+                may_lack_tick = true;
+            }
             continue;
         };
         if has_gap {

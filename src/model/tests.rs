@@ -248,7 +248,7 @@ proptest! {
     #[test]
     fn every_review_ends_and_hides_nothing(cycles in 1u32..=3, inline: bool, choices in prop::collection::vec(any::<u8>(), 0..16)) {
         let (run, moves) = review(cycles, inline, &choices);
-        let count = |wanted| moves.iter().filter(|own| **own == wanted).count() as u32;
+        let count = |wanted| moves.iter().filter(|made| **made == wanted).count() as u32;
         prop_assert!(count(ReviewMove::Open) <= cycles && count(ReviewMove::Fix(Fixing::Fixer)).max(count(ReviewMove::Fix(Fixing::Inline))) <= 2 * cycles && count(ReviewMove::FinalReview) <= 1);
         prop_assert_eq!(run.review.ended, !run.review.open().any(Finding::withholds));
         prop_assert_eq!(run.review.seen.as_ref(), Some(&run.head));

@@ -16,7 +16,7 @@ impl Run {
 
     /// Applies `change` to the goal, and then updates its specification and the run's plan. If the goal has
     /// to be proved anew, the run goes back to its loop.
-    pub(in crate::model) fn change_goal(&mut self, change: impl FnOnce(&mut Goal)) {
+    pub(in crate::model) fn change_goal_terms(&mut self, change: impl FnOnce(&mut Goal)) {
         self.with_goal(change);
         let Some(goal) = &mut self.goal else { return };
         let needs_proving = goal.update_spec();

@@ -98,5 +98,5 @@ pub fn changed_plan(run: &Run) -> Option<String> {
 /// difference.
 pub fn is_plan_of(run: &Run, found: &str) -> bool {
     let masked = secrets::mask(found);
-    found == run.plan.text || text::decode(run.plan.text.as_bytes()).is_some_and(|own| own == masked)
+    found == run.plan.text || text::decode(run.plan.text.as_bytes()).is_some_and(|plan| plan == masked)
 }
