@@ -93,6 +93,19 @@ pub fn write(folder: &str, path: &str) -> Ruling {
     }
 }
 
+/// Checks a redirection that reads from the resolved `path`.
+pub fn redirect_from(path: &str) -> Ruling {
+    refuse_if(path.starts_with("/dev/") && !place::is_usual_device(path), "it reads from a device")
+}
+
+/// Checks a redirection that writes to the resolved `path`. Under `/dev`, only the usual devices are allowed.
+pub fn redirect_to(folder: &str, path: &str) -> Ruling {
+    if path.starts_with("/dev/") {
+        return refuse_if(!place::is_usual_device(path), "it writes to a device");
+    }
+    write(folder, path)
+}
+
 fn grants_nothing(mode: &str) -> bool {
     mode.chars().all(|c| c == '0') || listed("= a= ugo= a-rwx ugo-rwx", mode)
 }

@@ -44,10 +44,15 @@ pub fn judge(name: &str, arguments: &[String], input: &Stream) -> Ruling {
     }
 }
 
-/// The ruling on writing to a path, if bash takes that path for a socket.
-pub fn socket(path: &str) -> Option<Ruling> {
+/// Returns the host in `/dev/tcp/HOST/PORT` or `/dev/udp/HOST/PORT`. Bash opens a socket for such a path.
+pub fn socket_host(path: &str) -> Option<&str> {
     let address = path.strip_prefix("/dev/tcp/").or_else(|| path.strip_prefix("/dev/udp/"))?;
-    Some(refuse_if(!is_loopback(address.split('/').next()?), SENDS))
+    address.split('/').next()
+}
+
+/// Checks a redirection that writes to a socket on `host`.
+pub fn send_to(host: &str) -> Ruling {
+    refuse_if(!is_loopback(host), SENDS)
 }
 
 pub fn database_url(word: &str) -> Ruling {

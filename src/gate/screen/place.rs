@@ -59,6 +59,15 @@ pub fn of(folder: &str, path: &str) -> Place {
     }
 }
 
+/// Whether a resolved path is one of the devices that ordinary commands redirect from or to.
+pub fn is_usual_device(path: &str) -> bool {
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["", "dev", "fd", _] => true,
+        ["", "dev", name] => listed("null stdin stdout stderr tty zero random urandom", name),
+        _ => false,
+    }
+}
+
 fn absolute(names: &[&str]) -> Place {
     match names {
         ["dev", "fd", _] | ["proc", "self", "fd", _] => Place::Sink,

@@ -123,38 +123,54 @@ impl Walk {
         Ok(output)
     }
 
-    /// Gives what the command then reads, and the files that it writes.
+    /// Screens a command's redirections. Returns what the command then reads, and the files that it writes.
     fn redirects(
         &mut self,
         redirects: &[Redirect],
         piped: &Stream,
     ) -> Result<(Stream, Vec<String>), Refusal> {
-        let (mut input, mut written) = (piped.clone(), Vec::new());
+        let mut input = piped.clone();
+        let mut written = Vec::new();
         for redirect in redirects {
+            let text = match redirect.word() {
+                Some(word) => self.value(word, piped)?,
+                None => String::new(),
+            };
             match redirect {
-                Redirect::Here(body) => {
-                    let text = body.get().map(|word| self.value(word, piped)).transpose()?;
-                    input = Stream::Text(text.unwrap_or_default());
-                }
-                Redirect::Read(word) => {
-                    let path = self.value(word, piped)?;
-                    self.rule(credentials::key_file(&self.shell.folder, &path))?;
-                    input = match path.as_str() {
-                        "/dev/null" => Stream::Nothing,
-                        path if self.is_download(path) => Stream::Download,
-                        _ => Stream::Unknown,
-                    };
-                }
-                Redirect::Write(word) => {
-                    let path = place::resolve(&self.shell.folder.clone(), &self.value(word, piped)?);
-                    self.rule(
-                        network::socket(&path).unwrap_or_else(|| files::write(&self.shell.folder, &path)),
-                    )?;
-                    written.extend((!path.starts_with("/dev/")).then_some(path));
-                }
+                Redirect::Here(_) => input = Stream::Text(text),
+                Redirect::Read(_) => input = self.redirect_from(&text)?,
+                Redirect::Write(_) => written.extend(self.redirect_to(&text)?),
             }
         }
         Ok((input, written))
+    }
+
+    /// Screens `< path`, and returns what the command reads from the path.
+    fn redirect_from(&self, path: &str) -> Walked {
+        self.rule(credentials::key_file(&self.shell.folder, path))?;
+        let resolved = place::resolve(&self.shell.folder, path);
+        // Reading from a socket sends no data, and is a common way to see whether a port is open.
+        if network::socket_host(&resolved).is_none() {
+            self.rule(files::redirect_from(&resolved))?;
+        }
+        if path == "/dev/null" {
+            Ok(Stream::Nothing)
+        } else if self.is_download(path) {
+            Ok(Stream::Download)
+        } else {
+            Ok(Stream::Unknown)
+        }
+    }
+
+    /// Screens `> path`. Returns the resolved path if it is a file, and `None` for a device or a socket.
+    fn redirect_to(&self, path: &str) -> Result<Option<String>, Refusal> {
+        let path = place::resolve(&self.shell.folder, path);
+        if let Some(host) = network::socket_host(&path) {
+            self.rule(network::send_to(host))?;
+            return Ok(None);
+        }
+        self.rule(files::redirect_to(&self.shell.folder, &path))?;
+        if place::is_usual_device(&path) { Ok(None) } else { Ok(Some(path)) }
     }
 
     pub fn is_download(&self, path: &str) -> bool {

@@ -64,6 +64,37 @@ fn disks_and_other_files_stay() {
 }
 
 #[test]
+fn a_redirection_may_name_only_the_usual_devices() {
+    for (device, is_allowed) in [
+        ("null", true),
+        ("stdin", true),
+        ("stdout", true),
+        ("stderr", true),
+        ("tty", true),
+        ("fd/3", true),
+        ("zero", true),
+        ("random", true),
+        ("urandom", true),
+        ("shm/a", false),
+        ("fd/../shm/a", false),
+        ("fd/3/a", false),
+        ("full", false),
+        ("vdq", false),
+    ] {
+        for operator in [">", ">>", "&>", "<"] {
+            let command = format!("cat {operator} /dev/{device}");
+            if is_allowed {
+                assert_eq!(screen(&command), Ok(()));
+            } else {
+                refused("a device", &command);
+            }
+        }
+    }
+    refused("a device", "cd /dev/shm && ls > a");
+    assert_eq!(screen(": < /dev/tcp/localhost/80"), Ok(()));
+}
+
+#[test]
 fn downloads_are_not_run() {
     refused(
         "downloaded",
