@@ -4,32 +4,35 @@ use super::args::Args;
 use super::expand::is_unknown;
 use super::launch::UNKNOWN_PROGRAM;
 use super::place::{self, Place};
-use super::{Ruling, listed, refuse_if};
+use super::{RuleResult, listed, refuse_if};
 
 const DISCARDS: &str = "it discards uncommitted work";
 const REWRITES: &str = "it rewrites or removes history";
 const MOVES_REF: &str = "it deletes or moves a ref";
 const SETTINGS: &str = "it changes settings that other checkouts share";
 
-pub fn judge(arguments: &[String], folder: &str) -> Ruling {
+/// Checks a run of git in `folder`. In a folder from `mktemp`, all is allowed but a push and global settings.
+pub fn judge(arguments: &[String], folder: &str) -> RuleResult {
     let (global, rest) = Args::leading(arguments, "-C -c --git-dir --work-tree --namespace --config-env");
     let Some((subcommand, arguments)) = rest.split_first() else { return Ok(()) };
-    let aliased =
+    let defines_alias =
         global.values("-c --config-env").any(|setting| setting.to_lowercase().starts_with("alias."));
-    refuse_if(aliased || subcommand.contains(is_unknown), UNKNOWN_PROGRAM)?;
-    let valued = if listed("commit tag clean", subcommand) { "-m --message -F -e --exclude" } else { "" };
-    let args = Args::new(arguments, valued);
+    refuse_if(defines_alias || subcommand.contains(is_unknown), UNKNOWN_PROGRAM)?;
+    let options_with_value =
+        if listed("commit tag clean", subcommand) { "-m --message -F -e --exclude" } else { "" };
+    let args = Args::new(arguments, options_with_value);
     let folder = global.values("-C").fold(folder.to_owned(), |folder, path| place::resolve(&folder, path));
     let is_scratch = place::of(&folder, ".") == Place::Scratch && !global.has("--git-dir --work-tree");
     match subcommand.as_str() {
         _ if args.has("--help") => Ok(()),
         "push" | "send-pack" => refuse_if(!args.has("-n --dry-run"), "it changes a remote repository"),
         _ if is_scratch && !args.has("--global --system") => Ok(()),
-        _ => local(subcommand, &args, arguments),
+        _ => judge_subcommand(subcommand, &args, arguments),
     }
 }
 
-fn local(subcommand: &str, args: &Args, arguments: &[String]) -> Ruling {
+/// Checks a subcommand that works on the repository which the run shares with the user.
+fn judge_subcommand(subcommand: &str, args: &Args, arguments: &[String]) -> RuleResult {
     let has = |names| args.has_abbreviated(names);
     let action = args.operands.first().copied().unwrap_or_default();
     let (harmful, reason) = match subcommand {
@@ -38,7 +41,8 @@ fn local(subcommand: &str, args: &Args, arguments: &[String]) -> Ruling {
             (!matches!(action, "" | "HEAD" | ".") && !arguments.iter().any(|word| word == "--"), REWRITES)
         }
         "clean" => (!args.has("-n --dry-run"), "it deletes untracked files"),
-        // A branch cannot be told from a path by its name.
+        // `git checkout NAME` may discard the changes to a file, and the name does not tell a file from a
+        // branch.
         "checkout" => (!args.has("-b") || has("-f --force"), "it can discard uncommitted work"),
         "switch" => (has("-f --force --discard-changes -C --force-create"), DISCARDS),
         "restore" => (!args.has("-S --staged") || has("-W --worktree"), DISCARDS),

@@ -1,7 +1,11 @@
-//! Refuses a command that a plan or an agent proposes if running it could do lasting harm.
+//! Refuses a command that a plan or an agent proposes, if running the command could do lasting harm.
 //!
-//! It judges parsed words, for bash in the root of a checkout. It guards against carelessness and is
-//! no security boundary: it does not look into scripts, build files or other languages.
+//! The screen parses the command as bash, and assumes that it starts in the root of a checkout. The screen
+//! guards against carelessness and is no security boundary: it does not look into scripts, build files or
+//! other languages.
+//!
+//! `walk` goes through the parsed script, and `launch` hands each simple command to the rules in `files`,
+//! `git`, `network` and `credentials`. A new rule goes into one of those four, with rows in `tests`.
 
 mod args;
 mod credentials;
@@ -22,8 +26,10 @@ use std::fmt;
 
 use crate::model::text;
 
+/// How many characters of a command a refusal shows.
 const PART_WIDTH: usize = 200;
 
+/// Why a command may not run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
     /// The offending command or words, as one line that is safe to print.
@@ -32,20 +38,22 @@ pub struct Refusal {
     pub reason: String,
 }
 
-/// What a rule says about a command. The error is the reason for refusing it.
-type Ruling = Result<(), &'static str>;
+/// The result of one rule for one command. The error is the reason for refusing the command.
+type RuleResult = Result<(), &'static str>;
 
+/// Checks a command against all the rules, and returns the first refusal.
 pub fn screen(command: &str) -> Result<(), Refusal> {
-    // Expanded words use control characters as marks, and no honest command needs one.
+    // Expansion uses control characters as placeholders, so the command itself must not hold any.
     if command.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')) {
         return Err(Refusal::new(command, "it holds a control character"));
     }
-    walk::Walk::new().text(command, &expand::Stream::Nothing).map(drop)
+    walk::Walk::new().text(command, &expand::Stream::Nothing)?;
+    Ok(())
 }
 
 impl Refusal {
     fn new(part: &str, reason: &str) -> Self {
-        let part = credentials::masked(&part.replace(expand::is_mark, "…"));
+        let part = credentials::masked(&part.replace(expand::is_placeholder, "…"));
         Self { part: text::line(&part, PART_WIDTH), reason: reason.to_owned() }
     }
 }
@@ -58,11 +66,11 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
-fn refuse_if(harmful: bool, reason: &'static str) -> Ruling {
+fn refuse_if(harmful: bool, reason: &'static str) -> RuleResult {
     if harmful { Err(reason) } else { Ok(()) }
 }
 
-/// Whether a list of words, parted by white space, has this one.
+/// Whether `word` is in `list`, whose words are separated by white space.
 pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| entry == word)
 }

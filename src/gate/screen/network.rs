@@ -4,13 +4,15 @@ use std::net::IpAddr;
 
 use super::args::Args;
 use super::expand::Stream;
-use super::{Ruling, listed, refuse_if};
+use super::{RuleResult, listed, refuse_if};
 
 const SENDS: &str = "it sends data to another machine over a raw socket";
 const DATABASE: &str = "it uses a database that is neither local nor named for tests";
-const SCHEMES: &str = "postgres postgresql mysql mariadb mongodb redis rediss mssql sqlserver clickhouse";
+const DATABASE_SCHEMES: &str =
+    "postgres postgresql mysql mariadb mongodb redis rediss mssql sqlserver clickhouse";
 
-pub fn judge(name: &str, arguments: &[String], input: &Stream) -> Ruling {
+/// Checks the program `name`, which reads `input`, for harm to other machines.
+pub fn judge(name: &str, arguments: &[String], input: &Stream) -> RuleResult {
     match name {
         "nc" | "ncat" | "netcat" | "telnet" => {
             let args = Args::new(arguments, "-w -q -p -s -i -x -X -e -c --exec --sh-exec");
@@ -28,7 +30,7 @@ pub fn judge(name: &str, arguments: &[String], input: &Stream) -> Ruling {
         "psql" | "pg_dump" | "pg_restore" | "dropdb" | "mysql" | "mariadb" | "mongosh" | "redis-cli" => {
             let args = Args::new(arguments, "-h --host -d --dbname -D --database");
             let mut names = args.values("-d --dbname -D --database").chain(args.operands.iter().copied());
-            let is_remote = args.value("-h --host").is_some_and(|host| !is_near(host));
+            let is_remote = args.value("-h --host").is_some_and(|host| !is_local_database_host(host));
             refuse_if(is_remote && !names.any(is_for_tests), DATABASE)
         }
         "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "poetry" | "uv" | "twine" | "gem" => {
@@ -51,35 +53,41 @@ pub fn socket_host(path: &str) -> Option<&str> {
 }
 
 /// Checks a redirection that writes to a socket on `host`.
-pub fn send_to(host: &str) -> Ruling {
+pub fn send_to(host: &str) -> RuleResult {
     refuse_if(!is_loopback(host), SENDS)
 }
 
-pub fn database_url(word: &str) -> Ruling {
+/// Refuses a word that holds the URL of a remote database, unless the database is named for tests.
+pub fn database_url(word: &str) -> RuleResult {
     let Some((before, rest)) = word.split_once("://") else { return Ok(()) };
-    // As in `--url=jdbc:mysql://` and `postgresql+psycopg://`.
+    // The scheme may follow other text or name a driver, as in `--url=jdbc:mysql://` and
+    // `postgresql+psycopg://`.
     let scheme = before.rsplit(|c: char| !c.is_alphanumeric() && c != '+').next().unwrap_or_default();
-    if !listed(SCHEMES, &scheme.split('+').next().unwrap_or_default().to_lowercase()) {
+    if !listed(DATABASE_SCHEMES, &scheme.split('+').next().unwrap_or_default().to_lowercase()) {
         return Ok(());
     }
     let address = rest.split(['?', ' ', '\'', '"']).next().unwrap_or_default();
     let (authority, database) = address.split_once('/').unwrap_or((address, ""));
     let mut hosts = authority.rsplit('@').next().unwrap_or_default().split(',');
-    refuse_if(!hosts.all(|address| is_near(host(address))) && !is_for_tests(database), DATABASE)
+    refuse_if(
+        !hosts.all(|address| is_local_database_host(host(address))) && !is_for_tests(database),
+        DATABASE,
+    )
 }
 
-/// The files in which a download may be saved.
+/// Returns the files to which the downloader `name` may save.
 pub fn saved_as(name: &str, arguments: &[String]) -> Vec<String> {
     let output = if name == "wget" { "-O --output-document" } else { "-o --output" };
     let args = Args::new(arguments, output);
     let keeps_name = if name == "wget" { !args.has(output) } else { args.has("-O --remote-name") };
-    let own_names =
-        args.operands.iter().filter(|_| keeps_name).filter_map(|url| Some(url.rsplit_once('/')?.1));
-    let files = args.values(output).chain(own_names);
-    files.filter(|file| !matches!(*file, "" | "-" | "/dev/null")).map(str::to_owned).collect()
+    let mut files: Vec<&str> = args.values(output).collect();
+    if keeps_name {
+        files.extend(args.operands.iter().filter_map(|url| Some(url.rsplit_once('/')?.1)));
+    }
+    files.into_iter().filter(|file| !matches!(*file, "" | "-" | "/dev/null")).map(str::to_owned).collect()
 }
 
-/// An address without its port.
+/// Returns an address without its port.
 fn host(address: &str) -> &str {
     match address.strip_prefix('[') {
         Some(rest) => rest.split(']').next(),
@@ -93,8 +101,10 @@ fn is_loopback(host: &str) -> bool {
     host == "localhost" || host.ends_with(".localhost") || host.parse().is_ok_and(is_local)
 }
 
-/// This machine, a socket folder or a container, whose name has no dot. A variable is the user's to set.
-fn is_near(host: &str) -> bool {
+/// Whether a database's host is this machine, a socket folder or a container, whose name has no dot.
+///
+/// A host that comes from a variable passes too, because the user sets the variable.
+fn is_local_database_host(host: &str) -> bool {
     is_loopback(host) || host.starts_with('/') || host == "host.docker.internal" || !host.contains(['.', ':'])
 }
 

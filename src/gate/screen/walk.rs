@@ -1,25 +1,27 @@
-//! Goes through a script in order, keeping track of its folder, variables and functions.
+//! Goes through a script in order, and keeps track of its folder, variables and functions.
 //!
-//! Every branch is taken and every `cd` is assumed to succeed.
+//! The walk takes every branch, and assumes that every `cd` succeeds.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::expand::{CHECKOUT, DOWNLOADED, Stream, TOO_INVOLVED, UNKNOWN};
+use super::expand::{CHECKOUT, DOWNLOADED, Stream, TOO_COMPLEX, UNKNOWN};
 use super::shell::{self, Command, Form, Redirect, Script, Word};
-use super::{Refusal, Ruling, credentials, files, network, place};
+use super::{Refusal, RuleResult, credentials, files, network, place};
 
-/// Loops, functions and braces multiply the work, so it is counted, roughly in bytes.
+/// How much work one command may cause, roughly in bytes. Loops, functions and braces multiply the work.
 const BUDGET: usize = 1 << 20;
 const MAX_DEPTH: usize = 40;
 
+/// The state of screening one command.
 pub struct Walk {
     pub shell: Shell,
     /// The files that a download was saved to.
     pub downloads: HashSet<String>,
-    /// The command in hand, as written.
-    part: String,
-    calling: Vec<String>,
+    /// The command that is being screened, as it was written.
+    current_command: String,
+    /// The shell functions that are being called, outermost first.
+    call_stack: Vec<String>,
     depth: usize,
     budget: usize,
 }
@@ -28,71 +30,80 @@ pub struct Walk {
 #[derive(Clone, Default)]
 pub struct Shell {
     pub folder: String,
+    /// The stack of `pushd`.
     pub pushed: Vec<Rc<str>>,
     pub variables: HashMap<String, Rc<str>>,
     functions: HashMap<String, Rc<Command>>,
 }
 
-pub type Walked = Result<Stream, Refusal>;
+/// What a screened command prints, or why the command is refused.
+pub type Screened = Result<Stream, Refusal>;
 
 impl Walk {
     pub fn new() -> Self {
-        let shell = Shell { folder: CHECKOUT.into(), ..Shell::default() };
-        let (downloads, calling) = Default::default();
-        Self { shell, downloads, part: String::new(), calling, depth: 0, budget: BUDGET }
+        Self {
+            shell: Shell { folder: CHECKOUT.into(), ..Shell::default() },
+            downloads: HashSet::new(),
+            current_command: String::new(),
+            call_stack: Vec::new(),
+            depth: 0,
+            budget: BUDGET,
+        }
     }
 
-    pub fn text(&mut self, text: &str, input: &Stream) -> Walked {
+    /// Parses and screens shell text that reads `input`.
+    pub fn text(&mut self, text: &str, input: &Stream) -> Screened {
         let unreadable = |why| Refusal::new(text, &format!("it cannot be parsed, as {why}"));
         self.spend(text.len())?;
         self.script(&shell::parse(text).map_err(unreadable)?, input)
     }
 
-    pub fn rule(&self, ruling: Ruling) -> Result<(), Refusal> {
+    /// Turns a rule's reason into a refusal of the current command.
+    pub fn enforce(&self, ruling: RuleResult) -> Result<(), Refusal> {
         ruling.map_err(|reason| self.refusal(reason))
     }
 
     pub fn refusal(&self, reason: &str) -> Refusal {
-        Refusal::new(&self.part, reason)
+        Refusal::new(&self.current_command, reason)
     }
 
+    /// Takes `work` from the budget, and refuses the command if the budget is used up.
     pub fn spend(&mut self, work: usize) -> Result<(), Refusal> {
-        self.budget = self.budget.checked_sub(work + 1).ok_or_else(|| self.refusal(TOO_INVOLVED))?;
+        self.budget = self.budget.checked_sub(work + 1).ok_or_else(|| self.refusal(TOO_COMPLEX))?;
         Ok(())
     }
 
-    /// Every cycle of calls that the parser's own bound does not cover passes through here.
-    pub fn deeper(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+    /// Runs `walk` one level deeper, up to a limit. Every recursion that the parser does not bound must use
+    /// this.
+    pub fn deeper(&mut self, walk: impl FnOnce(&mut Self) -> Screened) -> Screened {
         if self.depth >= MAX_DEPTH {
-            return Err(self.refusal(TOO_INVOLVED));
+            return Err(self.refusal(TOO_COMPLEX));
         }
         self.depth += 1;
-        let walked = walk(self);
+        let screened = walk(self);
         self.depth -= 1;
-        walked
+        screened
     }
 
-    /// Walks as another process would, whose changes do not reach this shell.
-    pub fn apart(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+    /// Runs `walk` as a child process would, so that its changes do not reach this shell.
+    pub fn in_child(&mut self, walk: impl FnOnce(&mut Self) -> Screened) -> Screened {
         self.spend(self.shell.variables.len() + self.shell.functions.len() + self.shell.pushed.len())?;
         let saved = self.shell.clone();
-        let walked = self.deeper(walk);
+        let screened = self.deeper(walk);
         self.shell = saved;
-        walked
+        screened
     }
 
-    pub fn subshell(&mut self, script: &Script, input: &Stream) -> Walked {
-        self.apart(|walk| walk.script(script, input))
+    pub fn subshell(&mut self, script: &Script, input: &Stream) -> Screened {
+        self.in_child(|walk| walk.script(script, input))
     }
 
-    fn script(&mut self, script: &Script, input: &Stream) -> Walked {
+    fn script(&mut self, script: &Script, input: &Stream) -> Screened {
         let mut output = Stream::Nothing;
         for pipeline in script {
             let piped = match &pipeline[..] {
                 [only] => self.deeper(|walk| walk.command(only, input))?,
-                stages => stages
-                    .iter()
-                    .try_fold(input.clone(), |input, stage| self.apart(|walk| walk.command(stage, &input)))?,
+                stages => self.pipeline(stages, input)?,
             };
             output = output.then(piped);
             self.spend(output.text().len())?;
@@ -100,17 +111,26 @@ impl Walk {
         Ok(output)
     }
 
-    fn command(&mut self, command: &Command, input: &Stream) -> Walked {
-        let outer = std::mem::replace(&mut self.part, command.source.clone());
+    fn pipeline(&mut self, stages: &[Command], input: &Stream) -> Screened {
+        let mut piped = input.clone();
+        for stage in stages {
+            piped = self.in_child(|walk| walk.command(stage, &piped))?;
+        }
+        Ok(piped)
+    }
+
+    fn command(&mut self, command: &Command, input: &Stream) -> Screened {
+        let outer = std::mem::replace(&mut self.current_command, command.source.clone());
         self.spend(command.source.len() + self.shell.folder.len() + input.text().len())?;
         let (input, written) = self.redirects(&command.redirects, input)?;
         let output = match &command.form {
-            Form::Simple { assignments, words } => self.simple(assignments, words, &input)?,
+            Form::Simple { assignments, words } => self.simple_command(assignments, words, &input)?,
             Form::Subshell(script) => self.subshell(script, &input)?,
             Form::Group(words, script) => {
-                self.fields(words, &input).and_then(|_| self.script(script, &input))?
+                self.fields(words, &input)?;
+                self.script(script, &input)?
             }
-            Form::For { name, values, body } => self.each(name, values, body, &input)?,
+            Form::For { name, values, body } => self.for_loop(name, values, body, &input)?,
             Form::Function(name, body) => {
                 self.shell.functions.insert(name.clone(), Rc::clone(body));
                 Stream::Nothing
@@ -119,7 +139,7 @@ impl Walk {
         if output.filtered() == Stream::Download {
             self.downloads.extend(written);
         }
-        self.part = outer;
+        self.current_command = outer;
         Ok(output)
     }
 
@@ -146,12 +166,12 @@ impl Walk {
     }
 
     /// Screens `< path`, and returns what the command reads from the path.
-    fn redirect_from(&self, path: &str) -> Walked {
-        self.rule(credentials::key_file(&self.shell.folder, path))?;
+    fn redirect_from(&self, path: &str) -> Screened {
+        self.enforce(credentials::key_file(&self.shell.folder, path))?;
         let resolved = place::resolve(&self.shell.folder, path);
         // Reading from a socket sends no data, and is a common way to see whether a port is open.
         if network::socket_host(&resolved).is_none() {
-            self.rule(files::redirect_from(&resolved))?;
+            self.enforce(files::redirect_from(&resolved))?;
         }
         if path == "/dev/null" {
             Ok(Stream::Nothing)
@@ -166,34 +186,39 @@ impl Walk {
     fn redirect_to(&self, path: &str) -> Result<Option<String>, Refusal> {
         let path = place::resolve(&self.shell.folder, path);
         if let Some(host) = network::socket_host(&path) {
-            self.rule(network::send_to(host))?;
+            self.enforce(network::send_to(host))?;
             return Ok(None);
         }
-        self.rule(files::redirect_to(&self.shell.folder, &path))?;
+        self.enforce(files::redirect_to(&self.shell.folder, &path))?;
         if place::is_usual_device(&path) { Ok(None) } else { Ok(Some(path)) }
     }
 
+    /// Whether `path` names a file that holds a download, or is itself downloaded text.
     pub fn is_download(&self, path: &str) -> bool {
         path.contains(DOWNLOADED)
             || (!self.downloads.is_empty()
                 && self.downloads.contains(&place::resolve(&self.shell.folder, path)))
     }
 
-    fn each(&mut self, name: &str, values: &[Word], body: &Script, input: &Stream) -> Walked {
+    /// Screens the body of a `for` loop once for each value.
+    fn for_loop(&mut self, name: &str, values: &[Word], body: &Script, input: &Stream) -> Screened {
         let mut values = self.fields(values, input)?;
         if values.is_empty() {
             values.push(UNKNOWN.into());
         }
-        values.into_iter().try_fold(Stream::Nothing, |output, value| {
+        let mut output = Stream::Nothing;
+        for value in values {
             self.shell.variables.insert(name.to_owned(), value.into());
-            let output = output.then(self.script(body, input)?);
-            self.spend(output.text().len()).map(|()| output)
-        })
+            output = output.then(self.script(body, input)?);
+            self.spend(output.text().len())?;
+        }
+        Ok(output)
     }
 
-    fn simple(&mut self, assignments: &[(String, Word)], words: &[Word], input: &Stream) -> Walked {
+    fn simple_command(&mut self, assignments: &[(String, Word)], words: &[Word], input: &Stream) -> Screened {
         let argv = self.fields(words, input)?;
-        // Assignments in front of a command are for that command alone.
+        // An assignment in front of a command holds for that command alone, so the old values are put back
+        // below.
         let before: Vec<_> =
             assignments.iter().map(|(name, _)| self.shell.variables.get(name).cloned()).collect();
         for (name, word) in assignments {
@@ -202,49 +227,64 @@ impl Walk {
         }
         let Some((name, arguments)) = argv.split_first() else { return Ok(Stream::Nothing) };
         let output = match self.shell.functions.get(name).cloned() {
-            Some(body) => self.call(name, &body, arguments, input)?,
+            Some(body) => self.call_function(name, &body, arguments, input)?,
             None => self.launch(&argv, input)?,
         };
         for ((name, _), value) in assignments.iter().zip(before) {
-            self.shell.variables.remove(name);
-            self.shell.variables.extend(value.map(|value| (name.clone(), value)));
+            match value {
+                Some(value) => self.shell.variables.insert(name.clone(), value),
+                None => self.shell.variables.remove(name),
+            };
         }
         Ok(output)
     }
 
-    /// A second value makes a variable unknown, as either assignment may have been skipped.
+    /// Screens an assignment and records the value.
+    ///
+    /// A second, different value makes the variable unknown, because either assignment may have been skipped.
     pub fn assign(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
-        self.rule(credentials::assignment(name, value).and(network::database_url(value)))?;
+        self.enforce(credentials::assignment(name, value))?;
+        self.enforce(network::database_url(value))?;
         let differs = self.shell.variables.get(name).is_some_and(|old| **old != *value);
         let value = if differs { Stream::Text(value.to_owned()).filtered().text() } else { value.to_owned() };
         self.shell.variables.insert(name.to_owned(), value.into());
         Ok(())
     }
 
-    fn call(&mut self, name: &str, body: &Command, arguments: &[String], input: &Stream) -> Walked {
-        if self.calling.iter().any(|caller| caller == name) {
+    /// Screens a call of a shell function.
+    fn call_function(
+        &mut self,
+        name: &str,
+        body: &Command,
+        arguments: &[String],
+        input: &Stream,
+    ) -> Screened {
+        if self.call_stack.iter().any(|caller| caller == name) {
             return Err(Refusal::new(
                 &body.source,
                 "it is a function that calls itself, as a fork bomb does",
             ));
         }
-        self.calling.push(name.to_owned());
+        self.call_stack.push(name.to_owned());
         self.spend(self.shell.variables.len())?;
         let outer: Vec<_> = self.shell.variables.extract_if(|name, _| is_positional(name)).collect();
         self.set_arguments(arguments);
         let output = self.deeper(|walk| walk.command(body, input));
         self.set_arguments(&[]);
         self.shell.variables.extend(outer);
-        self.calling.pop();
+        self.call_stack.pop();
         output
     }
 
-    /// Sets `$1` and the rest. With none given they are all unknown.
+    /// Sets `$1` to `$9` and `$@`. With no arguments, they all become unknown.
     pub fn set_arguments(&mut self, arguments: &[String]) {
         self.shell.variables.retain(|name, _| !is_positional(name));
-        let numbered = (1..10).zip(arguments).map(|(n, value)| (n.to_string(), value.as_str().into()));
-        let all = (!arguments.is_empty()).then(|| ("@".to_owned(), arguments.join(" ").into()));
-        self.shell.variables.extend(numbered.chain(all));
+        for (number, value) in (1..10).zip(arguments) {
+            self.shell.variables.insert(number.to_string(), value.as_str().into());
+        }
+        if !arguments.is_empty() {
+            self.shell.variables.insert("@".to_owned(), arguments.join(" ").into());
+        }
     }
 }
 

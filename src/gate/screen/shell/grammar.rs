@@ -1,10 +1,10 @@
-//! Lists, pipelines, compound commands and redirections.
+//! Parses lists, pipelines, compound commands and redirections.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::{Command, Document, Form, Joint, Parsed, Parser, Part, Pipeline, Redirect, Script, Word};
-use super::{ends_word, in_name, spelling};
+use super::{Command, Form, HereDocument, Joint, Parsed, Parser, Part, Pipeline, Redirect, Script, Word};
+use super::{ends_word, is_name_character, spelling};
 
 const CLOSERS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
 const UNFINISHED: &str = "a compound command is not finished";
@@ -14,20 +14,20 @@ impl Parser<'_> {
     pub(super) fn script(&mut self) -> Parsed<Script> {
         let mut script = Vec::new();
         loop {
-            self.lines()?;
+            self.skip_lines()?;
             let closed = [")", ";;", ";&"].iter().any(|token| self.rest.starts_with(token));
             if self.rest.is_empty() || closed || CLOSERS.iter().any(|word| self.at_keyword(word)) {
-                join(&mut script, Joint::End);
+                set_last_joint(&mut script, Joint::End);
                 return Ok(script);
             }
             script.push(self.pipeline()?);
             while let Some(joint) = self.operator() {
-                join(&mut script, joint);
-                self.lines()?;
+                set_last_joint(&mut script, joint);
+                self.skip_lines()?;
                 script.push(self.pipeline()?);
             }
-            let parted = self.rest.starts_with(";;") || self.rest.starts_with(";&");
-            if !parted && !self.eat(";") && !self.eat("&") && self.peek() == Some('(') {
+            let ends_case_item = self.rest.starts_with(";;") || self.rest.starts_with(";&");
+            if !ends_case_item && !self.eat(";") && !self.eat("&") && self.peek() == Some('(') {
                 return Err("a bracket is out of place");
             }
         }
@@ -48,25 +48,32 @@ impl Parser<'_> {
     }
 
     fn operator(&mut self) -> Option<Joint> {
-        if self.eat("&&") { Some(Joint::IfPassed) } else { self.eat("||").then_some(Joint::IfFailed) }
+        if self.eat("&&") {
+            Some(Joint::IfPassed)
+        } else if self.eat("||") {
+            Some(Joint::IfFailed)
+        } else {
+            None
+        }
     }
 
     fn pipeline(&mut self) -> Parsed<Pipeline> {
-        while self.keyword("!") || self.timed() {}
+        while self.keyword("!") || self.skip_time_keyword() {}
         let mut commands = vec![self.nested(Self::command)?];
         while !self.rest.starts_with("||") && (self.eat("|&") || self.eat("|")) {
-            self.lines()?;
+            self.skip_lines()?;
             commands.push(self.nested(Self::command)?);
         }
         Ok(commands)
     }
 
-    /// `time` is a keyword too. Before a simple command it can be left to stand as a program.
-    fn timed(&mut self) -> bool {
+    /// Skips the keyword `time` before a compound command, and returns whether it did. Before a simple
+    /// command, `time` is left to be read as a program.
+    fn skip_time_keyword(&mut self) -> bool {
         let before = self.rest;
         if self.keyword("time") {
             self.keyword("-p");
-            self.blanks();
+            self.skip_blanks();
             let openers = ["{", "!", "if", "for", "while", "until", "case", "[["];
             if self.peek() == Some('(') || openers.iter().any(|word| self.at_keyword(word)) {
                 return true;
@@ -80,29 +87,32 @@ impl Parser<'_> {
         self.rest.strip_prefix(word).is_some_and(|rest| rest.chars().next().is_none_or(ends_word))
     }
 
+    /// Skips the keyword `word` if it comes next, and returns whether it did.
     fn keyword(&mut self, word: &str) -> bool {
-        self.blanks();
+        self.skip_blanks();
         self.at_keyword(word) && self.eat(word)
     }
 
+    /// Reads a script and the keyword `closer` after it.
     fn until(&mut self, closer: &str) -> Parsed<Script> {
         let script = self.script()?;
         if self.keyword(closer) { Ok(script) } else { Err(UNFINISHED) }
     }
 
     fn command(&mut self) -> Parsed<Command> {
-        self.blanks();
+        self.skip_blanks();
         let start = self.rest;
         let mut redirects = Vec::new();
         let form = match self.compound()? {
             Some(form) => form,
-            None => self.simple(&mut redirects)?,
+            None => self.simple_command(&mut redirects)?,
         };
         while self.redirect(&mut redirects)? {}
         let source = start[..start.len() - self.rest.len()].trim().to_owned();
         Ok(Command { source, form, redirects, joint: Joint::Always })
     }
 
+    /// Reads a compound command. Returns `None` if a simple command comes next.
     fn compound(&mut self) -> Parsed<Option<Form>> {
         Ok(Some(if self.eat("((") {
             Form::Group(vec![self.arithmetic()?], Vec::new())
@@ -111,20 +121,20 @@ impl Parser<'_> {
         } else if self.keyword("{") {
             Form::Group(Vec::new(), self.until("}")?)
         } else if self.keyword("[[") {
-            self.condition()?
+            self.test_expression()?
         } else if self.keyword("if") {
-            self.branches()?
+            self.if_clause()?
         } else if self.keyword("while") || self.keyword("until") {
             let mut script = self.until("do")?;
             script.extend(self.until("done")?);
             Form::Group(Vec::new(), script)
         } else if self.keyword("for") {
-            self.each()?
+            self.for_clause()?
         } else if self.keyword("case") {
-            self.cases()?
+            self.case_clause()?
         } else if self.keyword("function") {
             let name = self.required_word()?;
-            self.blanks();
+            self.skip_blanks();
             self.eat("()");
             self.function(&name)?
         } else if self.at_keyword("coproc") || CLOSERS.iter().any(|word| self.at_keyword(word)) {
@@ -134,18 +144,22 @@ impl Parser<'_> {
         }))
     }
 
-    fn condition(&mut self) -> Parsed<Form> {
+    /// Reads the rest of `[[ … ]]`.
+    fn test_expression(&mut self) -> Parsed<Form> {
         let mut words = Vec::new();
         while !self.keyword("]]") {
             match self.word()? {
                 Some(word) => words.push(word),
-                None => drop(self.next().ok_or(UNFINISHED)?),
+                None => {
+                    // Operators such as `&&` and `<` are no words, and run nothing here.
+                    self.next().ok_or(UNFINISHED)?;
+                }
             }
         }
         Ok(Form::Group(words, Vec::new()))
     }
 
-    fn branches(&mut self) -> Parsed<Form> {
+    fn if_clause(&mut self) -> Parsed<Form> {
         let mut script = self.until("then")?;
         loop {
             script.extend(self.script()?);
@@ -161,9 +175,9 @@ impl Parser<'_> {
         }
     }
 
-    fn each(&mut self) -> Parsed<Form> {
-        self.blanks();
-        let name = self.take_while(in_name).to_owned();
+    fn for_clause(&mut self) -> Parsed<Form> {
+        self.skip_blanks();
+        let name = self.take_while(is_name_character).to_owned();
         let mut values = Vec::new();
         if self.eat("((") {
             values.push(self.arithmetic()?);
@@ -172,9 +186,9 @@ impl Parser<'_> {
                 values.push(word);
             }
         }
-        self.blanks();
+        self.skip_blanks();
         self.eat(";");
-        self.lines()?;
+        self.skip_lines()?;
         if self.keyword("do") {
             Ok(Form::For { name, values, body: self.until("done")? })
         } else {
@@ -182,21 +196,22 @@ impl Parser<'_> {
         }
     }
 
-    fn cases(&mut self) -> Parsed<Form> {
-        let (mut words, mut script) = (vec![self.required_word()?], Vec::new());
-        self.lines()?;
+    fn case_clause(&mut self) -> Parsed<Form> {
+        let mut words = vec![self.required_word()?];
+        let mut script = Vec::new();
+        self.skip_lines()?;
         if !self.keyword("in") {
             return Err(UNFINISHED);
         }
-        self.lines()?;
+        self.skip_lines()?;
         while !self.keyword("esac") {
             self.eat("(");
             words.push(self.required_word()?);
-            self.blanks();
+            self.skip_blanks();
             if self.eat(")") {
                 script.extend(self.script()?);
                 self.take_while(|c| c == ';' || c == '&');
-                self.lines()?;
+                self.skip_lines()?;
             } else if !self.eat("|") {
                 return Err(UNFINISHED);
             }
@@ -205,20 +220,24 @@ impl Parser<'_> {
     }
 
     fn function(&mut self, name: &Word) -> Parsed<Form> {
-        self.lines()?;
+        self.skip_lines()?;
         Ok(Form::Function(spelling(name, ""), Rc::new(self.nested(Self::command)?)))
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<Form> {
-        let (mut assignments, mut words) = (Vec::new(), Vec::new());
+    fn simple_command(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<Form> {
+        let mut assignments = Vec::new();
+        let mut words = Vec::new();
         loop {
             if self.redirect(redirects)? {
                 continue;
             }
             let Some(mut word) = self.word()? else { break };
-            match words.is_empty().then(|| take_name(&mut word)).flatten() {
-                Some(name) => assignments.push((name, word)),
-                None => words.push(word),
+            if words.is_empty()
+                && let Some(name) = take_name(&mut word)
+            {
+                assignments.push((name, word));
+            } else {
+                words.push(word);
             }
         }
         match &words[..] {
@@ -228,8 +247,10 @@ impl Parser<'_> {
         }
     }
 
+    /// Reads one redirection into `redirects`, and returns whether there was one. A copy of a descriptor,
+    /// such as `2>&1`, is read and not recorded.
     fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
-        self.blanks();
+        self.skip_blanks();
         let rest = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
         let operators = ["<(", ">(", "<<<", "<<-", "<<", "<>", "<&", "<", "&>>", "&>", ">>", ">|", ">&", ">"];
         let found = operators.into_iter().find(|operator| rest.starts_with(operator));
@@ -243,7 +264,7 @@ impl Parser<'_> {
             "<<<" => Redirect::Here(Rc::new(OnceCell::from(word))),
             "<<" | "<<-" => {
                 let body = Rc::new(OnceCell::new());
-                self.pending.push(Document {
+                self.pending.push(HereDocument {
                     delimiter: spelling(&word, "$"),
                     expands: !word.iter().any(|part| matches!(part, Part::Quoted(_))),
                     strips_tabs: operator == "<<-",
@@ -257,18 +278,21 @@ impl Parser<'_> {
     }
 }
 
-fn join(script: &mut Script, joint: Joint) {
+/// Records what connects the last pipeline of `script` to the next one.
+fn set_last_joint(script: &mut Script, joint: Joint) {
     if let Some(command) = script.last_mut().and_then(|pipeline| pipeline.last_mut()) {
         command.joint = joint;
     }
 }
 
-/// Takes `NAME=` off the front of an assignment. What `+=` adds to is not followed.
+/// Removes `NAME=` from the front of an assignment, and returns the name. With `+=`, the value starts with an
+/// unknown part.
 fn take_name(word: &mut Word) -> Option<String> {
     let Part::Bare(text) = word.first_mut()? else { return None };
     let (left, value) = text.split_once('=')?;
-    let (name, appends) = (left.trim_end_matches('+').to_owned(), left.ends_with('+'));
-    if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(in_name) {
+    let name = left.trim_end_matches('+').to_owned();
+    let appends = left.ends_with('+');
+    if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(is_name_character) {
         return None;
     }
     *text = value.to_owned();

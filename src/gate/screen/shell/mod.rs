@@ -1,6 +1,6 @@
-//! Parses bash far enough to find every command that a text can run, and the words of each.
+//! Parses bash far enough to find every command that a text can run, and the words of each command.
 //!
-//! Length and nesting are bounded and nothing is read twice, so no input exhausts the stack or the clock.
+//! Nesting is bounded and the parser does not backtrack, so no input overflows the stack or takes long.
 
 mod grammar;
 mod words;
@@ -14,28 +14,30 @@ const MAX_DEPTH: usize = 24;
 /// The error is a clause such as "a quote is not closed".
 type Parsed<T> = Result<T, &'static str>;
 
-/// Pipelines in the order of the text. The screen takes it that any of them might run.
+/// Pipelines in the order of the text.
 pub type Script = Vec<Pipeline>;
 pub type Pipeline = Vec<Command>;
 pub type Word = Vec<Part>;
 
 pub struct Command {
-    /// As it was written.
+    /// The command as it was written.
     pub source: String,
     pub form: Form,
     pub redirects: Vec<Redirect>,
-    /// For the last command of a pipeline, when the next pipeline runs.
+    /// When the next pipeline runs. Only the last command of a pipeline has a meaningful value.
     pub joint: Joint,
 }
 
+/// What connects a pipeline to the next one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Joint {
+    /// `;`, `&` or a line end.
     Always,
     /// `&&`.
     IfPassed,
     /// `||`.
     IfFailed,
-    /// Its list ends here, as before `then`, `else` or `done`.
+    /// The list ends here, as it does before `then`, `else` or `done`.
     End,
 }
 
@@ -45,7 +47,7 @@ pub enum Form {
         words: Vec<Word>,
     },
     Subshell(Script),
-    /// `{ }`, `if`, `while`, `case`, `[[ ]]` or `(( ))`, with the words that it only expands.
+    /// `{ }`, `if`, `while`, `case`, `[[ ]]` or `(( ))`: the words that it expands, and the commands in it.
     Group(Vec<Word>, Script),
     For {
         name: String,
@@ -58,7 +60,8 @@ pub enum Form {
 pub enum Redirect {
     Read(Word),
     Write(Word),
-    /// A here-document or a here-string. The former is filled in when its line has ended.
+    /// A here-document or a here-string. The text of a here-document is filled in after its line has been
+    /// read.
     Here(Rc<OnceCell<Word>>),
 }
 
@@ -90,6 +93,7 @@ pub enum Part {
     Computed(Word),
 }
 
+/// Parses a command line of up to 16 KiB.
 pub fn parse(text: &str) -> Parsed<Script> {
     if text.len() > MAX_BYTES {
         return Err("it is longer than 16 KiB");
@@ -112,10 +116,10 @@ struct Parser<'a> {
     rest: &'a str,
     depth: usize,
     /// Here-documents whose text starts on the next line.
-    pending: Vec<Document>,
+    pending: Vec<HereDocument>,
 }
 
-struct Document {
+struct HereDocument {
     delimiter: String,
     expands: bool,
     strips_tabs: bool,
@@ -127,6 +131,7 @@ impl<'a> Parser<'a> {
         Self { rest, depth, pending: Vec::new() }
     }
 
+    /// Parses all of the text.
     fn whole(mut self) -> Parsed<Script> {
         let script = self.script()?;
         if !self.pending.is_empty() {
@@ -135,7 +140,7 @@ impl<'a> Parser<'a> {
         if self.rest.is_empty() { Ok(script) } else { Err("it closes something that is not open") }
     }
 
-    /// Every cycle of calls in the parser passes through here.
+    /// Runs `parse` one level deeper, up to a limit. Every recursion in the parser must use this.
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth >= MAX_DEPTH {
             return Err("it is nested too deeply");
@@ -151,40 +156,46 @@ impl<'a> Parser<'a> {
     }
 
     fn next(&mut self) -> Option<char> {
-        self.peek().inspect(|c| self.rest = &self.rest[c.len_utf8()..])
+        let next = self.peek()?;
+        self.rest = &self.rest[next.len_utf8()..];
+        Some(next)
     }
 
+    /// Skips `token` if it comes next, and returns whether it did.
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).inspect(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        let end = self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
+        self.rest = rest;
         taken
     }
 
     /// Skips blanks and a comment, up to the end of the line.
-    fn blanks(&mut self) {
+    fn skip_blanks(&mut self) {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
         if self.peek() == Some('#') {
             self.take_while(|c| c != '\n');
         }
     }
 
-    /// Skips line ends too, and reads the here-documents that follow them.
-    fn lines(&mut self) -> Parsed<()> {
-        self.blanks();
+    /// Skips blanks, comments and line ends, and reads the here-documents that start after a line end.
+    fn skip_lines(&mut self) -> Parsed<()> {
+        self.skip_blanks();
         while self.eat("\n") {
             for document in std::mem::take(&mut self.pending) {
-                self.document(&document)?;
+                self.here_document(&document)?;
             }
-            self.blanks();
+            self.skip_blanks();
         }
         Ok(())
     }
 
-    fn document(&mut self, document: &Document) -> Parsed<()> {
+    fn here_document(&mut self, document: &HereDocument) -> Parsed<()> {
         let mut text = String::new();
         loop {
             if self.rest.is_empty() {
@@ -212,15 +223,15 @@ fn ends_word(c: char) -> bool {
     " \t\n;&|()<>".contains(c)
 }
 
-fn in_name(c: char) -> bool {
+fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// The word without its quotes, with `hole` for whatever is only known when it runs.
-pub fn spelling(word: &Word, hole: &str) -> String {
+/// Returns a word without its quotes, with `placeholder` for each part that is known only at run time.
+pub fn spelling(word: &Word, placeholder: &str) -> String {
     let parts = word.iter().map(|part| match part {
         Part::Bare(text) | Part::Quoted(text) => text.as_str(),
-        _ => hole,
+        _ => placeholder,
     });
     parts.collect()
 }

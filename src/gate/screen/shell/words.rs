@@ -1,6 +1,6 @@
-//! One word: its quotes, escapes and expansions.
+//! Parses one word, with its quotes, escapes and expansions.
 
-use super::{Parsed, Parser, Part, Script, Word, ends_word, in_name};
+use super::{Parsed, Parser, Part, Script, Word, ends_word, is_name_character};
 
 const OPEN_QUOTE: &str = "a quote is not closed";
 const OPEN_BRACKET: &str = "a bracket is not closed";
@@ -10,8 +10,9 @@ impl Parser<'_> {
         self.word()?.ok_or("a word is missing")
     }
 
+    /// Reads a word. Returns `None` if an operator or the end of the text comes next.
     pub(super) fn word(&mut self) -> Parsed<Option<Word>> {
-        self.blanks();
+        self.skip_blanks();
         let mut word = Vec::new();
         loop {
             let assigns = matches!(&word[..], [Part::Bare(text)] if text.ends_with('='));
@@ -22,15 +23,15 @@ impl Parser<'_> {
             } else if assigns && self.eat("(") {
                 word.push(Part::Computed(self.nested(|parser| parser.enclosed('(', ')'))?));
             } else if self.peek().is_none_or(ends_word) {
-                return Ok((!word.is_empty()).then_some(word));
+                return Ok(if word.is_empty() { None } else { Some(word) });
             } else {
-                self.piece(&mut word)?;
+                self.word_part(&mut word)?;
             }
         }
     }
 
-    /// One character, quotation or expansion, outside double quotes.
-    fn piece(&mut self, word: &mut Word) -> Parsed<()> {
+    /// Adds one character, quotation or expansion to `word`, outside double quotes.
+    fn word_part(&mut self, word: &mut Word) -> Parsed<()> {
         match self.next().ok_or(OPEN_BRACKET)? {
             '\\' if self.eat("\n") => {}
             '\\' => word.push(Part::Quoted(self.next().unwrap_or('\\').into())),
@@ -40,8 +41,8 @@ impl Parser<'_> {
             }
             '"' => word.extend(self.quoted(Some('"'))?),
             '$' if self.eat("\"") => word.extend(self.quoted(Some('"'))?),
-            '$' if self.eat("'") => word.push(Part::Quoted(self.escaped()?)),
-            '$' => word.push(self.nested(|parser| parser.dollar(false))?),
+            '$' if self.eat("'") => word.push(Part::Quoted(self.ansi_c_quoted()?)),
+            '$' => word.push(self.nested(|parser| parser.expansion(false))?),
             '`' => word.push(self.backticks()?),
             c => match word.last_mut() {
                 Some(Part::Bare(text)) => text.push(c),
@@ -51,36 +52,40 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The inside of double quotes, or of a here-document, which has no closer.
+    /// Reads the inside of double quotes, or all of a here-document, which has no `closer`.
     pub(super) fn quoted(&mut self, closer: Option<char>) -> Parsed<Word> {
         let mut word = Vec::new();
         loop {
             word.push(Part::Quoted(self.take_while(|c| !"\\$`".contains(c) && Some(c) != closer).to_owned()));
             match self.next() {
                 next if next == closer => return Ok(word),
-                Some('$') => word.push(self.nested(|parser| parser.dollar(true))?),
+                Some('$') => word.push(self.nested(|parser| parser.expansion(true))?),
                 Some('`') => word.push(self.backticks()?),
                 Some(_) if self.eat("\n") => {}
                 Some(_) => {
-                    let escapes = self.peek().is_some_and(|c| "\\$`".contains(c) || Some(c) == closer);
-                    word.push(Part::Quoted(escapes.then(|| self.next()).flatten().unwrap_or('\\').into()));
+                    // Here a backslash escapes only these characters. Before any other, it stands for itself.
+                    let escaped = self.peek().filter(|c| "\\$`".contains(*c) || Some(*c) == closer);
+                    if escaped.is_some() {
+                        self.next();
+                    }
+                    word.push(Part::Quoted(escaped.unwrap_or('\\').into()));
                 }
                 None => return Err(OPEN_QUOTE),
             }
         }
     }
 
-    /// The inside of `$'...'`.
-    fn escaped(&mut self) -> Parsed<String> {
+    /// Reads the inside of `$'...'`.
+    fn ansi_c_quoted(&mut self) -> Parsed<String> {
         let mut text = String::new();
         loop {
             text.push(match self.next().ok_or(OPEN_QUOTE)? {
                 '\'' => return Ok(text),
-                '\\' if self.peek().is_some_and(|c| c.is_digit(8)) => self.code(8, 3),
+                '\\' if self.peek().is_some_and(|c| c.is_digit(8)) => self.character_code(8, 3),
                 '\\' => match self.next().ok_or(OPEN_QUOTE)? {
-                    'x' => self.code(16, 2),
-                    'u' => self.code(16, 4),
-                    'U' => self.code(16, 8),
+                    'x' => self.character_code(16, 2),
+                    'u' => self.character_code(16, 4),
+                    'U' => self.character_code(16, 8),
                     'n' => '\n',
                     't' => '\t',
                     c @ ('\\' | '\'' | '"') => c,
@@ -91,24 +96,28 @@ impl Parser<'_> {
         }
     }
 
-    /// Control characters all come out as NUL, which the screen takes for text that it cannot know.
-    fn code(&mut self, radix: u32, most: usize) -> char {
-        let digits;
-        let length = self.rest.chars().take(most).take_while(|c| c.is_digit(radix)).count();
-        (digits, self.rest) = self.rest.split_at(length);
-        let code = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
-        code.filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).unwrap_or('\0')
+    /// Reads a character's code of up to `max_digits` digits.
+    ///
+    /// A control character other than a line end or a tab becomes NUL, which the screen treats as unknown text.
+    fn character_code(&mut self, radix: u32, max_digits: usize) -> char {
+        let length = self.rest.chars().take(max_digits).take_while(|c| c.is_digit(radix)).count();
+        let (digits, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        let character = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
+        character.filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).unwrap_or('\0')
     }
 
-    fn dollar(&mut self, quoted: bool) -> Parsed<Part> {
+    /// Reads the expansion after a `$`.
+    fn expansion(&mut self, quoted: bool) -> Parsed<Part> {
         let variable = |name: &str| Part::Variable { name: name.to_owned(), quoted };
         Ok(if self.eat("((") {
             Part::Computed(self.arithmetic()?)
         } else if self.eat("(") {
             Part::Output(self.bracketed()?)
         } else if self.eat("{") {
-            let name = self.take_while(in_name);
-            // Neither of these operators changes where a path leads.
+            let name = self.take_while(is_name_character);
+            // `${NAME:?}` and `${TMPDIR:-/tmp}` lead to the same place as the plain variable, so they are
+            // read as it.
             if self.eat("}") || self.eat(":?}") || (name == "TMPDIR" && self.eat(":-/tmp}")) {
                 variable(name)
             } else {
@@ -118,27 +127,29 @@ impl Parser<'_> {
             self.next();
             variable(&c.to_string())
         } else {
-            match self.take_while(in_name) {
+            match self.take_while(is_name_character) {
                 "" => Part::Quoted("$".to_owned()),
                 name => variable(name),
             }
         })
     }
 
+    /// Reads a script and the `)` after it.
     pub(super) fn bracketed(&mut self) -> Parsed<Script> {
         let script = self.script()?;
         if self.eat(")") { Ok(script) } else { Err(OPEN_BRACKET) }
     }
 
-    /// What follows `((`. Bash would try it again as two subshells, where this gives up.
+    /// Reads what follows `((`. If no `))` ends it, bash would read two subshells; this parser fails instead.
     pub(super) fn arithmetic(&mut self) -> Parsed<Word> {
         let word = self.enclosed('(', ')')?;
         if self.eat(")") { Ok(word) } else { Err("`((` does not end in `))`") }
     }
 
-    /// Text in which only expansions can run anything, up to the bracket that matches.
+    /// Reads up to the matching `closer`, through text in which only expansions can run a command.
     fn enclosed(&mut self, opener: char, closer: char) -> Parsed<Word> {
-        let (mut word, mut open) = (Vec::new(), 1);
+        let mut word = Vec::new();
+        let mut open = 1;
         loop {
             open += usize::from(self.peek() == Some(opener));
             open -= usize::from(self.peek() == Some(closer));
@@ -149,7 +160,7 @@ impl Parser<'_> {
             if self.eat("<(") {
                 word.push(Part::ReadFrom(self.nested(Self::bracketed)?));
             } else {
-                self.piece(&mut word)?;
+                self.word_part(&mut word)?;
             }
         }
     }

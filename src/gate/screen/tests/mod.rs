@@ -5,21 +5,23 @@ mod properties;
 use super::screen;
 
 /// Each line of `commands` is one command, in which `⏎` is a line end.
-fn each(commands: &str) -> impl Iterator<Item = String> {
+fn command_lines(commands: &str) -> impl Iterator<Item = String> {
     commands.lines().map(|line| line.trim().replace('⏎', "\n")).filter(|line| !line.is_empty())
 }
 
 #[track_caller]
 fn refused(reason: &str, commands: &str) {
-    let seen = each(commands).map(|command| (screen(&command), command));
-    let wrong: Vec<_> =
-        seen.filter(|(it, _)| !it.as_ref().is_err_and(|it| it.reason.contains(reason))).collect();
-    assert!(wrong.is_empty(), "not refused with {reason:?}: {wrong:#?}");
+    for command in command_lines(commands) {
+        let result = screen(&command);
+        let has_reason = result.as_ref().is_err_and(|refusal| refusal.reason.contains(reason));
+        assert!(has_reason, "{command} is not refused with {reason:?}: {result:?}");
+    }
 }
 
 #[test]
 fn everyday_commands_pass() {
-    let refused: Vec<_> = each(include_str!("everyday.txt")).filter_map(|it| screen(&it).err()).collect();
+    let refused: Vec<_> =
+        command_lines(include_str!("everyday.txt")).filter_map(|command| screen(&command).err()).collect();
     assert!(refused.is_empty(), "{refused:#?}");
 }
 

@@ -58,7 +58,7 @@ fn depth_and_size_are_bounded() {
     let loops = format!("{}ls{}", "for a in 1 2 3 4 5 6; do ".repeat(15), "; done".repeat(15));
     let doubling: String = (0..60).map(|n| format!("a{}=$a{n}$a{n};", n + 1)).collect();
     for command in [loops, doubling, format!("echo {}", "{a,b}".repeat(60))] {
-        assert!(screen(&command).unwrap_err().reason.contains("too involved"), "{command}");
+        assert!(screen(&command).unwrap_err().reason.contains("too complex"), "{command}");
     }
     assert!(screen(&"a".repeat(20_000)).unwrap_err().reason.contains("longer"));
 }
