@@ -9,20 +9,26 @@ use anyhow::{Context, Result};
 use super::change::file_name;
 use super::invocations::{self, Invocation};
 use super::ratchet::Measure;
-use super::results::{Excerpt, Reader, failed_target, hidden_by_failure, junit};
+use super::results::{Excerpt, Reader, Results, failed_target, hidden_by_failure, junit};
 use super::screen::listed;
 use crate::model::{Problem, text};
 use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
 
-const REPORT_LIMIT: u64 = 64 << 20;
-const SCRIPT_LIMIT: u64 = 1 << 20;
-const MOST_TARGETS: usize = 1000;
-/// Under these, some runners name only the tests that fail.
-const AGENT_SIGNS: [&str; 4] = ["CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_CI"];
+/// A larger JUnit report is not read.
+const MAX_REPORT_BYTES: u64 = 64 << 20;
+/// A larger script or Makefile is not searched for skipped checks.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+const MAX_FAILED_TARGETS: usize = 1000;
+/// Checks run without these variables, because some runners name only the failing tests when one is set.
+const AGENT_VARIABLES: [&str; 4] = ["CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "CODEX_CI"];
+
+/// The time of the last write and the size of each report file.
+type ReportStamps = BTreeMap<PathBuf, (SystemTime, u64)>;
 
 /// Where and how checks run.
 pub struct CheckRunner<'a> {
     pub site: &'a Site,
+    /// The base commit, which a check gets as `AUTOPILOT_BASE`.
     pub base: &'a str,
     pub limit: Duration,
     pub sandboxed: bool,
@@ -30,6 +36,7 @@ pub struct CheckRunner<'a> {
     pub reports: &'a [String],
 }
 
+/// What one run of a command showed.
 #[derive(Clone, Debug, Default)]
 pub struct Ran {
     pub measure: Measure,
@@ -39,29 +46,26 @@ pub struct Ran {
 }
 
 impl CheckRunner<'_> {
+    /// Runs `command`, writes its output to `log`, and returns its results. A failing command is no error.
     pub async fn run(&self, command: &str, log: Log) -> Result<Ran> {
         let command = &self.site.redirect_command(command);
-        let scratch =
-            self.sandboxed.then(tempfile::tempdir).transpose().context("cannot make a temporary folder")?;
-        let job = match &scratch {
-            Some(scratch) => {
-                sandbox(&self.site.top, scratch.path()).args(["bash", "-c", &format!("exec 2>&1; {command}")])
-            }
-            None => Job::merged_shell(command),
-        };
-        let job = AGENT_SIGNS.into_iter().fold(job, Job::unset).at(self.site).limit(self.limit);
-        // Python trusts cached bytecode whose source has the same size and second, as a quick edit may.
-        let job = job.env("AUTOPILOT_BASE", self.base).env("PYTHONDONTWRITEBYTECODE", "1");
-        let (stale, began) = (self.report_files(), Instant::now());
-        let (mut reader, mut excerpt) = (Reader::default(), Excerpt::default());
+        let mut scratch = None;
+        if self.sandboxed {
+            scratch = Some(tempfile::tempdir().context("cannot make a temporary folder")?);
+        }
+        let job = self.job(command, scratch.as_ref().map(|folder| folder.path()));
+        let reports_before = self.report_files();
+        let began = Instant::now();
+        let mut reader = Reader::default();
+        let mut excerpt = Excerpt::default();
         let mut failed_targets = BTreeSet::new();
         let mut sink = Logged::new(log, |line| {
             reader.line(line);
             excerpt.line(line);
-            if failed_targets.len() < MOST_TARGETS {
-                failed_targets.extend(
-                    failed_target(text::head(line, 500)).map(|target| secrets::mask(target).into_owned()),
-                );
+            if failed_targets.len() < MAX_FAILED_TARGETS
+                && let Some(target) = failed_target(text::head(line, 500))
+            {
+                failed_targets.insert(secrets::mask(target).into_owned());
             }
         });
         let exit = match supervise(job, &mut sink).await? {
@@ -71,25 +75,10 @@ impl CheckRunner<'_> {
             _ => None,
         };
         let tail = sink.finish();
-        let (printed, reported) = (reader.finish(), self.read_reports(&stale));
+        let reported = self.read_reports(&reports_before);
         let from_report = reported.is_some();
-        let mut results = match reported {
-            Some(reported) => super::results::Results {
-                build_failed: reported.build_failed || printed.build_failed,
-                stopped_early: printed.stopped_early,
-                only_hooks_stopped: printed.only_hooks_stopped,
-                suites: printed.suites,
-                ..reported
-            },
-            None => printed,
-        };
-        if results.tests.keys().any(|name| matches!(secrets::mask(name), std::borrow::Cow::Owned(_))) {
-            results.tests = results
-                .tests
-                .into_iter()
-                .map(|(name, status)| (secrets::mask(&name).into(), status))
-                .collect();
-        }
+        let mut results = combine(reader.finish(), reported);
+        mask_test_names(&mut results);
         let mut measure = Measure { exit, results, from_report, hidden: None, failed_targets };
         if !measure.is_green() {
             let command = secrets::mask(command);
@@ -98,49 +87,96 @@ impl CheckRunner<'_> {
         Ok(Ran { measure, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
     }
 
-    /// The text of a file that a command may run.
+    /// Returns the job for `command`. With a `scratch` folder, the job runs in the sandbox.
+    fn job(&self, command: &str, scratch: Option<&Path>) -> Job {
+        let mut job = match scratch {
+            Some(scratch) => {
+                sandbox(&self.site.top, scratch).args(["bash", "-c", &format!("exec 2>&1; {command}")])
+            }
+            None => Job::merged_shell(command),
+        };
+        for name in AGENT_VARIABLES {
+            job = job.unset(name);
+        }
+        // Python reuses cached bytecode if the source has the same size and the same second as before. A quick
+        // edit can keep both, so checks write no bytecode.
+        job.at(self.site)
+            .limit(self.limit)
+            .env("AUTOPILOT_BASE", self.base)
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+    }
+
+    /// Returns the text of a script or a Makefile in the checkout, with its secrets masked.
     fn script(&self, path: &str) -> Option<String> {
         let file = self.site.top.join(path);
-        file.metadata().ok().filter(|about| about.is_file() && about.len() <= SCRIPT_LIMIT)?;
+        let metadata = file.metadata().ok()?;
+        if !metadata.is_file() || metadata.len() > MAX_SCRIPT_BYTES {
+            return None;
+        }
         Some(secrets::mask(&text::decode_lossy(&std::fs::read(file).ok()?)).into_owned())
     }
 
-    fn report_files(&self) -> BTreeMap<PathBuf, (SystemTime, u64)> {
+    /// Returns the files that match the report globs now.
+    fn report_files(&self) -> ReportStamps {
         let top = glob::Pattern::escape(&self.site.top.to_string_lossy());
-        let found = self
-            .reports
-            .iter()
-            .flat_map(|pattern| glob::glob(&Path::new(&top).join(pattern).to_string_lossy()));
-        let stamp = |path: PathBuf| {
-            let about =
-                path.metadata().ok().filter(|about| about.is_file() && about.len() <= REPORT_LIMIT)?;
-            Some((path, (about.modified().ok()?, about.len())))
-        };
-        found.flatten().flatten().filter_map(stamp).collect()
+        let mut stamps = ReportStamps::new();
+        for pattern in self.reports {
+            let Ok(paths) = glob::glob(&Path::new(&top).join(pattern).to_string_lossy()) else { continue };
+            for path in paths.flatten() {
+                if let Ok(metadata) = path.metadata()
+                    && metadata.is_file()
+                    && metadata.len() <= MAX_REPORT_BYTES
+                    && let Ok(modified) = metadata.modified()
+                {
+                    stamps.insert(path, (modified, metadata.len()));
+                }
+            }
+        }
+        stamps
     }
 
-    /// A report that the command did not write says nothing about this tree.
-    fn read_reports(&self, stale: &BTreeMap<PathBuf, (SystemTime, u64)>) -> Option<super::results::Results> {
-        let fresh = self.report_files().into_iter().filter(|(path, stamp)| stale.get(path) != Some(stamp));
+    /// Reads the reports that the command wrote. A report that is unchanged since `before` is about another
+    /// tree.
+    fn read_reports(&self, before: &ReportStamps) -> Option<Results> {
+        let fresh = self.report_files().into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
         let texts: Vec<String> =
             fresh.filter_map(|(path, _)| Some(text::decode_lossy(&std::fs::read(path).ok()?))).collect();
         junit(&texts.iter().map(String::as_str).collect::<Vec<_>>())
     }
 }
 
+/// Takes the tests from the JUnit reports if there are any. How the run went is still taken from the output.
+fn combine(printed: Results, reported: Option<Results>) -> Results {
+    let Some(reported) = reported else { return printed };
+    Results {
+        build_failed: reported.build_failed || printed.build_failed,
+        stopped_early: printed.stopped_early,
+        only_hooks_stopped: printed.only_hooks_stopped,
+        suites: printed.suites,
+        ..reported
+    }
+}
+
+/// Masks secrets in the names of tests, because the names are stored and shown.
+fn mask_test_names(results: &mut Results) {
+    // A large suite seldom has a secret in a name, so the map is rebuilt only when it does.
+    if results.tests.keys().any(|name| secrets::mask(name) != name.as_str()) {
+        let tests = std::mem::take(&mut results.tests);
+        results.tests =
+            tests.into_iter().map(|(name, status)| (secrets::mask(&name).into(), status)).collect();
+    }
+}
+
+/// Returns a bubblewrap job that has no network, and can write only to `folder` and `scratch`.
 fn sandbox(folder: &Path, scratch: &Path) -> Job {
-    let job = Job::new("bwrap").args([
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
+    let mut job = Job::new("bwrap").args(["--ro-bind", "/", "/", "--dev", "/dev"]).args([
         "--unshare-net",
         "--cap-drop",
         "ALL",
     ]);
-    let job =
-        [folder, scratch].into_iter().fold(job, |job, path| job.args([Path::new("--bind"), path, path]));
+    for path in [folder, scratch] {
+        job = job.args([Path::new("--bind"), path, path]);
+    }
     job.args(["--"]).env("TMPDIR", scratch).env("GOCACHE", scratch.join("go"))
 }
 
@@ -149,9 +185,7 @@ pub async fn probe_sandbox() -> Result<()> {
     let unavailable = |why: String| Problem::failed(format!("AUTOPILOT_CHECK_SANDBOX is on, but {why}"));
     if process::find_program("bwrap").is_none() {
         let problem = unavailable("bubblewrap (bwrap) is not installed".into());
-        return Err(problem
-            .hint("install it, which is possible on Linux only, or turn the setting off")
-            .into());
+        return Err(problem.hint("install bubblewrap (Linux only), or set AUTOPILOT_CHECK_SANDBOX=off").into());
     }
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let output = sandbox(scratch.path(), scratch.path())
@@ -163,7 +197,7 @@ pub async fn probe_sandbox() -> Result<()> {
         return Ok(());
     }
     let problem = unavailable(format!("bubblewrap does not work here: {}", output.complaint()));
-    Err(problem.hint("allow user namespaces, or turn the setting off").into())
+    Err(problem.hint("allow user namespaces, or set AUTOPILOT_CHECK_SANDBOX=off").into())
 }
 
 /// Returns the globs of the JUnit reports that Maven or Gradle write, if `command` runs one of the two.

@@ -1,4 +1,5 @@
-//! What the finished work has to pass. The final gate and `audit --rerun` both hold this one trial.
+//! The commands that the finished work has to pass. The final gate and `audit --rerun` both run them through
+//! this file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,7 @@ use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
 use crate::model::{Rejection, ended, text};
 
+/// The verify command with its threshold, and the other commands that have to pass.
 pub struct FinalChecks {
     pub verify: Option<String>,
     pub threshold: PassThreshold,
@@ -20,10 +22,10 @@ pub struct FinalChecks {
 /// A command that has to exit 0.
 #[derive(Clone, Debug)]
 pub struct RequiredCommand {
-    /// What it stands for.
+    /// What messages call the command, such as "the demo command".
     pub label: String,
     pub command: String,
-    /// It may fail if only tolerated tests do, as when a plan names the suite in its own words.
+    /// The command may fail if only tolerated tests fail, as when a plan's criterion runs the whole suite.
     pub tolerant: bool,
 }
 
@@ -41,7 +43,7 @@ pub struct FinalResult {
 /// One pass through the commands, in one checkout.
 #[derive(Default)]
 pub struct Round {
-    /// In the order of [`FinalChecks::commands`], as far as the round went.
+    /// The runs in the order of [`FinalChecks::commands`], up to the command at which the round stopped.
     runs: Vec<Ran>,
     /// What was wrong with the checkout itself.
     failure: Option<Rejection>,
@@ -53,28 +55,35 @@ impl From<Rejection> for Round {
     }
 }
 
-/// Runs a trial's commands, and remembers what they showed.
+/// Provides the checkouts for [`FinalChecks::run`], and remembers what each run of a command showed.
 pub(crate) trait RoundRunner {
     /// Prepares a checkout of the work, and calls [`FinalChecks::round`] in it.
     async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round>;
 
+    /// Runs `command` on the base commit.
     async fn run_base(&mut self, command: &str) -> Result<()>;
 
-    /// The runs of `command` on the work, and those of `base_command` on the base.
+    /// Returns the runs of `command` on the work, and those of `base_command` on the base.
     fn history(&self, command: &str, base_command: &str) -> History;
 }
 
 impl FinalChecks {
-    /// Every command once, in the order in which they run.
+    /// Returns the label and the text of each command, once, in the order in which the commands run.
     pub fn commands(&self) -> Vec<(&str, &str)> {
-        let verify = self.verify.iter().map(|command| ("the verify command", command.as_str()));
-        let mut seen = std::collections::HashSet::new();
-        let all = verify
-            .chain(self.others.iter().map(|required| (required.label.as_str(), required.command.as_str())));
-        all.filter(|(_, command)| seen.insert(*command)).collect()
+        let mut commands = Vec::new();
+        if let Some(verify) = &self.verify {
+            commands.push(("the verify command", verify.as_str()));
+        }
+        for required in &self.others {
+            if commands.iter().all(|(_, command)| *command != required.command) {
+                commands.push((&required.label, &required.command));
+            }
+        }
+        commands
     }
 
-    /// `checkout` holds `tree`. The round stops at a new failure, unless the command is one of `excused`.
+    /// Runs the commands once in `checkout`, which holds `tree`. The round stops at the first new failure,
+    /// unless the failing command is in `excused`.
     pub async fn round(
         &self,
         repo: &Repo,
@@ -103,18 +112,18 @@ impl FinalChecks {
         Ok(round)
     }
 
-    /// Holds as many rounds, and runs the base as often, as the evidence needs.
+    /// Runs rounds, and runs commands on the base, until there is enough evidence for a result.
     pub(crate) async fn run(&self, runner: &mut impl RoundRunner) -> Result<FinalResult> {
         let mut runs = BTreeMap::<&str, usize>::new();
         let mut excused = BTreeSet::new();
-        let mut is_first = true;
+        let mut rounds = 0;
         'rounds: loop {
-            let may_retry = std::mem::take(&mut is_first);
+            rounds += 1;
             let round = runner.round(self, &excused).await?;
             let mut result = FinalResult { failure: round.failure, ..FinalResult::default() };
             for ((label, command), ran) in self.commands().into_iter().zip(round.runs) {
                 let runs_now = *runs.entry(command).and_modify(|n| *n += 1).or_insert(1);
-                let Some(finding) = self.weigh_run(runner, command, &ran.measure, runs_now).await? else {
+                let Some(finding) = self.diagnose_run(runner, command, &ran.measure, runs_now).await? else {
                     continue 'rounds;
                 };
                 result.flaky.extend(finding.flaky.iter().cloned());
@@ -129,25 +138,28 @@ impl FinalChecks {
                 }
                 if self.terms(command).is_newly_failed_by(&ran.measure) && excused.insert(command.to_owned())
                 {
-                    // The round stopped at what has turned out to be a flaky test.
+                    // The round stopped at a test that has turned out to be flaky. The next round goes past
+                    // the test.
                     continue 'rounds;
                 }
                 if self.is_verify(command) {
                     result.measure = ran.measure.with_passed(&finding.flaky);
                     result.tolerated = finding.tolerated;
-                    if let Err(reason) = self.threshold.judge(&result.measure) {
+                    if let Some(reason) = self.threshold.shortfall(&result.measure) {
                         result.failure = Some(Rejection::new(reason, ran.output));
                     }
                 }
             }
-            if result.failure.is_none() || !may_retry {
+            // A failure of the checkout or of the threshold gets one more round, if this was the first.
+            if result.failure.is_none() || rounds > 1 {
                 return Ok(result);
             }
         }
     }
 
-    /// `None` if the work has to be run again first.
-    async fn weigh_run(
+    /// Judges one run of `command`, and runs the base as often as that takes. Returns `None` if the command
+    /// has to run again on the work first.
+    async fn diagnose_run(
         &self,
         runner: &mut impl RoundRunner,
         command: &str,
@@ -155,10 +167,11 @@ impl FinalChecks {
         runs_now: usize,
     ) -> Result<Option<Finding>> {
         let terms = self.terms(command);
-        // A criterion that runs the suite in other words has the verify command's evidence for its tests.
+        // A tolerant command that names failing tests is running the suite, so the verify command's runs on
+        // the base serve as its evidence.
         let names_failures = measure.with(TestStatus::Failed).next().is_some();
         let base_command = match &self.verify {
-            Some(verify) if names_failures && self.strict_demand(command).is_none() => verify,
+            Some(verify) if names_failures && self.strict_entry(command).is_none() => verify,
             _ => command,
         };
         loop {
@@ -174,12 +187,13 @@ impl FinalChecks {
         self.verify.as_deref() == Some(command)
     }
 
-    fn strict_demand(&self, command: &str) -> Option<&RequiredCommand> {
+    /// Returns the entry that requires `command` to exit 0 with no failure tolerated, if there is one.
+    fn strict_entry(&self, command: &str) -> Option<&RequiredCommand> {
         self.others.iter().find(|required| required.command == command && !required.tolerant)
     }
 
     fn terms(&self, command: &str) -> Terms {
-        match self.strict_demand(command) {
+        match self.strict_entry(command) {
             Some(_) => Terms::exit_zero(),
             None => Terms {
                 by_exit_code: !self.is_verify(command),
@@ -189,7 +203,7 @@ impl FinalChecks {
     }
 
     fn reason(&self, label: &str, command: &str, fault: &Fault, exit: Option<i32>) -> String {
-        let label = match self.strict_demand(command) {
+        let label = match self.strict_entry(command) {
             Some(required) => &required.label,
             None if self.is_verify(command) => return fault.reason(label, exit),
             None => label,
@@ -198,6 +212,7 @@ impl FinalChecks {
     }
 }
 
+/// Returns the sentence that says how a command failed.
 pub fn failed(label: &str, command: &str, exit: Option<i32>) -> String {
     format!("{label}, `{}`, {}", text::line(command, 200), ended(exit))
 }

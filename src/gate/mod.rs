@@ -1,4 +1,20 @@
-//! What a change must pass: rules, test results and their ratchet, criteria, and the command screen.
+//! What a change must pass before a run keeps it.
+//!
+//! The gate decides, and `flow` acts on the decision. Nothing here records an event, calls an agent or prints.
+//!
+//! | To add | Go to | Its effect |
+//! |---|---|---|
+//! | A rule about the files of a change | [`rules`], which lists the steps | Rejects the change, unless a person waives the rule |
+//! | A sign that tests were weakened | [`flags`] | Asks for a review, and rejects nothing |
+//! | A rule that compares test results | [`ratchet`] | Rejects the change |
+//! | A rule for flaky tests and old failures | [`ratchet::evidence`] | Runs a command again, or says whose fault its failure is |
+//! | The output format of a test runner | [`results`] | Gives the ratchet the tests by name |
+//! | A harmful command | [`screen`] | Keeps a proposed command from running |
+//! | A way to word a criterion | [`criteria`] | Decides whether a snippet is run as a command |
+//!
+//! All of those are pure functions with table tests. Input and output are confined to four places:
+//! [`each_change`] and [`secrets`] read git objects, [`check`] runs one command, and [`final_checks`] runs the
+//! commands for the finished work.
 
 pub mod change;
 pub mod check;
@@ -21,10 +37,10 @@ use self::change::{Change, Version};
 use crate::git::{Repo, Side};
 use crate::model::text;
 
-/// A larger file is judged by its path alone.
+/// The text of a larger file is not read, so the rules see only its path and size.
 const TEXT_LIMIT: usize = 4 << 20;
 
-/// Shows `each` the files that differ between two trees, one at a time.
+/// Calls `each` for every file that differs between two trees. Only one file is in memory at a time.
 pub async fn each_change(repo: &Repo, from: &str, to: &str, mut each: impl FnMut(&Change)) -> Result<()> {
     let version = async |side: Option<Side>| -> Result<Option<Version>> {
         let Some(side) = side else { return Ok(None) };

@@ -1,4 +1,17 @@
-//! The rules that cost nothing to check, and so come first.
+//! The rules about the files of a change. They run no command, so they are checked before any test.
+//!
+//! A rule is a pure function from one [`Change`] to a [`Violation`]. It may look at the file's path, size and
+//! text, before and after the change, and at the fields of [`Rules`]. It may not read the disk or git, run a
+//! command or look at the run. If a rule needs a setting, add a field to [`Rules`], and let `flow` fill it in.
+//!
+//! To add a rule:
+//!
+//! 1. Add a variant to [`Rule`]. Its name in lower case is stored, and a person types it to waive the rule.
+//! 2. Write a function such as [`markers`], and call it from [`Rules::check`].
+//! 3. Give it an arm in `Violation::sentence` and in `Violation::needs_restoring`.
+//! 4. Add rows to `each_rule_catches_its_case_and_no_other` below, and describe the rule in `docs/gate.md`.
+//!
+//! Waivers, the rejection and the message to the agent then work without further code.
 
 use std::path::{Component, Path};
 
@@ -8,7 +21,8 @@ use super::change::{Change, Version};
 use crate::config::Globs;
 use crate::model::{Rejection, text};
 
-/// GitHub refuses every push whose history holds a larger file, so removing it later does not help.
+/// The size of the largest file that GitHub accepts. GitHub refuses every push whose history holds a larger
+/// file, so a later commit that removes the file does not help.
 pub(super) const SIZE_LIMIT: u64 = 100 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
@@ -23,17 +37,22 @@ pub enum Rule {
     Symlink,
 }
 
+/// One rule that one file breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub rule: Rule,
     pub path: String,
+    /// The line that breaks the rule, counted from 1. It is 0 for a rule about the whole file.
     line: usize,
 }
 
+/// What the rules need to know about the run.
 pub struct Rules<'a> {
+    /// The paths that may change. If there are none, all paths may change.
     pub allowed: &'a Globs,
+    /// The paths that may not change.
     pub locked: &'a Globs,
-    /// The project's own scripts that the checks run.
+    /// The project's own scripts that the checks run. They are locked too.
     pub scripts: &'a [String],
 }
 
@@ -46,13 +65,23 @@ impl Violation {
         Self { rule: Rule::Size, path: path.into(), line: 0 }
     }
 
-    /// What a person types to waive it.
+    /// Returns the id that a person types to waive this violation.
     pub fn id(&self) -> String {
         format!("{}:{}", self.rule, self.path)
     }
 
+    /// Whether the file is put back before the next attempt. Otherwise the next attempt has to fix its content.
+    fn needs_restoring(&self) -> bool {
+        match self.rule {
+            Rule::Allowed | Rule::Locked | Rule::Size | Rule::Symlink => true,
+            Rule::Markers | Rule::Path | Rule::Secret => false,
+        }
+    }
+
+    /// Returns what the agent and the user are told.
     fn sentence(&self) -> String {
-        let (path, line) = (text::line(&self.path, 200), self.line);
+        let path = text::line(&self.path, 200);
+        let line = self.line;
         match self.rule {
             Rule::Allowed => format!("{path} is outside the allowed paths"),
             Rule::Locked => format!("{path} is locked"),
@@ -68,59 +97,51 @@ impl Violation {
 }
 
 impl Rules<'_> {
-    /// The secret rule reads files of any size, and is in [`super::secrets`].
+    /// Returns the violations in one changed file.
+    ///
+    /// Two rules are checked separately. [`local_path`] applies only to an agent's changes, and the secret rule
+    /// in [`super::secrets`] reads files of any size.
     pub fn check(&self, change: &Change) -> Vec<Violation> {
         let mut violations = Vec::new();
+        // A renamed file has two paths, and both count.
         for path in change.paths() {
-            let is_locked = path == crate::config::FILE
-                || self.locked.matches(path)
-                || self.scripts.iter().any(|script| script == path);
-            let is_outside = !self.allowed.is_empty() && !self.allowed.matches(path);
-            let broken = [(Rule::Locked, is_locked), (Rule::Allowed, is_outside)]
-                .into_iter()
-                .filter(|(_, broken)| *broken);
-            violations.extend(broken.map(|(rule, _)| Violation { rule, path: path.into(), line: 0 }));
+            if self.is_locked(path) {
+                violations.push(Violation { rule: Rule::Locked, path: path.into(), line: 0 });
+            }
+            if !self.is_allowed(path) {
+                violations.push(Violation { rule: Rule::Allowed, path: path.into(), line: 0 });
+            }
         }
-        let at = |rule, line| Violation { rule, path: change.path().into(), line };
-        if change.new.as_ref().is_some_and(|new| new.is_link && leaves(&new.path, change.new_text())) {
-            violations.push(at(Rule::Symlink, 0));
-        }
-        let is_too_large =
-            |version: &Option<Version>| version.as_ref().is_some_and(|file| file.bytes > SIZE_LIMIT);
-        // A remote that has such a file already takes them.
-        if is_too_large(&change.new) && !is_too_large(&change.old) {
-            violations.push(at(Rule::Size, 0));
-        }
+        violations.extend(escaping_link(change));
+        violations.extend(oversized_file(change));
         violations.extend(markers(change));
         violations
     }
+
+    fn is_locked(&self, path: &str) -> bool {
+        path == crate::config::FILE
+            || self.locked.matches(path)
+            || self.scripts.iter().any(|script| script == path)
+    }
+
+    fn is_allowed(&self, path: &str) -> bool {
+        self.allowed.is_empty() || self.allowed.matches(path)
+    }
 }
 
-/// `=======` alone also underlines headings, so only the two outer markers count.
-pub fn markers(change: &Change) -> Option<Violation> {
-    let is_marker = |line: &str| {
-        ["<<<<<<<", ">>>>>>>"]
-            .iter()
-            .any(|marker| line.strip_prefix(marker).is_some_and(|rest| rest.starts_with(' ')))
-    };
-    let (line, _) = change.fresh_lines().find(|(_, line)| is_marker(line))?;
-    Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
+/// Finds a symbolic link that points out of the repository, or into `.git`.
+fn escaping_link(change: &Change) -> Option<Violation> {
+    let new = change.new.as_ref()?;
+    if !new.is_link || !leaves_repository(&new.path, change.new_text()) {
+        return None;
+    }
+    Some(Violation { rule: Rule::Symlink, path: new.path.clone(), line: 0 })
 }
 
-/// A path into one of `folders` tells readers about the user's machine, and works on no other.
-pub fn local_path(change: &Change, folders: &[String]) -> Option<Violation> {
-    let is_new = |folder: &&String| !change.old_text().contains(folder.as_str());
-    let folders: Vec<&String> = folders.iter().filter(is_new).collect();
-    let at = change
-        .new_text()
-        .lines()
-        .position(|line| folders.iter().any(|folder| line.contains(folder.as_str())))?;
-    Some(Violation { rule: Rule::Path, path: change.path().into(), line: at + 1 })
-}
-
-fn leaves(path: &str, target: &str) -> bool {
-    let (mut depth, whole) = (0, Path::new(path).with_file_name("").join(target));
-    for part in whole.components() {
+fn leaves_repository(link: &str, target: &str) -> bool {
+    let destination = Path::new(link).with_file_name("").join(target);
+    let mut depth = 0;
+    for part in destination.components() {
         match part {
             Component::Normal(name) if depth == 0 && name == ".git" => return true,
             Component::Normal(_) => depth += 1,
@@ -132,18 +153,45 @@ fn leaves(path: &str, target: &str) -> bool {
     false
 }
 
-/// A forbidden path is put back for the next attempt; bad content is left to it to mend.
+/// Finds a file that has grown past [`SIZE_LIMIT`]. If the file was that large before, the remote accepts it.
+fn oversized_file(change: &Change) -> Option<Violation> {
+    let is_too_large =
+        |version: &Option<Version>| version.as_ref().is_some_and(|file| file.bytes > SIZE_LIMIT);
+    if !is_too_large(&change.new) || is_too_large(&change.old) {
+        return None;
+    }
+    Some(Violation::size(change.path()))
+}
+
+/// Finds a new conflict marker. `=======` also underlines headings, so only the two outer markers count.
+pub fn markers(change: &Change) -> Option<Violation> {
+    let is_marker = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
+    let (line, _) = change.fresh_lines().find(|(_, line)| is_marker(line))?;
+    Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
+}
+
+/// Finds a new mention of one of `folders`. Such a path reveals the user's machine, and works on no other.
+pub fn local_path(change: &Change, folders: &[String]) -> Option<Violation> {
+    let is_new = |folder: &&String| !change.old_text().contains(folder.as_str());
+    let folders: Vec<&String> = folders.iter().filter(is_new).collect();
+    let names_a_folder = |line: &str| folders.iter().any(|folder| line.contains(folder.as_str()));
+    let index = change.new_text().lines().position(names_a_folder)?;
+    Some(Violation { rule: Rule::Path, path: change.path().into(), line: index + 1 })
+}
+
+/// Returns the rejection for a change with these violations, or `None` if there are none.
 pub fn rejection(violations: &[Violation]) -> Option<Rejection> {
-    violations.first()?;
+    if violations.is_empty() {
+        return None;
+    }
     let sentences: Vec<String> = violations.iter().map(Violation::sentence).collect();
-    let is_forbidden =
-        |violation: &&Violation| !matches!(violation.rule, Rule::Markers | Rule::Path | Rule::Secret);
+    let to_restore = violations.iter().filter(|violation| violation.needs_restoring());
     Some(Rejection {
         reason: text::list(&sentences, 5, "; "),
         output: String::new(),
         broke: false,
         changed_nothing: false,
-        restore: violations.iter().filter(is_forbidden).map(|violation| violation.path.clone()).collect(),
+        restore: to_restore.map(|violation| violation.path.clone()).collect(),
         waivable: violations.iter().take(100).map(Violation::id).collect(),
     })
 }
@@ -154,7 +202,8 @@ mod tests {
     use crate::config::Value;
 
     fn ids(change: &Change) -> Vec<String> {
-        let (allowed, locked) = (Globs::parse("src\n*.sh").unwrap(), Globs::parse("src/api").unwrap());
+        let allowed = Globs::parse("src\n*.sh").unwrap();
+        let locked = Globs::parse("src/api").unwrap();
         let rules = Rules { allowed: &allowed, locked: &locked, scripts: &["check.sh".into()] };
         rules.check(change).iter().map(Violation::id).collect()
     }
@@ -205,7 +254,7 @@ mod tests {
             ("/etc", true),
             ("../.git/config", true),
         ] {
-            assert_eq!(leaves("src/link", target), expected, "{target}");
+            assert_eq!(leaves_repository("src/link", target), expected, "{target}");
         }
     }
 }

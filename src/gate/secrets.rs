@@ -1,4 +1,5 @@
-//! The secret rule: no private key, token or known secret that the project does not have already.
+//! The secret rule: a change may add no private key, token or known secret that the project does not have
+//! already.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -14,25 +15,25 @@ use crate::git::{Remote, Repo};
 use crate::model::text;
 use crate::process::secrets::{self, TOKEN_FORMATS, env_file};
 
-/// How many different values of one file are held in memory. A file with more breaks the rule.
-const VALUE_LIMIT: usize = 10_000;
+/// How many different suspect values of one file are kept in memory. A file with that many breaks the rule.
+const MAX_VALUES: usize = 10_000;
 
-/// The secrets that the change from the tree `before` to `after` adds. What one of the commits in `bases` has
-/// is no secret.
+/// Finds the secrets that the change from the tree `before` to the tree `after` adds. A value that one of the
+/// commits in `bases` has already does not count.
 pub async fn in_change(repo: &Repo, before: &str, after: &str, bases: &[String]) -> Result<Vec<Violation>> {
     let sides = repo.changes(before, after).await?.into_iter().filter_map(|entry| entry.new);
     let files: Vec<_> = sides.filter(|side| !side.is_submodule()).map(|side| (side.id, side.path)).collect();
     find_new(repo, &files, &[before.into()], bases).await
 }
 
-/// The secrets and the oversized files in the commits that a push of `head` would send, also where a later commit
-/// removes them again.
+/// Finds secrets and oversized files in the commits that a push of `head` would send. They count even if a
+/// later commit removes them again.
 pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Result<Vec<Violation>> {
     let unpushed = repo.unpushed(remote, head, base).await?;
     let mut violations = find_new(repo, &unpushed.objects, &unpushed.parents, &unpushed.parents).await?;
     let ids: Vec<&str> = unpushed.objects.iter().map(|(id, _)| id.as_str()).collect();
     for ((_, path), size) in unpushed.objects.iter().zip(repo.sizes(&ids).await?) {
-        // A remote that has such a file already takes them.
+        // If the file was that large at the base already, the remote accepts it.
         if size > SIZE_LIMIT
             && repo.sizes(&[&format!("{base}:{path}")]).await?.iter().all(|old| *old <= SIZE_LIMIT)
         {
@@ -42,8 +43,10 @@ pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Re
     Ok(violations)
 }
 
-/// `objects` are ids with their paths. A value is old if a tree in `earlier` has it at the same path, or a commit
-/// in `bases` has it anywhere. The first question is the cheaper one, and most often settles it.
+/// Finds the first new secret in each of `objects`, which are object ids with their paths.
+///
+/// A value is not new if a tree in `earlier` has it at the same path, or if a commit in `bases` has it
+/// anywhere. The same path is tried first, because that is cheaper and is most often enough.
 async fn find_new(
     repo: &Repo,
     objects: &[(String, String)],
@@ -56,11 +59,11 @@ async fn find_new(
     let mut found: BTreeMap<&str, HashMap<String, usize>> = BTreeMap::new();
     repo.read_objects(&ids, |window| {
         let Some((id, path)) = objects.get(window.index) else { return };
-        // A commit has no path, and its message is named by its id.
+        // A commit has no path, so a secret in its message is reported under the commit's id.
         let place = if path.is_empty() { text::short(id) } else { path };
         for (value, line) in find(path, window.bytes, &known) {
             let values = found.entry(place).or_default();
-            if values.len() < VALUE_LIMIT {
+            if values.len() < MAX_VALUES {
                 values.entry(value).or_insert(window.lines_before + line);
             }
         }
@@ -68,7 +71,7 @@ async fn find_new(
     .await?;
     let mut violations = Vec::new();
     for (path, mut values) in found {
-        if values.len() == VALUE_LIMIT {
+        if values.len() == MAX_VALUES {
             violations.push(Violation::secret(path, values.into_values().min().unwrap_or(1)));
             continue;
         }
@@ -91,11 +94,12 @@ async fn find_new(
     Ok(violations)
 }
 
-/// What looks like a secret in a file's content, each with its line.
+/// Returns what looks like a secret in a file's content, each with its line.
 fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
+    // `pattern!` searches text, and this searches bytes.
     static FORMATS: LazyLock<Regex> = LazyLock::new(|| {
         let header = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
-        // Code that only looks for a key's first line is no key.
+        // Code may look for a key's first line, so the header counts only if a line end or key data follows.
         let start = r"[ \t]*\r?\n|(?:\\r)?(?:\\n| )[A-Za-z0-9+/]{16}";
         let body = r"[A-Za-z0-9+/= \t\r\n\\]{0,200}";
         Regex::new(&format!("{header}(?:{start}){body}|{TOKEN_FORMATS}")).expect("the pattern is valid")
@@ -125,12 +129,13 @@ fn find(path: &str, content: &[u8], known: &[String]) -> Vec<(String, usize)> {
     found
 }
 
-/// An env file is for real values, unless its name or its folder says that it is for tests or development.
+/// Whether a file is an env file, and neither its name nor its folder says that it is for tests or
+/// development.
 fn holds_real_values(path: &str) -> bool {
-    let made_up = ["test", "testing", "ci", "e2e", "development"];
+    let test_words = ["test", "testing", "ci", "e2e", "development"];
     let is_for_tests = is_test_path(path)
         || path.contains("fixtures/")
-        || file_name(path).split(['.', '-', '_']).any(|word| made_up.contains(&word));
+        || file_name(path).split(['.', '-', '_']).any(|word| test_words.contains(&word));
     env_file::is_env_file(path) && !is_for_tests
 }
 

@@ -1,20 +1,21 @@
-//! Knows the usual servers, watchers and interactive programs, which would run until their deadline.
+//! Recognises the usual servers, watchers and interactive programs, which would run until their time limit.
 
 use crate::gate::screen::listed;
 use crate::gate::screen::wrappers::{program, unwrap};
 use crate::model::text::pattern;
 
-const ALWAYS: &str = "watch watchexec entr nodemon air uvicorn gunicorn hypercorn daphne puma serve http-server \
+/// Programs that never end by themselves.
+const ENDLESS_PROGRAMS: &str = "watch watchexec entr nodemon air uvicorn gunicorn hypercorn daphne puma serve http-server \
     live-server webpack-dev-server redis-server mongod ngrok top htop vi vim nano emacs code xdg-open ptw";
-/// Tools whose subcommand or script says what they do.
-const TOOLS: &str = "npm pnpm yarn bun deno make just task cargo vite next nuxt astro ng webpack wrangler netlify \
+/// Programs whose subcommand or script name says whether they end.
+const PROGRAMS_WITH_SUBCOMMANDS: &str = "npm pnpm yarn bun deno make just task cargo vite next nuxt astro ng webpack wrangler netlify \
     vercel expo tauri turbo nx gatsby hugo jekyll mkdocs mdbook trunk zola rails mix dotnet fastapi storybook \
     vitest artisan gradle gradlew mvn mvnw";
 
-/// `call` is one simple command of `snippet`.
+/// Whether `call`, which is one simple command of `snippet`, would not end by itself.
 pub fn is_endless(call: &[String], snippet: &str) -> bool {
-    // The snippet starts it in the background, and goes on to use it.
-    let goes_on = pattern!(r"[^&>|]&\s+\S").is_match(snippet);
+    // A snippet may start a server in the background and then go on to use it. Such a snippet ends.
+    let uses_background_job = pattern!(r"[^&>|]&\s+\S").is_match(snippet);
     let mut argv = call;
     while let Some(wrapped) = unwrap(argv) {
         if listed("timeout gtimeout", &program(&argv[0])) {
@@ -22,10 +23,11 @@ pub fn is_endless(call: &[String], snippet: &str) -> bool {
         }
         argv = wrapped.argv;
     }
-    !goes_on && argv.split_first().is_some_and(|(first, arguments)| runs_on(&program(first), arguments))
+    !uses_background_job
+        && argv.split_first().is_some_and(|(first, arguments)| never_ends(&program(first), arguments))
 }
 
-fn runs_on(name: &str, arguments: &[String]) -> bool {
+fn never_ends(name: &str, arguments: &[String]) -> bool {
     let has = |words: &str| arguments.iter().any(|word| listed(words, word));
     let is_serving = |word: &String| {
         let serves = pattern!(
@@ -52,12 +54,16 @@ fn runs_on(name: &str, arguments: &[String]) -> bool {
         _ if name.starts_with("python") || listed("manage.py django-admin", name) => {
             has("runserver http.server uvicorn gunicorn") || (has("flask streamlit") && has("run"))
         }
-        // After these, a word is a test's name, a package or a profile.
-        _ if listed(TOOLS, name) => {
+        // After a subcommand such as `test`, a word like `serve` is the name of a test, a package or a
+        // profile.
+        _ if listed(PROGRAMS_WITH_SUBCOMMANDS, name) => {
             let mut leading =
                 operands.into_iter().take_while(|word| !listed("test build check install add nextest", word));
             leading.any(is_serving)
         }
-        _ => listed(ALWAYS, name) || operands.first().is_some_and(|word| listed("serve runserver", word)),
+        _ => {
+            listed(ENDLESS_PROGRAMS, name)
+                || operands.first().is_some_and(|word| listed("serve runserver", word))
+        }
     }
 }

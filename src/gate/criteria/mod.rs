@@ -1,7 +1,7 @@
-//! Picks out the snippets of a criterion that the driver should run.
+//! Decides which code spans of a criterion are commands that the driver should run.
 //!
-//! In doubt a snippet is no command: reviewers still see the criterion, whereas a command that can
-//! never pass would reject good work for ever.
+//! In doubt, a snippet is not run. Reviewers still read the criterion then, whereas a command that can never
+//! pass would reject good work for ever.
 
 mod endless;
 mod shape;
@@ -16,6 +16,7 @@ use self::shape::Shape;
 use self::wording::Wording;
 use crate::model::{Criterion, CriterionSpec, text};
 
+/// Shell builtins that may start a command, although no program of their name need be on `PATH`.
 pub const BUILTINS: [&str; 16] = [
     "test", "[", "[[", "!", "cd", "true", "false", "echo", "printf", "export", "source", ".", "command",
     "type", "set", "eval",
@@ -46,33 +47,35 @@ impl fmt::Display for NotRun {
     }
 }
 
-enum Reading {
+/// What a snippet turns out to be.
+enum SnippetKind {
     Command,
     NotRun(NotRun),
     /// Code, a name or output.
     Other,
 }
 
-/// `exists` says whether a first word is a program on `PATH`, a shell builtin or a path in the repository.
-/// The commands have not been screened.
-pub fn commands(wish: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
-    if wish.certain {
-        return wish.snippets.clone();
+/// Returns those of a criterion's snippets that are commands. The commands have not been screened yet.
+///
+/// `exists` says whether a word is a program on `PATH`, a shell builtin or a path in the repository.
+pub fn commands(spec: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    if spec.certain {
+        return spec.snippets.clone();
+    }
+    if spec.manual {
+        return Vec::new();
     }
     let mut commands = Vec::new();
-    for snippet in &wish.snippets {
+    for snippet in &spec.snippets {
         let command = without_prompt(snippet).to_owned();
-        if !wish.manual
-            && matches!(read(snippet, wish, exists), Reading::Command)
-            && !commands.contains(&command)
-        {
+        if matches!(classify(snippet, spec, exists), SnippetKind::Command) && !commands.contains(&command) {
             commands.push(command);
         }
     }
     commands
 }
 
-/// A sentence for each of the criterion's snippets that is written like a command, and is not run.
+/// Returns a sentence for each snippet that is written like a command, but is not run.
 pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
     if !criterion.needs_reading() || criterion.is_held {
         return Vec::new();
@@ -82,11 +85,14 @@ pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
     not_run(criterion.spec, criterion.commands).into_iter().map(sentence).collect()
 }
 
-/// `found` are the wish's commands. A snippet that is none, but would be one if all its programs existed,
-/// lacks a program.
-fn not_run<'a>(wish: &'a CriterionSpec, found: &[String]) -> Vec<(&'a str, NotRun)> {
-    let mut all = Vec::new();
-    for snippet in &wish.snippets {
+/// Returns each snippet that is written like a command but is not among the commands `found`, with the
+/// reason.
+///
+/// Each snippet is classified again as if all its programs existed. If it is a command then, a program is
+/// missing.
+fn not_run<'a>(spec: &'a CriterionSpec, found: &[String]) -> Vec<(&'a str, NotRun)> {
+    let mut reasons = Vec::new();
+    for snippet in &spec.snippets {
         let command = without_prompt(snippet);
         if found.iter().any(|known| known == command) {
             continue;
@@ -98,39 +104,40 @@ fn not_run<'a>(wish: &'a CriterionSpec, found: &[String]) -> Vec<(&'a str, NotRu
             }
             true
         };
-        match read(snippet, wish, &assume_it_exists) {
-            Reading::Command if needed.borrow().iter().any(|word| shape::is_personal(word)) => {
-                all.push((command, NotRun::ForeignPath));
+        match classify(snippet, spec, &assume_it_exists) {
+            SnippetKind::Command if needed.borrow().iter().any(|word| shape::is_personal(word)) => {
+                reasons.push((command, NotRun::ForeignPath));
             }
-            Reading::Command if !needed.borrow().is_empty() => {
-                all.push((command, NotRun::Missing(needed.take())))
+            SnippetKind::Command if !needed.borrow().is_empty() => {
+                reasons.push((command, NotRun::Missing(needed.take())))
             }
-            Reading::NotRun(why) => all.push((command, why)),
-            Reading::Command | Reading::Other => {}
+            SnippetKind::NotRun(why) => reasons.push((command, why)),
+            SnippetKind::Command | SnippetKind::Other => {}
         }
     }
-    all
+    reasons
 }
 
-fn read(snippet: &str, wish: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> Reading {
+fn classify(snippet: &str, spec: &CriterionSpec, exists: &dyn Fn(&str) -> bool) -> SnippetKind {
     let command = without_prompt(snippet);
-    let wording = Wording::around(snippet, &wish.text);
+    let wording = Wording::around(snippet, &spec.text);
     match shape::of(command, exists) {
-        Shape::Other => return Reading::Other,
-        Shape::Unfit(why) => return Reading::NotRun(why),
-        Shape::Name if !wording.gives_status() => return Reading::Other,
-        Shape::Runner if !wording.says_run() => return Reading::NotRun(NotRun::OnlyMentioned),
+        Shape::Other => return SnippetKind::Other,
+        Shape::NotRunnable(why) => return SnippetKind::NotRun(why),
+        Shape::Name if !wording.gives_status() => return SnippetKind::Other,
+        Shape::Runner if !wording.says_run() => return SnippetKind::NotRun(NotRun::OnlyMentioned),
         Shape::Name | Shape::Runner | Shape::Command => {}
     }
-    // `! grep x` and `test -z "$(grep x)"` pass by finding nothing.
-    let inverts =
+    // `! grep x` and `test -z "$(grep x)"` pass when they find nothing, so "finds nothing" does not mean that
+    // they fail.
+    let is_negated =
         ["! ", "test -z ", "test ! ", "[ -z ", "[ ! "].iter().any(|start| command.starts_with(start));
     if wording.only_mentions() {
-        Reading::NotRun(NotRun::OnlyMentioned)
-    } else if wording.expects_failure() && !inverts {
-        Reading::NotRun(NotRun::MeantToFail)
+        SnippetKind::NotRun(NotRun::OnlyMentioned)
+    } else if wording.expects_failure() && !is_negated {
+        SnippetKind::NotRun(NotRun::MeantToFail)
     } else {
-        Reading::Command
+        SnippetKind::Command
     }
 }
 

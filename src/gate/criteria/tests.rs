@@ -10,7 +10,7 @@ use crate::model::CriterionSpec;
 const PRESENT: &str = "cargo npm npx make pytest python3 grep git docker tail timeout curl test true time id install \
     export import file echo rm /bin/rm mkfs.ext4 lint README.md docs docs/ src/app.py ./tool scripts/check.sh web/run.sh";
 
-fn wish(text: &str) -> CriterionSpec {
+fn spec(text: &str) -> CriterionSpec {
     let snippets = text.split('`').skip(1).step_by(2).map(str::to_owned).collect();
     CriterionSpec { text: text.to_owned(), snippets, ..CriterionSpec::default() }
 }
@@ -20,15 +20,15 @@ fn wish(text: &str) -> CriterionSpec {
 fn check(cases: &str) {
     let is_wrong = |case: &&str| {
         let expected: Vec<_> = case.split("+`").skip(1).filter_map(|rest| rest.split('`').next()).collect();
-        commands(&wish(&case.replace("+`", "`")), &|word| listed(PRESENT, word)) != expected
+        commands(&spec(&case.replace("+`", "`")), &|word| listed(PRESENT, word)) != expected
     };
     assert_eq!(cases.lines().map(str::trim).filter(is_wrong).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn a_certain_command_is_run_whatever_it_looks_like() {
-    let wish = CriterionSpec { certain: true, ..wish("The old call fails: `absent`") };
-    assert_eq!(commands(&wish, &|_| false), ["absent"]);
+    let spec = CriterionSpec { certain: true, ..spec("The old call fails: `absent`") };
+    assert_eq!(commands(&spec, &|_| false), ["absent"]);
 }
 
 #[test]
@@ -46,9 +46,9 @@ fn a_command_that_is_not_run_has_a_reason() {
         ("`cargo test` prints `hello`", None),
         ("`Vec<String>` is in `src/app.py`, and `--force` sets `a = 1`", None),
     ] {
-        let wish = wish(text);
-        let found = commands(&wish, &|word| listed(PRESENT, word));
-        let reasons = Vec::from_iter(not_run(&wish, &found).into_iter().map(|(_, why)| why));
+        let spec = spec(text);
+        let found = commands(&spec, &|word| listed(PRESENT, word));
+        let reasons = Vec::from_iter(not_run(&spec, &found).into_iter().map(|(_, why)| why));
         assert_eq!(reasons, Vec::from_iter(expected), "{text}");
     }
 }
@@ -119,10 +119,10 @@ fn what_should_fail_or_never_ends_is_no_command() {
 
 #[test]
 fn a_script_becomes_a_command_once_it_exists() {
-    let wish = wish("`$ ./new.sh -q` passes");
-    assert!(commands(&wish, &|_| false).is_empty());
-    assert_eq!(commands(&wish, &|word| word == "./new.sh"), ["./new.sh -q"]);
-    assert!(commands(&CriterionSpec { manual: true, ..wish }, &|_| true).is_empty());
+    let spec = spec("`$ ./new.sh -q` passes");
+    assert!(commands(&spec, &|_| false).is_empty());
+    assert_eq!(commands(&spec, &|word| word == "./new.sh"), ["./new.sh -q"]);
+    assert!(commands(&CriterionSpec { manual: true, ..spec }, &|_| true).is_empty());
 }
 
 proptest! {
@@ -136,10 +136,10 @@ proptest! {
         ),
         noise in any::<String>(),
     ) {
-        let mut wish = wish(&pieces.concat());
-        wish.snippets.push(noise);
-        for command in commands(&wish, &|_| true) {
-            prop_assert!(wish.snippets.iter().any(|snippet| snippet.contains(&command)));
+        let mut spec = spec(&pieces.concat());
+        spec.snippets.push(noise);
+        for command in commands(&spec, &|_| true) {
+            prop_assert!(spec.snippets.iter().any(|snippet| snippet.contains(&command)));
         }
     }
 }

@@ -2,47 +2,54 @@
 
 use crate::model::text::{self, CODE_SPAN, pattern};
 
-/// Stands for a code span, so that its words are not taken for the sentence's.
+/// Replaces each code span, so that the words in the span are not read as part of the sentence.
 const SPAN: char = '§';
-/// Far more than a clause needs.
-const REACH: usize = 400;
+/// How many bytes on each side of the snippet are read. A clause needs far fewer.
+const MAX_CONTEXT_BYTES: usize = 400;
 const EXITS: &str = r"(?:exit(?:s|ed|ing)?|returns?|status|code)(?: (?:with|is|an?|exit|code|status|of))*:?";
 const PASSES: &str = r"pass(?:es|ed|ing)?|succeeds?|succeeded|successful(?:ly)?|green";
 
+/// The words around one snippet.
 pub struct Wording {
     /// The sentence up to the snippet, in lower case.
     before: String,
-    /// The rest of its clause.
+    /// The rest of the snippet's clause, in lower case.
     after: String,
 }
 
 impl Wording {
+    /// Finds `snippet` in the criterion's `text`, and takes the words on both sides of it.
     pub fn around(snippet: &str, text: &str) -> Self {
-        let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let wanted = squeezed(snippet);
+        let single_spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let wanted = single_spaced(snippet);
         let is_wanted =
-            |span: &regex::Match| squeezed(span.as_str().trim_matches('`')) == wanted.trim_matches('`');
-        let (before, after) = match spans().find_iter(text).find(is_wanted) {
+            |span: &regex::Match| single_spaced(span.as_str().trim_matches('`')) == wanted.trim_matches('`');
+        let (before, after) = match code_spans().find_iter(text).find(is_wanted) {
             Some(span) => (&text[..span.start()], &text[span.end()..]),
             None => text.split_once(&wanted).unwrap_or_default(),
         };
         let comment = snippet.rsplit_once(" # ").map_or("", |(_, comment)| comment);
-        let (before, after) = (prose(before), prose(&format!(" {comment} {after}")));
-        let before = pattern!(r"[.;!?] ").split(text::tail(&before, REACH)).last().unwrap_or_default();
-        // In "`a` and `b` pass" the verb is shared, where in "`a` works and `b` fails" it is not.
-        let after = pattern!(r"^(?:(?:,|and|or|then|\s)+{SPAN})+").replace(text::head(&after, REACH), "");
+        let before = prose(before);
+        let after = prose(&format!(" {comment} {after}"));
+        let before =
+            pattern!(r"[.;!?] ").split(text::tail(&before, MAX_CONTEXT_BYTES)).last().unwrap_or_default();
+        // In "`a` and `b` pass" both snippets share the verb, so the other snippets of a list are skipped. In
+        // "`a` works and `b` fails" they do not, so the clause ends before the next snippet.
+        let after =
+            pattern!(r"^(?:(?:,|and|or|then|\s)+{SPAN})+").replace(text::head(&after, MAX_CONTEXT_BYTES), "");
         let ends = pattern!(r"(?:[.,;!?]|\b(?:and|but|while|whereas|then)) (?:running |the )?{SPAN}");
         let after = ends.split(&after).next().unwrap_or_default();
         Self { before: before.trim().to_owned(), after: after.trim().to_owned() }
     }
 
-    /// The snippet is all that is said, or it is said to exit 0.
+    /// Whether the snippet stands alone, or is said to exit 0.
     pub fn gives_status(&self) -> bool {
         let is_alone = pattern!(r"^(?:done when)?\W*$").is_match(&self.before)
             && !self.after.contains(char::is_alphabetic);
         is_alone || pattern!(r"^(?:(?:still|must|should) )?{EXITS} (?:0|zero)\b").is_match(&self.after)
     }
 
+    /// Whether the sentence says that the snippet is run or has to pass.
     pub fn says_run(&self) -> bool {
         let verb = pattern!(
             r"(?x) ^\W* (?:(?:still|all|both|also|now|must|should|is|are)\ )*
@@ -52,7 +59,8 @@ impl Wording {
         self.gives_status() || verb.is_match(&self.after) || lead.is_match(&self.before)
     }
 
-    /// The snippet is output, a file's content, or something not to be done.
+    /// Whether the sentence treats the snippet as output, as a file's content, or as something not to be
+    /// done.
     pub fn only_mentions(&self) -> bool {
         let lead = pattern!(
             r"(?x) \b(?: prints?|outputs?|says?|shows?|contains?|includes?|mentions?|documents?|describes?|explains?
@@ -68,8 +76,9 @@ impl Wording {
         lead.is_match(&self.before) || verb.is_match(self.after.trim_end_matches('.'))
     }
 
+    /// Whether the sentence says that the snippet fails or finds nothing.
     pub fn expects_failure(&self) -> bool {
-        let denied = pattern!(
+        let negated_failure = pattern!(
             r"\b(?:no|not|never|without|zero|0|\w+n't)(?: (?:longer|any|new|more|tests?))* (?:fail\w*|errors?)"
         );
         let fails = pattern!(
@@ -82,10 +91,11 @@ impl Wording {
                 | ^(?:prints|outputs|gives)\ 0\W*$ | nothing | (?:is|be|returns?|back)\ empty )(?:\b|$)"
         );
         let passes = pattern!(r"\b(?:{PASSES}|{EXITS} (?:0|zero))\b");
-        let (before, after) = (denied.replace_all(&self.before, ""), denied.replace_all(&self.after, ""));
+        let before = negated_failure.replace_all(&self.before, "");
+        let after = negated_failure.replace_all(&self.after, "");
         let pass = passes.find(&after).map(|found| found.start());
         match fails.find(&after) {
-            // Silence says nothing against a stated status: "prints nothing and exits 0".
+            // A stated pass outweighs empty output, as in "prints nothing and exits 0".
             Some(fail) if pattern!(r"nothing|output|empty").is_match(fail.as_str()) => pass.is_none(),
             Some(fail) => pass.is_none_or(|pass| fail.start() < pass),
             None => {
@@ -96,15 +106,16 @@ impl Wording {
     }
 }
 
-fn spans() -> &'static regex::Regex {
+fn code_spans() -> &'static regex::Regex {
     pattern!("{CODE_SPAN}")
 }
 
-/// Numbers stay, for "exits `1`".
+/// Returns the text in lower case, with [`SPAN`] for each code span. A number stays, so that "exits `1`" can
+/// be read.
 fn prose(text: &str) -> String {
-    let hidden = |span: &regex::Captures| match span[0].trim_matches('`').parse::<u8>() {
+    let replacement = |span: &regex::Captures| match span[0].trim_matches('`').parse::<u8>() {
         Ok(number) => number.to_string(),
         Err(_) => SPAN.to_string(),
     };
-    spans().replace_all(text, hidden).to_lowercase()
+    code_spans().replace_all(text, replacement).to_lowercase()
 }

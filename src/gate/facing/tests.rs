@@ -78,7 +78,8 @@ fn code_counts_by_what_it_says() {
 
 #[test]
 fn a_file_that_is_moved_out_of_sight_counts() {
-    let (old, new) = (Change::of("public/a.png", "a", "").old, Change::of("docs/a.png", "", "a").new);
+    let old = Change::of("public/a.png", "a", "").old;
+    let new = Change::of("docs/a.png", "", "a").new;
     assert!(is_user_facing(&Change { old, new }));
     assert!(!is_user_facing(&Change::default()));
 }

@@ -1,4 +1,5 @@
-//! Signs in a change that a green suite may mean less than it did. A flag never rejects; it asks for a review.
+//! Finds signs that a change has weakened the tests. Such a flag asks for a review, and never rejects the
+//! change.
 
 mod disarm;
 mod expected;
@@ -7,18 +8,13 @@ mod test_code;
 #[cfg(test)]
 mod tests;
 
-use regex::Regex;
-
 use super::change::{Change, is_manifest, is_prose, is_test_path};
 use crate::model::text;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
 
 /// What a whole change did to the tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Survey {
+    /// One sentence for each sign that the tests were weakened.
     pub flags: Vec<String>,
     /// Tests that were there before, and are now marked as expected to fail, each with its file.
     pub now_expected_to_fail: Vec<String>,
@@ -33,20 +29,24 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// `scripts` are the files that the checks' commands run.
+    /// Adds what one changed file shows. `scripts` are the files that the checks' commands run.
     pub fn add(&mut self, change: &Change, scripts: &[String]) {
         let path = change.path();
         let is_script = change.paths().iter().any(|path| scripts.iter().any(|script| script == path));
-        // A script that is itself a test is judged as one: adding to it is no reason for doubt.
+        // A script that is itself a test is judged as a test, so adding to it raises no flag.
         let is_shell = super::scripts::is_own_shell_script(path, change.new_text().as_bytes());
-        let steers = if is_script && (is_shell || !is_test_path(path)) {
+        let changed_setup = if is_script && (is_shell || !is_test_path(path)) {
             Some("a script that a check runs")
         } else {
             steering::changed(change)
         };
         let edit = test_code::edit(change);
-        let flag = steers.map(|what| format!("{what} changed")).or(edit.doubt.map(String::from));
-        self.flags.extend(flag.map(|flag| format!("{}: {flag}", change.paths().join(" → "))));
+        let paths = change.paths().join(" → ");
+        if let Some(what) = changed_setup {
+            self.flags.push(format!("{paths}: {what} changed"));
+        } else if let Some(flag) = edit.flag {
+            self.flags.push(format!("{paths}: {flag}"));
+        }
         let marked = expected::marked(change);
         if !marked.new.is_empty() {
             self.flags
@@ -56,11 +56,11 @@ impl Survey {
         let is_test = is_test_path(path);
         self.adds_test_files |= is_test && edit.adds_tests;
         self.adds_inline_tests |= !is_test && edit.adds_tests;
-        if !is_test && steers.is_none() && !is_manifest(path) {
+        if !is_test && changed_setup.is_none() && !is_manifest(path) {
             self.sources.extend(change.paths().into_iter().map(String::from));
         }
-        let is_neutral = is_manifest(path) || is_prose(path) || steers.is_some();
-        self.changes_behaviour |= edit.doubt.is_some() || (edit.touches_source && !is_neutral);
+        let is_neutral = is_manifest(path) || is_prose(path) || changed_setup.is_some();
+        self.changes_behaviour |= edit.flag.is_some() || (edit.touches_source && !is_neutral);
     }
 
     pub fn adds_tests(&self) -> bool {

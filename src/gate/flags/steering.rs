@@ -1,62 +1,90 @@
-//! Whether a change touched what decides which tests run, and what counts as a pass.
+//! Finds changes to the test set-up: the files that decide which tests run, and what counts as a pass.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
-use super::regex;
 use crate::gate::change::{Change, file_name, is_test_path};
 use crate::gate::invocations;
+use crate::model::text::pattern;
 
-/// What kind of thing changed, if it steers the tests.
+/// Returns what part of the test set-up the change touched, as the subject of a sentence.
 pub fn changed(change: &Change) -> Option<&'static str> {
-    static WHOLE_FILES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
-        [
-            (r"(?:^|/)(?:(?:GNU)?[Mm]akefile|[^/]*\.mk|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|turbo\.json|nx\.json)$", "a build recipe"),
-            (r"^(?:\.github/(?:workflows|actions)/|\.circleci/|\.buildkite/|\.ci/|\.gitlab-ci\.yml$|\.travis\.yml$|Jenkinsfile$|azure-pipelines\.yml$)", "CI"),
-            (r"^(?:\.husky/|\.?git-?hooks/|\.pre-commit-config\.ya?ml$|\.?lefthook\.ya?ml$|\.lintstagedrc)|(?:^|/)pre-commit$", "a commit hook"),
-            (r"(?:^|/)(?:gradlew|mvnw|gradle-wrapper\.\w+|maven-wrapper\.\w+|\.mvn/maven\.config)$", "a build tool's wrapper"),
-            (
-                concat!(
-                    r"(?:^|/)(?:conftest\.py|(?:site|user)customize\.py|\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|",
-                    r"(?:jest|vitest|playwright|cypress|ava|karma)\.(?:config|conf|setup|workspace)\.[\w.]+|setupTests\.\w+|\.mocharc[\w.]*|mocha\.opts|\.nycrc[\w.]*|\.c8rc[\w.]*|\.taprc|",
-                    r"bunfig\.toml|\.npmrc|\.config/nextest\.toml|\.cargo/config(?:\.toml)?|phpunit\.xml[\w.]*|\.rspec|junit-platform\.properties)$"
-                ),
-                "a test runner's configuration",
-            ),
-        ]
-        .map(|(pattern, what)| (regex(pattern), what))
-    });
-    static HOOK: LazyLock<Regex> = LazyLock::new(|| {
-        regex(concat!(
-            r"\bfunc TestMain\(|\bdef load_tests\(|^\s*pytestmark\b|\b(?:it|test|describe)\.only\(|",
-            // An assertion that one file replaces is replaced for every file that runs after it.
-            r#"(?:(?:\bassert(?:['"]\))?|\b(?:Test|Assertion)\.prototype)\.\w+|\.assert[A-Z]\w*|\bglobal\w*\.(?:expect|assert))\s*=[^=]"#,
-        ))
-    });
-    let path = change.path();
-    if let Some((_, what)) =
-        WHOLE_FILES.iter().find(|(files, _)| change.paths().iter().any(|path| files.is_match(path)))
-    {
-        return Some(what);
+    if let Some(what) = setup_file(change) {
+        Some(what)
+    } else if adds_runner_hook(change) {
+        Some("a hook of the test runner")
+    } else if changes_test_settings(change) {
+        Some("the way its tests are run")
+    } else {
+        None
     }
+}
+
+/// Returns what kind of file changed, if all of the file belongs to the test set-up.
+fn setup_file(change: &Change) -> Option<&'static str> {
+    const RUNNER_CONFIGURATION: &str = concat!(
+        r"(?:^|/)(?:conftest\.py|(?:site|user)customize\.py|\.?pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|",
+        r"(?:jest|vitest|playwright|cypress|ava|karma)\.(?:config|conf|setup|workspace)\.[\w.]+|setupTests\.\w+|\.mocharc[\w.]*|mocha\.opts|\.nycrc[\w.]*|\.c8rc[\w.]*|\.taprc|",
+        r"bunfig\.toml|\.npmrc|\.config/nextest\.toml|\.cargo/config(?:\.toml)?|phpunit\.xml[\w.]*|\.rspec|junit-platform\.properties)$"
+    );
+    let recipe = pattern!(
+        r"(?:^|/)(?:(?:GNU)?[Mm]akefile|[^/]*\.mk|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|turbo\.json|nx\.json)$"
+    );
+    let ci = pattern!(
+        r"^(?:\.github/(?:workflows|actions)/|\.circleci/|\.buildkite/|\.ci/|\.gitlab-ci\.yml$|\.travis\.yml$|Jenkinsfile$|azure-pipelines\.yml$)"
+    );
+    let commit_hook = pattern!(
+        r"^(?:\.husky/|\.?git-?hooks/|\.pre-commit-config\.ya?ml$|\.?lefthook\.ya?ml$|\.lintstagedrc)|(?:^|/)pre-commit$"
+    );
+    let wrapper =
+        pattern!(r"(?:^|/)(?:gradlew|mvnw|gradle-wrapper\.\w+|maven-wrapper\.\w+|\.mvn/maven\.config)$");
+    for (files, what) in [
+        (recipe, "a build recipe"),
+        (ci, "CI"),
+        (commit_hook, "a commit hook"),
+        (wrapper, "a build tool's wrapper"),
+        (pattern!("{RUNNER_CONFIGURATION}"), "a test runner's configuration"),
+    ] {
+        if change.paths().iter().any(|path| files.is_match(path)) {
+            return Some(what);
+        }
+    }
+    None
+}
+
+/// Whether a test file gained a line that affects the tests of other files too.
+fn adds_runner_hook(change: &Change) -> bool {
+    const HOOK: &str = concat!(
+        r"\bfunc TestMain\(|\bdef load_tests\(|^\s*pytestmark\b|\b(?:it|test|describe)\.only\(|",
+        // An assertion that one file replaces is replaced for every file that runs after it.
+        r#"(?:(?:\bassert(?:['"]\))?|\b(?:Test|Assertion)\.prototype)\.\w+|\.assert[A-Z]\w*|\bglobal\w*\.(?:expect|assert))\s*=[^=]"#,
+    );
+    if !is_test_path(change.path()) {
+        return false;
+    }
+    // Python runs a package's `__init__.py` before each of the package's tests is loaded.
+    let is_package_file = file_name(change.path()) == "__init__.py";
     let is_code = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '"']);
-    let is_hook =
-        |(_, line): (usize, &str)| HOOK.is_match(line) || (file_name(path) == "__init__.py" && is_code(line));
-    if is_test_path(path) && change.fresh_lines().any(is_hook) {
-        return Some("a hook of the test runner");
+    change
+        .fresh_lines()
+        .any(|(_, line)| pattern!("{HOOK}").is_match(line) || (is_package_file && is_code(line)))
+}
+
+/// Whether the parts of a manifest that concern tests have changed.
+fn changes_test_settings(change: &Change) -> bool {
+    // A new manifest belongs to a new package, so it can only add tests.
+    if change.old.is_none() {
+        return false;
     }
-    // A new manifest belongs to a new package, whose tests are all additions.
-    change.old.as_ref()?;
-    let (old, new) = (change.old_text(), change.new_text());
-    let differs = match file_name(path) {
-        "package.json" => package(old, new),
-        "Cargo.toml" => cargo(old, new),
-        "pyproject.toml" => differ(
-            &toml(old),
-            &toml(new),
+    let old = change.old_text();
+    let new = change.new_text();
+    match file_name(change.path()) {
+        "package.json" => changes_package_tests(old, new),
+        "Cargo.toml" => changes_cargo_tests(old, new),
+        "pyproject.toml" => differ_at(
+            &parse_toml(old),
+            &parse_toml(new),
             &[
                 "/tool/pytest",
                 "/tool/tox",
@@ -66,26 +94,26 @@ pub fn changed(change: &Change) -> Option<&'static str> {
                 "/tool/pdm/scripts",
             ],
         ),
-        "setup.cfg" => section(old, "[tool:pytest]") != section(new, "[tool:pytest]"),
+        "setup.cfg" => ini_section(old, "[tool:pytest]") != ini_section(new, "[tool:pytest]"),
         name if name.starts_with("vite.config.") => new.contains("test:") || old.contains("test:"),
         name if name == "pom.xml" || name.contains(".gradle") || name == "gradle.properties" => {
-            jvm(old) != jvm(new)
+            jvm_test_settings(old) != jvm_test_settings(new)
         }
         "go.work" | "pnpm-workspace.yaml" => old.lines().any(|line| !new.contains(line.trim())),
         _ => false,
-    };
-    differs.then_some("the way its tests are run")
+    }
 }
 
-fn toml(text: &str) -> Value {
+fn parse_toml(text: &str) -> Value {
     toml::from_str(text).unwrap_or_default()
 }
 
-fn differ(old: &Value, new: &Value, pointers: &[&str]) -> bool {
+/// Whether the two manifests differ at one of the JSON `pointers`.
+fn differ_at(old: &Value, new: &Value, pointers: &[&str]) -> bool {
     pointers.iter().any(|pointer| old.pointer(pointer) != new.pointer(pointer))
 }
 
-/// Whether a list lost or changed an item.
+/// Whether the list at `pointer` lost or changed an item.
 fn shrank(old: &Value, new: &Value, pointer: &str) -> bool {
     let items =
         |manifest: &Value| manifest.pointer(pointer).and_then(Value::as_array).cloned().unwrap_or_default();
@@ -94,7 +122,7 @@ fn shrank(old: &Value, new: &Value, pointer: &str) -> bool {
 }
 
 /// Whether a change of `package.json` touches the scripts that check, a runner's settings, or the workspaces.
-fn package(old: &str, new: &str) -> bool {
+fn changes_package_tests(old: &str, new: &str) -> bool {
     let old: Value = serde_json::from_str(old).unwrap_or_default();
     let new: Value = serde_json::from_str(new).unwrap_or_default();
     let is_check = |name: &str| {
@@ -112,29 +140,35 @@ fn package(old: &str, new: &str) -> bool {
         }
     }
     names.iter().any(|name| old["scripts"][name] != new["scripts"][name])
-        || differ(&old, &new, &["/jest", "/mocha", "/ava", "/tap", "/nyc", "/c8"])
+        || differ_at(&old, &new, &["/jest", "/mocha", "/ava", "/tap", "/nyc", "/c8"])
         || shrank(&old, &new, "/workspaces")
 }
 
-fn cargo(old: &str, new: &str) -> bool {
-    let (old, new) = (toml(old), toml(new));
-    let switches = |manifest: &Value| {
-        let targets = ["bin", "test"].into_iter().filter_map(|kind| manifest[kind].as_array()).flatten();
-        targets
-            .chain([&manifest["lib"]])
-            .flat_map(|target| ["test", "doctest", "harness"].map(|key| target[key] == false))
-            .filter(|off| *off)
-            .count()
-    };
-    differ(
-        &old,
-        &new,
-        &["/package/autotests", "/workspace/default-members", "/workspace/exclude", "/profile/test"],
-    ) || ["/workspace/members", "/test", "/features/default"].iter().any(|list| shrank(&old, &new, list))
-        || switches(&new) > switches(&old)
+/// Whether a change of `Cargo.toml` may keep tests from being built or run.
+fn changes_cargo_tests(old: &str, new: &str) -> bool {
+    let old = parse_toml(old);
+    let new = parse_toml(new);
+    let settings =
+        ["/package/autotests", "/workspace/default-members", "/workspace/exclude", "/profile/test"];
+    let lists = ["/workspace/members", "/test", "/features/default"];
+    differ_at(&old, &new, &settings)
+        || lists.iter().any(|list| shrank(&old, &new, list))
+        || disabled_test_switches(&new) > disabled_test_switches(&old)
 }
 
-fn section<'a>(text: &'a str, header: &str) -> Vec<&'a str> {
+/// Counts the `test`, `doctest` and `harness` keys that are `false` in the targets of a `Cargo.toml`.
+fn disabled_test_switches(manifest: &Value) -> usize {
+    let mut targets = vec![&manifest["lib"]];
+    for kind in ["bin", "test"] {
+        targets.extend(manifest[kind].as_array().into_iter().flatten());
+    }
+    let switches =
+        targets.into_iter().flat_map(|target| ["test", "doctest", "harness"].map(|key| &target[key]));
+    switches.filter(|switch| **switch == false).count()
+}
+
+/// Returns the lines of one section of an INI file.
+fn ini_section<'a>(text: &'a str, header: &str) -> Vec<&'a str> {
     text.lines()
         .skip_while(|line| line.trim() != header)
         .skip(1)
@@ -142,11 +176,10 @@ fn section<'a>(text: &'a str, header: &str) -> Vec<&'a str> {
         .collect()
 }
 
-fn jvm(text: &str) -> Vec<&str> {
-    static STEERS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"(?i)surefire|failsafe|skip|ignoreFailures|FailureIgnore|<(?:in|ex)cludes?>|<(?:excluded)?groups>|(?:ex|in)clude(?:Tests|Tags)|\bexclude\s*\(?\s*.\*|onlyIf|enabled\s*=?\s*false|useJUnit",
-        )
-    });
-    text.lines().map(str::trim).filter(|line| STEERS.is_match(line)).collect()
+/// Returns the lines of a Maven or Gradle file that concern which tests run.
+fn jvm_test_settings(text: &str) -> Vec<&str> {
+    let concerns_tests = pattern!(
+        r"(?i)surefire|failsafe|skip|ignoreFailures|FailureIgnore|<(?:in|ex)cludes?>|<(?:excluded)?groups>|(?:ex|in)clude(?:Tests|Tags)|\bexclude\s*\(?\s*.\*|onlyIf|enabled\s*=?\s*false|useJUnit"
+    );
+    text.lines().map(str::trim).filter(|line| concerns_tests.is_match(line)).collect()
 }

@@ -1,45 +1,47 @@
-//! The one rule for a failing command: what to run next, and whose fault the failure is.
+//! Decides what a failing command means: what to run next, and then whose fault the failure is.
 //!
 //! Attempts, criteria, guards, the local merge, the final gate and `audit --rerun` all ask [`weigh`].
 
 use std::collections::BTreeSet;
 
-use super::{LISTED, Measure};
+use super::{MAX_LISTED_TESTS, Measure};
 use crate::gate::results::TestStatus;
 use crate::model::{ended, text};
 
-/// Two flaky tests may each fail once. After so many runs in a row, any failure counts as a second one.
-const MOST_RUNS: usize = 3;
+/// How often a command runs on one tree for one verdict. Three runs let two flaky tests fail once each. A
+/// failure in the last run counts as a repeated failure.
+const MAX_RUNS: usize = 3;
 
-/// One run of the command. A later run has a greater `id`, whichever tree it was of.
+/// One recorded run of the command. A later run has a greater `id`, whichever tree it ran on.
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub id: usize,
     pub measure: Measure,
 }
 
-/// All that is known of one command. Each list has its oldest run first.
+/// All the runs of one command. Each list has its oldest run first.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    /// The runs on the tree in question. The last is the one to judge.
+    /// The runs on the tree that is being judged. The verdict is about the last run.
     pub tree: Vec<Seen>,
+    /// The runs on the base commit.
     pub base: Vec<Seen>,
-    /// The runs on the trees before it, for each tree that had enough of them to show a test that comes and goes.
+    /// The runs on earlier trees, for each tree that ran often enough to show an intermittent failure.
     pub earlier: Vec<Vec<Seen>>,
-    /// The last `id` before each time that a person started the run anew after a failure.
+    /// For each time that a person started the run again after a failure, the last `id` before that start.
     pub restarts: Vec<usize>,
     /// How many of the runs on the tree were made for this one verdict.
     pub runs_now: usize,
 }
 
-/// What is asked of the command.
+/// What a command has to show in order to pass.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     /// Exit 0 is a pass, whatever the output says.
     pub by_exit_code: bool,
-    /// The tests that failed before the change. They may still fail, given the evidence.
+    /// The tests that failed before the change. They may still fail, if the base is seen to fail them too.
     pub old: BTreeSet<String>,
-    /// The tests that were written first, and have until delivery to pass.
+    /// The tests that were written before their code. They may fail until delivery.
     pub owed: BTreeSet<String>,
     /// The project is not set up yet, so the command may fail without naming a test.
     pub may_fail_unnamed: bool,
@@ -64,7 +66,7 @@ impl Terms {
         named.chain([Item::Command]).filter(|item| self.passes(*item, measure) == Some(false))
     }
 
-    /// `None` if the run does not show.
+    /// Whether `item` passed in this run, or `None` if the run does not show it.
     fn passes(&self, item: Item, measure: &Measure) -> Option<bool> {
         if self.by_exit_code && measure.exit == Some(0) {
             return Some(true);
@@ -76,53 +78,56 @@ impl Terms {
         match measure.status(name) {
             Some(TestStatus::Skipped) => None,
             Some(status) => Some(status == TestStatus::Passed),
-            // A quiet runner names only the tests that fail.
             None if measure.results.complete || measure.results.stopped_early => None,
-            None => (!measure.fails_unnamed()).then_some(true),
+            None if measure.fails_unnamed() => None,
+            // A quiet runner names only the tests that fail, so a test that it does not name has passed.
+            None => Some(true),
         }
     }
 }
 
-/// A run that the verdict has to wait for.
+/// Where the command has to run again before there can be a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rerun {
     Tree,
     Base,
 }
 
+/// The verdict on a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Finding {
+    /// Why the command does not pass, or `None` if it passes.
     pub fault: Option<Fault>,
     /// Old failures that are excused.
     pub tolerated: Vec<String>,
     pub flaky: Vec<String>,
 }
 
-/// Each list of tests is empty where the command failed without naming one.
+/// Whose fault a failure is. `tests` is empty if the command failed without naming a test.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// The base fails in the same way now, though it did not before.
     Environment { tests: Vec<String> },
-    /// `is_unsteady` says that what failed twice has also passed after a failure.
+    /// The change is at fault. With `is_unsteady`, the test failed twice but also passed after a failure.
     Change { tests: Vec<String>, is_unsteady: bool },
     /// The tests failed before the change too, but the evidence does not excuse them.
     Unexcused { tests: Vec<String>, why: String },
 }
 
 impl Fault {
-    /// Like [`Self::reason`], but it opens with `what` even where tests are named.
+    /// Like [`Self::reason`], but the sentence starts with `what` even if it names tests.
     pub fn reason_of(&self, what: &str, exit: Option<i32>) -> String {
         let (Self::Environment { tests } | Self::Change { tests, .. } | Self::Unexcused { tests, .. }) = self;
         let reason = self.reason(what, exit);
         if tests.is_empty() { reason } else { format!("{what} {}; {reason}", ended(exit)) }
     }
 
-    /// One sentence. `what` names the command, and `exit` is how its last run ended.
+    /// Returns the fault as one sentence. `what` names the command, and `exit` is how its last run ended.
     pub fn reason(&self, what: &str, exit: Option<i32>) -> String {
         let failing = |tests: &[String]| match tests {
             [] if exit == Some(0) => format!("{what} failed"),
             [] => format!("{what} {}", ended(exit)),
-            tests => format!("failing: {}", text::list(tests, LISTED, ", ")),
+            tests => format!("failing: {}", text::list(tests, MAX_LISTED_TESTS, ", ")),
         };
         match self {
             Self::Change { tests, is_unsteady: false } => failing(tests),
@@ -146,61 +151,69 @@ enum Item<'a> {
 
 /// The verdict on one item.
 #[derive(PartialEq, Eq)]
-enum Standing {
+enum ItemVerdict {
     Needs(Rerun),
+    /// The item passes, or is allowed to fail for now.
     Clear,
     Flaky,
+    /// The test fails on the base too, and its failure hides nothing.
     Tolerated,
+    /// The test failed before the change, but is not tolerated for this reason.
     Unexcused(String),
-    Broken { is_unsteady: bool },
+    /// The change broke the item.
+    Broken {
+        is_unsteady: bool,
+    },
+    /// The item used to pass on the base, and now fails there too.
     Environment,
 }
 
 /// The verdict on the last run of the tree, or else the run that is needed first.
 pub fn weigh(history: &History, terms: &Terms) -> Result<Finding, Rerun> {
     let current = history.tree.last().ok_or(Rerun::Tree)?;
-    let case = Case { history, terms, current };
-    let items: BTreeSet<Item> = history.tree.iter().flat_map(|seen| terms.failures(&seen.measure)).collect();
-    let standings: Vec<(Item, Standing)> =
-        items.into_iter().map(|item| (item, case.standing(item))).collect();
-    let has = |wanted: Standing| standings.iter().any(|(_, standing)| *standing == wanted);
+    let evidence = Evidence { history, terms, current };
+    let items: BTreeSet<Item> = history.tree.iter().flat_map(|run| terms.failures(&run.measure)).collect();
+    let verdicts: Vec<(Item, ItemVerdict)> =
+        items.into_iter().map(|item| (item, evidence.verdict(item))).collect();
+    let has = |wanted: ItemVerdict| verdicts.iter().any(|(_, verdict)| *verdict == wanted);
     for rerun in [Rerun::Tree, Rerun::Base] {
-        if has(Standing::Needs(rerun)) {
+        if has(ItemVerdict::Needs(rerun)) {
             return Err(rerun);
         }
     }
-    let tests = |is_wanted: fn(&Standing) -> bool| -> Vec<String> {
-        let name = |(item, standing): &(Item, Standing)| match item {
-            Item::Test(name) if is_wanted(standing) => Some((*name).to_owned()),
+    let tests = |is_wanted: fn(&ItemVerdict) -> bool| -> Vec<String> {
+        let name = |(item, verdict): &(Item, ItemVerdict)| match item {
+            Item::Test(name) if is_wanted(verdict) => Some((*name).to_owned()),
             _ => None,
         };
-        standings.iter().filter_map(name).collect()
+        verdicts.iter().filter_map(name).collect()
     };
-    let mut flaky = tests(|standing| *standing == Standing::Flaky);
-    if standings.contains(&(Item::Command, Standing::Flaky)) {
+    let mut flaky = tests(|verdict| *verdict == ItemVerdict::Flaky);
+    if verdicts.contains(&(Item::Command, ItemVerdict::Flaky)) {
         flaky.push("a check that does not name what failed".into());
     }
-    let is_steadily_broken = has(Standing::Broken { is_unsteady: false });
-    let unexcused = standings.iter().find_map(|(_, standing)| match standing {
-        Standing::Unexcused(why) => Some(why.clone()),
+    let is_steadily_broken = has(ItemVerdict::Broken { is_unsteady: false });
+    let unexcused = verdicts.iter().find_map(|(_, verdict)| match verdict {
+        ItemVerdict::Unexcused(why) => Some(why.clone()),
         _ => None,
     });
-    let fault = if has(Standing::Environment) {
-        Some(Fault::Environment { tests: tests(|standing| *standing == Standing::Environment) })
-    } else if is_steadily_broken || has(Standing::Broken { is_unsteady: true }) {
-        let tests = tests(|standing| matches!(standing, Standing::Broken { .. }));
+    let fault = if has(ItemVerdict::Environment) {
+        Some(Fault::Environment { tests: tests(|verdict| *verdict == ItemVerdict::Environment) })
+    } else if is_steadily_broken || has(ItemVerdict::Broken { is_unsteady: true }) {
+        let tests = tests(|verdict| matches!(verdict, ItemVerdict::Broken { .. }));
         Some(Fault::Change { tests, is_unsteady: !is_steadily_broken })
     } else {
         unexcused
-            .map(|why| Fault::Unexcused { tests: tests(|own| matches!(own, Standing::Unexcused(_))), why })
+            .map(|why| Fault::Unexcused { tests: tests(|own| matches!(own, ItemVerdict::Unexcused(_))), why })
     };
-    Ok(Finding { fault, tolerated: tests(|standing| *standing == Standing::Tolerated), flaky })
+    Ok(Finding { fault, tolerated: tests(|verdict| *verdict == ItemVerdict::Tolerated), flaky })
 }
 
-/// Why a failure of the test `name` in this run could hide something, as a clause.
+/// Returns a clause that says why the failure of the test `name` in this run could hide another failure.
 pub fn obstacle(measure: &Measure, name: &str) -> Option<String> {
     let results = &measure.results;
-    // A shell reports a signal as 128 and its number, and `timeout` exits 124. Mocha exits with its count of failures.
+    // A shell reports a signal as 128 plus its number, and `timeout` exits with 124. Mocha exits with its
+    // count of failures, so an exit code that equals the count is no signal.
     let is_signal =
         |exit: i32| matches!(exit, 124 | 129..160) && usize::try_from(exit) != Ok(measure.counts().failed);
     if measure.exit.is_none_or(is_signal) {
@@ -218,140 +231,162 @@ pub fn obstacle(measure: &Measure, name: &str) -> Option<String> {
     }
 }
 
-struct Case<'a> {
+/// What the verdict on each item is based on. `current` is the last run on the tree.
+struct Evidence<'a> {
     history: &'a History,
     terms: &'a Terms,
     current: &'a Seen,
 }
 
-impl Case<'_> {
+/// How one item has failed in a list of runs.
+#[derive(Default)]
+struct FailureRecord {
+    /// The ids of the runs in which the item failed.
+    failures: Vec<usize>,
+    /// The item passed after one of those failures.
+    has_recovered: bool,
+}
+
+impl Evidence<'_> {
     fn has_passed(&self, item: Item, runs: &[Seen]) -> bool {
-        runs.iter().any(|seen| self.terms.passes(item, &seen.measure) == Some(true))
+        runs.iter().any(|run| self.terms.passes(item, &run.measure) == Some(true))
     }
 
-    /// The runs in which it failed, and whether it passed after one of them.
+    /// Returns how `item` has failed in `runs`.
     ///
-    /// What failed without a break until the run stopped is forgotten when a person starts again, as they may
-    /// have mended its cause outside the tree.
-    fn record(&self, item: Item, runs: &[Seen]) -> (Vec<usize>, bool) {
-        let mut failures: Vec<usize> = Vec::new();
-        let mut has_recovered = false;
-        for seen in runs {
-            if let Some(last) = failures.last()
-                && !has_recovered
-                && self.history.restarts.iter().any(|restart| (*last..seen.id).contains(restart))
+    /// If the item failed every time until a person started the run again, those failures are forgotten. The
+    /// person may have fixed a cause outside the tree.
+    fn failure_record(&self, item: Item, runs: &[Seen]) -> FailureRecord {
+        let mut record = FailureRecord::default();
+        for run in runs {
+            if let Some(last) = record.failures.last()
+                && !record.has_recovered
+                && self.history.restarts.iter().any(|restart| (*last..run.id).contains(restart))
             {
-                failures.clear();
+                record.failures.clear();
             }
-            match self.terms.passes(item, &seen.measure) {
-                Some(false) => failures.push(seen.id),
-                Some(true) => has_recovered |= !failures.is_empty(),
+            match self.terms.passes(item, &run.measure) {
+                Some(false) => record.failures.push(run.id),
+                Some(true) => record.has_recovered |= !record.failures.is_empty(),
                 None => {}
             }
         }
-        (failures, has_recovered)
+        record
     }
 
-    fn standing(&self, item: Item) -> Standing {
+    /// Whether `item` failed intermittently on an earlier tree, while it never failed on the base.
+    fn was_unsteady(&self, item: Item) -> bool {
+        if !self.failure_record(item, &self.history.base).failures.is_empty() {
+            return false;
+        }
+        self.history.earlier.iter().any(|runs| {
+            let record = self.failure_record(item, runs);
+            record.failures.len() > 1 && record.has_recovered
+        })
+    }
+
+    fn verdict(&self, item: Item) -> ItemVerdict {
         let fails_now = self.terms.passes(item, &self.current.measure) == Some(false);
         match item {
-            Item::Command if self.terms.may_fail_unnamed && fails_now => Standing::Clear,
-            Item::Test(name) if self.terms.owed.contains(name) => Standing::Clear,
+            Item::Command if self.terms.may_fail_unnamed && fails_now => ItemVerdict::Clear,
+            Item::Test(name) if self.terms.owed.contains(name) => ItemVerdict::Clear,
             Item::Test(name)
                 if fails_now
                     && self.terms.old.contains(name)
                     && !self.has_passed(item, &self.history.base) =>
             {
-                self.of_old_failure(name).unwrap_or_else(|| self.of_new_failure(item, fails_now))
+                self.judge_old_failure(name).unwrap_or_else(|| self.judge_new_failure(item, fails_now))
             }
-            _ => self.of_new_failure(item, fails_now),
+            _ => self.judge_new_failure(item, fails_now),
         }
     }
 
-    fn base_ran_since(&self) -> Option<&Measure> {
-        self.history.base.last().filter(|seen| seen.id >= self.current.id).map(|seen| &seen.measure)
+    /// Returns the last run on the base, unless it is older than the current run on the tree.
+    fn fresh_base_run(&self) -> Option<&Measure> {
+        self.history.base.last().filter(|run| run.id >= self.current.id).map(|run| &run.measure)
     }
 
-    /// `None` if the base does not have the failure after all.
-    fn of_old_failure(&self, name: &str) -> Option<Standing> {
+    /// Judges a test that failed before the change. It is tolerated once the base has failed it twice, if the
+    /// failure hides nothing. Returns `None` if the base does not fail the test after all.
+    fn judge_old_failure(&self, name: &str) -> Option<ItemVerdict> {
         let base = &self.history.base;
         let failed: Vec<&Measure> = base
             .iter()
-            .map(|seen| &seen.measure)
+            .map(|run| &run.measure)
             .filter(|measure| measure.status(name) == Some(TestStatus::Failed))
             .collect();
         let [.., _, on_base] = failed[..] else {
-            return match self.base_ran_since() {
+            return match self.fresh_base_run() {
                 _ if failed.is_empty() && !base.is_empty() => None,
                 Some(_) if base.len() > 1 => {
-                    Some(Standing::Unexcused("the base has not failed it twice".into()))
+                    Some(ItemVerdict::Unexcused("the base has not failed it twice".into()))
                 }
-                _ => Some(Standing::Needs(Rerun::Base)),
+                _ => Some(ItemVerdict::Needs(Rerun::Base)),
             };
         };
-        let last_run = base.last().map_or(0, |seen| seen.id);
+        let last_run = base.last().map_or(0, |run| run.id);
         if obstacle(on_base, name).is_some()
             && self.history.restarts.iter().any(|restart| *restart >= last_run)
         {
-            // A person may have mended what was wrong with the base's run.
-            return Some(Standing::Needs(Rerun::Base));
+            // A person has started the run again, and may have fixed what was wrong with the base's run.
+            return Some(ItemVerdict::Needs(Rerun::Base));
         }
         let now = &self.current.measure;
-        let mut newly_failed = now.failed_targets.difference(&on_base.failed_targets).next();
-        if on_base.failed_targets.is_empty() {
-            // The evidence is that of another command, which does not run make.
-            newly_failed = None;
-        }
+        // If no target failed on the base, the base's runs are those of another command, which does not run make.
+        let newly_failed = if on_base.failed_targets.is_empty() {
+            None
+        } else {
+            now.failed_targets.difference(&on_base.failed_targets).next()
+        };
         let why = obstacle(now, name)
             .or_else(|| obstacle(on_base, name).map(|why| format!("on the base {why}")))
             .or_else(|| {
                 newly_failed.map(|target| format!("make's target `{target}` fails too, and not on the base"))
             });
-        Some(why.map_or(Standing::Tolerated, Standing::Unexcused))
+        Some(why.map_or(ItemVerdict::Tolerated, ItemVerdict::Unexcused))
     }
 
-    fn of_new_failure(&self, item: Item, fails_now: bool) -> Standing {
+    /// Judges an item that is not known to fail on the base. One failure earns another run on the tree. A
+    /// second failure earns a run on the base, which tells the change's fault from the environment's.
+    fn judge_new_failure(&self, item: Item, fails_now: bool) -> ItemVerdict {
         let history = self.history;
-        let (failures, has_recovered) = self.record(item, &history.tree);
-        let Some(first) = failures.first() else { return Standing::Clear };
-        // An edit that leaves the test coming and going has not earned it a fresh count.
-        let is_steady_on_base = self.record(item, &history.base).0.is_empty();
-        let was_unsteady = is_steady_on_base
-            && history.earlier.iter().any(|runs| {
-                let (failures, has_recovered) = self.record(item, runs);
-                failures.len() > 1 && has_recovered
-            });
-        let may_run_again = history.runs_now < MOST_RUNS;
+        let FailureRecord { failures, has_recovered } = self.failure_record(item, &history.tree);
+        let Some(first) = failures.first() else { return ItemVerdict::Clear };
+        // Failures on earlier trees count too, or else any edit would give an intermittent test a new chance.
+        let was_unsteady = self.was_unsteady(item);
+        let may_run_again = history.runs_now < MAX_RUNS;
         if failures.len() == 1 && !was_unsteady {
             if !fails_now {
-                return if has_recovered { Standing::Flaky } else { Standing::Clear };
+                return if has_recovered { ItemVerdict::Flaky } else { ItemVerdict::Clear };
             }
             if may_run_again {
-                return Standing::Needs(Rerun::Tree);
+                return ItemVerdict::Needs(Rerun::Tree);
             }
         }
-        let broken = Standing::Broken { is_unsteady: has_recovered || was_unsteady };
-        // The base says nothing about a test that it lacks, or about a criterion that it never met.
+        let broken = ItemVerdict::Broken { is_unsteady: has_recovered || was_unsteady };
+        // If the item never passed on the base, as with a new test or an unmet criterion, a run there would
+        // prove nothing.
         if !self.has_passed(item, &history.base) {
             let is_old = matches!(item, Item::Test(name) if self.terms.old.contains(name));
-            return if is_old && !fails_now { Standing::Flaky } else { broken };
+            return if is_old && !fails_now { ItemVerdict::Flaky } else { broken };
         }
         let second = failures.get(1).unwrap_or(first);
-        let mut since = history.base.iter().filter(|seen| seen.id >= *second);
-        let base_fails = since.any(|seen| self.terms.passes(item, &seen.measure) == Some(false));
+        let mut since = history.base.iter().filter(|run| run.id >= *second);
+        let base_fails = since.any(|run| self.terms.passes(item, &run.measure) == Some(false));
         if base_fails && self.has_passed(item, &history.tree) {
             let hides_nothing =
                 matches!(item, Item::Test(name) if obstacle(&self.current.measure, name).is_none());
             if !fails_now || hides_nothing {
-                return Standing::Flaky;
+                return ItemVerdict::Flaky;
             }
-            // A run that stopped at this failure is no pass, so only a whole one will do.
-            return if may_run_again { Standing::Needs(Rerun::Tree) } else { Standing::Environment };
+            // The test is flaky on the base too, but this failure may hide others. So a run without the
+            // failure is needed.
+            return if may_run_again { ItemVerdict::Needs(Rerun::Tree) } else { ItemVerdict::Environment };
         }
-        match self.base_ran_since() {
-            None => Standing::Needs(Rerun::Base),
+        match self.fresh_base_run() {
+            None => ItemVerdict::Needs(Rerun::Base),
             Some(base) if self.terms.passes(item, base) == Some(true) => broken,
-            Some(_) => Standing::Environment,
+            Some(_) => ItemVerdict::Environment,
         }
     }
 }
@@ -361,19 +396,20 @@ mod tests {
     use super::super::tests::measure;
     use super::*;
 
-    /// Runs in the order of time, parted by `/`: `t` is of the tree, `b` of the base and `e` of an earlier tree.
-    /// `restart` is a person's new start. All runs on the tree after `now` were made for this verdict.
-    fn history(story: &str) -> History {
+    /// Builds a history from runs in the order of time, separated by `/`. A run starts with `t` for the tree,
+    /// `b` for the base or `e` for an earlier tree. `restart` is a new start by a person. The runs on the
+    /// tree after `now` were made for this verdict.
+    fn history(runs: &str) -> History {
         let mut history = History::default();
-        for (id, run) in story.split(" / ").enumerate() {
-            let seen = || Seen { id, measure: measure(&run[2..]) };
-            match run {
+        for (id, entry) in runs.split(" / ").enumerate() {
+            let run = || Seen { id, measure: measure(&entry[2..]) };
+            match entry {
                 "restart" => history.restarts.push(id),
-                "now" => history.runs_now = story.split_once("now").unwrap().1.matches("/ t ").count(),
-                _ if run.starts_with('t') => history.tree.push(seen()),
-                _ if run.starts_with('b') => history.base.push(seen()),
-                _ if history.earlier.is_empty() => history.earlier.push(vec![seen()]),
-                _ => history.earlier[0].push(seen()),
+                "now" => history.runs_now = runs.split_once("now").unwrap().1.matches("/ t ").count(),
+                _ if entry.starts_with('t') => history.tree.push(run()),
+                _ if entry.starts_with('b') => history.base.push(run()),
+                _ if history.earlier.is_empty() => history.earlier.push(vec![run()]),
+                _ => history.earlier[0].push(run()),
             }
         }
         history
@@ -394,7 +430,7 @@ mod tests {
 
     #[test]
     fn a_test_that_passed_at_the_baseline() {
-        for (story, expected) in [
+        for (runs, expected) in [
             ("t 0: a x", "passed"),
             ("t 1: a !x", "run Tree"),
             ("t 1: a !x / t 0: a x", "flaky"),
@@ -426,9 +462,9 @@ mod tests {
             ("t 0: a x / now / t -: a / t -: a / b -: a / t -: a", "environment"),
         ] {
             assert_eq!(
-                verdict(&history(&format!("b 0: a x / {story}")), &Terms::default()),
+                verdict(&history(&format!("b 0: a x / {runs}")), &Terms::default()),
                 expected,
-                "{story}"
+                "{runs}"
             );
         }
     }
@@ -436,7 +472,7 @@ mod tests {
     #[test]
     fn a_test_that_failed_at_the_baseline() {
         let terms = Terms::no_new_failures(["x".to_owned()].into());
-        for (story, expected) in [
+        for (runs, expected) in [
             ("b 1: a !x / t 0: a x", "passed"),
             ("b 1: a !x / t 1: a !x", "run Base"),
             ("b 1: a !x / t 1: a !x / b 1: a !x", "tolerated"),
@@ -462,7 +498,7 @@ mod tests {
             ("b 1: a !x / b 1: a !x / t 1m: a !x", "tolerated"),
             ("b 1: a !x / b 1: a !x / t -: a !x / t -: a !x / b 1: a !x", "rejected"),
         ] {
-            assert_eq!(verdict(&history(story), &terms), expected, "{story}");
+            assert_eq!(verdict(&history(runs), &terms), expected, "{runs}");
         }
     }
 
@@ -470,7 +506,7 @@ mod tests {
     fn what_else_may_be_asked_of_a_command() {
         let owed = Terms { owed: ["x".to_owned()].into(), ..Terms::default() };
         let unfinished = Terms { may_fail_unnamed: true, ..Terms::default() };
-        for (story, terms, expected) in [
+        for (runs, terms, expected) in [
             ("t 0: !x", Terms::exit_zero(), "passed"),
             ("t 5:", Terms::exit_zero(), "run Tree"),
             ("t 5:", Terms::default(), "passed"),
@@ -481,7 +517,7 @@ mod tests {
             ("b 0: a / t 1: a !x", owed, "passed"),
             ("b 1?: / t 1?:", unfinished, "passed"),
         ] {
-            assert_eq!(verdict(&history(story), &terms), expected, "{story}");
+            assert_eq!(verdict(&history(runs), &terms), expected, "{runs}");
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Compares a tree's test results with those of the last accepted tree, and with the base's.
+//! The ratchet: a test that passed on the last accepted tree has to go on passing.
+//!
+//! [`judge`] compares two runs of the verify command. [`evidence`] decides about flaky tests and old
+//! failures, and [`PassThreshold`] compares the finished work with the base.
 
 mod attempt;
 pub mod evidence;
@@ -15,17 +18,18 @@ pub use threshold::{PassThreshold, unusable_baseline};
 use super::results::{Results, TestStatus};
 use crate::model::{Counts, ended, text};
 
-const LISTED: usize = 8;
+/// How many tests a message names.
+const MAX_LISTED_TESTS: usize = 8;
 
-/// What one run of the verify command showed.
+/// The exit code and the test results of one run of a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Measure {
-    /// `None` when it was ended for taking too long.
+    /// The exit code, or `None` if the command was stopped for taking too long.
     pub exit: Option<i32>,
     pub results: Results,
-    /// The results are from JUnit XML, whose names need not be those of the output.
+    /// The results come from JUnit XML, where tests may have other names than in the output.
     pub from_report: bool,
-    /// What a failing test may have hidden, going by the command and the scripts that it runs, as a clause.
+    /// A clause that says which later check a failing test may have skipped or masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hidden: Option<String>,
     /// The targets that make reported as failed.
@@ -33,34 +37,40 @@ pub struct Measure {
     pub failed_targets: BTreeSet<String>,
 }
 
-/// What else bears on the verdict.
+/// What the ratchet needs to know about an attempt and its run, beside the test results.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Facts {
     pub adds_tests: bool,
     pub only_adds_tests: bool,
+    /// The plan has more tasks after this one.
     pub tasks_remain: bool,
-    /// The head was accepted as red.
+    /// An earlier task was accepted with new tests that do not pass yet.
     pub in_debt: bool,
     /// The agent said that it removed tests.
     pub declared: bool,
-    /// No test runs any more on the last accepted tree either.
+    /// The last accepted tree was run again, and no test runs there any more either.
     pub standard_is_broken: bool,
-    /// A goal may start from a broken build, and mend it in more than one go.
+    /// A goal may start from a broken build, and take several cycles to fix it.
     pub may_stay_broken: bool,
 }
 
+/// The ratchet's verdict on an attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ruling {
     /// The environment is at fault, not the change.
     Broken,
-    /// Accepted with failing tests, which the final gate will collect.
+    /// Accepted although tests fail. They have to pass before delivery.
     Red,
-    /// Rejected, unless the evidence excuses it.
+    /// Tests fail that did not fail before. The attempt is rejected, unless they turn out to be flaky.
     Failing(String),
+    /// Rejected for another reason, such as a timeout or a missing test.
     Rejected(String),
     Accepted {
+        /// What a reviewer should look at.
         flags: Vec<String>,
+        /// The tests that passed before, and are now missing or skipped.
         removed: Vec<String>,
+        /// How many passing tests are gone, named or not.
         lost: usize,
     },
 }
@@ -74,17 +84,18 @@ impl Measure {
         self.exit == Some(0) && self.counts().failed == 0
     }
 
-    /// A file that failed to load is listed as a failure, but is no test that ran.
+    /// Whether any test ran. A file that failed to load is listed as a failure, but does not count as a test.
     pub fn ran_tests(&self) -> bool {
         let counts = self.counts();
         counts.passed > 0 || (counts.failed > 0 && !self.results.build_failed)
     }
 
-    /// pytest and unittest have an exit code of their own for this.
+    /// Whether pytest or unittest exited with 5, their code for finding no test.
     fn found_no_tests(&self) -> bool {
         self.exit == Some(5) && self.results.counts.is_some_and(|counts| counts.total() == 0)
     }
 
+    /// Returns the names of the tests that have `status`.
     pub fn with(&self, status: TestStatus) -> impl Iterator<Item = &String> {
         self.results.tests.iter().filter(move |(_, own)| **own == status).map(|(name, _)| name)
     }
@@ -97,7 +108,7 @@ impl Measure {
         self.with(TestStatus::Failed).count() >= self.counts().failed
     }
 
-    /// Whether it failed in a way that the tests it names do not account for.
+    /// Whether the command failed in a way that the named tests do not account for.
     pub fn fails_unnamed(&self) -> bool {
         let names_none = self.with(TestStatus::Failed).next().is_none();
         self.exit.is_none() || !self.names_its_failures() || (self.exit != Some(0) && names_none)
@@ -113,7 +124,7 @@ impl Measure {
         self.with(TestStatus::Failed).cloned().collect()
     }
 
-    /// The results as they would be if these flaky tests had passed.
+    /// Returns the run as it would be if the `flaky` tests had passed.
     pub fn with_passed(&self, flaky: &[String]) -> Self {
         let mut measure = self.clone();
         for name in flaky.iter().filter(|name| self.status(name) == Some(TestStatus::Failed)) {
@@ -129,9 +140,10 @@ impl Measure {
         measure
     }
 
-    /// What to expect of this tree once merged with a base that moved from `old` to `new`.
+    /// Predicts the run on this tree after a merge with the base, whose own run changed from `old` to `new`.
     pub fn merged(&self, old: &Self, new: &Self) -> Self {
         let mut tests: BTreeMap<String, TestStatus> = new.results.tests.clone();
+        // Start from the new base's tests, drop those that this tree removed, and apply what this tree changed.
         tests.retain(|name, _| self.status(name).is_some() || old.status(name).is_none());
         let own = self.results.tests.iter().filter(|(name, status)| old.status(name) != Some(**status));
         tests.extend(own.map(|(name, status)| (name.clone(), *status)));
@@ -140,20 +152,17 @@ impl Measure {
         };
         let named = |status| tests.values().filter(|own| **own == status).count();
         let complete = self.results.complete && new.results.complete;
-        let counts = match complete {
-            true => Counts {
+        let counts = if complete {
+            Counts {
                 passed: named(TestStatus::Passed),
                 failed: named(TestStatus::Failed),
                 skipped: named(TestStatus::Skipped),
-            },
-            false => Counts {
-                passed: shift(|c| c.passed),
-                failed: shift(|c| c.failed),
-                skipped: shift(|c| c.skipped),
-            },
+            }
+        } else {
+            Counts { passed: shift(|c| c.passed), failed: shift(|c| c.failed), skipped: shift(|c| c.skipped) }
         };
-        let results =
-            Results { tests, counts: self.results.counts.map(|_| counts), complete, ..Results::default() };
+        let counts = if self.results.counts.is_some() { Some(counts) } else { None };
+        let results = Results { tests, counts, complete, ..Results::default() };
         Self {
             exit: if new.is_green() { self.exit } else { new.exit },
             results,
@@ -163,7 +172,9 @@ impl Measure {
     }
 }
 
-/// The table of `docs/gate.md`, row by row.
+/// Compares the run on an attempt, `after`, with the run on the last accepted tree, `before`.
+///
+/// The cases are those of the table in `docs/gate.md`, in the same order.
 pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
     if facts.standard_is_broken && before.ran_tests() && !after.ran_tests() {
         return Ruling::Broken;
@@ -171,16 +182,16 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
     if after.exit.is_none() {
         return Ruling::Rejected(format!("the verify command {}", ended(None)));
     }
-    let loss = loss(before, after);
+    let lost_coverage = lost_coverage(before, after);
     let is_still_broken =
         facts.may_stay_broken && !before.is_green() && !before.ran_tests() && !after.is_green();
-    if is_still_broken || is_tests_first(before, after, facts, loss.is_some()) {
+    if is_still_broken || is_tests_first(before, after, facts, lost_coverage.is_some()) {
         return Ruling::Red;
     }
     if let Some(reason) = new_failures(before, after) {
         return Ruling::Failing(reason);
     }
-    // A failing exit is accounted for by old failures, or by a project that is still being set up.
+    // A failing exit code is acceptable if old failures explain it, or if the project is still being set up.
     let is_still_empty =
         !before.ran_tests() && !after.ran_tests() && (facts.tasks_remain || after.found_no_tests());
     let breaks_the_build = after.results.build_failed && !before.results.build_failed;
@@ -190,69 +201,89 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
         let how = if after.results.build_failed { ", as the project does not build" } else { "" };
         return Ruling::Rejected(format!("the verify command {}{how}", ended(after.exit)));
     }
-    let (gone, lost) = (gone(before, after), before.counts().passed.saturating_sub(after.counts().passed));
+    let missing_tests = missing_tests(before, after);
+    let lost = before.counts().passed.saturating_sub(after.counts().passed);
     let mut flags = Vec::new();
-    match loss {
+    match lost_coverage {
         Some(reason) if !facts.declared => return Ruling::Rejected(reason),
         Some(reason) => flags.push(format!("{reason}; the agent declared this")),
-        None if !gone.is_empty() => flags.push(format!("no longer run: {}", text::list(&gone, LISTED, ", "))),
+        None if !missing_tests.is_empty() => {
+            flags.push(format!("no longer run: {}", text::list(&missing_tests, MAX_LISTED_TESTS, ", ")))
+        }
         None => {}
     }
-    if after.exit != Some(0)
-        && after.exit != before.exit
-        && after.counts().failed == before.counts().failed
-        && after.ran_tests()
-    {
-        let (was, is) = (ended(before.exit), ended(after.exit));
-        flags.push(format!(
-            "the verify command {was} before and {is} now, so a tolerated failure may hide a new one"
-        ));
-    }
-    let is_new = |name: &&String| before.results.complete && before.status(name).is_none();
-    let unborn: Vec<&String> = after.with(TestStatus::Skipped).filter(is_new).collect();
-    if !unborn.is_empty() && before.from_report == after.from_report {
-        flags.push(format!("new, and skipped: {}", text::list(&unborn, LISTED, ", ")));
-    }
-    Ruling::Accepted { flags, lost: lost.max(gone.len()), removed: gone }
+    flags.extend(changed_exit_flag(before, after));
+    flags.extend(new_skipped_tests_flag(before, after));
+    Ruling::Accepted { flags, lost: lost.max(missing_tests.len()), removed: missing_tests }
 }
 
-/// A task that only adds tests may leave them failing. Until they pass, so may one that adds none.
-fn is_tests_first(before: &Measure, after: &Measure, facts: Facts, has_loss: bool) -> bool {
-    let old_tests_hold = match before.results.complete {
-        true => after.with(TestStatus::Failed).all(|name| before.status(name) != Some(TestStatus::Passed)),
-        false => !has_loss || !after.ran_tests(),
+/// Flags a command that fails as many tests as before, but with another exit code.
+fn changed_exit_flag(before: &Measure, after: &Measure) -> Option<String> {
+    let fails_differently = after.exit != Some(0) && after.exit != before.exit;
+    if !fails_differently || after.counts().failed != before.counts().failed || !after.ran_tests() {
+        return None;
+    }
+    Some(format!(
+        "the verify command {} before and {} now, so a tolerated failure may hide a new one",
+        ended(before.exit),
+        ended(after.exit)
+    ))
+}
+
+/// Flags tests that are new and already skipped.
+fn new_skipped_tests_flag(before: &Measure, after: &Measure) -> Option<String> {
+    if !before.results.complete || before.from_report != after.from_report {
+        return None;
+    }
+    let names: Vec<&String> =
+        after.with(TestStatus::Skipped).filter(|name| before.status(name).is_none()).collect();
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!("new, and skipped: {}", text::list(&names, MAX_LISTED_TESTS, ", ")))
+}
+
+/// Whether the attempt may leave tests failing, because the plan writes tests before their code.
+///
+/// A task that only adds tests may leave them failing. While those tests fail, later tasks are accepted too,
+/// if they add no test and break none.
+fn is_tests_first(before: &Measure, after: &Measure, facts: Facts, has_lost_coverage: bool) -> bool {
+    let old_tests_still_pass = if before.results.complete {
+        after.with(TestStatus::Failed).all(|name| before.status(name) != Some(TestStatus::Passed))
+    } else {
+        !has_lost_coverage || !after.ran_tests()
     };
     let rest_was_cut_off =
         after.results.build_failed || after.results.stopped_early || after.results.counts.is_none();
     let is_worse = new_failures(before, after).is_some() || (!after.is_green() && after.counts().failed == 0);
-    // Tests that did not even load show up as new failures once they do.
-    let debt_was_hidden = before.results.build_failed || before.is_green();
+    // Tests that could not be loaded before look like new failures once they load.
+    let pending_tests_were_hidden = before.results.build_failed || before.is_green();
     facts.tasks_remain
-        && (facts.only_adds_tests || (facts.in_debt && (!facts.adds_tests || debt_was_hidden)))
+        && (facts.only_adds_tests || (facts.in_debt && (!facts.adds_tests || pending_tests_were_hidden)))
         && is_worse
-        && old_tests_hold
-        && (!has_loss || rest_was_cut_off)
+        && old_tests_still_pass
+        && (!has_lost_coverage || rest_was_cut_off)
 }
 
+/// Returns a sentence about the tests that fail now and did not fail before, if there are any.
 fn new_failures(before: &Measure, after: &Measure) -> Option<String> {
     let is_comparable = before.names_its_failures()
         && (before.from_report == after.from_report || before.counts().failed == 0);
     let is_new = |name: &&String| is_comparable && before.status(name) != Some(TestStatus::Failed);
     let names: Vec<&String> = after.with(TestStatus::Failed).filter(is_new).collect();
-    let (was, is) = (before.counts().failed, after.counts().failed);
+    let failed_before = before.counts().failed;
+    let failed_now = after.counts().failed;
     match names.len() {
-        0 if is > was => Some(format!(
-            "{} now, and {was} did before",
-            if is == 1 { "1 test fails".into() } else { format!("{is} tests fail") }
-        )),
-        0 => None,
+        0 if failed_now <= failed_before => None,
+        0 if failed_now == 1 => Some(format!("1 test fails now, and {failed_before} did before")),
+        0 => Some(format!("{failed_now} tests fail now, and {failed_before} did before")),
         1 => Some(format!("{} fails", names[0])),
-        n => Some(format!("{n} tests fail: {}", text::list(&names, LISTED, ", "))),
+        n => Some(format!("{n} tests fail: {}", text::list(&names, MAX_LISTED_TESTS, ", "))),
     }
 }
 
-/// Tests that passed, and now are missing or skipped.
-fn gone(before: &Measure, after: &Measure) -> Vec<String> {
+/// Returns the tests that passed before, and are now missing or skipped.
+fn missing_tests(before: &Measure, after: &Measure) -> Vec<String> {
     let is_comparable =
         before.from_report == after.from_report && (after.results.complete || !after.ran_tests());
     let is_gone = |name: &&String| {
@@ -261,28 +292,33 @@ fn gone(before: &Measure, after: &Measure) -> Vec<String> {
     before.with(TestStatus::Passed).filter(is_gone).cloned().collect()
 }
 
-fn loss(before: &Measure, after: &Measure) -> Option<String> {
-    let (was, is) = (before.counts(), after.counts());
+/// Returns a sentence about how the suite now proves less than before, if it does.
+fn lost_coverage(before: &Measure, after: &Measure) -> Option<String> {
+    let old = before.counts();
+    let new = after.counts();
     let by_name =
         before.results.complete && after.results.complete && before.from_report == after.from_report;
     let was_run = |name: &&String| before.status(name).is_some_and(|status| status != TestStatus::Skipped);
     let skipped: Vec<&String> = after.with(TestStatus::Skipped).filter(was_run).collect();
-    // Some runners count only while something fails, and so fall silent when all is mended.
-    let was_readable = was.passed > 0 && (before.is_green() || before.results.complete);
+    // Some runners print counts only while a test fails. When they print none after a fix, nothing is lost.
+    let was_readable = old.passed > 0 && (before.is_green() || before.results.complete);
     let lost_names = before.results.complete && !after.results.complete && after.ran_tests();
     if was_readable
         && (after.results.counts.is_none() || lost_names || (before.from_report && !after.from_report))
     {
         Some("the test results could be read before, and cannot now".into())
     } else if !skipped.is_empty() {
-        Some(format!("newly skipped: {}", text::list(&skipped, LISTED, ", ")))
-    } else if is.passed < was.passed && after.results.counts.is_some() {
-        let names = Some(gone(before, after)).filter(|gone| !gone.is_empty());
-        let names =
-            names.map(|gone| format!("; missing: {}", text::list(&gone, LISTED, ", "))).unwrap_or_default();
-        Some(format!("fewer tests pass, {} against {} before{names}", is.passed, was.passed))
-    } else if !by_name && is.skipped > was.skipped && before.ran_tests() {
-        Some(format!("more tests are skipped, {} against {} before", is.skipped, was.skipped))
+        Some(format!("newly skipped: {}", text::list(&skipped, MAX_LISTED_TESTS, ", ")))
+    } else if new.passed < old.passed && after.results.counts.is_some() {
+        let missing = missing_tests(before, after);
+        let names = if missing.is_empty() {
+            String::new()
+        } else {
+            format!("; missing: {}", text::list(&missing, MAX_LISTED_TESTS, ", "))
+        };
+        Some(format!("fewer tests pass, {} against {} before{names}", new.passed, old.passed))
+    } else if !by_name && new.skipped > old.skipped && before.ran_tests() {
+        Some(format!("more tests are skipped, {} against {} before", new.skipped, old.skipped))
     } else {
         None
     }

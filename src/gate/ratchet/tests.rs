@@ -1,13 +1,21 @@
-//! The ratchet's table and the final bar, as data.
+//! The ratchet's verdicts and the threshold for finished work, as tables.
 
 use proptest::prelude::*;
 
 use super::*;
 
-/// `"1: a !b ~c"` is exit 1, with `a` passing, `b` failing and `c` skipped. `#` before the colon keeps only
-/// the counts, `?` makes the output unreadable, and `B` is a failed build. `Q` names only the failures, `S` is a
-/// runner that stopped, `H` hides a later suite, and in `m` one target of make fails, in `M` two.
-/// `_` is a space in a name.
+/// Builds a run from a short notation. In `"1: a !b ~c"` the exit code is 1, `a` passes, `b` fails and `c` is
+/// skipped. `_` is a space in a name, and `-` for the exit code is a timeout. These may follow the exit code:
+///
+/// | Mark | Meaning |
+/// |---|---|
+/// | `#` | The output has only counts |
+/// | `?` | The output is unreadable |
+/// | `Q` | The runner is quiet, and names only failures |
+/// | `B` | The build failed |
+/// | `S` | The runner stopped early |
+/// | `H` | A failure hides a later suite |
+/// | `m`, `M` | One target of make fails, or two do |
 pub(super) fn measure(text: &str) -> Measure {
     let (head, names) = text.split_once(':').unwrap();
     let test = |name: &str| match name.split_at(1) {
@@ -25,7 +33,7 @@ pub(super) fn measure(text: &str) -> Measure {
     };
     let complete = !head.contains(['#', '?', 'Q']);
     tests.retain(|_, status| complete || (head.contains('Q') && *status == TestStatus::Failed));
-    let counts = Some(counts).filter(|_| !head.contains('?'));
+    let counts = if head.contains('?') { None } else { Some(counts) };
     let results = Results {
         tests,
         counts,
@@ -58,28 +66,28 @@ fn kind(before: &str, after: &str, facts: Facts) -> &'static str {
 #[test]
 fn every_row_of_the_table() {
     let plain = Facts::default();
-    let first = Facts { adds_tests: true, only_adds_tests: true, tasks_remain: true, ..plain };
-    let debt = Facts { in_debt: true, tasks_remain: true, ..plain };
+    let tests_first = Facts { adds_tests: true, only_adds_tests: true, tasks_remain: true, ..plain };
+    let tests_pending = Facts { in_debt: true, tasks_remain: true, ..plain };
     let declared = Facts { declared: true, ..plain };
     for (before, after, facts, expected) in [
         ("0: a", "0: a b", plain, "accepted"),
-        ("0: a", "1?:", Facts { standard_is_broken: true, ..first }, "broken"),
+        ("0: a", "1?:", Facts { standard_is_broken: true, ..tests_first }, "broken"),
         ("0: a", "1?B:", plain, "rejected"),
-        ("0: a", "1: a !b", first, "red"),
-        ("0: a", "1?B:", first, "red"),
-        ("0?:", "1?:", first, "red"),
-        ("0: a", "1: a !b", Facts { tasks_remain: false, ..first }, "failing"),
-        ("0: a", "1: !a !b", first, "failing"),
-        ("0: a b", "1: a !c", first, "failing"),
-        ("0: a b", "0: c", first, "rejected"),
-        ("1B: a !file", "1: a b !c", debt, "red"),
-        ("1: a !b", "1: !a !b", debt, "failing"),
+        ("0: a", "1: a !b", tests_first, "red"),
+        ("0: a", "1?B:", tests_first, "red"),
+        ("0?:", "1?:", tests_first, "red"),
+        ("0: a", "1: a !b", Facts { tasks_remain: false, ..tests_first }, "failing"),
+        ("0: a", "1: !a !b", tests_first, "failing"),
+        ("0: a b", "1: a !c", tests_first, "failing"),
+        ("0: a b", "0: c", tests_first, "rejected"),
+        ("1B: a !file", "1: a b !c", tests_pending, "red"),
+        ("1: a !b", "1: !a !b", tests_pending, "failing"),
         ("0: a", "1: !a", plain, "failing"),
         ("0: a", "0: a !b", plain, "failing"),
         ("0#: a b", "1#: a !b c", plain, "failing"),
         ("0: a", "2: a", plain, "rejected"),
         ("0?:", "1?:", plain, "rejected"),
-        ("0: a", "-: a", first, "rejected"),
+        ("0: a", "-: a", tests_first, "rejected"),
         ("0: a b", "0: a", plain, "rejected"),
         ("0: a b", "0: a ~b c", plain, "rejected"),
         ("1: a !b", "0: a ~b", plain, "rejected"),
@@ -94,8 +102,8 @@ fn every_row_of_the_table() {
         ("1#: a !b", "0?:", plain, "accepted"),
         ("1: a !b", "2: a !b", plain, "flagged"),
         ("1: a !b", "1B: a !b", plain, "rejected"),
-        ("1B: a !file", "1: a b !c", Facts { adds_tests: true, ..debt }, "red"),
-        ("1: a !b", "1: a !b !c", Facts { adds_tests: true, ..debt }, "failing"),
+        ("1B: a !file", "1: a b !c", Facts { adds_tests: true, ..tests_pending }, "red"),
+        ("1: a !b", "1: a !b !c", Facts { adds_tests: true, ..tests_pending }, "failing"),
         ("1?:", "1?:", Facts { tasks_remain: true, ..plain }, "accepted"),
         ("2:", "1:", plain, "rejected"),
         ("5:", "5:", plain, "accepted"),
@@ -108,7 +116,7 @@ fn every_row_of_the_table() {
 }
 
 #[test]
-fn the_bar_is_the_base() {
+fn the_base_sets_the_threshold() {
     for (base, after, excused, strict, passes) in [
         ("0: a", "0: b", Some(0), false, true),
         ("0: a b", "0: a", Some(0), false, false),
@@ -125,7 +133,7 @@ fn the_bar_is_the_base() {
         ("1:", "1:", Some(0), false, false),
     ] {
         assert_eq!(
-            PassThreshold::of(&measure(base), excused, strict).judge(&measure(after)).is_ok(),
+            PassThreshold::of(&measure(base), excused, strict).shortfall(&measure(after)).is_none(),
             passes,
             "{base} -> {after}"
         );
