@@ -185,7 +185,9 @@ pub async fn probe_sandbox() -> Result<()> {
     let unavailable = |why: String| Problem::failed(format!("AUTOPILOT_CHECK_SANDBOX is on, but {why}"));
     if process::find_program("bwrap").is_none() {
         let problem = unavailable("bubblewrap (bwrap) is not installed".into());
-        return Err(problem.hint("install bubblewrap (Linux only), or set AUTOPILOT_CHECK_SANDBOX=off").into());
+        return Err(problem
+            .hint("install bubblewrap (Linux only), or set AUTOPILOT_CHECK_SANDBOX=off")
+            .into());
     }
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let output = sandbox(scratch.path(), scratch.path())

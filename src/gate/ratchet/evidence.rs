@@ -224,7 +224,7 @@ pub fn obstacle(measure: &Measure, name: &str) -> Option<String> {
         Some(hidden.clone())
     } else if results.stopped_early && !results.only_hooks_stopped {
         Some("the runner stopped before its end".into())
-    } else if results.has_namesake(name) {
+    } else if results.has_duplicate_name(name) {
         Some("another test has the same name".into())
     } else {
         None

@@ -1,9 +1,10 @@
-//! `cargo test`: a block of libtest's output for each target, between cargo's own lines.
+//! Parses the output of `cargo test`, which has a block of libtest's output for each target, between cargo's
+//! own lines.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::scan::{figure, key, number};
+use super::scan::{key, number, sum_labelled};
 use super::suite::{Runner, State, Suite, Test};
 use super::{Counts, TestStatus};
 
@@ -11,20 +12,25 @@ use super::{Counts, TestStatus};
 pub(super) struct Cargo {
     target: String,
     block: Option<Block>,
-    /// The current target's failure is accounted for by a test.
+    /// A test of the current target failed, which accounts for the target's failure.
     is_explained: bool,
-    /// A target failed, and the closing list of `--no-fail-fast` has not followed.
+    /// A target failed. Unless the closing list of `--no-fail-fast` follows, cargo has skipped the later
+    /// targets.
     has_halted: bool,
 }
 
+/// The output of one test binary.
 #[derive(Default)]
 struct Block {
+    /// The number in `running N tests`.
     announced: usize,
     tests: Vec<Test>,
-    /// Result lines that came while a test was printing: its output, or another thread's result.
-    doubtful: Vec<Test>,
+    /// Result lines that came while a test was printing. Each is either that test's output or another
+    /// thread's result.
+    uncertain_results: Vec<Test>,
+    /// The latest test's name has been printed, and its result has not.
     awaits_verdict: bool,
-    /// Past the results, where captured output is shown.
+    /// The results are over, and the captured output is being shown.
     is_reporting: bool,
     /// The names under the latest `failures:` heading, while nothing else has followed it.
     failures: Option<BTreeSet<String>>,
@@ -35,7 +41,7 @@ impl Runner for Cargo {
         let Some(block) = &mut self.block else { return self.between_blocks(line) };
         if let Some(counts) = block.summary(line) {
             self.is_explained |= counts.failed > 0;
-            let tests = self.block.take()?.settle();
+            let tests = self.block.take()?.into_tests();
             return Some(Suite::counted(self.keyed(tests), counts));
         }
         if !block.is_reporting {
@@ -49,7 +55,7 @@ impl Runner for Cargo {
             }
             if let Some(next) = target(line) {
                 let suite = self.cut_short();
-                (self.target, self.is_explained) = (next, false);
+                self.begin_target(next);
                 return suite;
             }
         }
@@ -62,7 +68,7 @@ impl Runner for Cargo {
     }
 
     fn end(&mut self) -> Option<Suite> {
-        self.cut_short().or_else(|| self.halt())
+        self.cut_short().or_else(|| self.early_stop())
     }
 }
 
@@ -71,9 +77,9 @@ impl Cargo {
         if let Some((announced, " test" | " tests")) = line.strip_prefix("running ").and_then(number) {
             self.block = Some(Block { announced, ..Block::default() });
         } else if let Some(next) = target(line) {
-            (self.target, self.is_explained) = (next, false);
+            self.begin_target(next);
         } else if line.starts_with("    Finished ") {
-            return self.halt();
+            return self.early_stop();
         } else if let Some(error) = line.strip_prefix("error: ") {
             let unbuilt = ["could not compile", "failed to run custom build", "failed to parse manifest"];
             if unbuilt.iter().any(|start| error.starts_with(start)) {
@@ -81,16 +87,28 @@ impl Cargo {
             }
             if error.starts_with("test failed, to rerun") || error.starts_with("doctest failed, to rerun") {
                 self.has_halted = true;
-                // A target with a harness of its own names no test.
-                return (!take(&mut self.is_explained)).then(|| self.target_failure());
+                if take(&mut self.is_explained) {
+                    return None;
+                }
+                // A target with a harness of its own names no test, so the target itself counts as the failure.
+                return Some(self.target_failure());
             }
             self.has_halted &= !matches!(number(error), Some((_, " target failed:" | " targets failed:")));
         }
         None
     }
 
-    fn halt(&mut self) -> Option<Suite> {
-        take(&mut self.has_halted).then(|| Suite { stopped_early: true, ..Suite::named(Vec::new()) })
+    fn begin_target(&mut self, target: String) {
+        self.target = target;
+        self.is_explained = false;
+    }
+
+    /// Returns an empty suite that has stopped early, if cargo skipped targets after a failure.
+    fn early_stop(&mut self) -> Option<Suite> {
+        if !take(&mut self.has_halted) {
+            return None;
+        }
+        Some(Suite { stopped_early: true, ..Suite::named(Vec::new()) })
     }
 
     fn target_key(&self) -> String {
@@ -104,13 +122,15 @@ impl Cargo {
     fn cut_short(&mut self) -> Option<Suite> {
         let block = self.block.take()?;
         let mut suite = Suite::cut_short(self.keyed(block.tests))?;
-        // With several threads, the test that was running had not been named yet.
+        // With several threads, the test that crashed has not been named yet, so the target counts as the
+        // failure.
         if !block.awaits_verdict {
             suite.add_failure(self.target_key());
         }
         Some(suite)
     }
 
+    /// Gives each test its key. A doc test loses its line number, which changes with every edit above it.
     fn keyed(&self, tests: Vec<Test>) -> Vec<Test> {
         let keyed = |(name, status): Test| {
             let doc_test = name.rsplit_once(" (line ").map(|(item, _)| item.trim_end_matches(" -"));
@@ -137,7 +157,7 @@ impl Block {
             let status = verdict(rest);
             let test = (name.to_owned(), status.unwrap_or(TestStatus::Failed));
             if self.awaits_verdict {
-                self.doubtful.push(test);
+                self.uncertain_results.push(test);
             } else {
                 self.tests.push(test);
                 self.awaits_verdict = status.is_none();
@@ -145,25 +165,28 @@ impl Block {
         } else if self.awaits_verdict
             && let (Some(status), Some(test)) = (verdict(line), self.tests.last_mut())
         {
-            (test.1, self.awaits_verdict) = (status, false);
+            test.1 = status;
+            self.awaits_verdict = false;
         }
     }
 
-    /// The block's own summary, as opposed to one in a test's output.
+    /// Reads the block's summary line. A summary with another total than the announced one is a test's
+    /// output.
     fn summary(&self, line: &str) -> Option<Counts> {
         let (_, list) = line.strip_prefix("test result: ")?.split_once(". ")?;
         let counts = Counts {
-            passed: figure(list, &["passed", "measured"]),
-            failed: figure(list, &["failed"]),
-            skipped: figure(list, &["ignored"]),
+            passed: sum_labelled(list, &["passed", "measured"]),
+            failed: sum_labelled(list, &["failed"]),
+            skipped: sum_labelled(list, &["ignored"]),
         };
-        (counts.total() == self.announced).then_some(counts)
+        if counts.total() == self.announced { Some(counts) } else { None }
     }
 
-    /// Uncaptured output garbles verdicts, so the closing list decides which tests failed.
-    fn settle(mut self) -> Vec<Test> {
+    /// Returns the block's tests. Uncaptured output can garble a result line, so the closing list decides
+    /// which tests failed.
+    fn into_tests(mut self) -> Vec<Test> {
         if self.tests.len() < self.announced {
-            self.tests.append(&mut self.doubtful);
+            self.tests.append(&mut self.uncertain_results);
         }
         let mut failures = self.failures.unwrap_or_default();
         for (name, status) in self.tests.iter_mut().filter(|(_, status)| *status != TestStatus::Skipped) {
@@ -174,7 +197,8 @@ impl Block {
     }
 }
 
-/// The name in `test NAME ... REST`, and the rest. Output with no line end may come before it.
+/// Returns the name and the rest in `test NAME ... REST`. A test's output without a line end may come before
+/// it.
 fn result(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.split_once("test ")?.1.split_once(" ...")?;
     let modes = [" - should panic", " - compile fail", " - compile"];
@@ -188,14 +212,15 @@ fn verdict(text: &str) -> Option<TestStatus> {
     match text {
         _ if text == "ignored" || text.starts_with("ignored, ") => Some(TestStatus::Skipped),
         _ if text.ends_with("ok") || text.starts_with("bench:") => Some(TestStatus::Passed),
-        _ => text.ends_with("FAILED").then_some(TestStatus::Failed),
+        _ if text.ends_with("FAILED") => Some(TestStatus::Failed),
+        _ => None,
     }
 }
 
-/// The target that a `Running` or `Doc-tests` line announces.
+/// Returns the target that a `Running` or `Doc-tests` line announces.
 ///
-/// Cargo does not say which package an integration test is in. A guess from the order of targets
-/// would change the key when a package is added, so the file has to do.
+/// Cargo does not say which package an integration test is in, so such a target is named by its file alone. A
+/// guess from the order of the targets would change the key when a package is added.
 fn target(line: &str) -> Option<String> {
     if let Some(name) = line.strip_prefix("   Doc-tests ") {
         return Some(format!("{name} doc"));

@@ -1,26 +1,30 @@
-//! The closing counts of runners that have no reader of their own, such as `12 passed, 1 failed`.
+//! Reads the closing counts of runners that have no parser of their own, such as `12 passed, 1 failed`.
 
 use super::Counts;
 use super::scan::{is_duration, number};
 
-/// No summary is longer, and most lines that are need not be looked at.
-const LONGEST: usize = 200;
+/// A longer line is no summary, and is skipped unread.
+const MAX_LINE_BYTES: usize = 200;
 
-/// The counts on a line that holds a list of figures and, at most, a label and a time.
+/// Returns the counts on a line that holds a list of numbers and, at most, a label and a time.
 pub(super) fn read(line: &str) -> Option<Counts> {
     let has_word = |word: &str| line.contains(word);
-    if line.len() > LONGEST || !["ass", "ail", "kip", "todo", "pending"].into_iter().any(has_word) {
+    if line.len() > MAX_LINE_BYTES || !["ass", "ail", "kip", "todo", "pending"].into_iter().any(has_word) {
         return None;
     }
     let line = line.to_ascii_lowercase();
     let line = line.trim_matches([' ', '=', '-', '*', '#', '.']);
     let list = match line.split_once([':', '!', '(']) {
-        // Files and suites are counted in the same words as tests.
+        // Some runners count files and suites in the same words as tests. Those lines are left out.
         Some((label, _)) if label.contains("suite") || label.contains("file") => return None,
         Some((_, list)) if number(line).is_none() && item(line.split(',').next()?).is_none() => list,
         _ => line,
     };
-    let (mut passed, mut failed, mut errors, mut skipped, mut total) = (None, None, None, None, None);
+    let mut passed = None;
+    let mut failed = None;
+    let mut errors = None;
+    let mut skipped = None;
+    let mut total = None;
     for text in list.split([',', ';', '|', '(', ')']).map(|text| text.trim_matches([' ', '-'])) {
         let text = text.split(" in ").next()?;
         if text.is_empty() || is_duration(text) || text.starts_with("duration") || text.starts_with("time") {
@@ -39,9 +43,12 @@ pub(super) fn read(line: &str) -> Option<Counts> {
         };
         *sum = Some(sum.unwrap_or(0).saturating_add(n));
     }
-    // Compilers and linters count errors too.
-    passed.or(failed).or(skipped).or(total)?;
-    let (failed, skipped) = (failed.unwrap_or(0).saturating_add(errors.unwrap_or(0)), skipped.unwrap_or(0));
+    // Compilers and linters count errors too, so a line with only errors is no summary of tests.
+    if passed.is_none() && failed.is_none() && skipped.is_none() && total.is_none() {
+        return None;
+    }
+    let failed = failed.unwrap_or(0).saturating_add(errors.unwrap_or(0));
+    let skipped = skipped.unwrap_or(0);
     // A bare "0 failures" does not say that no test ran.
     if passed.or(total).is_none() && failed == 0 && skipped == 0 {
         return None;
@@ -52,11 +59,14 @@ pub(super) fn read(line: &str) -> Option<Counts> {
     })
 }
 
-/// `12 passed` or `passed: 12`.
+/// Returns the number and the label in `12 passed` or `passed: 12`.
 fn item(text: &str) -> Option<(usize, &str)> {
     if let Some((n, label)) = number(text) {
         return Some((n, label.strip_prefix(' ')?));
     }
     let (label, n) = text.split_once(':')?;
-    Some((n.trim().parse().ok()?, label)).filter(|_| !label.contains('!'))
+    if label.contains('!') {
+        return None;
+    }
+    Some((n.trim().parse().ok()?, label))
 }

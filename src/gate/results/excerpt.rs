@@ -1,18 +1,20 @@
-//! The parts of a command's output that are most likely to explain its failure.
+//! Picks the parts of a command's output that are most likely to explain its failure.
 
 use crate::model::text::{self, pattern};
 use crate::process::secrets;
 
 const GAP: &str = "[…]";
 
-/// A long run's last lines may all be about tests that passed, so the first that speak of failure are kept too.
+/// Collects the first lines that mention a failure, because the last lines of a long run may all be about
+/// tests that passed.
 #[derive(Default)]
 pub struct Excerpt {
     text: String,
-    wanted: usize,
+    /// How many more lines to keep after the latest mention of a failure.
+    lines_to_keep: usize,
 }
 
-fn speaks_of_failure(line: &str) -> bool {
+fn mentions_failure(line: &str) -> bool {
     let signs = [
         "FAIL",
         "ERROR",
@@ -42,16 +44,17 @@ impl Excerpt {
             return;
         }
         let line = text::head(line, 300);
-        if speaks_of_failure(line) {
-            self.wanted = 8;
+        if mentions_failure(line) {
+            self.lines_to_keep = 8;
         }
-        if self.wanted > 0 {
-            self.wanted -= 1;
+        if self.lines_to_keep > 0 {
+            self.lines_to_keep -= 1;
             self.text.extend([line, "\n"]);
         }
     }
 
-    /// What was kept, and then the end of the output.
+    /// Returns the collected lines followed by `tail`, the end of the output. If `tail` has those lines
+    /// already, it is returned alone.
     pub fn before(&self, tail: &str) -> String {
         let end = text::tail(tail, 8000);
         let start = text::plain(&secrets::mask(&self.text)).into_owned();
@@ -63,11 +66,11 @@ impl Excerpt {
     }
 }
 
-/// About 25 lines for a message: from the first that speaks of failure, and the last ones.
+/// Returns about 25 lines for a message: those from the first mention of a failure, and the last lines.
 pub fn failing_lines(output: &str) -> String {
     let lines: Vec<&str> = output.trim_end().lines().map(|line| text::head(line, 300)).collect();
     let tail = lines.len().saturating_sub(25);
-    match lines[..tail].iter().position(|line| speaks_of_failure(line)) {
+    match lines[..tail].iter().position(|line| mentions_failure(line)) {
         Some(first) => [&lines[first..first + 15], &[GAP], &lines[lines.len() - 10..]].concat().join("\n"),
         None => lines[tail..].join("\n"),
     }

@@ -1,4 +1,4 @@
-//! `go test`, as text or with `-json`. Each package is a suite.
+//! Parses the output of `go test`, as text or with `-json`. Each package is a suite.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -6,16 +6,17 @@ use std::mem::take;
 use serde::Deserialize;
 
 use super::TestStatus;
-use super::scan::{indented, key, timed};
+use super::scan::{indented, key, split_duration};
 use super::suite::{Runner, State, Suite, Test};
 
-/// Text names the package only after its tests.
+/// The parser of the text format, which names a package only after the package's tests.
 #[derive(Default)]
 pub(super) struct Text {
     package: Package,
     is_verbose: bool,
 }
 
+/// The parser of `-json`, in which the events of several packages are mixed.
 #[derive(Default)]
 pub(super) struct Json {
     packages: BTreeMap<String, Package>,
@@ -29,7 +30,7 @@ struct Package {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ending {
+enum PackageResult {
     Passed,
     Failed,
     Unbuilt,
@@ -49,25 +50,27 @@ impl Runner for Text {
         if let Some((word, rest)) = line.split_once('\t')
             && let "ok  " | "FAIL" | "?   " = word
         {
-            let ending = match word {
+            let result = match word {
                 _ if rest.ends_with(" [build failed]") || rest.ends_with(" [setup failed]") => {
-                    Ending::Unbuilt
+                    PackageResult::Unbuilt
                 }
-                "FAIL" => Ending::Failed,
-                _ => Ending::Passed,
+                "FAIL" => PackageResult::Failed,
+                _ => PackageResult::Passed,
             };
             let run = take(self);
-            let suite = run.package.close(rest.split(['\t', ' ']).next()?, ending);
+            let suite = run.package.into_suite(rest.split(['\t', ' ']).next()?, result);
             // Without `-v`, nothing says how many tests passed.
-            let is_counted = run.is_verbose || ending == Ending::Unbuilt || rest.contains("[no test");
-            return Some(Suite { counts: suite.counts.filter(|_| is_counted), ..suite });
+            let is_counted = run.is_verbose || result == PackageResult::Unbuilt || rest.contains("[no test");
+            return Some(if is_counted { suite } else { Suite { counts: None, ..suite } });
         }
         if is_event(line) {
             return None;
         }
-        // A test's log is indented. What it prints with no line end comes before the next marker.
+        // A test's log is indented. Output without a line end may stand before a marker, on the same line.
         let (indent, text) = indented(line);
-        if let Some((_, name)) = text.split_once("=== RUN   ").filter(|_| indent == 0) {
+        if indent == 0
+            && let Some((_, name)) = text.split_once("=== RUN   ")
+        {
             self.is_verbose = true;
             self.package.running.insert(name.to_owned());
         } else if let Some((name, status)) =
@@ -89,12 +92,12 @@ impl Runner for Text {
     fn end(&mut self) -> Option<Suite> {
         // A test binary run by itself prints no package line.
         let run = take(self);
-        run.is_verbose.then(|| run.package.close("", Ending::Passed))
+        if run.is_verbose { Some(run.package.into_suite("", PackageResult::Passed)) } else { None }
     }
 }
 
 fn verdict(text: &str) -> Option<(&str, TestStatus)> {
-    let (word, name) = timed(text)?.0.rsplit_once("--- ")?.1.split_once(": ")?;
+    let (word, name) = split_duration(text)?.0.rsplit_once("--- ")?.1.split_once(": ")?;
     match word {
         "PASS" => Some((name, TestStatus::Passed)),
         "FAIL" => Some((name, TestStatus::Failed)),
@@ -125,19 +128,19 @@ impl Runner for Json {
             _ => return None,
         };
         let Some(test) = event.test else {
-            let ending = match status? {
-                _ if event.failed_build.is_some() => Ending::Unbuilt,
-                TestStatus::Failed => Ending::Failed,
-                _ => Ending::Passed,
+            let result = match status? {
+                _ if event.failed_build.is_some() => PackageResult::Unbuilt,
+                TestStatus::Failed => PackageResult::Failed,
+                _ => PackageResult::Passed,
             };
             return Some(
-                self.packages.remove(&event.package).unwrap_or_default().close(&event.package, ending),
+                self.packages.remove(&event.package).unwrap_or_default().into_suite(&event.package, result),
             );
         };
         let package = self.packages.entry(event.package).or_default();
         match status {
             Some(status) if package.running.remove(&test) => package.tests.push((test, status)),
-            // A benchmark that passes gets no verdict.
+            // A benchmark that passes gets no result event, so it must not be recorded as running.
             None if event.action == "run" && !test.starts_with("Benchmark") => {
                 package.running.insert(test);
             }
@@ -146,7 +149,7 @@ impl Runner for Json {
         None
     }
 
-    /// Packages interleave, and tests print only inside events, so there is no span to guard.
+    /// Always idle. Tests print only inside events, so no other parser can mistake their output for a suite.
     fn state(&self) -> State {
         State::Idle
     }
@@ -154,20 +157,24 @@ impl Runner for Json {
     fn end(&mut self) -> Option<Suite> {
         let unfinished = take(&mut self.packages).into_iter();
         Suite::cut_short(
-            unfinished.flat_map(|(name, package)| package.close(&name, Ending::Passed).tests).collect(),
+            unfinished
+                .flat_map(|(name, package)| package.into_suite(&name, PackageResult::Passed).tests)
+                .collect(),
         )
     }
 }
 
 impl Package {
-    fn close(self, name: &str, ending: Ending) -> Suite {
-        let stopped_early = !self.running.is_empty() || self.has_panicked && ending == Ending::Failed;
+    /// Returns the package's suite. A test that is still running has failed, and so has a failed package that
+    /// names no failed test.
+    fn into_suite(self, name: &str, result: PackageResult) -> Suite {
+        let stopped_early = !self.running.is_empty() || self.has_panicked && result == PackageResult::Failed;
         let tests =
             self.tests.into_iter().chain(self.running.into_iter().map(|test| (test, TestStatus::Failed)));
         let mut suite = Suite::named(tests.map(|(test, status)| (key(name, &test), status)).collect());
-        if ending != Ending::Passed && suite.counts.is_some_and(|counts| counts.failed == 0) {
+        if result != PackageResult::Passed && suite.counts.is_some_and(|counts| counts.failed == 0) {
             suite.add_failure(name.to_owned());
         }
-        Suite { build_failed: ending == Ending::Unbuilt, stopped_early, ..suite }
+        Suite { build_failed: result == PackageResult::Unbuilt, stopped_early, ..suite }
     }
 }

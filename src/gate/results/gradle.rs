@@ -1,14 +1,15 @@
-//! Gradle's plain console. It counts a task's tests only when one fails, and names passes only on request.
+//! Parses Gradle's plain console output. Gradle counts a task's tests only if one fails, and names passing
+//! tests only on request.
 
 use std::collections::BTreeMap;
 use std::mem::take;
 
 use super::junit::without_index;
-use super::scan::{figure, key, number};
-use super::suite::{Runner, State, Suite, Test, tally};
+use super::scan::{key, number, sum_labelled};
+use super::suite::{Runner, State, Suite, Test, count_statuses};
 use super::{Counts, TestStatus};
 
-/// Holds everything until the output ends, since parallel tasks print in turns.
+/// Reports nothing until the output ends, because the output of parallel tasks is mixed.
 #[derive(Default)]
 pub(super) struct Gradle {
     tasks: BTreeMap<String, Task>,
@@ -32,14 +33,20 @@ impl Runner for Gradle {
             if name == "test"
                 || name.ends_with("Test") && !name.starts_with("clean") && !name.starts_with("compile")
             {
-                self.task().counts =
-                    self.task().counts.or(matches!(outcome, "NO-SOURCE" | "SKIPPED").then(Counts::default));
+                // The task is recorded even without counts, so that a test task that prints none is noticed.
+                let task = self.task();
+                if matches!(outcome, "NO-SOURCE" | "SKIPPED") {
+                    task.counts.get_or_insert_default();
+                }
             }
         } else if let Some((total, rest)) = number(line)
             && (rest.starts_with(" tests completed, ") || rest.starts_with(" test completed, "))
         {
-            self.task().counts =
-                Some(Counts::out_of(total, figure(rest, &["failed"]), figure(rest, &["skipped"])));
+            self.task().counts = Some(Counts::out_of(
+                total,
+                sum_labelled(rest, &["failed"]),
+                sum_labelled(rest, &["skipped"]),
+            ));
         } else if !self.current.is_empty() && !line.starts_with(' ') {
             let (name, word) = line.rsplit_once(' ')?;
             let status = match word {
@@ -61,14 +68,17 @@ impl Runner for Gradle {
 
     fn end(&mut self) -> Option<Suite> {
         let run = take(self);
-        let counted = |task: &Task| task.counts.or(Some(tally(&task.tests)).filter(|named| named.passed > 0));
-        // A total that left out the silent tasks would fall when a failing task is fixed.
+        if run.tasks.is_empty() && !run.build_failed {
+            return None;
+        }
+        let counted =
+            |task: &Task| task.counts.or(Some(count_statuses(&task.tests)).filter(|named| named.passed > 0));
+        // There is a total only if every task has counts. Otherwise the total would fall when a failing task is fixed.
         let counts: Option<Vec<Counts>> = run.tasks.values().map(counted).collect();
-        (!run.tasks.is_empty() || run.build_failed).then(|| Suite {
-            counts: counts.and_then(|counts| counts.into_iter().reduce(Counts::plus)),
-            tests: run.tasks.into_values().flat_map(|task| task.tests).collect(),
-            ..if run.build_failed { Suite::unbuilt() } else { Suite::default() }
-        })
+        let mut suite = if run.build_failed { Suite::unbuilt() } else { Suite::default() };
+        suite.counts = counts.and_then(|counts| counts.into_iter().reduce(Counts::plus));
+        suite.tests = run.tasks.into_values().flat_map(|task| task.tests).collect();
+        Some(suite)
     }
 }
 

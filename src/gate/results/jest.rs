@@ -1,9 +1,10 @@
-//! Jest: a heading for each file, with a tree of its tests when verbose, then its failures.
+//! Parses the output of Jest. Each file has a heading, a tree of its tests if Jest is verbose, and then its
+//! failures.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::scan::{MAX_DEPTH, figure, indented, is_script, key, path, untimed};
+use super::scan::{MAX_DEPTH, indented, is_script, key, path, sum_labelled, without_duration};
 use super::suite::{Runner, State, Suite, Test};
 use super::{Counts, TestStatus};
 
@@ -14,8 +15,9 @@ pub(super) struct Jest {
     groups: Vec<String>,
     file_has_tree: bool,
     tests: Vec<Test>,
-    /// Failures known from their messages alone, of which a test may have several.
+    /// The failures that are known only from their messages. One test may have several messages.
     failures: BTreeSet<String>,
+    /// The test files that failed to load.
     unloaded: BTreeSet<String>,
     stopped_early: bool,
 }
@@ -34,17 +36,23 @@ enum Section {
 impl Runner for Jest {
     fn line(&mut self, line: &str) -> Option<Suite> {
         if let Some(list) = line.strip_prefix("Test Suites: ") {
-            let total = list.rsplit_once(" of ").map_or(0, |(_, total)| figure(total, &["total"]));
-            self.stopped_early = figure(list, &["failed", "passed", "skipped"]) < total;
+            let total = list.rsplit_once(" of ").map_or(0, |(_, total)| sum_labelled(total, &["total"]));
+            self.stopped_early = sum_labelled(list, &["failed", "passed", "skipped"]) < total;
             self.section = Section::Recap;
-        } else if let Some(list) = line.strip_prefix("Tests: ").filter(|_| self.section == Section::Recap) {
+        } else if self.section == Section::Recap
+            && let Some(list) = line.strip_prefix("Tests: ")
+        {
             return Some(take(self).summary(list));
         } else if line.starts_with("No tests found, exiting with code") {
             return Some(Suite::named(Vec::new()));
         } else if line == "Summary of all failing tests" {
             self.section = Section::Recap;
-        } else if let Some(file) = heading(line).filter(|_| self.section != Section::Recap) {
-            (self.section, self.groups, self.file_has_tree) = (Section::Tree, vec![file], false);
+        } else if self.section != Section::Recap
+            && let Some(file) = heading(line)
+        {
+            self.section = Section::Tree;
+            self.groups = vec![file];
+            self.file_has_tree = false;
         } else if matches!(self.section, Section::Tree | Section::Messages) {
             if let Some(title) = line.strip_prefix("  ● ") {
                 self.section = Section::Messages;
@@ -73,11 +81,14 @@ impl Jest {
         self.groups.truncate((indent / 2).min(MAX_DEPTH));
         let (mark, name) = text.split_once(' ').unwrap_or((text, ""));
         let (name, status) = match mark {
-            "✓" | "√" => (untimed(name), TestStatus::Passed),
-            "✕" | "×" => (untimed(name), TestStatus::Failed),
+            "✓" | "√" => (without_duration(name), TestStatus::Passed),
+            "✕" | "×" => (without_duration(name), TestStatus::Failed),
             "○" => (name.strip_prefix("skipped ").unwrap_or(name), TestStatus::Skipped),
             "✎" => (name.strip_prefix("todo ").unwrap_or(name), TestStatus::Skipped),
-            _ => return self.groups.push(text.to_owned()),
+            _ => {
+                self.groups.push(text.to_owned());
+                return;
+            }
         };
         self.file_has_tree = true;
         self.tests.push((path(&self.groups, name), status));
@@ -94,26 +105,29 @@ impl Jest {
 
     fn summary(mut self, list: &str) -> Suite {
         let counts = Counts {
-            passed: figure(list, &["passed"]),
-            failed: figure(list, &["failed"]),
-            skipped: figure(list, &["skipped", "todo"]),
+            passed: sum_labelled(list, &["passed"]),
+            failed: sum_labelled(list, &["failed"]),
+            skipped: sum_labelled(list, &["skipped", "todo"]),
         };
-        // Warnings have the same bullet as failures.
+        // Warnings have the same bullet as failures, so the messages count only if the summary has a failure.
         if counts.failed > 0 {
             self.tests.extend(self.failures.into_iter().map(|key| (key, TestStatus::Failed)));
         }
-        let (build_failed, stopped_early) = (!self.unloaded.is_empty(), self.stopped_early);
+        let build_failed = !self.unloaded.is_empty();
+        let stopped_early = self.stopped_early;
         let mut suite = Suite { build_failed, stopped_early, ..Suite::counted(self.tests, counts) };
-        self.unloaded.into_iter().for_each(|file| suite.add_failure(file));
+        for file in self.unloaded {
+            suite.add_failure(file);
+        }
         suite
     }
 }
 
-/// The file in `PASS project ./a.test.js (5.1 s, 30 MB heap size)`, with its project if it has one.
+/// Returns the file in `PASS project ./a.test.js (5.1 s, 30 MB heap size)`, with its project if it has one.
 fn heading(line: &str) -> Option<String> {
     let line = line.strip_prefix(' ').unwrap_or(line);
     let rest = line.strip_prefix("PASS ").or_else(|| line.strip_prefix("FAIL "))?;
     let file = rest.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map_or(rest, |(file, _)| file);
     let words = file.split_whitespace().map(|word| word.trim_start_matches("./"));
-    is_script(file).then(|| words.collect::<Vec<_>>().join(" "))
+    if is_script(file) { Some(words.collect::<Vec<_>>().join(" ")) } else { None }
 }

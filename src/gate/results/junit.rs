@@ -1,22 +1,23 @@
-//! JUnit XML, in the dialects that runners write.
+//! Reads JUnit XML, in the dialects that test runners write.
 
 use std::collections::BTreeMap;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 
-use super::scan::{MAX_DEPTH, key, number, path, portable};
-use super::suite::{Suite, Sum, worsen};
+use super::scan::{MAX_DEPTH, key, number, path, portable_path};
+use super::suite::{Suite, Sum, record_worst};
 use super::{Counts, Results, TestStatus, node};
 
-/// The sum of these reports, or `None` if none is readable. One that is torn is left out whole.
+/// Returns the sum of these reports, or `None` if none is readable. A damaged report is left out whole.
 pub fn junit(reports: &[&str]) -> Option<Results> {
-    let (mut sum, mut is_readable) = (Sum::default(), false);
+    let mut sum = Sum::default();
+    let mut is_any_readable = false;
     for suite in reports.iter().map(|report| read(report)) {
-        is_readable |= suite.is_some();
+        is_any_readable |= suite.is_some();
         sum.add(suite.unwrap_or_default());
     }
-    is_readable.then(|| sum.finish())
+    if is_any_readable { Some(sum.finish()) } else { None }
 }
 
 #[derive(Default)]
@@ -24,12 +25,14 @@ struct Report {
     suite: Suite,
     /// The names of the open `testsuite` elements.
     groups: Vec<String>,
-    /// What the latest `testsuite` declares, for as long as no test case has turned up in it.
+    /// The counts that the latest `testsuite` declares. They are dropped once a test case is found in it.
     declared: Option<Counts>,
+    /// The sum of the declared counts of suites that list no test case.
     unnamed: Counts,
     case: Option<Case>,
-    /// pytest writes a case for each try and for a failed teardown. Its names are unique otherwise.
-    of_pytest: BTreeMap<String, TestStatus>,
+    /// pytest's tests by key. pytest writes another case for each retry and for a failed teardown, so cases
+    /// of one name are one test.
+    pytest_tests: BTreeMap<String, TestStatus>,
 }
 
 struct Case {
@@ -43,7 +46,9 @@ struct Case {
 fn read(xml: &str) -> Option<Suite> {
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut report, mut depth, mut has_suite) = (Report::default(), 0usize, false);
+    let mut report = Report::default();
+    let mut depth = 0usize;
+    let mut has_suite = false;
     loop {
         match reader.read_event().ok()? {
             Event::Start(element) => {
@@ -55,7 +60,8 @@ fn read(xml: &str) -> Option<Suite> {
                 depth = depth.checked_sub(1)?;
                 report.close(element.local_name().as_ref());
             }
-            Event::Eof => return (has_suite && depth == 0).then(|| report.finish()),
+            Event::Eof if has_suite && depth == 0 => return Some(report.finish()),
+            Event::Eof => return None,
             _ => {}
         }
     }
@@ -66,10 +72,10 @@ impl Report {
         let text = |name| attribute(element, name).unwrap_or_default();
         match (element.local_name().as_ref(), &mut self.case) {
             ("testsuite", _) => {
-                let figure = |name| number(&text(name)).map_or(0, |(n, _)| n);
-                let failed = figure("failures").saturating_add(figure("errors"));
-                self.declared = Some(Counts::out_of(figure("tests"), failed, figure("skipped")));
-                self.groups.push(portable(&text("name")).to_owned());
+                let number_of = |name| number(&text(name)).map_or(0, |(n, _)| n);
+                let failed = number_of("failures").saturating_add(number_of("errors"));
+                self.declared = Some(Counts::out_of(number_of("tests"), failed, number_of("skipped")));
+                self.groups.push(portable_path(&text("name")).to_owned());
             }
             ("testcase", _) => {
                 let status = match text("status").as_str() {
@@ -77,13 +83,15 @@ impl Report {
                     "fail" | "failed" => TestStatus::Failed,
                     _ => TestStatus::Passed,
                 };
-                let (class, name) = (text("classname"), text("name"));
-                // Node gives every case the class "test". Vitest names a file that did not load twice.
+                let class = text("classname");
+                let name = text("name");
+                // A case may stand for a whole file. Node gives it the class "test", and Vitest repeats its
+                // name as the class.
                 let is_file = (class == "test" || class == name) && node::is_file(&name);
                 self.case = Some(Case { class, name, status, is_todo: false, is_file });
                 self.declared = None;
             }
-            // `flakyFailure` and `rerunFailure` are earlier tries, and do not decide.
+            // `flakyFailure` and `rerunFailure` describe earlier tries, so they are not read.
             ("failure" | "error", Some(case)) => {
                 case.status = TestStatus::Failed;
                 self.suite.build_failed |= case.is_file
@@ -109,20 +117,21 @@ impl Report {
         {
             let status = if case.is_todo { TestStatus::Skipped } else { case.status };
             if self.groups.last().is_some_and(|group| group == "pytest") {
-                return worsen(&mut self.of_pytest, &key(&case.class, &case.name), status);
+                record_worst(&mut self.pytest_tests, &key(&case.class, &case.name), status);
+                return;
             }
             // The class is preferred, as some tools name a suite after whichever test comes first.
             let key = match case.class.as_str() {
-                _ if case.is_file => portable(&case.name).to_owned(),
+                _ if case.is_file => portable_path(&case.name).to_owned(),
                 "" | "test" => path(&self.groups[..self.groups.len().min(MAX_DEPTH)], &case.name),
-                class => key(portable(class), without_index(&case.name)),
+                class => key(portable_path(class), without_index(&case.name)),
             };
             self.suite.tests.push((key, status));
         }
     }
 
     fn finish(mut self) -> Suite {
-        self.suite.tests.extend(self.of_pytest);
+        self.suite.tests.extend(self.pytest_tests);
         let suite = Suite { build_failed: self.suite.build_failed, ..Suite::named(self.suite.tests) };
         Suite { counts: suite.counts.map(|named| named.plus(self.unnamed)), ..suite }
     }

@@ -1,4 +1,4 @@
-//! Maven's console, where Surefire and Failsafe count all tests and name those that fail.
+//! Parses Maven's console output, in which Surefire and Failsafe count all tests and name those that fail.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -8,12 +8,13 @@ use super::scan::{key, number};
 use super::suite::{Runner, State, Suite};
 use super::{Counts, TestStatus};
 
-/// Holds everything until the output ends: a second pass over a module replaces the first.
+/// Reports nothing until the output ends, because a second pass over a module replaces the first.
 #[derive(Default)]
 pub(super) struct Maven {
     executions: BTreeMap<String, Execution>,
-    /// The plugin, goal and module now running. `--quiet` does not say.
+    /// The plugin, goal and module that are running. It is empty with `--quiet`.
     current: String,
+    /// The test class that was reported last.
     class: String,
     is_listing_flakes: bool,
     build_failed: bool,
@@ -48,11 +49,12 @@ impl Runner for Maven {
 
     fn end(&mut self) -> Option<Suite> {
         let run = take(self);
-        let (build_failed, stopped_early) = (run.build_failed, run.stopped_early || run.build_failed);
+        let build_failed = run.build_failed;
+        let stopped_early = run.stopped_early || run.build_failed;
         let mut suite = Suite { build_failed, stopped_early, ..Suite::default() };
         suite.counts = run.executions.values().filter_map(|execution| execution.counts).reduce(Counts::plus);
         suite.tests = run.executions.into_values().flat_map(|execution| execution.tests).collect();
-        (suite.counts.is_some() || !suite.tests.is_empty() || build_failed).then_some(suite)
+        if suite.counts.is_some() || !suite.tests.is_empty() || build_failed { Some(suite) } else { None }
     }
 }
 
@@ -79,22 +81,24 @@ impl Maven {
         }
     }
 
-    /// A class's line has a time, and counts each try. The module's line has neither fault.
+    /// Reads a `Tests run:` line. Only a module's line is counted. A class's line, which has a time, counts
+    /// every retry as a test.
     fn counts(&mut self, text: &str) {
         self.is_listing_flakes = false;
         if text.contains("Time elapsed") {
             text.rsplit_once(" in ").map_or("", |(_, class)| class).clone_into(&mut self.class);
         } else if text.contains(", Errors: ") {
-            let figure =
+            let number_of =
                 |label| text.split_once(label).and_then(|(_, rest)| number(rest)).map_or(0, |(n, _)| n);
-            let failed = figure("Failures: ").saturating_add(figure("Errors: "));
-            let counts = Counts::out_of(figure("Tests run: "), failed, figure("Skipped: "));
+            let failed = number_of("Failures: ").saturating_add(number_of("Errors: "));
+            let counts = Counts::out_of(number_of("Tests run: "), failed, number_of("Skipped: "));
             let sum = &mut self.execution().counts;
             *sum = Some(sum.unwrap_or_default().plus(counts));
         }
     }
 
-    /// Takes `method(a.Class)`, `a.Class.method`, both at once, or a bare method of the latest class.
+    /// Records a test whose name is `method(a.Class)`, `a.Class.method`, both at once, or a bare method of
+    /// the latest class.
     fn record(&mut self, name: &str, status: TestStatus) {
         let is_class = |class: &str| class.contains('.') || class == self.class;
         let bracketed = name.strip_suffix(')').and_then(|name| name.rsplit_once('('));

@@ -1,30 +1,33 @@
-//! Mocha: the spec reporter's tree, and the closing counts and failures that most reporters share.
+//! Parses the output of Mocha: the spec reporter's tree, and the closing counts and failures that most
+//! reporters share.
 //!
-//! Only indentation marks a suite's title, and tests print into the same stream.
+//! Only indentation marks a suite's title, and tests print into the same stream. So a line is taken for a
+//! title only where a title can stand.
 
 use std::mem::take;
 
-use super::scan::{MAX_DEPTH, indented, number, path, timed, untimed};
+use super::scan::{MAX_DEPTH, indented, number, path, split_duration, without_duration};
 use super::suite::{Runner, State, Suite, Test};
 use super::{Counts, TestStatus};
 
 #[derive(Default)]
 pub(super) struct Mocha {
     groups: Vec<String>,
-    /// Inside an outermost suite. A blank line comes before the next one.
+    /// An outermost suite is open. A blank line comes before the next outermost suite.
     is_in_suite: bool,
-    /// Inside an object that a test logged over several lines.
-    is_in_dump: bool,
+    /// The lines belong to an object that a test is logging.
+    is_in_logged_object: bool,
     tests: Vec<Test>,
     failed: usize,
     epilogue: Option<Epilogue>,
 }
 
+/// The counts and the list of failures at the end of a run.
 #[derive(Default)]
 struct Epilogue {
     counts: Counts,
     failures: Vec<String>,
-    /// The lines so far of a failure's title, one for each suite that it is in.
+    /// The lines of the failure's title that have been read so far. Each names a suite that the test is in.
     title: Option<Vec<String>>,
 }
 
@@ -38,7 +41,7 @@ impl Runner for Mocha {
         }
         if indent == 2
             && let Some((passed, rest)) = number(text)
-            && timed(rest).is_some_and(|(word, _)| word == " passing")
+            && split_duration(rest).is_some_and(|(word, _)| word == " passing")
         {
             self.epilogue =
                 Some(Epilogue { counts: Counts { passed, ..Counts::default() }, ..Epilogue::default() });
@@ -47,7 +50,7 @@ impl Runner for Mocha {
         } else if indent < 2 && text.starts_with("Exception during run: ") {
             return Some(Suite::unbuilt());
         } else if indent == 0 {
-            self.is_in_dump = text.ends_with(['{', '[']);
+            self.is_in_logged_object = text.ends_with(['{', '[']);
         } else if indent % 2 == 0 {
             self.tree((indent / 2 - 1).min(MAX_DEPTH), text);
         }
@@ -65,7 +68,8 @@ impl Runner for Mocha {
     fn end(&mut self) -> Option<Suite> {
         let Self { mut tests, epilogue, .. } = take(self);
         let Epilogue { counts, failures, .. } = epilogue?;
-        // A dash or a number opens many a line of output, so the epilogue overrules both.
+        // A test's own output often starts with a dash or a number, so the epilogue decides about skipped and
+        // failed tests.
         tests.retain(|(_, status)| match status {
             TestStatus::Passed => true,
             TestStatus::Skipped => counts.skipped > 0,
@@ -75,16 +79,20 @@ impl Runner for Mocha {
             tests.extend(failures.into_iter().map(|key| (key, TestStatus::Failed)));
         }
         let is_hook = |(key, status): &Test| *status == TestStatus::Failed && key.ends_with("\" hook");
-        // A hook outside every suite takes all the tests with it.
-        let at_hook = tests.iter().filter(|test| is_hook(test)).all(|(key, _)| key.contains(" > "));
-        Some(Suite { stopped_early: tests.iter().any(is_hook), at_hook, ..Suite::counted(tests, counts) })
+        // A failed hook outside every suite stops the whole run, and not only one group.
+        let stopped_at_hook = tests.iter().filter(|test| is_hook(test)).all(|(key, _)| key.contains(" > "));
+        Some(Suite {
+            stopped_early: tests.iter().any(is_hook),
+            stopped_at_hook,
+            ..Suite::counted(tests, counts)
+        })
     }
 }
 
 impl Mocha {
     fn tree(&mut self, depth: usize, text: &str) {
         let (name, status) = match (text.split_once(' '), number(text)) {
-            (Some(("✔" | "✓" | "√", name)), _) => (untimed(name), TestStatus::Passed),
+            (Some(("✔" | "✓" | "√", name)), _) => (without_duration(name), TestStatus::Passed),
             (Some(("-", name)), _) => (name, TestStatus::Skipped),
             (Some((_, name)), Some((n, rest))) if n == self.failed + 1 && rest.starts_with(") ") => {
                 self.failed = n;
@@ -92,14 +100,15 @@ impl Mocha {
             }
             _ => return self.title(depth, text),
         };
-        (self.is_in_suite, self.is_in_dump) = (depth > 0, false);
+        self.is_in_suite = depth > 0;
+        self.is_in_logged_object = false;
         self.tests.push((path(&self.groups[..depth.min(self.groups.len())], name), status));
     }
 
     fn title(&mut self, depth: usize, text: &str) {
         let is_stack_frame = text.starts_with("at ") && text.contains(':');
         let is_misplaced = depth > self.groups.len() || depth == 0 && self.is_in_suite;
-        if !self.is_in_dump && !is_stack_frame && !is_misplaced {
+        if !self.is_in_logged_object && !is_stack_frame && !is_misplaced {
             self.groups.truncate(depth);
             self.groups.push(text.to_owned());
             self.is_in_suite = true;
@@ -109,11 +118,13 @@ impl Mocha {
 
 impl Epilogue {
     fn line(&mut self, indent: usize, mut text: &str) {
-        match number(text).filter(|_| indent == 2) {
+        let leading_number = if indent == 2 { number(text) } else { None };
+        match leading_number {
             Some((n, " pending")) => self.counts.skipped = n,
             Some((n, " failing")) => self.counts.failed = n,
             Some((n, rest)) if n == self.failures.len() + 1 && rest.starts_with(") ") => {
-                (self.title, text) = (Some(Vec::new()), &rest[") ".len()..]);
+                self.title = Some(Vec::new());
+                text = &rest[") ".len()..];
             }
             _ => {}
         }
@@ -127,8 +138,11 @@ impl Epilogue {
     }
 }
 
-/// `"before all" hook for "first test"` would change its key when a test is put first.
+/// Cuts `"before all" hook for "first test"` after `hook`. Otherwise the key would change with the first test.
 fn without_hook_target(name: &str) -> &str {
-    let end = name.find("\" hook").filter(|_| name.starts_with("\"before ") || name.starts_with("\"after "));
-    end.map_or(name, |end| &name[..end + "\" hook".len()])
+    let is_hook = name.starts_with("\"before ") || name.starts_with("\"after ");
+    match name.find("\" hook") {
+        Some(end) if is_hook => &name[..end + "\" hook".len()],
+        _ => name,
+    }
 }

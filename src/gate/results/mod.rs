@@ -1,6 +1,9 @@
-//! Test results, test by test, from what a test command prints or from JUnit XML.
+//! Reads test results, test by test, from what a test command prints or from JUnit XML.
 //!
 //! A test's key is the same in every run and every checkout, whatever other tests there are.
+//!
+//! To read another runner, implement `suite::Runner` in a file of its own, add it to the list in `reader.rs`,
+//! and put recorded output into `tests/fixtures/results`.
 
 mod cargo;
 mod count_lines;
@@ -38,14 +41,15 @@ use crate::model::Counts;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TestStatus {
-    /// Errors too.
+    /// The test failed or ended with an error.
     #[default]
     Failed,
-    /// Expected failures, todo and ignored tests too.
+    /// The test was skipped or ignored, is still to do, or failed as expected.
     Skipped,
     Passed,
 }
 
+/// What the output or the reports of one command say about its tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Results {
@@ -62,12 +66,13 @@ pub struct Results {
     /// Only the tests under a failed set-up hook were left out, and the runner went on to its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub only_hooks_stopped: bool,
-    /// Whose format each suite of the output had. It is needed only while the command is at hand.
+    /// The format of each suite in the output. It is not stored, because it is needed only right after the
+    /// run.
     #[serde(skip)]
     pub suites: Vec<Family>,
 }
 
-/// Runners whose output is told apart.
+/// The test runners whose output formats are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Cargo,
@@ -76,7 +81,7 @@ pub enum Family {
     Jest,
     Vitest,
     Mocha,
-    /// `node --test` too, with any reporter.
+    /// TAP, and `node --test` with any reporter.
     Tap,
     Go,
     Maven,
@@ -84,15 +89,16 @@ pub enum Family {
 }
 
 impl Family {
-    /// Whether the number of its suites says nothing about how often it was started.
+    /// Whether one start of the runner may print several suites, such as one for each package.
     fn prints_many_suites(self) -> bool {
         matches!(self, Self::Cargo | Self::Go | Self::Maven | Self::Gradle)
     }
 }
 
 impl Results {
-    /// Whether several tests have this name, and are told apart only by a number that follows their results.
-    pub fn has_namesake(&self, name: &str) -> bool {
+    /// Whether several tests have this name. Their keys then differ only in a number, which depends on their
+    /// results.
+    pub fn has_duplicate_name(&self, name: &str) -> bool {
         let numbered = name.rsplit_once(" #").filter(|(_, number)| number.parse::<usize>().is_ok());
         self.tests.contains_key(&format!("{name} #2"))
             || numbered.is_some_and(|(stem, _)| self.tests.contains_key(stem))

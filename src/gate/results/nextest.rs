@@ -1,12 +1,12 @@
-//! cargo-nextest: a status line for each try of each test, then a summary.
+//! Parses the output of cargo-nextest, which has a status line for each try of each test, and then a summary.
 
 use std::collections::BTreeMap;
 
-use super::scan::{figure, key, number};
+use super::scan::{key, number, sum_labelled};
 use super::suite::{Runner, State, Suite};
 use super::{Counts, TestStatus};
 
-/// Status words are right-aligned in this width. A test's own output is indented, and so misses it.
+/// Status words are right-aligned in this width. A test's own output is indented, so it does not line up.
 const STATUS_WIDTH: usize = 12;
 
 #[derive(Default)]
@@ -24,16 +24,16 @@ impl Runner for Nextest {
         let (_time, rest) = rest.strip_prefix(" [")?.split_once("] ")?;
         if word.trim_start() == "Summary" {
             let (ran, list) = rest.split_once(" run: ")?;
-            let passed = figure(list, &["passed"]);
+            let passed = sum_labelled(list, &["passed"]);
             let failed = number(ran)?.0.saturating_sub(passed);
-            let counts = Counts { passed, failed, skipped: figure(list, &["skipped"]) };
+            let counts = Counts { passed, failed, skipped: sum_labelled(list, &["skipped"]) };
             let suite = Suite::counted(self.tests.take()?.into_iter().collect(), counts);
             return Some(Suite { stopped_early: ran.contains('/'), ..suite });
         }
         let status = status(word.trim_start())?;
         let rest = if rest.starts_with('(') { rest.split_once(") ")?.1 } else { rest };
         let (binary, name) = rest.trim_start().split_once(' ')?;
-        // The last try decides.
+        // A later try of the same test replaces the earlier one.
         tests.insert(key(binary, name.trim_start()), status);
         None
     }
@@ -54,6 +54,7 @@ fn status(word: &str) -> Option<TestStatus> {
         "SKIP" => Some(TestStatus::Skipped),
         "TIMEOUT" | "TMT" | "ABORT" | "ABRT" | "SEGV" | "KILL" | "FL+LK" => Some(TestStatus::Failed),
         _ if word.starts_with("SETUP") => None,
-        _ => (word.contains("FAIL") || word.starts_with("SIG")).then_some(TestStatus::Failed),
+        _ if word.contains("FAIL") || word.starts_with("SIG") => Some(TestStatus::Failed),
+        _ => None,
     }
 }

@@ -1,24 +1,28 @@
-//! pytest: names from its verbose progress, with or without xdist, and from its short summary.
+//! Parses the output of pytest. Names come from its verbose progress, with or without xdist, and from its
+//! short summary.
 
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use super::scan::{figure, is_duration, number};
-use super::suite::{Runner, State, Suite, Test, tally, worsen};
+use super::scan::{is_duration, number, sum_labelled};
+use super::suite::{Runner, State, Suite, Test, count_statuses, record_worst};
 use super::{Counts, TestStatus};
 
 #[derive(Default)]
 pub(super) struct Pytest {
     section: Section,
-    /// The width of the opening banner, which `-q` leaves out. No later banner is narrower.
+    /// The width of the opening banner, or 0 with `-q`, which prints none. A narrower banner is a test's
+    /// output.
     width: usize,
-    /// How many sessions have begun inside the output of this one's tests.
+    /// How many other pytest sessions are open inside the output of this session's tests.
     nested: usize,
+    /// The width of the latest nested session's opening banner.
     nested_width: usize,
     tests: BTreeMap<String, TestStatus>,
     /// The test whose name was printed last without a verdict.
     running: Option<String>,
-    /// `PASSED` verdicts, to compare with the summary. A test may pass and then fail its teardown.
+    /// How many `PASSED` results were seen, to compare with the summary. A test may pass and then fail its
+    /// teardown.
     passes: usize,
     is_verbose: bool,
     shows_failures: bool,
@@ -50,7 +54,8 @@ impl Runner for Pytest {
             return Some(suite);
         }
         if self.section == Section::Outside {
-            return line.starts_with("ImportError while loading conftest").then(Suite::unbuilt);
+            let is_unbuilt = line.starts_with("ImportError while loading conftest");
+            return if is_unbuilt { Some(Suite::unbuilt()) } else { None };
         }
         if banner(line, '!').is_some() {
             self.stopped_early = true;
@@ -73,8 +78,9 @@ impl Runner for Pytest {
         let mut run = take(self);
         run.tests.extend(run.running.map(|id| (id, TestStatus::Failed)));
         let suite = Suite::cut_short(run.tests.into_iter().collect())?;
-        let counts = suite.counts.filter(|_| run.is_verbose);
-        // `-qq` prints neither a banner nor a summary.
+        let counts = if run.is_verbose { suite.counts } else { None };
+        // `-qq` prints neither a banner nor a summary, so a missing summary means a crash only after a
+        // banner.
         let stopped_early = run.stopped_early || run.width > 0;
         Some(Suite { counts, stopped_early, build_failed: run.build_failed, ..suite })
     }
@@ -84,14 +90,24 @@ impl Pytest {
     fn banner(&mut self, title: &str, width: usize) -> Option<Suite> {
         match title {
             "test session starts" if self.section == Section::Outside => {
-                (self.section, self.width) = (Section::Progress, width);
+                self.section = Section::Progress;
+                self.width = width;
             }
-            "test session starts" => (self.nested, self.nested_width) = (self.nested + 1, width),
+            "test session starts" => {
+                self.nested += 1;
+                self.nested_width = width;
+            }
             _ if self.nested > 0 => {
-                self.nested -= usize::from(width >= self.nested_width && counts(title).is_some())
+                let ends_nested_session = width >= self.nested_width && counts(title).is_some();
+                if ends_nested_session {
+                    self.nested -= 1;
+                }
             }
             _ if width < self.width => {}
-            "FAILURES" | "ERRORS" => (self.section, self.shows_failures) = (Section::Report, true),
+            "FAILURES" | "ERRORS" => {
+                self.section = Section::Report;
+                self.shows_failures = true;
+            }
             "PASSES" | "XFAILURES" | "XPASSES" | "warnings summary" => self.section = Section::Report,
             "short test summary info" => self.section = Section::ShortSummary,
             _ => return self.summary(title),
@@ -101,7 +117,7 @@ impl Pytest {
 
     fn progress(&mut self, line: &str) {
         if let Some(rest) = line.strip_prefix("[gw") {
-            // xdist: `[gw0] [ 50%] PASSED id`.
+            // xdist prints `[gw0] [ 50%] PASSED id`.
             let rest = rest.split_once("] ").map_or("", |(_, rest)| rest);
             let rest =
                 rest.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(rest, |cut| cut.1);
@@ -117,29 +133,32 @@ impl Pytest {
         }
     }
 
-    /// With `-s` or live logs, a test's output comes between its name and its verdict.
+    /// Reads the text after a test's name. With `-s` or live logs, the test's output comes before its result.
     fn after_name(&mut self, id: String, text: &str) {
-        let is_verdict = |text: &&str| {
-            let (word, reason) = text.split_once(" (").unwrap_or((text, ")"));
-            status(word).is_some()
-                && (word.starts_with("SUB") || !word.contains(' ') && reason.ends_with(')'))
-        };
-        let glued = || ["PASSED", "FAILED", "XFAIL"].into_iter().find(|word| text.ends_with(word));
-        match Some(text).filter(is_verdict).or_else(glued) {
-            Some(verdict) => self.verdict(&id, verdict),
-            None => self.running = Some(id),
+        let (word, reason) = text.split_once(" (").unwrap_or((text, ")"));
+        let is_result = status(word).is_some()
+            && (word.starts_with("SUB") || (!word.contains(' ') && reason.ends_with(')')));
+        if is_result {
+            self.verdict(&id, text);
+        } else if let Some(word) = ["PASSED", "FAILED", "XFAIL"].into_iter().find(|word| text.ends_with(word))
+        {
+            // The test's output had no line end, so the result follows it directly.
+            self.verdict(&id, word);
+        } else {
+            self.running = Some(id);
         }
     }
 
     fn verdict(&mut self, id: &str, text: &str) {
-        (self.running, self.is_verbose) = (None, true);
+        self.running = None;
+        self.is_verbose = true;
         self.record(id, text);
     }
 
     fn record(&mut self, id: &str, text: &str) {
         if let Some(status) = status(text) {
             self.passes += usize::from(status == TestStatus::Passed);
-            worsen(&mut self.tests, id, status);
+            record_worst(&mut self.tests, id, status);
         }
     }
 
@@ -149,7 +168,8 @@ impl Pytest {
         if let Some(file) = subject.strip_prefix("ERROR ").filter(|file| !file.contains([' ', ':'])) {
             self.not_collected(file);
         } else if let Some((id, _)) = reported_id(line) {
-            // After verbose progress, this can only add a failure that output had garbled.
+            // Verbose progress has named every test already, so the summary only adds a failure whose result
+            // line was garbled.
             if !self.is_verbose || status == TestStatus::Failed {
                 self.record(id, line);
             }
@@ -158,15 +178,16 @@ impl Pytest {
 
     fn not_collected(&mut self, file: &str) {
         self.build_failed = true;
-        worsen(&mut self.tests, file, TestStatus::Failed);
+        record_worst(&mut self.tests, file, TestStatus::Failed);
     }
 
     fn summary(&mut self, text: &str) -> Option<Suite> {
         let counts = counts(text).filter(|counts| counts.failed > 0 || !self.shows_failures)?;
         let run = take(self);
         let tests: Vec<Test> = run.tests.into_iter().collect();
-        let named = tally(&tests);
-        // pytest counts phases, subtests and skipped files. Where all tests are named, they count once.
+        let named = count_statuses(&tests);
+        // pytest's own counts include phases, subtests and skipped files. If all tests are named, each is
+        // counted once instead.
         let is_named = run.is_verbose
             && (named.passed..=run.passes).contains(&counts.passed)
             && (named.failed > 0) == (counts.failed > 0);
@@ -175,11 +196,12 @@ impl Pytest {
     }
 }
 
+/// Returns the title in a line such as `=== title ===`, where `fill` is the `=`.
 fn banner(line: &str, fill: char) -> Option<&str> {
     line.strip_prefix(fill)?.strip_suffix(fill)?.trim_matches(fill).strip_prefix(' ')?.strip_suffix(' ')
 }
 
-/// `2 failed, 7 passed in 0.08s`, or `in 75.1s (0:01:15)`.
+/// Reads a summary such as `2 failed, 7 passed in 0.08s`. The time may also be `75.1s (0:01:15)`.
 fn counts(text: &str) -> Option<Counts> {
     let is_empty = text.starts_with("no tests ran in ");
     if !is_empty && number(text).is_none() {
@@ -188,15 +210,16 @@ fn counts(text: &str) -> Option<Counts> {
     let (list, _) =
         text.rsplit_once(" in ").filter(|(_, time)| time.split(" (").next().is_some_and(is_duration))?;
     let counts = Counts {
-        passed: figure(list, &["passed"]),
-        failed: figure(list, &["failed", "error", "errors"]),
-        skipped: figure(list, &["skipped", "xfailed", "xpassed"]),
+        passed: sum_labelled(list, &["passed"]),
+        failed: sum_labelled(list, &["failed", "error", "errors"]),
+        skipped: sum_labelled(list, &["skipped", "xfailed", "xpassed"]),
     };
-    (is_empty || counts.total() > 0 || figure(list, &["deselected", "warning", "warnings"]) > 0)
-        .then_some(counts)
+    let is_summary =
+        is_empty || counts.total() > 0 || sum_labelled(list, &["deselected", "warning", "warnings"]) > 0;
+    if is_summary { Some(counts) } else { None }
 }
 
-/// The status for the word that opens the text. A rerun, or a subtest that did not fail, has none.
+/// Returns the status for the first word of `text`. A rerun, or a subtest that did not fail, has no status.
 fn status(text: &str) -> Option<TestStatus> {
     match text.split([' ', '[', '(']).next()? {
         "PASSED" => Some(TestStatus::Passed),
@@ -206,21 +229,22 @@ fn status(text: &str) -> Option<TestStatus> {
     }
 }
 
-/// The line without a closing `[ 50%]` or `[3/6]`.
+/// Returns the line without a closing `[ 50%]` or `[3/6]`.
 fn without_progress(line: &str) -> &str {
     let is_progress = |inner: &str| inner.bytes().all(|byte| b"0123456789 %/".contains(&byte));
     let cut = line.strip_suffix(']').and_then(|line| line.rsplit_once(" ["));
     cut.filter(|(_, inner)| is_progress(inner)).map_or(line, |(rest, _)| rest.trim_end())
 }
 
-/// The id in `VERDICT id - message`. A subtest's description may come before the id.
+/// Returns the id in `RESULT id - message`, and the rest. A subtest's description may come before the id.
 fn reported_id(line: &str) -> Option<(&str, &str)> {
     let head = &line[..line.find("::")?];
     let space = if line.starts_with("SUB") { head.rfind(' ') } else { head.find(' ') };
     split_id(&line[space? + 1..])
 }
 
-/// The test id that opens the text, and the rest. Parameters may hold spaces, brackets and verdicts.
+/// Returns the test id at the start of `text`, and the rest. The id's parameters may hold spaces, brackets
+/// and words such as `PASSED`.
 fn split_id(text: &str) -> Option<(&str, &str)> {
     let (file, name) = text.split_once("::")?;
     if !(file.ends_with(".py") || file.contains('.') && !file.contains(' ')) || file.contains(": ") {
@@ -233,7 +257,7 @@ fn split_id(text: &str) -> Option<(&str, &str)> {
             rest.starts_with("- ") || rest.starts_with("<- ") || status(rest).is_some()
         };
         let mut closers = name.match_indices("] ").map(|(at, _)| at + 1);
-        let whole = name.ends_with(']').then_some(name.len());
+        let whole = if name.ends_with(']') { Some(name.len()) } else { None };
         end = closers.clone().find(is_last).or(whole).or_else(|| closers.next()).unwrap_or(name.len());
     }
     let (id, rest) = text.split_at(file.len() + "::".len() + end);

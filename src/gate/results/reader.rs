@@ -1,6 +1,7 @@
-//! Shows each line to every runner's reader, and settles whose it was when a suite ends.
+//! Gives each line of output to the parser of every runner, and adds up the suites that the parsers report.
 //!
-//! Nothing is decided at a suite's first line, which may be a lookalike or the start of a crash.
+//! A line is assigned to a runner only when a suite ends. A suite's first line proves nothing, because a test
+//! may print a similar line, or the runner may crash after it.
 
 use super::suite::{Runner, State, Suite, Sum, Totals};
 use super::{
@@ -11,96 +12,118 @@ use crate::model::text;
 
 /// Reads a test command's merged stdout and stderr.
 pub struct Reader {
-    slots: Vec<Slot>,
+    parsers: Vec<Parser>,
     sum: Sum,
-    lines: u64,
-    /// What lines such as "12 passed" add up to, in case no runner is recognised.
-    loose: Option<Counts>,
+    /// How many lines have been read.
+    line_number: u64,
+    /// The sum of lines such as "12 passed", which is used if no runner is recognised.
+    generic_counts: Option<Counts>,
 }
 
-struct Slot {
+/// The parser of one runner's format.
+struct Parser {
     family: Family,
     runner: Box<dyn Runner>,
-    fresh: fn() -> Box<dyn Runner>,
-    /// The line at which its current suite began, and the sum until then.
-    since: Option<(u64, Totals)>,
+    /// Makes a parser that has read nothing yet.
+    new_runner: fn() -> Box<dyn Runner>,
+    /// Where the suite that the parser is reading began.
+    start: Option<SuiteStart>,
 }
 
-impl Slot {
+#[derive(Clone, Copy)]
+struct SuiteStart {
+    line_number: u64,
+    /// The sum of all suites before that line.
+    totals: Totals,
+}
+
+impl Parser {
     fn of<R: Runner + Default + 'static>(family: Family) -> Self {
-        let fresh = || Box::new(R::default()) as Box<dyn Runner>;
-        Self { family, runner: fresh(), fresh, since: None }
+        let new_runner = || Box::new(R::default()) as Box<dyn Runner>;
+        Self { family, runner: new_runner(), new_runner, start: None }
+    }
+
+    fn reset(&mut self) {
+        self.runner = (self.new_runner)();
+        self.start = None;
     }
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        let slots = vec![
-            Slot::of::<cargo::Cargo>(Family::Cargo),
-            Slot::of::<nextest::Nextest>(Family::Cargo),
-            Slot::of::<pytest::Pytest>(Family::Pytest),
-            Slot::of::<unittest::Unittest>(Family::Unittest),
-            Slot::of::<jest::Jest>(Family::Jest),
-            Slot::of::<vitest::Vitest>(Family::Vitest),
-            Slot::of::<mocha::Mocha>(Family::Mocha),
-            Slot::of::<node::Spec>(Family::Tap),
-            Slot::of::<tap::Tap>(Family::Tap),
-            Slot::of::<go::Text>(Family::Go),
-            Slot::of::<go::Json>(Family::Go),
-            Slot::of::<maven::Maven>(Family::Maven),
-            Slot::of::<gradle::Gradle>(Family::Gradle),
+        let parsers = vec![
+            Parser::of::<cargo::Cargo>(Family::Cargo),
+            Parser::of::<nextest::Nextest>(Family::Cargo),
+            Parser::of::<pytest::Pytest>(Family::Pytest),
+            Parser::of::<unittest::Unittest>(Family::Unittest),
+            Parser::of::<jest::Jest>(Family::Jest),
+            Parser::of::<vitest::Vitest>(Family::Vitest),
+            Parser::of::<mocha::Mocha>(Family::Mocha),
+            Parser::of::<node::Spec>(Family::Tap),
+            Parser::of::<tap::Tap>(Family::Tap),
+            Parser::of::<go::Text>(Family::Go),
+            Parser::of::<go::Json>(Family::Go),
+            Parser::of::<maven::Maven>(Family::Maven),
+            Parser::of::<gradle::Gradle>(Family::Gradle),
         ];
-        Self { slots, sum: Sum::default(), lines: 0, loose: None }
+        Self { parsers, sum: Sum::default(), line_number: 0, generic_counts: None }
     }
 }
 
 impl Reader {
     pub fn line(&mut self, line: &str) {
-        let has_codes = line.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t');
-        let line = if has_codes { text::plain(line) } else { line.into() };
+        let has_control_codes = line.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t');
+        let line = if has_control_codes { text::plain(line) } else { line.into() };
         let line = line.trim_end();
-        self.lines += 1;
-        for at in 0..self.slots.len() {
-            if let Some(suite) = self.slots[at].runner.line(line) {
-                self.close(at, suite);
+        self.line_number += 1;
+        for at in 0..self.parsers.len() {
+            if let Some(suite) = self.parsers[at].runner.line(line) {
+                self.add_suite(at, suite);
             }
-            let slot = &mut self.slots[at];
-            slot.since = match slot.runner.state() {
-                State::Idle => None,
-                _ => slot.since.or(Some((self.lines, self.sum.totals()))),
-            };
+            let parser = &mut self.parsers[at];
+            if parser.runner.state() == State::Idle {
+                parser.start = None;
+            } else if parser.start.is_none() {
+                parser.start = Some(SuiteStart { line_number: self.line_number, totals: self.sum.totals() });
+            }
         }
         if let Some(counts) = count_lines::read(line) {
-            self.loose = Some(self.loose.unwrap_or_default().plus(counts));
+            self.generic_counts = Some(self.generic_counts.unwrap_or_default().plus(counts));
         }
     }
 
     pub fn finish(mut self) -> Results {
-        for slot in &mut self.slots {
-            if let Some(suite) = slot.runner.end() {
-                self.sum.add_of(slot.family, suite);
+        for parser in &mut self.parsers {
+            if let Some(suite) = parser.runner.end() {
+                self.sum.add_from_runner(parser.family, suite);
             }
         }
         let mut results = self.sum.finish();
-        // Beside a known runner's results, a count line is most likely its summary or a test's output.
+        // If a known runner named tests, a line of counts is most likely its own summary or a test's output,
+        // and is ignored.
         if results.tests.is_empty() {
-            results.counts = results.counts.or(self.loose);
+            results.counts = results.counts.or(self.generic_counts);
         }
         results
     }
 
-    /// Adds a suite. Whatever other runners seemed to print in its course, its tests printed.
-    fn close(&mut self, at: usize, suite: Suite) {
-        let span = self.slots[at].since.take().filter(|_| !suite.is_cut);
-        if let Some((_, totals)) = span {
-            self.sum.rewind(totals);
+    /// Adds the suite that the parser at index `at` has reported.
+    ///
+    /// What other parsers saw between the suite's start and its end was printed by its tests, and is taken back.
+    fn add_suite(&mut self, at: usize, suite: Suite) {
+        let start = self.parsers[at].start.take();
+        // A suite that was cut short has no known end, so later output cannot be said to lie inside it.
+        let start = if suite.is_cut_short { None } else { start };
+        if let Some(start) = start {
+            self.sum.rewind(start.totals);
         }
-        for (_, slot) in self.slots.iter_mut().enumerate().filter(|(other, _)| *other != at) {
-            let began_inside = slot.since.zip(span).is_some_and(|((began, _), (start, _))| began >= start);
-            if began_inside || slot.runner.state() == State::Unsure {
-                (slot.runner, slot.since) = ((slot.fresh)(), None);
+        for (index, parser) in self.parsers.iter_mut().enumerate() {
+            let began_inside =
+                parser.start.zip(start).is_some_and(|(own, outer)| own.line_number >= outer.line_number);
+            if index != at && (began_inside || parser.runner.state() == State::Unsure) {
+                parser.reset();
             }
         }
-        self.sum.add_of(self.slots[at].family, suite);
+        self.sum.add_from_runner(self.parsers[at].family, suite);
     }
 }

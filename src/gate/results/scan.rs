@@ -1,36 +1,38 @@
-//! The pieces of text that several runners' formats share.
+//! Parses the pieces of text that the formats of several runners share.
 
 use crate::model::text;
 
-/// Deeper nesting than this is not told apart, which bounds the length of a key.
+/// Groups that are nested deeper than this are not told apart, so that the length of a key is bounded.
 pub(super) const MAX_DEPTH: usize = 32;
 
-/// A group's name is copied into the key of each of its tests, so it must not be endless.
+/// A group's name is cut to this length, because it is copied into the key of each of its tests.
 const GROUP_BYTES: usize = 1000;
 
+/// Returns the key of the test `name` in `group`.
 pub(super) fn key(group: &str, name: &str) -> String {
     if group.is_empty() { name.to_owned() } else { [text::head(group, GROUP_BYTES), " > ", name].concat() }
 }
 
-/// The key of a test under nested groups, outermost first.
+/// Returns the key of a test in nested groups, which are given outermost first.
 pub(super) fn path(groups: &[String], name: &str) -> String {
     groups.iter().rfold(name.to_owned(), |inner, group| key(group, &inner))
 }
 
-/// The number of leading spaces, and what follows them.
+/// Returns the number of leading spaces, and the rest of the line.
 pub(super) fn indented(line: &str) -> (usize, &str) {
     let rest = line.trim_start_matches(' ');
     (line.len() - rest.len(), rest)
 }
 
-/// A leading number, and what follows it.
+/// Returns the number at the start of `text`, and the rest of the text.
 pub(super) fn number(text: &str) -> Option<(usize, &str)> {
     let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     Some((digits.parse().ok()?, rest))
 }
 
-/// The sum of the figures with these labels, in a list such as `2 passed (1 slow), 1 failed`.
-pub(super) fn figure(list: &str, labels: &[&str]) -> usize {
+/// Returns the sum of the numbers that have one of these labels, in a list such as `2 passed (1 slow), 1
+/// failed`.
+pub(super) fn sum_labelled(list: &str, labels: &[&str]) -> usize {
     let figures = list.split([',', ';', '|', '(']).filter_map(|item| number(item.trim()));
     figures.filter(|(_, label)| labels.contains(&label.trim())).fold(0, |sum, (n, _)| sum.saturating_add(n))
 }
@@ -42,16 +44,18 @@ pub(super) fn is_duration(text: &str) -> bool {
 }
 
 /// Splits `name (3 ms)` into the name and the time.
-pub(super) fn timed(text: &str) -> Option<(&str, &str)> {
+pub(super) fn split_duration(text: &str) -> Option<(&str, &str)> {
     text.strip_suffix(')')?.rsplit_once(" (").filter(|(_, time)| is_duration(time))
 }
 
-pub(super) fn untimed(text: &str) -> &str {
-    timed(text).map_or(text, |(name, _)| name)
+/// Returns `name (3 ms)` without the time.
+pub(super) fn without_duration(text: &str) -> &str {
+    split_duration(text).map_or(text, |(name, _)| name)
 }
 
-/// An absolute path differs between checkouts, and nothing says where the project starts in it.
-pub(super) fn portable(path: &str) -> &str {
+/// Returns only the file name of an absolute path, because the folders differ between checkouts. A relative
+/// path is returned whole.
+pub(super) fn portable_path(path: &str) -> &str {
     if path.starts_with('/') { path.rsplit('/').next().unwrap_or(path) } else { path }
 }
 

@@ -4,23 +4,25 @@ use std::collections::BTreeMap;
 
 use super::{Counts, Family, Results, TestStatus};
 
+/// A test's key and its status.
 pub(super) type Test = (String, TestStatus);
 
-/// Follows one runner's format through the output.
+/// Parses one runner's format, line by line.
 pub(super) trait Runner: Send {
-    /// Takes a line without colour or trailing space, and gives the suite that it ends.
+    /// Reads a line that has no colour codes or trailing space. Returns a suite if the line ends one.
     fn line(&mut self, line: &str) -> Option<Suite>;
 
     fn state(&self) -> State;
 
-    /// What is left when the output ends.
+    /// Returns the suite that is still unreported when the output ends.
     fn end(&mut self) -> Option<Suite>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum State {
+    /// The parser is in no suite.
     Idle,
-    /// It holds lines that any program might have printed.
+    /// The parser has collected lines, but any program might have printed them.
     Unsure,
     /// A run of this runner has begun.
     Open,
@@ -32,35 +34,42 @@ impl State {
     }
 }
 
+/// What one run of one runner reported.
 #[derive(Default)]
 pub(super) struct Suite {
     pub tests: Vec<Test>,
     pub counts: Option<Counts>,
     pub build_failed: bool,
     pub stopped_early: bool,
-    /// What stopped early was a group whose set-up hook failed, and not the runner.
-    pub at_hook: bool,
-    /// Its summary never came, so nobody knows at which line it ended.
-    pub is_cut: bool,
+    /// Only a group of tests stopped early, because its set-up hook failed. The runner itself went on.
+    pub stopped_at_hook: bool,
+    /// The suite's summary never came, so the line at which it ended is unknown.
+    pub is_cut_short: bool,
 }
 
 impl Suite {
+    /// Returns a suite with the runner's own counts, which may include tests that are not named.
     pub fn counted(tests: Vec<Test>, counts: Counts) -> Self {
         Self { tests, counts: Some(counts), ..Self::default() }
     }
 
-    /// A suite whose every test is named.
+    /// Returns a suite in which every test is named.
     pub fn named(tests: Vec<Test>) -> Self {
-        let counts = tally(&tests);
+        let counts = count_statuses(&tests);
         Self::counted(tests, counts)
     }
 
-    /// A run that crashed or was killed. With no test named, its start may have been a lookalike.
+    /// Returns the suite of a run that crashed or was killed.
+    ///
+    /// Returns `None` if no test is named, because the output may then only have looked like the start of a run.
     pub fn cut_short(tests: Vec<Test>) -> Option<Self> {
-        (!tests.is_empty()).then(|| Self { stopped_early: true, is_cut: true, ..Self::named(tests) })
+        if tests.is_empty() {
+            return None;
+        }
+        Some(Self { stopped_early: true, is_cut_short: true, ..Self::named(tests) })
     }
 
-    /// A run that ended before any test, because its code did not build.
+    /// Returns the suite of a run that ended before any test, because the code did not build.
     pub fn unbuilt() -> Self {
         Self { build_failed: true, stopped_early: true, ..Self::default() }
     }
@@ -72,7 +81,7 @@ impl Suite {
     }
 }
 
-pub(super) fn tally(tests: &[Test]) -> Counts {
+pub(super) fn count_statuses(tests: &[Test]) -> Counts {
     let count = |wanted| tests.iter().filter(|(_, status)| *status == wanted).count();
     Counts {
         passed: count(TestStatus::Passed),
@@ -81,12 +90,13 @@ pub(super) fn tally(tests: &[Test]) -> Counts {
     }
 }
 
-/// Records a verdict on a test that may get several, of which the worst holds.
-pub(super) fn worsen(tests: &mut BTreeMap<String, TestStatus>, key: &str, status: TestStatus) {
-    let held = tests.entry(key.to_owned()).or_insert(status);
-    *held = status.min(*held);
+/// Records a status for a test that may be reported several times. The worst status is kept.
+pub(super) fn record_worst(tests: &mut BTreeMap<String, TestStatus>, key: &str, status: TestStatus) {
+    let recorded = tests.entry(key.to_owned()).or_insert(status);
+    *recorded = status.min(*recorded);
 }
 
+/// The sum of several suites.
 #[derive(Default)]
 pub(super) struct Sum {
     tests: Vec<Test>,
@@ -94,21 +104,24 @@ pub(super) struct Sum {
     totals: Totals,
 }
 
-/// All of a sum but the names, which is enough to take it back to an earlier point.
+/// Everything in a [`Sum`] except its lists. This is enough to take the sum back to an earlier point.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
+    /// The length of the sum's list of tests.
     named: usize,
+    /// The length of the sum's list of suites.
     suites: usize,
     counts: Option<Counts>,
     has_uncounted: bool,
     has_unnamed: bool,
     build_failed: bool,
     stopped_early: bool,
-    has_halted: bool,
+    /// A runner itself stopped early, and not only a group of its tests.
+    runner_stopped: bool,
 }
 
 impl Sum {
-    pub fn add_of(&mut self, family: Family, suite: Suite) {
+    pub fn add_from_runner(&mut self, family: Family, suite: Suite) {
         self.suites.push(family);
         self.totals.suites = self.suites.len();
         self.add(suite);
@@ -117,7 +130,7 @@ impl Sum {
     pub fn add(&mut self, suite: Suite) {
         let totals = &mut self.totals;
         if let Some(counts) = suite.counts {
-            let named = tally(&suite.tests);
+            let named = count_statuses(&suite.tests);
             totals.has_unnamed |= named.total() != counts.total() || named.failed != counts.failed;
             totals.counts = Some(totals.counts.unwrap_or_default().plus(counts));
         } else {
@@ -125,7 +138,7 @@ impl Sum {
         }
         totals.build_failed |= suite.build_failed;
         totals.stopped_early |= suite.stopped_early;
-        totals.has_halted |= suite.stopped_early && !suite.at_hook;
+        totals.runner_stopped |= suite.stopped_early && !suite.stopped_at_hook;
         self.tests.extend(suite.tests);
         totals.named = self.tests.len();
     }
@@ -134,6 +147,7 @@ impl Sum {
         self.totals
     }
 
+    /// Takes back all suites that were added after `totals` was taken.
     pub fn rewind(&mut self, totals: Totals) {
         self.tests.truncate(totals.named);
         self.suites.truncate(totals.suites);
@@ -142,12 +156,12 @@ impl Sum {
 
     pub fn finish(self) -> Results {
         let Totals { counts, has_uncounted, has_unnamed, build_failed, stopped_early, .. } = self.totals;
-        // "Nothing passed" would be a false claim while some suite did not say.
+        // If a suite printed no counts, a total of 0 passed tests could be false, so no counts are given.
         let counts = counts.filter(|counts| counts.passed > 0 || !has_uncounted);
         let complete = counts.is_some() && !has_uncounted && !has_unnamed;
-        let only_hooks_stopped = stopped_early && !self.totals.has_halted;
+        let only_hooks_stopped = stopped_early && !self.totals.runner_stopped;
         Results {
-            tests: numbered(self.tests),
+            tests: number_duplicates(self.tests),
             counts,
             complete,
             build_failed,
@@ -158,11 +172,11 @@ impl Sum {
     }
 }
 
-/// Keeps repeated keys apart as `key`, `key #2`, and so on.
+/// Returns the tests by key, with repeated keys renamed to `key #2`, `key #3` and so on.
 ///
-/// They are numbered worst first, not as they came: threads finish in any order, and this way a new
-/// passing namesake changes no verdict on an existing key.
-fn numbered(mut tests: Vec<Test>) -> BTreeMap<String, TestStatus> {
+/// The tests of one key are numbered from the worst status to the best, because threads finish in any order.
+/// A new passing test of the same name then changes the status of no existing key.
+fn number_duplicates(mut tests: Vec<Test>) -> BTreeMap<String, TestStatus> {
     tests.sort_unstable();
     let mut repeats = Vec::new();
     tests.dedup_by(|later, first| {

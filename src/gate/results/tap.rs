@@ -1,4 +1,4 @@
-//! The Test Anything Protocol, with indented subtests, as `node --test`, tape and Perl print it.
+//! Parses the Test Anything Protocol with indented subtests, as `node --test`, tape and Perl print it.
 
 use std::mem::take;
 
@@ -10,6 +10,7 @@ use super::suite::{Runner, State, Suite};
 #[derive(Default)]
 pub(super) struct Tap {
     has_header: bool,
+    /// The number of tests that a line `1..N` has announced.
     plan: Option<usize>,
     /// Test points outside subtests, which is what the plan counts.
     points: usize,
@@ -22,6 +23,7 @@ pub(super) struct Tap {
     is_node: bool,
 }
 
+/// What the previous line was.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Previous {
     #[default]
@@ -60,10 +62,14 @@ impl Runner for Tap {
     }
 
     fn end(&mut self) -> Option<Suite> {
-        // Shell scripts often print test points and no plan.
+        // Shell scripts often print test points and no plan, so a missing end means a crash only after a
+        // header or a plan.
         let stopped_early = self.has_header || self.plan.is_some();
         let run = take(self);
-        (run.points > 0).then(|| Suite { stopped_early, is_cut: true, ..run.suite() })
+        if run.points == 0 {
+            return None;
+        }
+        Some(Suite { stopped_early, is_cut_short: true, ..run.suite() })
     }
 }
 
@@ -71,7 +77,8 @@ impl Tap {
     fn statement(&mut self, indent: usize, text: &str) -> Option<Suite> {
         if let Some((status, rest)) = point(text) {
             self.point(indent, status, rest)?;
-            return (self.plan == Some(self.points)).then(|| take(self).suite());
+            let is_last = self.plan == Some(self.points);
+            return if is_last { Some(take(self).suite()) } else { None };
         }
         if text.starts_with("Bail out!") {
             return Some(Suite { stopped_early: true, ..take(self).suite() });
@@ -96,16 +103,19 @@ impl Tap {
                 return Some(Suite { stopped_early: self.points < plan, ..take(self).suite() });
             }
             self.plan = Some(plan);
-        } else if let Some(comment) = text.strip_prefix("# ").filter(|_| self.has_header) {
+        } else if self.has_header
+            && let Some(comment) = text.strip_prefix("# ")
+        {
             comment.clone_into(&mut self.comment);
         }
         None
     }
 
+    /// Records a test point. Returns `None` if the line only looks like one.
     fn point(&mut self, indent: usize, status: TestStatus, rest: &str) -> Option<()> {
         let numbered = number(rest).filter(|(_, rest)| rest.is_empty() || rest.starts_with(' '));
         let is_expected = self.has_header || self.plan.is_some();
-        // With no header or plan to vouch for it, "ok" is too common a word.
+        // "ok" is a common word. So without a header or a plan, the point needs the next number or a dash.
         let is_in_turn = numbered.map_or(rest.starts_with("- "), |(n, _)| indent > 0 || n == self.points + 1);
         if !is_expected && !is_in_turn || !indent.is_multiple_of(4) {
             return None;
@@ -120,23 +130,27 @@ impl Tap {
         self.last_was_leaf =
             self.tree.verdict(indent / 4, &name.replace("\\#", "#").replace("\\\\", "\\"), status);
         self.points += usize::from(indent == 0);
-        (self.has_started, self.previous) = (true, Previous::Point);
+        self.has_started = true;
+        self.previous = Previous::Point;
         Some(())
     }
 
     fn suite(self) -> Suite {
-        if self.is_node { self.tree.of_node() } else { Suite::named(self.tree.tests()) }
+        if self.is_node { self.tree.into_node_suite() } else { Suite::named(self.tree.tests()) }
     }
 }
 
+/// Returns the status and the rest of a line that starts with `ok` or `not ok`.
 fn point(text: &str) -> Option<(TestStatus, &str)> {
-    let (status, text) =
-        text.strip_prefix("not ").map_or((TestStatus::Passed, text), |text| (TestStatus::Failed, text));
-    let rest = text.strip_prefix("ok")?;
+    let (status, rest) = match text.strip_prefix("not ok") {
+        Some(rest) => (TestStatus::Failed, rest),
+        None => (TestStatus::Passed, text.strip_prefix("ok")?),
+    };
     Some((status, if rest.is_empty() { rest } else { rest.strip_prefix(' ')? }))
 }
 
-/// The description without its directive, and whether that skips the test or expects it to fail.
+/// Returns a description without its directive, and whether the directive skips the test or expects it to
+/// fail.
 fn directive(text: &str) -> (&str, bool) {
     for (at, _) in text.match_indices('#').filter(|(at, _)| !text[..*at].ends_with('\\')) {
         let word = text[at + 1..].trim_start().get(..4).unwrap_or_default();

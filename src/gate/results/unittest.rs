@@ -1,21 +1,23 @@
-//! Python's unittest, and Django's runner on top of it.
+//! Parses the output of Python's unittest, and of Django's runner, which builds on it.
 //!
-//! Output may come between a name and its verdict, so the closing report decides what failed.
+//! A test's output may come between its name and its result, so the closing report decides which tests
+//! failed.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::scan::number;
-use super::suite::{Runner, State, Suite, Test, tally};
+use super::suite::{Runner, State, Suite, Test, count_statuses};
 use super::{Counts, TestStatus};
 
+/// The length of the lines of `=` and `-` in the closing report.
 const RULE_WIDTH: usize = 70;
 
 #[derive(Default)]
 pub(super) struct Unittest {
     previous: Previous,
     tests: Vec<Test>,
-    last: Verdict,
+    last: Certainty,
     /// The tests in the closing report, each once however many of its subtests failed.
     failures: BTreeSet<String>,
     /// Failed `setUpClass` and the like, which are not among the tests that ran.
@@ -23,6 +25,7 @@ pub(super) struct Unittest {
     build_failed: bool,
 }
 
+/// What the previous line was.
 #[derive(Default)]
 enum Previous {
     #[default]
@@ -34,11 +37,11 @@ enum Previous {
     Ran(usize),
 }
 
-/// How sure the verdict on the latest test is.
+/// How certain the result of the latest test is.
 #[derive(Default, PartialEq)]
-enum Verdict {
+enum Certainty {
     Missing,
-    /// It came amid output, and may be part of it.
+    /// The result came amid the test's output, and may be part of that output.
     Likely,
     #[default]
     Certain,
@@ -71,7 +74,9 @@ impl Runner for Unittest {
     }
 
     fn end(&mut self) -> Option<Suite> {
-        if let Some(test) = self.tests.last_mut().filter(|_| self.last == Verdict::Missing) {
+        if self.last == Certainty::Missing
+            && let Some(test) = self.tests.last_mut()
+        {
             test.1 = TestStatus::Failed;
         }
         Suite::cut_short(take(&mut self.tests))
@@ -89,25 +94,28 @@ impl Unittest {
             // Before Python 3.11, a test with a failed subtest got neither a verdict nor a line end.
             line = rest.trim_start();
         }
-        if self.last != Verdict::Certain
-            && let (Some(status), Some(test)) = (verdict(line), self.tests.last_mut())
+        if self.last != Certainty::Certain
+            && let Some(status) = verdict(line)
+            && let Some(test) = self.tests.last_mut()
         {
-            (test.1, self.last) = (status, Verdict::Likely);
+            test.1 = status;
+            self.last = Certainty::Likely;
         }
     }
 
     fn start(&mut self, key: String, rest: &str) {
         let rest = rest.trim_start();
         if is_fixture(&key) {
-            self.last = Verdict::Certain;
+            self.last = Certainty::Certain;
             return;
         }
         let is_exact = ["ok", "FAIL", "ERROR", "expected failure", "unexpected success"].contains(&rest);
         self.last =
-            if is_exact || rest.starts_with("skipped ") { Verdict::Certain } else { Verdict::Missing };
+            if is_exact || rest.starts_with("skipped ") { Certainty::Certain } else { Certainty::Missing };
         self.tests.push((key, verdict(rest).unwrap_or(TestStatus::Passed)));
     }
 
+    /// Records the test in a heading of the closing report. Returns `None` if the line is no such heading.
     fn report(&mut self, line: &str) -> Option<()> {
         let subject =
             ["FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "].iter().find_map(|word| line.strip_prefix(word))?;
@@ -124,14 +132,15 @@ impl Unittest {
         if !is_green && word != "FAILED" {
             return None;
         }
-        let figure = |labels: &[&str]| {
+        let sum_labelled = |labels: &[&str]| {
             let items = list.split(", ").filter_map(|item| item.split_once('='));
             let figures = items.filter(|(label, _)| labels.contains(label)).filter_map(|(_, n)| number(n));
             figures.fold(0, |sum: usize, (n, _)| sum.saturating_add(n))
         };
         let Self { mut tests, mut failures, fixtures, build_failed, .. } = take(self);
-        // Before Python 3.11 the report leaves out unexpected successes, and only the verdict tells.
-        let trusts_verdicts = figure(&["unexpected successes"]) > 0;
+        // Before Python 3.11 the report leaves out unexpected successes, so their result lines have to be
+        // trusted.
+        let trusts_verdicts = sum_labelled(&["unexpected successes"]) > 0;
         let mut listed = BTreeSet::new();
         for (key, status) in &mut tests {
             if failures.contains(key) {
@@ -143,23 +152,27 @@ impl Unittest {
         }
         failures.retain(|key| !listed.contains(key));
         tests.extend(failures.into_iter().map(|key| (key, TestStatus::Failed)));
-        let named = tally(&tests);
+        let named = count_statuses(&tests);
         let counts = if named.failed == 0 && fixtures.is_empty() && !is_green {
-            let failed = figure(&["failures", "errors", "unexpected successes"]);
-            Counts::out_of(ran, failed, figure(&["skipped", "expected failures"]))
+            let failed = sum_labelled(&["failures", "errors", "unexpected successes"]);
+            Counts::out_of(ran, failed, sum_labelled(&["skipped", "expected failures"]))
         } else if named.total() == ran {
             named
         } else {
-            Counts::out_of(ran, named.failed, figure(&["skipped", "expected failures"]))
+            Counts::out_of(ran, named.failed, sum_labelled(&["skipped", "expected failures"]))
         };
         let stopped_early = fixtures.iter().any(|key| key.contains(".setUp"));
-        let mut suite = Suite { build_failed, stopped_early, at_hook: true, ..Suite::counted(tests, counts) };
-        fixtures.into_iter().for_each(|key| suite.add_failure(key));
+        let mut suite =
+            Suite { build_failed, stopped_early, stopped_at_hook: true, ..Suite::counted(tests, counts) };
+        for key in fixtures {
+            suite.add_failure(key);
+        }
         Some(suite)
     }
 }
 
-/// The key for `test_a (module.Class.test_a)`, or for `test_a (module.Class)` before Python 3.11.
+/// Returns the key and the rest of a line that starts with `test_a (module.Class.test_a)`. Before Python
+/// 3.11, the name is `test_a (module.Class)`.
 fn name(line: &str) -> Option<(String, &str)> {
     let (method, rest) = line.split_once(" (")?;
     let (path, rest) = rest.split_once(')')?;
@@ -173,13 +186,13 @@ fn name(line: &str) -> Option<(String, &str)> {
         return None;
     }
     if path.starts_with("unittest.loader.") {
-        return is_dotted(method).then(|| (method.to_owned(), rest));
+        return if is_dotted(method) { Some((method.to_owned(), rest)) } else { None };
     }
     // Output with no line end may come before the name.
     if path.rsplit_once('.').is_some_and(|(_, last)| method.ends_with(last)) {
         return Some((path.to_owned(), rest));
     }
-    is_dotted(method).then(|| (format!("{path}.{method}"), rest))
+    if is_dotted(method) { Some((format!("{path}.{method}"), rest)) } else { None }
 }
 
 fn is_fixture(key: &str) -> bool {
@@ -191,7 +204,9 @@ fn verdict(text: &str) -> Option<TestStatus> {
         Some(TestStatus::Skipped)
     } else if ["FAIL", "ERROR", "unexpected success"].iter().any(|word| text.ends_with(word)) {
         Some(TestStatus::Failed)
+    } else if text.ends_with("ok") {
+        Some(TestStatus::Passed)
     } else {
-        text.ends_with("ok").then_some(TestStatus::Passed)
+        None
     }
 }

@@ -1,9 +1,10 @@
-//! Vitest: a line for each test from its verbose reporter, and the failures from any.
+//! Parses the output of Vitest. Its verbose reporter has a line for each test, and every reporter lists the
+//! failures.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::scan::{figure, is_duration, number};
+use super::scan::{is_duration, number, sum_labelled};
 use super::suite::{Runner, State, Suite, Test};
 use super::{Counts, TestStatus};
 
@@ -12,8 +13,8 @@ pub(super) struct Vitest {
     section: Section,
     tests: Vec<Test>,
     failures: BTreeSet<String>,
-    /// Failures that are no test's: a file that did not load, a hook, an unhandled error.
-    others: BTreeSet<String>,
+    /// Failures that belong to no test: a file that did not load, a hook, or an unhandled error.
+    other_failures: BTreeSet<String>,
     build_failed: bool,
     stopped_early: bool,
 }
@@ -38,12 +39,13 @@ impl Runner for Vitest {
             Section::Console if line.is_empty() => self.section = Section::Progress,
             Section::Console => {}
             Section::Totals => {
-                return line.trim_start().strip_prefix("Tests ").map(|list| take(self).summary(list));
+                let list = line.trim_start().strip_prefix("Tests ")?;
+                return Some(take(self).summary(list));
             }
             _ if line.starts_with("No test files found") => return Some(take(self).summary("")),
             _ if line.starts_with(" Test Files ") => {
-                (self.section, self.stopped_early) =
-                    (Section::Totals, is_partial(&line[" Test Files ".len()..]));
+                self.section = Section::Totals;
+                self.stopped_early = is_partial(&line[" Test Files ".len()..]);
             }
             _ if line.starts_with('⎯') => self.heading(line.trim_matches(['⎯', ' '])),
             Section::Progress if line.starts_with("stdout | ") || line.starts_with("stderr | ") => {
@@ -54,7 +56,7 @@ impl Runner for Vitest {
                 let name = line.strip_prefix(" FAIL ")?.trim_start();
                 let file = name.split_once(" [ ").map(|(file, _)| file);
                 self.build_failed |= file.is_some();
-                self.others.insert(file.unwrap_or(name).to_owned());
+                self.other_failures.insert(file.unwrap_or(name).to_owned());
             }
             Section::FailedTests => self.failures.extend(line.strip_prefix(" FAIL ").map(key)),
         }
@@ -77,22 +79,25 @@ impl Vitest {
         } else if title.starts_with("Failed Tests") {
             self.section = Section::FailedTests;
         } else if title == "Unhandled Errors" {
-            self.others.insert("Vitest's unhandled errors".to_owned());
+            self.other_failures.insert("Vitest's unhandled errors".to_owned());
         }
     }
 
     fn summary(mut self, list: &str) -> Suite {
         let counts = Counts {
-            passed: figure(list, &["passed"]),
-            failed: figure(list, &["failed"]),
-            skipped: figure(list, &["skipped", "todo", "expected fail"]),
+            passed: sum_labelled(list, &["passed"]),
+            failed: sum_labelled(list, &["failed"]),
+            skipped: sum_labelled(list, &["skipped", "todo", "expected fail"]),
         };
         if !self.tests.iter().any(|(_, status)| *status == TestStatus::Failed) {
             self.tests.extend(self.failures.into_iter().map(|key| (key, TestStatus::Failed)));
         }
-        let (build_failed, stopped_early) = (self.build_failed, self.stopped_early || is_partial(list));
+        let build_failed = self.build_failed;
+        let stopped_early = self.stopped_early || is_partial(list);
         let mut suite = Suite { build_failed, stopped_early, ..Suite::counted(self.tests, counts) };
-        self.others.into_iter().for_each(|key| suite.add_failure(key));
+        for key in self.other_failures {
+            suite.add_failure(key);
+        }
         suite
     }
 }
@@ -101,11 +106,11 @@ impl Vitest {
 fn is_partial(list: &str) -> bool {
     let total = list.rsplit_once('(').and_then(|(_, total)| number(total));
     total.is_some_and(|(total, _)| {
-        figure(list, &["passed", "failed", "skipped", "todo", "expected fail"]) < total
+        sum_labelled(list, &["passed", "failed", "skipped", "todo", "expected fail"]) < total
     })
 }
 
-/// ` ✓ file > group > name 3ms (retry x1) 20 MB heap used`.
+/// Reads a line such as ` ✓ file > group > name 3ms (retry x1) 20 MB heap used`.
 fn result(line: &str) -> Option<Test> {
     let (mark, mut name) = line.strip_prefix(' ')?.split_once(' ')?;
     let status = match mark {
@@ -124,10 +129,10 @@ fn result(line: &str) -> Option<Test> {
         }
         name = name.rsplit_once(' ').filter(|(_, time)| is_duration(time)).map_or(name, |(name, _)| name);
     }
-    name.contains(" > ").then(|| (key(name), status))
+    if name.contains(" > ") { Some((key(name), status)) } else { None }
 }
 
-/// Drops the line and column that `includeTaskLocation` adds to the file.
+/// Returns a test's key, without the line and column that `includeTaskLocation` adds to the file.
 fn key(name: &str) -> String {
     let name = name.trim_start();
     let Some((file, rest)) = name.split_once(" > ") else { return name.to_owned() };

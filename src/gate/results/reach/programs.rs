@@ -1,22 +1,25 @@
-//! What a simple command is to a test run, going by its words.
+//! Classifies a simple command by its words: whether it runs tests, and whether it stops at the first
+//! failure.
 
 use crate::gate::change::file_name;
 use crate::gate::results::Family;
+use crate::gate::screen::listed;
 use crate::model::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// It checks nothing, so nothing is lost if it is skipped.
-    Idle,
-    /// It may check something, and runs no tests.
+    /// The command checks nothing, so nothing is lost if it is skipped.
+    NoCheck,
+    /// The command may check something, but runs no tests.
     Tool,
+    /// The command is a known test runner.
     Runner(Family),
-    /// Its name says that it runs tests, in some format.
+    /// The command's name says that it runs tests, in an unknown format.
     Tests,
     Unknown,
 }
 
-const IDLE: &str = ": true false echo printf cd pushd popd export unset set shopt local declare readonly shift \
+const NON_CHECKS: &str = ": true false echo printf cd pushd popd export unset set shopt local declare readonly shift \
     trap exit return break continue wait sleep kill rm rmdir mkdir touch cp mv ln chmod cat tee ls date pwd read \
     command which type hash";
 const TOOLS: &str = "[ test grep diff cmp find sed awk git cc gcc g++ clang clang++ c++ ld ar cmake tsc eslint \
@@ -24,18 +27,14 @@ const TOOLS: &str = "[ test grep diff cmp find sed awk git cc gcc g++ clang clan
 const TOOL_VERBS: &str = "install ci add sync build compile lint fmt clippy vet generate";
 const INTERPRETERS: &str = "python node ruby perl php lua bash sh zsh dash deno tsx ts-node";
 
-pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
-}
-
-/// `words` is not empty.
+/// Classifies a command. `words` must not be empty.
 pub(super) fn kind(words: &[String]) -> Kind {
     let program = file_name(&words[0]);
     let operands: Vec<&str> =
         words[1..].iter().map(String::as_str).filter(|word| !word.starts_with('-')).collect();
     let is_on_path = !words[0].contains('/') || words[0].contains("bin/");
-    if is_on_path && listed(IDLE, program) {
-        return Kind::Idle;
+    if is_on_path && listed(NON_CHECKS, program) {
+        return Kind::NoCheck;
     }
     let has_tool_verb = operands.first().is_some_and(|verb| listed(TOOL_VERBS, verb));
     if is_on_path && (listed(TOOLS, program) || has_tool_verb || operands.starts_with(&["pip", "install"])) {
@@ -70,10 +69,11 @@ fn family(words: &[String]) -> Option<Family> {
     })
 }
 
-/// Whether its options, or its configuration in the files that `read` gives, make it stop at a failure.
+/// Whether a command's options or configuration make it stop at the first failure. `read` gives the text of a
+/// configuration file.
 pub(super) fn fails_fast(words: &[String], kind: Kind, read: impl Fn(&str) -> Option<String>) -> bool {
     let line = words.join(" ");
-    let says = |files: &str, setting: &regex::Regex| {
+    let is_configured = |files: &str, setting: &regex::Regex| {
         files.split(' ').filter_map(&read).any(|text| setting.is_match(&text))
     };
     let goes_on = pattern!(
@@ -86,10 +86,10 @@ pub(super) fn fails_fast(words: &[String], kind: Kind, read: impl Fn(&str) -> Op
         r" --?(?:bail|fail-?fast|exitfirst|maxfail|max-failures|nx-bail|stop-on-(?:failure|error|defect))(?: |$|=)"
     );
     // These run the scripts of several packages, or several scripts, and start no more after a failure.
-    let fans_out = pattern!(
+    let runs_several_scripts = pattern!(
         r"^(?:turbo|lerna|run-s|run-p|npm-run-all) |^pnpm (?:.* )?(?:-r|--recursive) |^yarn workspaces "
     );
-    if stops.is_match(&line) || fans_out.is_match(&line) {
+    if stops.is_match(&line) || runs_several_scripts.is_match(&line) {
         return true;
     }
     match kind {
@@ -98,18 +98,19 @@ pub(super) fn fails_fast(words: &[String], kind: Kind, read: impl Fn(&str) -> Op
         Kind::Runner(Family::Jest) => words.iter().any(|word| word == "-b"),
         Kind::Runner(Family::Mocha) => {
             let files = ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.jsonc .mocharc.yml .mocharc.yaml package.json";
-            words.iter().any(|word| word == "-b") || says(files, pattern!(r#"\bbail["']?\s*:\s*true"#))
+            words.iter().any(|word| word == "-b")
+                || is_configured(files, pattern!(r#"\bbail["']?\s*:\s*true"#))
         }
         // Without `--continue`, the projects after a failed one are not tested.
         Kind::Runner(Family::Gradle) => {
-            says("settings.gradle settings.gradle.kts", pattern!(r"(?m)^\s*include\b"))
+            is_configured("settings.gradle settings.gradle.kts", pattern!(r"(?m)^\s*include\b"))
         }
         _ if file_name(&words[0]) == "tox" => read("tox.ini").is_some_and(|text| has_several_commands(&text)),
         _ => false,
     }
 }
 
-/// tox skips the commands of an environment that follow a failed one.
+/// Whether a `tox.ini` has several commands in one environment. tox skips the commands after a failed one.
 fn has_several_commands(tox_ini: &str) -> bool {
     let several = pattern!(r"(?m)^commands[ \t]*=(?:[ \t]*\n)?[ \t]*\S.*[^\\\n]\n[ \t]+[^\s#]");
     several.is_match(tox_ini) && !pattern!(r"(?im)^ignore_errors\s*=\s*true").is_match(tox_ini)

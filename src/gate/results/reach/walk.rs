@@ -1,45 +1,59 @@
-//! Lists the simple commands that a shell line runs, and for each what its failure would skip.
+//! Lists the simple commands that a shell line runs, and for each command what its failure would skip.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::ReadFile;
-use super::programs::{self, Kind, listed};
+use super::programs::{self, Kind};
 use crate::gate::change::file_name;
 use crate::gate::screen::shell::{self, Command, Form, Joint, Pipeline, spelling};
-use crate::gate::screen::wrappers;
+use crate::gate::screen::{listed, wrappers};
 use crate::gate::scripts::{is_own_shell_script, path_in_checkout};
 use crate::model::makefile::{Dialect, Makefile};
 
-/// Scripts may run each other in a circle.
+/// How deep scripts and recipes are followed. They may run each other in a circle.
 const MAX_DEPTH: usize = 12;
 const MAX_COMMANDS: usize = 5000;
 
+/// One simple command.
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub text: String,
     pub kind: Kind,
     /// The first command that does not run if this one fails.
     pub skips: Option<String>,
+    /// The command stops at its first failing test.
     pub fails_fast: bool,
-    /// It is in a loop.
+    /// The command is in a loop.
     pub repeats: bool,
-    /// Its failure is only noted, as by `|| failed=1`.
+    /// The command's failure is only noted for later, as by `|| failed=1`.
     pub is_deferred: bool,
     on_failure: OnFailure,
+    /// The command is `exit`, `return` or `break`.
     is_exit: bool,
 }
 
-/// What the failure of a step does to the list that is being read.
+/// What the failure of a step does to the list of commands that it is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum OnFailure {
+    /// The failure counts, so `&&` and `set -e` skip what follows.
     Fails,
+    /// A handler such as `|| true` absorbs the failure.
     IsHandled,
+    /// A handler such as `|| exit 1` ends the list.
     Exits,
 }
 
-/// The error is a clause that says why the command cannot be followed.
+impl OnFailure {
+    /// Whether the commands after a `;` are skipped. `exits_on_error` says whether `set -e` is in force.
+    fn ends_list(self, exits_on_error: bool) -> bool {
+        self == Self::Exits || (exits_on_error && self == Self::Fails)
+    }
+}
+
+/// Returns the steps of `command` in order. The error is a clause that says why the command cannot be
+/// followed.
 pub(super) fn steps(command: &str, read: ReadFile) -> Result<Vec<Step>, &'static str> {
     let mut walk = Walk { read, depth: 0, commands: 0, functions: BTreeMap::new() };
     let script = shell::parse(command)?;
@@ -57,6 +71,7 @@ struct Shell {
 struct Walk<'a> {
     read: ReadFile<'a>,
     depth: usize,
+    /// How many commands and targets have been visited.
     commands: usize,
     functions: BTreeMap<String, Rc<Command>>,
 }
@@ -65,9 +80,9 @@ fn joint(pipeline: &Pipeline) -> Joint {
     pipeline.last().map_or(Joint::Always, |command| command.joint)
 }
 
-/// Notes that `later` does not run after a failure of those `earlier` steps that `stops` picks.
-fn skip(earlier: &mut [Step], later: &[Step], stops: impl Fn(OnFailure) -> bool) {
-    let Some(next) = later.iter().find(|step| step.kind != Kind::Idle) else { return };
+/// Records that `later` is skipped when one of the `earlier` steps fails, for the steps that `stops` selects.
+fn mark_skipped(earlier: &mut [Step], later: &[Step], stops: impl Fn(OnFailure) -> bool) {
+    let Some(next) = later.iter().find(|step| step.kind != Kind::NoCheck) else { return };
     for step in earlier.iter_mut().filter(|step| stops(step.on_failure)) {
         step.skips.get_or_insert_with(|| next.text.clone());
     }
@@ -75,22 +90,27 @@ fn skip(earlier: &mut [Step], later: &[Step], stops: impl Fn(OnFailure) -> bool)
 
 /// Adds steps that run only if all before them have passed.
 fn append_if_passed(steps: &mut Vec<Step>, later: Vec<Step>) {
-    skip(steps, &later, |on_failure| on_failure != OnFailure::IsHandled);
+    mark_skipped(steps, &later, |on_failure| on_failure != OnFailure::IsHandled);
     steps.extend(later);
 }
 
-/// `handler` runs if one of `steps` fails.
-fn handle(steps: &mut [Step], handler: &[Step]) {
-    let leaves = handler.iter().any(|step| step.is_exit);
-    let still_fails = handler.last().is_some_and(|step| step.text == "false");
-    for step in steps.iter_mut().filter(|step| step.on_failure == OnFailure::Fails && !still_fails) {
-        step.on_failure = if leaves { OnFailure::Exits } else { OnFailure::IsHandled };
+/// Records that the steps of `handler` run when one of `steps` fails, as after `||`.
+fn apply_handler(steps: &mut [Step], handler: &[Step]) {
+    // A handler that ends in `false` passes the failure on.
+    if handler.last().is_some_and(|step| step.text == "false") {
+        return;
+    }
+    let exits = handler.iter().any(|step| step.is_exit);
+    for step in steps.iter_mut().filter(|step| step.on_failure == OnFailure::Fails) {
+        step.on_failure = if exits { OnFailure::Exits } else { OnFailure::IsHandled };
+        // A handler without steps is a bare assignment, such as `failed=1`.
         step.is_deferred |= handler.is_empty();
     }
 }
 
-/// The steps of another process, whose exit code may stand for the failure of any of them.
-fn of_child(mut steps: Vec<Step>) -> Vec<Step> {
+/// Returns the steps of a child process as its parent sees them: the failure of any step may be the child's
+/// exit code.
+fn as_child_process(mut steps: Vec<Step>) -> Vec<Step> {
     for step in &mut steps {
         step.on_failure = OnFailure::Fails;
         step.is_exit = false;
@@ -105,15 +125,13 @@ impl Walk<'_> {
         {
             let exits_on_error = shell.exits_on_error;
             let later = self.chain(chain, shell);
-            skip(&mut steps, &later, |own| {
-                own == OnFailure::Exits || (exits_on_error && own == OnFailure::Fails)
-            });
+            mark_skipped(&mut steps, &later, |on_failure| on_failure.ends_list(exits_on_error));
             steps.extend(later);
         }
         steps
     }
 
-    /// Pipelines that `&&` and `||` join.
+    /// Returns the steps of pipelines that `&&` and `||` join.
     fn chain(&mut self, chain: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
         let mut steps = Vec::new();
         let mut before = Joint::Always;
@@ -121,7 +139,7 @@ impl Walk<'_> {
             // The later commands of a pipeline only read what the first one prints.
             let later = pipeline.first().map(|command| self.command(command, shell)).unwrap_or_default();
             if before == Joint::IfFailed {
-                handle(&mut steps, &later);
+                apply_handler(&mut steps, &later);
                 steps.extend(later);
             } else {
                 append_if_passed(&mut steps, later);
@@ -139,17 +157,17 @@ impl Walk<'_> {
         match &command.form {
             Form::Simple { words, .. } => {
                 let words: Vec<String> = words.iter().map(|word| spelling(word, "$")).collect();
-                self.simple(&words, &command.source, shell)
+                self.simple_command(&words, &command.source, shell)
             }
-            Form::Subshell(script) => of_child(self.list(script, &mut shell.clone())),
-            Form::For { body, .. } => self.repeated(body, shell),
+            Form::Subshell(script) => as_child_process(self.list(script, &mut shell.clone())),
+            Form::For { body, .. } => self.loop_steps(body, shell),
             Form::Group(_, script) => {
                 let lists: Vec<&[Pipeline]> =
                     script.split_inclusive(|own| joint(own) == Joint::End).collect();
                 match command.source.split_whitespace().next() {
                     Some("if") => self.branches(&lists, shell),
                     Some("while" | "until") => {
-                        self.repeated(lists.last().copied().unwrap_or_default(), shell)
+                        self.loop_steps(lists.last().copied().unwrap_or_default(), shell)
                     }
                     _ => lists.iter().flat_map(|list| self.list(list, shell)).collect(),
                 }
@@ -161,20 +179,19 @@ impl Walk<'_> {
         }
     }
 
-    /// A failure that leaves a loop skips its next round.
-    fn repeated(&mut self, body: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
+    /// Returns the steps of a loop's body. A failure that ends the loop skips its next round.
+    fn loop_steps(&mut self, body: &[Pipeline], shell: &mut Shell) -> Vec<Step> {
         let mut steps = self.list(body, shell);
         let next_round = steps.clone();
-        skip(&mut steps, &next_round, |own| {
-            own == OnFailure::Exits || (shell.exits_on_error && own == OnFailure::Fails)
-        });
+        mark_skipped(&mut steps, &next_round, |on_failure| on_failure.ends_list(shell.exits_on_error));
         for step in &mut steps {
             step.repeats = true;
         }
         steps
     }
 
-    /// `lists` are the conditions and branches of an `if`, in turn, and perhaps a last branch.
+    /// Returns the steps of an `if`. `lists` alternate between a condition and its branch, and may end with
+    /// the `else` branch.
     fn branches(&mut self, lists: &[&[Pipeline]], shell: &mut Shell) -> Vec<Step> {
         let mut conditions = Vec::new();
         let mut branches = Vec::new();
@@ -185,20 +202,20 @@ impl Walk<'_> {
                 branches.extend(self.list(list, shell));
             }
         }
-        skip(&mut conditions, &branches, |_| true);
-        let leaves = branches.iter().any(|step| step.is_exit);
+        mark_skipped(&mut conditions, &branches, |_| true);
+        let exits = branches.iter().any(|step| step.is_exit);
         for step in &mut conditions {
-            step.on_failure = if leaves { OnFailure::Exits } else { OnFailure::IsHandled };
+            step.on_failure = if exits { OnFailure::Exits } else { OnFailure::IsHandled };
             // A condition such as `command -v uv` chooses a branch, and is no check of its own.
             if step.kind == Kind::Tool {
-                step.kind = Kind::Idle;
+                step.kind = Kind::NoCheck;
             }
         }
         conditions.extend(branches);
         conditions
     }
 
-    fn simple(&mut self, words: &[String], source: &str, shell: &mut Shell) -> Vec<Step> {
+    fn simple_command(&mut self, words: &[String], source: &str, shell: &mut Shell) -> Vec<Step> {
         let Some(program) = words.first() else { return Vec::new() };
         match (program.as_str(), words.get(1)) {
             ("cd" | "pushd", Some(folder)) if !folder.contains('$') => shell.folder.push(folder),
@@ -226,7 +243,8 @@ impl Walk<'_> {
         }]
     }
 
-    /// The steps of whatever the words run in turn: a function, a wrapped command, a recipe or a script.
+    /// Returns the steps of the function, wrapped command, recipe or script that `words` run. Returns `None`
+    /// if there is nothing to look into.
     fn follow(&mut self, words: &[String], source: &str, shell: &mut Shell) -> Option<Vec<Step>> {
         if let Some(body) = self.functions.get(&words[0]).cloned() {
             return Some(self.command(&body, shell));
@@ -236,7 +254,7 @@ impl Walk<'_> {
             child.folder.push(wrapped.folder.unwrap_or_default());
             return match wrapped.script {
                 Some(script) => self.text(script, child),
-                None => Some(self.simple(wrapped.argv, source, &mut child)),
+                None => Some(self.simple_command(wrapped.argv, source, &mut child)),
             };
         }
         let arguments = &words[1..];
@@ -269,27 +287,32 @@ impl Walk<'_> {
         }
     }
 
+    /// Returns the text of the file `name` in `folder`.
     fn file(&self, folder: &Path, name: &str) -> Option<String> {
-        // A folder that is worked out at run time is most often the top.
+        // `$/` is a folder that is computed at run time. It is most often the current one, so it is dropped.
         (self.read)(&path_in_checkout(&folder.join(name.trim_start_matches("$/")))?)
     }
 
-    /// Shell text that another process runs. If it cannot be parsed, nothing says that it goes on after a failure.
+    /// Returns the steps of shell text that a child process runs.
+    ///
+    /// Text that cannot be parsed becomes one step, which is taken to stop at a failure if the text has `set
+    /// -e` or `&&`.
     fn text(&mut self, text: &str, mut shell: Shell) -> Option<Vec<Step>> {
         let steps = match shell::parse(text) {
             Ok(script) => self.list(&script, &mut shell),
             Err(_) => {
                 let words: Vec<String> = text.split_whitespace().map(String::from).collect();
-                let mut steps = self.simple(&["unparsed".into()], &words.join(" "), &mut shell);
+                let mut steps = self.simple_command(&["unparsed".into()], &words.join(" "), &mut shell);
                 for step in &mut steps {
                     step.fails_fast = text.contains("set -e") || text.contains("&&");
                 }
                 steps
             }
         };
-        Some(of_child(steps))
+        Some(as_child_process(steps))
     }
 
+    /// Returns the steps of a script in `package.json`, with its `pre` and `post` scripts.
     fn package_script(&mut self, words: &[String], mut shell: Shell) -> Option<Vec<Step>> {
         let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
         let mut operands = Vec::new();
@@ -297,7 +320,7 @@ impl Walk<'_> {
         while let Some(word) = own.next() {
             match word.as_str() {
                 "--prefix" | "--cwd" | "--dir" | "-C" => shell.folder.push(own.next()?),
-                // The scripts are those of other packages.
+                // These options run the scripts of other packages, which are not followed.
                 "-r" | "--recursive" | "-w" | "-ws" | "--workspace" | "--workspaces" | "--filter" => {
                     return None;
                 }
@@ -348,7 +371,7 @@ impl Walk<'_> {
             let later = self.target_steps(goal, &mut build)?;
             build.append(&mut steps, later);
         }
-        Some(of_child(steps))
+        Some(as_child_process(steps))
     }
 
     /// Returns the steps of a target and of its prerequisites, or `None` if the file has no rule for the target.
@@ -401,12 +424,13 @@ impl Build<'_> {
     }
 }
 
-/// What these options of a shell say about `set -e`, if anything.
+/// Returns whether a shell's options turn `set -e` on or off, or `None` if they do neither.
 fn exits_on_error(options: &[String]) -> Option<bool> {
-    let says = |option: &String| match option.split_at_checked(1)? {
+    // The last option that mentions it decides.
+    options.iter().rev().find_map(|option| match option.split_at_checked(1)? {
         ("-", letters) if letters.contains('e') && !letters.starts_with('-') => Some(true),
         ("+", letters) if letters.contains('e') => Some(false),
-        _ => (option == "errexit").then_some(true),
-    };
-    options.iter().rev().find_map(says)
+        _ if option == "errexit" => Some(true),
+        _ => None,
+    })
 }

@@ -27,7 +27,9 @@ fn fixtures(extension: &str) -> Vec<(String, String)> {
 
 fn read(output: &str) -> Results {
     let mut reader = Reader::default();
-    output.lines().for_each(|line| reader.line(line));
+    for line in output.lines() {
+        reader.line(line);
+    }
     reader.finish()
 }
 
@@ -40,8 +42,14 @@ fn show(results: &Results) -> String {
         (results.build_failed, "build failed"),
         (results.stopped_early, "stopped early"),
     ];
-    flags.iter().filter(|(is_set, _)| *is_set).for_each(|(_, flag)| write!(text, "; {flag}").unwrap());
-    results.tests.iter().for_each(|(key, status)| write!(text, "\n  {status:?} {key}").unwrap());
+    for (is_set, flag) in flags {
+        if is_set {
+            write!(text, "; {flag}").unwrap();
+        }
+    }
+    for (key, status) in &results.tests {
+        write!(text, "\n  {status:?} {key}").unwrap();
+    }
     text
 }
 
@@ -110,7 +118,8 @@ fn any_two_runners_in_one_command_add_up() {
         if first == second && matches!(first, "maven.txt" | "gradle.txt") {
             continue;
         }
-        let (a, b) = (read(&fixture(first)), read(&fixture(second)));
+        let a = read(&fixture(first));
+        let b = read(&fixture(second));
         let both = read(&(fixture(first) + "\n" + &fixture(second)));
         let seen = (both.counts, both.tests.len(), both.complete);
         let sum = (
@@ -162,7 +171,8 @@ fn a_run_that_is_killed_keeps_what_it_named() {
 
 #[test]
 fn reports_add_up_and_a_torn_one_is_left_out() {
-    let (maven, pytest) = (fixture("maven.xml"), fixture("pytest.xml"));
+    let maven = fixture("maven.xml");
+    let pytest = fixture("pytest.xml");
     let torn = pytest.split_once("</testsuite>").unwrap().0;
     assert_eq!(junit(&[torn, "", "<html></html>", "not XML"]), None);
     assert_eq!(junit(&[&maven, torn]), junit(&[&maven]).map(|whole| Results { complete: false, ..whole }));
