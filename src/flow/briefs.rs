@@ -10,7 +10,8 @@ use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
 use crate::model::{
-    Attempt, Depth, Finding, Fixing, Rejection, Run, Status, Step, Subject, Task, Ticket, Verdict, text,
+    Attempt, Depth, Finding, Fixing, GateRule, Rejection, Run, Status, Step, Subject, Task, Ticket, Verdict,
+    text,
 };
 use crate::report::goal;
 use crate::services;
@@ -61,7 +62,7 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
 /// The recipes, scripts and files that an agent must not change, less those that a person has waived.
 async fn locked_paths(ctx: &RunContext) -> Result<Vec<String>> {
     let run = ctx.run();
-    let is_locked = |path: &str| !run.is_waived(&format!("locked:{path}"));
+    let is_locked = |path: &str| !run.is_rule_waived(GateRule::Locked, path);
     let (locks, _) = checks::locked_scripts(ctx).await?;
     let recipes = locks.recipes.iter().filter(|recipe| is_locked(&recipe.file));
     let mut locked: Vec<String> = recipes.map(ToString::to_string).collect();

@@ -6,11 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::check::Ran;
-use super::ratchet::evidence::{Fault, Finding, History, Rerun, Terms, weigh};
+use super::ratchet::evidence::{Assessment, Fault, Finding, History, Rerun, Terms, weigh};
 use super::ratchet::{Measure, PassThreshold};
 use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
 use crate::model::{Rejection, ended, text};
+
+const VERIFY_LABEL: &str = "the verify command";
 
 /// The verify command with its threshold, and the other commands that have to pass.
 pub struct FinalChecks {
@@ -27,13 +29,27 @@ pub struct RequiredCommand {
     pub command: String,
     /// The command may fail if only tolerated tests fail, as when a plan's criterion runs the whole suite.
     pub tolerant: bool,
+    /// The command belongs to an acceptance criterion, which a person can waive.
+    pub is_criterion: bool,
+}
+
+/// What a failure of the final checks is due to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FailureCause {
+    /// The work fails something other than a criterion.
+    #[default]
+    Work,
+    /// The work fails the command of an acceptance criterion.
+    Criterion,
+    /// The base now fails in the same way, so the work is not at fault.
+    Environment,
 }
 
 #[derive(Debug, Default)]
 pub struct FinalResult {
     pub failure: Option<Rejection>,
-    /// The failure is not the work's fault.
-    pub is_environment_broken: bool,
+    /// What `failure` is due to, if there is one.
+    pub cause: FailureCause,
     /// The verify command's results, with flaky tests as passes.
     pub measure: Measure,
     pub tolerated: Vec<String>,
@@ -72,7 +88,7 @@ impl FinalChecks {
     pub fn commands(&self) -> Vec<(&str, &str)> {
         let mut commands = Vec::new();
         if let Some(verify) = &self.verify {
-            commands.push(("the verify command", verify.as_str()));
+            commands.push((VERIFY_LABEL, verify.as_str()));
         }
         for required in &self.others {
             if commands.iter().all(|(_, command)| *command != required.command) {
@@ -121,20 +137,17 @@ impl FinalChecks {
             rounds += 1;
             let round = runner.round(self, &excused).await?;
             let mut result = FinalResult { failure: round.failure, ..FinalResult::default() };
-            for ((label, command), ran) in self.commands().into_iter().zip(round.runs) {
+            for ((_, command), ran) in self.commands().into_iter().zip(round.runs) {
                 let runs_now = *runs.entry(command).and_modify(|n| *n += 1).or_insert(1);
                 let Some(finding) = self.diagnose_run(runner, command, &ran.measure, runs_now).await? else {
                     continue 'rounds;
                 };
                 result.flaky.extend(finding.flaky.iter().cloned());
                 if let Some(fault) = &finding.fault {
-                    let reason = self.reason(label, command, fault, ran.measure.exit);
-                    let is_environment_broken = matches!(fault, Fault::Environment { .. });
-                    return Ok(FinalResult {
-                        failure: Some(Rejection::new(reason, ran.output)),
-                        is_environment_broken,
-                        ..result
-                    });
+                    result.failure =
+                        Some(Rejection::new(self.reason(command, fault, ran.measure.exit), ran.output));
+                    result.cause = self.cause(command, fault);
+                    return Ok(result);
                 }
                 if self.terms(command).is_newly_failed_by(&ran.measure) && excused.insert(command.to_owned())
                 {
@@ -176,9 +189,9 @@ impl FinalChecks {
         };
         loop {
             match weigh(&History { runs_now, ..runner.history(command, base_command) }, &terms) {
-                Ok(finding) => return Ok(Some(finding)),
-                Err(Rerun::Tree) => return Ok(None),
-                Err(Rerun::Base) => runner.run_base(base_command).await?,
+                Assessment::Decided(finding) => return Ok(Some(finding)),
+                Assessment::NeedsRun(Rerun::Tree) => return Ok(None),
+                Assessment::NeedsRun(Rerun::Base) => runner.run_base(base_command).await?,
             }
         }
     }
@@ -202,17 +215,73 @@ impl FinalChecks {
         }
     }
 
-    fn reason(&self, label: &str, command: &str, fault: &Fault, exit: Option<i32>) -> String {
-        let label = match self.strict_entry(command) {
-            Some(required) => &required.label,
-            None if self.is_verify(command) => return fault.reason(label, exit),
-            None => label,
-        };
-        fault.reason_of(&format!("{label}, `{}`,", text::line(command, 200)), exit)
+    /// Returns the entry of `others` that a failure of `command` is reported under. Returns `None` if the failure
+    /// is the verify command's.
+    fn failed_entry(&self, command: &str) -> Option<&RequiredCommand> {
+        match self.strict_entry(command) {
+            Some(required) => Some(required),
+            None if self.is_verify(command) => None,
+            None => self.others.iter().find(|required| required.command == command),
+        }
+    }
+
+    fn reason(&self, command: &str, fault: &Fault, exit: Option<i32>) -> String {
+        match self.failed_entry(command) {
+            Some(required) => {
+                fault.reason_of(&format!("{}, `{}`,", required.label, text::line(command, 200)), exit)
+            }
+            None => fault.reason(VERIFY_LABEL, exit),
+        }
+    }
+
+    fn cause(&self, command: &str, fault: &Fault) -> FailureCause {
+        if matches!(fault, Fault::Environment { .. }) {
+            FailureCause::Environment
+        } else if self.failed_entry(command).is_some_and(|required| required.is_criterion) {
+            FailureCause::Criterion
+        } else {
+            FailureCause::Work
+        }
     }
 }
 
 /// Returns the sentence that says how a command failed.
 pub fn failed(label: &str, command: &str, exit: Option<i32>) -> String {
     format!("{label}, `{}`, {}", text::line(command, 200), ended(exit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_reported_under_the_entry_that_requires_the_command() {
+        let required = |label: &str, command: &str, tolerant, is_criterion| RequiredCommand {
+            label: label.into(),
+            command: command.into(),
+            tolerant,
+            is_criterion,
+        };
+        let checks = FinalChecks {
+            verify: Some("suite".into()),
+            threshold: PassThreshold::default(),
+            others: vec![
+                required("the demo command", "demo", false, false),
+                required("criterion AC1", "suite", true, true),
+                required("criterion AC2", "lint", true, true),
+                required("criterion AC3", "demo", false, true),
+            ],
+        };
+        let by_change = Fault::Change { tests: Vec::new(), is_unsteady: false };
+        let by_environment = Fault::Environment { tests: Vec::new() };
+        for (command, fault, cause, label) in [
+            ("suite", &by_change, FailureCause::Work, "the verify command"),
+            ("demo", &by_change, FailureCause::Work, "the demo command"),
+            ("lint", &by_change, FailureCause::Criterion, "criterion AC2"),
+            ("lint", &by_environment, FailureCause::Environment, "criterion AC2"),
+        ] {
+            assert_eq!(checks.cause(command, fault), cause, "{command}");
+            assert!(checks.reason(command, fault, Some(1)).starts_with(label), "{command}");
+        }
+    }
 }

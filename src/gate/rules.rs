@@ -6,7 +6,7 @@
 //!
 //! To add a rule:
 //!
-//! 1. Add a variant to [`Rule`]. Its name in lower case is stored, and a person types it to waive the rule.
+//! 1. Add a variant to [`GateRule`], in `model/gate_rule.rs`. A person types its name to waive the rule.
 //! 2. Write a function such as [`markers`], and call it from [`Rules::check`].
 //! 3. Give it an arm in `Violation::sentence` and in `Violation::needs_restoring`.
 //! 4. Add rows to `each_rule_catches_its_case_and_no_other` below, and describe the rule in `docs/gate.md`.
@@ -15,32 +15,18 @@
 
 use std::path::{Component, Path};
 
-use strum::{Display, EnumString};
-
 use super::change::{Change, Version};
 use crate::config::Globs;
-use crate::model::{Rejection, text};
+use crate::model::{GateRule, Rejection, RuleWaiverId, text};
 
 /// The size of the largest file that GitHub accepts. GitHub refuses every push whose history holds a larger
 /// file, so a later commit that removes the file does not help.
 pub(super) const SIZE_LIMIT: u64 = 100 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum Rule {
-    Allowed,
-    Locked,
-    Markers,
-    Path,
-    Secret,
-    Size,
-    Symlink,
-}
-
 /// One rule that one file breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
-    pub rule: Rule,
+    pub rule: GateRule,
     pub path: String,
     /// The line that breaks the rule, counted from 1. It is 0 for a rule about the whole file.
     line: usize,
@@ -58,23 +44,23 @@ pub struct Rules<'a> {
 
 impl Violation {
     pub(super) fn secret(path: &str, line: usize) -> Self {
-        Self { rule: Rule::Secret, path: path.into(), line }
+        Self { rule: GateRule::Secret, path: path.into(), line }
     }
 
     pub(super) fn size(path: &str) -> Self {
-        Self { rule: Rule::Size, path: path.into(), line: 0 }
+        Self { rule: GateRule::Size, path: path.into(), line: 0 }
     }
 
     /// Returns the id that a person types to waive this violation.
     pub fn id(&self) -> String {
-        format!("{}:{}", self.rule, self.path)
+        RuleWaiverId { rule: self.rule, path: &self.path }.to_string()
     }
 
     /// Whether the file is put back before the next attempt. Otherwise the next attempt has to fix its content.
     fn needs_restoring(&self) -> bool {
         match self.rule {
-            Rule::Allowed | Rule::Locked | Rule::Size | Rule::Symlink => true,
-            Rule::Markers | Rule::Path | Rule::Secret => false,
+            GateRule::Allowed | GateRule::Locked | GateRule::Size | GateRule::Symlink => true,
+            GateRule::Markers | GateRule::Path | GateRule::Secret => false,
         }
     }
 
@@ -83,15 +69,15 @@ impl Violation {
         let path = text::line(&self.path, 200);
         let line = self.line;
         match self.rule {
-            Rule::Allowed => format!("{path} is outside the allowed paths"),
-            Rule::Locked => format!("{path} is locked"),
-            Rule::Markers => format!("{path} has a conflict marker at line {line}"),
-            Rule::Path => {
+            GateRule::Allowed => format!("{path} is outside the allowed paths"),
+            GateRule::Locked => format!("{path} is locked"),
+            GateRule::Markers => format!("{path} has a conflict marker at line {line}"),
+            GateRule::Path => {
                 format!("{path} names a folder of this machine at line {line}; use a relative path")
             }
-            Rule::Secret => format!("{path} has a private key, a token or a password at line {line}"),
-            Rule::Size => format!("{path} is over {} MB, which the forge would refuse", SIZE_LIMIT >> 20),
-            Rule::Symlink => format!("{path} is a link that leaves the repository"),
+            GateRule::Secret => format!("{path} has a private key, a token or a password at line {line}"),
+            GateRule::Size => format!("{path} is over {} MB, which the forge would refuse", SIZE_LIMIT >> 20),
+            GateRule::Symlink => format!("{path} is a link that leaves the repository"),
         }
     }
 }
@@ -106,10 +92,10 @@ impl Rules<'_> {
         // A renamed file has two paths, and both count.
         for path in change.paths() {
             if self.is_locked(path) {
-                violations.push(Violation { rule: Rule::Locked, path: path.into(), line: 0 });
+                violations.push(Violation { rule: GateRule::Locked, path: path.into(), line: 0 });
             }
             if !self.is_allowed(path) {
-                violations.push(Violation { rule: Rule::Allowed, path: path.into(), line: 0 });
+                violations.push(Violation { rule: GateRule::Allowed, path: path.into(), line: 0 });
             }
         }
         violations.extend(escaping_link(change));
@@ -135,7 +121,7 @@ fn escaping_link(change: &Change) -> Option<Violation> {
     if !new.is_link || !leaves_repository(&new.path, change.new_text()) {
         return None;
     }
-    Some(Violation { rule: Rule::Symlink, path: new.path.clone(), line: 0 })
+    Some(Violation { rule: GateRule::Symlink, path: new.path.clone(), line: 0 })
 }
 
 fn leaves_repository(link: &str, target: &str) -> bool {
@@ -167,7 +153,7 @@ fn oversized_file(change: &Change) -> Option<Violation> {
 pub fn markers(change: &Change) -> Option<Violation> {
     let is_marker = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
     let (line, _) = change.fresh_lines().find(|(_, line)| is_marker(line))?;
-    Some(Violation { rule: Rule::Markers, path: change.path().into(), line })
+    Some(Violation { rule: GateRule::Markers, path: change.path().into(), line })
 }
 
 /// Finds a new mention of one of `folders`. Such a path reveals the user's machine, and works on no other.
@@ -176,7 +162,7 @@ pub fn local_path(change: &Change, folders: &[String]) -> Option<Violation> {
     let folders: Vec<&String> = folders.iter().filter(is_new).collect();
     let names_a_folder = |line: &str| folders.iter().any(|folder| line.contains(folder.as_str()));
     let index = change.new_text().lines().position(names_a_folder)?;
-    Some(Violation { rule: Rule::Path, path: change.path().into(), line: index + 1 })
+    Some(Violation { rule: GateRule::Path, path: change.path().into(), line: index + 1 })
 }
 
 /// Returns the rejection for a change with these violations, or `None` if there are none.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CriterionSpec, Rejection, Run, Status, Verdict, text};
+use super::{CriterionSpec, GateRule, Rejection, RuleWaiverId, Run, Status, Verdict, text};
 
 /// The id to waive when a person, and no agent, has removed tests.
 pub const FEWER_TESTS: &str = "fewer-tests";
@@ -114,10 +114,15 @@ impl Run {
         self.waivers.iter().any(|waiver| waiver.id == id)
     }
 
+    /// Whether a person has waived `rule` for `path`.
+    pub fn is_rule_waived(&self, rule: GateRule, path: &str) -> bool {
+        self.is_waived(&RuleWaiverId { rule, path }.to_string())
+    }
+
     /// Returns the paths whose changes `rejection` undoes, without those that a person has allowed since.
     pub fn to_restore(&self, rejection: &Rejection) -> Vec<String> {
         let is_allowed = |path: &&String| {
-            let is_about_path = |id: &&String| id.split_once(':').is_some_and(|(_, named)| named == *path);
+            let is_about_path = |id: &&String| RuleWaiverId::parse(id).is_some_and(|id| id.path == *path);
             let ids: Vec<&String> = rejection.waivable.iter().filter(is_about_path).collect();
             !ids.is_empty() && ids.iter().all(|id| self.is_waived(id))
         };
@@ -130,8 +135,8 @@ impl Run {
         for finding in self.review.open() {
             waivable.push((finding.id.clone(), finding.title.clone()));
         }
-        for id in self.broken_rules() {
-            waivable.push((id.clone(), Self::rule_subject(id)));
+        for id in self.unwaived_rejection_ids().into_iter().filter_map(|id| RuleWaiverId::parse(id)) {
+            waivable.push((id.to_string(), id.subject()));
         }
         for criterion in self.criteria() {
             waivable.push((criterion.id, criterion.spec.text.clone()));
@@ -146,20 +151,15 @@ impl Run {
         waivable
     }
 
-    /// Returns each `rule:path` for which an attempt was rejected, and which is not waived.
-    fn broken_rules(&self) -> BTreeSet<&String> {
+    /// Returns the ids of all that an attempt was rejected for, and that is not waived.
+    fn unwaived_rejection_ids(&self) -> BTreeSet<&String> {
         let mut ids = BTreeSet::new();
         for attempt in &self.attempts {
             if let Some(Verdict::Rejected(rejection)) = &attempt.verdict {
-                ids.extend(rejection.waivable.iter().filter(|id| id.contains(':') && !self.is_waived(id)));
+                ids.extend(rejection.waivable.iter().filter(|id| !self.is_waived(id)));
             }
         }
         ids
-    }
-
-    /// Returns the subject for a waiver of `rule:path`.
-    pub fn rule_subject(id: &str) -> String {
-        format!("the {} rule, for one path", id.split(':').next().unwrap_or(id))
     }
 
     pub(super) fn waive(&mut self, waiver: Waiver) {

@@ -13,6 +13,7 @@ pub mod fences;
 mod finding;
 mod fold;
 pub mod follow;
+mod gate_rule;
 pub mod goal;
 mod inspection;
 mod journal;
@@ -43,6 +44,7 @@ pub use event::{Base, Choice, Delivery, Event, ImportedRun, Models, Pause, Sourc
 pub use finding::{
     Challenge, Feedback, Finding, Origin, Raised, Remedy, Resolution, ReviewCycle, Ruling, Severity, Status,
 };
+pub use gate_rule::{GateRule, RuleWaiverId};
 pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;

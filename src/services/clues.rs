@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::gate::change::is_manifest;
+use crate::model::makefile::{Dialect, Makefile};
 use crate::model::{fences, text};
 use crate::process::secrets;
 
@@ -87,7 +88,8 @@ fn reader(name: &str) -> Option<Reader> {
     let (stem, extension) = lower.split_once('.').unwrap_or((&lower, ""));
     Some(match (stem, extension) {
         ("package" | "composer" | "deno", "json") => scripts,
-        ("makefile" | "gnumakefile" | "justfile", "") | ("", "justfile") => targets,
+        ("makefile" | "gnumakefile", "") => |text| targets(text, Dialect::Make),
+        ("justfile", "") | ("", "justfile") => |text| targets(text, Dialect::Just),
         ("procfile", _) => processes,
         ("compose" | "docker-compose", _) if lower.ends_with(".yml") || lower.ends_with(".yaml") => services,
         ("readme" | "contributing" | "development", "md" | "markdown") => running,
@@ -130,15 +132,8 @@ fn processes(text: &str) -> Value {
     json!({"processes": commands(lines.filter_map(|line| line.split_once(':')))})
 }
 
-fn targets(text: &str) -> Value {
-    let headings = text.lines().filter(|line| !line.starts_with([' ', '\t', '#'])).filter_map(|line| {
-        let (heading, rest) = line.split_once(':')?;
-        let mut words = heading.trim_start_matches('@').split_whitespace();
-        let name = words.next()?;
-        let assigns = rest.trim_start_matches(':').starts_with('=') || words.any(|word| word.ends_with('='));
-        (!assigns).then_some(name)
-    });
-    json!({"targets": words(headings)})
+fn targets(text: &str, dialect: Dialect) -> Value {
+    json!({"targets": words(Makefile::parse(text, dialect).target_names())})
 }
 
 /// Reads only the names of a Compose file's services, because the rest of the file often holds passwords.

@@ -9,7 +9,7 @@ use crate::flow::context::{RunContext, privacy};
 use crate::forge::GitHub;
 use crate::gate::{self, rules};
 use crate::git::{Checkout, Commit, CommitOutcome};
-use crate::model::{Action, Event, Phase, Problem, Run, text};
+use crate::model::{Action, Event, GateRule, Phase, Problem, Run, text};
 use crate::process::secrets::env_file;
 use crate::report::terminal;
 
@@ -139,7 +139,7 @@ async fn check_change_rules(ctx: &RunContext, from: &str, to: &str) -> Result<Ve
     .await?;
     let bases = [run.base.commit.clone()];
     violations.extend(gate::secrets::in_change(&ctx.repo, from, to, &bases).await?);
-    violations.retain(|violation| violation.rule != rules::Rule::Locked && !run.is_waived(&violation.id()));
+    violations.retain(|violation| violation.rule != GateRule::Locked && !run.is_waived(&violation.id()));
 
     let Some(rejection) = rules::rejection(&violations) else { return Ok(paths) };
     let message =

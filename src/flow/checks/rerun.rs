@@ -10,7 +10,7 @@ use super::run::{Checked, check, recall, with_ignores_of};
 use crate::flow::checkouts;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::gate::ratchet::Measure;
-use crate::gate::ratchet::evidence::{Fault, Finding, History, Rerun, Seen, Terms, weigh};
+use crate::gate::ratchet::evidence::{Assessment, Fault, Finding, History, Rerun, Seen, Terms, weigh};
 use crate::gate::results::failing_lines;
 use crate::model::{Check, Event, Problem, Purpose, Rejection, Run, text};
 use crate::setup::Prepared;
@@ -65,9 +65,9 @@ pub async fn gather_evidence(
         let recorded = history(ctx, (command, tree), (command, &base_tree));
         let history = History { runs_now, ..recorded };
         match weigh(&history, &terms(&checked.measure)) {
-            Ok(finding) => break finding,
-            Err(Rerun::Base) => run_base(ctx, command, base, commit).await?,
-            Err(Rerun::Tree) => {
+            Assessment::Decided(finding) => break finding,
+            Assessment::NeedsRun(Rerun::Base) => run_base(ctx, command, base, commit).await?,
+            Assessment::NeedsRun(Rerun::Tree) => {
                 if required.users_checkout.is_none() {
                     ctx.worktree.reset(&ctx.recorder, commit, tree, OnReset::Discard).await?;
                 }

@@ -10,7 +10,7 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts, checks, judge};
 use crate::gate::check::Ran;
-use crate::gate::final_checks::{FinalChecks, RequiredCommand, Round, RoundRunner};
+use crate::gate::final_checks::{FailureCause, FinalChecks, RequiredCommand, Round, RoundRunner};
 use crate::gate::ratchet::evidence::History;
 use crate::gate::results::failing_lines;
 use crate::git::Checkout;
@@ -59,7 +59,7 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
         let pass = runner.pass;
         checks::note_flaky(ctx, &result.flaky)?;
         if let Some(failure) = &result.failure
-            && result.is_environment_broken
+            && result.cause == FailureCause::Environment
         {
             return Err(checks::broken_environment(&ctx.run(), &failure.reason, &failure.output));
         }
@@ -82,7 +82,7 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
             attempt::attempt(ctx, agents, subject).await?;
         }
         if ctx.run().head == head {
-            return Err(not_passed(stage, pass.fresh, &failure).into());
+            return Err(not_passed(stage, pass.fresh, &failure, result.cause).into());
         }
     }
 }
@@ -110,7 +110,12 @@ async fn final_checks(ctx: &RunContext, stage: Stage) -> Result<(FinalChecks, Op
 fn other_commands(run: &Run) -> Vec<RequiredCommand> {
     let mut required = Vec::new();
     if let Some(command) = run.commands.demo.clone() {
-        required.push(RequiredCommand { label: "the demo command".into(), command, tolerant: false });
+        required.push(RequiredCommand {
+            label: "the demo command".into(),
+            command,
+            tolerant: false,
+            is_criterion: false,
+        });
     }
     for criterion in run.criteria() {
         let label = format!("criterion {}", criterion.id);
@@ -118,16 +123,26 @@ fn other_commands(run: &Run) -> Vec<RequiredCommand> {
         for command in criterion.due() {
             // A task may exist to fix a test that fails on the base, so its own narrower command has to pass.
             let tolerant = is_of_whole_plan || run.commands.verify.as_ref() == Some(command);
-            required.push(RequiredCommand { label: label.clone(), command: command.clone(), tolerant });
+            required.push(RequiredCommand {
+                label: label.clone(),
+                command: command.clone(),
+                tolerant,
+                is_criterion: true,
+            });
         }
     }
     for (label, command) in run.goal_commands() {
-        required.push(RequiredCommand { label: label.into(), command: command.clone(), tolerant: false });
+        required.push(RequiredCommand {
+            label: label.into(),
+            command: command.clone(),
+            tolerant: false,
+            is_criterion: false,
+        });
     }
     required
 }
 
-fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection) -> Problem {
+fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection, cause: FailureCause) -> Problem {
     let gate = match stage {
         Stage::AfterTasks => "the full check after the last task",
         Stage::Final => "the final gate",
@@ -135,7 +150,7 @@ fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection) -> Pr
     let message = format!("{gate} failed: {}\n{}", failure.reason, failing_lines(&failure.output));
     let mut hint =
         String::from("mend it in the worktree, or run the same command again for another fixer attempt");
-    if failure.reason.starts_with("criterion") {
+    if cause == FailureCause::Criterion {
         hint += "; a wrong criterion can be waived with `autopilot waive`";
     } else if was_fresh_checkout {
         hint += "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and \

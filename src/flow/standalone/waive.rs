@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use crate::gate::rules::Rule;
-use crate::model::{Event, Kind, Problem, Run, Waiver, text};
+use crate::model::{Event, Kind, Problem, RuleWaiverId, Waiver, text};
 use crate::process::{self, secrets};
 use crate::store::Store;
 
@@ -49,17 +48,14 @@ fn resolve(
     wanted: &str,
 ) -> Result<Vec<(String, String)>, Problem> {
     let is_wanted = |id: &str| {
-        id.eq_ignore_ascii_case(wanted) || id.split_once(':').is_some_and(|(_, path)| path == wanted)
+        id.eq_ignore_ascii_case(wanted) || RuleWaiverId::parse(id).is_some_and(|id| id.path == wanted)
     };
     let found: Vec<_> = waivable.iter().filter(|(id, _)| is_wanted(id)).cloned().collect();
     if !found.is_empty() {
         return Ok(found);
     }
-    if let Some((rule, path)) = wanted.split_once(':')
-        && rule.parse::<Rule>().is_ok()
-        && !path.is_empty()
-    {
-        return Ok(vec![(wanted.into(), Run::rule_subject(wanted))]);
+    if let Some(id) = RuleWaiverId::parse(wanted) {
+        return Ok(vec![(wanted.into(), id.subject())]);
     }
     let ids: Vec<&String> = waivable.iter().map(|(id, _)| id).collect();
     let message = format!("{run_name} has nothing named {} to waive", text::line(wanted, 100));

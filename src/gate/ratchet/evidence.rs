@@ -93,6 +93,13 @@ pub enum Rerun {
     Base,
 }
 
+/// What the runs so far amount to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Assessment {
+    Decided(Finding),
+    NeedsRun(Rerun),
+}
+
 /// The verdict on a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Finding {
@@ -168,9 +175,9 @@ enum ItemVerdict {
     Environment,
 }
 
-/// The verdict on the last run of the tree, or else the run that is needed first.
-pub fn weigh(history: &History, terms: &Terms) -> Result<Finding, Rerun> {
-    let current = history.tree.last().ok_or(Rerun::Tree)?;
+/// Returns the verdict on the last run of the tree, or the run that is needed before there can be one.
+pub fn weigh(history: &History, terms: &Terms) -> Assessment {
+    let Some(current) = history.tree.last() else { return Assessment::NeedsRun(Rerun::Tree) };
     let evidence = Evidence { history, terms, current };
     let items: BTreeSet<Item> = history.tree.iter().flat_map(|run| terms.failures(&run.measure)).collect();
     let verdicts: Vec<(Item, ItemVerdict)> =
@@ -178,7 +185,7 @@ pub fn weigh(history: &History, terms: &Terms) -> Result<Finding, Rerun> {
     let has = |wanted: ItemVerdict| verdicts.iter().any(|(_, verdict)| *verdict == wanted);
     for rerun in [Rerun::Tree, Rerun::Base] {
         if has(ItemVerdict::Needs(rerun)) {
-            return Err(rerun);
+            return Assessment::NeedsRun(rerun);
         }
     }
     let tests = |is_wanted: fn(&ItemVerdict) -> bool| -> Vec<String> {
@@ -206,7 +213,11 @@ pub fn weigh(history: &History, terms: &Terms) -> Result<Finding, Rerun> {
         unexcused
             .map(|why| Fault::Unexcused { tests: tests(|own| matches!(own, ItemVerdict::Unexcused(_))), why })
     };
-    Ok(Finding { fault, tolerated: tests(|verdict| *verdict == ItemVerdict::Tolerated), flaky })
+    Assessment::Decided(Finding {
+        fault,
+        tolerated: tests(|verdict| *verdict == ItemVerdict::Tolerated),
+        flaky,
+    })
 }
 
 /// Returns a clause that says why the failure of the test `name` in this run could hide another failure.
@@ -416,15 +427,18 @@ mod tests {
     }
 
     fn verdict(history: &History, terms: &Terms) -> String {
-        match weigh(history, terms) {
-            Err(rerun) => format!("run {rerun:?}"),
-            Ok(Finding { fault: Some(fault), .. }) => match fault {
-                Fault::Environment { .. } => "environment".into(),
-                Fault::Change { is_unsteady, .. } => if is_unsteady { "unsteady" } else { "rejected" }.into(),
-                Fault::Unexcused { why, .. } => why,
-            },
-            Ok(Finding { tolerated, .. }) if !tolerated.is_empty() => "tolerated".into(),
-            Ok(Finding { flaky, .. }) => if flaky.is_empty() { "passed" } else { "flaky" }.into(),
+        let finding = match weigh(history, terms) {
+            Assessment::Decided(finding) => finding,
+            Assessment::NeedsRun(rerun) => return format!("run {rerun:?}"),
+        };
+        match finding.fault {
+            Some(Fault::Environment { .. }) => "environment".into(),
+            Some(Fault::Change { is_unsteady: true, .. }) => "unsteady".into(),
+            Some(Fault::Change { .. }) => "rejected".into(),
+            Some(Fault::Unexcused { why, .. }) => why,
+            None if !finding.tolerated.is_empty() => "tolerated".into(),
+            None if !finding.flaky.is_empty() => "flaky".into(),
+            None => "passed".into(),
         }
     }
 

@@ -143,16 +143,24 @@ impl Gate {
     }
 
     pub fn final_checks(&self) -> FinalChecks {
-        let of = |label: &str, commands: &[String], tolerant| -> Vec<RequiredCommand> {
+        let of = |label: &str, commands: &[String], tolerant, is_criterion| -> Vec<RequiredCommand> {
             commands
                 .iter()
-                .map(|command| RequiredCommand { label: label.into(), command: command.clone(), tolerant })
+                .map(|command| RequiredCommand {
+                    label: label.into(),
+                    command: command.clone(),
+                    tolerant,
+                    is_criterion,
+                })
                 .collect()
         };
-        let demo = of("the demo command", self.demo.as_slice(), false);
-        let others =
-            [demo, of("a criterion", &self.criteria, false), of("a criterion", &self.validation, true)]
-                .concat();
+        let demo = of("the demo command", self.demo.as_slice(), false, false);
+        let others = [
+            demo,
+            of("a criterion", &self.criteria, false, true),
+            of("a criterion", &self.validation, true, true),
+        ]
+        .concat();
         FinalChecks {
             verify: self.verify.clone(),
             threshold: PassThreshold {
