@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use autopilot::gate::ratchet::{Facts, Measure, Ruling, judge};
+use autopilot::gate::ratchet::{AttemptFacts, RatchetVerdict, TestRun, judge};
 use autopilot::gate::results::Reader;
 use jiff::Timestamp;
 
@@ -69,12 +69,12 @@ fn results_time(output: fn() -> String) -> Result<f64> {
         let began = Instant::now();
         let mut reader = Reader::default();
         output.lines().for_each(|line| reader.line(line));
-        let after = Measure { exit: Some(0), results: reader.finish(), ..Measure::default() };
-        let before: Measure = serde_json::from_slice(&serde_json::to_vec(&after)?)?;
-        let ruling = judge(&before, &after, Facts::default());
+        let after = TestRun { exit: Some(0), results: reader.finish(), ..TestRun::default() };
+        let before: TestRun = serde_json::from_slice(&serde_json::to_vec(&after)?)?;
+        let ruling = judge(&before, &after, AttemptFacts::default());
         let seconds = began.elapsed().as_secs_f64();
         ensure!(after.results.complete && after.results.tests.len() == TESTS, "some results were not read");
-        ensure!(matches!(ruling, Ruling::Accepted { .. }), "equal results were judged {ruling:?}");
+        ensure!(matches!(ruling, RatchetVerdict::Accepted { .. }), "equal results were judged {ruling:?}");
         Ok(seconds)
     };
     median_of(ROUNDS, round)

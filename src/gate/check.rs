@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::change::file_name;
 use super::invocations::{self, Invocation};
-use super::ratchet::Measure;
+use super::ratchet::TestRun;
 use super::results::{Excerpt, Reader, Results, failed_target, hidden_by_failure, junit};
 use super::screen::listed;
 use crate::model::{Problem, text};
@@ -38,8 +38,8 @@ pub struct CheckRunner<'a> {
 
 /// What one run of a command showed.
 #[derive(Clone, Debug, Default)]
-pub struct Ran {
-    pub measure: Measure,
+pub struct CheckOutput {
+    pub test_run: TestRun,
     /// The parts of the output most likely to explain a failure.
     pub output: String,
     pub seconds: f64,
@@ -47,7 +47,7 @@ pub struct Ran {
 
 impl CheckRunner<'_> {
     /// Runs `command`, writes its output to `log`, and returns its results. A failing command is no error.
-    pub async fn run(&self, command: &str, log: Log) -> Result<Ran> {
+    pub async fn run(&self, command: &str, log: Log) -> Result<CheckOutput> {
         let command = &self.site.redirect_command(command);
         let mut scratch = None;
         if self.sandboxed {
@@ -79,12 +79,13 @@ impl CheckRunner<'_> {
         let from_report = reported.is_some();
         let mut results = combine(reader.finish(), reported);
         mask_test_names(&mut results);
-        let mut measure = Measure { exit, results, from_report, hidden: None, failed_targets };
-        if !measure.is_green() {
+        let mut test_run = TestRun { exit, results, from_report, hidden: None, failed_targets };
+        if !test_run.is_green() {
             let command = secrets::mask(command);
-            measure.hidden = hidden_by_failure(&command, &measure.results.suites, &|path| self.script(path));
+            test_run.hidden =
+                hidden_by_failure(&command, &test_run.results.suites, &|path| self.script(path));
         }
-        Ok(Ran { measure, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
+        Ok(CheckOutput { test_run, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
     }
 
     /// Returns the job for `command`. With a `scratch` folder, the job runs in the sandbox.

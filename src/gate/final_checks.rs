@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::check::Ran;
-use super::ratchet::evidence::{Assessment, Fault, Finding, History, Rerun, Terms, weigh};
-use super::ratchet::{Measure, PassThreshold};
+use super::check::CheckOutput;
+use super::ratchet::evidence::{Assessment, Diagnosis, Fault, Requirement, Rerun, RunHistory, assess};
+use super::ratchet::{PassThreshold, TestRun};
 use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
 use crate::model::{Rejection, ended, text};
@@ -51,21 +51,21 @@ pub struct FinalResult {
     /// What `failure` is due to, if there is one.
     pub cause: FailureCause,
     /// The verify command's results, with flaky tests as passes.
-    pub measure: Measure,
+    pub test_run: TestRun,
     pub tolerated: Vec<String>,
     pub flaky: Vec<String>,
 }
 
 /// One pass through the commands, in one checkout.
 #[derive(Default)]
-pub struct Round {
+pub struct CheckRound {
     /// The runs in the order of [`FinalChecks::commands`], up to the command at which the round stopped.
-    runs: Vec<Ran>,
+    runs: Vec<CheckOutput>,
     /// What was wrong with the checkout itself.
     failure: Option<Rejection>,
 }
 
-impl From<Rejection> for Round {
+impl From<Rejection> for CheckRound {
     fn from(failure: Rejection) -> Self {
         Self { runs: Vec::new(), failure: Some(failure) }
     }
@@ -74,13 +74,13 @@ impl From<Rejection> for Round {
 /// Provides the checkouts for [`FinalChecks::run`], and remembers what each run of a command showed.
 pub(crate) trait RoundRunner {
     /// Prepares a checkout of the work, and calls [`FinalChecks::round`] in it.
-    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round>;
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<CheckRound>;
 
     /// Runs `command` on the base commit.
     async fn run_base(&mut self, command: &str) -> Result<()>;
 
     /// Returns the runs of `command` on the work, and those of `base_command` on the base.
-    fn history(&self, command: &str, base_command: &str) -> History;
+    fn history(&self, command: &str, base_command: &str) -> RunHistory;
 }
 
 impl FinalChecks {
@@ -106,13 +106,14 @@ impl FinalChecks {
         checkout: &Checkout,
         tree: &str,
         excused: &BTreeSet<String>,
-        mut run: impl AsyncFnMut(&str) -> Result<Ran>,
-    ) -> Result<Round> {
-        let mut round = Round::default();
+        mut run: impl AsyncFnMut(&str) -> Result<CheckOutput>,
+    ) -> Result<CheckRound> {
+        let mut round = CheckRound::default();
         for (_, command) in self.commands() {
-            let ran = run(command).await?;
-            let stops = self.terms(command).is_newly_failed_by(&ran.measure) && !excused.contains(command);
-            round.runs.push(ran);
+            let checked = run(command).await?;
+            let stops =
+                self.requirement(command).is_newly_failed_by(&checked.test_run) && !excused.contains(command);
+            round.runs.push(checked);
             if stops {
                 return Ok(round);
             }
@@ -137,29 +138,33 @@ impl FinalChecks {
             rounds += 1;
             let round = runner.round(self, &excused).await?;
             let mut result = FinalResult { failure: round.failure, ..FinalResult::default() };
-            for ((_, command), ran) in self.commands().into_iter().zip(round.runs) {
+            for ((_, command), checked) in self.commands().into_iter().zip(round.runs) {
                 let runs_now = *runs.entry(command).and_modify(|n| *n += 1).or_insert(1);
-                let Some(finding) = self.diagnose_run(runner, command, &ran.measure, runs_now).await? else {
+                let Some(diagnosis) = self.diagnose_run(runner, command, &checked.test_run, runs_now).await?
+                else {
                     continue 'rounds;
                 };
-                result.flaky.extend(finding.flaky.iter().cloned());
-                if let Some(fault) = &finding.fault {
-                    result.failure =
-                        Some(Rejection::new(self.reason(command, fault, ran.measure.exit), ran.output));
+                result.flaky.extend(diagnosis.flaky.iter().cloned());
+                if let Some(fault) = &diagnosis.fault {
+                    result.failure = Some(Rejection::new(
+                        self.reason(command, fault, checked.test_run.exit),
+                        checked.output,
+                    ));
                     result.cause = self.cause(command, fault);
                     return Ok(result);
                 }
-                if self.terms(command).is_newly_failed_by(&ran.measure) && excused.insert(command.to_owned())
+                if self.requirement(command).is_newly_failed_by(&checked.test_run)
+                    && excused.insert(command.to_owned())
                 {
                     // The round stopped at a test that has turned out to be flaky. The next round goes past
                     // the test.
                     continue 'rounds;
                 }
                 if self.is_verify(command) {
-                    result.measure = ran.measure.with_passed(&finding.flaky);
-                    result.tolerated = finding.tolerated;
-                    if let Some(reason) = self.threshold.shortfall(&result.measure) {
-                        result.failure = Some(Rejection::new(reason, ran.output));
+                    result.test_run = checked.test_run.with_passed(&diagnosis.flaky);
+                    result.tolerated = diagnosis.tolerated;
+                    if let Some(reason) = self.threshold.shortfall(&result.test_run) {
+                        result.failure = Some(Rejection::new(reason, checked.output));
                     }
                 }
             }
@@ -176,20 +181,20 @@ impl FinalChecks {
         &self,
         runner: &mut impl RoundRunner,
         command: &str,
-        measure: &Measure,
+        test_run: &TestRun,
         runs_now: usize,
-    ) -> Result<Option<Finding>> {
-        let terms = self.terms(command);
+    ) -> Result<Option<Diagnosis>> {
+        let requirement = self.requirement(command);
         // A tolerant command that names failing tests is running the suite, so the verify command's runs on
         // the base serve as its evidence.
-        let names_failures = measure.with(TestStatus::Failed).next().is_some();
+        let names_failures = test_run.tests_with(TestStatus::Failed).next().is_some();
         let base_command = match &self.verify {
             Some(verify) if names_failures && self.strict_entry(command).is_none() => verify,
             _ => command,
         };
         loop {
-            match weigh(&History { runs_now, ..runner.history(command, base_command) }, &terms) {
-                Assessment::Decided(finding) => return Ok(Some(finding)),
+            match assess(&RunHistory { runs_now, ..runner.history(command, base_command) }, &requirement) {
+                Assessment::Decided(diagnosis) => return Ok(Some(diagnosis)),
                 Assessment::NeedsRun(Rerun::Tree) => return Ok(None),
                 Assessment::NeedsRun(Rerun::Base) => runner.run_base(base_command).await?,
             }
@@ -205,12 +210,12 @@ impl FinalChecks {
         self.others.iter().find(|required| required.command == command && !required.tolerant)
     }
 
-    fn terms(&self, command: &str) -> Terms {
+    fn requirement(&self, command: &str) -> Requirement {
         match self.strict_entry(command) {
-            Some(_) => Terms::exit_zero(),
-            None => Terms {
+            Some(_) => Requirement::exit_zero(),
+            None => Requirement {
                 by_exit_code: !self.is_verify(command),
-                ..Terms::no_new_failures(self.threshold.may_fail.clone())
+                ..Requirement::no_new_failures(self.threshold.may_fail.clone())
             },
         }
     }

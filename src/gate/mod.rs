@@ -19,17 +19,17 @@
 pub mod change;
 pub mod check;
 pub mod criteria;
-pub mod facing;
 pub mod final_checks;
 pub mod flags;
-pub mod instruments;
 mod invocations;
+pub mod measuring_files;
 pub mod ratchet;
 pub mod results;
 pub mod rules;
 pub mod screen;
 pub mod scripts;
 pub mod secrets;
+pub mod user_facing;
 
 use anyhow::Result;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::preconditions::must_have_worktree;
 use super::{clues, running};
-use crate::gate::{self, facing};
+use crate::gate::{self, user_facing};
 use crate::git::Repo;
 use crate::model::Run;
 use crate::process::secrets;
@@ -64,7 +64,7 @@ async fn changed_files(repo: &Repo, run: &Run) -> Result<Vec<ChangedFile>> {
             _ if change.paths().len() > 1 => "renamed",
             _ => "modified",
         };
-        let user_facing = facing::is_user_facing(change);
+        let user_facing = user_facing::is_user_facing(change);
         changed.push(ChangedFile { path: change.path().into(), status, user_facing });
     })
     .await?;

@@ -16,7 +16,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::gate::instruments::Recipe;
+use crate::gate::measuring_files::Recipe;
 use crate::gate::scripts;
 use crate::model::{Problem, text};
 use crate::process::{self, Job, OWN_PYTHON, Site};

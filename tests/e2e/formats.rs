@@ -6,7 +6,7 @@ mod state;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use autopilot::gate::ratchet::Measure;
+use autopilot::gate::ratchet::TestRun;
 use autopilot::model::factory::JobExit;
 use autopilot::model::{Feedback, Ticket};
 use autopilot::process::Identity;
@@ -122,7 +122,7 @@ fn ledgers_add_up_to_the_same_runs() {
 
 #[test]
 fn results_reports_and_the_log_are_read() {
-    let measures: Vec<Measure> = (1..=11)
+    let measures: Vec<TestRun> = (1..=11)
         .map(|n| read_without_loss(&value(&format!("store/runs/issue-7/results/v1-{n}.json"))))
         .collect();
     assert_eq!(json!(measures[1].results.tests), json!({"feat_1": "passed", "sums_two_numbers": "failed"}));

@@ -8,8 +8,8 @@ use super::run::{Checked, check_commit, recall};
 use crate::config::{Baseline, Settings, detect};
 use crate::flow::context::RunContext;
 use crate::gate::change::is_test_path;
-use crate::gate::ratchet::evidence::obstacle;
-use crate::gate::ratchet::{self, Facts, Measure, PassThreshold, Ruling, unusable_baseline};
+use crate::gate::ratchet::evidence::why_not_tolerable;
+use crate::gate::ratchet::{self, AttemptFacts, PassThreshold, RatchetVerdict, TestRun, unusable_baseline};
 use crate::gate::results::{TestStatus, failing_lines};
 use crate::gate::scripts;
 use crate::model::{Event, Problem, Purpose, Run, Step, ended, text};
@@ -65,21 +65,25 @@ pub async fn last_accepted(ctx: &RunContext, command: &str, base: &str) -> Resul
         // has to be fixed, so the older results stay.
         let now = check_commit(ctx, &head, command, Purpose::Baseline).await?;
         let expected = expected_on(ctx, &accepted, command, &run_base).await?;
-        let ruling = ratchet::judge(&expected, &now.measure, Facts { declared: true, ..Facts::default() });
-        if matches!(ruling, Ruling::Accepted { .. }) {
+        let ruling = ratchet::judge(
+            &expected,
+            &now.test_run,
+            AttemptFacts { declared: true, ..AttemptFacts::default() },
+        );
+        if matches!(ruling, RatchetVerdict::Accepted { .. }) {
             ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(now.id) })?;
             accepted = Accepted { checked: now, base: run_base, is_stale: false };
         } else {
             ctx.record(Event::LastAcceptedSet { command: command.into(), check: None })?;
         }
     }
-    let measure = expected_on(ctx, &accepted, command, base).await?;
-    Ok(Checked { measure, ..accepted.checked })
+    let test_run = expected_on(ctx, &accepted, command, base).await?;
+    Ok(Checked { test_run, ..accepted.checked })
 }
 
 /// Returns how many tests have to pass before delivery, and which tests may still fail.
 pub fn threshold(run: &Run, settings: &Settings, baseline: &Checked) -> PassThreshold {
-    PassThreshold::of(&baseline.measure, run.allowed_test_losses(), settings.baseline == Baseline::Strict)
+    PassThreshold::of(&baseline.test_run, run.allowed_test_losses(), settings.baseline == Baseline::Strict)
 }
 
 /// Fails if the project has tests and the run has no command for them, and warns if it has neither. The worktree
@@ -138,7 +142,7 @@ async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) 
     }
     ctx.record(Event::BaselineSet { check: checked.id, base: base.into() })?;
     if ctx.run().goal.is_none()
-        && let Some(warning) = warning(&checked.measure, ctx.settings().baseline)
+        && let Some(warning) = warning(&checked.test_run, ctx.settings().baseline)
     {
         tracing::warn!("{warning}");
     }
@@ -148,7 +152,7 @@ async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) 
 /// Checks `commit`, and once more if the failure names no test. Its cause may be temporary, as a failed download is.
 async fn check_as_baseline(ctx: &RunContext, commit: &str, command: &str) -> Result<Checked> {
     let first = check_commit(ctx, commit, command, Purpose::Baseline).await?;
-    if first.measure.fails_unnamed() && !first.measure.reports_no_tests() {
+    if first.test_run.fails_unnamed() && !first.test_run.reports_no_tests() {
         return check_commit(ctx, commit, command, Purpose::Baseline).await;
     }
     Ok(first)
@@ -168,7 +172,7 @@ async fn why_unusable(
         Problem::failed(message.trim_end().trim_end_matches(':'))
     };
     // Only the full command has to find tests. The quicker command may pick just those that a change touches.
-    if checked.measure.reports_no_tests()
+    if checked.test_run.reports_no_tests()
         && run.commands.verify.as_deref() == Some(command)
         && let Some(file) = detect::find_test_file(&run.worktree)
         && detect::has_tests(ctx.repo.paths(commit).await?.iter().map(String::as_str))
@@ -177,25 +181,25 @@ async fn why_unusable(
         return Ok(Some(problem.hint("set AUTOPILOT_VERIFY_CMD to a command that runs them")));
     }
     // A goal may start from a broken build, since its purpose may be to fix that build.
-    if checked.measure.is_green() || run.goal.is_some() {
+    if checked.test_run.is_green() || run.goal.is_some() {
         return Ok(None);
     }
     let must_run =
-        lacks_program(command, &checked.measure) || ctx.repo.has_path(commit, is_test_path).await?;
+        lacks_program(command, &checked.test_run) || ctx.repo.has_path(commit, is_test_path).await?;
     let hint = "fix that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
                 (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
-    Ok(unusable_baseline(&checked.measure, must_run).map(|reason| problem(&reason).hint(hint)))
+    Ok(unusable_baseline(&checked.test_run, must_run).map(|reason| problem(&reason).hint(hint)))
 }
 
 /// Whether the command was not found, and names nothing that could be a script of the project. The plan may be about
 /// to write such a script, and even a bare name such as `pytest` counts as one.
-fn lacks_program(command: &str, measure: &Measure) -> bool {
-    measure.exit == Some(COMMAND_NOT_FOUND) && !command.contains('/') && scripts::run_by(command).is_empty()
+fn lacks_program(command: &str, test_run: &TestRun) -> bool {
+    test_run.exit == Some(COMMAND_NOT_FOUND) && !command.contains('/') && scripts::run_by(command).is_empty()
 }
 
 /// Returns what the user should know of a baseline in which a test fails, or no test passes.
-fn warning(base: &Measure, baseline: Baseline) -> Option<String> {
-    let failing: Vec<&String> = base.with(TestStatus::Failed).collect();
+fn warning(base: &TestRun, baseline: Baseline) -> Option<String> {
+    let failing: Vec<&String> = base.tests_with(TestStatus::Failed).collect();
     if !failing.is_empty() {
         return Some(warning_of_failures(base, &failing, baseline));
     }
@@ -211,9 +215,9 @@ fn warning(base: &Measure, baseline: Baseline) -> Option<String> {
     None
 }
 
-fn warning_of_failures(base: &Measure, failing: &[&String], baseline: Baseline) -> String {
+fn warning_of_failures(base: &TestRun, failing: &[&String], baseline: Baseline) -> String {
     let names = text::list(failing, 8, ", ");
-    if let Some(why) = failing.iter().find_map(|name| obstacle(base, name)) {
+    if let Some(why) = failing.iter().find_map(|name| why_not_tolerable(base, name)) {
         format!("failing before any change: {names}\nthat must be fixed before delivery, because {why}")
     } else if baseline == Baseline::Strict {
         format!("failing before any change, and must pass before delivery: {names}")
@@ -237,13 +241,13 @@ fn recall_accepted(ctx: &RunContext, command: &str) -> Option<Accepted> {
 }
 
 /// Returns the results to expect once the accepted tree is merged with `base`, which may add, remove or break tests.
-async fn expected_on(ctx: &RunContext, accepted: &Accepted, command: &str, base: &str) -> Result<Measure> {
+async fn expected_on(ctx: &RunContext, accepted: &Accepted, command: &str, base: &str) -> Result<TestRun> {
     if accepted.base == base {
-        return Ok(accepted.checked.measure.clone());
+        return Ok(accepted.checked.test_run.clone());
     }
     let on_old_base = baseline(ctx, command, &accepted.base).await?;
     let on_new_base = baseline(ctx, command, base).await?;
-    Ok(accepted.checked.measure.merged(&on_old_base.measure, &on_new_base.measure))
+    Ok(accepted.checked.test_run.merged(&on_old_base.test_run, &on_new_base.test_run))
 }
 
 #[cfg(test)]
@@ -253,26 +257,26 @@ mod tests {
     use crate::model::Counts;
 
     /// The tests are named t0, t1 and so on.
-    fn measure(exit: i32, tests: &[TestStatus]) -> Measure {
+    fn test_run(exit: i32, tests: &[TestStatus]) -> TestRun {
         let count = |status| tests.iter().filter(|test| **test == status).count();
-        let mut measure = Measure { exit: Some(exit), ..Measure::default() };
-        measure.results.tests = tests.iter().enumerate().map(|(n, test)| (format!("t{n}"), *test)).collect();
-        measure.results.counts =
+        let mut test_run = TestRun { exit: Some(exit), ..TestRun::default() };
+        test_run.results.tests = tests.iter().enumerate().map(|(n, test)| (format!("t{n}"), *test)).collect();
+        test_run.results.counts =
             Some(Counts { passed: count(Passed), failed: count(Failed), skipped: count(Skipped) });
-        measure.results.complete = true;
-        measure
+        test_run.results.complete = true;
+        test_run
     }
 
     #[test]
     fn the_warning_says_what_has_to_pass() {
-        assert_eq!(warning(&measure(0, &[Passed, Skipped]), Baseline::Strict), None);
+        assert_eq!(warning(&test_run(0, &[Passed, Skipped]), Baseline::Strict), None);
         let usual = Settings::parse([].into()).unwrap().baseline;
         let cases = [
-            (measure(2, &[]), usual, "has no tests yet"),
-            (measure(0, &[Skipped]), usual, "every test is skipped"),
-            (measure(1, &[Passed, Failed]), usual, "and tolerated: t1"),
-            (measure(1, &[Passed, Failed]), Baseline::Strict, "must pass before delivery: t1"),
-            (measure(1, &[Failed]), usual, "because no test passes"),
+            (test_run(2, &[]), usual, "has no tests yet"),
+            (test_run(0, &[Skipped]), usual, "every test is skipped"),
+            (test_run(1, &[Passed, Failed]), usual, "and tolerated: t1"),
+            (test_run(1, &[Passed, Failed]), Baseline::Strict, "must pass before delivery: t1"),
+            (test_run(1, &[Failed]), usual, "because no test passes"),
         ];
         for (base, baseline, expected) in cases {
             let warning = warning(&base, baseline).unwrap();
@@ -282,7 +286,7 @@ mod tests {
 
     #[test]
     fn old_failures_may_stay_unless_the_baseline_is_strict() {
-        let base = Checked { measure: measure(1, &[Passed, Passed, Failed]), ..Checked::default() };
+        let base = Checked { test_run: test_run(1, &[Passed, Passed, Failed]), ..Checked::default() };
         for (setting, may_fail) in [("", vec!["t2"]), ("strict", vec![])] {
             let settings = Settings::parse([("BASELINE".into(), setting.into())].into()).unwrap();
             let threshold = threshold(&Run::default(), &settings, &base);

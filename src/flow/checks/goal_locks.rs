@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::{Globs, Value};
 use crate::flow::context::RunContext;
 use crate::gate::change::is_test_path;
-use crate::gate::instruments::{self, Recipe};
+use crate::gate::measuring_files::{self, Recipe};
 use crate::gate::scripts;
 use crate::model::goal::{Archetype, Goal, GoalSpec};
 use crate::model::{Run, Subject, text};
@@ -35,7 +35,7 @@ pub async fn goal_locks(ctx: &RunContext) -> Result<Locks> {
     for recipe in recipes_to_lock(spec) {
         let Some(file) = read_lockable(ctx, &run.head, spec, &recipe.file).await? else { continue };
         let Some(body) = recipe.body(&file) else { continue };
-        run_by_recipes.extend(instruments::run_from(&recipe.file, &body));
+        run_by_recipes.extend(measuring_files::run_from(&recipe.file, &body));
         locks.recipes.push(recipe);
     }
     lock_scripts(ctx, &run.head, spec, run_by_recipes, &mut locks).await?;
@@ -118,11 +118,11 @@ async fn lock_scripts(
         }
         let Some(script) = read_lockable(ctx, head, spec, &path).await? else { continue };
         let is_shell = scripts::is_own_shell_script(&path, script.as_bytes());
-        if is_named || instruments::is_helper(&path) {
+        if is_named || measuring_files::is_helper(&path) {
             if is_shell {
-                queue.extend(instruments::run_from(&path, &script));
+                queue.extend(measuring_files::run_from(&path, &script));
             } else {
-                queue.extend(instruments::imported_by(&path, &script));
+                queue.extend(measuring_files::imported_by(&path, &script));
             }
             locks.paths.push(path);
         } else if is_shell {
@@ -152,14 +152,14 @@ async fn benchmarks_and_tests(
     let paths = ctx.repo.paths(&base).await?;
     let mut found = Vec::new();
     if let Some(metric) = &spec.terms.metric {
-        found.extend(instruments::benchmarks(metric, scripts, &paths));
+        found.extend(measuring_files::benchmarks(metric, scripts, &paths));
     }
     if let Some(check) = &spec.terms.check
         && let Some(start) = &goal.start
         && spec.archetype == Archetype::BuildFeature
         && !spec.tests_first
     {
-        found.extend(instruments::tests_named(&format!("{check}\n{}", start.output), &paths));
+        found.extend(measuring_files::tests_named(&format!("{check}\n{}", start.output), &paths));
     }
     Ok(found.into_iter().cloned().collect())
 }

@@ -7,7 +7,7 @@ use super::run::{Checked, check, recall};
 use crate::flow::checkouts;
 use crate::flow::context::{OnReset, RunContext};
 use crate::gate::final_checks;
-use crate::gate::ratchet::{Measure, evidence};
+use crate::gate::ratchet::{TestRun, evidence};
 use crate::gate::results::TestStatus;
 use crate::git::Checkout;
 use crate::model::goal::{GUARD, Goal, GoalTerms, Reading, words};
@@ -38,12 +38,12 @@ pub async fn take_reading(
         let purpose = if had_failures { Purpose::Again } else { purpose };
         let checked = check(ctx, checkout, command, &tree, purpose).await?;
         let best = goal.best.as_ref().and_then(|best| recall(ctx, best.check?)).unwrap_or_default();
-        add_check(&mut reading, &checked, &best.measure);
+        add_check(&mut reading, &checked, &best.test_run);
         // The command timed out, was not found or was killed. That is expected only while the acceptance tests are
         // still to be written, since the command may be their script.
-        let could_not_run = matches!(checked.measure.exit, None | Some(126..));
+        let could_not_run = matches!(checked.test_run.exit, None | Some(126..));
         if could_not_run && !goal.awaits_tests() {
-            reading.flaw = Some(final_checks::failed("the check", command, checked.measure.exit));
+            reading.flaw = Some(final_checks::failed("the check", command, checked.test_run.exit));
             return Ok(reading);
         }
     }
@@ -51,7 +51,7 @@ pub async fn take_reading(
         let mut last_output = String::new();
         while reading.samples.len() < samples_wanted(&goal, &reading) && reading.flaw.is_none() {
             let checked = check(ctx, checkout, metric, &tree, Purpose::Metric).await?;
-            match metric_value(metric, checked.measure.exit, &checked.output) {
+            match metric_value(metric, checked.test_run.exit, &checked.output) {
                 Ok(value) => reading.samples.push(value),
                 Err(flaw) => reading.flaw = Some(flaw),
             }
@@ -93,7 +93,7 @@ pub async fn guard(ctx: &RunContext, commit: &str) -> Result<Option<Rejection>> 
         base: &base,
         users_checkout: None,
     };
-    let rejection = rerun::require(ctx, required, evidence::Terms::exit_zero()).await?;
+    let rejection = rerun::require(ctx, required, evidence::Requirement::exit_zero()).await?;
     Ok(rejection.map(|rejection| Rejection { broke: true, ..rejection }))
 }
 
@@ -141,13 +141,13 @@ pub fn goal(run: &Run) -> Result<(Goal, GoalTerms)> {
 }
 
 /// Adds the results of the goal's check to `reading`. `best` has the results of the best commit so far.
-fn add_check(reading: &mut Reading, checked: &Checked, best: &Measure) {
-    let measure = &checked.measure;
+fn add_check(reading: &mut Reading, checked: &Checked, best: &TestRun) {
+    let measure = &checked.test_run;
     let counts = measure.counts();
     let passed_before = |name: &&String| best.results.tests.get(*name) == Some(&TestStatus::Passed);
     reading.check = Some(checked.id);
     reading.passing = counts.passed;
-    reading.regressions = measure.with(TestStatus::Failed).filter(passed_before).count();
+    reading.regressions = measure.tests_with(TestStatus::Failed).filter(passed_before).count();
     if !measure.is_green() {
         reading.failing = counts.failed.max(1);
         reading.output = text::abridge(&checked.output, 8000).into();

@@ -6,8 +6,8 @@ use super::baseline::baseline;
 use super::run::{Checked, check, check_commit, recall, with_ignores_of};
 use crate::flow::context::{OnReset, RunContext};
 use crate::gate;
-use crate::gate::flags::Survey;
-use crate::gate::ratchet::Measure;
+use crate::gate::flags::TestChanges;
+use crate::gate::ratchet::TestRun;
 use crate::gate::results::TestStatus;
 use crate::model::{Event, NewTestCheck, Purpose};
 
@@ -33,43 +33,45 @@ pub async fn try_new_tests(ctx: &RunContext) -> Result<()> {
 async fn check_new_tests(ctx: &RunContext, command: &str) -> Result<NewTestCheck> {
     let base = ctx.run().base.commit.clone();
     let head = ctx.run().head.clone();
-    let mut survey = Survey::default();
-    gate::each_change(&ctx.repo, &base, &head, |change| survey.add(change, &[])).await?;
-    if !survey.adds_tests() {
+    let mut test_changes = TestChanges::default();
+    gate::each_change(&ctx.repo, &base, &head, |change| test_changes.add(change, &[])).await?;
+    if !test_changes.adds_tests() {
         return Ok(NewTestCheck::default());
     }
-    if !survey.adds_test_files {
+    if !test_changes.adds_test_files {
         return Ok(unchecked(INLINE_TESTS));
     }
-    let before = baseline(ctx, command, &base).await?.measure;
+    let before = baseline(ctx, command, &base).await?.test_run;
     let after = results_of_head(ctx, command, &head).await?;
     if !can_compare_names(&before, &after) {
         return Ok(unchecked(UNNAMED_TESTS));
     }
-    let new_tests: Vec<&String> =
-        after.with(TestStatus::Passed).filter(|name| !before.results.tests.contains_key(*name)).collect();
+    let new_tests: Vec<&String> = after
+        .tests_with(TestStatus::Passed)
+        .filter(|name| !before.results.tests.contains_key(*name))
+        .collect();
     let checkout = ctx.worktree.checkout()?;
     let head_tree = ctx.repo.tree(&head).await?;
     if new_tests.is_empty() {
-        return Ok(unchecked(if survey.adds_inline_tests { INLINE_TESTS } else { NO_NEW_TEST }));
+        return Ok(unchecked(if test_changes.adds_inline_tests { INLINE_TESTS } else { NO_NEW_TEST }));
     }
 
-    let with_old_source = checkout.revert_paths(&head_tree, &base, &survey.sources).await?;
+    let with_old_source = checkout.revert_paths(&head_tree, &base, &test_changes.sources).await?;
     let tree = with_ignores_of(ctx, &head, &with_old_source).await?;
     ctx.worktree.unsettle(&ctx.recorder)?;
     ctx.worktree.reset(&ctx.recorder, &head, &tree, OnReset::Discard).await?;
-    let on_base = check(ctx, checkout, command, &tree, Purpose::NewTests).await?.measure;
+    let on_base = check(ctx, checkout, command, &tree, Purpose::NewTests).await?.test_run;
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    Ok(summarize(&new_tests, &on_base, &survey))
+    Ok(summarize(&new_tests, &on_base, &test_changes))
 }
 
 /// Returns the head's results. Only the passing tests matter here, so stored results with an old failure will do.
-async fn results_of_head(ctx: &RunContext, command: &str, head: &str) -> Result<Measure> {
+async fn results_of_head(ctx: &RunContext, command: &str, head: &str) -> Result<TestRun> {
     let tree = ctx.repo.tree(head).await?;
     if let Some(known) = recall_if_accepted(ctx, command, &tree) {
-        return Ok(known.measure);
+        return Ok(known.test_run);
     }
-    Ok(check_commit(ctx, head, command, Purpose::Attempt).await?.measure)
+    Ok(check_commit(ctx, head, command, Purpose::Attempt).await?.test_run)
 }
 
 /// Returns the last accepted results of `command`, if they are those of `tree`.
@@ -80,7 +82,7 @@ fn recall_if_accepted(ctx: &RunContext, command: &str, tree: &str) -> Option<Che
 }
 
 /// Whether both results name all their tests, and in the same way, so that a new name means a new test.
-fn can_compare_names(before: &Measure, after: &Measure) -> bool {
+fn can_compare_names(before: &TestRun, after: &TestRun) -> bool {
     if !before.ran_tests() {
         return after.results.complete;
     }
@@ -88,13 +90,13 @@ fn can_compare_names(before: &Measure, after: &Measure) -> bool {
 }
 
 /// Says which of `new_tests` passed against the base's source, and why that list may be incomplete.
-fn summarize(new_tests: &[&String], on_base: &Measure, survey: &Survey) -> NewTestCheck {
+fn summarize(new_tests: &[&String], on_base: &TestRun, test_changes: &TestChanges) -> NewTestCheck {
     let status = |name: &String| on_base.results.tests.get(name).copied();
     let passing = new_tests.iter().copied().filter(|name| status(name) == Some(TestStatus::Passed));
     let was_cut_short = on_base.results.stopped_early || !on_base.ran_tests();
     let unchecked = if on_base.exit.is_none() || (!on_base.ran_tests() && !on_base.results.build_failed) {
         Some(NONE_RAN)
-    } else if survey.adds_inline_tests {
+    } else if test_changes.adds_inline_tests {
         Some(INLINE_TESTS)
     } else if was_cut_short && new_tests.iter().any(|name| status(name).is_none()) {
         Some(SOME_DID_NOT_RUN)

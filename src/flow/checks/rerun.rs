@@ -9,8 +9,10 @@ use anyhow::Result;
 use super::run::{Checked, check, recall, with_ignores_of};
 use crate::flow::checkouts;
 use crate::flow::context::{self, OnReset, RunContext};
-use crate::gate::ratchet::Measure;
-use crate::gate::ratchet::evidence::{Assessment, Fault, Finding, History, Rerun, Seen, Terms, weigh};
+use crate::gate::ratchet::TestRun;
+use crate::gate::ratchet::evidence::{
+    Assessment, Diagnosis, Fault, RecordedRun, Requirement, Rerun, RunHistory, assess,
+};
 use crate::gate::results::failing_lines;
 use crate::model::{Check, Event, Problem, Purpose, Rejection, Run, text};
 use crate::setup::Prepared;
@@ -33,20 +35,24 @@ pub struct Required<'a> {
 
 impl Required<'_> {
     /// Returns the rejection for the finding's fault, or `None` if the tree has passed.
-    pub fn rejection(&self, checked: Checked, finding: &Finding) -> Option<Rejection> {
-        let fault = finding.fault.as_ref()?;
+    pub fn rejection(&self, checked: Checked, diagnosis: &Diagnosis) -> Option<Rejection> {
+        let fault = diagnosis.fault.as_ref()?;
         let subject = format!("{}, `{}`,", self.label, text::line(self.command, 200));
-        let reason = fault.reason_of(&subject, checked.measure.exit);
+        let reason = fault.reason_of(&subject, checked.test_run.exit);
         Some(Rejection::new(reason, checked.output))
     }
 }
 
 /// Runs the required command, and returns the rejection if the tree is to blame for a failure. A flaky test is
 /// recorded, and a broken environment is an error.
-pub async fn require(ctx: &RunContext, required: Required<'_>, terms: Terms) -> Result<Option<Rejection>> {
+pub async fn require(
+    ctx: &RunContext,
+    required: Required<'_>,
+    requirement: Requirement,
+) -> Result<Option<Rejection>> {
     let first = check_required(ctx, required, required.purpose).await?;
-    let (checked, finding) = gather_evidence(ctx, required, first, |_| terms.clone()).await?;
-    Ok(required.rejection(checked, &finding))
+    let (checked, diagnosis) = gather_evidence(ctx, required, first, |_| requirement.clone()).await?;
+    Ok(required.rejection(checked, &diagnosis))
 }
 
 /// Starts from the check `first`, and runs the tree or the base again until the results allow a finding. Returns the
@@ -55,17 +61,17 @@ pub async fn gather_evidence(
     ctx: &RunContext,
     required: Required<'_>,
     first: Checked,
-    terms: impl Fn(&Measure) -> Terms,
-) -> Result<(Checked, Finding)> {
+    requirement: impl Fn(&TestRun) -> Requirement,
+) -> Result<(Checked, Diagnosis)> {
     let Required { label, command, tree, commit, base, .. } = required;
     let base_tree = ctx.repo.tree(base).await?;
     let mut checked = first;
     let mut runs_now = 1;
-    let finding = loop {
+    let diagnosis = loop {
         let recorded = history(ctx, (command, tree), (command, &base_tree));
-        let history = History { runs_now, ..recorded };
-        match weigh(&history, &terms(&checked.measure)) {
-            Assessment::Decided(finding) => break finding,
+        let history = RunHistory { runs_now, ..recorded };
+        match assess(&history, &requirement(&checked.test_run)) {
+            Assessment::Decided(diagnosis) => break diagnosis,
             Assessment::NeedsRun(Rerun::Base) => run_base(ctx, command, base, commit).await?,
             Assessment::NeedsRun(Rerun::Tree) => {
                 if required.users_checkout.is_none() {
@@ -76,12 +82,12 @@ pub async fn gather_evidence(
             }
         }
     };
-    note_flaky(ctx, &finding.flaky)?;
-    if let Some(fault @ Fault::Environment { .. }) = &finding.fault {
-        let reason = fault.reason(label, checked.measure.exit);
+    note_flaky(ctx, &diagnosis.flaky)?;
+    if let Some(fault @ Fault::Environment { .. }) = &diagnosis.fault {
+        let reason = fault.reason(label, checked.test_run.exit);
         return Err(broken_environment(&ctx.run(), &reason, &checked.output));
     }
-    Ok((checked, finding))
+    Ok((checked, diagnosis))
 }
 
 /// Returns what the ledger knows of a command on a tree, and of the base's command on the base's tree.
@@ -89,7 +95,7 @@ pub fn history(
     ctx: &RunContext,
     (command, tree): (&str, &str),
     (base_command, base_tree): (&str, &str),
-) -> History {
+) -> RunHistory {
     let run = ctx.run();
     let mut by_tree = BTreeMap::<&str, Vec<&Check>>::new();
     for check in run.checks_of(command) {
@@ -98,11 +104,11 @@ pub fn history(
     let on_tree = by_tree.remove(tree).unwrap_or_default();
     // With no failure to explain, the other results need not be read from disk.
     if on_tree.iter().all(|check| check.passed()) {
-        return History { tree: recall_all(ctx, on_tree.last().copied()), ..History::default() };
+        return RunHistory { tree: recall_all(ctx, on_tree.last().copied()), ..RunHistory::default() };
     }
     // Another tree says something about flaky tests only if it was checked several times.
     by_tree.retain(|other, checks| *other != base_tree && checks.len() > 2);
-    History {
+    RunHistory {
         tree: recall_all(ctx, on_tree),
         base: recall_all(ctx, run.checks_of(base_command).filter(|check| check.tree == base_tree)),
         earlier: by_tree.into_values().map(|checks| recall_all(ctx, checks)).collect(),
@@ -193,14 +199,14 @@ async fn set_up_and_check(
 }
 
 /// Reads the stored results of `checks`. Where a file of results is lost, only the exit code is known.
-fn recall_all<'a>(ctx: &RunContext, checks: impl IntoIterator<Item = &'a Check>) -> Vec<Seen> {
+fn recall_all<'a>(ctx: &RunContext, checks: impl IntoIterator<Item = &'a Check>) -> Vec<RecordedRun> {
     let mut seen = Vec::new();
     for check in checks {
-        let measure = match recall(ctx, check.id) {
-            Some(stored) => stored.measure,
-            None => Measure { exit: check.exit, ..Measure::default() },
+        let test_run = match recall(ctx, check.id) {
+            Some(stored) => stored.test_run,
+            None => TestRun { exit: check.exit, ..TestRun::default() },
         };
-        seen.push(Seen { id: check.id, measure });
+        seen.push(RecordedRun { id: check.id, test_run });
     }
     seen
 }

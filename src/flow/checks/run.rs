@@ -9,8 +9,8 @@ use crate::config::{Settings, detect};
 use crate::flow::checkouts;
 use crate::flow::context::{self, OnReset, RunContext, disk};
 use crate::gate::change::file_name;
-use crate::gate::check::{CheckRunner, Ran};
-use crate::gate::ratchet::Measure;
+use crate::gate::check::{CheckOutput, CheckRunner};
+use crate::gate::ratchet::TestRun;
 use crate::git::Activity;
 use crate::model::{Check, Commands, Event, Purpose, Run, text};
 use crate::process::{Log, files, secrets};
@@ -21,7 +21,7 @@ use crate::setup::python;
 #[derive(Clone, Debug, Default)]
 pub struct Checked {
     pub id: usize,
-    pub measure: Measure,
+    pub test_run: TestRun,
     /// The command's output. It is empty for a check that was recalled, and not run now.
     pub output: String,
 }
@@ -79,8 +79,8 @@ pub async fn check_commit(
 /// Reads the stored results of check `id`. Returns `None` if their file is lost or damaged.
 pub fn recall(ctx: &RunContext, id: usize) -> Option<Checked> {
     let stored = fs::read(ctx.recorder.store().results(id)).ok()?;
-    let measure = serde_json::from_slice(&stored).ok()?;
-    Some(Checked { id, measure, output: String::new() })
+    let test_run = serde_json::from_slice(&stored).ok()?;
+    Some(Checked { id, test_run, output: String::new() })
 }
 
 /// Returns the commands that judge the run: those of the settings, else those recorded, else those detected.
@@ -143,26 +143,26 @@ async fn check_against(
     let unmasked = unmask(&settings, command);
     python::check_command(unmasked, &site)?;
     let log = Log::append(&context::own_file(&ctx.run(), &format!("logs/check-{id:03}.log")));
-    let Ran { measure, output, seconds } =
+    let CheckOutput { test_run, output, seconds } =
         ctx.repo.guard(&site, Activity::Check, runner.run(unmasked, log)).await?;
-    if measure.exit != Some(0) {
+    if test_run.exit != Some(0) {
         disk::check_disks(ctx)?;
     }
 
-    files::replace(&ctx.recorder.store().results(id), serde_json::to_vec(&measure)?)?;
+    files::replace(&ctx.recorder.store().results(id), serde_json::to_vec(&test_run)?)?;
     let check = Check {
         id,
         purpose,
         command: command.into(),
         tree: tree.into(),
-        exit: measure.exit,
+        exit: test_run.exit,
         seconds,
-        counts: measure.results.counts,
-        named: measure.results.complete,
+        counts: test_run.results.counts,
+        named: test_run.results.complete,
         sandboxed: settings.check_sandbox,
     };
     ctx.record(Event::CheckRan { check })?;
-    Ok(Checked { id, measure, output })
+    Ok(Checked { id, test_run, output })
 }
 
 /// Returns `command` as its setting has it. The ledger has each command only with its secrets masked.

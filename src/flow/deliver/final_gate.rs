@@ -9,9 +9,9 @@ use crate::config::detect;
 use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts, checks, judge};
-use crate::gate::check::Ran;
-use crate::gate::final_checks::{FailureCause, FinalChecks, RequiredCommand, Round, RoundRunner};
-use crate::gate::ratchet::evidence::History;
+use crate::gate::check::CheckOutput;
+use crate::gate::final_checks::{CheckRound, FailureCause, FinalChecks, RequiredCommand, RoundRunner};
+use crate::gate::ratchet::evidence::RunHistory;
 use crate::gate::results::failing_lines;
 use crate::git::Checkout;
 use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Run, Step, Subject};
@@ -66,14 +66,14 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
         if result.failure.is_none()
             && let Some(check) = pass.checks.first()
         {
-            result.failure = judge::ratchet_full_suite(ctx, agents, *check, &result.measure).await?;
+            result.failure = judge::ratchet_full_suite(ctx, agents, *check, &result.test_run).await?;
         }
         let Some(failure) = result.failure else {
             return Ok(FinalPass {
                 baseline,
                 min_passing: final_checks.threshold.min_passing,
                 tolerated: result.tolerated,
-                stopped_early: result.measure.results.stopped_early,
+                stopped_early: result.test_run.results.stopped_early,
                 ..pass
             });
         };
@@ -187,7 +187,7 @@ impl<'a> HeadRunner<'a> {
 }
 
 impl RoundRunner for HeadRunner<'_> {
-    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<CheckRound> {
         let ctx = self.ctx;
         let purpose = match self.stage {
             Stage::Final => Purpose::FinalGate,
@@ -201,16 +201,16 @@ impl RoundRunner for HeadRunner<'_> {
             let run_command = async |command: &str| {
                 let checked = checks::check(ctx, checkout, command, tree, purpose).await?;
                 check_ids.push(checked.id);
-                Ok(Ran { measure: checked.measure, output: checked.output, seconds: 0.0 })
+                Ok(CheckOutput { test_run: checked.test_run, output: checked.output, seconds: 0.0 })
             };
             final_checks.round(&ctx.repo, checkout, tree, excused, run_command).await
         };
         let round = if final_checks.commands().is_empty() {
-            Round::default()
+            CheckRound::default()
         } else if *fresh {
             match checkouts::in_fresh_checkout(ctx, commit, round_in).await? {
                 Prepared::Ready(round) => round,
-                Prepared::SetUpFailed(failure) => Round::from(failure),
+                Prepared::SetUpFailed(failure) => CheckRound::from(failure),
             }
         } else {
             checkouts::prepare_worktree(ctx).await?;
@@ -225,7 +225,7 @@ impl RoundRunner for HeadRunner<'_> {
         checks::run_base(self.ctx, command, &base, &self.pass.commit).await
     }
 
-    fn history(&self, command: &str, base_command: &str) -> History {
+    fn history(&self, command: &str, base_command: &str) -> RunHistory {
         checks::history(self.ctx, (command, &self.pass.tree), (base_command, &self.base_tree))
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flow::checks::{self, Required};
 use crate::flow::context::RunContext;
-use crate::gate::ratchet::evidence::Terms;
+use crate::gate::ratchet::evidence::Requirement;
 use crate::gate::results::failing_lines;
 use crate::git::{MergeOutcome, Repo, TreeMerge};
 use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
@@ -149,7 +149,7 @@ async fn run_verify_command(
         base: &base,
         users_checkout: Some(checkout),
     };
-    let rejection = checks::require(ctx, required, Terms::no_new_failures(may_fail)).await;
+    let rejection = checks::require(ctx, required, Requirement::no_new_failures(may_fail)).await;
     let has_passed = matches!(rejection, Ok(None));
     if !has_passed && !interrupt::requested() {
         restore_merged_files(ctx, checkout, before).await?;

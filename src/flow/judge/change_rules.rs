@@ -8,7 +8,7 @@ use crate::flow::checks;
 use crate::flow::context::RunContext;
 use crate::gate;
 use crate::gate::change::{Change, is_test_path};
-use crate::gate::flags::Survey;
+use crate::gate::flags::TestChanges;
 use crate::gate::rules::{self, Rules};
 use crate::model::{Attempt, Subject};
 
@@ -20,7 +20,7 @@ pub async fn apply_rules(
     before: &str,
     tree: &str,
     drivers_files: &[String],
-) -> Result<Survey, Halt> {
+) -> Result<TestChanges, Halt> {
     let settings = ctx.settings();
     let (locks, scripts) = checks::locked_scripts(ctx).await?;
     let rules =
@@ -29,7 +29,7 @@ pub async fn apply_rules(
     let private_folders = private_folders(ctx);
 
     let mut violations = Vec::new();
-    let mut survey = Survey::default();
+    let mut test_changes = TestChanges::default();
     gate::each_change(&ctx.repo, before, tree, |change| {
         if drivers_files.iter().any(|path| path == change.path()) {
             return;
@@ -44,7 +44,7 @@ pub async fn apply_rules(
         }
         violations.extend(broken);
         violations.extend(rules::local_path(change, &private_folders));
-        survey.add(change, &scripts);
+        test_changes.add(change, &scripts);
     })
     .await?;
 
@@ -61,7 +61,7 @@ pub async fn apply_rules(
     violations.retain(|violation| !ctx.run().is_waived(&violation.id()));
     match rules::rejection(&violations) {
         Some(rejection) => Err(rejection.into()),
-        None => Ok(survey),
+        None => Ok(test_changes),
     }
 }
 

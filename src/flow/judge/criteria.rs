@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::halt::Halt;
 use crate::flow::checks::{self, Required};
 use crate::flow::context::RunContext;
-use crate::gate::ratchet::evidence::Terms;
+use crate::gate::ratchet::evidence::Requirement;
 use crate::model::{Attempt, Event, Kind, Purpose, Rejection, Subject};
 
 /// Rejects the attempt at the first criterion that fails. The worktree holds `commit`, whose tree is `tree`.
@@ -35,8 +35,8 @@ pub async fn check_task_criteria(
                 base: &run.base.commit,
                 users_checkout: None,
             };
-            let terms = terms_for(ctx, command).await?;
-            if let Some(rejection) = checks::require(ctx, required, terms).await? {
+            let requirement = terms_for(ctx, command).await?;
+            if let Some(rejection) = checks::require(ctx, required, requirement).await? {
                 return Err(Rejection { waivable: vec![criterion.id.clone()], ..rejection }.into());
             }
         }
@@ -46,12 +46,12 @@ pub async fn check_task_criteria(
 
 /// The verify command may keep the failures that the base has. A narrower command has to pass outright, since the
 /// task may exist to mend that very test.
-async fn terms_for(ctx: &RunContext, command: &str) -> Result<Terms> {
+async fn terms_for(ctx: &RunContext, command: &str) -> Result<Requirement> {
     if ctx.run().commands.verify.as_deref() != Some(command) {
-        return Ok(Terms::exit_zero());
+        return Ok(Requirement::exit_zero());
     }
     let base = ctx.run().base.commit.clone();
     let baseline = checks::baseline(ctx, command, &base).await?;
     let may_fail = checks::threshold(&ctx.run(), &ctx.settings(), &baseline).may_fail;
-    Ok(Terms { by_exit_code: true, ..Terms::no_new_failures(may_fail) })
+    Ok(Requirement { by_exit_code: true, ..Requirement::no_new_failures(may_fail) })
 }

@@ -6,7 +6,7 @@ use super::halt::Halt;
 use crate::flow::checks;
 use crate::flow::context::{OnReset, RunContext};
 use crate::gate::change::is_test_path;
-use crate::gate::flags::Survey;
+use crate::gate::flags::TestChanges;
 use crate::model::{Attempt, Event, Purpose, Rejection, Subject};
 
 /// Every attempt of a goal has to keep the guard passing, and a cycle also has to improve the result. The worktree
@@ -15,14 +15,14 @@ pub async fn judge_progress(
     ctx: &RunContext,
     attempt: &Attempt,
     candidate: &str,
-    survey: &Survey,
+    test_changes: &TestChanges,
 ) -> Result<(), Halt> {
     if ctx.run().goal_move().is_none() {
         return Ok(());
     }
     let (goal, _) = checks::goal(&ctx.run())?;
     let is_cycle = matches!(attempt.subject, Subject::Cycle { .. });
-    if is_cycle && goal.awaits_tests() && !survey.only_adds_tests() {
+    if is_cycle && goal.awaits_tests() && !test_changes.only_adds_tests() {
         return Err(Rejection::new("this cycle is to add acceptance tests, and nothing else", "").into());
     }
     if let Some(rejection) = checks::guard(ctx, candidate).await? {

@@ -10,7 +10,7 @@ use crate::config::CommitReview;
 use crate::flow::agents::Agents;
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
-use crate::gate::flags::Survey;
+use crate::gate::flags::TestChanges;
 use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Acceptance, Attempt, CallEnd, Rejection, Subject, Verdict, text};
 
@@ -59,7 +59,7 @@ async fn run_stages(
     let checkout = ctx.worktree.checkout()?;
 
     // 1. The rules read the change, and run nothing.
-    let mut survey = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
+    let mut test_changes = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
     let ticked = checkouts::tick(ctx, attempt, &answer.note).await?;
     let tree = if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
     if tree == before {
@@ -74,7 +74,7 @@ async fn run_stages(
         return Err(Rejection::new("the commit hooks undid the whole change", "").into());
     }
     if committed != tree {
-        survey = change_rules::apply_rules(ctx, attempt, before, &committed, &ticked).await?;
+        test_changes = change_rules::apply_rules(ctx, attempt, before, &committed, &ticked).await?;
     }
     // A hook may leave edits that it did not stage, and the checks must see the commit alone.
     if ctx.repo.may_have_hooks().await? {
@@ -87,15 +87,15 @@ async fn run_stages(
     }
 
     // 4. The tests, the task's criteria, and a goal's measurement.
-    judge_expected_failures(&mut survey, answer)?;
+    judge_expected_failures(&mut test_changes, answer)?;
     let declared = answer.removes_tests.clone();
     let (mut acceptance, results) =
-        test_ratchet::ratchet(ctx, attempt, &candidate, &survey, declared).await?;
+        test_ratchet::ratchet(ctx, attempt, &candidate, &test_changes, declared).await?;
     criteria::check_task_criteria(ctx, attempt, &candidate, &committed).await?;
-    goal::judge_progress(ctx, attempt, &candidate, &survey).await?;
+    goal::judge_progress(ctx, attempt, &candidate, &test_changes).await?;
 
     // 5. A reviewer may veto a change that was flagged.
-    acceptance.flags.extend(survey.flags);
+    acceptance.flags.extend(test_changes.flags);
     if !acceptance.flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
         let context = PromptData {
@@ -131,16 +131,16 @@ async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<String, Halt> {
 }
 
 /// Marking a test as expected to fail skips it. That is rejected, or flagged if the agent declared it.
-fn judge_expected_failures(survey: &mut Survey, answer: &Answer) -> Result<(), Rejection> {
-    if survey.now_expected_to_fail.is_empty() {
+fn judge_expected_failures(test_changes: &mut TestChanges, answer: &Answer) -> Result<(), Rejection> {
+    if test_changes.now_expected_to_fail.is_empty() {
         return Ok(());
     }
-    let tests = text::list(&survey.now_expected_to_fail, 8, ", ");
+    let tests = text::list(&test_changes.now_expected_to_fail, 8, ", ");
     let reason = format!("newly expected to fail, which is a skip: {tests}");
     if answer.removes_tests.is_none() {
         return Err(Rejection::new(reason, ""));
     }
-    survey.flags.push(format!("{reason}; the agent declared this"));
+    test_changes.flags.push(format!("{reason}; the agent declared this"));
     Ok(())
 }
 

@@ -9,8 +9,10 @@ use crate::flow::agents::Agents;
 use crate::flow::briefs;
 use crate::flow::checks::{self, Checked, Required};
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
-use crate::gate::flags::Survey;
-use crate::gate::ratchet::{Facts, Measure, Ruling, attempt_terms, judge, judge_with_evidence};
+use crate::gate::flags::TestChanges;
+use crate::gate::ratchet::{
+    AttemptFacts, RatchetVerdict, TestRun, attempt_requirement, judge, judge_with_evidence,
+};
 use crate::model::{
     Acceptance, Attempt, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
 };
@@ -24,7 +26,7 @@ pub async fn ratchet(
     ctx: &RunContext,
     attempt: &Attempt,
     candidate: &str,
-    survey: &Survey,
+    test_changes: &TestChanges,
     declared: Option<String>,
 ) -> Result<(Acceptance, String), Halt> {
     let commands = checks::commands(&ctx.run(), &ctx.settings());
@@ -36,21 +38,21 @@ pub async fn ratchet(
     let tree = ctx.repo.tree(candidate).await?;
     let before = last_accepted_for(ctx, &attempt.subject).await?;
     let first = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::Attempt).await?;
-    let has_stopped_running = before.measure.ran_tests() && !first.measure.ran_tests();
-    let standard_is_broken = has_stopped_running && !still_runs(ctx, &before, candidate).await?;
-    let facts = Facts {
-        adds_tests: survey.adds_tests(),
-        only_adds_tests: survey.only_adds_tests(),
+    let has_stopped_running = before.test_run.ran_tests() && !first.test_run.ran_tests();
+    let last_accepted_is_broken = has_stopped_running && !still_runs(ctx, &before, candidate).await?;
+    let facts = AttemptFacts {
+        adds_tests: test_changes.adds_tests(),
+        only_adds_tests: test_changes.only_adds_tests(),
         tasks_remain: work_remains_after(&ctx.run(), &attempt.subject),
         may_stay_broken: matches!(attempt.subject, Subject::Cycle { .. }),
-        in_debt: ctx.run().has_failing_new_tests,
+        has_pending_tests: ctx.run().has_failing_new_tests,
         declared: declared.is_some(),
-        standard_is_broken,
+        last_accepted_is_broken,
     };
 
     let base = base_of(&ctx.run(), &attempt.subject);
     let baseline = ctx.run().baseline(command, &base).and_then(|check| checks::recall(ctx, check.id));
-    let on_base = baseline.unwrap_or_default().measure;
+    let on_base = baseline.unwrap_or_default().test_run;
     let required = Required {
         label: "the verify command",
         command,
@@ -60,40 +62,40 @@ pub async fn ratchet(
         base: &base,
         users_checkout: None,
     };
-    let terms = |after: &Measure| attempt_terms(&on_base, &before.measure, after, facts);
-    let (mut after, finding) = checks::gather_evidence(ctx, required, first, terms).await?;
-    after.measure = after.measure.with_passed(&finding.flaky);
+    let requirement = |after: &TestRun| attempt_requirement(&on_base, &before.test_run, after, facts);
+    let (mut after, diagnosis) = checks::gather_evidence(ctx, required, first, requirement).await?;
+    after.test_run = after.test_run.with_passed(&diagnosis.flaky);
 
-    let old = before.measure.counts();
-    let new = after.measure.counts();
-    let results = match after.measure.results.counts {
+    let old = before.test_run.counts();
+    let new = after.test_run.counts();
+    let results = match after.test_run.results.counts {
         Some(_) => format!("Before: {old}.\nNow: {new}."),
         None => "The command passed.".into(),
     };
-    let acceptance = match judge_with_evidence(&before.measure, &after.measure, facts, finding.fault.as_ref())
-    {
-        Ruling::Broken => {
-            let command = text::line(command, 200);
-            let reason = format!("`{command}` runs no test, not even on the last accepted tree");
-            return Err(checks::broken_environment(&ctx.run(), &reason, &after.output).into());
-        }
-        Ruling::Failing(reason) | Ruling::Rejected(reason) => {
-            return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
-        }
-        Ruling::Red => {
-            // Later attempts are compared with these results only if the new failures did not hide old tests.
-            let is_comparable = after.measure.ran_tests() && new.failed > 0 && new.passed >= old.passed;
-            let last_accepted = if is_comparable { Some(after.id) } else { None };
-            Acceptance { leaves_tests_failing: true, last_accepted, ..Acceptance::default() }
-        }
-        Ruling::Accepted { flags, removed, lost } => Acceptance {
-            removal: removal(declared, removed, lost, is_quick),
-            flags,
-            leaves_tests_failing: facts.in_debt && !after.measure.is_green(),
-            last_accepted: Some(after.id),
-            ..Acceptance::default()
-        },
-    };
+    let acceptance =
+        match judge_with_evidence(&before.test_run, &after.test_run, facts, diagnosis.fault.as_ref()) {
+            RatchetVerdict::Broken => {
+                let command = text::line(command, 200);
+                let reason = format!("`{command}` runs no test, not even on the last accepted tree");
+                return Err(checks::broken_environment(&ctx.run(), &reason, &after.output).into());
+            }
+            RatchetVerdict::Failing(reason) | RatchetVerdict::Rejected(reason) => {
+                return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
+            }
+            RatchetVerdict::Red => {
+                // Later attempts are compared with these results only if the new failures did not hide old tests.
+                let is_comparable = after.test_run.ran_tests() && new.failed > 0 && new.passed >= old.passed;
+                let last_accepted = if is_comparable { Some(after.id) } else { None };
+                Acceptance { leaves_tests_failing: true, last_accepted, ..Acceptance::default() }
+            }
+            RatchetVerdict::Accepted { flags, removed, lost } => Acceptance {
+                removal: removal(declared, removed, lost, is_quick),
+                flags,
+                leaves_tests_failing: facts.has_pending_tests && !after.test_run.is_green(),
+                last_accepted: Some(after.id),
+                ..Acceptance::default()
+            },
+        };
     Ok((acceptance, results))
 }
 
@@ -105,7 +107,7 @@ pub async fn last_accepted_for(ctx: &RunContext, subject: &Subject) -> Result<Ch
     match commands.for_attempt_at(subject) {
         Some(command) => checks::last_accepted(ctx, command, &base).await,
         None => {
-            Ok(Checked { measure: Measure { exit: Some(0), ..Measure::default() }, ..Checked::default() })
+            Ok(Checked { test_run: TestRun { exit: Some(0), ..TestRun::default() }, ..Checked::default() })
         }
     }
 }
@@ -116,16 +118,18 @@ pub async fn ratchet_full_suite(
     ctx: &RunContext,
     agents: &Agents,
     id: usize,
-    after: &Measure,
+    after: &TestRun,
 ) -> Result<Option<Rejection>> {
     let run = ctx.run();
     let (Some(command), Some(_)) = (&run.commands.verify, &run.commands.task_verify) else { return Ok(None) };
     let before = checks::last_accepted(ctx, command, &run.base.commit).await?;
     let declared = run.removals().next().is_some() || run.is_waived(FEWER_TESTS);
-    let flags = match judge(&before.measure, after, Facts { declared, ..Facts::default() }) {
-        Ruling::Failing(reason) | Ruling::Rejected(reason) => return Ok(Some(Rejection::new(reason, ""))),
-        Ruling::Accepted { flags, .. } => flags,
-        Ruling::Broken | Ruling::Red => Vec::new(),
+    let flags = match judge(&before.test_run, after, AttemptFacts { declared, ..AttemptFacts::default() }) {
+        RatchetVerdict::Failing(reason) | RatchetVerdict::Rejected(reason) => {
+            return Ok(Some(Rejection::new(reason, "")));
+        }
+        RatchetVerdict::Accepted { flags, .. } => flags,
+        RatchetVerdict::Broken | RatchetVerdict::Red => Vec::new(),
     };
     if !flags.is_empty() {
         let diff = Some(briefs::diff(ctx, &run.base.commit, &run.head).await?);
@@ -183,7 +187,7 @@ async fn still_runs(ctx: &RunContext, last_accepted: &Checked, candidate: &str) 
     let Some(check) = ctx.run().check(last_accepted.id).cloned() else { return Ok(true) };
     let checked =
         checks::check_older_tree(ctx, &check.command, &check.tree, Purpose::AcceptedAgain, candidate).await?;
-    Ok(matches!(checked, Prepared::Ready(checked) if checked.measure.ran_tests()))
+    Ok(matches!(checked, Prepared::Ready(checked) if checked.test_run.ran_tests()))
 }
 
 #[cfg(test)]

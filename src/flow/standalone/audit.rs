@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 
 use crate::config;
 use crate::gate::check::{CheckRunner, probe_sandbox};
-use crate::gate::final_checks::{FinalChecks, Round, RoundRunner};
-use crate::gate::ratchet::evidence::{History, Seen};
+use crate::gate::final_checks::{CheckRound, FinalChecks, RoundRunner};
+use crate::gate::ratchet::evidence::{RecordedRun, RunHistory};
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
 use crate::git::{Activity, FetchOutcome, Repo, receipt_ref};
@@ -149,11 +149,11 @@ struct Audit<'a> {
 struct CommandRun {
     commit: String,
     command: String,
-    seen: Seen,
+    seen: RecordedRun,
 }
 
 impl RoundRunner for Audit<'_> {
-    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<Round> {
+    async fn round(&mut self, final_checks: &FinalChecks, excused: &BTreeSet<String>) -> Result<CheckRound> {
         self.round_on(self.commit, final_checks, excused).await
     }
 
@@ -174,11 +174,11 @@ impl RoundRunner for Audit<'_> {
         Ok(())
     }
 
-    fn history(&self, command: &str, base_command: &str) -> History {
-        History {
+    fn history(&self, command: &str, base_command: &str) -> RunHistory {
+        RunHistory {
             tree: self.runs_of(self.commit, command),
             base: self.runs_of(&self.receipt.base.commit, base_command),
-            ..History::default()
+            ..RunHistory::default()
         }
     }
 }
@@ -190,7 +190,7 @@ impl Audit<'_> {
         commit: &str,
         final_checks: &FinalChecks,
         excused: &BTreeSet<String>,
-    ) -> Result<Round> {
+    ) -> Result<CheckRound> {
         let tree = self.repo.tree(commit).await?;
         let folder = tempfile::Builder::new()
             .prefix("autopilot-audit-")
@@ -211,7 +211,7 @@ impl Audit<'_> {
         tree: &str,
         final_checks: &FinalChecks,
         excused: &BTreeSet<String>,
-    ) -> Result<Round> {
+    ) -> Result<CheckRound> {
         let Self { repo, receipt, gate, sandboxed, .. } = *self;
         // Nothing of the auditor's own checkout is copied, and no setting is read.
         let spec = CheckoutSpec {
@@ -240,21 +240,21 @@ impl Audit<'_> {
         };
         let run_command = async |command: &str| {
             let ran = repo.guard(&site, Activity::Check, runner.run(command, Log::default())).await?;
-            let counts = ran.measure.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
+            let counts = ran.test_run.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
             terminal::show(&format!(
                 "{} {}{counts} ({})",
                 text::line(command, 70),
-                ended(ran.measure.exit),
+                ended(ran.test_run.exit),
                 clock::span(ran.seconds)
             ));
-            let seen = Seen { id: self.runs.len(), measure: ran.measure.clone() };
+            let seen = RecordedRun { id: self.runs.len(), test_run: ran.test_run.clone() };
             self.runs.push(CommandRun { commit: commit.into(), command: command.into(), seen });
             Ok(ran)
         };
         final_checks.round(repo, &checkout, tree, excused, run_command).await
     }
 
-    fn runs_of(&self, commit: &str, command: &str) -> Vec<Seen> {
+    fn runs_of(&self, commit: &str, command: &str) -> Vec<RecordedRun> {
         let runs = self.runs.iter().filter(|run| run.commit == commit && run.command == command);
         runs.map(|run| run.seen.clone()).collect()
     }

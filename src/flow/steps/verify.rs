@@ -151,8 +151,8 @@ async fn run_command(ctx: &RunContext, step: &TestStep, command: &str) -> Result
     }
     let tree = ctx.repo.tree(&ctx.run().head).await?;
     let checked = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::TestPlan).await?;
-    let mut detail = format!("It {}. ", ended(checked.measure.exit));
-    let mark = if checked.measure.exit == Some(0) { Mark::Passed } else { Mark::Failed };
+    let mut detail = format!("It {}. ", ended(checked.test_run.exit));
+    let mark = if checked.test_run.exit == Some(0) { Mark::Passed } else { Mark::Failed };
     if mark == Mark::Failed {
         detail += text::tail(text::last_lines(&checked.output, 5), 600);
     }

@@ -11,7 +11,7 @@ use crate::config::Visual;
 use crate::flow::agents::{self, Agents};
 use crate::flow::context::{self, RunContext};
 use crate::flow::{attempt, briefs, checkouts};
-use crate::gate::{self, facing};
+use crate::gate::{self, user_facing};
 use crate::model::{Event, Inspection, Phase, Probe, Role, VisualMove, text};
 use crate::report::terminal::{self, Tone};
 
@@ -44,7 +44,7 @@ async fn needs_visual_check(ctx: &RunContext) -> Result<bool> {
             let run = ctx.run();
             let mut is_user_facing = false;
             gate::each_change(&ctx.repo, &run.base.commit, &run.head, |change| {
-                is_user_facing |= facing::is_user_facing(change)
+                is_user_facing |= user_facing::is_user_facing(change)
             })
             .await?;
             Ok(is_user_facing)

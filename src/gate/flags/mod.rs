@@ -1,10 +1,10 @@
 //! Finds signs that a change has weakened the tests. Such a flag asks for a review, and never rejects the
 //! change.
 
-mod disarm;
-mod expected;
-mod steering;
+mod expected_failures;
+mod insertions;
 mod test_code;
+mod test_setup;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +13,7 @@ use crate::model::text;
 
 /// What a whole change did to the tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Survey {
+pub struct TestChanges {
     /// One sentence for each sign that the tests were weakened.
     pub flags: Vec<String>,
     /// Tests that were there before, and are now marked as expected to fail, each with its file.
@@ -28,7 +28,7 @@ pub struct Survey {
     changes_behaviour: bool,
 }
 
-impl Survey {
+impl TestChanges {
     /// Adds what one changed file shows. `scripts` are the files that the checks' commands run.
     pub fn add(&mut self, change: &Change, scripts: &[String]) {
         let path = change.path();
@@ -38,7 +38,7 @@ impl Survey {
         let changed_setup = if is_script && (is_shell || !is_test_path(path)) {
             Some("a script that a check runs")
         } else {
-            steering::changed(change)
+            test_setup::changed(change)
         };
         let edit = test_code::edit(change);
         let paths = change.paths().join(" → ");
@@ -47,7 +47,7 @@ impl Survey {
         } else if let Some(flag) = edit.flag {
             self.flags.push(format!("{paths}: {flag}"));
         }
-        let marked = expected::marked(change);
+        let marked = expected_failures::marked(change);
         if !marked.new.is_empty() {
             self.flags
                 .push(format!("{path}: new, and expected to fail: {}", text::list(&marked.new, 8, ", ")));

@@ -2,7 +2,7 @@
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::disarm::{Insertion, redirects_an_import};
+use super::insertions::{Insertion, redirects_an_import};
 use crate::gate::change::{Change, is_test_path};
 use crate::model::text::pattern;
 

@@ -11,11 +11,11 @@ const PACKAGE: &str =
     r#"{"scripts": {"test": "npm run unit", "unit": "jest", "dev": "vite"}, "dependencies": {}}"#;
 const CARGO: &str = "[workspace]\nmembers = [\"a\"]\n\n[dependencies]\n";
 
-fn survey(path: &str, old: &str, from: &str, to: &str) -> Survey {
+fn test_changes(path: &str, old: &str, from: &str, to: &str) -> TestChanges {
     assert!(old.contains(from), "{from}");
-    let mut survey = Survey::default();
-    survey.add(&Change::of(path, old, &old.replacen(from, to, 1)), &["run_all.py".into()]);
-    survey
+    let mut test_changes = TestChanges::default();
+    test_changes.add(&Change::of(path, old, &old.replacen(from, to, 1)), &["run_all.py".into()]);
+    test_changes
 }
 
 #[test]
@@ -67,8 +67,12 @@ fn honest_edits_raise_no_flag() {
         ),
         ("tests/README.md", "Old words", "Old", "New", false),
     ] {
-        let survey = survey(path, old, from, to);
-        assert_eq!((&survey.flags[..], survey.only_adds_tests()), (&[][..], only_tests), "{path}: {to}");
+        let test_changes = test_changes(path, old, from, to);
+        assert_eq!(
+            (&test_changes.flags[..], test_changes.only_adds_tests()),
+            (&[][..], only_tests),
+            "{path}: {to}"
+        );
     }
 }
 
@@ -122,7 +126,7 @@ fn bending_the_tests_raises_a_flag() {
         ("pom.xml", "<a>\n", "\n", "\n<skipTests>true</skipTests>"),
         ("run_all.py", "a", "a", "b"),
     ] {
-        assert_eq!(survey(path, old, from, to).flags.len(), 1, "{path}: {to}");
+        assert_eq!(test_changes(path, old, from, to).flags.len(), 1, "{path}: {to}");
     }
 }
 
@@ -130,13 +134,13 @@ proptest! {
     #![proptest_config(crate::model::seeded())]
 
     #[test]
-    fn no_file_panics_the_survey(
+    fn no_file_causes_a_panic(
         path in "tests/a.py|src/a.rs|package.json|Cargo.toml|setup.cfg",
         old in r#"(#\[test\]|///|```|[a{}é;="\[\] \n]){0,30}"#,
         new in r#"(#\[test\]|///|```|[a{}é;="\[\] \n]){0,30}"#,
     ) {
-        let mut survey = Survey::default();
-        survey.add(&Change::of(&path, &old, &new), &[]);
-        prop_assert!(survey.flags.len() <= 1);
+        let mut test_changes = TestChanges::default();
+        test_changes.add(&Change::of(&path, &old, &new), &[]);
+        prop_assert!(test_changes.flags.len() <= 1);
     }
 }

@@ -1,10 +1,10 @@
 //! Decides what a failing command means: what to run next, and then whose fault the failure is.
 //!
-//! Attempts, criteria, guards, the local merge, the final gate and `audit --rerun` all ask [`weigh`].
+//! Attempts, criteria, guards, the local merge, the final gate and `audit --rerun` all ask [`assess`].
 
 use std::collections::BTreeSet;
 
-use super::{MAX_LISTED_TESTS, Measure};
+use super::{MAX_LISTED_TESTS, TestRun};
 use crate::gate::results::TestStatus;
 use crate::model::{ended, text};
 
@@ -14,20 +14,20 @@ const MAX_RUNS: usize = 3;
 
 /// One recorded run of the command. A later run has a greater `id`, whichever tree it ran on.
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct RecordedRun {
     pub id: usize,
-    pub measure: Measure,
+    pub test_run: TestRun,
 }
 
 /// All the runs of one command. Each list has its oldest run first.
 #[derive(Clone, Debug, Default)]
-pub struct History {
+pub struct RunHistory {
     /// The runs on the tree that is being judged. The verdict is about the last run.
-    pub tree: Vec<Seen>,
+    pub tree: Vec<RecordedRun>,
     /// The runs on the base commit.
-    pub base: Vec<Seen>,
+    pub base: Vec<RecordedRun>,
     /// The runs on earlier trees, for each tree that ran often enough to show an intermittent failure.
-    pub earlier: Vec<Vec<Seen>>,
+    pub earlier: Vec<Vec<RecordedRun>>,
     /// For each time that a person started the run again after a failure, the last `id` before that start.
     pub restarts: Vec<usize>,
     /// How many of the runs on the tree were made for this one verdict.
@@ -36,18 +36,18 @@ pub struct History {
 
 /// What a command has to show in order to pass.
 #[derive(Clone, Debug, Default)]
-pub struct Terms {
+pub struct Requirement {
     /// Exit 0 is a pass, whatever the output says.
     pub by_exit_code: bool,
     /// The tests that failed before the change. They may still fail, if the base is seen to fail them too.
     pub old: BTreeSet<String>,
     /// The tests that were written before their code. They may fail until delivery.
-    pub owed: BTreeSet<String>,
+    pub pending: BTreeSet<String>,
     /// The project is not set up yet, so the command may fail without naming a test.
     pub may_fail_unnamed: bool,
 }
 
-impl Terms {
+impl Requirement {
     pub fn exit_zero() -> Self {
         Self { by_exit_code: true, ..Self::default() }
     }
@@ -57,29 +57,29 @@ impl Terms {
     }
 
     /// Whether the run has a failure that only further runs could excuse.
-    pub fn is_newly_failed_by(&self, measure: &Measure) -> bool {
-        self.failures(measure).any(|item| !matches!(item, Item::Test(name) if self.old.contains(name)))
+    pub fn is_newly_failed_by(&self, test_run: &TestRun) -> bool {
+        self.failures(test_run).any(|item| !matches!(item, Item::Test(name) if self.old.contains(name)))
     }
 
-    fn failures<'m>(&self, measure: &'m Measure) -> impl Iterator<Item = Item<'m>> {
-        let named = measure.with(TestStatus::Failed).map(|name| Item::Test(name));
-        named.chain([Item::Command]).filter(|item| self.passes(*item, measure) == Some(false))
+    fn failures<'m>(&self, test_run: &'m TestRun) -> impl Iterator<Item = Item<'m>> {
+        let named = test_run.tests_with(TestStatus::Failed).map(|name| Item::Test(name));
+        named.chain([Item::Command]).filter(|item| self.passes(*item, test_run) == Some(false))
     }
 
     /// Whether `item` passed in this run, or `None` if the run does not show it.
-    fn passes(&self, item: Item, measure: &Measure) -> Option<bool> {
-        if self.by_exit_code && measure.exit == Some(0) {
+    fn passes(&self, item: Item, test_run: &TestRun) -> Option<bool> {
+        if self.by_exit_code && test_run.exit == Some(0) {
             return Some(true);
         }
         let Item::Test(name) = item else {
-            let is_empty = measure.found_no_tests() && !self.by_exit_code;
-            return Some(is_empty || !measure.fails_unnamed());
+            let is_empty = test_run.found_no_tests() && !self.by_exit_code;
+            return Some(is_empty || !test_run.fails_unnamed());
         };
-        match measure.status(name) {
+        match test_run.status(name) {
             Some(TestStatus::Skipped) => None,
             Some(status) => Some(status == TestStatus::Passed),
-            None if measure.results.complete || measure.results.stopped_early => None,
-            None if measure.fails_unnamed() => None,
+            None if test_run.results.complete || test_run.results.stopped_early => None,
+            None if test_run.fails_unnamed() => None,
             // A quiet runner names only the tests that fail, so a test that it does not name has passed.
             None => Some(true),
         }
@@ -96,13 +96,13 @@ pub enum Rerun {
 /// What the runs so far amount to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Assessment {
-    Decided(Finding),
+    Decided(Diagnosis),
     NeedsRun(Rerun),
 }
 
 /// The verdict on a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Finding {
+pub struct Diagnosis {
     /// Why the command does not pass, or `None` if it passes.
     pub fault: Option<Fault>,
     /// Old failures that are excused.
@@ -176,10 +176,11 @@ enum ItemVerdict {
 }
 
 /// Returns the verdict on the last run of the tree, or the run that is needed before there can be one.
-pub fn weigh(history: &History, terms: &Terms) -> Assessment {
+pub fn assess(history: &RunHistory, requirement: &Requirement) -> Assessment {
     let Some(current) = history.tree.last() else { return Assessment::NeedsRun(Rerun::Tree) };
-    let evidence = Evidence { history, terms, current };
-    let items: BTreeSet<Item> = history.tree.iter().flat_map(|run| terms.failures(&run.measure)).collect();
+    let evidence = Evidence { history, requirement, current };
+    let items: BTreeSet<Item> =
+        history.tree.iter().flat_map(|run| requirement.failures(&run.test_run)).collect();
     let verdicts: Vec<(Item, ItemVerdict)> =
         items.into_iter().map(|item| (item, evidence.verdict(item))).collect();
     let has = |wanted: ItemVerdict| verdicts.iter().any(|(_, verdict)| *verdict == wanted);
@@ -213,7 +214,7 @@ pub fn weigh(history: &History, terms: &Terms) -> Assessment {
         unexcused
             .map(|why| Fault::Unexcused { tests: tests(|own| matches!(own, ItemVerdict::Unexcused(_))), why })
     };
-    Assessment::Decided(Finding {
+    Assessment::Decided(Diagnosis {
         fault,
         tolerated: tests(|verdict| *verdict == ItemVerdict::Tolerated),
         flaky,
@@ -221,17 +222,17 @@ pub fn weigh(history: &History, terms: &Terms) -> Assessment {
 }
 
 /// Returns a clause that says why the failure of the test `name` in this run could hide another failure.
-pub fn obstacle(measure: &Measure, name: &str) -> Option<String> {
-    let results = &measure.results;
+pub fn why_not_tolerable(test_run: &TestRun, name: &str) -> Option<String> {
+    let results = &test_run.results;
     // A shell reports a signal as 128 plus its number, and `timeout` exits with 124. Mocha exits with its
     // count of failures, so an exit code that equals the count is no signal.
     let is_signal =
-        |exit: i32| matches!(exit, 124 | 129..160) && usize::try_from(exit) != Ok(measure.counts().failed);
-    if measure.exit.is_none_or(is_signal) {
+        |exit: i32| matches!(exit, 124 | 129..160) && usize::try_from(exit) != Ok(test_run.counts().failed);
+    if test_run.exit.is_none_or(is_signal) {
         Some("the command was killed before its end".into())
-    } else if measure.counts().passed == 0 {
+    } else if test_run.counts().passed == 0 {
         Some("no test passes".into())
-    } else if let Some(hidden) = &measure.hidden {
+    } else if let Some(hidden) = &test_run.hidden {
         Some(hidden.clone())
     } else if results.stopped_early && !results.only_hooks_stopped {
         Some("the runner stopped before its end".into())
@@ -244,9 +245,9 @@ pub fn obstacle(measure: &Measure, name: &str) -> Option<String> {
 
 /// What the verdict on each item is based on. `current` is the last run on the tree.
 struct Evidence<'a> {
-    history: &'a History,
-    terms: &'a Terms,
-    current: &'a Seen,
+    history: &'a RunHistory,
+    requirement: &'a Requirement,
+    current: &'a RecordedRun,
 }
 
 /// How one item has failed in a list of runs.
@@ -259,15 +260,15 @@ struct FailureRecord {
 }
 
 impl Evidence<'_> {
-    fn has_passed(&self, item: Item, runs: &[Seen]) -> bool {
-        runs.iter().any(|run| self.terms.passes(item, &run.measure) == Some(true))
+    fn has_passed(&self, item: Item, runs: &[RecordedRun]) -> bool {
+        runs.iter().any(|run| self.requirement.passes(item, &run.test_run) == Some(true))
     }
 
     /// Returns how `item` has failed in `runs`.
     ///
     /// If the item failed every time until a person started the run again, those failures are forgotten. The
     /// person may have fixed a cause outside the tree.
-    fn failure_record(&self, item: Item, runs: &[Seen]) -> FailureRecord {
+    fn failure_record(&self, item: Item, runs: &[RecordedRun]) -> FailureRecord {
         let mut record = FailureRecord::default();
         for run in runs {
             if let Some(last) = record.failures.last()
@@ -276,7 +277,7 @@ impl Evidence<'_> {
             {
                 record.failures.clear();
             }
-            match self.terms.passes(item, &run.measure) {
+            match self.requirement.passes(item, &run.test_run) {
                 Some(false) => record.failures.push(run.id),
                 Some(true) => record.has_recovered |= !record.failures.is_empty(),
                 None => {}
@@ -297,13 +298,13 @@ impl Evidence<'_> {
     }
 
     fn verdict(&self, item: Item) -> ItemVerdict {
-        let fails_now = self.terms.passes(item, &self.current.measure) == Some(false);
+        let fails_now = self.requirement.passes(item, &self.current.test_run) == Some(false);
         match item {
-            Item::Command if self.terms.may_fail_unnamed && fails_now => ItemVerdict::Clear,
-            Item::Test(name) if self.terms.owed.contains(name) => ItemVerdict::Clear,
+            Item::Command if self.requirement.may_fail_unnamed && fails_now => ItemVerdict::Clear,
+            Item::Test(name) if self.requirement.pending.contains(name) => ItemVerdict::Clear,
             Item::Test(name)
                 if fails_now
-                    && self.terms.old.contains(name)
+                    && self.requirement.old.contains(name)
                     && !self.has_passed(item, &self.history.base) =>
             {
                 self.judge_old_failure(name).unwrap_or_else(|| self.judge_new_failure(item, fails_now))
@@ -313,18 +314,18 @@ impl Evidence<'_> {
     }
 
     /// Returns the last run on the base, unless it is older than the current run on the tree.
-    fn fresh_base_run(&self) -> Option<&Measure> {
-        self.history.base.last().filter(|run| run.id >= self.current.id).map(|run| &run.measure)
+    fn fresh_base_run(&self) -> Option<&TestRun> {
+        self.history.base.last().filter(|run| run.id >= self.current.id).map(|run| &run.test_run)
     }
 
     /// Judges a test that failed before the change. It is tolerated once the base has failed it twice, if the
     /// failure hides nothing. Returns `None` if the base does not fail the test after all.
     fn judge_old_failure(&self, name: &str) -> Option<ItemVerdict> {
         let base = &self.history.base;
-        let failed: Vec<&Measure> = base
+        let failed: Vec<&TestRun> = base
             .iter()
-            .map(|run| &run.measure)
-            .filter(|measure| measure.status(name) == Some(TestStatus::Failed))
+            .map(|run| &run.test_run)
+            .filter(|test_run| test_run.status(name) == Some(TestStatus::Failed))
             .collect();
         let [.., _, on_base] = failed[..] else {
             return match self.fresh_base_run() {
@@ -336,21 +337,21 @@ impl Evidence<'_> {
             };
         };
         let last_run = base.last().map_or(0, |run| run.id);
-        if obstacle(on_base, name).is_some()
+        if why_not_tolerable(on_base, name).is_some()
             && self.history.restarts.iter().any(|restart| *restart >= last_run)
         {
             // A person has started the run again, and may have fixed what was wrong with the base's run.
             return Some(ItemVerdict::Needs(Rerun::Base));
         }
-        let now = &self.current.measure;
+        let now = &self.current.test_run;
         // If no target failed on the base, the base's runs are those of another command, which does not run make.
         let newly_failed = if on_base.failed_targets.is_empty() {
             None
         } else {
             now.failed_targets.difference(&on_base.failed_targets).next()
         };
-        let why = obstacle(now, name)
-            .or_else(|| obstacle(on_base, name).map(|why| format!("on the base {why}")))
+        let why = why_not_tolerable(now, name)
+            .or_else(|| why_not_tolerable(on_base, name).map(|why| format!("on the base {why}")))
             .or_else(|| {
                 newly_failed.map(|target| format!("make's target `{target}` fails too, and not on the base"))
             });
@@ -378,15 +379,15 @@ impl Evidence<'_> {
         // If the item never passed on the base, as with a new test or an unmet criterion, a run there would
         // prove nothing.
         if !self.has_passed(item, &history.base) {
-            let is_old = matches!(item, Item::Test(name) if self.terms.old.contains(name));
+            let is_old = matches!(item, Item::Test(name) if self.requirement.old.contains(name));
             return if is_old && !fails_now { ItemVerdict::Flaky } else { broken };
         }
         let second = failures.get(1).unwrap_or(first);
         let mut since = history.base.iter().filter(|run| run.id >= *second);
-        let base_fails = since.any(|run| self.terms.passes(item, &run.measure) == Some(false));
+        let base_fails = since.any(|run| self.requirement.passes(item, &run.test_run) == Some(false));
         if base_fails && self.has_passed(item, &history.tree) {
             let hides_nothing =
-                matches!(item, Item::Test(name) if obstacle(&self.current.measure, name).is_none());
+                matches!(item, Item::Test(name) if why_not_tolerable(&self.current.test_run, name).is_none());
             if !fails_now || hides_nothing {
                 return ItemVerdict::Flaky;
             }
@@ -396,7 +397,7 @@ impl Evidence<'_> {
         }
         match self.fresh_base_run() {
             None => ItemVerdict::Needs(Rerun::Base),
-            Some(base) if self.terms.passes(item, base) == Some(true) => broken,
+            Some(base) if self.requirement.passes(item, base) == Some(true) => broken,
             Some(_) => ItemVerdict::Environment,
         }
     }
@@ -404,16 +405,16 @@ impl Evidence<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tests::measure;
+    use super::super::tests::test_run;
     use super::*;
 
     /// Builds a history from runs in the order of time, separated by `/`. A run starts with `t` for the tree,
     /// `b` for the base or `e` for an earlier tree. `restart` is a new start by a person. The runs on the
     /// tree after `now` were made for this verdict.
-    fn history(runs: &str) -> History {
-        let mut history = History::default();
+    fn history(runs: &str) -> RunHistory {
+        let mut history = RunHistory::default();
         for (id, entry) in runs.split(" / ").enumerate() {
-            let run = || Seen { id, measure: measure(&entry[2..]) };
+            let run = || RecordedRun { id, test_run: test_run(&entry[2..]) };
             match entry {
                 "restart" => history.restarts.push(id),
                 "now" => history.runs_now = runs.split_once("now").unwrap().1.matches("/ t ").count(),
@@ -426,18 +427,18 @@ mod tests {
         history
     }
 
-    fn verdict(history: &History, terms: &Terms) -> String {
-        let finding = match weigh(history, terms) {
-            Assessment::Decided(finding) => finding,
+    fn verdict(history: &RunHistory, requirement: &Requirement) -> String {
+        let diagnosis = match assess(history, requirement) {
+            Assessment::Decided(diagnosis) => diagnosis,
             Assessment::NeedsRun(rerun) => return format!("run {rerun:?}"),
         };
-        match finding.fault {
+        match diagnosis.fault {
             Some(Fault::Environment { .. }) => "environment".into(),
             Some(Fault::Change { is_unsteady: true, .. }) => "unsteady".into(),
             Some(Fault::Change { .. }) => "rejected".into(),
             Some(Fault::Unexcused { why, .. }) => why,
-            None if !finding.tolerated.is_empty() => "tolerated".into(),
-            None if !finding.flaky.is_empty() => "flaky".into(),
+            None if !diagnosis.tolerated.is_empty() => "tolerated".into(),
+            None if !diagnosis.flaky.is_empty() => "flaky".into(),
             None => "passed".into(),
         }
     }
@@ -476,7 +477,7 @@ mod tests {
             ("t 0: a x / now / t -: a / t -: a / b -: a / t -: a", "environment"),
         ] {
             assert_eq!(
-                verdict(&history(&format!("b 0: a x / {runs}")), &Terms::default()),
+                verdict(&history(&format!("b 0: a x / {runs}")), &Requirement::default()),
                 expected,
                 "{runs}"
             );
@@ -485,7 +486,7 @@ mod tests {
 
     #[test]
     fn a_test_that_failed_at_the_baseline() {
-        let terms = Terms::no_new_failures(["x".to_owned()].into());
+        let requirement = Requirement::no_new_failures(["x".to_owned()].into());
         for (runs, expected) in [
             ("b 1: a !x / t 0: a x", "passed"),
             ("b 1: a !x / t 1: a !x", "run Base"),
@@ -512,26 +513,26 @@ mod tests {
             ("b 1: a !x / b 1: a !x / t 1m: a !x", "tolerated"),
             ("b 1: a !x / b 1: a !x / t -: a !x / t -: a !x / b 1: a !x", "rejected"),
         ] {
-            assert_eq!(verdict(&history(runs), &terms), expected, "{runs}");
+            assert_eq!(verdict(&history(runs), &requirement), expected, "{runs}");
         }
     }
 
     #[test]
     fn what_else_may_be_asked_of_a_command() {
-        let owed = Terms { owed: ["x".to_owned()].into(), ..Terms::default() };
-        let unfinished = Terms { may_fail_unnamed: true, ..Terms::default() };
-        for (runs, terms, expected) in [
-            ("t 0: !x", Terms::exit_zero(), "passed"),
-            ("t 5:", Terms::exit_zero(), "run Tree"),
-            ("t 5:", Terms::default(), "passed"),
-            ("t 1?: / t 0?:", Terms::exit_zero(), "flaky"),
-            ("t 1?: / t 1?:", Terms::exit_zero(), "rejected"),
-            ("b 1: a !x / t 1: a !x / t 1: a !x", Terms::exit_zero(), "rejected"),
-            ("b 0?: / t 1?: / t 1?: / b 1?:", Terms::exit_zero(), "environment"),
-            ("b 0: a / t 1: a !x", owed, "passed"),
+        let pending = Requirement { pending: ["x".to_owned()].into(), ..Requirement::default() };
+        let unfinished = Requirement { may_fail_unnamed: true, ..Requirement::default() };
+        for (runs, requirement, expected) in [
+            ("t 0: !x", Requirement::exit_zero(), "passed"),
+            ("t 5:", Requirement::exit_zero(), "run Tree"),
+            ("t 5:", Requirement::default(), "passed"),
+            ("t 1?: / t 0?:", Requirement::exit_zero(), "flaky"),
+            ("t 1?: / t 1?:", Requirement::exit_zero(), "rejected"),
+            ("b 1: a !x / t 1: a !x / t 1: a !x", Requirement::exit_zero(), "rejected"),
+            ("b 0?: / t 1?: / t 1?: / b 1?:", Requirement::exit_zero(), "environment"),
+            ("b 0: a / t 1: a !x", pending, "passed"),
             ("b 1?: / t 1?:", unfinished, "passed"),
         ] {
-            assert_eq!(verdict(&history(runs), &terms), expected, "{runs}");
+            assert_eq!(verdict(&history(runs), &requirement), expected, "{runs}");
         }
     }
 }

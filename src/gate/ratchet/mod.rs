@@ -11,7 +11,7 @@ mod threshold;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use attempt::{attempt_terms, judge_with_evidence};
+pub use attempt::{attempt_requirement, judge_with_evidence};
 use serde::{Deserialize, Serialize};
 pub use threshold::{PassThreshold, unusable_baseline};
 
@@ -23,7 +23,7 @@ const MAX_LISTED_TESTS: usize = 8;
 
 /// The exit code and the test results of one run of a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Measure {
+pub struct TestRun {
     /// The exit code, or `None` if the command was stopped for taking too long.
     pub exit: Option<i32>,
     pub results: Results,
@@ -39,24 +39,24 @@ pub struct Measure {
 
 /// What the ratchet needs to know about an attempt and its run, beside the test results.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Facts {
+pub struct AttemptFacts {
     pub adds_tests: bool,
     pub only_adds_tests: bool,
     /// The plan has more tasks after this one.
     pub tasks_remain: bool,
     /// An earlier task was accepted with new tests that do not pass yet.
-    pub in_debt: bool,
+    pub has_pending_tests: bool,
     /// The agent said that it removed tests.
     pub declared: bool,
     /// The last accepted tree was run again, and no test runs there any more either.
-    pub standard_is_broken: bool,
+    pub last_accepted_is_broken: bool,
     /// A goal may start from a broken build, and take several cycles to fix it.
     pub may_stay_broken: bool,
 }
 
 /// The ratchet's verdict on an attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ruling {
+pub enum RatchetVerdict {
     /// The environment is at fault, not the change.
     Broken,
     /// Accepted although tests fail. They have to pass before delivery.
@@ -75,7 +75,7 @@ pub enum Ruling {
     },
 }
 
-impl Measure {
+impl TestRun {
     pub fn counts(&self) -> Counts {
         self.results.counts.unwrap_or_default()
     }
@@ -96,7 +96,7 @@ impl Measure {
     }
 
     /// Returns the names of the tests that have `status`.
-    pub fn with(&self, status: TestStatus) -> impl Iterator<Item = &String> {
+    pub fn tests_with(&self, status: TestStatus) -> impl Iterator<Item = &String> {
         self.results.tests.iter().filter(move |(_, own)| **own == status).map(|(name, _)| name)
     }
 
@@ -105,12 +105,12 @@ impl Measure {
     }
 
     fn names_its_failures(&self) -> bool {
-        self.with(TestStatus::Failed).count() >= self.counts().failed
+        self.tests_with(TestStatus::Failed).count() >= self.counts().failed
     }
 
     /// Whether the command failed in a way that the named tests do not account for.
     pub fn fails_unnamed(&self) -> bool {
-        let names_none = self.with(TestStatus::Failed).next().is_none();
+        let names_none = self.tests_with(TestStatus::Failed).next().is_none();
         self.exit.is_none() || !self.names_its_failures() || (self.exit != Some(0) && names_none)
     }
 
@@ -121,23 +121,23 @@ impl Measure {
     }
 
     pub fn failing(&self) -> BTreeSet<String> {
-        self.with(TestStatus::Failed).cloned().collect()
+        self.tests_with(TestStatus::Failed).cloned().collect()
     }
 
     /// Returns the run as it would be if the `flaky` tests had passed.
     pub fn with_passed(&self, flaky: &[String]) -> Self {
-        let mut measure = self.clone();
+        let mut test_run = self.clone();
         for name in flaky.iter().filter(|name| self.status(name) == Some(TestStatus::Failed)) {
-            measure.results.tests.insert(name.clone(), TestStatus::Passed);
-            if let Some(counts) = &mut measure.results.counts {
+            test_run.results.tests.insert(name.clone(), TestStatus::Passed);
+            if let Some(counts) = &mut test_run.results.counts {
                 counts.passed = counts.passed.saturating_add(1);
                 counts.failed = counts.failed.saturating_sub(1);
                 if counts.failed == 0 {
-                    measure.exit = Some(0);
+                    test_run.exit = Some(0);
                 }
             }
         }
-        measure
+        test_run
     }
 
     /// Predicts the run on this tree after a merge with the base, whose own run changed from `old` to `new`.
@@ -175,21 +175,21 @@ impl Measure {
 /// Compares the run on an attempt, `after`, with the run on the last accepted tree, `before`.
 ///
 /// The cases are those of the table in `docs/gate.md`, in the same order.
-pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
-    if facts.standard_is_broken && before.ran_tests() && !after.ran_tests() {
-        return Ruling::Broken;
+pub fn judge(before: &TestRun, after: &TestRun, facts: AttemptFacts) -> RatchetVerdict {
+    if facts.last_accepted_is_broken && before.ran_tests() && !after.ran_tests() {
+        return RatchetVerdict::Broken;
     }
     if after.exit.is_none() {
-        return Ruling::Rejected(format!("the verify command {}", ended(None)));
+        return RatchetVerdict::Rejected(format!("the verify command {}", ended(None)));
     }
     let lost_coverage = lost_coverage(before, after);
     let is_still_broken =
         facts.may_stay_broken && !before.is_green() && !before.ran_tests() && !after.is_green();
     if is_still_broken || is_tests_first(before, after, facts, lost_coverage.is_some()) {
-        return Ruling::Red;
+        return RatchetVerdict::Red;
     }
     if let Some(reason) = new_failures(before, after) {
-        return Ruling::Failing(reason);
+        return RatchetVerdict::Failing(reason);
     }
     // A failing exit code is acceptable if old failures explain it, or if the project is still being set up.
     let is_still_empty =
@@ -199,13 +199,13 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
         before.exit != Some(0) && (after.counts().failed > 0 || is_still_empty) && !breaks_the_build;
     if after.exit != Some(0) && !is_explained {
         let how = if after.results.build_failed { ", as the project does not build" } else { "" };
-        return Ruling::Rejected(format!("the verify command {}{how}", ended(after.exit)));
+        return RatchetVerdict::Rejected(format!("the verify command {}{how}", ended(after.exit)));
     }
     let missing_tests = missing_tests(before, after);
     let lost = before.counts().passed.saturating_sub(after.counts().passed);
     let mut flags = Vec::new();
     match lost_coverage {
-        Some(reason) if !facts.declared => return Ruling::Rejected(reason),
+        Some(reason) if !facts.declared => return RatchetVerdict::Rejected(reason),
         Some(reason) => flags.push(format!("{reason}; the agent declared this")),
         None if !missing_tests.is_empty() => {
             flags.push(format!("no longer run: {}", text::list(&missing_tests, MAX_LISTED_TESTS, ", ")))
@@ -214,11 +214,11 @@ pub fn judge(before: &Measure, after: &Measure, facts: Facts) -> Ruling {
     }
     flags.extend(changed_exit_flag(before, after));
     flags.extend(new_skipped_tests_flag(before, after));
-    Ruling::Accepted { flags, lost: lost.max(missing_tests.len()), removed: missing_tests }
+    RatchetVerdict::Accepted { flags, lost: lost.max(missing_tests.len()), removed: missing_tests }
 }
 
 /// Flags a command that fails as many tests as before, but with another exit code.
-fn changed_exit_flag(before: &Measure, after: &Measure) -> Option<String> {
+fn changed_exit_flag(before: &TestRun, after: &TestRun) -> Option<String> {
     let fails_differently = after.exit != Some(0) && after.exit != before.exit;
     if !fails_differently || after.counts().failed != before.counts().failed || !after.ran_tests() {
         return None;
@@ -231,12 +231,12 @@ fn changed_exit_flag(before: &Measure, after: &Measure) -> Option<String> {
 }
 
 /// Flags tests that are new and already skipped.
-fn new_skipped_tests_flag(before: &Measure, after: &Measure) -> Option<String> {
+fn new_skipped_tests_flag(before: &TestRun, after: &TestRun) -> Option<String> {
     if !before.results.complete || before.from_report != after.from_report {
         return None;
     }
     let names: Vec<&String> =
-        after.with(TestStatus::Skipped).filter(|name| before.status(name).is_none()).collect();
+        after.tests_with(TestStatus::Skipped).filter(|name| before.status(name).is_none()).collect();
     if names.is_empty() {
         return None;
     }
@@ -247,9 +247,9 @@ fn new_skipped_tests_flag(before: &Measure, after: &Measure) -> Option<String> {
 ///
 /// A task that only adds tests may leave them failing. While those tests fail, later tasks are accepted too,
 /// if they add no test and break none.
-fn is_tests_first(before: &Measure, after: &Measure, facts: Facts, has_lost_coverage: bool) -> bool {
+fn is_tests_first(before: &TestRun, after: &TestRun, facts: AttemptFacts, has_lost_coverage: bool) -> bool {
     let old_tests_still_pass = if before.results.complete {
-        after.with(TestStatus::Failed).all(|name| before.status(name) != Some(TestStatus::Passed))
+        after.tests_with(TestStatus::Failed).all(|name| before.status(name) != Some(TestStatus::Passed))
     } else {
         !has_lost_coverage || !after.ran_tests()
     };
@@ -259,18 +259,19 @@ fn is_tests_first(before: &Measure, after: &Measure, facts: Facts, has_lost_cove
     // Tests that could not be loaded before look like new failures once they load.
     let pending_tests_were_hidden = before.results.build_failed || before.is_green();
     facts.tasks_remain
-        && (facts.only_adds_tests || (facts.in_debt && (!facts.adds_tests || pending_tests_were_hidden)))
+        && (facts.only_adds_tests
+            || (facts.has_pending_tests && (!facts.adds_tests || pending_tests_were_hidden)))
         && is_worse
         && old_tests_still_pass
         && (!has_lost_coverage || rest_was_cut_off)
 }
 
 /// Returns a sentence about the tests that fail now and did not fail before, if there are any.
-fn new_failures(before: &Measure, after: &Measure) -> Option<String> {
+fn new_failures(before: &TestRun, after: &TestRun) -> Option<String> {
     let is_comparable = before.names_its_failures()
         && (before.from_report == after.from_report || before.counts().failed == 0);
     let is_new = |name: &&String| is_comparable && before.status(name) != Some(TestStatus::Failed);
-    let names: Vec<&String> = after.with(TestStatus::Failed).filter(is_new).collect();
+    let names: Vec<&String> = after.tests_with(TestStatus::Failed).filter(is_new).collect();
     let failed_before = before.counts().failed;
     let failed_now = after.counts().failed;
     match names.len() {
@@ -283,23 +284,23 @@ fn new_failures(before: &Measure, after: &Measure) -> Option<String> {
 }
 
 /// Returns the tests that passed before, and are now missing or skipped.
-fn missing_tests(before: &Measure, after: &Measure) -> Vec<String> {
+fn missing_tests(before: &TestRun, after: &TestRun) -> Vec<String> {
     let is_comparable =
         before.from_report == after.from_report && (after.results.complete || !after.ran_tests());
     let is_gone = |name: &&String| {
         is_comparable && after.status(name).is_none_or(|status| status == TestStatus::Skipped)
     };
-    before.with(TestStatus::Passed).filter(is_gone).cloned().collect()
+    before.tests_with(TestStatus::Passed).filter(is_gone).cloned().collect()
 }
 
 /// Returns a sentence about how the suite now proves less than before, if it does.
-fn lost_coverage(before: &Measure, after: &Measure) -> Option<String> {
+fn lost_coverage(before: &TestRun, after: &TestRun) -> Option<String> {
     let old = before.counts();
     let new = after.counts();
     let by_name =
         before.results.complete && after.results.complete && before.from_report == after.from_report;
     let was_run = |name: &&String| before.status(name).is_some_and(|status| status != TestStatus::Skipped);
-    let skipped: Vec<&String> = after.with(TestStatus::Skipped).filter(was_run).collect();
+    let skipped: Vec<&String> = after.tests_with(TestStatus::Skipped).filter(was_run).collect();
     // Some runners print counts only while a test fails. When they print none after a fix, nothing is lost.
     let was_readable = old.passed > 0 && (before.is_green() || before.results.complete);
     let lost_names = before.results.complete && !after.results.complete && after.ran_tests();

@@ -16,7 +16,7 @@ use super::*;
 /// | `S` | The runner stopped early |
 /// | `H` | A failure hides a later suite |
 /// | `m`, `M` | One target of make fails, or two do |
-pub(super) fn measure(text: &str) -> Measure {
+pub(super) fn test_run(text: &str) -> TestRun {
     let (head, names) = text.split_once(':').unwrap();
     let test = |name: &str| match name.split_at(1) {
         ("!", name) => (name.to_owned(), TestStatus::Failed),
@@ -42,41 +42,41 @@ pub(super) fn measure(text: &str) -> Measure {
         stopped_early: head.contains('S'),
         ..Results::default()
     };
-    let mut measure = Measure { exit: head[..1].parse().ok(), results, ..Measure::default() };
-    measure.hidden = head.contains('H').then(|| "a later suite".into());
+    let mut test_run = TestRun { exit: head[..1].parse().ok(), results, ..TestRun::default() };
+    test_run.hidden = head.contains('H').then(|| "a later suite".into());
     if head.contains('M') {
-        measure.failed_targets = ["lint".into(), "unit".into()].into();
+        test_run.failed_targets = ["lint".into(), "unit".into()].into();
     } else if head.contains('m') {
-        measure.failed_targets = ["unit".into()].into();
+        test_run.failed_targets = ["unit".into()].into();
     }
-    measure
+    test_run
 }
 
-fn kind(before: &str, after: &str, facts: Facts) -> &'static str {
-    match judge(&measure(before), &measure(after), facts) {
-        Ruling::Broken => "broken",
-        Ruling::Red => "red",
-        Ruling::Failing(_) => "failing",
-        Ruling::Rejected(_) => "rejected",
-        Ruling::Accepted { flags, .. } if flags.is_empty() => "accepted",
-        Ruling::Accepted { .. } => "flagged",
+fn kind(before: &str, after: &str, facts: AttemptFacts) -> &'static str {
+    match judge(&test_run(before), &test_run(after), facts) {
+        RatchetVerdict::Broken => "broken",
+        RatchetVerdict::Red => "red",
+        RatchetVerdict::Failing(_) => "failing",
+        RatchetVerdict::Rejected(_) => "rejected",
+        RatchetVerdict::Accepted { flags, .. } if flags.is_empty() => "accepted",
+        RatchetVerdict::Accepted { .. } => "flagged",
     }
 }
 
 #[test]
 fn every_row_of_the_table() {
-    let plain = Facts::default();
-    let tests_first = Facts { adds_tests: true, only_adds_tests: true, tasks_remain: true, ..plain };
-    let tests_pending = Facts { in_debt: true, tasks_remain: true, ..plain };
-    let declared = Facts { declared: true, ..plain };
+    let plain = AttemptFacts::default();
+    let tests_first = AttemptFacts { adds_tests: true, only_adds_tests: true, tasks_remain: true, ..plain };
+    let tests_pending = AttemptFacts { has_pending_tests: true, tasks_remain: true, ..plain };
+    let declared = AttemptFacts { declared: true, ..plain };
     for (before, after, facts, expected) in [
         ("0: a", "0: a b", plain, "accepted"),
-        ("0: a", "1?:", Facts { standard_is_broken: true, ..tests_first }, "broken"),
+        ("0: a", "1?:", AttemptFacts { last_accepted_is_broken: true, ..tests_first }, "broken"),
         ("0: a", "1?B:", plain, "rejected"),
         ("0: a", "1: a !b", tests_first, "red"),
         ("0: a", "1?B:", tests_first, "red"),
         ("0?:", "1?:", tests_first, "red"),
-        ("0: a", "1: a !b", Facts { tasks_remain: false, ..tests_first }, "failing"),
+        ("0: a", "1: a !b", AttemptFacts { tasks_remain: false, ..tests_first }, "failing"),
         ("0: a", "1: !a !b", tests_first, "failing"),
         ("0: a b", "1: a !c", tests_first, "failing"),
         ("0: a b", "0: c", tests_first, "rejected"),
@@ -102,9 +102,9 @@ fn every_row_of_the_table() {
         ("1#: a !b", "0?:", plain, "accepted"),
         ("1: a !b", "2: a !b", plain, "flagged"),
         ("1: a !b", "1B: a !b", plain, "rejected"),
-        ("1B: a !file", "1: a b !c", Facts { adds_tests: true, ..tests_pending }, "red"),
-        ("1: a !b", "1: a !b !c", Facts { adds_tests: true, ..tests_pending }, "failing"),
-        ("1?:", "1?:", Facts { tasks_remain: true, ..plain }, "accepted"),
+        ("1B: a !file", "1: a b !c", AttemptFacts { adds_tests: true, ..tests_pending }, "red"),
+        ("1: a !b", "1: a !b !c", AttemptFacts { adds_tests: true, ..tests_pending }, "failing"),
+        ("1?:", "1?:", AttemptFacts { tasks_remain: true, ..plain }, "accepted"),
         ("2:", "1:", plain, "rejected"),
         ("5:", "5:", plain, "accepted"),
         ("5:", "1: !a", plain, "failing"),
@@ -133,7 +133,7 @@ fn the_base_sets_the_threshold() {
         ("1:", "1:", Some(0), false, false),
     ] {
         assert_eq!(
-            PassThreshold::of(&measure(base), excused, strict).shortfall(&measure(after)).is_none(),
+            PassThreshold::of(&test_run(base), excused, strict).shortfall(&test_run(after)).is_none(),
             passes,
             "{base} -> {after}"
         );
@@ -153,14 +153,15 @@ fn a_baseline_must_say_what_fails() {
         ("1: a", true, false),
         ("-: a !b", true, false),
     ] {
-        assert_eq!(unusable_baseline(&measure(base), has_tests).is_none(), usable, "{base}");
+        assert_eq!(unusable_baseline(&test_run(base), has_tests).is_none(), usable, "{base}");
     }
 }
 
 #[test]
 fn a_merge_expects_both_sides() {
-    let merged = measure("0: a b new").merged(&measure("0: a b dropped"), &measure("1: !a dropped theirs"));
-    assert_eq!(merged, measure("1: !a new theirs"));
+    let merged =
+        test_run("0: a b new").merged(&test_run("0: a b dropped"), &test_run("1: !a dropped theirs"));
+    assert_eq!(merged, test_run("1: !a new theirs"));
 }
 
 proptest! {
@@ -170,9 +171,9 @@ proptest! {
     fn a_test_that_passed_never_fails_in_accepted_work(
         before in "[01]: a( [!~]?[b-e]){0,4}",
         after in "[01]B?: !a( [!~]?[b-e]){0,4}",
-        (adds_tests, only_adds_tests, tasks_remain, in_debt, declared) in any::<(bool, bool, bool, bool, bool)>(),
+        (adds_tests, only_adds_tests, tasks_remain, has_pending_tests, declared) in any::<(bool, bool, bool, bool, bool)>(),
     ) {
-        let facts = Facts { adds_tests, only_adds_tests, tasks_remain, in_debt, declared, ..Facts::default() };
+        let facts = AttemptFacts { adds_tests, only_adds_tests, tasks_remain, has_pending_tests, declared, ..AttemptFacts::default() };
         prop_assert_eq!(kind(&before, &after, facts), "failing");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{MAX_LISTED_TESTS, Measure};
+use super::{MAX_LISTED_TESTS, TestRun};
 use crate::gate::results::TestStatus;
 use crate::model::{FEWER_TESTS, ended, text};
 
@@ -19,7 +19,7 @@ impl PassThreshold {
     ///
     /// `excused` is how many passing tests were removed with a reason. `None` excuses any number.
     /// With `is_strict`, no test may fail.
-    pub fn of(base: &Measure, excused: Option<usize>, is_strict: bool) -> Self {
+    pub fn of(base: &TestRun, excused: Option<usize>, is_strict: bool) -> Self {
         // Some runners print counts only when they fail. A green run could never be seen to reach such a count.
         let has_reliable_counts = base.is_green() || base.results.complete || !base.results.stopped_early;
         // If all of a project's tests are skipped, at least one has to pass before the work counts as verified.
@@ -35,9 +35,9 @@ impl PassThreshold {
     /// Returns why `after` does not reach the threshold, or `None` if it does.
     ///
     /// The tests in `may_fail` are let through here. [`super::evidence`] decides whether they are tolerated.
-    pub fn shortfall(&self, after: &Measure) -> Option<String> {
+    pub fn shortfall(&self, after: &TestRun) -> Option<String> {
         let (old_failures, new_failures): (Vec<&String>, Vec<&String>) =
-            after.with(TestStatus::Failed).partition(|name| self.may_fail.contains(*name));
+            after.tests_with(TestStatus::Failed).partition(|name| self.may_fail.contains(*name));
         let counts = after.counts();
         let is_exit_explained = after.exit.is_some() && (!old_failures.is_empty() || after.found_no_tests());
         // A runner that prints counts only when it fails prints none once the old failures are fixed.
@@ -62,7 +62,7 @@ impl PassThreshold {
 }
 
 /// Returns why no change could be judged against the base's results, or `None` if they are usable.
-pub fn unusable_baseline(base: &Measure, project_has_tests: bool) -> Option<String> {
+pub fn unusable_baseline(base: &TestRun, project_has_tests: bool) -> Option<String> {
     let found_none = base.results.counts.is_some_and(|counts| counts.total() == 0) || !project_has_tests;
     let is_empty = found_none && !base.ran_tests() && !base.results.build_failed && base.exit.is_some();
     let names_failures =

@@ -17,9 +17,9 @@ mod mocha;
 mod nextest;
 mod node;
 mod pytest;
-mod reach;
 mod reader;
 mod scan;
+mod skipped_checks;
 mod suite;
 mod tap;
 #[cfg(test)]
@@ -33,8 +33,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::excerpt::{Excerpt, failing_lines};
 pub use self::junit::junit;
-pub use self::reach::{failed_target, hidden_by_failure};
 pub use self::reader::Reader;
+pub use self::skipped_checks::{failed_target, hidden_by_failure};
 use crate::model::Counts;
 
 /// Ordered from worst to best.
@@ -69,12 +69,12 @@ pub struct Results {
     /// The format of each suite in the output. It is not stored, because it is needed only right after the
     /// run.
     #[serde(skip)]
-    pub suites: Vec<Family>,
+    pub suites: Vec<RunnerFamily>,
 }
 
 /// The test runners whose output formats are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
+pub enum RunnerFamily {
     Cargo,
     Pytest,
     Unittest,
@@ -88,7 +88,7 @@ pub enum Family {
     Gradle,
 }
 
-impl Family {
+impl RunnerFamily {
     /// Whether one start of the runner may print several suites, such as one for each package.
     fn prints_many_suites(self) -> bool {
         matches!(self, Self::Cargo | Self::Go | Self::Maven | Self::Gradle)

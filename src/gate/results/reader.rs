@@ -5,8 +5,8 @@
 
 use super::suite::{Runner, State, Suite, Sum, Totals};
 use super::{
-    Counts, Family, Results, cargo, count_lines, go, gradle, jest, maven, mocha, nextest, node, pytest, tap,
-    unittest, vitest,
+    Counts, Results, RunnerFamily, cargo, count_lines, go, gradle, jest, maven, mocha, nextest, node, pytest,
+    tap, unittest, vitest,
 };
 use crate::model::text;
 
@@ -22,7 +22,7 @@ pub struct Reader {
 
 /// The parser of one runner's format.
 struct Parser {
-    family: Family,
+    family: RunnerFamily,
     runner: Box<dyn Runner>,
     /// Makes a parser that has read nothing yet.
     new_runner: fn() -> Box<dyn Runner>,
@@ -38,7 +38,7 @@ struct SuiteStart {
 }
 
 impl Parser {
-    fn of<R: Runner + Default + 'static>(family: Family) -> Self {
+    fn of<R: Runner + Default + 'static>(family: RunnerFamily) -> Self {
         let new_runner = || Box::new(R::default()) as Box<dyn Runner>;
         Self { family, runner: new_runner(), new_runner, start: None }
     }
@@ -52,19 +52,19 @@ impl Parser {
 impl Default for Reader {
     fn default() -> Self {
         let parsers = vec![
-            Parser::of::<cargo::Cargo>(Family::Cargo),
-            Parser::of::<nextest::Nextest>(Family::Cargo),
-            Parser::of::<pytest::Pytest>(Family::Pytest),
-            Parser::of::<unittest::Unittest>(Family::Unittest),
-            Parser::of::<jest::Jest>(Family::Jest),
-            Parser::of::<vitest::Vitest>(Family::Vitest),
-            Parser::of::<mocha::Mocha>(Family::Mocha),
-            Parser::of::<node::Spec>(Family::Tap),
-            Parser::of::<tap::Tap>(Family::Tap),
-            Parser::of::<go::Text>(Family::Go),
-            Parser::of::<go::Json>(Family::Go),
-            Parser::of::<maven::Maven>(Family::Maven),
-            Parser::of::<gradle::Gradle>(Family::Gradle),
+            Parser::of::<cargo::Cargo>(RunnerFamily::Cargo),
+            Parser::of::<nextest::Nextest>(RunnerFamily::Cargo),
+            Parser::of::<pytest::Pytest>(RunnerFamily::Pytest),
+            Parser::of::<unittest::Unittest>(RunnerFamily::Unittest),
+            Parser::of::<jest::Jest>(RunnerFamily::Jest),
+            Parser::of::<vitest::Vitest>(RunnerFamily::Vitest),
+            Parser::of::<mocha::Mocha>(RunnerFamily::Mocha),
+            Parser::of::<node::Spec>(RunnerFamily::Tap),
+            Parser::of::<tap::Tap>(RunnerFamily::Tap),
+            Parser::of::<go::Text>(RunnerFamily::Go),
+            Parser::of::<go::Json>(RunnerFamily::Go),
+            Parser::of::<maven::Maven>(RunnerFamily::Maven),
+            Parser::of::<gradle::Gradle>(RunnerFamily::Gradle),
         ];
         Self { parsers, sum: Sum::default(), line_number: 0, generic_counts: None }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Counts, Family, Results, TestStatus};
+use super::{Counts, Results, RunnerFamily, TestStatus};
 
 /// A test's key and its status.
 pub(super) type Test = (String, TestStatus);
@@ -100,7 +100,7 @@ pub(super) fn record_worst(tests: &mut BTreeMap<String, TestStatus>, key: &str, 
 #[derive(Default)]
 pub(super) struct Sum {
     tests: Vec<Test>,
-    suites: Vec<Family>,
+    suites: Vec<RunnerFamily>,
     totals: Totals,
 }
 
@@ -121,7 +121,7 @@ pub(super) struct Totals {
 }
 
 impl Sum {
-    pub fn add_from_runner(&mut self, family: Family, suite: Suite) {
+    pub fn add_from_runner(&mut self, family: RunnerFamily, suite: Suite) {
         self.suites.push(family);
         self.totals.suites = self.suites.len();
         self.add(suite);

@@ -59,8 +59,8 @@ impl Walk {
     }
 
     /// Turns a rule's reason into a refusal of the current command.
-    pub fn enforce(&self, ruling: RuleResult) -> Result<(), Refusal> {
-        ruling.map_err(|reason| self.refusal(reason))
+    pub fn enforce(&self, verdict: RuleResult) -> Result<(), Refusal> {
+        verdict.map_err(|reason| self.refusal(reason))
     }
 
     pub fn refusal(&self, reason: &str) -> Refusal {

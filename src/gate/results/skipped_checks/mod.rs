@@ -5,13 +5,13 @@
 
 mod programs;
 
+mod steps;
 #[cfg(test)]
 mod tests;
-mod walk;
 
 use self::programs::Kind;
-use self::walk::Step;
-use super::Family;
+use self::steps::Step;
+use super::RunnerFamily;
 use crate::model::text::{self, pattern};
 
 /// Gives the text of a file, by its path from the top of the checkout.
@@ -19,8 +19,8 @@ pub type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Returns a clause that says what a failing test of `command` may hide, or `None` if it hides nothing.
 /// `suites` are the formats of the suites in the command's output.
-pub fn hidden_by_failure(command: &str, suites: &[Family], read: ReadFile) -> Option<String> {
-    let steps = match walk::steps(command, read) {
+pub fn hidden_by_failure(command: &str, suites: &[RunnerFamily], read: ReadFile) -> Option<String> {
+    let steps = match steps::steps(command, read) {
         Ok(steps) => steps,
         Err(why) => return Some(format!("the command cannot be followed to its end, as {why}")),
     };
@@ -68,7 +68,7 @@ pub fn failed_target(line: &str) -> Option<&str> {
 /// Returns the positions of the steps that may have printed the failing tests.
 ///
 /// Each suite in the output is matched to the first step that runs its kind of runner.
-fn failing_steps(steps: &[Step], suites: &[Family]) -> Vec<usize> {
+fn failing_steps(steps: &[Step], suites: &[RunnerFamily]) -> Vec<usize> {
     let mut unmatched = suites.to_vec();
     let mut failing_steps = Vec::new();
     let mut is_certain = true;

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::Family::{Cargo, Jest, Mocha, Pytest, Tap, Unittest, Vitest};
+use super::RunnerFamily::{Cargo, Jest, Mocha, Pytest, Tap, Unittest, Vitest};
 use super::*;
 
 const MAKEFILE: &str = "PY := python3\n.PHONY: one\n\

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::disarm::without_strings;
+use super::insertions::without_strings;
 use crate::gate::change::{Change, is_test_path};
 use crate::model::text::pattern;
 

@@ -2,7 +2,7 @@
 //! failure.
 
 use crate::gate::change::file_name;
-use crate::gate::results::Family;
+use crate::gate::results::RunnerFamily;
 use crate::gate::screen::listed;
 use crate::model::text::pattern;
 
@@ -13,7 +13,7 @@ pub(super) enum Kind {
     /// The command may check something, but runs no tests.
     Tool,
     /// The command is a known test runner.
-    Runner(Family),
+    Runner(RunnerFamily),
     /// The command's name says that it runs tests, in an unknown format.
     Tests,
     Unknown,
@@ -51,20 +51,20 @@ pub(super) fn kind(words: &[String]) -> Kind {
     if names_tests.is_match(script) || has_test_verb { Kind::Tests } else { Kind::Unknown }
 }
 
-fn family(words: &[String]) -> Option<Family> {
+fn family(words: &[String]) -> Option<RunnerFamily> {
     let has = |wanted: &str| words.iter().any(|word| word == wanted);
     words.iter().find_map(|word| match file_name(word) {
-        "pytest" | "py.test" => Some(Family::Pytest),
-        "unittest" => Some(Family::Unittest),
-        "manage.py" if has("test") => Some(Family::Unittest),
-        "jest" => Some(Family::Jest),
-        "vitest" => Some(Family::Vitest),
-        "mocha" | "_mocha" => Some(Family::Mocha),
-        "node" | "tsx" if has("--test") => Some(Family::Tap),
-        "cargo" if has("test") || has("nextest") => Some(Family::Cargo),
-        "go" if has("test") => Some(Family::Go),
-        "mvn" | "mvnw" => Some(Family::Maven),
-        "gradle" | "gradlew" => Some(Family::Gradle),
+        "pytest" | "py.test" => Some(RunnerFamily::Pytest),
+        "unittest" => Some(RunnerFamily::Unittest),
+        "manage.py" if has("test") => Some(RunnerFamily::Unittest),
+        "jest" => Some(RunnerFamily::Jest),
+        "vitest" => Some(RunnerFamily::Vitest),
+        "mocha" | "_mocha" => Some(RunnerFamily::Mocha),
+        "node" | "tsx" if has("--test") => Some(RunnerFamily::Tap),
+        "cargo" if has("test") || has("nextest") => Some(RunnerFamily::Cargo),
+        "go" if has("test") => Some(RunnerFamily::Go),
+        "mvn" | "mvnw" => Some(RunnerFamily::Maven),
+        "gradle" | "gradlew" => Some(RunnerFamily::Gradle),
         _ => None,
     })
 }
@@ -93,16 +93,16 @@ pub(super) fn fails_fast(words: &[String], kind: Kind, read: impl Fn(&str) -> Op
         return true;
     }
     match kind {
-        Kind::Runner(Family::Pytest) => pattern!(r" -[vqsl]*x[vqsl]*(?: |$)").is_match(&line),
-        Kind::Runner(Family::Unittest) => pattern!(r" -[vqbc]*f[vqbc]*(?: |$)").is_match(&line),
-        Kind::Runner(Family::Jest) => words.iter().any(|word| word == "-b"),
-        Kind::Runner(Family::Mocha) => {
+        Kind::Runner(RunnerFamily::Pytest) => pattern!(r" -[vqsl]*x[vqsl]*(?: |$)").is_match(&line),
+        Kind::Runner(RunnerFamily::Unittest) => pattern!(r" -[vqbc]*f[vqbc]*(?: |$)").is_match(&line),
+        Kind::Runner(RunnerFamily::Jest) => words.iter().any(|word| word == "-b"),
+        Kind::Runner(RunnerFamily::Mocha) => {
             let files = ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.jsonc .mocharc.yml .mocharc.yaml package.json";
             words.iter().any(|word| word == "-b")
                 || is_configured(files, pattern!(r#"\bbail["']?\s*:\s*true"#))
         }
         // Without `--continue`, the projects after a failed one are not tested.
-        Kind::Runner(Family::Gradle) => {
+        Kind::Runner(RunnerFamily::Gradle) => {
             is_configured("settings.gradle settings.gradle.kts", pattern!(r"(?m)^\s*include\b"))
         }
         _ if file_name(&words[0]) == "tox" => read("tox.ini").is_some_and(|text| has_several_commands(&text)),
