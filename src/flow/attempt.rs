@@ -92,7 +92,7 @@ async fn open_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, in_sl
     }
     // Other slots may have reached the cap meanwhile.
     check_attempt_cap(&ctx.run(), &ctx.settings())?;
-    ctx.record(Event::AttemptOpened { subject, continues, in_slot: in_slot })?;
+    ctx.record(Event::AttemptOpened { subject, continues, in_slot })?;
     Ok(ctx.run().attempts.len())
 }
 

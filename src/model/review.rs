@@ -212,7 +212,7 @@ impl Review {
             }
             ReviewEvent::Closed => {
                 self.stage = CycleStage::BetweenCycles;
-                self.done = self.done + 1;
+                self.done += 1;
             }
             ReviewEvent::FinalReviewed { findings } => {
                 let mut new = findings.clone();

@@ -116,7 +116,7 @@ impl JobOutcome {
         match problem.kind {
             Kind::Interrupted | Kind::Stopped => Self::Interrupted,
             _ if problem.is_transient => Self::Delayed(message),
-            _ if problem.affects_every_run => Self::Halted(Problem { message: message, ..problem }),
+            _ if problem.affects_every_run => Self::Halted(Problem { message, ..problem }),
             _ => Self::Failed(message),
         }
     }
