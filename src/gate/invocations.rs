@@ -196,6 +196,8 @@ fn comes_before_program(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn programs(text: &str) -> String {
@@ -225,5 +227,17 @@ mod tests {
     fn a_long_or_partly_unreadable_script_keeps_its_other_programs() {
         assert_eq!(programs(&format!("{}a", "# a comment\n".repeat(5000))), "a");
         assert_eq!(programs("if a && b; then\n  echo 'open\nelse c; fi\nd"), "a b c d");
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn the_first_line_is_read_whatever_follows_it(
+            rest in r#"([ \n'"`$(){};&|<>\\#=é]|a|cd |bash -c |if |then |fi|<<E\n|E\n){0,40}"#,
+        ) {
+            let found = in_command(&format!("./check.sh\n{rest}"));
+            prop_assert_eq!(found[0].program.as_str(), "./check.sh");
+        }
     }
 }

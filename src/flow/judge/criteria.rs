@@ -35,7 +35,7 @@ pub async fn check_task_criteria(
                 base: &run.base.commit,
                 users_checkout: None,
             };
-            let requirement = terms_for(ctx, command).await?;
+            let requirement = requirement_for(ctx, command).await?;
             if let Some(rejection) = checks::require(ctx, required, requirement).await? {
                 return Err(Rejection { waivable: vec![criterion.id.clone()], ..rejection }.into());
             }
@@ -46,7 +46,7 @@ pub async fn check_task_criteria(
 
 /// The verify command may keep the failures that the base has. A narrower command has to pass outright, since the
 /// task may exist to mend that very test.
-async fn terms_for(ctx: &RunContext, command: &str) -> Result<Requirement> {
+async fn requirement_for(ctx: &RunContext, command: &str) -> Result<Requirement> {
     if ctx.run().commands.verify.as_deref() != Some(command) {
         return Ok(Requirement::exit_zero());
     }

@@ -96,11 +96,11 @@ fn compare(old_lines: &[Line], new_lines: &[Line], is_code: bool) -> Edit {
         edit.adds_tests |= !added.is_empty();
         // When a list gains an item, its last line may be rewritten only to add a comma. That is still an
         // addition.
-        let only_adds = removed.is_empty()
-            || (removed.len() == 1
-                && added
-                    .first()
-                    .is_some_and(|first| without_formatting(&[first]) == without_formatting(removed)));
+        let only_adds = match (removed, added) {
+            ([], _) => true,
+            ([last], [first, ..]) => without_formatting(&[first]) == without_formatting(&[last]),
+            _ => false,
+        };
         if !only_adds {
             edit.flag = Some(CHANGED);
         } else if !is_code {

@@ -146,10 +146,14 @@ fn attribute(element: &BytesStart, name: &str) -> Option<String> {
 
 /// Drops JUnit 5's position from `[2] a, b` and `adds(int)[2]`, which shifts when a case is inserted.
 pub(super) fn without_index(name: &str) -> &str {
-    let leading = name.strip_prefix('[').and_then(number).and_then(|(_, rest)| rest.strip_prefix("] "));
-    let trailing = || {
-        let (method, index) = name.rsplit_once('[')?;
-        (method.ends_with([')', '}']) && matches!(number(index), Some((_, "]")))).then_some(method)
-    };
-    leading.or_else(trailing).unwrap_or(name)
+    let after_number = name.strip_prefix('[').and_then(number).map(|(_, rest)| rest);
+    if let Some(rest) = after_number.and_then(|rest| rest.strip_prefix("] ")) {
+        return rest;
+    }
+    match name.rsplit_once('[') {
+        Some((method, index)) if method.ends_with([')', '}']) && matches!(number(index), Some((_, "]"))) => {
+            method
+        }
+        _ => name,
+    }
 }
