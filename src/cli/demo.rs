@@ -1,10 +1,11 @@
-//! `demo`: the real pipeline on a throwaway repository. Only the agent is scripted.
+//! `demo`: makes a real run on a throwaway repository. Only the agent is scripted.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::args::Common;
+use super::args::CommonArgs;
+use super::output;
 use crate::config::{Mode, Settings};
 use crate::flow::{self, Options, StartRequest};
 use crate::git::Repo;
@@ -21,7 +22,7 @@ const FILES: [(&str, &str); 5] = [
     ("shop/tests/total.sh", include_str!("../../templates/demo/total.sh")),
 ];
 
-const CREATE: &str = "set -e
+const CREATE_REPOSITORY: &str = "set -e
 git init -q --bare -b main ../shop.git
 git init -q -b main
 git add -A
@@ -29,7 +30,7 @@ git commit -qm 'Add up a basket'
 git remote add origin \"$PWD/../shop.git\"
 git push -q origin main";
 
-pub async fn demo(keep: bool, common: &Common) -> Result<u8> {
+pub async fn demo(keep: bool, common: &CommonArgs) -> Result<u8> {
     interrupt::listen()?;
     let mut folder = tempfile::Builder::new()
         .prefix("autopilot-demo-")
@@ -42,7 +43,7 @@ pub async fn demo(keep: bool, common: &Common) -> Result<u8> {
         "This is a demo. The agent is scripted: no model is called and nothing is spent.",
     );
     terminal::show(
-        "All else is real: a git repository with a local remote, a worktree, the tests and the gates.\n ",
+        "Everything else is real: a git repository with a local remote, a worktree, the tests and the gates.\n ",
     );
     create_project(&root).await?;
 
@@ -66,23 +67,23 @@ pub async fn demo(keep: bool, common: &Common) -> Result<u8> {
         StartRequest::new(Repo::find(&root.join("shop")).await?, settings, Some(input), options).await?;
     let finish = flow::drive(request, |_| {}).await?;
     if common.json || finish.exit_code != 0 {
-        return super::run::report(&finish, common);
+        return output::finish(&finish, common);
     }
     let receipt = std::fs::read_to_string(finish.run.worktree.join(".autopilot/HANDOVER.md"))?;
-    let place = if keep {
+    let about_repository = if keep {
         format!("The repository is in {}.", root.join("shop").display())
     } else {
-        "--keep leaves the repository in place.".into()
+        "To keep the demo's repository, add --keep.".into()
     };
     terminal::answer(&format!(
         "\nDelivered to the local remote. This receipt would be the pull request's body:\n\n{receipt}\n\
-         That was a scripted agent. {place}\nIn a project of your own: `autopilot doctor`, then `autopilot plan.md`.\n"
+         That was a scripted agent. {about_repository}\nIn your own project, run `autopilot doctor`, and then `autopilot plan.md`.\n"
     ));
     Ok(0)
 }
 
 async fn create_project(root: &Path) -> Result<()> {
-    // The user's own git configuration could sign, hook or rewrite what the demo does.
+    // The user's git settings are turned off, because signing, hooks or rewritten URLs could break the demo.
     for (name, value) in
         [("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_COUNT", "0")]
     {
@@ -95,7 +96,7 @@ async fn create_project(root: &Path) -> Result<()> {
     for (name, content) in FILES {
         crate::process::files::replace(&root.join(name), content)?;
     }
-    let created = Job::shell(CREATE).cwd(&root.join("shop")).output().await?;
+    let created = Job::shell(CREATE_REPOSITORY).cwd(&root.join("shop")).output().await?;
     ensure!(created.ok(), "cannot create the demo's repository: {}", created.complaint());
     Ok(())
 }

@@ -1,19 +1,24 @@
-//! `doctor`: asks all that a run's preflight asks, and goes on past the first no.
+//! `doctor`: makes all the checks that a run makes before it starts, and goes on after a check fails.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::json;
 
-use super::args::Common;
-use crate::agent::Agent;
+use super::args::CommonArgs;
+use super::project;
+use crate::agent::{Agent, models};
 use crate::config::{self, Settings, detect};
-use crate::flow::preflight;
+use crate::flow::{self, preflight, trusted};
 use crate::forge::GitHub;
 use crate::git::{Remote, Repo};
-use crate::model::{Action, Problem};
-use crate::process::Job;
+use crate::model::{Action, Kind, Problem};
+use crate::process::{Job, secrets};
 use crate::report::{table, terminal};
+use crate::setup::set_up_command;
+use crate::source::linear;
 
 /// The first version with `git merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -36,134 +41,178 @@ struct Item {
 }
 
 #[derive(Default)]
-struct Findings(Vec<Item>);
+struct Checklist {
+    items: Vec<Item>,
+    /// The user's settings could not be loaded, so the other checks use the defaults.
+    uses_default_settings: bool,
+}
 
-impl Findings {
-    fn has_failed(&self, name: &str) -> bool {
-        self.0.iter().any(|item| item.name == name && item.status == Health::Fail)
-    }
-
-    fn add(&mut self, name: &'static str, result: Result<String>) {
-        let (status, detail, hint) = match result.map_err(|error| Problem::of(&error)) {
-            Ok(detail) => (Health::Ok, detail, None),
-            Err(problem) => (Health::Fail, problem.message, problem.hint),
-        };
-        self.0.push(Item { name, status, detail: crate::process::secrets::mask(&detail).into(), hint });
+impl Checklist {
+    fn pass(&mut self, name: &'static str, detail: &str) {
+        self.push(name, Health::Ok, detail, None);
     }
 
     fn note(&mut self, name: &'static str, detail: &str) {
-        self.0.push(Item { name, status: Health::Note, detail: detail.into(), hint: None });
+        self.push(name, Health::Note, detail, None);
+    }
+
+    fn fail(&mut self, name: &'static str, error: &anyhow::Error) {
+        let problem = Problem::of(error);
+        self.push(name, Health::Fail, &problem.message, problem.hint);
+    }
+
+    /// Adds a pass with `detail`, or the failure.
+    fn check<T>(&mut self, name: &'static str, result: Result<T>, detail: &str) {
+        match result {
+            Ok(_) => self.pass(name, detail),
+            Err(error) => self.fail(name, &error),
+        }
+    }
+
+    fn push(&mut self, name: &'static str, status: Health, detail: &str, hint: Option<String>) {
+        self.items.push(Item { name, status, detail: secrets::mask(detail).into(), hint });
+    }
+
+    fn table(&self) -> String {
+        let mut rows = Vec::new();
+        for item in &self.items {
+            rows.push([item.status.to_string(), item.name.into(), item.detail.clone()]);
+            if let Some(hint) = &item.hint {
+                rows.push([String::new(), String::new(), format!("→ {hint}")]);
+            }
+        }
+        table::aligned(rows)
     }
 }
 
-pub async fn doctor(common: &Common) -> Result<u8> {
-    let mut found = Findings::default();
-    found.add("git", git_version().await);
-    let repo = super::repo().await;
-    let root = repo.as_ref().map_or(super::current_folder()?, |repo| repo.main.clone());
-    let settings = match super::settings_here().await {
+pub async fn doctor(common: &CommonArgs) -> Result<u8> {
+    let mut list = Checklist::default();
+    match git_version().await {
+        Ok(version) => list.pass("git", &version),
+        Err(error) => list.fail("git", &error),
+    }
+    let mut root = project::current_folder()?;
+    let settings = check_settings(&mut list).await?;
+    match project::repo().await {
+        Ok(repo) => {
+            check_repository(&repo, &settings, &mut list).await?;
+            check_commands(&repo, &settings, &mut list);
+            root = repo.main.clone();
+        }
+        Err(error) => list.fail("repository", &error),
+    }
+    check_agents(&settings, &root, &mut list).await?;
+    if settings.check_sandbox {
+        list.check("sandbox", crate::gate::check::probe_sandbox().await, "bubblewrap works");
+    }
+    match preflight::linear_updates(&settings).and_then(|()| linear::client(&settings)) {
+        Ok(None) => {
+            list.note(
+                "Linear",
+                "no LINEAR_API_KEY, so tickets are read through the agent's Linear MCP server",
+            );
+        }
+        client => list.check("Linear", client, "a key is set"),
+    }
+
+    let is_healthy = list.items.iter().all(|item| item.status != Health::Fail);
+    if common.json {
+        terminal::answer_json(&json!({"ok": is_healthy, "checks": list.items, "notice": preflight::RIGHTS}))?;
+    } else {
+        terminal::answer_wrapped(&format!("{}\n{}\n", list.table(), preflight::RIGHTS));
+    }
+    Ok(if is_healthy { 0 } else { Kind::Failed.exit_code() })
+}
+
+/// Returns the user's settings, or the defaults if the user's settings cannot be loaded.
+async fn check_settings(list: &mut Checklist) -> Result<Settings> {
+    let settings = match project::settings_anywhere().await {
         Ok(settings) => {
-            found.add("settings", Ok("valid".into()));
+            list.pass("settings", "valid");
             settings
         }
         Err(error) => {
-            found.add("settings", Err(error));
+            list.fail("settings", &error);
+            list.uses_default_settings = true;
             Settings::parse(config::Values::new())?
         }
     };
-    settings.warnings().iter().for_each(|warning| found.note("settings", warning));
-    match repo {
-        Ok(repo) => examine_project(&repo, &settings, &mut found).await?,
-        Err(error) => found.add("repository", Err(error)),
+    for warning in settings.warnings() {
+        list.note("settings", &warning);
     }
-    for agent in preflight::agents(&settings) {
-        let keys = agent.keys(&settings).await?;
+    Ok(settings)
+}
+
+async fn check_repository(repo: &Repo, settings: &Settings, list: &mut Checklist) -> Result<()> {
+    list.check("repository", preflight::has_commits(repo).await, &repo.main.display().to_string());
+    list.check("identity", preflight::identity(repo).await, "git can commit");
+    list.check("prompts", trusted::prompts(repo, settings).await, "valid");
+    let Some(remote) = repo.remote().await? else {
+        list.note("remote", "none, so runs are held on their branches");
+        return Ok(());
+    };
+    list.check("remote", repo.list_remote(&remote, &[]).await, &format!("{} answers", remote.name));
+    match check_github(&remote).await {
+        // Only a pull request needs gh.
+        Err(error) if settings.default_action != Action::Pr => list.note("gh", &error.to_string()),
+        result => list.check("gh", result, "logged in, and sees the repository"),
+    }
+    Ok(())
+}
+
+async fn check_github(remote: &Remote) -> Result<()> {
+    GitHub::of(remote).await?.check().await
+}
+
+fn check_commands(repo: &Repo, settings: &Settings, list: &mut Checklist) {
+    let detected = detect::detect(&repo.main);
+    match settings.verify_cmd.as_ref().or(detected.verify.as_ref()) {
+        Some(command) => list.pass("verify", command),
+        None => match flow::needs_no_verify_command(&repo.main) {
+            // Settings that could not be loaded may name a command, so a missing command is then only a note.
+            Err(error) if !list.uses_default_settings => list.fail("verify", &error),
+            _ => list.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
+        },
+    }
+    list.pass("set-up", set_up_command(settings, &detected).as_deref().unwrap_or("none needed"));
+}
+
+async fn check_agents(settings: &Settings, root: &Path, list: &mut Checklist) -> Result<()> {
+    for agent in preflight::agents(settings) {
+        let keys = agent.keys(settings).await?;
         let billing = match (keys.billed, keys.withheld.first()) {
             (Some(key), _) => format!(", and bills {key}"),
             (None, Some(key)) => format!(", and does not get {key}"),
             (None, None) => String::new(),
         };
         let name = if matches!(agent, Agent::Command(_)) { "your command" } else { agent.name() };
-        let usable = preflight::usable(&agent, &settings, &root).await;
-        found.add("agent", usable.map(|()| format!("{name} can be started{billing}")));
+        let usable = preflight::usable(&agent, settings, root).await;
+        list.check("agent", usable, &format!("{name} can be started{billing}"));
     }
-    let cross = preflight::cross_reviewer(&settings).await?;
-    let models = crate::agent::models::resolve(&settings, cross.as_ref());
-    if let Err(error) = preflight::has_chosen_models(&settings, &models, &root) {
-        found.add("model", Err(error));
+    let cross = preflight::cross_reviewer(settings).await?;
+    let models = models::resolve(settings, cross.as_ref());
+    if let Err(error) = preflight::has_chosen_models(settings, &models, root) {
+        list.fail("model", &error);
     }
     match cross {
-        Some(agent) => found.add("cross review", Ok(agent.name().into())),
-        None => found
-            .note("cross review", "none; a logged-in Codex, or AUTOPILOT_CODEX_CMD, gives a second opinion"),
+        Some(agent) => list.pass("cross review", agent.name()),
+        None => list
+            .note("cross review", "none; for a second opinion, log in to Codex or set AUTOPILOT_CODEX_CMD"),
     }
-    if settings.check_sandbox {
-        found.add("sandbox", crate::gate::check::probe_sandbox().await.map(|()| "bubblewrap works".into()));
-    }
-    match preflight::linear_updates(&settings).and_then(|()| crate::source::linear::client(&settings)) {
-        Ok(None) => found
-            .note("Linear", "no LINEAR_API_KEY, so tickets are read through the agent's Linear MCP server"),
-        client => found.add("Linear", client.map(|_| "a key is set".into())),
-    }
-    let is_healthy = found.0.iter().all(|item| item.status != Health::Fail);
-    if common.json {
-        terminal::answer_json(
-            &serde_json::json!({"ok": is_healthy, "checks": found.0, "notice": preflight::RIGHTS}),
-        )?;
-    } else {
-        let rows = found.0.into_iter().flat_map(|item| {
-            let hint = item.hint.map(|hint| [String::new(), String::new(), format!("→ {hint}")]);
-            [[item.status.to_string(), item.name.into(), item.detail]].into_iter().chain(hint)
-        });
-        terminal::answer_in_prose(&format!("{}\n{}\n", table::aligned(rows), preflight::RIGHTS));
-    }
-    Ok(u8::from(!is_healthy))
-}
-
-async fn examine_project(repo: &Repo, settings: &Settings, found: &mut Findings) -> Result<()> {
-    found.add("repository", preflight::has_commits(repo).await.map(|()| repo.main.display().to_string()));
-    found.add("identity", preflight::identity(repo).await.map(|()| "git can commit".into()));
-    found.add("prompts", crate::flow::trusted::prompts(repo, settings).await.map(|_| "valid".into()));
-    match repo.remote().await? {
-        Some(remote) => {
-            found.add(
-                "remote",
-                repo.list_remote(&remote, &[]).await.map(|_| format!("{} answers", remote.name)),
-            );
-            match github(&remote).await {
-                Err(error) if settings.default_action != Action::Pr => found.note("gh", &error.to_string()),
-                result => found.add("gh", result),
-            }
-        }
-        None => found.note("remote", "none, so runs are held on their branches"),
-    }
-    let detected = detect::detect(&repo.main);
-    match settings.verify_cmd.clone().or(detected.verify.clone()) {
-        Some(command) => found.add("verify", Ok(command)),
-        None => match crate::flow::needs_no_verify_command(&repo.main) {
-            // Settings that could not be read may name a command.
-            Err(error) if !found.has_failed("settings") => found.add("verify", Err(error)),
-            _ => found.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
-        },
-    }
-    found
-        .add("set-up", Ok(crate::setup::set_up_command(settings, &detected).unwrap_or("none needed".into())));
     Ok(())
 }
 
-async fn github(remote: &Remote) -> Result<String> {
-    GitHub::of(remote).await?.check().await.map(|()| "logged in, and sees the repository".into())
-}
-
+/// Returns what `git --version` prints, or an error if that version is too old.
 async fn git_version() -> Result<String> {
-    let said =
-        Job::new("git").args(["--version"]).limit(Duration::from_secs(10)).plumbing().output().await?.text();
-    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
-    if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST_GIT) {
-        let (major, minor) = OLDEST_GIT;
-        return Err(Problem::failed(format!("{said} is too old"))
-            .hint(format!("install git {major}.{minor} or later"))
-            .into());
+    let job = Job::new("git").args(["--version"]).limit(Duration::from_secs(10)).plumbing();
+    let printed = job.output().await?.text();
+    let numbers: Vec<u32> =
+        printed.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect();
+    if let [major, minor, ..] = numbers[..]
+        && (major, minor) < OLDEST_GIT
+    {
+        let hint = format!("install git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1);
+        return Err(Problem::failed(format!("{printed} is too old")).hint(hint).into());
     }
-    Ok(said)
+    Ok(printed)
 }

@@ -1,180 +1,182 @@
-//! `goal`: a run whose attempts are drawn from a measurement.
+//! `goal`: starts a run that keeps making attempts until a measurement shows that the goal is met.
 
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use clap::Args;
 
-use super::args::{self, Common, named};
+use super::args::{CommonArgs, GoalArgs, RunArgs};
+use super::{output, plan, project, run};
 use crate::config::{Globs, Value};
 use crate::flow::{self, Options, StartRequest};
-use crate::model::goal::{Direction, GoalRequest, GoalTerms, words};
-use crate::model::{Action, Depth, Problem, Step};
+use crate::model::goal::{GoalRequest, GoalTerms, words};
+use crate::model::{Problem, Step};
 use crate::process::{interrupt, secrets};
+use crate::report::goal::TrendInterval;
+use crate::report::preview::Preview;
 use crate::report::terminal;
 use crate::source::Input;
 
-#[derive(Args)]
-pub struct Goal {
-    /// What you want. Lines such as `Verify: CMD`, `Metric: LABEL` and `Scope: GLOBS` stand for flags
-    #[arg(value_name = "TEXT")]
-    words: Vec<String>,
-    /// A command that exits 0 once the goal is met
-    #[arg(long, value_name = "CMD")]
-    check: Option<String>,
-    /// A command whose last number is to be improved
-    #[arg(long, value_name = "CMD")]
-    metric: Option<String>,
-    /// Which way is better
-    #[arg(long, value_parser = named::<Direction>())]
-    direction: Option<Direction>,
-    /// The value that is good enough. Without one, the goal goes on until it gains no more
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    target: Option<f64>,
-    /// A command that has to go on exiting 0
-    #[arg(long, value_name = "CMD")]
-    guard: Option<String>,
-    /// Paths that may change; repeat the flag for more
-    #[arg(long, value_name = "GLOB")]
-    scope: Vec<String>,
-    /// The most cycles, across starts. Default: 50
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_cycles: Option<u32>,
-    /// Print the trend and the keep rate after each third of the cycles
-    #[arg(long)]
-    evals: bool,
-    /// Print the trend and the keep rate every N cycles
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    evals_interval: Option<u32>,
-    /// Never pause
-    #[arg(long, overrides_with = "interactive")]
-    full: bool,
-    /// Pause to confirm the predicate, and after review (the default)
-    #[arg(long, overrides_with = "full")]
-    interactive: bool,
-    /// How to deliver. Without it the work is held, whatever the settings say
-    #[arg(long, alias = "delivery", value_parser = named::<Action>())]
-    action: Option<Action>,
-    /// Try the work in a running app before delivery
-    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
-    #[arg(value_parser = named::<Depth>())]
-    verify: Option<Depth>,
-    /// Redo the goal from this step; 03-plan asks for another proposal
-    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
-    from: Option<Step>,
-    /// Stop after this step
-    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
-    until: Option<Step>,
-    /// Show the archetype, predicate, pipeline and budget, and stop
-    #[arg(long)]
-    dry_run: bool,
+const MAX_TEXT_BYTES: usize = 100_000;
+
+pub async fn goal(mut args: GoalArgs, common: &CommonArgs) -> Result<u8> {
+    let repo = project::repo().await?;
+    if args.words.is_empty() && common.name.is_none() {
+        ask_for_goal(&mut args).await?;
+    }
+    let (text, asked) = read_goal(&args);
+    validate(&args, &text, &asked)?;
+    // Without any text, the goal that --name names is resumed.
+    let input = if args.words.is_empty() {
+        None
+    } else {
+        Some(Input::Goal { name: plan::name_for(&text, "goal"), text })
+    };
+    let settings = project::settings(&repo).await?;
+    let request = StartRequest::new(repo, settings, input, options(&args, asked, common)).await?;
+    let preview = flow::preview(&request).await?;
+    let Some(goal) = &preview.run.goal else {
+        let problem = Problem::usage(format!("{} is not a goal", preview.run.name));
+        let hint = format!("resume it with `autopilot --name {}`, or say what you want", preview.run.name);
+        return Err(problem.hint(hint).into());
+    };
+    if !args.dry_run {
+        interrupt::listen()?;
+        return output::finish(&flow::drive(request, |_| {}).await?, common);
+    }
+    if goal.spec.is_none() {
+        return propose_and_preview(request, preview, common).await;
+    }
+    output::preview(&preview, common)?;
+    Ok(0)
 }
 
-pub async fn goal(mut args: Goal, common: &Common) -> Result<u8> {
-    let repo = super::repo().await?;
-    if args.words.is_empty() && common.name.is_none() {
-        interview(&mut args).await?;
+/// Makes the dry run of a goal that has no check and no metric yet, for which an agent has to propose them.
+async fn propose_and_preview(request: StartRequest, preview: Preview, common: &CommonArgs) -> Result<u8> {
+    interrupt::listen()?;
+    terminal::note(
+        "without --check or --metric, this dry run needs a worktree and one call, in which an agent proposes \
+         them. A later start reuses both",
+    );
+    let finish = flow::drive(request.until(Step::Plan), |_| {}).await?;
+    if finish.exit_code != 0 {
+        return output::finish(&finish, common);
     }
-    let (text, asked) = wishes(&args)?;
-    let input =
-        (!args.words.is_empty()).then(|| Input::Goal { name: super::plan::name_for(&text, "goal"), text });
-    let run = args::Run {
+    let steps = finish.run.ahead(None);
+    output::preview(&Preview { run: finish.run, steps, ..preview }, common)?;
+    Ok(0)
+}
+
+fn options(args: &GoalArgs, asked: GoalRequest, common: &CommonArgs) -> Options {
+    let run_args = RunArgs {
         full: args.full,
         interactive: args.interactive,
         action: args.action,
         verify: args.verify,
         from: args.from,
         until: args.until,
-        ..args::Run::default()
+        ..RunArgs::default()
     };
-    let evals = (args.evals || args.evals_interval.is_some()).then_some(args.evals_interval);
-    let options = Options { asked: Some(asked), evals, ..super::run::options(&run, common) };
-    let settings = super::load_settings(&repo).await?;
-    let request = StartRequest::new(repo, settings, input, options).await?;
-    let preview = flow::preview(&request).await?;
-    let Some(goal) = &preview.run.goal else {
-        let problem = Problem::usage(format!("{} is not a goal", preview.run.name));
-        return Err(problem.hint("say what you want, or resume it without `goal`").into());
+    let evals = match args.evals_interval {
+        Some(cycles) => Some(TrendInterval::Cycles(cycles)),
+        None if args.evals => Some(TrendInterval::ThirdOfCycles),
+        None => None,
     };
-    if args.dry_run && goal.spec.is_some() {
-        return super::run::show(&preview, common).map(|()| 0);
-    }
-    interrupt::listen()?;
-    if !args.dry_run {
-        return super::run::report(&flow::drive(request, |_| {}).await?, common);
-    }
-    terminal::note(
-        "without --check or --metric, this needs a worktree and one call to propose them; a later start reuses both",
-    );
-    let finish = flow::drive(request.until(Step::Plan), |_| {}).await?;
-    if finish.exit_code != 0 {
-        return super::run::report(&finish, common);
-    }
-    let steps = finish.run.ahead(None);
-    super::run::show(&crate::report::preview::Preview { run: finish.run, steps, ..preview }, common)
-        .map(|()| 0)
+    Options { asked: Some(asked), evals, ..run::options(&run_args, common) }
 }
 
-/// The goal's own text, and all else that was asked. A flag wins over a line of the text.
-fn wishes(args: &Goal) -> Result<(String, GoalRequest), Problem> {
-    let (text, written) = words::read(&secrets::mask(&args.words.join(" ")));
-    let Goal { check, metric, direction, target, guard, max_cycles, .. } = args;
-    let (check, metric, guard, scope) =
-        (check.clone(), metric.clone(), guard.clone(), Some(args.scope.clone()));
-    let terms =
-        GoalTerms { check, metric, label: None, direction: *direction, target: *target, guard, scope };
-    if terms.commands().any(|command| command.trim().is_empty())
-        || target.is_some_and(|target| !target.is_finite())
-    {
-        return Err(Problem::usage("a command is empty, or the target is no number")
-            .hint("see `autopilot goal --help`"));
+/// Returns the goal's own text, and the terms that the user has set. A flag wins over a line of the text.
+fn read_goal(args: &GoalArgs) -> (String, GoalRequest) {
+    let (mut text, from_text) = words::read(&secrets::mask(&args.words.join(" ")));
+    let terms = GoalTerms {
+        check: args.check.clone(),
+        metric: args.metric.clone(),
+        label: None,
+        direction: args.direction,
+        target: args.target,
+        guard: args.guard.clone(),
+        scope: Some(args.scope.clone()),
+    };
+    let asked = GoalRequest { terms, max_cycles: args.max_cycles }.or(from_text);
+    if text.is_empty() {
+        text = asked.terms.label.clone().unwrap_or_default();
     }
-    let asked = GoalRequest { terms, max_cycles: *max_cycles }.or(written);
-    let text = Some(text).filter(|text| !text.is_empty()).or(asked.terms.label.clone()).unwrap_or_default();
-    if !args.words.is_empty() && (text.is_empty() || text.len() > 100_000) {
-        return Err(Problem::usage("the goal is empty, or too long")
-            .hint("say what you want, as in `autopilot goal \"fix the tests\"`"));
+    (text, asked)
+}
+
+fn validate(args: &GoalArgs, text: &str, asked: &GoalRequest) -> Result<(), Problem> {
+    for (flag, command) in [("--check", &args.check), ("--metric", &args.metric), ("--guard", &args.guard)] {
+        if command.as_ref().is_some_and(|command| command.trim().is_empty()) {
+            return Err(Problem::usage(format!("{flag} is empty"))
+                .hint(format!("give a command, or leave out {flag}")));
+        }
     }
-    let is_unread = asked.terms.metric.is_some() && text.to_lowercase().contains("\ndirection:");
-    if is_unread && asked.terms.direction.is_none() {
-        return Err(Problem::usage("`Direction:` names no direction").hint("write lower, or higher"));
-    }
-    if args.metric.is_some() && asked.terms.direction.is_none() {
+    if args.target.is_some_and(|target| !target.is_finite()) {
         return Err(
-            Problem::usage("--metric needs --direction").hint("add --direction lower, or --direction higher")
+            Problem::usage("--target is not a finite number").hint("give a number, as in --target 100")
         );
     }
-    if asked.terms.check.is_some() && asked.terms.metric.is_none() && asked.terms.target.is_some() {
-        return Err(Problem::usage("--target needs --metric").hint("add the command that prints the number"));
+    if !args.words.is_empty() && text.is_empty() {
+        return Err(Problem::usage("the goal is empty")
+            .hint("say what you want, as in `autopilot goal \"fix the tests\"`"));
     }
-    Globs::parse(&asked.terms.scope().join("\n"))
-        .map_err(|expected| Problem::usage("the scope cannot be read").hint(format!("use {expected}")))?;
-    Ok((text, asked))
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(Problem::usage("the goal is too long").hint("say what you want in a few pages at most"));
+    }
+    let terms = &asked.terms;
+    if terms.metric.is_some() && terms.direction.is_none() {
+        // A `Direction:` line stays in the text only if its value could not be read.
+        if text.to_lowercase().contains("\ndirection:") {
+            return Err(Problem::usage("`Direction:` names no direction")
+                .hint("write `Direction: lower`, or `Direction: higher`"));
+        }
+        if args.metric.is_some() {
+            return Err(Problem::usage("--metric needs --direction")
+                .hint("add --direction lower, or --direction higher"));
+        }
+    }
+    if terms.check.is_some() && terms.metric.is_none() && terms.target.is_some() {
+        return Err(Problem::usage("--target needs --metric")
+            .hint("add --metric with the command that prints the number"));
+    }
+    match Globs::parse(&terms.scope().join("\n")) {
+        Ok(_) => Ok(()),
+        Err(expected) => Err(Problem::usage("the scope cannot be read").hint(format!("use {expected}"))),
+    }
 }
 
-async fn interview(args: &mut Goal) -> Result<()> {
+/// Asks on the terminal for the goal and for how it is measured, and puts the answers into `args`.
+async fn ask_for_goal(args: &mut GoalArgs) -> Result<()> {
     if !std::io::stdin().is_terminal() {
-        let problem = Problem::usage("there is no goal, and no terminal to ask on");
+        let problem = Problem::usage("no goal was given, and there is no terminal to ask for one");
         return Err(problem.hint("say what you want, as in `autopilot goal \"make the API faster\"`").into());
     }
-    let ask = async |question: &str| {
-        let line = terminal::ask(question).await?.ok_or(Problem::interrupted())?;
-        Ok::<_, anyhow::Error>(Some(line).filter(|line| !line.is_empty()))
-    };
-    args.words = vec![ask("What do you want").await?.unwrap_or_default()];
-    if args.check.is_some() || args.metric.is_some() || args.words[0].is_empty() {
+    let text = ask("What do you want").await?;
+    args.words = vec![text.clone().unwrap_or_default()];
+    if text.is_none() || args.check.is_some() || args.metric.is_some() {
         return Ok(());
     }
-    terminal::show("Leave the next two empty, and an agent proposes them.");
-    args.check = ask("Which command exits 0 once that is so").await?;
+    terminal::show("If you leave the next two answers empty, an agent proposes the commands.");
+    args.check = ask("Which command exits 0 once the goal is met").await?;
     args.metric = ask("Which command prints a number to improve").await?;
-    while args.metric.is_some() && args.direction.is_none() {
-        args.direction =
-            ask("Is lower or higher better").await?.and_then(|word| word.to_lowercase().parse().ok());
+    if args.metric.is_none() {
+        return Ok(());
     }
-    while args.metric.is_some() && args.target.is_none() {
-        let Some(line) = ask("Which value is good enough, if any").await? else { break };
-        args.target = line.parse().ok();
+    while args.direction.is_none() {
+        let answer = ask("Is lower or higher better").await?;
+        args.direction = answer.and_then(|word| word.to_lowercase().parse().ok());
+    }
+    while args.target.is_none() {
+        let Some(answer) = ask("Which value is good enough, if any").await? else { break };
+        args.target = answer.parse().ok();
     }
     Ok(())
+}
+
+/// Returns the answer, or `None` for an empty line. The end of input counts as an interrupt.
+async fn ask(question: &str) -> Result<Option<String>> {
+    match terminal::ask(question).await? {
+        None => Err(Problem::interrupted().into()),
+        Some(line) if line.is_empty() => Ok(None),
+        Some(line) => Ok(Some(line)),
+    }
 }

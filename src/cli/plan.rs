@@ -1,182 +1,154 @@
-//! `plan`: from an idea to an accepted plan. A draft is a run that has stopped after its plan step.
+//! `plan`: takes an idea to an accepted plan. A draft is a run that has stopped after its plan step.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::args::Common;
+use super::args::CommonArgs;
+use super::{output, project};
 use crate::config::{self, Mode};
-use crate::flow::{self, Drafting, Options, StartRequest};
+use crate::flow::{self, Drafting, Options, StartRequest, drafts};
 use crate::git::Repo;
-use crate::model::{Phase, Problem, Run, Step, text};
+use crate::model::{Problem, Run, Step, text};
 use crate::process::{interrupt, secrets};
-use crate::report::{checkpoint, status, terminal};
+use crate::report::terminal::{self, SummaryTo};
+use crate::report::{checkpoint, status};
 use crate::source::Input;
-use crate::store::{Store, views};
+use crate::store::views;
 
-const IDEA_LIMIT: usize = 200_000;
+const MAX_IDEA_BYTES: usize = 200_000;
+const SHORTER_IDEA_HINT: &str = "say what you want in a few pages at most";
+/// How many of an idea's or a goal's first words make its run's name.
 const NAME_WORDS: usize = 5;
 
-pub async fn plan(words: &[String], change: Option<String>, common: &Common) -> Result<u8> {
-    let here = super::current_folder()?;
-    let (drafting, input) = match (change, words) {
-        (Some(change), _) if change.trim().is_empty() => {
+pub async fn plan(words: &[String], change: Option<String>, common: &CommonArgs) -> Result<u8> {
+    let here = project::current_folder()?;
+    if let Some(change) = change {
+        if change.trim().is_empty() {
             return Err(Problem::usage("--change is empty").hint("say what should be different").into());
         }
-        (Some(change), _) => (Some(Drafting::Change(secrets::mask(&change).into())), None),
-        (None, [only]) if only == "accept" => (Some(Drafting::Accept), None),
-        (None, [only]) if text::nearest(only, ["accept"]).is_some() && !here.join(only).exists() => {
-            return Err(Problem::usage(format!("{} is hardly an idea", text::line(only, 40)))
-                .hint("did you mean `autopilot plan accept`?")
-                .into());
+        return answer_draft(Drafting::Change(secrets::mask(&change).into()), common).await;
+    }
+    match words {
+        [] => show_waiting_draft(common).await,
+        [word] if word == "accept" => answer_draft(Drafting::Accept, common).await,
+        [word] if text::nearest(word, ["accept"]).is_some() && !here.join(word).exists() => {
+            let problem =
+                Problem::usage(format!("{} looks like a typing mistake, not an idea", text::line(word, 40)));
+            Err(problem.hint("did you mean `autopilot plan accept`?").into())
         }
-        (None, []) => {
-            let mut run = waiting(&super::repo().await?, common)?;
-            flow::edited_plan(&run)?.into_iter().for_each(|edit| run.apply(edit, run.updated_at));
-            return show(&run, common).map(|()| 0);
+        words => {
+            let idea = read_idea(&here, words)?;
+            let repo = flow::find_or_create_repo(&here).await?;
+            drive(repo, Some(idea), options(common.name.clone(), None), common).await
         }
-        (None, words) => (None, Some(idea(&here, words)?)),
-    };
-    let (repo, name) = if input.is_some() {
-        (project(&here).await?, common.name.clone())
-    } else {
-        let repo = super::repo().await?;
-        let name = waiting(&repo, common)?.name;
-        (repo, Some(name))
-    };
-    let is_accepted = drafting == Some(Drafting::Accept);
-    if is_accepted {
+    }
+}
+
+async fn show_waiting_draft(common: &CommonArgs) -> Result<u8> {
+    let mut run = drafts::waiting(&project::repo().await?, common.name.as_deref())?;
+    // The user's edits to the draft's file are shown, though only the next start records them.
+    if let Some(edit) = flow::edited_plan(&run)? {
+        run.apply(edit, run.updated_at);
+    }
+    show_draft(&run, common)?;
+    Ok(0)
+}
+
+/// Accepts the waiting draft, or has it changed.
+async fn answer_draft(answer: Drafting, common: &CommonArgs) -> Result<u8> {
+    let repo = project::repo().await?;
+    let name = drafts::waiting(&repo, common.name.as_deref())?.name;
+    if answer == Drafting::Accept {
         flow::only_a_person("accept a draft")?;
     }
-    let until = Some(if is_accepted { Step::PlanCheckpoint } else { Step::Plan });
-    let options = Options {
+    drive(repo, None, options(Some(name), Some(answer)), common).await
+}
+
+fn options(name: Option<String>, drafting: Option<Drafting>) -> Options {
+    let last_step = if drafting == Some(Drafting::Accept) { Step::PlanCheckpoint } else { Step::Plan };
+    Options {
         name,
         mode: Some(Mode::Full),
-        until,
+        until: Some(last_step),
         drafting,
         state: config::state_folder(),
         ..Options::default()
-    };
-    let settings = super::load_settings(&repo).await?;
-    let request = StartRequest::new(repo, settings, input, options).await?;
+    }
+}
+
+async fn drive(repo: Repo, idea: Option<Input>, options: Options, common: &CommonArgs) -> Result<u8> {
+    let is_accepting = options.drafting == Some(Drafting::Accept);
+    let settings = project::settings(&repo).await?;
+    let request = StartRequest::new(repo, settings, idea, options).await?;
     interrupt::listen()?;
     let finish = flow::drive(request, |_| {}).await?;
-    match finish.run.has_waiting_draft() {
-        true if finish.exit_code == 0 => {
-            terminal::close(&status::summary(&finish.run, None), false);
-            show(&finish.run, common).map(|()| 0)
+    if finish.run.has_waiting_draft() {
+        if finish.exit_code == 0 {
+            terminal::summary(&status::summary(&finish.run, None), SummaryTo::LogOnly);
+            show_draft(&finish.run, common)?;
+            return Ok(0);
         }
-        true if !is_accepted => {
-            terminal::note("the earlier draft stands");
-            super::run::report(&finish, common)
+        if !is_accepting {
+            terminal::note("no new draft was made, so the earlier draft stands");
         }
-        _ => super::run::report(&finish, common),
     }
+    output::finish(&finish, common)
 }
 
-fn show(run: &Run, common: &Common) -> Result<()> {
-    if common.json {
-        let (mut json, commands) = (status::json(run, None), run.commands_once_accepted());
-        (json["draft"], json["verify_cmd"]) = (run.plan.text.clone().into(), commands.verify.into());
-        json["demo_cmd"] = commands.demo.into();
-        return terminal::answer_json(&json);
+fn show_draft(run: &Run, common: &CommonArgs) -> Result<()> {
+    let commands = run.commands_once_accepted();
+    let mut json = status::json(run, None);
+    json["draft"] = run.plan.text.clone().into();
+    json["verify_cmd"] = commands.verify.into();
+    json["demo_cmd"] = commands.demo.into();
+    output::answer(common, &json, &format!("\n{}{}", checkpoint::draft(run), status::summary(run, None)))
+}
+
+/// Returns the idea that the words give: the text of the file that they name, or else the words themselves.
+fn read_idea(here: &Path, words: &[String]) -> Result<Input, Problem> {
+    let typed = words.join(" ");
+    let path = here.join(&typed);
+    if path.is_file() {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        return idea(&read_idea_file(&path, &typed)?, &stem);
     }
-    terminal::answer(&format!("\n{}{}", checkpoint::draft(run), status::summary(run, None)));
-    Ok(())
-}
-
-/// The words themselves, or the text of the file that they name.
-fn idea(here: &Path, words: &[String]) -> Result<Input, Problem> {
-    let said = words.join(" ");
-    let path = here.join(&said);
-    let is_path =
-        !said.contains(' ') && (said.contains('/') || said.ends_with(".md") || said.ends_with(".txt"));
-    let (text, name) = if path.is_file() {
-        let is_small = path.metadata().is_ok_and(|about| about.len() <= IDEA_LIMIT as u64 * 2);
-        let text = views::read_text(&path).filter(|_| is_small).ok_or_else(|| {
-            Problem::usage(format!("{said} is not a short text file"))
-                .hint("say what you want in a few pages at most")
-        })?;
-        (text, path.file_stem().unwrap_or_default().to_string_lossy().into_owned())
-    } else if is_path && !said.contains("://") {
-        return Err(Problem::usage(format!("{}: no such file", text::line(&said, 200)))
-            .hint("name a file, or say what you want in words"));
-    } else {
-        (said.clone(), said)
-    };
-    if text.trim().is_empty() || text.len() > IDEA_LIMIT {
-        return Err(
-            Problem::usage("the idea is empty, or too long").hint("say what you want in a few pages at most")
-        );
+    if looks_like_path(&typed) {
+        let problem = Problem::usage(format!("{}: no such file", text::line(&typed, 200)));
+        return Err(problem.hint("name a file, or say what you want in words"));
     }
-    Ok(Input::Idea { name: name_for(&name, "idea"), text: secrets::mask(text.trim()).into() })
+    idea(&typed, &typed)
 }
 
-/// A run's name, from the first of `words`.
-pub fn name_for(words: &str, otherwise: &str) -> String {
-    let opening = secrets::mask(words).split_whitespace().take(NAME_WORDS).collect::<Vec<_>>().join(" ");
-    Some(text::slug(text::head(&opening, 40))).filter(|name| !name.is_empty()).unwrap_or(otherwise.into())
-}
-
-/// The repository here. A new project gets one, and a first commit for the run to start from.
-async fn project(here: &Path) -> Result<Repo> {
-    let is_note = |name: &str| {
-        name.starts_with(".autopilot")
-            || name == ".DS_Store"
-            || name.ends_with(".md")
-            || name.ends_with(".txt")
-    };
-    let is_new = here.read_dir()?.flatten().all(|entry| is_note(&entry.file_name().to_string_lossy()));
-    let repo = match Repo::find(here).await {
-        Err(_) if is_new && dirs::home_dir().as_deref() != Some(here) => {
-            terminal::note("this folder is now a git repository");
-            Repo::init(here).await?
-        }
-        found => found?,
-    };
-    if !repo.has_commits().await? {
-        flow::preflight::identity(&repo).await?;
-        repo.begin_history().await?;
-        terminal::note("the project starts from an empty commit; agents see only files that are committed");
+fn read_idea_file(path: &Path, shown: &str) -> Result<String, Problem> {
+    // A file in UTF-16 has twice the bytes of its text.
+    let is_small = path.metadata().is_ok_and(|metadata| metadata.len() <= MAX_IDEA_BYTES as u64 * 2);
+    if is_small && let Some(text) = views::read_text(path) {
+        return Ok(text);
     }
-    Ok(repo)
+    Err(Problem::usage(format!("{shown} is not a short text file")).hint(SHORTER_IDEA_HINT))
 }
 
-/// The run that is named or stood in, or else the latest of an idea that satisfies `wanted`.
-fn choose(repo: &Repo, name: Option<&str>, wanted: fn(&Run) -> bool) -> Result<Option<Run>> {
-    if name.is_some() {
-        return Ok(Some(Store::find(repo, name)?.1));
+fn looks_like_path(typed: &str) -> bool {
+    let is_one_word = !typed.contains(' ');
+    let is_url = typed.contains("://");
+    is_one_word && !is_url && (typed.contains('/') || typed.ends_with(".md") || typed.ends_with(".txt"))
+}
+
+fn idea(text: &str, title: &str) -> Result<Input, Problem> {
+    if text.trim().is_empty() {
+        return Err(Problem::usage("the idea is empty")
+            .hint("say what you want, as in `autopilot plan \"a word counter\"`"));
     }
-    let all = Store::all(repo).into_iter().filter_map(|store| store.read().ok()?);
-    let latest = all.filter(|run| run.idea().is_some() && wanted(run)).max_by_key(|run| run.updated_at);
-    Ok(Store::at(repo, &repo.here)
-        .map(|(_, run)| run)
-        .filter(|run| wanted(run) || latest.is_none())
-        .or(latest))
-}
-
-fn waiting(repo: &Repo, common: &Common) -> Result<Run> {
-    let found = choose(repo, common.name.as_deref(), Run::has_waiting_draft)?.filter(Run::has_waiting_draft);
-    let none = Problem::usage("no draft waits for an answer");
-    Ok(found.ok_or(
-        none.hint(
-            "draft one with `autopilot plan \"<idea>\"`, or run an accepted one with `autopilot start`",
-        ),
-    )?)
-}
-
-/// The name of the run that a bare `start` means.
-pub fn accepted(repo: &Repo) -> Result<String> {
-    let is_ready =
-        |run: &Run| (run.idea().is_none() || run.phase >= Phase::PlanApproved) && run.next().is_some();
-    match choose(repo, None, is_ready)?.or(choose(repo, None, Run::has_waiting_draft)?) {
-        Some(run) if run.idea().is_some() && run.has_waiting_draft() => {
-            let problem = Problem::usage(format!("the draft for {} is not accepted yet", run.name));
-            Err(problem.hint("read it with `autopilot plan`, and then run `autopilot plan accept`").into())
-        }
-        Some(run) => Ok(run.name),
-        None => Err(Problem::usage("there is nothing to start")
-            .hint("give a plan file or a ticket, name a run with --name, or draft a plan with `autopilot plan \"<idea>\"`")
-            .into()),
+    if text.len() > MAX_IDEA_BYTES {
+        return Err(Problem::usage("the idea is too long").hint(SHORTER_IDEA_HINT));
     }
+    Ok(Input::Idea { name: name_for(title, "idea"), text: secrets::mask(text.trim()).into() })
+}
+
+/// Makes a run's name from the first of `words`. If they give no usable name, it returns `fallback`.
+pub fn name_for(words: &str, fallback: &str) -> String {
+    let first_words = secrets::mask(words).split_whitespace().take(NAME_WORDS).collect::<Vec<_>>().join(" ");
+    let name = text::slug(text::head(&first_words, 40));
+    if name.is_empty() { fallback.into() } else { name }
 }

@@ -1,71 +1,54 @@
-//! `handover`, `audit` and `waive`.
+//! `handover` and `audit`, which show a receipt, and `waive`, which adds a waiver to a run.
 
 use anyhow::Result;
 
-use super::args::Common;
+use super::args::CommonArgs;
+use super::{output, project};
 use crate::flow;
 use crate::model::{Problem, text};
 use crate::process::interrupt;
 use crate::report::receipt::Receipt;
-use crate::report::{status, terminal};
+use crate::report::status;
 use crate::store::Store;
 
-pub async fn handover(common: &Common) -> Result<()> {
-    let repo = super::repo().await?;
-    let receipt = Receipt::read(&repo, &Store::find(&repo, common.name.as_deref())?.1).await?;
-    if common.json {
-        return terminal::answer_json(&receipt);
-    }
-    terminal::answer(&receipt.markdown());
-    Ok(())
+pub async fn handover(common: &CommonArgs) -> Result<()> {
+    let repo = project::repo().await?;
+    let (_, run) = Store::find(&repo, common.name.as_deref())?;
+    let receipt = Receipt::read(&repo, &run).await?;
+    output::answer(common, &receipt, &receipt.markdown())
 }
 
-pub async fn audit(revision: Option<String>, rerun: bool, common: &Common) -> Result<()> {
-    let repo = super::repo().await?;
+pub async fn audit(revision: Option<String>, rerun: bool, common: &CommonArgs) -> Result<()> {
+    let repo = project::repo().await?;
     let revision = match (revision, &common.name) {
         (Some(revision), _) => revision,
         (None, Some(name)) => Store::find(&repo, Some(name))?.1.branch,
         (None, None) => "HEAD".into(),
     };
-    let unknown = || {
-        Problem::usage(format!("{} names no commit", text::line(&revision, 100)))
-            .hint("fetch it, or check its spelling")
+    let Some(commit) = repo.commit_here(&revision).await? else {
+        let problem = Problem::usage(format!("{} names no commit", text::line(&revision, 100)));
+        return Err(problem.hint("check its spelling, or run `git fetch`").into());
     };
-    let commit = repo.commit_here(&revision).await?.ok_or_else(unknown)?;
     interrupt::listen()?;
     let receipt = flow::find_receipt(&repo, &commit).await?;
-    if rerun {
-        flow::rerun(&repo, &commit, &receipt).await?;
-    }
-    if common.json {
-        return terminal::answer_json(&receipt);
-    }
     let proof = if rerun {
+        flow::rerun(&repo, &commit, &receipt).await?;
         "Its checks pass here too."
     } else {
-        "It is the word of whoever pushed it; --rerun repeats its checks."
+        "Anyone who can push could have written it. To repeat its checks, add --rerun."
     };
-    terminal::answer(&format!(
-        "A receipt matches the tree of {}. {proof}\n\n{}",
-        text::short(&commit),
-        receipt.opening()
-    ));
-    Ok(())
+    let text =
+        format!("A receipt matches the tree of {}. {proof}\n\n{}", text::short(&commit), receipt.opening());
+    output::answer(common, &receipt, &text)
 }
 
-pub async fn waive(id: &str, reason: &[String], common: &Common) -> Result<()> {
-    let (store, run) = Store::find(&super::repo().await?, common.name.as_deref())?;
+pub async fn waive(id: &str, reason: &[String], common: &CommonArgs) -> Result<()> {
+    let (store, run) = project::find_run(common).await?;
     let waivers = flow::waive(&store, id, &reason.join(" ")).await?;
-    if common.json {
-        return terminal::answer_json(&waivers);
+    let mut lines = String::new();
+    for waiver in &waivers {
+        lines += &format!("Waived {} ({}).\n", waiver.id, text::line(&waiver.subject, 100));
     }
-    let lines: String = waivers
-        .iter()
-        .map(|waiver| format!("Waived {} ({}).\n", waiver.id, text::line(&waiver.subject, 100)))
-        .collect();
-    terminal::answer(&format!(
-        "{lines}The receipt will show it. Next: {}\n",
-        status::next_command(&run, run.outcome(false))
-    ));
-    Ok(())
+    let next = status::next_command(&run, run.outcome(false));
+    output::answer(common, &waivers, &format!("{lines}The receipt will show the waiver. Next: {next}\n"))
 }

@@ -1,63 +1,67 @@
 //! `autopilot <input>`: starts or resumes a run.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::args::{Cli, Common, Run};
+use super::args::{Cli, CommonArgs, RunArgs};
+use super::{detach, output, project};
 use crate::config::{self, Mode};
-use crate::flow::{self, Finish, Options, StartRequest};
+use crate::flow::{self, Options, StartRequest};
+use crate::git::Repo;
 use crate::model::Problem;
 use crate::process::interrupt;
-use crate::report::preview::Preview;
-use crate::report::{status, terminal};
-use crate::source::Input;
+use crate::source::{Input, linear};
 use crate::store::Store;
 
-pub async fn run(args: Run, common: &Common) -> Result<u8> {
-    if args == Run::default() && common.name.is_none() {
-        if !common.json && super::menu::is_usable() {
-            return super::menu::menu().await;
-        }
-        terminal::answer(&Cli::command().render_help().to_string());
-        return Ok(0);
-    }
-    let (here, repo) = (super::current_folder()?, super::repo().await);
-    // The shell wrapper leaves people in the worktree, where a plan that git does not track is missing.
-    let in_main =
-        repo.as_ref().ok().and_then(|repo| Some(repo.main.join(here.strip_prefix(&repo.here).ok()?)));
-    let commands: Vec<String> =
-        Cli::command().get_subcommands().map(|command| command.get_name().into()).collect();
-    let folders = [&*here, in_main.as_deref().unwrap_or(&here)];
-    let (loop_name, loop_file) = args.input.as_ref().and_then(|word| named_loop(word, &folders)).unzip();
-    let word = loop_file.as_ref().or(args.input.as_ref());
+pub async fn run(args: RunArgs, common: &CommonArgs) -> Result<u8> {
+    let here = project::current_folder()?;
+    // A missing repository is reported only after the input is read, so that a mistyped command gets its
+    // suggestion in any folder.
+    let repo = project::repo().await;
+    let mut in_main_checkout = None;
     if let Ok(repo) = &repo {
-        // A plan is masked as it is read.
+        // A plan is masked as it is read, so the secrets must be known first.
         flow::learn_secrets(repo).await?;
+        in_main_checkout = same_folder_in_main_checkout(repo, &here);
     }
-    let input = word.map(|word| Input::read(word, &folders, &commands)).transpose()?;
+    let folders = [&*here, in_main_checkout.as_deref().unwrap_or(&here)];
+    let mut options = Options { dry_run: args.dry_run, ..options(&args, common) };
+    let mut input = None;
+    if let Some(mut word) = args.input {
+        if let Some(home_loop) = find_home_loop(&word, &folders) {
+            word = home_loop.path;
+            options.name.get_or_insert(home_loop.name);
+        }
+        input = Some(Input::read(&word, &folders, &command_names())?);
+    }
     let repo = repo?;
     if input.is_none() && common.name.is_none() && Store::at(&repo, &repo.here).is_none() {
         let problem = Problem::usage("there is nothing to run");
         return Err(problem.hint("give a plan file or a ticket, or name a run to resume with --name").into());
     }
-    let settings = super::load_settings(&repo).await?;
-    let options =
-        Options { name: common.name.clone().or(loop_name), dry_run: args.dry_run, ..options(&args, common) };
+    let settings = project::settings(&repo).await?;
     let request = StartRequest::new(repo, settings, input, options).await?;
     if args.dry_run {
-        return show(&flow::preview(&request).await?, common).map(|()| 0);
+        output::preview(&flow::preview(&request).await?, common)?;
+        return Ok(0);
     }
     interrupt::listen()?;
-    report(&flow::drive(request, super::background::report_started).await?, common)
+    output::finish(&flow::drive(request, detach::report_started).await?, common)
 }
 
-pub fn options(args: &Run, common: &Common) -> Options {
-    let mode = [(args.full, Mode::Full), (args.interactive, Mode::Interactive)]
-        .into_iter()
-        .find(|(given, _)| *given);
+pub fn options(args: &RunArgs, common: &CommonArgs) -> Options {
+    let mode = if args.full {
+        Some(Mode::Full)
+    } else if args.interactive {
+        Some(Mode::Interactive)
+    } else {
+        None
+    };
     Options {
         name: common.name.clone(),
-        mode: mode.map(|(_, mode)| mode),
+        mode,
         action: args.action,
         from: args.from,
         until: args.until,
@@ -69,38 +73,36 @@ pub fn options(args: &Run, common: &Common) -> Options {
     }
 }
 
-pub fn show(preview: &Preview, common: &Common) -> Result<()> {
-    if common.json {
-        return terminal::answer_json(&preview.json());
-    }
-    terminal::answer_in_prose(&preview.text());
-    Ok(())
+/// Returns the folder of the main checkout that corresponds to `here`. A plan is also looked for there,
+/// because the shell function leaves people in a worktree, which lacks the plans that git does not track.
+fn same_folder_in_main_checkout(repo: &Repo, here: &Path) -> Option<PathBuf> {
+    Some(repo.main.join(here.strip_prefix(&repo.here).ok()?))
 }
 
-/// The name and path of `~/<name>.loop.md`, if `word` is that path, or that name and no file or ticket.
-fn named_loop(word: &str, folders: &[&std::path::Path]) -> Option<(String, String)> {
+fn command_names() -> Vec<String> {
+    Cli::command().get_subcommands().map(|command| command.get_name().into()).collect()
+}
+
+/// A plan in the file `~/<name>.loop.md`, which can be run by its name from any repository.
+struct HomeLoop {
+    name: String,
+    path: String,
+}
+
+/// Returns the loop that `word` means. `word` is either the loop's path, or its name if no file in `folders`
+/// and no ticket has that name.
+fn find_home_loop(word: &str, folders: &[&Path]) -> Option<HomeLoop> {
     let file = folders.iter().map(|folder| folder.join(word)).find(|path| path.is_file());
     let name = match &file {
         Some(file) => file.file_name()?.to_str()?.strip_suffix(".loop.md")?,
-        None if word.contains('/') || crate::source::linear::parse_ref(word).is_some() => return None,
+        None if word.contains('/') || linear::parse_ref(word).is_some() => return None,
         None => word,
     };
     let path = dirs::home_dir()?.join(format!("{name}.loop.md")).canonicalize().ok()?;
-    let is_meant = file.as_ref().is_none_or(|file| file.canonicalize().is_ok_and(|file| file == path));
-    is_meant.then_some((name.into(), path.to_str()?.into()))
-}
-
-pub fn report(finish: &Finish, common: &Common) -> Result<u8> {
-    super::write_exit(finish.failure.clone());
-    let summary = status::summary(&finish.run, None);
-    terminal::close(&summary, common.json || finish.exit_code != 0);
-    if common.json {
-        terminal::answer_json(&status::json(&finish.run, None))?;
-    } else if finish.exit_code == 0 {
-        let report = finish.run.goal.as_ref().and_then(|goal| goal.report.as_ref());
-        terminal::answer_in_prose(
-            &report.map_or(summary.clone(), |report| format!("{}\n\n{summary}", report.trim_end())),
-        );
+    if let Some(file) = &file
+        && file.canonicalize().ok()? != path
+    {
+        return None;
     }
-    Ok(finish.exit_code)
+    Some(HomeLoop { name: name.into(), path: path.to_str()?.into() })
 }

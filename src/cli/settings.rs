@@ -1,9 +1,11 @@
 //! `init` and `set`: the two commands that write `.autopilotrc`.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::project;
 use crate::config::{self, PREFIX, Settings, detect, file, names};
 use crate::flow::{only_a_person, trusted};
 use crate::model::{Problem, text};
@@ -14,7 +16,7 @@ const LOCAL_FILES: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.lo
 
 pub async fn init(force: bool) -> Result<()> {
     only_a_person("replace the settings")?;
-    let repo = super::repo().await?;
+    let repo = project::repo().await?;
     let path = repo.main.join(config::FILE);
     if path.exists() && !force {
         let problem = Problem::usage(format!("{} exists already", path.display()));
@@ -29,71 +31,63 @@ pub async fn init(force: bool) -> Result<()> {
         remove_if_link(&path)?;
     }
     write(&path, &file::initial(&detected, &local))?;
-    let found = [
+    let facts = table::labelled([
         (
             "Verify",
             detected.verify.unwrap_or("none found; name one with `autopilot set VERIFY_CMD '…'`".into()),
         ),
         ("Set-up", detected.setup.unwrap_or("none needed".into())),
-        ("Links", if local.is_empty() { "none".into() } else { local.join(", ") }),
+        ("Local files", if local.is_empty() { "none".into() } else { local.join(", ") }),
         ("Next", "autopilot doctor".into()),
-    ];
-    terminal::answer(&format!(
-        "Wrote {}\n{}",
-        path.display(),
-        table::aligned(found.map(|(name, value)| [name.into(), value]))
-    ));
+    ]);
+    terminal::answer(&format!("Wrote {}\n{facts}", path.display()));
     Ok(())
 }
 
 pub async fn set(name: &str, value: &str) -> Result<()> {
     let name = name.to_uppercase().replace('-', "_");
     let name = name.strip_prefix(PREFIX).unwrap_or(&name);
-    let variable =
-        if names::UNPREFIXED.contains(&name) { name.to_owned() } else { format!("{PREFIX}{name}") };
-    if name == "LINEAR_API_KEY" {
-        let problem = Problem::usage("a key does not belong in a file that may be committed");
-        return Err(problem
-            .hint("put LINEAR_API_KEY in ~/.config/autopilot/autopilotrc, or in the environment")
-            .into());
-    }
-    if let Some(objection) = names::objection(name).filter(|_| variable != name) {
-        return Err(Problem::usage(objection).into());
-    }
+    let variable = variable_for(name)?;
     if !names::is_for_agents(name) {
         only_a_person(&format!("change {variable}"))?;
     }
+    // This refuses a bad value before the file is changed.
     Settings::parse([(name.into(), value.into())].into())?;
-    let repo = super::repo().await?;
+
+    let repo = project::repo().await?;
     let path = repo.main.join(config::FILE);
-    let is_foreign = trusted::has_foreign_settings(&repo).await?;
-    if is_foreign {
+    let content = if trusted::has_foreign_settings(&repo).await? {
         remove_if_link(&path)?;
-    }
-    let before = match std::fs::read(&path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let decoded = text::decode(&before)
-        .ok_or_else(|| Problem::usage(format!("{} is {}", path.display(), text::NOT_UTF8)))?;
-    // Of somebody else's file, only the lines that they did not write are used.
-    let after = if is_foreign {
-        file::with_dated_setting(&decoded, &variable, value, jiff::Timestamp::now())
+        // In a file that came with somebody else's branch, only the user's own lines count. The date makes
+        // sure that the new line is in no version of that file.
+        file::with_dated_setting(&read(&path)?, &variable, value, jiff::Timestamp::now())
     } else {
-        file::with_setting(&decoded, &variable, value)
+        file::with_setting(&read(&path)?, &variable, value)
     };
-    write(
-        &path,
-        &if before.windows(2).any(|pair| pair == b"\r\n") { after.replace('\n', "\r\n") } else { after },
-    )?;
-    if std::env::var(&variable).is_ok_and(|own| !own.is_empty() && own != value) {
+    write(&path, &content)?;
+    if std::env::var(&variable).is_ok_and(|exported| !exported.is_empty() && exported != value) {
         tracing::warn!("{variable} is also set in the environment, which wins over the file");
     }
     terminal::answer(&format!("{variable}={}\n", shell_words::quote(value)));
     Ok(())
 }
 
-/// Somebody else's link could lead to any file of the user's, which must not be written.
+/// Returns the variable for the setting `name`, or why that setting cannot go into the project's file.
+fn variable_for(name: &str) -> Result<String, Problem> {
+    if name == "LINEAR_API_KEY" {
+        return Err(Problem::usage("a key does not belong in a file that may be committed")
+            .hint("put LINEAR_API_KEY in ~/.config/autopilot/autopilotrc, or in the environment"));
+    }
+    if names::UNPREFIXED.contains(&name) {
+        return Ok(name.into());
+    }
+    match names::objection(name) {
+        Some(objection) => Err(Problem::usage(objection)),
+        None => Ok(format!("{PREFIX}{name}")),
+    }
+}
+
+/// Removes a link that came with somebody else's branch. Writing through it could change any of the user's files.
 fn remove_if_link(path: &Path) -> Result<()> {
     if path.is_symlink() {
         std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
@@ -101,10 +95,24 @@ fn remove_if_link(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A running driver may read the file at any moment, so it is replaced whole, through any link.
+/// Returns the text of the settings file, which is empty if there is no file.
+fn read(path: &Path) -> Result<String> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    Ok(text::decode(&bytes)
+        .ok_or_else(|| Problem::usage(format!("{} is {}", path.display(), text::NOT_UTF8)))?)
+}
+
+/// Replaces the file in one step, because a running driver may read it at any moment. It follows a link, and
+/// keeps the file's permissions.
 fn write(path: &Path, content: &str) -> Result<()> {
     let path = path.canonicalize().unwrap_or(path.into());
-    let permissions = path.metadata().map(|about| about.permissions());
+    let before = path.metadata();
     crate::process::files::replace(&path, content)?;
-    Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(&path, permissions))?)
+    if let Ok(before) = before {
+        std::fs::set_permissions(&path, before.permissions())?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `shell-init` and `completions`.
+//! `shell-init` and `completions`, which print scripts for the user's shell.
 
 use clap::CommandFactory;
 
@@ -15,7 +15,8 @@ pub fn init(shell: Shell) {
 pub fn completions(shell: clap_complete::Shell) {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "autopilot", &mut script);
-    // Fish's script would take an option that still lacks its value for a command, and offer no values.
-    let gives_up = "-- $cmd 2>/dev/null\n    or return";
-    terminal::answer(&String::from_utf8_lossy(&script).replace(gives_up, &format!("{gives_up} 0")));
+    // When an option still lacks its value, clap's script for fish returns a failure here. Fish then assumes
+    // that a command has been typed, and offers no values for the option. Returning 0 prevents that.
+    let early_return = "-- $cmd 2>/dev/null\n    or return";
+    terminal::answer(&String::from_utf8_lossy(&script).replace(early_return, &format!("{early_return} 0")));
 }

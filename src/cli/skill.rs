@@ -1,46 +1,22 @@
-//! `skill install`: puts the skill that teaches an agent this CLI where that agent looks for skills.
+//! `skill install`: writes the skill that teaches an agent this program to where that agent looks for skills.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::{Subcommand, ValueEnum};
+use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::json;
 
-use super::args::Common;
-use crate::model::{Kind, Problem};
+use super::args::{CommonArgs, SkillAgent, SkillCommand};
+use super::project;
+use crate::model::{Kind, Problem, text};
 use crate::process;
 use crate::report::{table, terminal};
 
 const SKILL: &str = include_str!("../../templates/skill/SKILL.md");
 const FILE: &str = "skills/autopilot/SKILL.md";
-/// Opens the last line, whose checksum tells an earlier release's file from one that was edited.
-const STAMP: &str = "\n<!-- Written by autopilot. Checksum: ";
-
-#[derive(Subcommand)]
-pub enum Skill {
-    /// Install the skill, or bring it up to date
-    Install {
-        /// The agents to teach. Default: those that are installed
-        #[arg(value_name = "AGENT")]
-        agents: Vec<Host>,
-        /// Put it in this repository instead of your home folder
-        #[arg(long)]
-        project: bool,
-        /// Replace a file that was edited
-        #[arg(long)]
-        force: bool,
-    },
-}
-
-/// An agent that reads skills.
-#[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Host {
-    Claude,
-    Codex,
-    Copilot,
-}
+/// The start of the file's last line. The checksum shows whether the file has been edited since it was written.
+const CHECKSUM_LINE: &str = "\n<!-- Written by autopilot. Checksum: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -48,99 +24,134 @@ pub enum Host {
 enum Change {
     Installed,
     Unchanged,
+    /// The file is an earlier release's, and has not been edited.
     Updated,
-    /// It was edited, or is somebody else's.
+    /// The file has been edited, or was not written by autopilot.
     Replaced,
 }
 
-pub async fn skill(Skill::Install { agents, project, force }: Skill, common: &Common) -> Result<()> {
+struct Install {
+    agent: SkillAgent,
+    path: PathBuf,
+    change: Change,
+}
+
+pub async fn skill(command: SkillCommand, common: &CommonArgs) -> Result<()> {
+    let SkillCommand::Install { agents, project: in_project, force } = command;
     let home = dirs::home_dir().ok_or_else(|| Problem::failed("there is no home folder").hint("set HOME"))?;
-    let top = if project { Some(super::repo().await?.here) } else { None };
-    let is_wanted =
-        |host: &&Host| if agents.is_empty() { host.is_present(&home) } else { agents.contains(host) };
-    let mut planned = Vec::new();
-    for host in Host::value_variants().iter().filter(is_wanted) {
-        let path = top.as_ref().map_or_else(|| host.for_user(&home), |top| host.for_project(top)).join(FILE);
+    let checkout = if in_project { Some(project::repo().await?.here) } else { None };
+
+    // All files are checked before any is written, so that a refusal leaves everything as it was.
+    let mut installs = Vec::new();
+    for agent in chosen_agents(&agents, &home)? {
+        let folder = match &checkout {
+            Some(checkout) => checkout.join(project_folder(agent)),
+            None => user_folder(agent, &home),
+        };
+        let path = folder.join(FILE);
         let change = change(read(&path)?.as_deref());
         if change == Change::Replaced && !force {
             let message = format!("{} has been edited, so nothing was installed", path.display());
             let hint = "replace it with --force, or name only the other agents";
             return Err(Problem::new(Kind::Refused, message).hint(hint).into());
         }
-        planned.push((host.to_string(), change, path));
+        installs.push(Install { agent, path, change });
     }
-    if planned.is_empty() {
-        let problem = Problem::usage("none of claude, codex and copilot is installed");
-        return Err(problem.hint("name one, as in `autopilot skill install claude`").into());
+    for install in &installs {
+        if install.change != Change::Unchanged {
+            write(&install.path).map_err(|error| file_problem("write", &install.path, &error))?;
+        }
     }
-    for (.., path) in planned.iter().filter(|(_, change, _)| *change != Change::Unchanged) {
-        // Not `files::replace`: this file is for sharing, and may be a link into the user's dotfiles.
-        std::fs::create_dir_all(path.parent().unwrap_or(path))
-            .and_then(|()| std::fs::write(path, stamped(SKILL)))
-            .map_err(|error| cannot("write", path, &error))?;
+    show(&installs, common)
+}
+
+/// Returns the agents that the user named, or without names the agents that are on this machine.
+fn chosen_agents(named: &[SkillAgent], home: &Path) -> Result<Vec<SkillAgent>, Problem> {
+    let is_chosen =
+        |agent: &SkillAgent| if named.is_empty() { is_present(*agent, home) } else { named.contains(agent) };
+    let chosen: Vec<SkillAgent> = SkillAgent::value_variants().iter().copied().filter(is_chosen).collect();
+    if chosen.is_empty() {
+        return Err(Problem::usage("none of claude, codex and copilot is installed")
+            .hint("name an agent, as in `autopilot skill install claude`"));
+    }
+    Ok(chosen)
+}
+
+fn show(installs: &[Install], common: &CommonArgs) -> Result<()> {
+    let mut rows = Vec::new();
+    let mut skills = Vec::new();
+    for Install { agent, path, change } in installs {
+        rows.push([agent.to_string(), change.to_string(), path.display().to_string()]);
+        skills.push(json!({"agent": agent.to_string(), "status": change, "path": path.to_string_lossy()}));
     }
     if common.json {
-        let one = |(agent, change, path): &(_, _, PathBuf)| json!({"agent": agent, "status": change, "path": path.to_string_lossy()});
-        return terminal::answer_json(&json!({"skills": planned.iter().map(one).collect::<Vec<_>>()}));
+        return terminal::answer_json(&json!({"skills": skills}));
     }
-    let rows = planned
-        .into_iter()
-        .map(|(agent, change, path)| [agent, change.to_string(), path.display().to_string()]);
     terminal::answer(&table::aligned(rows));
     terminal::show("In a new session of the agent, ask it to build something with autopilot.");
     Ok(())
 }
 
-impl Host {
-    /// An editor's extension has no program on PATH, but it has this folder.
-    fn is_present(self, home: &Path) -> bool {
-        process::find_program(&self.to_string()).is_some() || self.own_folder(home).is_dir()
-    }
+/// Whether the agent is on this machine. An editor's extension has a settings folder, but no program on PATH.
+fn is_present(agent: SkillAgent, home: &Path) -> bool {
+    process::find_program(&agent.to_string()).is_some() || settings_folder(agent, home).is_dir()
+}
 
-    fn own_folder(self, home: &Path) -> PathBuf {
-        let variable = match self {
-            Self::Claude => "CLAUDE_CONFIG_DIR",
-            Self::Codex => "CODEX_HOME",
-            Self::Copilot => "COPILOT_HOME",
-        };
-        process::var(variable).map_or_else(|| home.join(format!(".{self}")), PathBuf::from)
+fn settings_folder(agent: SkillAgent, home: &Path) -> PathBuf {
+    let variable = match agent {
+        SkillAgent::Claude => "CLAUDE_CONFIG_DIR",
+        SkillAgent::Codex => "CODEX_HOME",
+        SkillAgent::Copilot => "COPILOT_HOME",
+    };
+    match process::var(variable) {
+        Some(folder) => folder.into(),
+        None => home.join(format!(".{agent}")),
     }
+}
 
-    fn for_user(self, home: &Path) -> PathBuf {
-        if self == Self::Codex { home.join(".agents") } else { self.own_folder(home) }
-    }
+/// Returns the folder under which the agent looks for the user's skills.
+fn user_folder(agent: SkillAgent, home: &Path) -> PathBuf {
+    if agent == SkillAgent::Codex { home.join(".agents") } else { settings_folder(agent, home) }
+}
 
-    fn for_project(self, top: &Path) -> PathBuf {
-        top.join(match self {
-            Self::Claude => ".claude",
-            Self::Codex => ".agents",
-            Self::Copilot => ".github",
-        })
+/// Returns the folder of a repository under which the agent looks for the project's skills.
+fn project_folder(agent: SkillAgent) -> &'static str {
+    match agent {
+        SkillAgent::Claude => ".claude",
+        SkillAgent::Codex => ".agents",
+        SkillAgent::Copilot => ".github",
     }
 }
 
 fn read(path: &Path) -> Result<Option<String>, Problem> {
     match std::fs::read(path) {
-        // Git may have changed the line ends of a project's copy.
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))),
+        // Decoding also restores the line ends, which git may have changed in a project's copy.
+        Ok(bytes) => Ok(Some(text::decode_lossy(&bytes))),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(cannot("read", path, &error)),
+        Err(error) => Err(file_problem("read", path, &error)),
     }
 }
 
-fn cannot(verb: &str, path: &Path, error: &std::io::Error) -> Problem {
+/// Writes the skill in place, since the file may be a link into the user's dotfiles, and others may read it.
+fn write(path: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    std::fs::write(path, with_checksum(SKILL))
+}
+
+fn file_problem(verb: &str, path: &Path, error: &std::io::Error) -> Problem {
     Problem::failed(format!("cannot {verb} {}: {error}", path.display()))
-        .hint("check its permissions, and that nothing else has its name or its folder's")
+        .hint("check its permissions, and that no other file or folder is in its way")
 }
 
-fn stamped(text: &str) -> String {
-    format!("{text}{STAMP}{:08x} -->\n", crc32fast::hash(text.as_bytes()))
+fn with_checksum(text: &str) -> String {
+    format!("{text}{CHECKSUM_LINE}{:08x} -->\n", crc32fast::hash(text.as_bytes()))
 }
 
-/// What installing over `present` would be.
-fn change(present: Option<&str>) -> Change {
-    let Some(present) = present else { return Change::Installed };
-    match present.rsplit_once(STAMP).filter(|(text, _)| stamped(text) == present) {
+/// Returns what installing the skill would do to a file with the `existing` content.
+fn change(existing: Option<&str>) -> Change {
+    let Some(existing) = existing else { return Change::Installed };
+    match existing.rsplit_once(CHECKSUM_LINE) {
+        Some((text, _)) if with_checksum(text) != existing => Change::Replaced,
         Some((SKILL, _)) => Change::Unchanged,
         Some(_) => Change::Updated,
         None => Change::Replaced,
@@ -157,9 +168,11 @@ mod tests {
     #[test]
     fn only_an_untouched_file_is_updated() {
         assert_eq!(change(None), Change::Installed);
-        assert_eq!(change(Some(&stamped(SKILL))), Change::Unchanged);
-        assert_eq!(change(Some(&stamped("An earlier release.\n"))), Change::Updated);
-        for edited in [stamped(SKILL).replace("80", "90"), stamped(SKILL) + "More.\n", "Mine.\n".into()] {
+        assert_eq!(change(Some(&with_checksum(SKILL))), Change::Unchanged);
+        assert_eq!(change(Some(&with_checksum("An earlier release.\n"))), Change::Updated);
+        for edited in
+            [with_checksum(SKILL).replace("80", "90"), with_checksum(SKILL) + "More.\n", "Mine.\n".into()]
+        {
             assert_eq!(change(Some(&edited)), Change::Replaced);
         }
     }
@@ -173,7 +186,7 @@ mod tests {
         };
         assert_eq!(FILE, format!("skills/{name}/SKILL.md"));
         assert!(description.len() <= 1024 && needs.len() <= 500 && body.lines().count() < 80);
-        // Either would end a plain value in YAML.
+        // A colon or a hash sign would end an unquoted value in YAML.
         assert!(fields.iter().all(|(_, value)| !value.contains(": ") && !value.contains(" #")));
     }
 

@@ -1,7 +1,6 @@
 //! What a person can ask of a factory, whether its supervisor is running or not.
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -14,6 +13,7 @@ use crate::git::Repo;
 use crate::model::factory::{Board, Progress, State, StopTiming};
 use crate::model::{Kind, Problem, text};
 use crate::process::Job;
+use crate::process::wait_for_exit;
 use crate::report::factory::Status;
 use crate::store::Store;
 use crate::store::factory::Header;
@@ -102,7 +102,7 @@ pub async fn stop(repo: &Rc<Repo>, project: &Project) -> Result<bool> {
     database.set_stopping(true)?;
     if let Some(supervisor) = supervisor {
         supervisor.terminate();
-        wait_until_stopped(&format!("process {}", supervisor.pid), || !supervisor.is_alive()).await?;
+        wait_for_exit(&format!("process {}", supervisor.pid), || !supervisor.is_alive()).await?;
     }
     let mut running = Vec::new();
     for job in database.board()?.0.into_values() {
@@ -117,24 +117,11 @@ pub async fn stop(repo: &Rc<Repo>, project: &Project) -> Result<bool> {
         workers.stop(run, worker.as_deref(), StopTiming::Now);
     }
     for (run, worker) in &running {
-        wait_until_stopped(&format!("the worker of {run}"), || !workers.is_busy(run, worker.as_deref()))
-            .await?;
+        wait_for_exit(&format!("the worker of {run}"), || !workers.is_busy(run, worker.as_deref())).await?;
         // A worker that was killed may have left its agent running, which `autopilot stop` ends.
         Job::own_program()?.args(["stop", "--name", run]).cwd(&repo.main).output().await?;
     }
     Ok(supervisor.is_some() || was_running)
-}
-
-async fn wait_until_stopped(who: &str, has_stopped: impl Fn() -> bool) -> Result<()> {
-    for _ in 0..4500 {
-        if has_stopped() {
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    Err(Problem::failed(format!("{who} has not stopped in 90 seconds"))
-        .hint("end it with `kill -9`; the next start cleans up what it leaves")
-        .into())
 }
 
 fn workers(repo: &Rc<Repo>, project: &Project) -> LocalWorkers {

@@ -27,9 +27,9 @@ pub use checkouts::edited_plan;
 pub use checks::needs_no_verify_command;
 pub use context::privacy::learn_secrets;
 pub use context::{Drafting, Options, TicketSync, trusted};
-pub use deliver::roll_back_abandoned;
 pub use driver::Finish;
 pub use standalone::{
-    CleanOptions, Cleaned, clean, find_receipt, follow, is_cancelled, only_a_person, rerun, waive,
+    CleanOptions, Cleaned, StopResult, WatchEnd, WatchOptions, clean, drafts, find_receipt, follow,
+    is_cancelled, only_a_person, rerun, stop, waive, watch,
 };
-pub use start::{StartRequest, drive, preflight, preview, rewind_by_hand, run_name};
+pub use start::{StartRequest, drive, find_or_create_repo, preflight, preview, rewind_by_hand, run_name};

@@ -24,6 +24,7 @@ pub mod flags;
 mod invocations;
 pub mod measuring_files;
 pub mod ratchet;
+pub mod recorded;
 pub mod results;
 pub mod rules;
 pub mod screen;

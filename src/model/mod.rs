@@ -2,6 +2,7 @@
 
 mod admission;
 mod attempt;
+mod blocked;
 mod budget;
 mod call;
 mod check;

@@ -13,6 +13,7 @@ pub mod service;
 mod site;
 mod supervise;
 mod sweep;
+mod wait;
 
 pub use crash::{crash_point, crash_point_of};
 pub use environment::{export, find_program, has_program_at, var};
@@ -23,3 +24,4 @@ pub use os::{Identity, ephemeral_ports};
 pub use site::{OWN_PYTHON, RemoteAddress, Site, real_path};
 pub use supervise::{Pipe, Sink, detach, supervise};
 pub use sweep::{adopt_run, end_leftovers, end_marked};
+pub use wait::wait_for_exit;

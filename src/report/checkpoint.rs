@@ -1,95 +1,85 @@
-//! What a person is shown before each of their two answers.
+//! What a person is shown before approving the plan, and before approving the delivery.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::concerns::concerns;
+use super::counts::FindingCounts;
 use super::{preview, progress, table};
 use crate::git::DiffStat;
-use crate::model::{Run, Status, text};
+use crate::model::{Run, text};
 
-const LISTED: usize = 30;
+/// How many items a list shows.
+const MAX_LISTED: usize = 30;
 
+/// Describes the plan that waits for approval.
 pub fn plan(run: &Run) -> String {
     let cost = run.spend().in_full();
     if run.idea().is_some() {
         return format!("\n{}Cost so far: {cost}. You may edit the draft before you answer.", draft(run));
     }
-    let (tasks, criteria) = (preview::tasks(run, 1, LISTED), preview::criteria(run, LISTED));
-    let criteria =
-        if criteria.is_empty() { criteria } else { format!("\nCriteria, and what checks each:\n{criteria}") };
+    let heading = format!("{}\n{}", run.title(), first_paragraph(&run.plan.preamble));
+    let mut shown = format!("\n{}\n\n{}", heading.trim_end(), preview::tasks(run, 1, MAX_LISTED));
+    let criteria = preview::criteria(run, MAX_LISTED);
+    if !criteria.is_empty() {
+        shown += &format!("\nCriteria, and what checks each:\n{criteria}");
+    }
     let file = run.worktree.join(".autopilot/plan.md");
-    format!(
-        "\n{}\n\n{tasks}{criteria}\nCost so far: {cost}. You may edit the plan before you answer:\n{}",
-        format!("{}\n{}", run.title(), opening(&run.plan.preamble)).trim_end(),
-        file.display()
-    )
+    shown + &format!("\nCost so far: {cost}. You may edit the plan before you answer:\n{}", file.display())
 }
 
-/// The plan's first paragraph of prose.
-fn opening(preamble: &str) -> String {
+/// Returns the plan's first paragraph of prose, as one line.
+fn first_paragraph(preamble: &str) -> String {
+    let is_prose =
+        |line: &&str| !line.is_empty() && !line.starts_with(['#', '-', '|']) && !line.starts_with("* ");
     let lines = preamble.lines().map(str::trim).skip_while(|line| line.is_empty() || line.starts_with('#'));
-    let prose = lines
-        .take_while(|line| !line.is_empty() && !line.starts_with(['#', '-', '|']) && !line.starts_with("* "));
-    text::line(&prose.collect::<Vec<_>>().join(" "), 600)
+    text::line(&lines.take_while(is_prose).collect::<Vec<_>>().join(" "), 600)
 }
 
-/// A whole draft, and the commands that will judge its work.
+/// Returns the whole text of a draft, and the commands that will check its work.
 pub fn draft(run: &Run) -> String {
     let commands = run.commands_once_accepted();
-    let origin = if run.commands.verify.is_some() { " (the project's own)" } else { "" };
-    let verify =
-        commands.verify.map_or("none, so the result would be unverified".into(), |command| command + origin);
+    let verify = match commands.verify {
+        Some(command) if run.commands.verify.is_some() => format!("{command} (the project's own)"),
+        Some(command) => command,
+        None => "none, so the result would be unverified".into(),
+    };
+    let mut facts = vec![("Verify", verify)];
+    if let Some(demo) = commands.demo {
+        facts.push(("Demo", demo));
+    }
     let later: Vec<&String> = run.plan.milestones.iter().map(|milestone| &milestone.title).collect();
-    let facts = [
-        ("Verify", Some(verify)),
-        ("Demo", commands.demo),
-        ("Planned later", Some(text::list(&later, 10, "; ")).filter(|all| !all.is_empty())),
-        ("Draft", Some(run.worktree.join(".autopilot/plan.md").display().to_string())),
-    ];
-    let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
-    format!("{}\n\n{}\n", run.plan.text.trim_end(), table::aligned(rows))
+    if !later.is_empty() {
+        facts.push(("Planned later", text::list(&later, 10, "; ")));
+    }
+    facts.push(("Draft", run.worktree.join(".autopilot/plan.md").display().to_string()));
+    format!("{}\n\n{}\n", run.plan.text.trim_end(), table::labelled(facts))
 }
 
+/// Describes the reviewed work that waits for delivery.
 pub fn review(run: &Run, stat: &DiffStat) -> String {
-    let items = &run.review.feedback.items;
-    let count = |wanted: &[Status]| items.iter().filter(|item| wanted.contains(&item.status)).count();
-    let (fixed, dismissed) = (count(&[Status::Fixed]), count(&[Status::Wontfix, Status::DroppedByAdversary]));
-    let open = count(&[Status::Open]);
-    let mut shown =
-        format!("\n{}\n{stat}\nFindings: {fixed} fixed, {dismissed} dismissed, {open} open\n", run.title());
-    for item in run.review.open().take(LISTED) {
-        let _ = writeln!(shown, "  {}", progress::finding(item));
+    let findings = FindingCounts::of(&run.review.feedback.items);
+    let mut shown = format!("\n{}\n{stat}\nFindings: {findings}\n", run.title());
+    for finding in run.review.open().take(MAX_LISTED) {
+        let _ = writeln!(shown, "  {}", progress::finding(finding));
     }
-    more(&mut shown, open);
-    if let Some(seen) = run.visual_checks.last() {
+    if findings.open > MAX_LISTED {
+        let _ = writeln!(shown, "… and {} more", findings.open - MAX_LISTED);
+    }
+    if let Some(visual) = run.visual_checks.last() {
         let folder = run.worktree.join(".autopilot");
-        let _ = writeln!(
-            shown,
-            "In a browser: {}\n  {}",
-            seen.summary(),
-            folder.join("visual-report.md").display()
-        );
-        for name in seen
-            .observations
-            .iter()
-            .flat_map(|it| &it.screenshots)
-            .collect::<BTreeSet<_>>()
-            .iter()
-            .take(LISTED)
-        {
+        let _ = writeln!(shown, "In a browser: {}", visual.summary());
+        let _ = writeln!(shown, "  {}", folder.join("visual-report.md").display());
+        let screenshots: BTreeSet<_> =
+            visual.observations.iter().flat_map(|observation| &observation.screenshots).collect();
+        for name in screenshots.iter().take(MAX_LISTED) {
             let _ = writeln!(shown, "  {}", folder.join("screenshots").join(name).display());
         }
     }
-    for concern in super::receipt::concerns(run) {
+    for concern in concerns(run) {
         let _ = writeln!(shown, "Look at: {concern}");
     }
-    let look = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
-    shown
-        + &format!("Cost: {}\nSee it with `{look}`, or in {}", run.spend().in_full(), run.worktree.display())
-}
-
-fn more(shown: &mut String, all: usize) {
-    if all > LISTED {
-        let _ = writeln!(shown, "… and {} more", all - LISTED);
-    }
+    let _ = writeln!(shown, "Cost: {}", run.spend().in_full());
+    let diff = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
+    shown + &format!("See the change with `{diff}`, or in {}", run.worktree.display())
 }

@@ -1,17 +1,14 @@
-//! Names a check by its command and its tree, so that two results that disagree are not taken for one.
+//! Names a check by its command and its tree. Without the tree, a pass on the base and a failure on the
+//! change would look like one command that contradicts itself.
 
 use crate::model::{Check, Purpose, Run};
 
-/// What the check's line starts with. `run` has just taken the check in.
+/// Returns the words that start the check's progress line. `run` must already hold the check.
 pub fn subject(run: &Run, check: &Check) -> String {
     let own_tree = if run.open_attempt().is_some() { "the change" } else { "the branch" };
-    let is_local_merge = |other: &Check| other.purpose == Purpose::Merged;
-    let first_run = run
-        .checks_of(&check.command)
-        .rfind(|other| other.tree == check.tree && other.purpose != Purpose::Again);
     let tree = match check.purpose {
         Purpose::Attempt | Purpose::Criterion | Purpose::Guard => own_tree.into(),
-        Purpose::Again if first_run.is_some_and(is_local_merge) => "the local merge, once more".into(),
+        Purpose::Again if repeats_local_merge(run, check) => "the local merge, once more".into(),
         Purpose::Again => format!("{own_tree}, once more"),
         Purpose::Merged => "the local merge".into(),
         Purpose::BaseAgain => "the base".into(),
@@ -21,10 +18,17 @@ pub fn subject(run: &Run, check: &Check) -> String {
     format!("{} on {tree}", command_name(run, check))
 }
 
+fn repeats_local_merge(run: &Run, repeat: &Check) -> bool {
+    let original = run
+        .checks_of(&repeat.command)
+        .rfind(|check| check.tree == repeat.tree && check.purpose != Purpose::Again);
+    original.is_some_and(|check| check.purpose == Purpose::Merged)
+}
+
 fn command_name(run: &Run, check: &Check) -> String {
     let command = Some(&check.command);
     let attempted = run.open_attempt().map(|attempt| attempt.subject.keys()).unwrap_or_default();
-    // Several tasks may name one command, and then the attempt's own is meant.
+    // Several tasks may name one command, so the criteria of the open attempt are searched first.
     let mut criteria = run.criteria_of(attempted).into_iter().chain(run.criteria());
     match criteria.find(|criterion| criterion.due().contains(&check.command)) {
         Some(criterion) if check.purpose == Purpose::Criterion => format!("criterion {}", criterion.id),

@@ -1,9 +1,9 @@
-//! Times as people say them.
+//! Formats durations and times for people.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-/// `4s`, `3m12s`, `2h05m`.
+/// Formats a duration as `4s`, `3m12s` or `2h05m`.
 pub fn span(seconds: f64) -> String {
     match seconds.round() as u64 {
         s @ 0..60 => format!("{s}s"),
@@ -12,6 +12,7 @@ pub fn span(seconds: f64) -> String {
     }
 }
 
+/// Formats a time in the user's time zone, to the minute.
 pub fn local(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }

@@ -1,34 +1,43 @@
-//! Outside text for GitHub's Markdown, such that no mention, closing keyword, link or markup takes effect.
-
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! Quotes outside text for GitHub's Markdown, so that no mention, closing keyword, link or markup in the
+//! text takes effect.
 
 use crate::model::text::{self, pattern};
 
-/// One line of prose. A word that could mean something to GitHub or Linear is shown as code, where it cannot.
+/// An invisible character. After a `#` or an `@`, it keeps GitHub from seeing a reference.
+const WORD_JOINER: &str = "\u{2060}";
+
+/// Returns the text as one line of prose. A word that GitHub or Linear could act on is put in a code span,
+/// where they ignore it.
 pub fn prose(text: &str, width: usize) -> String {
-    static PIECE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"`([^`]+)`|[^\s`]+").expect("the pattern is valid"));
-    static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[@#<>\[\]*~|&\\$]|://|(?i:www\.)|\b_|_\b|:[\w+-]+:|[A-Za-z]-\d")
-            .expect("the pattern is valid")
-    });
-    let (line, mut shown, mut end) = (text::line(text, width), String::new(), 0);
-    for piece in PIECE.captures_iter(&line) {
+    let line = text::line(text, width);
+    let mut shown = String::new();
+    let mut previous_end = 0;
+    for piece in pattern!(r"`([^`]+)`|[^\s`]+").captures_iter(&line) {
         let whole = piece.get_match();
-        let quoted = piece.get(1).or(Some(whole).filter(|word| ACTIVE.is_match(word.as_str())));
-        // Two spans that touch would read as one longer fence.
-        if whole.start() > end || (quoted.is_some() && shown.ends_with('`')) {
+        let as_code = match piece.get(1) {
+            Some(span_content) => Some(span_content.as_str()),
+            None if could_take_effect(whole.as_str()) => Some(whole.as_str()),
+            None => None,
+        };
+        // Two code spans need a space between them, or their backticks would read as one longer fence.
+        if whole.start() > previous_end || (as_code.is_some() && shown.ends_with('`')) {
             shown.push(' ');
         }
-        shown += &quoted.map_or(whole.as_str().into(), |quoted| code(quoted.as_str(), width));
-        end = whole.end();
+        match as_code {
+            Some(content) => shown += &code(content, width),
+            None => shown += whole.as_str(),
+        }
+        previous_end = whole.end();
     }
     shown.trim().into()
 }
 
-/// One line, as code.
+/// Whether a word could be markup, a link, a mention, an emoji or a ticket's id.
+fn could_take_effect(word: &str) -> bool {
+    pattern!(r"[@#<>\[\]*~|&\\$]|://|(?i:www\.)|\b_|_\b|:[\w+-]+:|[A-Za-z]-\d").is_match(word)
+}
+
+/// Returns the text as one line in a code span.
 pub fn code(text: &str, width: usize) -> String {
     let line = text::line(text, width);
     let fence = text::fence(&line, 1);
@@ -36,7 +45,7 @@ pub fn code(text: &str, width: usize) -> String {
     format!("{fence}{pad}{line}{pad}{fence}")
 }
 
-/// Several lines, as a code block.
+/// Returns about `bytes` of the text in a code block.
 pub fn block(text: &str, bytes: usize) -> String {
     let plain = text::plain(text);
     let shown = text::abridge(plain.trim_end(), bytes);
@@ -44,23 +53,28 @@ pub fn block(text: &str, bytes: usize) -> String {
     format!("{fence}text\n{shown}\n{fence}")
 }
 
-/// A title has no code spans, and becomes a commit's subject when squashed. A word joiner disarms it unseen.
+/// Returns the text as a pull request's title. A squash merge makes the title a commit's subject, where code
+/// spans do not protect it, so its references get a word joiner instead.
 pub fn title(text: &str) -> String {
-    static ACTIVE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"([@#]|(?i:\bgh-)|/issues/)(\w)").expect("the pattern is valid"));
-    text::head(&ACTIVE.replace_all(&text::line(text, 200), "$1\u{2060}$2"), 250).into()
+    let line = text::line(text, 200);
+    let reference = pattern!(r"([@#]|(?i:\bgh-)|/issues/)(\w)");
+    text::head(&reference.replace_all(&line, format!("${{1}}{WORD_JOINER}${{2}}")), 250).into()
 }
 
-/// A commit message in which no word closes an issue, but for the run's `own`. The word joiner is unseen.
-pub fn commit_message(message: &str, own: &str) -> String {
+/// Returns a commit message that closes no issue except `own_issue`, which is the issue of the run.
+pub fn commit_message(message: &str, own_issue: &str) -> String {
     let closing = pattern!(
         r"(?i)(\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b:?\s*)((?:[\w./-]*#|gh-|\S+/(?:issues|pull)/))(\d+)"
     );
-    let disarm = |found: &regex::Captures<'_>| {
-        let is_own = format!("{}{}", &found[2], &found[3]) == own;
-        format!("{}{}{}{}", &found[1], &found[2], if is_own { "" } else { "\u{2060}" }, &found[3])
+    let break_reference = |found: &regex::Captures<'_>| {
+        let (whole, [keyword, prefix, number]) = found.extract();
+        if format!("{prefix}{number}") == own_issue {
+            whole.to_owned()
+        } else {
+            format!("{keyword}{prefix}{WORD_JOINER}{number}")
+        }
     };
-    closing.replace_all(message, disarm).into_owned()
+    closing.replace_all(message, break_reference).into_owned()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The JSON that leaves a run: a metrics line for each start, and a notice for whoever waits on it.
+//! The JSON that a run sends out: a metrics line for each start, and a notice for the user's notify command.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Call, Run, Stop};
+use super::status;
+use crate::model::{Call, Run, Spend, Stop, text};
 
 pub const FILE: &str = "runs.jsonl";
 const VERSION: u32 = 1;
 
-/// One call. Names are text, so that a line from another version still reads.
+/// One call. Steps, roles and endings are kept as text, so that a line from another version can be read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallRow {
@@ -40,7 +41,7 @@ pub struct PhaseSum {
     pub calls_of_estimated_cost: usize,
 }
 
-/// One start. Its costs and findings are its own, so that lines can be added up.
+/// One start. It counts only the costs and findings of that start, so that lines can be added up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Line {
@@ -58,60 +59,69 @@ pub struct Line {
     pub calls_of_estimated_cost: usize,
     pub cycles: usize,
     pub per_phase: BTreeMap<String, PhaseSum>,
-    /// By source and then by status: the findings that this start raised or settled.
+    /// The findings that this start raised or settled, counted by source and then by status.
     pub findings_by_source: BTreeMap<String, BTreeMap<String, usize>>,
     pub calls: Vec<CallRow>,
 }
 
+/// Returns the metrics line for the start that has just ended with `stop`.
 pub fn line(run: &Run, project: &str, stop: &Stop, ended_at: Timestamp) -> Value {
-    let (began, first_call, before) =
-        run.start.as_ref().map_or((ended_at, 0, &[][..]), |s| (s.at, s.calls, &s.findings));
-    let own = run.calls.get(first_call..).unwrap_or_default();
-    let spend = crate::model::Spend::of(own);
-    let mut line = Line {
+    let start = run.start.as_ref();
+    let started_at = start.map_or(ended_at, |start| start.at);
+    let calls_before = start.map_or(0, |start| start.calls);
+    let own_calls = run.calls.get(calls_before..).unwrap_or_default();
+    let spend = Spend::of(own_calls);
+    let calls: Vec<CallRow> = own_calls.iter().filter_map(call_row).collect();
+    json!(Line {
         version: VERSION,
         ticket: run.name.clone(),
         project: project.into(),
         branch: run.branch.clone(),
-        started_at: began.to_string(),
-        seconds: ended_at.duration_since(began).as_secs_f64(),
+        started_at: started_at.to_string(),
+        seconds: ended_at.duration_since(started_at).as_secs_f64(),
         outcome: stop.outcome.to_string(),
         phase: run.phase.to_string(),
-        final_action: run
-            .delivery
-            .as_ref()
-            .filter(|_| run.next().is_none())
-            .map(|delivery| delivery.action.to_string()),
+        final_action: status::final_delivery(run).map(|delivery| delivery.action.to_string()),
         cost_usd: spend.known_usd,
         calls_of_unknown_cost: spend.unknown_calls,
         calls_of_estimated_cost: spend.estimated_calls,
         cycles: run.review.feedback.cycles.len(),
-        calls: own.iter().filter_map(row).collect(),
-        ..Line::default()
-    };
-    for call in &line.calls {
-        let sum = line.per_phase.entry(call.step.clone()).or_default();
+        per_phase: sums_by_step(&calls),
+        findings_by_source: findings_of_this_start(run),
+        calls,
+    })
+}
+
+fn sums_by_step(calls: &[CallRow]) -> BTreeMap<String, PhaseSum> {
+    let mut sums: BTreeMap<String, PhaseSum> = BTreeMap::new();
+    for call in calls {
+        let sum = sums.entry(call.step.clone()).or_default();
         sum.cost += call.cost_usd.unwrap_or(0.0);
         sum.turns = sum.turns.saturating_add(call.turns);
         sum.calls += 1;
         sum.calls_of_unknown_cost += usize::from(call.cost_usd.is_none());
         sum.calls_of_estimated_cost += usize::from(call.cost_is_estimate);
     }
-    for (_, item) in
-        run.review.feedback.items.iter().enumerate().filter(|(n, item)| before.get(*n) != Some(&item.status))
-    {
-        *line
-            .findings_by_source
-            .entry(item.source.to_string())
-            .or_default()
-            .entry(item.status.to_string())
-            .or_default() += 1;
-    }
-    json!(line)
+    sums
 }
 
-fn row(call: &Call) -> Option<CallRow> {
-    let (start, end) = (call.start.clone(), call.end.as_ref()?);
+/// Counts the findings that are new or have a new status since the start began, by source and by status.
+fn findings_of_this_start(run: &Run) -> BTreeMap<String, BTreeMap<String, usize>> {
+    let mut counts: BTreeMap<String, BTreeMap<String, usize>> = BTreeMap::new();
+    for (index, finding) in run.review.feedback.items.iter().enumerate() {
+        let status_before = run.start.as_ref().and_then(|start| start.findings.get(index));
+        if status_before != Some(&finding.status) {
+            let by_status = counts.entry(finding.source.to_string()).or_default();
+            *by_status.entry(finding.status.to_string()).or_default() += 1;
+        }
+    }
+    counts
+}
+
+/// Returns the row of a call that has ended.
+fn call_row(call: &Call) -> Option<CallRow> {
+    let start = call.start.clone();
+    let end = call.end.as_ref()?;
     Some(CallRow {
         started_at: call.started_at.to_string(),
         step: start.step.to_string(),
@@ -129,15 +139,17 @@ fn row(call: &Call) -> Option<CallRow> {
     })
 }
 
+/// Returns the notice for a run that has stopped or is waiting.
 pub fn notice(run: &Run, stop: &Stop) -> Value {
-    let delivery = run.delivery.as_ref().filter(|_| run.next().is_none());
-    let shown = Run { stop: Some(stop.clone()), ..run.clone() };
+    let delivery = status::final_delivery(run);
+    let stopped = Run { stop: Some(stop.clone()), ..run.clone() };
+    let headline = text::line(&status::headline(&stopped, stop.outcome), 400);
     json!({
         "version": VERSION,
         "name": run.name,
         "ticket": run.name,
         "outcome": stop.outcome,
-        "message": format!("{}: {}", run.name, crate::model::text::line(&super::status::headline(&shown, stop.outcome), 400)),
+        "message": format!("{}: {headline}", run.name),
         "until": run.pause.as_ref().and_then(|pause| pause.until),
         "action": delivery.map(|delivery| delivery.action),
         "pr_url": delivery.and_then(|delivery| delivery.url.as_ref()),

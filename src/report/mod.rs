@@ -1,13 +1,13 @@
-//! Turns a run and its events into what people and scripts read. Nothing here bears on a decision.
+//! Turns a run and its events into what people and scripts read. Nothing here decides what a run does.
 
-pub mod blocked;
 pub mod checkpoint;
 mod checks;
 pub mod clock;
+mod concerns;
+mod counts;
 pub mod factory;
 pub mod goal;
 pub mod inert;
-mod live;
 pub mod metrics;
 pub mod preview;
 pub mod progress;

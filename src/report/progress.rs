@@ -1,194 +1,157 @@
-//! A line for each event that a person watching would want to see.
+//! Shows a progress line for each event that a person watching would want to see.
 
+use super::counts::tasks_done;
 use super::terminal::{self, Tone};
 use super::{checks, clock, goal, preview};
 use crate::gate::criteria::explain_not_run;
+use crate::model::follow::Reaction;
 use crate::model::{
-    Attempt, CallEnd, Ending, Event, Finding, Mark, Plan, Purpose, ReviewEvent, ReviewPath, Run, Spend, Step,
-    Subject, Verdict, ended, text,
+    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Plan, Purpose,
+    Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended, text,
 };
 
+/// The text of a progress line, with its tone. Its indentation shows whether it belongs to the run (none),
+/// to a step (two spaces) or to an attempt (four spaces).
+type Line = (Tone, String);
+
+/// Announces a step. A checkpoint gets no heading, because it shows its own question.
 pub fn step(run: &Run, step: Step) {
     if !step.is_checkpoint() {
-        terminal::say(Tone::Heading, &step.to_string());
-        terminal::place(&place(run));
+        terminal::say(Tone::Heading, step.title());
+        terminal::set_position(&position(run));
         terminal::doing("driver", "preparing");
     }
 }
 
-/// `run` has taken the event in.
+/// Shows an event, and updates the live line. The event must already be applied to `run`.
 pub fn event(run: &Run, event: &Event) {
     if let Some((tone, line)) = describe(run, event) {
         terminal::say(tone, &line);
     }
-    if let Event::FinalGatePassed { .. } = event {
-        commands_not_run(run);
-    }
-    if let Event::CallStarted { call } = event {
-        terminal::place(&place(run));
-        // A task in a slot has a line of its own.
-        if !run.open_attempts().any(|attempt| attempt.parallel && attempt.key() == call.key) {
-            terminal::doing(&call.role.to_string(), "starting");
+    match event {
+        Event::FinalGatePassed { .. } => warn_of_commands_not_run(run),
+        Event::CallStarted { call } => {
+            terminal::set_position(&position(run));
+            // A task in a slot has a live line of its own.
+            if !run.open_attempts().any(|attempt| attempt.parallel && attempt.key() == call.key) {
+                terminal::doing(&call.role.to_string(), "starting");
+            }
         }
-    } else if let Event::CallEnded { .. } | Event::AttemptJudged { .. } = event {
-        terminal::place(&place(run));
-        terminal::doing("driver", "checking");
+        Event::CallEnded { .. } | Event::AttemptJudged { .. } => {
+            terminal::set_position(&position(run));
+            terminal::doing("driver", "checking");
+        }
+        _ => {}
     }
 }
 
-/// A program that was missing at the start may have come since, so this is the last word on it.
-fn commands_not_run(run: &Run) {
+pub fn plan_warnings(plan: &Plan) {
+    if !plan.warnings.is_empty() {
+        tracing::warn!("in the plan, {}", text::list(&plan.warnings, 10, "\n  "));
+    }
+}
+
+/// Lists the run's criteria, unless the plan's checkpoint is about to list them.
+pub fn criteria(run: &Run) {
+    let listed = preview::criteria(run, 40);
+    if !listed.is_empty() && !will_pause_at_plan(run) {
+        terminal::show(&format!("  criteria:\n    {}", listed.trim_end().replace('\n', "\n    ")));
+    }
+}
+
+/// Describes a finding in one line.
+pub fn finding(finding: &Finding) -> String {
+    format!("{} {}: {}", finding.id, finding.severity, text::line(&finding.title, 120))
+}
+
+/// Lists the criteria's commands that were never run. This waits for the final gate, because a program that
+/// was missing at the start may have been installed since.
+fn warn_of_commands_not_run(run: &Run) {
     let mut lines = Vec::new();
     for criterion in run.criteria() {
-        lines.extend(explain_not_run(&criterion).iter().map(|why| format!("{}: {why}", criterion.id)));
+        for why in explain_not_run(&criterion) {
+            lines.push(format!("{}: {why}", criterion.id));
+        }
     }
     if !lines.is_empty() {
         terminal::say(Tone::Warning, &format!("    {}", text::list(&lines, 10, "\n    ")));
     }
 }
 
-fn place(run: &Run) -> String {
+/// Says where the run is and what it has cost, for the live line.
+fn position(run: &Run) -> String {
     let step = run.next().unwrap_or(Step::Deliver);
-    let done = run.tasks.iter().filter(|task| task.is_done()).count();
-    let only = run.open_attempt().filter(|attempt| !attempt.parallel).map(|attempt| attempt.subject.keys());
-    let at = only.and_then(|keys| run.tasks.iter().position(|state| keys.contains(&state.key)));
-    let detail = match (step, at) {
-        (Step::Implement, None) if run.goal.is_some() => {
-            goal::best(run).map(|best| format!(" · {best}")).unwrap_or_default()
-        }
-        (Step::Implement, Some(index)) => format!(" · task {} of {}", index + 1, run.tasks.len()),
-        (Step::Implement, None) => format!(" · {done} of {} done", run.tasks.len()),
-        (Step::Review, _) if run.review.cycle() > 0 => format!(" · cycle {}", run.review.cycle()),
-        _ => String::new(),
+    let detail = match (step, current_task_index(run)) {
+        (Step::Implement, Some(index)) => Some(format!("task {} of {}", index + 1, run.tasks.len())),
+        (Step::Implement, None) if run.goal.is_some() => goal::best(run),
+        (Step::Implement, None) => Some(format!("{} of {} done", tasks_done(run), run.tasks.len())),
+        (Step::Review, _) if run.review.cycle() > 0 => Some(format!("cycle {}", run.review.cycle())),
+        _ => None,
     };
-    format!("{step}{detail} · {}", run.spend().short())
+    match detail {
+        Some(detail) => format!("{} · {detail} · {}", step.title(), run.spend().short()),
+        None => format!("{} · {}", step.title(), run.spend().short()),
+    }
 }
 
-fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
-    let plain = |line: String| (Tone::Plain, format!("  {line}"));
-    Some(match event {
+/// Returns the index of the task that is being worked on, unless tasks run in parallel.
+fn current_task_index(run: &Run) -> Option<usize> {
+    let attempt = run.open_attempt().filter(|attempt| !attempt.parallel)?;
+    run.tasks.iter().position(|state| attempt.subject.keys().contains(&state.key))
+}
+
+fn describe(run: &Run, event: &Event) -> Option<Line> {
+    let line = match event {
         Event::Created { imported: Some(_), .. } => {
-            plain(format!("took over the run in {}, at {}", run.worktree.display(), run.phase))
+            in_step(format!("took over the run in {}, at the phase {}", run.worktree.display(), run.phase))
         }
         Event::Started { .. } if run.checked_out && run.next().is_some() => {
             (Tone::Plain, format!("Resuming {}", run.name))
         }
-        Event::CheckedOut { worktree } => plain(format!(
-            "{} on {}, from {} at {}",
-            worktree.display(),
-            run.branch,
-            run.base.branch,
-            text::short(&run.base.commit)
-        )),
+        Event::CheckedOut { worktree } => {
+            let base = format!("{} at {}", run.base.branch, text::short(&run.base.commit));
+            in_step(format!("{} on {}, from {base}", worktree.display(), run.branch))
+        }
         Event::CommandsSet { commands } => {
             let origin = if commands.detected { " (detected)" } else { "" };
-            plain(format!("verify command{origin}: {}", commands.verify.as_ref()?))
+            in_step(format!("verify command{origin}: {}", commands.verify.as_ref()?))
         }
         Event::TicketRead { ticket, .. } => {
-            plain(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
+            in_step(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
         }
-        Event::PlanSet { .. } if awaits_checkpoint(run) => {
-            plain(format!("the plan has {}", text::count(run.tasks.len(), "task")))
-        }
-        Event::PlanSet { .. } => {
-            let (all, open) = (run.tasks.len(), run.open_tasks().count());
-            let left = if open < all { format!(", {open} to do") } else { String::new() };
-            let (rule, order, listed) = (run.plan.rule, preview::order(run), preview::tasks(run, 1, 40));
-            let listed = listed.trim_end().replace('\n', "\n  ");
-            (
-                Tone::Plain,
-                format!("The plan has {}{left} ({rule}), {order}:\n  {listed}", text::count(all, "task")),
-            )
-        }
-        Event::Rewound { phase } => (Tone::Plain, format!("Going back to {phase}.")),
-        Event::HeadMoved { commit } => plain(format!("took up your changes, as {}", text::short(commit))),
+        Event::PlanSet { .. } => plan_set(run),
+        Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
+        Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", text::short(commit))),
         Event::BaseMerged { base, commit } if base != commit => {
-            plain(format!("brought in {} at {}", run.base.branch, text::short(base)))
+            in_step(format!("merged in {} at {}", run.base.branch, text::short(base)))
         }
         Event::Measured { reading } if run.goal.as_ref()?.start.as_ref() == Some(reading) => {
-            plain(format!("round 0: {}", goal::reading(run, reading)))
+            in_step(format!("round 0: {}", goal::reading(run, reading)))
         }
-        Event::Measured { reading } => plain(format!("now: {}", goal::reading(run, reading))),
+        Event::Measured { reading } => in_step(format!("now: {}", goal::reading(run, reading))),
         Event::MeasuredAfresh { reading } if run.head != run.base.commit => {
-            plain(format!("in a fresh checkout: {}", goal::reading(run, reading)))
+            in_step(format!("in a fresh checkout: {}", goal::reading(run, reading)))
         }
-        Event::AttemptMeasured { reading, .. } => plain(format!("  {}", goal::reading(run, reading))),
-        Event::AttemptOpened { subject: what @ Subject::Cycle { .. }, .. } => plain(subject(run, what)),
-        Event::CheckRan { check } if check.purpose == Purpose::Metric => return None,
-        Event::AttemptOpened { subject: what, .. } => {
-            let nth = run.tries(what).len() + 1;
-            plain(format!(
-                "{}{}",
-                subject(run, what),
-                if nth > 1 { format!(", attempt {nth}") } else { String::new() }
-            ))
+        Event::AttemptMeasured { reading, .. } => {
+            (Tone::Plain, format!("    {}", goal::reading(run, reading)))
         }
+        Event::AttemptOpened { subject, .. } => attempt_opened(run, subject),
         Event::CallEnded { id, end } => call_ended(run, *id, end)?,
-        Event::CheckRan { check } => {
-            let result = match check.counts {
-                Some(counts) if check.exit == Some(0) || counts.failed > 0 && check.exit.is_some() => {
-                    counts.to_string()
-                }
-                _ if check.exit == Some(0) => "passed".into(),
-                _ => ended(check.exit),
-            };
-            let (command, time) = (text::line(&check.command, 60), clock::span(check.seconds));
-            (Tone::Quiet, format!("    {}: {result} ({command}, {time})", checks::subject(run, check)))
-        }
+        // A metric's command is shown through the measurement that it gave.
+        Event::CheckRan { check } if check.purpose != Purpose::Metric => check_ran(run, check),
         Event::Flaky { tests } => (Tone::Warning, format!("    flaky: {}", text::list(tests, 8, ", "))),
-        Event::NewTestsChecked { new_tests } if !new_tests.pass_on_base.is_empty() => plain(format!(
-            "new, but passing without the change: {}",
-            text::list(&new_tests.pass_on_base, 8, ", ")
-        )),
+        Event::NewTestsChecked { new_tests } if !new_tests.pass_on_base.is_empty() => {
+            let tests = text::list(&new_tests.pass_on_base, 8, ", ");
+            in_step(format!("new tests that also pass without the change: {tests}"))
+        }
         Event::AttemptIntegrated { attempt, .. } => {
-            (Tone::Quiet, format!("    {}at the gate", label(run, run.attempt(*attempt)?)))
+            (Tone::Quiet, format!("    {}at the gate", task_prefix(run, run.attempt(*attempt)?)))
         }
         Event::AttemptJudged { attempt, verdict } => judged(run, run.attempt(*attempt)?, verdict)?,
-        Event::Blocked { subject: what } => (Tone::Warning, format!("  {} is blocked", subject(run, what))),
-        Event::Review { review: ReviewEvent::Opened { path, .. } } => plain(format!(
-            "cycle {}{}",
-            run.review.cycle(),
-            if *path == ReviewPath::Inline { ", inline" } else { "" }
-        )),
-        Event::Review { review: ReviewEvent::Escalated { why } } => {
-            (Tone::Warning, format!("    the phased review takes over, since {why}"))
-        }
-        Event::VisualChecked { seen } | Event::Verified { seen } => {
-            let doubtful = seen.observations.iter().filter(|it| it.mark != Mark::Passed).take(8);
-            let lines = doubtful.map(|it| format!("\n    {}: {}", it.mark, text::line(&it.title, 120)));
-            (
-                if seen.is_clean() { Tone::Good } else { Tone::Warning },
-                format!("  {}{}", seen.summary(), lines.collect::<String>()),
-            )
-        }
-        Event::Review { review: ReviewEvent::Read { cross: crate::model::Cross::Skipped(why), .. } } => {
-            (Tone::Warning, format!("    the cross review is skipped: {why}"))
-        }
-        Event::Review {
-            review:
-                ReviewEvent::CrossReviewed { .. }
-                | ReviewEvent::Challenged { .. }
-                | ReviewEvent::FinalReviewed { .. },
-        } => {
-            let open: Vec<String> = run.review.open().map(|item| format!("    {}", finding(item))).collect();
-            if open.is_empty() {
-                (Tone::Good, "    no finding is open".into())
-            } else {
-                (Tone::Plain, open.join("\n"))
-            }
-        }
-        Event::RoundStarted { reaction } => {
-            let base = reaction.merges_base.then(|| "the base has to be merged in".into());
-            let all: Vec<String> =
-                base.into_iter().chain(reaction.findings.iter().map(|it| it.title.clone())).collect();
-            (
-                Tone::Plain,
-                format!(
-                    "On the pull request: {}",
-                    if all.is_empty() { "new commits".into() } else { text::list(&all, 8, "; ") }
-                ),
-            )
-        }
+        Event::Blocked { subject } => (Tone::Warning, format!("  {} is blocked", run.describe(subject))),
+        Event::Review { review } => reviewed(run, review)?,
+        Event::VisualChecked { seen } | Event::Verified { seen } => inspected(seen),
+        Event::RoundStarted { reaction } => round_started(reaction),
         Event::FinalGatePassed { pass } if pass.checks.is_empty() => {
             (Tone::Warning, "  the final gate has no command to run, so the work is unverified".into())
         }
@@ -199,156 +162,174 @@ fn describe(run: &Run, event: &Event) -> Option<(Tone, String)> {
             (Tone::Warning, format!("  {}; waiting until {}", pause.reason, clock::local(pause.until?)))
         }
         _ => return None,
-    })
+    };
+    Some(line)
 }
 
-/// The person is about to be shown the tasks and the criteria in any case.
-fn awaits_checkpoint(run: &Run) -> bool {
+/// Returns a plain line that is indented under its step's heading.
+fn in_step(text: String) -> Line {
+    (Tone::Plain, format!("  {text}"))
+}
+
+fn plan_set(run: &Run) -> Line {
+    let mut count = text::count(run.tasks.len(), "task");
+    if will_pause_at_plan(run) {
+        return in_step(format!("the plan has {count}"));
+    }
+    let open = run.open_tasks().count();
+    if open < run.tasks.len() {
+        count += &format!(", {open} to do");
+    }
+    let listed = preview::tasks(run, 1, 40).trim_end().replace('\n', "\n  ");
+    (Tone::Plain, format!("The plan has {count} ({}), {}:\n  {listed}", run.plan.rule, preview::order(run)))
+}
+
+/// Whether the plan's checkpoint is ahead, where the user is shown the tasks and the criteria.
+fn will_pause_at_plan(run: &Run) -> bool {
     let pauses = run.start.as_ref().is_some_and(|start| start.interactive) && run.stop.is_none();
     pauses && run.idea().is_none() && run.ahead(None).contains(&Step::PlanCheckpoint)
 }
 
-fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<(Tone, String)> {
+fn attempt_opened(run: &Run, subject: &Subject) -> Line {
+    let mut line = run.describe(subject);
+    let number = run.tries(subject).len() + 1;
+    // A goal's cycle has its number in its description.
+    if number > 1 && !matches!(subject, Subject::Cycle { .. }) {
+        line += &format!(", attempt {number}");
+    }
+    in_step(line)
+}
+
+fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<Line> {
     let call = run.calls.get(id.checked_sub(1)?)?;
     let attempt = run.open_attempts().find(|attempt| attempt.key() == call.start.key);
-    let line = format!(
-        "    {}{} {} ({}, {})",
-        attempt.map(|attempt| label(run, attempt)).unwrap_or_default(),
-        call.start.role,
-        end.ending,
-        clock::span(end.seconds),
-        Spend::of([call])
-    );
-    Some(match end.ending {
-        Ending::Answered if end.detail.is_empty() => (Tone::Quiet, line),
-        _ => (Tone::Warning, format!("{line}\n{}", indented(text::tail(&end.detail, 800)))),
-    })
+    let task = attempt.map(|attempt| task_prefix(run, attempt)).unwrap_or_default();
+    let time = clock::span(end.seconds);
+    let line = format!("    {task}{} {} ({time}, {})", call.start.role, end.ending, Spend::of([call]));
+    if end.ending == Ending::Answered && end.detail.is_empty() {
+        Some((Tone::Quiet, line))
+    } else {
+        Some((Tone::Warning, format!("{line}\n{}", indented(text::tail(&end.detail, 800)))))
+    }
 }
 
-/// Tells apart the lines of tasks that run side by side.
-fn label(run: &Run, attempt: &Attempt) -> String {
-    let task = run.tasks_of(attempt.subject.keys()).next().filter(|_| attempt.parallel);
-    task.map(|state| format!("task {}: ", state.task.id)).unwrap_or_default()
+fn check_ran(run: &Run, check: &Check) -> Line {
+    let result = match (check.exit, check.counts) {
+        (Some(exit), Some(counts)) if exit == 0 || counts.failed > 0 => counts.to_string(),
+        (Some(0), None) => "passed".into(),
+        _ => ended(check.exit),
+    };
+    let command = text::line(&check.command, 60);
+    let time = clock::span(check.seconds);
+    (Tone::Quiet, format!("    {}: {result} ({command}, {time})", checks::subject(run, check)))
 }
 
-fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<(Tone, String)> {
-    let label = label(run, attempt);
-    let kept =
-        attempt.snapshot.as_ref().filter(|_| !matches!(verdict, Verdict::Rejected(it) if it.changed_nothing));
-    let kept =
-        kept.map(|tree| format!("\n      see it with `git show {}`", run.backup_ref(&attempt.key(), tree)));
-    Some(match verdict {
-        Verdict::Accepted(accepted) => {
-            let how = accepted
-                .commit
-                .as_ref()
-                .map_or("with no change".into(), |commit| format!("as {}", text::short(commit)));
-            let red = if accepted.leaves_tests_failing {
-                ", with tests that a later task has to make pass"
+fn reviewed(run: &Run, event: &ReviewEvent) -> Option<Line> {
+    let line = match event {
+        ReviewEvent::Opened { path, .. } => {
+            let mode = if *path == ReviewPath::Inline { ", inline" } else { "" };
+            in_step(format!("cycle {}{mode}", run.review.cycle()))
+        }
+        ReviewEvent::Escalated { why } => {
+            (Tone::Warning, format!("    the phased review takes over, since {why}"))
+        }
+        ReviewEvent::Read { cross: Cross::Skipped(why), .. } => {
+            (Tone::Warning, format!("    the cross review is skipped: {why}"))
+        }
+        ReviewEvent::CrossReviewed { .. }
+        | ReviewEvent::Challenged { .. }
+        | ReviewEvent::FinalReviewed { .. } => {
+            let open: Vec<String> = run.review.open().map(|open| format!("    {}", finding(open))).collect();
+            if open.is_empty() {
+                (Tone::Good, "    no finding is open".into())
             } else {
-                ""
-            };
-            let flags: String = accepted
-                .flags
-                .iter()
-                .take(8)
-                .map(|flag| format!("\n      flagged and reviewed: {}", text::line(flag, 200)))
-                .collect();
-            (Tone::Good, format!("    {label}accepted {how}{red}{flags}"))
+                (Tone::Plain, open.join("\n"))
+            }
         }
-        Verdict::Rejected(rejection) => {
-            let reason = indented(text::head(&rejection.reason, 1200));
-            // A guard's rejection names its own command.
-            let last =
-                run.checks.iter().rfind(|check| matches!(check.purpose, Purpose::Attempt | Purpose::Guard));
-            let is_ratchets = rejection.broke && last.is_none_or(|check| check.purpose == Purpose::Attempt);
-            let command = if is_ratchets { run.commands.for_attempt_at(&attempt.subject) } else { None };
-            let source = command.map(|command| {
-                let command = text::line(command, 200);
-                format!("\n      by `{command}` on the change, compared with the last accepted tree")
-            });
-            let waiver =
-                waiver(run, attempt).map(|command| format!("\n      a person can allow it with `{command}`"));
-            (
-                Tone::Warning,
-                format!(
-                    "    {label}rejected: {}{}{}{}",
-                    reason.trim_start(),
-                    source.unwrap_or_default(),
-                    kept.unwrap_or_default(),
-                    waiver.unwrap_or_default()
-                ),
-            )
-        }
-        Verdict::Blocked { question } => {
-            (Tone::Warning, format!("    {label}blocked: {}", text::line(question, 400)))
-        }
+        _ => return None,
+    };
+    Some(line)
+}
+
+fn inspected(inspection: &Inspection) -> Line {
+    let mut line = format!("  {}", inspection.summary());
+    let not_passed = inspection.observations.iter().filter(|observation| observation.mark != Mark::Passed);
+    for observation in not_passed.take(8) {
+        line += &format!("\n    {}: {}", observation.mark, text::line(&observation.title, 120));
+    }
+    let tone = if inspection.is_clean() { Tone::Good } else { Tone::Warning };
+    (tone, line)
+}
+
+fn round_started(reaction: &Reaction) -> Line {
+    let mut causes = Vec::new();
+    if reaction.merges_base {
+        causes.push("the base has to be merged in");
+    }
+    causes.extend(reaction.findings.iter().map(|finding| finding.title.as_str()));
+    if causes.is_empty() {
+        causes.push("new commits");
+    }
+    (Tone::Plain, format!("On the pull request: {}", text::list(&causes, 8, "; ")))
+}
+
+/// Returns a prefix such as `task 2: ` for a parallel attempt, whose lines are mixed with those of other tasks.
+fn task_prefix(run: &Run, attempt: &Attempt) -> String {
+    match run.tasks_of(attempt.subject.keys()).next() {
+        Some(state) if attempt.parallel => format!("task {}: ", state.task.id),
+        _ => String::new(),
+    }
+}
+
+fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<Line> {
+    let (tone, text) = match verdict {
+        Verdict::Accepted(acceptance) => (Tone::Good, accepted(acceptance)),
+        Verdict::Rejected(rejection) => (Tone::Warning, rejected(run, attempt, rejection)),
+        Verdict::Blocked { question } => (Tone::Warning, format!("blocked: {}", text::line(question, 400))),
         Verdict::Conflicted { paths } => {
             let paths = text::list(paths, 5, ", ");
-            (
-                Tone::Warning,
-                format!("    {label}conflicts with accepted work in {paths}, and runs again on top of it"),
-            )
+            (Tone::Warning, format!("conflicts with accepted work in {paths}, and runs again on top of it"))
         }
         Verdict::CutShort { .. } | Verdict::Abandoned => return None,
-    })
+    };
+    Some((tone, format!("    {}{text}", task_prefix(run, attempt))))
 }
 
-/// The command that waives the first thing that an attempt was rejected for.
-pub fn waiver(run: &Run, attempt: &Attempt) -> Option<String> {
-    let Some(Verdict::Rejected(rejection)) = &attempt.verdict else { return None };
-    Some(format!(
-        "autopilot waive {} REASON --name {}",
-        shell_words::quote(rejection.waivable.first()?),
-        run.name
-    ))
-}
-
-pub fn plan_warnings(plan: &Plan) {
-    if !plan.warnings.is_empty() {
-        tracing::warn!("in the plan, {}", text::list(&plan.warnings, 10, "\n  "));
+fn accepted(acceptance: &Acceptance) -> String {
+    let mut lines = match &acceptance.commit {
+        Some(commit) => format!("accepted as {}", text::short(commit)),
+        None => "accepted with no change".into(),
+    };
+    if acceptance.leaves_tests_failing {
+        lines += ", with tests that a later task has to make pass";
     }
+    for flag in acceptance.flags.iter().take(8) {
+        lines += &format!("\n      flagged and reviewed: {}", text::line(flag, 200));
+    }
+    lines
 }
 
-pub fn criteria(run: &Run) {
-    let listed = preview::criteria(run, 40);
-    if !listed.is_empty() && !awaits_checkpoint(run) {
-        terminal::show(&format!("  criteria:\n    {}", listed.trim_end().replace('\n', "\n    ")));
+fn rejected(run: &Run, attempt: &Attempt, rejection: &Rejection) -> String {
+    let mut lines = format!("rejected: {}", indented(text::head(&rejection.reason, 1200)).trim_start());
+    // A guard's rejection names its own command, so the command is added only for the tests.
+    let last_check =
+        run.checks.iter().rfind(|check| matches!(check.purpose, Purpose::Attempt | Purpose::Guard));
+    let broke_tests = rejection.broke && last_check.is_none_or(|check| check.purpose == Purpose::Attempt);
+    if broke_tests && let Some(command) = run.commands.for_attempt_at(&attempt.subject) {
+        let command = text::line(command, 200);
+        lines += &format!("\n      by `{command}` on the change, compared with the last accepted tree");
     }
+    if !rejection.changed_nothing
+        && let Some(tree) = &attempt.snapshot
+    {
+        lines += &format!("\n      see it with `git show {}`", run.backup_ref(&attempt.key(), tree));
+    }
+    if let Some(command) = run.waive_command(rejection) {
+        lines += &format!("\n      a person can allow it with `{command}`");
+    }
+    lines
 }
 
 fn indented(text: &str) -> String {
     text.lines().map(|line| format!("      {line}")).collect::<Vec<_>>().join("\n")
-}
-
-pub fn finding(item: &Finding) -> String {
-    format!("{} {}: {}", item.id, item.severity, text::line(&item.title, 120))
-}
-
-/// What an attempt is for, to start a sentence with.
-pub fn subject(run: &Run, subject: &Subject) -> String {
-    match subject {
-        Subject::Tasks { keys } => {
-            let (all, only) = (run.tasks.len(), keys.first().filter(|_| keys.len() == 1));
-            match run.tasks.iter().enumerate().find(|(_, state)| Some(&state.key) == only) {
-                Some((index, state)) => {
-                    let (id, title) = (&state.task.id, text::line(&state.task.title, 80));
-                    let is_position = *id == (index + 1).to_string();
-                    format!(
-                        "task {id}{} ({title})",
-                        if is_position { format!(" of {all}") } else { String::new() }
-                    )
-                }
-                None => format!("the plan ({})", text::count(keys.len(), "task")),
-            }
-        }
-        Subject::Cycle { approach } => {
-            format!("cycle {} ({approach})", run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1)
-        }
-        Subject::Findings { .. } => "fixing the open findings".into(),
-        Subject::Conflict { paths, .. } => {
-            format!("resolving conflicts in {}", text::count(paths.len(), "file"))
-        }
-        Subject::FinalGate { .. } => "mending what failed".into(),
-    }
 }

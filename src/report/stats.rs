@@ -1,14 +1,17 @@
-//! Sums the metrics lines: where the money went, how starts ended, and what each review source caught.
+//! Adds up the metrics lines: where the money went, how starts ended, and what each review source caught.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
 use serde::Serialize;
 
 use super::metrics::{CallRow, Line};
 use super::table;
-use crate::model::{Spend, text};
+use crate::model::text::{self, pattern};
+use crate::model::{Spend, Status, Step};
 
-const BAR: f64 = 24.0;
+/// The length of the longest bar, in characters.
+const BAR_WIDTH: f64 = 24.0;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Sum {
@@ -29,8 +32,9 @@ pub struct Stats {
     by_model: BTreeMap<String, Sum>,
     outcomes: BTreeMap<String, usize>,
     findings_by_source: BTreeMap<String, BTreeMap<String, usize>>,
+    /// The project and the name of each run that has been counted.
     #[serde(skip)]
-    names: BTreeSet<(String, String)>,
+    counted_runs: BTreeSet<(String, String)>,
 }
 
 impl Sum {
@@ -53,105 +57,136 @@ impl Sum {
 
 impl Stats {
     pub fn add(&mut self, line: Line) {
-        self.names.insert((line.project, line.ticket));
-        (self.starts, self.runs) = (self.starts + 1, self.names.len());
+        self.starts += 1;
+        self.counted_runs.insert((line.project, line.ticket));
+        self.runs = self.counted_runs.len();
         *self.outcomes.entry(line.outcome).or_default() += 1;
         for call in &line.calls {
             let model = call.model.as_ref().unwrap_or(&call.agent);
             self.total.add(call);
-            for (sums, key) in [
-                (&mut self.by_step, &call.step),
-                (&mut self.by_role, &call.role),
-                (&mut self.by_model, model),
-            ] {
-                sums.entry(key.clone()).or_default().add(call);
-            }
-        }
-        // A line from the shell tool of the same name has sums and no calls.
-        if line.calls.is_empty() {
-            self.total.cost_usd += line.cost_usd;
-            line.per_phase
-                .into_iter()
-                .for_each(|(step, sum)| self.by_step.entry(step).or_default().cost_usd += sum.cost);
+            self.by_step.entry(call.step.clone()).or_default().add(call);
+            self.by_role.entry(call.role.clone()).or_default().add(call);
+            self.by_model.entry(model.clone()).or_default().add(call);
         }
         for (source, counts) in line.findings_by_source {
             let sums = self.findings_by_source.entry(source).or_default();
-            for (status, n) in counts {
+            for (status, count) in counts {
                 let sum = sums.entry(status).or_default();
-                *sum = sum.saturating_add(n);
+                *sum = sum.saturating_add(count);
             }
         }
     }
 
     pub fn text(&self) -> String {
-        let (starts, runs) = (text::count(self.starts, "start"), text::count(self.runs, "run"));
-        let mut shown = format!("{starts} of {runs}: {}\n", self.total.spend());
-        for (title, sums) in [("STEP", &self.by_step), ("ROLE", &self.by_role), ("MODEL", &self.by_model)] {
-            let most = sums.values().map(|sum| sum.cost_usd).fold(0.0, f64::max);
-            let rows = sums.iter().map(|(name, sum)| {
-                [name.clone(), sum.calls.to_string(), sum.spend().short(), threshold(sum.cost_usd, most)]
-            });
-            shown += &section([title, "CALLS", "COST", ""], rows);
+        let starts = text::count(self.starts, "start");
+        let runs = text::count(self.runs, "run");
+        [
+            format!("{starts} of {runs}: {}\n", self.total.spend()),
+            cost_section("STEP", self.by_step_title()),
+            cost_section("ROLE", self.by_role.clone().into_iter().collect()),
+            cost_section("MODEL", self.by_model.clone().into_iter().collect()),
+            self.outcome_section(),
+            self.findings_section(),
+        ]
+        .concat()
+    }
+
+    /// Returns the sums under the steps' titles, in the order in which the steps are taken.
+    fn by_step_title(&self) -> Vec<(String, Sum)> {
+        let mut sums: Vec<(String, Sum)> = self.by_step.clone().into_iter().collect();
+        sums.sort_by_key(|(name, _)| name.parse::<Step>().ok());
+        for (name, _) in &mut sums {
+            // A step that only another version knows keeps its name.
+            if let Ok(step) = name.parse::<Step>() {
+                *name = step.title().into();
+            }
         }
-        let most = self.outcomes.values().copied().max().unwrap_or(0) as f64;
-        let rows =
-            self.outcomes.iter().map(|(name, n)| [name.clone(), n.to_string(), threshold(*n as f64, most)]);
-        shown += &section(["OUTCOME", "STARTS", ""], rows);
-        let count = |counts: &BTreeMap<String, usize>, status: &str| counts.get(status).copied().unwrap_or(0);
-        let most =
-            self.findings_by_source.values().map(|counts| count(counts, "fixed")).max().unwrap_or(0) as f64;
-        let rows = self.findings_by_source.iter().map(|(source, counts)| {
-            let [open, wontfix, dropped, fixed] =
-                ["open", "wontfix", "dropped_by_adversary", "fixed"].map(|s| count(counts, s).to_string());
-            [source.clone(), open, wontfix, dropped, fixed, threshold(count(counts, "fixed") as f64, most)]
-        });
-        shown + &section(["FINDINGS", "LEFT OPEN", "WONTFIX", "DROPPED", "FIXED", ""], rows)
+        sums
+    }
+
+    fn outcome_section(&self) -> String {
+        let largest = self.outcomes.values().copied().max().unwrap_or(0);
+        let mut rows = Vec::new();
+        for (outcome, starts) in &self.outcomes {
+            rows.push([outcome.clone(), starts.to_string(), bar(*starts as f64, largest as f64)]);
+        }
+        section(["OUTCOME", "STARTS", ""], rows)
+    }
+
+    fn findings_section(&self) -> String {
+        let count = |counts: &BTreeMap<String, usize>, status: Status| {
+            counts.get(&status.to_string()).copied().unwrap_or(0)
+        };
+        let most_fixed = self.findings_by_source.values().map(|counts| count(counts, Status::Fixed)).max();
+        let mut rows = Vec::new();
+        for (source, counts) in &self.findings_by_source {
+            let fixed = count(counts, Status::Fixed);
+            rows.push([
+                source.clone(),
+                count(counts, Status::Open).to_string(),
+                count(counts, Status::Wontfix).to_string(),
+                count(counts, Status::DroppedByAdversary).to_string(),
+                fixed.to_string(),
+                bar(fixed as f64, most_fixed.unwrap_or(0) as f64),
+            ]);
+        }
+        section(["FINDINGS", "LEFT OPEN", "WONTFIX", "DROPPED", "FIXED", ""], rows)
     }
 }
 
-fn section<const N: usize>(header: [&str; N], rows: impl ExactSizeIterator<Item = [String; N]>) -> String {
-    if rows.len() == 0 {
+fn cost_section(title: &str, sums: Vec<(String, Sum)>) -> String {
+    let largest = sums.iter().map(|(_, sum)| sum.cost_usd).fold(0.0, f64::max);
+    let mut rows = Vec::new();
+    for (name, sum) in sums {
+        rows.push([name, sum.calls.to_string(), sum.spend().short(), bar(sum.cost_usd, largest)]);
+    }
+    section([title, "CALLS", "COST", ""], rows)
+}
+
+/// Returns a table after an empty line, or nothing if there are no rows.
+fn section<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
+    if rows.is_empty() {
         return String::new();
     }
     format!("\n{}", table::aligned([header.map(String::from)].into_iter().chain(rows)))
 }
 
-fn threshold(value: f64, most: f64) -> String {
-    "█".repeat((value / most * BAR).ceil().clamp(0.0, BAR) as usize)
+fn bar(value: f64, largest: f64) -> String {
+    "█".repeat((value / largest * BAR_WIDTH).ceil().clamp(0.0, BAR_WIDTH) as usize)
 }
 
-pub const CSV_HEADER: &str = "started_at,project,run,step,role,task,agent,model,ending,cost_usd,input_tokens,output_tokens,turns,seconds,cost_is_estimate\n";
+pub const CSV_HEADER: &str = "started_at,project,run,step,role,task,agent,model,ending,cost_usd,\
+    input_tokens,output_tokens,turns,seconds,cost_is_estimate\n";
 
-/// One row for each call of the line. An unknown cost is an empty cell.
-pub fn csv(line: &Line) -> String {
-    let row = |call: &CallRow| {
-        let (task, model) = (call.task.clone().unwrap_or_default(), call.model.clone().unwrap_or_default());
-        let names = [
-            &call.started_at,
-            &line.project,
-            &line.ticket,
-            &call.step,
-            &call.role,
-            &task,
-            &call.agent,
-            &model,
-            &call.ending,
-        ];
-        let cost = call.cost_usd.map(|cost| cost.to_string()).unwrap_or_default();
-        let names = names.map(|name| cell(name)).join(",");
-        format!(
-            "{names},{cost},{},{},{},{:.1},{}\n",
-            call.input_tokens, call.output_tokens, call.turns, call.seconds, call.cost_is_estimate
-        )
-    };
-    line.calls.iter().map(row).collect()
+/// Returns a CSV row for each call of the line. An unknown cost is an empty cell.
+pub fn csv(line: &Line) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for call in &line.calls {
+        writer.write_record([
+            text_cell(&call.started_at),
+            text_cell(&line.project),
+            text_cell(&line.ticket),
+            text_cell(&call.step),
+            text_cell(&call.role),
+            text_cell(call.task.as_deref().unwrap_or_default()),
+            text_cell(&call.agent),
+            text_cell(call.model.as_deref().unwrap_or_default()),
+            text_cell(&call.ending),
+            call.cost_usd.map(|cost| cost.to_string()).unwrap_or_default(),
+            call.input_tokens.to_string(),
+            call.output_tokens.to_string(),
+            call.turns.to_string(),
+            format!("{:.1}", call.seconds),
+            call.cost_is_estimate.to_string(),
+        ])?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-/// A spreadsheet would take a cell that starts with one of these signs for a formula.
-fn cell(value: &str) -> String {
-    let value = text::line(value, 500);
-    let value = if value.starts_with(['=', '+', '-', '@']) { format!("'{value}") } else { value };
-    if value.contains([',', ';', '"']) { format!("\"{}\"", value.replace('"', "\"\"")) } else { value }
+/// Returns outside text as a cell that a spreadsheet does not take for a formula. An apostrophe goes before
+/// a formula's first sign, also after a semicolon, where the spreadsheets of some countries start a new cell.
+fn text_cell(value: &str) -> String {
+    pattern!(r#"(^|;[ "]*)([=+@-])"#).replace_all(&text::line(value, 500), "$1'$2").into()
 }
 
 #[cfg(test)]
@@ -159,10 +194,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cell_is_never_a_formula() {
-        for (value, expected) in [("opus", "opus"), ("=1+1", "'=1+1"), ("\t@a,\"b\"", "\"'@a,\"\"b\"\"\"")] {
-            assert_eq!(cell(value), expected);
+    fn a_cell_is_quoted_and_is_never_a_formula() {
+        for (project, cell) in [
+            ("my-app", "my-app"),
+            ("=1+1", "'=1+1"),
+            ("a;=1+1", "a;'=1+1"),
+            ("\t@a,\"b\"", "\"'@a,\"\"b\"\"\""),
+        ] {
+            let line = Line { project: project.into(), calls: vec![CallRow::default()], ..Line::default() };
+            assert_eq!(csv(&line).unwrap(), format!(",{cell},,,,,,,,,0,0,0,0.0,false\n"));
         }
+    }
+
+    #[test]
+    fn steps_are_listed_by_title_in_their_order() {
+        let call = |step: &str| CallRow { step: step.into(), ..CallRow::default() };
+        let mut stats = Stats::default();
+        stats.add(Line { calls: ["06-merged", "08-verify", "09-new"].map(call).into(), ..Line::default() });
+        let titles: Vec<String> = stats.by_step_title().into_iter().map(|(title, _)| title).collect();
+        assert_eq!(titles, ["09-new", "Verify", "Deliver"]);
     }
 
     #[test]

@@ -1,26 +1,42 @@
-//! Where a run stands: for `status`, for `list`, and as the last words of a start.
+//! Says where a run stands: for `status`, for `list`, and in the summary at the end of a start.
+
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::concerns::concerns;
+use super::counts::tasks_done;
 use super::{clock, goal, table};
 use crate::model::follow::PrEnd;
 use crate::model::goal::GoalVerdict;
-use crate::model::{Action, Outcome, Run, Source, TaskState, text};
+use crate::model::{Action, Delivery, Outcome, Run, Source, Step, TaskState, text};
 use crate::process::Identity;
 
-const LISTED: usize = 40;
+/// How many tasks `status` lists.
+const MAX_LISTED: usize = 40;
 
-/// `driver` is the process that holds the run.
+/// A run in a list of runs.
+#[derive(Clone)]
+pub struct ListedRun {
+    pub run: Run,
+    /// The process that is working on the run, if there is one.
+    pub driver: Option<Identity>,
+}
+
+impl ListedRun {
+    pub fn outcome(&self) -> Outcome {
+        self.run.outcome(self.driver.is_some())
+    }
+}
+
+/// Returns the answer of `status --json`. `driver` is the process that is working on the run.
 pub fn json(run: &Run, driver: Option<Identity>) -> Value {
-    let task = |state: &TaskState| {
-        let (status, attempts) = (run.task_status(state), run.attempts_at(state).count());
-        json!({"id": state.task.id, "title": state.task.title, "status": status, "left_out": state.left_out(), "attempts": attempts, "question": run.blocked_by(state)})
+    let stop = run.stop.as_ref();
+    let spend = run.spend();
+    let in_flight = match driver {
+        Some(driver) if !run.is_between_steps() => in_flight_json(run, driver),
+        _ => Value::Null,
     };
-    let in_flight = driver.filter(|_| !run.is_between_steps()).map(|driver| {
-        let calls = run.calls_in_flight().map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}));
-        json!({"step": run.next(), "pid": driver.pid, "calls": calls.collect::<Vec<_>>(), "waiting": run.pause})
-    });
-    let (stop, delivery) = (run.stop.as_ref(), run.delivery.as_ref().filter(|_| run.next().is_none()));
     let mut all = json!({
         "ticket": run.name,
         "title": run.title(),
@@ -30,137 +46,200 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "reason": stop.and_then(|stop| stop.reason.as_ref()),
         "hint": stop.and_then(|stop| stop.hint.as_ref()),
         "in_flight": in_flight,
-        "total_cost_usd": run.spend().known_usd,
-        "calls_of_unknown_cost": run.spend().unknown_calls,
-        "calls_of_estimated_cost": run.spend().estimated_calls,
+        "total_cost_usd": spend.known_usd,
+        "calls_of_unknown_cost": spend.unknown_calls,
+        "calls_of_estimated_cost": spend.estimated_calls,
         "worktree": run.worktree,
         "branch": run.branch,
-        "action": delivery.map(|delivery| delivery.action),
-        "pr_url": run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref()),
+        "action": final_delivery(run).map(|delivery| delivery.action),
+        "pr_url": pr_url(run),
         "pr_end": run.following.end,
-        "tasks": run.tasks.iter().map(task).collect::<Vec<_>>(),
+        "tasks": run.tasks.iter().map(|state| task_json(run, state)).collect::<Vec<_>>(),
     });
     if let Some(goal) = &run.goal {
-        // Whole numbers are written as such.
-        let number = |value: f64| {
-            if value.fract() == 0.0 && value.abs() < 1e15 { json!(value as i64) } else { json!(value) }
-        };
         all["verdict"] = json!(run.goal_verdict());
         all["cycles"] = json!(goal.cycles.len());
-        all["history"] = goal.history().into_iter().map(|value| value.map(number)).collect();
-        all["archetype"] = json!(goal.spec.as_ref().map(|spec| spec.archetype));
-        all["report"] = json!(report_file(run));
+        all["history"] = goal.history().into_iter().map(|value| value.map(number_json)).collect();
+        all["archetype"] = json!(goal.spec.as_ref().map(|aim| aim.archetype));
+        all["report"] = json!(goal_report_file(run));
     }
     all
 }
 
-fn report_file(run: &Run) -> Option<std::path::PathBuf> {
-    Some(run.worktree.join(".autopilot/goal-report.md")).filter(|file| run.goal.is_some() && file.exists())
+fn task_json(run: &Run, state: &TaskState) -> Value {
+    json!({
+        "id": state.task.id,
+        "title": state.task.title,
+        "status": run.task_status(state),
+        "left_out": state.left_out(),
+        "attempts": run.attempts_at(state).count(),
+        "question": run.blocked_by(state),
+    })
 }
 
+fn in_flight_json(run: &Run, driver: Identity) -> Value {
+    let calls: Vec<Value> = run
+        .calls_in_flight()
+        .map(|call| json!({"role": call.start.role, "task": call.start.task, "started_at": call.started_at}))
+        .collect();
+    json!({"step": run.next(), "pid": driver.pid, "calls": calls, "waiting": run.pause})
+}
+
+/// Writes a whole number without a decimal point.
+fn number_json(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 1e15 { json!(value as i64) } else { json!(value) }
+}
+
+/// Returns the run's delivery, unless the run has gone back to an earlier step since.
+pub(super) fn final_delivery(run: &Run) -> Option<&Delivery> {
+    if run.next().is_none() { run.delivery.as_ref() } else { None }
+}
+
+fn pr_url(run: &Run) -> Option<&String> {
+    run.delivery.as_ref()?.url.as_ref()
+}
+
+fn goal_report_file(run: &Run) -> Option<PathBuf> {
+    let file = run.worktree.join(".autopilot/goal-report.md");
+    if run.goal.is_some() && file.exists() { Some(file) } else { None }
+}
+
+/// Returns the answer of `status` for people: the tasks, and then the summary.
 pub fn text(run: &Run, driver: Option<Identity>) -> String {
-    let first = run.tasks.iter().position(|task| !task.is_done()).unwrap_or(0).saturating_sub(LISTED / 2);
-    let rows = run.tasks.iter().skip(first).take(LISTED).map(|state| {
-        let attempts = run.attempts_at(state).count();
-        let attempts = if attempts > 1 { format!("({attempts} attempts)") } else { String::new() };
-        let status = state.left_out().map_or_else(|| run.task_status(state).to_string(), String::from);
-        // A run that has stopped says why in its summary.
-        let why = run
-            .blocked_by(state)
-            .filter(|_| run.stop.as_ref().is_none_or(|stop| stop.outcome != Outcome::Blocked));
-        let why = why.map(|why| format!(": {}", text::line(why, 300))).unwrap_or_default();
-        [status, state.task.id.clone(), format!("{}{why} {attempts}", text::line(&state.task.title, 100))]
-    });
+    let first_not_done = run.tasks.iter().position(|task| !task.is_done()).unwrap_or(0);
+    let listed = run.tasks.iter().skip(first_not_done.saturating_sub(MAX_LISTED / 2)).take(MAX_LISTED);
+    let rows = listed.map(|state| task_row(run, state));
     format!("{}\n{}\n{}", run.title(), table::aligned(rows), summary(run, driver))
 }
 
-/// The outcome, the facts that go with it, and what to type next.
+fn task_row(run: &Run, state: &TaskState) -> [String; 3] {
+    let status = match state.left_out() {
+        Some(why) => why.to_string(),
+        None => run.task_status(state).to_string(),
+    };
+    let mut description = text::line(&state.task.title, 100);
+    // The summary of a run that stopped as blocked gives the reason already.
+    let is_in_summary = run.stop.as_ref().is_some_and(|stop| stop.outcome == Outcome::Blocked);
+    if !is_in_summary && let Some(why) = run.blocked_by(state) {
+        description += &format!(": {}", text::line(why, 300));
+    }
+    let attempts = run.attempts_at(state).count();
+    if attempts > 1 {
+        description += &format!(" ({attempts} attempts)");
+    }
+    [status, state.task.id.clone(), description]
+}
+
+/// Returns the outcome, the facts that go with it, and what to type next.
 pub fn summary(run: &Run, driver: Option<Identity>) -> String {
     let outcome = run.outcome(driver.is_some());
-    let done = run.tasks.iter().filter(|task| task.is_done()).count();
-    let delivery = run.delivery.as_ref();
-    let facts = [
-        ("Pull request", delivery.and_then(|delivery| delivery.url.clone())),
-        ("Goal", goal_line(run)),
-        ("Report", report_file(run).map(|file| file.display().to_string())),
-        ("Tasks", (!run.tasks.is_empty()).then(|| format!("{done} of {} done", run.tasks.len()))),
-        (
-            "Look at",
-            Some(super::receipt::concerns(run).join("; ")).filter(|all| {
-                !all.is_empty() && run.next().is_none() && (run.goal.is_none() || run.head != run.base.commit)
-            }),
-        ),
-        ("Cost", Some(run.spend().in_full())),
-        ("Worktree", run.worktree.is_dir().then(|| run.worktree.display().to_string())),
-        ("To do", run.stop.as_ref().and_then(|stop| stop.hint.clone())),
-        ("Next", Some(next_command(run, outcome))),
-    ];
-    let rows = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+    let mut facts = Vec::new();
+    if let Some(url) = pr_url(run) {
+        facts.push(("Pull request", url.clone()));
+    }
+    if let Some(line) = goal_line(run) {
+        facts.push(("Goal", line));
+    }
+    if let Some(file) = goal_report_file(run) {
+        facts.push(("Report", file.display().to_string()));
+    }
+    if !run.tasks.is_empty() {
+        facts.push(("Tasks", format!("{} of {} done", tasks_done(run), run.tasks.len())));
+    }
+    let concerns = concerns(run);
+    if !concerns.is_empty() && run.next().is_none() && !is_goal_without_change(run) {
+        facts.push(("Look at", concerns.join("; ")));
+    }
+    facts.push(("Cost", run.spend().in_full()));
+    if run.worktree.is_dir() {
+        facts.push(("Worktree", run.worktree.display().to_string()));
+    }
+    if let Some(hint) = run.stop.as_ref().and_then(|stop| stop.hint.clone()) {
+        facts.push(("To do", hint));
+    }
+    facts.push(("Next", next_command(run, outcome)));
+
     let headline = headline(run, outcome);
-    // A test's output would run into the table.
+    // A headline of several lines ends in a test's output, so an empty line sets the table apart.
     let gap = if headline.contains('\n') { "\n" } else { "" };
-    format!("{headline}\n{gap}{}", table::aligned(rows))
+    format!("{headline}\n{gap}{}", table::labelled(facts))
+}
+
+fn is_goal_without_change(run: &Run) -> bool {
+    run.goal.is_some() && run.head == run.base.commit
 }
 
 fn goal_line(run: &Run) -> Option<String> {
-    let spark = goal::sparkline(&run.goal.as_ref()?.history());
-    let parts = [
-        run.goal_verdict().map(|verdict| verdict.to_string()),
-        goal::standing(run).map(|line| format!("{line} {spark}")),
-    ];
-    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(": ")).filter(|line| !line.is_empty())
+    let history = run.goal.as_ref()?.history();
+    let mut parts = Vec::new();
+    if let Some(verdict) = run.goal_verdict() {
+        parts.push(verdict.to_string());
+    }
+    if let Some(standing) = goal::standing(run) {
+        parts.push(format!("{standing} {}", goal::sparkline(&history)));
+    }
+    if parts.is_empty() { None } else { Some(parts.join(": ")) }
 }
 
+/// Returns the first line of the summary: the outcome, and the reason for it.
 pub fn headline(run: &Run, outcome: Outcome) -> String {
-    let reason = run.stop.as_ref().and_then(|stop| stop.reason.as_deref());
-    let step = run.next().map(|step| step.to_string()).unwrap_or_default();
-    match (outcome, run.delivery.as_ref().map(|delivery| delivery.action)) {
-        (Outcome::Delivered, Some(Action::Merge)) => {
-            format!("Delivered: {} is merged into {}", run.branch, run.base.branch)
-        }
-        (Outcome::Delivered, Some(Action::Pr)) => match run.following.end {
-            None => format!("Delivered: {} has a pull request", run.branch),
-            Some(PrEnd::Merged { .. }) => {
-                format!("Merged: the pull request of {} is in {}", run.branch, run.base.branch)
-            }
-            Some(PrEnd::Closed) => format!("Closed: the pull request of {} was not merged", run.branch),
-        },
-        (Outcome::Delivered, _) => format!("Delivered: {} is pushed", run.branch),
-        (Outcome::Held, _) if run.goal.is_some() && run.head == run.base.commit => match run.goal_move() {
+    let given_reason = run.stop.as_ref().and_then(|stop| stop.reason.as_deref());
+    let reason = given_reason.unwrap_or_default();
+    let step = run.next().unwrap_or(Step::Deliver).title();
+    match outcome {
+        Outcome::Delivered => delivered_headline(run),
+        Outcome::Held if is_goal_without_change(run) => match run.goal_move() {
             Some(_) => "The goal is met already, so nothing was changed".into(),
-            None => "Reported; nothing was changed".into(),
+            None => "The report is written, and nothing was changed".into(),
         },
-        (Outcome::Held, _) => {
-            format!("Held: {}", reason.unwrap_or(&format!("{} is ready, and not pushed", run.branch)))
-        }
-        (Outcome::Running, _) => {
-            let calls = run.calls_in_flight().map(|call| {
-                let since = jiff::Timestamp::now().duration_since(call.started_at).as_secs_f64();
-                let task =
-                    call.start.task.as_ref().map(|task| format!(" at task {task}")).unwrap_or_default();
-                format!(", {}{task} for {}", call.start.role, clock::span(since))
-            });
-            format!("Running: {step}{}", calls.collect::<String>())
-        }
-        (Outcome::Waiting, _) => match &run.pause {
-            Some(pause) => {
-                let until = pause.until.map(|until| format!(", until {}", clock::local(until)));
-                format!("Waiting: {}{}", pause.reason, until.unwrap_or_default())
-            }
-            None => format!("Waiting: {}", reason.unwrap_or_default()),
+        Outcome::Held => match given_reason {
+            Some(reason) => format!("Held: {reason}"),
+            None => format!("Held: {} is ready, and not pushed", run.branch),
         },
-        (Outcome::Interrupted, _) => format!("Interrupted in {step}; nothing is lost"),
-        (Outcome::NotDelivered, _) => format!("Not delivered: {}", reason.unwrap_or_default()),
-        (Outcome::Blocked, _) => format!("Blocked: {}", reason.unwrap_or_default()),
-        (Outcome::Budget, _) => format!("Stopped at a limit: {}", reason.unwrap_or_default()),
-        (Outcome::Error, _) => format!("Error: {}", reason.unwrap_or_default()),
+        Outcome::Running => format!("Running: {step}{}", calls_in_flight(run)),
+        Outcome::Waiting => match &run.pause {
+            Some(pause) => match pause.until {
+                Some(until) => format!("Waiting: {}, until {}", pause.reason, clock::local(until)),
+                None => format!("Waiting: {}", pause.reason),
+            },
+            None => format!("Waiting: {reason}"),
+        },
+        Outcome::Interrupted => format!("Interrupted in the step {step}; nothing is lost"),
+        Outcome::NotDelivered => format!("Not delivered: {reason}"),
+        Outcome::Blocked => format!("Blocked: {reason}"),
+        Outcome::Budget => format!("Stopped at a limit: {reason}"),
+        Outcome::Error => format!("Error: {reason}"),
     }
 }
 
-/// A command that works from anywhere in the repository.
+fn delivered_headline(run: &Run) -> String {
+    let branch = &run.branch;
+    let base = &run.base.branch;
+    match run.delivery.as_ref().map(|delivery| delivery.action) {
+        Some(Action::Merge) => format!("Delivered: {branch} is merged into {base}"),
+        Some(Action::Pr) => match run.following.end {
+            None => format!("Delivered: {branch} has a pull request"),
+            Some(PrEnd::Merged { .. }) => format!("Merged: the pull request of {branch} is in {base}"),
+            Some(PrEnd::Closed) => format!("Closed: the pull request of {branch} was not merged"),
+        },
+        _ => format!("Delivered: {branch} is pushed"),
+    }
+}
+
+/// Returns a phrase such as `, worker at task 2 for 3m12s` for each call that is running.
+fn calls_in_flight(run: &Run) -> String {
+    let mut phrases = String::new();
+    for call in run.calls_in_flight() {
+        let seconds = jiff::Timestamp::now().duration_since(call.started_at).as_secs_f64();
+        let task = call.start.task.as_ref().map(|task| format!(" at task {task}")).unwrap_or_default();
+        phrases += &format!(", {}{task} for {}", call.start.role, clock::span(seconds));
+    }
+    phrases
+}
+
+/// Returns the command that the user most likely wants next. It works from anywhere in the repository.
 pub fn next_command(run: &Run, outcome: Outcome) -> String {
     let name = format!("--name {}", run.name);
-    let has_checkpoint = run.ahead(None).iter().any(|step| step.is_checkpoint());
     match outcome {
         Outcome::Running => format!("autopilot logs -f {name}"),
         Outcome::Waiting if run.stop.is_none() => format!("autopilot logs -f {name}"),
@@ -172,27 +251,36 @@ pub fn next_command(run: &Run, outcome: Outcome) -> String {
         _ if run.following.round.is_some() => format!("autopilot follow {name}"),
         Outcome::Delivered => format!("autopilot handover {name}"),
         Outcome::Held if run.head == run.base.commit => match goal::first_plan(run) {
-            Some(plan) => format!(
-                "autopilot {}",
-                shell_words::quote(&run.worktree.join(".autopilot").join(plan).to_string_lossy())
-            ),
+            Some(plan) => {
+                let path = run.worktree.join(".autopilot").join(plan);
+                format!("autopilot {}", shell_words::quote(&path.to_string_lossy()))
+            }
             None => format!("autopilot clean {name}"),
         },
         Outcome::Held => format!("autopilot {name} --action {}", run.nearest_action()),
-        _ => {
-            let is_full = has_checkpoint && run.start.as_ref().is_some_and(|start| !start.interactive);
-            let full = if is_full { " --full" } else { "" };
-            match run.goal.as_ref().filter(|_| run.goal_verdict() == Some(GoalVerdict::Ceiling)) {
-                Some(goal) => format!("autopilot goal {name}{full} --max-cycles {}", goal.cycles.len() * 2),
-                None => format!("autopilot {name}{full}"),
-            }
-        }
+        _ => resume_command(run),
     }
 }
 
-pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
-    let header = ["RUN", "OUTCOME", "NEXT", "TASKS", "COST", "UPDATED", "FROM"].map(String::from);
-    let rows = runs.iter().map(|(run, driver)| {
+fn resume_command(run: &Run) -> String {
+    let mut flags = format!("--name {}", run.name);
+    let has_checkpoint_ahead = run.ahead(None).iter().any(|step| step.is_checkpoint());
+    if has_checkpoint_ahead && run.start.as_ref().is_some_and(|start| !start.interactive) {
+        flags += " --full";
+    }
+    match &run.goal {
+        Some(goal) if run.goal_verdict() == Some(GoalVerdict::Ceiling) => {
+            format!("autopilot goal {flags} --max-cycles {}", goal.cycles.len() * 2)
+        }
+        _ => format!("autopilot {flags}"),
+    }
+}
+
+/// Returns the table that `list` prints.
+pub fn list(runs: &[ListedRun]) -> String {
+    let mut rows = vec![["RUN", "OUTCOME", "NEXT", "TASKS", "COST", "UPDATED", "FROM"].map(String::from)];
+    for listed in runs {
+        let run = &listed.run;
         let source = match &run.source {
             Some(Source::Plan { key, .. }) => key.display().to_string(),
             Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
@@ -200,16 +288,15 @@ pub fn list(runs: &[(Run, Option<Identity>)]) -> String {
             Some(Source::Idea { .. }) => "an idea".into(),
             None => String::new(),
         };
-        let spend = run.spend();
-        [
+        rows.push([
             run.name.clone(),
-            run.outcome(driver.is_some()).to_string(),
-            run.next().map_or("-".into(), |step| step.to_string()),
-            format!("{}/{}", run.tasks.iter().filter(|task| task.is_done()).count(), run.tasks.len()),
-            spend.short(),
+            listed.outcome().to_string(),
+            run.next().map_or("-", Step::title).into(),
+            format!("{}/{}", tasks_done(run), run.tasks.len()),
+            run.spend().short(),
             clock::local(run.updated_at),
             source,
-        ]
-    });
-    table::for_answer([header].into_iter().chain(rows))
+        ]);
+    }
+    table::for_answer(rows)
 }

@@ -1,31 +1,48 @@
-//! The one comment that a run keeps on its ticket. It holds no time or cost, so it changes only with the outcome.
+//! The one comment that a run keeps on its ticket. The comment holds no time and no cost, so it needs an
+//! update only when the outcome changes.
 
 use super::inert::{block, code, prose};
+use super::status;
 use crate::model::follow::PrEnd;
 use crate::model::{Action, Delivery, Outcome, Run, Stop, text};
 use crate::process::secrets::Published;
 
 pub fn comment(run: &Run) -> String {
-    let (branch, finished) = (code(&run.branch, 200), run.delivery.as_ref().filter(|_| run.next().is_none()));
-    // A round that was cut off is of no account once its pull request has ended.
-    let end = run.following.end.as_ref().filter(|_| finished.is_some() || run.following.round.is_some());
-    let news = match (end, finished, &run.stop, &run.pause) {
-        (Some(PrEnd::Merged { .. }), ..) => {
-            format!("has finished: its pull request is merged into {}.", code(&run.base.branch, 200))
-        }
-        (Some(PrEnd::Closed), ..) => "has stopped: its pull request was closed without a merge.".into(),
-        (_, Some(delivery), ..) => delivered(run, delivery),
-        (.., Some(stop), _) => stopped(run, stop),
-        (.., Some(pause)) => format!("is waiting: {}.", prose(&pause.reason, 400)),
-        _ => format!("is working on this, on the branch {branch}."),
-    };
-    let link = run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref());
-    let link = link.map(|url| format!("\n\nPull request: {url}")).unwrap_or_default();
-    Published::new(&format!("**autopilot** {news}{link}")).as_str().into()
+    let mut comment = format!("**autopilot** {}", state(run));
+    if let Some(url) = run.delivery.as_ref().and_then(|delivery| delivery.url.as_ref()) {
+        comment += &format!("\n\nPull request: {url}");
+    }
+    Published::new(&comment).as_str().into()
+}
+
+/// Says what the run is doing or has done, as the rest of a sentence that starts with "autopilot".
+fn state(run: &Run) -> String {
+    let delivery = status::final_delivery(run);
+    // Once the pull request is merged or closed, an unfinished round of fixes no longer matters.
+    if let Some(end) = &run.following.end
+        && (delivery.is_some() || run.following.round.is_some())
+    {
+        return match end {
+            PrEnd::Merged { .. } => {
+                format!("has finished: its pull request is merged into {}.", code(&run.base.branch, 200))
+            }
+            PrEnd::Closed => "has stopped: its pull request was closed without a merge.".into(),
+        };
+    }
+    if let Some(delivery) = delivery {
+        delivered(run, delivery)
+    } else if let Some(stop) = &run.stop {
+        stopped(run, stop)
+    } else if let Some(pause) = &run.pause {
+        format!("is waiting: {}.", prose(&pause.reason, 400))
+    } else {
+        format!("is working on this, on the branch {}.", code(&run.branch, 200))
+    }
 }
 
 fn delivered(run: &Run, delivery: &Delivery) -> String {
-    let (branch, commit) = (code(&run.branch, 200), code(text::short(&delivery.commit), 20));
+    let branch = code(&run.branch, 200);
+    let commit = code(text::short(&delivery.commit), 20);
     match (delivery.action, &delivery.note) {
         (Action::Pr, _) => format!("opened a pull request from {branch}, at {commit}."),
         (Action::Merge, _) => format!("merged the work into {}, at {commit}.", code(&run.base.branch, 200)),
@@ -44,10 +61,13 @@ fn stopped(run: &Run, stop: &Stop) -> String {
         Outcome::Error => "has stopped on an error.",
         _ => "has not delivered the work.",
     };
-    // Masked before it is cut, since half a secret is not recognised.
-    let reason = stop.reason.as_ref().map(|reason| block(Published::new(reason).as_str(), 4000) + "\n\n");
-    let resume = code(&super::status::next_command(run, stop.outcome), 300);
-    format!("{what}\n\n{}It goes on with {resume}.", reason.unwrap_or_default())
+    let mut paragraphs = vec![what.to_owned()];
+    if let Some(reason) = &stop.reason {
+        // The reason is masked before it is shortened, because half of a secret is not recognised.
+        paragraphs.push(block(Published::new(reason).as_str(), 4000));
+    }
+    paragraphs.push(format!("It goes on with {}.", code(&status::next_command(run, stop.outcome), 300)));
+    paragraphs.join("\n\n")
 }
 
 #[cfg(test)]

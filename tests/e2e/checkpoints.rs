@@ -87,7 +87,7 @@ fn the_live_view_shows_the_work_and_ctrl_c_ends_it() {
     let mut terminal = w.terminal("--full work.md");
     let shown = terminal.shows("make all");
     let line = shown.rsplit('\r').next().unwrap();
-    ["04-implement", "task 2 of 2", "$0.25"].iter().for_each(|words| has(line, words));
+    ["Implement", "task 2 of 2", "$0.25"].iter().for_each(|words| has(line, words));
     w.reached("hanging");
     w.withheld(terminal.control('c').wait(), 130);
     w.nothing_is_running();

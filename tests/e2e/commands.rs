@@ -5,6 +5,19 @@ use serde_json::json;
 use crate::harness::*;
 
 #[test]
+fn help_lists_everyday_commands_before_those_for_scripts() {
+    let w = World::new();
+    for args in ["--help", "help", ""] {
+        let help = w.run(args).exits(0).out.clone();
+        let parts =
+            ["Everyday commands:", "  status ", "Commands for scripts and agents:", "  step ", "Options:"];
+        let positions = parts.map(|part| help.find(part).unwrap_or_else(|| panic!("no {part} in {help}")));
+        assert!(positions.is_sorted(), "{help}");
+        lacks(&help, "runtime-keep");
+    }
+}
+
+#[test]
 fn help_has_examples_and_the_version_is_the_crates() {
     let w = World::new();
     w.run("--help").exits(0).says("Examples:").says("autopilot ENG-123");
@@ -38,7 +51,7 @@ fn list_shows_every_run_that_can_be_read() {
     assert_eq!(w.run("list").exits(0).out, "");
     w.full_with("--until 01-worktree").exits(0);
     w.full_with("--name later --action hold").exits(0);
-    w.run("list").exits(0).says("later").says("held").says("04-implement");
+    w.run("list").exits(0).says("later").says("held").says("Implement");
     let runs = w.run("list --json").exits(0).json();
     assert_eq!([&runs[0]["ticket"], &runs[1]["ticket"]], ["later", "work"]);
     w.write(w.ledger(), "garbage\n");

@@ -28,7 +28,7 @@ fn each_line_has_its_own_starts_cost_and_stats_adds_them_up() {
     assert_eq!(stats["cost_usd"], 3.5);
     assert_eq!(stats["by_role"]["worker"]["cost_usd"], 2.25);
     assert_eq!(stats["outcomes"], json!({"blocked": 1, "delivered": 1}));
-    w.run("stats").exits(0).says("04-implement").says("adversary").says("$2.25").says("█");
+    w.run("stats").exits(0).says("Implement").says("adversary").says("$2.25").says("█");
     let csv = w.run("stats --csv").exits(0).out;
     assert_eq!(csv.lines().count(), 1 + w.all_calls().len());
 }

@@ -15,8 +15,8 @@ fn a_plan_becomes_a_pull_request() {
     assert_eq!([&pr.head, &pr.base, &pr.title], [BRANCH, "main", "Add features"]);
     has(&pr.body, "Add features");
     has(&ended.out, &pr.url);
-    lacks(&ended.out, "04-implement");
-    has(&ended.err, "04-implement");
+    lacks(&ended.out, "Implement");
+    has(&ended.err, "\nImplement\n");
     lacks(&ended.err, "\x1b");
     assert_eq!(w.read("../home/.local/state/autopilot/last-wt"), w.wt.to_str().unwrap());
     let state = w.view("state.json");

@@ -6,7 +6,7 @@ mod page;
 use std::fs;
 use std::path::Path;
 
-use autopilot::cli::Cli;
+use autopilot::cli::{Cli, CommandGroup};
 use autopilot::config::{DECLARED, PREFIX, file, names};
 use clap::{Arg, Command, CommandFactory};
 use page::Block::{self, Code, Heading, Table, Text};
@@ -37,9 +37,9 @@ const ENVIRONMENT: [[&str; 2]; 5] = [
     ["`XDG_STATE_HOME`", "Takes the place of `~/.local/state`."],
 ];
 
-const SOURCES: &str = "A flag wins over the environment, that over the project's `.autopilotrc`, and that over \
-    `~/.config/autopilot/autopilotrc`. Lists have one item a line. Times look like `90s`, `20m` or `2h`. A running \
-    run takes up a change of a setting that is marked (live).";
+const SOURCES: &str = "A setting is taken from the first of these that has it: a flag, the environment, the project's \
+    `.autopilotrc`, and `~/.config/autopilot/autopilotrc`. Lists have one item a line. Times look like `90s`, `20m` \
+    or `2h`. A setting that is marked (live) can be changed while a run is in progress.";
 
 #[test]
 fn the_command_reference_is_current() {
@@ -47,7 +47,7 @@ fn the_command_reference_is_current() {
     let mut blocks = vec![
         Heading(1, "Commands".into()),
         Text(
-            "`autopilot help COMMAND` prints the same. [Running](running.md) tells how they fit together."
+            "`autopilot help COMMAND` prints the same text for one command. [Running](running.md) explains how the commands fit together."
                 .into(),
         ),
         Heading(2, "A run".into()),
@@ -57,8 +57,11 @@ fn the_command_reference_is_current() {
     blocks.push(Heading(2, "Options of every command".into()));
     blocks.push(arguments(cli.get_arguments().filter(|arg| arg.is_global_set())));
     blocks.extend([Heading(2, "Exit codes".into()), table(["Code", "Meaning"], &EXIT_CODES)]);
-    blocks.extend(commands(&cli, ""));
-    is_current("docs/commands.md", &page::markdown(&blocks));
+    for group in CommandGroup::ALL {
+        blocks.push(Heading(2, group.heading().into()));
+        blocks.extend(commands(group.commands(&cli).collect(), ""));
+    }
+    assert_current("docs/commands.md", &page::markdown(&blocks));
 }
 
 #[test]
@@ -69,12 +72,13 @@ fn the_settings_reference_is_current() {
         Text("[Settings](settings.md) tells how the files are read.".into()),
     ];
     blocks.extend(settings());
-    is_current("docs/settings-reference.md", &page::markdown(&blocks));
+    assert_current("docs/settings-reference.md", &page::markdown(&blocks));
 }
 
 #[test]
 fn the_man_page_is_current() {
-    let (cli, section) = (cli(), |name: &str| Heading(1, name.into()));
+    let cli = cli();
+    let section = |name: &str| Heading(1, name.into());
     let mut blocks = vec![
         section("NAME"),
         Text("autopilot - take a ticket, a plan or a goal to a pull request with coding agents".into()),
@@ -92,9 +96,11 @@ fn the_man_page_is_current() {
         arguments(cli.get_arguments().filter(|arg| !arg.is_global_set())),
         Heading(2, "Options of every command".into()),
         arguments(cli.get_arguments().filter(|arg| arg.is_global_set())),
-        section("COMMANDS"),
     ];
-    blocks.extend(commands(&cli, ""));
+    for group in CommandGroup::ALL {
+        blocks.push(section(&group.heading().to_uppercase()));
+        blocks.extend(commands(group.commands(&cli).collect(), ""));
+    }
     blocks.extend([section("EXIT STATUS"), table(["Code", "Meaning"], &EXIT_CODES)]);
     blocks.extend([section("ENVIRONMENT"), Text(SOURCES.into())]);
     blocks.extend(settings());
@@ -103,17 +109,17 @@ fn the_man_page_is_current() {
         section("SEE ALSO"),
         Text("`git`(1), `gh`(1), and the manual in the source's `docs/`.".into()),
     ]);
-    is_current("man/autopilot.1", &page::roff(&blocks));
+    assert_current("man/autopilot.1", &page::roff(&blocks));
 }
 
 #[track_caller]
-fn is_current(name: &str, text: &str) {
+fn assert_current(name: &str, text: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
     if fs::read_to_string(&path).is_ok_and(|stored| stored == text) {
         return;
     }
     let may_rewrite = std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always");
-    assert!(may_rewrite, "{name} is behind; run the tests with INSTA_UPDATE=always");
+    assert!(may_rewrite, "{name} is out of date; run the tests with INSTA_UPDATE=always");
     fs::write(path, text).unwrap();
 }
 
@@ -123,20 +129,20 @@ fn cli() -> Command {
     cli
 }
 
-/// A section for each command under `parent`. One that only groups others is shown through them.
-fn commands(parent: &Command, prefix: &str) -> Vec<Block> {
+/// Returns a section for each command. A command with subcommands is followed by their sections.
+fn commands(list: Vec<&Command>, prefix: &str) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
+    for command in list {
         let name = format!("{prefix}{}", command.get_name());
-        blocks.extend([Heading(2, name.clone()), Text(format!("{}.", command.get_about().unwrap()))]);
+        blocks.extend([Heading(3, name.clone()), Text(format!("{}.", command.get_about().unwrap()))]);
         if command.has_subcommands() {
-            blocks.extend(commands(command, &format!("{name} ")));
+            blocks.extend(commands(command.get_subcommands().collect(), &format!("{name} ")));
             continue;
         }
         let own = command.get_arguments().filter(|arg| !arg.is_global_set() && arg.get_id() != "help");
         blocks.extend([Text(usage(command)), arguments(own)]);
         if let Some(help) = command.get_after_help().map(ToString::to_string) {
-            // Below its title, as in `Example:`.
+            // The first line is a title, such as `Example:`, which the page does not need.
             blocks.push(Code(help.lines().skip(1).map(str::trim).collect::<Vec<_>>().join("\n")));
         }
     }
@@ -168,7 +174,7 @@ fn arguments<'a>(all: impl Iterator<Item = &'a Arg>) -> Block {
     Table(["Argument", "Meaning"], all.filter(|arg| !arg.is_hide_set()).map(row).collect())
 }
 
-/// Those of `--help`, with their explanations as comments.
+/// Returns the examples of `--help`, with their explanations as shell comments.
 fn examples(cli: &Command) -> Block {
     let help = cli.get_after_help().unwrap().to_string();
     let lines = help.lines().skip(1).take_while(|line| !line.is_empty()).map(|line| {
@@ -185,9 +191,9 @@ fn settings() -> Vec<Block> {
     };
     let mut blocks = Vec::new();
     for section in DECLARED.chunk_by(|a, b| a.section == b.section) {
-        let rows = section.iter().map(|it| {
-            let live = if names::is_live(&it.name()) { " (live)" } else { "" };
-            row(&format!("{PREFIX}{}", it.name()), live, it.doc, it.default)
+        let rows = section.iter().map(|setting| {
+            let live = if names::is_live(&setting.name()) { " (live)" } else { "" };
+            row(&format!("{PREFIX}{}", setting.name()), live, setting.doc, setting.default)
         });
         blocks.extend([Heading(2, section[0].section.into()), Table(["Setting", "Meaning"], rows.collect())]);
     }

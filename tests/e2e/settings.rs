@@ -17,7 +17,8 @@ fn each_source_wins_over_the_one_before() {
     w.write(".autopilotrc", "AUTOPILOT_DEFAULT_ACTION=merge\n");
     w.set("DEFAULT_ACTION", "preview");
     assert_eq!(action(&w, ""), "preview");
-    assert_eq!(action(&w, "--delivery hold"), "hold");
+    assert_eq!(action(&w, "--action hold"), "hold");
+    w.run("--dry-run work.md --delivery hold").exits(2).says("--delivery");
 }
 
 #[test]
@@ -130,7 +131,7 @@ fn without_a_verify_command_the_result_is_called_unverified() {
     w.push_base();
     w.script("worker", &["echo two >> notes.txt"]);
     let ended = w.full().exits(0);
-    assert!(ended.err.find("unverified").unwrap() < ended.err.find("04-implement").unwrap(), "{ended}");
+    assert!(ended.err.find("unverified").unwrap() < ended.err.find("\nImplement\n").unwrap(), "{ended}");
     has(&ended.out, "unverified");
 }
 

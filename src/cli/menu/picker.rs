@@ -1,96 +1,128 @@
-//! One list to choose from. It is drawn in place, and leaves a line that says what was chosen.
+//! Lets the user choose from one list. The list is drawn in place, and is replaced by a line with the choice.
+//! The cursor is never hidden, so a crash cannot leave it hidden.
 
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 
-use super::offers::Entry;
-use super::tty::{Key, Keyboard};
-use crate::model::text;
+use super::entry::Entry;
+use super::input::{Key, Keyboard};
+use crate::model::{Kind, text};
 use crate::process::secrets;
 use crate::report::terminal::{self, Tone};
 
-pub enum Picked {
-    Entry(usize),
+pub enum Picked<'a> {
+    Entry(&'a Entry),
     Back,
-    Quit,
-    Interrupted,
+    /// The user wants to leave the menu, with this exit code.
+    Exit(u8),
 }
 
-pub fn pick(title: &str, entries: &[Entry]) -> Result<Picked> {
-    // Before anything is drawn, so that no key meant for the list is echoed or becomes a signal.
+pub fn pick<'a>(title: &str, entries: &'a [Entry]) -> Result<Picked<'a>> {
+    // The keyboard is taken before the list is drawn, so that an early key is not echoed into the list.
     let keyboard = Keyboard::take()?;
-    let (mut at, mut number) = (0, 0);
+    let mut selection = Selection::default();
     loop {
-        let (rows, columns) = console::Term::stderr().size();
-        let lines = frame(title, entries, at, rows.into(), columns.into());
+        let (rows, columns) = Term::stderr().size();
+        let lines = frame(title, entries, selection.index, rows.into(), columns.into());
         let _ = write!(anstream::stderr(), "{}", lines.join("\n"));
-        let key = keyboard.key();
-        // Past anstream, which would drop this with the colours under NO_COLOR.
+        let key = keyboard.read_key();
+        // This erases the list. It bypasses anstream, which would remove the codes under NO_COLOR.
         let _ = write!(std::io::stderr(), "\r\x1b[{}A\x1b[J", lines.len() - 1);
         match key {
             Key::Enter => {
-                let chosen = safe(&format!("{title}: {}", entries[at].label));
-                terminal::say(Tone::Quiet, &chosen);
-                return Ok(Picked::Entry(at));
+                let entry = &entries[selection.index];
+                terminal::say(Tone::Quiet, &printable(&format!("{title}: {}", entry.label)));
+                return Ok(Picked::Entry(entry));
             }
             Key::Escape => return Ok(Picked::Back),
-            Key::Quit => return Ok(Picked::Quit),
-            Key::Interrupt => return Ok(Picked::Interrupted),
-            key => (at, number) = moved(at, number, key, entries.len()),
+            Key::Quit => return Ok(Picked::Exit(0)),
+            Key::Interrupt => return Ok(Picked::Exit(Kind::Interrupted.exit_code())),
+            key => selection.press(key, entries.len()),
         }
     }
 }
 
-/// The marked entry after `key`, and the number that the digits so far make.
-pub(super) fn moved(at: usize, number: usize, key: Key, entries: usize) -> (usize, usize) {
-    match key {
-        Key::Up => ((at + entries - 1) % entries, 0),
-        Key::Down => ((at + 1) % entries, 0),
-        Key::Digit(digit) => [number * 10 + digit, digit]
-            .into_iter()
-            .find(|number| (1..=entries).contains(number))
-            .map_or((at, 0), |number| (number - 1, number)),
-        _ => (at, 0),
+#[derive(Default)]
+pub(super) struct Selection {
+    /// The index of the marked entry.
+    pub index: usize,
+    /// The number that the digits typed so far make, or 0 if the last key was no digit.
+    typed: usize,
+}
+
+impl Selection {
+    /// Moves the mark in a list of `count` entries.
+    pub fn press(&mut self, key: Key, count: usize) {
+        let typed_before = std::mem::take(&mut self.typed);
+        match key {
+            Key::Up => self.index = (self.index + count - 1) % count,
+            Key::Down => self.index = (self.index + 1) % count,
+            Key::Digit(digit) => {
+                // A digit extends the number before it if that names an entry, and otherwise starts a new number.
+                let extended = typed_before * 10 + digit;
+                let number = if extended <= count { extended } else { digit };
+                if (1..=count).contains(&number) {
+                    self.index = number - 1;
+                    self.typed = number;
+                }
+            }
+            _ => {}
+        }
     }
 }
 
-/// The lines to draw. None wraps, and they fit the screen, or else they could not be taken back.
-pub(super) fn frame(title: &str, entries: &[Entry], at: usize, rows: usize, columns: usize) -> Vec<String> {
-    let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
-    let (room, width) = (rows.saturating_sub(3).max(1), columns.saturating_sub(1).max(1));
+/// Returns the lines to draw. They must fit the screen, because a line that wraps or scrolls away could not
+/// be erased.
+pub(super) fn frame(
+    title: &str,
+    entries: &[Entry],
+    marked: usize,
+    rows: usize,
+    columns: usize,
+) -> Vec<String> {
+    let bold = Style::new().bold();
+    let dim = Style::new().dimmed();
+    let max_entries = rows.saturating_sub(3).max(1);
+    let width = columns.saturating_sub(1).max(1);
     let digits = entries.len().to_string().len();
-    let widest = entries.iter().map(|entry| measure_text_width(&safe(&entry.label))).max().unwrap_or(0);
+    let widest = entries.iter().map(|entry| measure_text_width(&printable(&entry.label))).max().unwrap_or(0);
     let label_width = widest.min((width * 3 / 5).max(24));
-    let row = |(index, entry): (usize, &Entry)| {
-        let (mark, style) =
-            if index == at { ('>', AnsiColor::Cyan.on_default().bold()) } else { (' ', Style::new()) };
-        let label = shortened(&safe(&entry.label), label_width);
+    // A list that is too long scrolls to keep the mark in the middle.
+    let first = marked.saturating_sub(max_entries / 2).min(entries.len().saturating_sub(max_entries));
+
+    let mut lines = vec![format!("{bold}{}{bold:#}", printable(title))];
+    for (index, entry) in entries.iter().enumerate().skip(first).take(max_entries) {
+        let mark = if index == marked { '>' } else { ' ' };
+        let style = if index == marked { AnsiColor::Cyan.on_default().bold() } else { Style::new() };
+        let label = shortened(&printable(&entry.label), label_width);
         let label = pad_str(&label, label_width, Alignment::Left, None);
-        format!("{style}{mark} {:digits$} {label}{style:#}  {dim}{}{dim:#}", index + 1, safe(&entry.detail))
+        let detail = printable(&entry.detail);
+        lines.push(format!("{style}{mark} {:digits$} {label}{style:#}  {dim}{detail}{dim:#}", index + 1));
+    }
+    let position = if entries.len() > max_entries {
+        format!("{} of {} · ", marked + 1, entries.len())
+    } else {
+        String::new()
     };
-    let first = at.saturating_sub(room / 2).min(entries.len().saturating_sub(room));
-    let place =
-        if entries.len() > room { format!("{} of {} · ", at + 1, entries.len()) } else { String::new() };
-    let mut lines = vec![format!("{bold}{}{bold:#}", safe(title))];
-    lines.extend(entries.iter().enumerate().skip(first).take(room).map(row));
-    lines.push(format!("{dim}{place}↑↓ or number, Enter · Esc back · q quit{dim:#}"));
+    lines.push(format!("{dim}{position}↑↓ or number, Enter · Esc back · q quit{dim:#}"));
     lines.iter().map(|line| truncate_str(line, width, "…").into()).collect()
 }
 
-/// Paths differ at their ends, so it is the middle that goes.
+/// Shortens a label to `width` by cutting out its middle, because paths differ mostly at their ends.
 fn shortened(label: &str, width: usize) -> String {
     if measure_text_width(label) <= width {
         return label.into();
     }
     let start = truncate_str(label, width / 3, "…");
-    let room = width - measure_text_width(&start);
-    let end = label.char_indices().map(|(at, _)| &label[at..]).find(|end| measure_text_width(end) <= room);
-    format!("{start}{}", end.unwrap_or_default())
+    let end_width = width - measure_text_width(&start);
+    let mut ends = label.char_indices().map(|(index, _)| &label[index..]);
+    let end = ends.find(|end| measure_text_width(end) <= end_width).unwrap_or_default();
+    format!("{start}{end}")
 }
 
-fn safe(outside: &str) -> String {
-    text::line(&secrets::mask(outside), 300)
+fn printable(outside_text: &str) -> String {
+    text::line(&secrets::mask(outside_text), 300)
 }

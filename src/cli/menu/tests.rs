@@ -1,15 +1,18 @@
-//! What is offered for what exists, which plans are found, and how a list is drawn.
+//! Tests which entries are offered, which plans are found, and how a list is drawn.
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use super::entry::{Effect, Entry, with_answer, words};
 use super::facts::Facts;
-use super::offers::{self, Act, Entry, entry, words};
-use super::plans::{self, Found};
-use super::tty::Key;
-use super::{picker, settings};
+use super::input::Key;
+use super::picker::Selection;
+use super::plans::{self, FoundPlan};
+use super::{offers, picker, settings};
 use crate::config::Settings;
 use crate::model::{Outcome, Phase, Run, Source, Stop, Task, TaskState};
+use crate::process::Identity;
+use crate::report::status::ListedRun;
 
 const ALWAYS: &str = "Plan from an idea; Start a ticket or a file; Settings";
 
@@ -26,8 +29,13 @@ fn run(phase: Phase, outcome: Option<Outcome>) -> Run {
     }
 }
 
-fn plan(n: usize) -> Found {
-    Found { shown: format!("{n}.md"), word: format!("{n}.md"), title: None, open: 1 }
+fn listed(run: Run, has_driver: bool) -> ListedRun {
+    let driver = if has_driver { Identity::of(std::process::id() as i32) } else { None };
+    ListedRun { run, driver }
+}
+
+fn plan(n: usize) -> FoundPlan {
+    FoundPlan { shown: format!("{n}.md"), argument: format!("{n}.md"), title: None, open_tasks: 1 }
 }
 
 fn labels(entries: &[Entry]) -> String {
@@ -35,11 +43,11 @@ fn labels(entries: &[Entry]) -> String {
 }
 
 fn lines(entries: &[Entry]) -> Vec<String> {
-    let line = |entry: &Entry| match &entry.act {
-        Act::Command(words) => vec![words.join(" ")],
-        Act::Ask(_, words) => vec![offers::completed(words, "TEXT").join(" ")],
-        Act::Screen(entries) => lines(entries),
-        Act::Start(words, _) => vec![format!("confirm {}", words.join(" "))],
+    let line = |entry: &Entry| match &entry.effect {
+        Effect::Command(words) => vec![words.join(" ")],
+        Effect::Ask(_, words) => vec![with_answer(words, "TEXT").join(" ")],
+        Effect::Screen(entries) => lines(entries),
+        Effect::Start(words, _) => vec![format!("confirm {}", words.join(" "))],
         _ => Vec::new(),
     };
     entries.iter().flat_map(line).collect()
@@ -55,7 +63,7 @@ fn a_run_is_offered_what_takes_it_further() {
         "status --name x; plan accept --name x; plan --name x --change TEXT",
     );
     let deliver = ("Deliver x", "--action pr --name x; --action preview --name x; --action merge --name x");
-    for (run, driven, expected) in [
+    for (run, has_driver, expected) in [
         (run(PlanApproved, Option::None), true, watch),
         (run(PlanDone, Option::None), true, watch),
         (run(PlanDone, Some(Waiting)), false, draft),
@@ -68,7 +76,11 @@ fn a_run_is_offered_what_takes_it_further() {
         (Run { head: String::new(), ..run(Merged, Some(Held)) }, false, ("", "")),
         (run(Merged, Some(Delivered)), false, ("", "")),
     ] {
-        let top = offers::top(&Facts { in_repository: true, runs: vec![(run, driven)], plans: Vec::new() });
+        let top = offers::first_screen(&Facts {
+            in_repository: true,
+            runs: vec![listed(run, has_driver)],
+            plans: Vec::new(),
+        });
         let (own, rest) = top.split_at(top.len() - 5);
         assert_eq!((&*labels(own), &*lines(own).join("; ")), expected);
         assert_eq!(labels(rest), format!("{ALWAYS}; Results and history; Check the set-up"));
@@ -77,14 +89,14 @@ fn a_run_is_offered_what_takes_it_further() {
 
 #[test]
 fn the_first_screen_follows_the_place_and_stays_short() {
-    let check = |facts: Facts, expected: &str| assert_eq!(labels(&offers::top(&facts)), expected);
+    let check = |facts: Facts, expected: &str| assert_eq!(labels(&offers::first_screen(&facts)), expected);
     let inside = |plans| Facts { in_repository: true, runs: Vec::new(), plans };
     let end = format!("{ALWAYS}; Watch a demo; Check the set-up");
     check(Facts::default(), "Watch a demo; Plan a new project; Check the set-up");
     check(inside(Vec::new()), &end);
     check(inside(vec![plan(1)]), &format!("Start 1.md; {end}"));
-    let runs = vec![(run(Phase::ImplementDone, None), false); 9];
-    let top = offers::top(&Facts { runs, ..inside((1..=9).map(plan).collect()) });
+    let runs = vec![listed(run(Phase::ImplementDone, None), false); 9];
+    let top = offers::first_screen(&Facts { runs, ..inside((1..=9).map(plan).collect()) });
     assert_eq!((top.len(), &*top[8].label), (14, "Older plans"));
 }
 
@@ -104,8 +116,8 @@ fn a_start_shows_cap_and_models_and_every_way_names_the_work() {
 
 #[test]
 fn typed_text_is_never_a_flag() {
-    assert_eq!(offers::completed(&words(&["plan"]), "- a"), ["plan", "--", "- a"]);
-    assert_eq!(offers::completed(&words(&["plan", "--change"]), "- a"), ["plan", "--change=- a"]);
+    assert_eq!(with_answer(&words(&["plan"]), "- a"), ["plan", "--", "- a"]);
+    assert_eq!(with_answer(&words(&["plan", "--change"]), "- a"), ["plan", "--change=- a"]);
     assert_eq!(plans::as_argument("--full", None), "./--full");
     assert_eq!(plans::as_argument("~/a.md", Some(Path::new("/h"))), "/h/a.md");
 }
@@ -114,7 +126,8 @@ fn typed_text_is_never_a_flag() {
 fn plans_with_work_left_are_found_newest_first() {
     let folder = tempfile::Builder::new().prefix("a[1]").tempdir().unwrap();
     let home = folder.path().canonicalize().unwrap();
-    let (top, open) = (home.join("app"), "- [x] Zero\n- [ ] One\n- [ ] Two\n");
+    let top = home.join("app");
+    let open = "- [x] Zero\n- [ ] One\n- [ ] Two\n";
     let files = [
         ("app/PLAN.md", open),
         ("night.loop.md", open),
@@ -131,13 +144,13 @@ fn plans_with_work_left_are_found_newest_first() {
         let file = std::fs::File::open(home.join(path)).unwrap();
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(age * 60)).unwrap();
     }
-    let found = |runs: &[(Run, bool)]| -> Vec<String> {
+    let found = |runs: &[ListedRun]| -> Vec<String> {
         let all = plans::find(&top, &top, Some(&home), runs);
-        all.iter().map(|plan| format!("{} {}", plan.shown, plan.open)).collect()
+        all.iter().map(|plan| format!("{} {}", plan.shown, plan.open_tasks)).collect()
     };
     assert_eq!(found(&[]), [".kiro/specs/login/tasks.md 2", "~/night.loop.md 2", "PLAN.md 2"]);
     let source = Some(Source::Plan { path: top.join("PLAN.md"), key: "PLAN.md".into() });
-    let of_plan = |phase| [(Run { source: source.clone(), ..run(phase, None) }, false)];
+    let of_plan = |phase| [listed(Run { source: source.clone(), ..run(phase, None) }, false)];
     assert_eq!(found(&of_plan(Phase::PlanApproved)).len(), 2);
     assert_eq!(found(&of_plan(Phase::Merged))[2], "PLAN.md 1");
 }
@@ -145,7 +158,7 @@ fn plans_with_work_left_are_found_newest_first() {
 #[test]
 fn a_list_fits_any_screen_and_outside_text_is_inert() {
     let hostile = format!("a\x1b]0;x\x07\x1b[2J\r\nb {} end.md", "漢".repeat(60));
-    let entries: Vec<Entry> = (0..30).map(|_| entry(&hostile, &hostile, Act::Settings)).collect();
+    let entries: Vec<Entry> = (0..30).map(|_| Entry::new(&hostile, &hostile, Effect::Settings)).collect();
     for (rows, columns) in [(4, 2), (10, 20), (24, 80), (60, 300)] {
         for at in [0, 15, 29] {
             let lines = picker::frame(&hostile, &entries, at, rows, columns);
@@ -169,7 +182,10 @@ fn keys_move_the_mark() {
         (&[Down, Digit(0)], 2),
     ];
     for (keys, marked) in cases {
-        let (at, _) = keys.iter().fold((0, 0), |(at, number), key| picker::moved(at, number, *key, 12));
-        assert_eq!(at + 1, marked);
+        let mut selection = Selection::default();
+        for key in keys {
+            selection.press(*key, 12);
+        }
+        assert_eq!(selection.index + 1, marked);
     }
 }

@@ -6,6 +6,7 @@ use crate::config::Mode;
 use crate::model::follow::Reaction;
 use crate::model::goal::GoalRequest;
 use crate::model::{Action, Depth, Step};
+use crate::report::goal::TrendInterval;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,8 +34,8 @@ pub struct Options {
     pub reaction: Option<Reaction>,
     /// The terms that the user gives for a goal.
     pub asked: Option<GoalRequest>,
-    /// The number of cycles between two showings of a goal's trend. `Some(None)` lets the goal choose the number.
-    pub evals: Option<Option<u32>>,
+    /// How often a goal's trend is shown, if at all.
+    pub evals: Option<TrendInterval>,
     /// The folder for the records that belong to no repository, such as metrics and reserved ports.
     pub state: Option<PathBuf>,
 }

@@ -8,6 +8,7 @@ use crate::flow::{checkouts, notify};
 use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::secrets;
 use crate::report::terminal;
+use crate::report::verbs::StepReport;
 use crate::services;
 use crate::store::Lease;
 
@@ -17,13 +18,13 @@ pub struct Finish {
     pub exit_code: u8,
     pub failure: Option<Problem>,
     /// The report of the last step that was taken, or why no step was taken.
-    pub report: Result<serde_json::Value>,
+    pub report: Result<StepReport>,
     /// A process that follows the log reads until the lease is free. Holding the lease lets it see the summary too.
     _lease: Lease,
 }
 
 /// Cleans up after a start, records its end, and announces that end. A failure here is only a warning.
-pub async fn finish(ctx: RunContext, result: Result<Stop>, last_report: Option<serde_json::Value>) -> Finish {
+pub async fn finish(ctx: RunContext, result: Result<Stop>, last_report: Option<StepReport>) -> Finish {
     let failure = result.as_ref().err().map(Problem::of);
     let stop = result.unwrap_or_else(|error| stop_for(Problem::of(&error)));
     clean_up(&ctx, &stop).await;

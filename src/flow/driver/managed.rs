@@ -5,7 +5,7 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::json;
 use tokio::sync::Notify;
 
 use super::stops;
@@ -14,11 +14,12 @@ use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
 use crate::model::{CallEnd, Event, Kind, Outcome, Problem, Role, Step, Stop, text};
 use crate::process::interrupt;
-use crate::report::{terminal, verbs};
+use crate::report::terminal;
+use crate::report::verbs::{ErrorReport, Note, StepReport};
 use crate::store::mailbox::{self, Mailbox, MasterRequest, ReplyTo, Verb};
 
 /// How a step ended, and its report.
-pub type Taken = (Result<ControlFlow<()>>, Value);
+pub type Taken = (Result<ControlFlow<()>>, StepReport);
 
 /// What the driver remembers from one of the master's steps to the next.
 struct LastStep {
@@ -95,7 +96,7 @@ async fn serve_orders(
                 }
             }
         };
-        sender.answer(&report)?;
+        sender.answer(&json!(report))?;
         if flow.is_break() {
             return Ok(Some(stops::stopped_at(step)));
         }
@@ -111,17 +112,18 @@ fn admit_or_answer(
     let run = ctx.run();
     let answer = match order.verb {
         _ if order.run != run.name => {
-            verbs::error(&Problem::new(Kind::Refused, format!("this master drives only {}", run.name)))
+            let refusal = Problem::new(Kind::Refused, format!("this master drives only {}", run.name));
+            json!(ErrorReport::new(&refusal))
         }
         Verb::Note(words) => {
-            let note = verbs::note(&words, "master");
+            let note = json!(Note::new(&words, "master"));
             terminal::note(&format!("the master says: {}", text::line(&words, 400)));
             ctx.recorder.store().add_report(&run, &note)?;
             note
         }
         Verb::Step(step) => match run.admit_for_master(step, ctx.options.until) {
             Ok(()) => return Ok(Some((step, sender))),
-            Err(refusal) => verbs::error(&refusal),
+            Err(refusal) => json!(ErrorReport::new(&refusal)),
         },
     };
     sender.answer(&answer)?;
@@ -134,7 +136,7 @@ async fn take_for_master(
     take: &impl AsyncFn(Step) -> Taken,
     step: Step,
     last_step: &mut LastStep,
-) -> Result<(ControlFlow<()>, Value)> {
+) -> Result<(ControlFlow<()>, StepReport)> {
     undo_masters_edits(ctx, last_step).await?;
     let (taken, report) = take(step).await;
     if taken.is_err() {

@@ -11,7 +11,8 @@ use crate::flow::agents::{self, Agents};
 use crate::flow::context::{self, RunContext, privacy};
 use crate::flow::{checks, deliver, steps};
 use crate::model::{Problem, Step, Stop, Ticket};
-use crate::report::{progress, verbs};
+use crate::report::progress;
+use crate::report::verbs::{StepReport, StepStart};
 
 pub struct Driver {
     ctx: RunContext,
@@ -19,7 +20,7 @@ pub struct Driver {
     /// The ticket, if it was fetched before the run was created. That way a wrong id creates nothing.
     fetched: RefCell<Option<Ticket>>,
     /// The report of the last step that this start took.
-    last_report: RefCell<Option<serde_json::Value>>,
+    last_report: RefCell<Option<StepReport>>,
 }
 
 impl Driver {
@@ -63,13 +64,13 @@ impl Driver {
     }
 
     /// Takes the next step, and stores its report. The loop, the `step` verb and a master all come through here.
-    async fn take(&self, step: Step) -> (Result<ControlFlow<()>>, serde_json::Value) {
+    async fn take(&self, step: Step) -> (Result<ControlFlow<()>>, StepReport) {
         let ctx = &self.ctx;
-        let mark = verbs::Mark::of(&ctx.run());
+        let began = StepStart::now(&ctx.run());
         let taken = Box::pin(self.perform(step)).await;
         let failure = taken.as_ref().err().map(Problem::of);
-        let report = verbs::step(&ctx.run(), step, &mark, failure.as_ref());
-        if let Err(error) = ctx.recorder.store().add_report(&ctx.run(), &report) {
+        let report = StepReport::new(&ctx.run(), step, &began, failure.as_ref());
+        if let Err(error) = ctx.recorder.store().add_report(&ctx.run(), &serde_json::json!(report)) {
             tracing::warn!("{error:#}");
         }
         self.last_report.replace(Some(report.clone()));

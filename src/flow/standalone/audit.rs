@@ -12,13 +12,14 @@ use crate::config;
 use crate::gate::check::{CheckRunner, probe_sandbox};
 use crate::gate::final_checks::{CheckRound, FinalChecks, RoundRunner};
 use crate::gate::ratchet::evidence::{RecordedRun, RunHistory};
+use crate::gate::recorded::RecordedGate;
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
 use crate::git::{Activity, FetchOutcome, Repo, receipt_ref};
 use crate::model::{Kind, Problem, ended, text};
 use crate::process::Log;
 use crate::process::secrets::MASK;
-use crate::report::receipt::{self, Gate, Receipt};
+use crate::report::receipt::{self, Receipt};
 use crate::report::{clock, terminal};
 use crate::setup::{self, CheckoutSpec, LocalFiles, Prepared, SetUpCommand};
 
@@ -101,7 +102,7 @@ fn is_from_newer_release(json: &[u8]) -> bool {
 
 /// Replaces each masked password in the gate's commands with an empty word. A stranger's code must not get the
 /// auditor's own passwords.
-fn empty_masked_passwords(gate: &mut Gate) {
+fn empty_masked_passwords(gate: &mut RecordedGate) {
     let mut was_masked = false;
     for command in gate.commands_mut() {
         was_masked |= command.contains(MASK);
@@ -116,7 +117,7 @@ fn empty_masked_passwords(gate: &mut Gate) {
 }
 
 /// Shows every command that is about to run, and fails if the screen refuses any of them.
-fn show_and_screen_commands(gate: &Gate, final_checks: &FinalChecks) -> Result<(), Problem> {
+fn show_and_screen_commands(gate: &RecordedGate, final_checks: &FinalChecks) -> Result<(), Problem> {
     let set_up = gate.setup.iter().map(|command| ("the set-up command", command.as_str()));
     let commands: Vec<_> = set_up.chain(final_checks.commands()).collect();
     terminal::show("The receipt's commands:");
@@ -141,7 +142,7 @@ struct Audit<'a> {
     repo: &'a Repo,
     commit: &'a str,
     receipt: &'a Receipt,
-    gate: &'a Gate,
+    gate: &'a RecordedGate,
     sandboxed: bool,
     runs: Vec<CommandRun>,
 }

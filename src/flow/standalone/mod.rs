@@ -2,9 +2,14 @@
 
 mod audit;
 mod clean;
+pub mod drafts;
 pub mod follow;
+mod stop;
 mod waive;
+mod watch;
 
 pub use audit::{find_receipt, rerun};
 pub use clean::{CleanOptions, Cleaned, clean, is_cancelled};
+pub use stop::{StopResult, stop};
 pub use waive::{only_a_person, waive};
+pub use watch::{WatchEnd, WatchOptions, watch};

@@ -4,6 +4,7 @@ mod base;
 mod foresee;
 mod identify;
 mod import;
+mod new_project;
 mod opening;
 pub mod preflight;
 mod repair;
@@ -12,6 +13,7 @@ mod requested_changes;
 
 pub use foresee::preview;
 pub use identify::run_name;
+pub use new_project::find_or_create_repo;
 pub use opening::drive;
 pub use request::StartRequest;
 pub use requested_changes::rewind_by_hand;

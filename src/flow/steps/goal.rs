@@ -60,13 +60,15 @@ async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
                 }
                 attempt::attempt(ctx, agents, Subject::Cycle { approach }).await?;
                 notify::write_goal_report(&ctx.run())?;
-                if let Some(evaluation) = goal::evaluation(&ctx.run(), ctx.options.evals) {
+                if let Some(interval) = ctx.options.evals
+                    && let Some(evaluation) = goal::evaluation(&ctx.run(), interval)
+                {
                     terminal::show(&evaluation);
                 }
             }
             Move::Confirm => checks::confirm_goal(ctx).await?,
             Move::End(GoalVerdict::Converged) => break,
-            Move::End(verdict) => return Err(goal::problem(&ctx.run(), verdict).into()),
+            Move::End(verdict) => return Err(ctx.run().goal_problem(verdict).into()),
         }
     }
     deliver::full_check(ctx, agents).await?;

@@ -5,13 +5,14 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use crate::agent::Agent;
 use crate::config::{Implement, Settings};
 use crate::flow::agents::Agents;
 use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{self, RunContext};
 use crate::flow::{attempt, briefs, checks, deliver};
 use crate::model::{Event, Order, Phase, Run, Subject, TaskState};
-use crate::report::{blocked, terminal};
+use crate::report::terminal;
 
 /// An attempt that has ended, with the slot that it hands back.
 struct EndedAttempt {
@@ -28,9 +29,10 @@ pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     attempt_tasks(ctx, agents).await?;
     checkouts::clear_slots(ctx).await?;
     if ctx.run().open_tasks().next().is_some() {
-        return Err(blocked::problem(&ctx.run()).into());
+        let any_agent = Agent::Command(String::new());
+        return Err(ctx.run().blocked_problem(|ending| any_agent.remedy(ending)).into());
     }
-    if let Some(problem) = blocked::by_the_plan(&ctx.run()) {
+    if let Some(problem) = ctx.run().blocked_by_plan_problem() {
         return Err(problem.into());
     }
     deliver::full_check(ctx, agents).await?;
@@ -83,11 +85,11 @@ async fn attempt_task(
     if let Some(slot) = &slot
         && let Some(id) = briefs::task_id(&ctx.run(), &ctx.settings(), &subject)
     {
-        terminal::open_lane(slot.n, &format!("task {id}"));
+        terminal::add_slot_line(slot.n, &format!("task {id}"));
     }
     let result = Box::pin(attempt::attempt_in(ctx, agents, slot.as_ref(), subject.clone())).await;
     if let Some(slot) = &slot {
-        terminal::close_lane(slot.n);
+        terminal::remove_slot_line(slot.n);
     }
     EndedAttempt { subject, slot, result }
 }

@@ -10,7 +10,7 @@ use crate::model::{self, Attempt, Outcome, Phase, Run, Step, text};
 /// What messages call a goal's guard command.
 pub const GUARD: &str = "the guard";
 /// The loop ends after this many cycles without an improvement, or this many in a row without a measurement.
-const STALL_LIMIT: usize = 5;
+pub(super) const STALL_LIMIT: usize = 5;
 /// After this many cycles without a gain, the next worker is asked to look for the cause again.
 const DEBUG_AFTER: usize = 2;
 

@@ -4,6 +4,7 @@
 mod cycles;
 mod fold;
 mod lint_errors;
+mod problem;
 mod reading;
 #[cfg(test)]
 mod tests;

@@ -1,80 +1,90 @@
-//! Fits a factory's table to a terminal. Titles give way first, since the detail says what to do.
+//! Fits a factory's table to a terminal. Titles are shortened first, because the detail says what to do.
 
-use console::measure_text_width as measure;
+use console::{Alignment, measure_text_width as measure, pad_str, truncate_str};
 
 use crate::model::text;
 use crate::report::table::aligned;
+use crate::report::wrap;
 
-const TITLE: usize = 2;
-const DETAIL: usize = 5;
+const TITLE_COLUMN: usize = 2;
+const DETAIL_COLUMN: usize = 5;
+/// The columns that are never shortened: state, job, pull request and cost.
+const FIXED_COLUMNS: [usize; 4] = [0, 1, 3, 4];
 const GAP: usize = 2;
-const USUAL_TITLE: usize = 32;
-const LEAST_TITLE: usize = 12;
-/// Titles are cut so that the detail has this much, if it needs it.
-const AMPLE_DETAIL: usize = 36;
-/// With less room, a detail goes below its row.
-const LEAST_DETAIL: usize = 20;
+const TITLE_WIDTH_IN_PIPE: usize = 32;
+/// With less room than this, the titles are left out.
+const MIN_TITLE_WIDTH: usize = 12;
+/// Titles are shortened until the details have this much room, if they need it.
+const WANTED_DETAIL_WIDTH: usize = 36;
+/// With less room than this, each detail goes below its row.
+const MIN_DETAIL_WIDTH: usize = 20;
 
-/// The cells are state, job, title, pull request, cost and detail.
-pub fn table(rows: Vec<[String; 6]>, width: Option<usize>) -> String {
+/// Lays out rows of state, job, title, pull request, cost and detail. The first row is the heading.
+pub fn table(mut rows: Vec<[String; 6]>, width: Option<usize>) -> String {
     let Some(width) = width else {
-        return aligned(rows.into_iter().map(|mut row| {
-            row[TITLE] = text::line(&row[TITLE], USUAL_TITLE);
-            row
-        }));
+        for row in &mut rows {
+            row[TITLE_COLUMN] = text::line(&row[TITLE_COLUMN], TITLE_WIDTH_IN_PIPE);
+        }
+        return aligned(rows);
     };
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::line(&cell, 2000))).collect();
-    let mut widths: [usize; 6] =
-        std::array::from_fn(|column| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0));
-    let fixed: usize = [0, 1, 3, 4].map(|column| widths[column] + GAP).iter().sum();
-    let spare = width.saturating_sub(fixed + GAP + widths[DETAIL].min(AMPLE_DETAIL));
-    widths[TITLE] = if spare < widths[TITLE].min(LEAST_TITLE) { 0 } else { spare.min(widths[TITLE]) };
-    let columns: Vec<usize> = (0..DETAIL).filter(|column| widths[*column] > 0).collect();
-    let start: usize = columns.iter().map(|column| widths[*column] + GAP).sum();
-    let is_below = width.saturating_sub(start) < widths[DETAIL].min(LEAST_DETAIL);
-    let indent = if is_below { GAP } else { start };
+    let widths = column_widths(&rows, width);
+    let columns: Vec<usize> = (0..DETAIL_COLUMN).filter(|column| widths[*column] > 0).collect();
+    let detail_start: usize = columns.iter().map(|column| widths[*column] + GAP).sum();
+    let is_detail_below = width.saturating_sub(detail_start) < widths[DETAIL_COLUMN].min(MIN_DETAIL_WIDTH);
+    let indent = if is_detail_below { GAP } else { detail_start };
+
     let mut table = String::new();
-    for (n, row) in rows.iter().enumerate() {
-        let cell = |column: &usize| {
-            let (cell, width) = (&row[*column], widths[*column]);
-            let cell =
-                if measure(cell) > width { console::truncate_str(cell, width, "…") } else { cell.into() };
-            format!("{cell}{}", " ".repeat((width + GAP).saturating_sub(measure(&cell))))
-        };
-        let mut detail = wrap(&row[DETAIL], width.saturating_sub(indent)).into_iter();
-        let beside = if is_below { None } else { detail.next() };
-        let line = columns.iter().map(cell).chain(beside).collect::<String>();
+    for (index, row) in rows.iter().enumerate() {
+        let mut line: String = columns.iter().map(|column| cell(&row[*column], widths[*column])).collect();
+        let mut detail = wrap::lines(&row[DETAIL_COLUMN], width.saturating_sub(indent)).into_iter();
+        if !is_detail_below {
+            line += &detail.next().unwrap_or_default();
+        }
         table += &format!("{}\n", line.trim_end());
-        // The heading names no column that is not there.
-        detail.filter(|_| n > 0).for_each(|more| table += &format!("{:indent$}{more}\n", ""));
+        // Details below their rows are not a column, so they get no heading.
+        if index > 0 {
+            for more in detail {
+                table += &format!("{:indent$}{more}\n", "");
+            }
+        }
     }
     table
 }
 
-pub fn paragraph(text: &str, width: Option<usize>) -> String {
-    wrap(text, width.unwrap_or(usize::MAX)).join("\n") + "\n"
+/// Returns the width of each column on a screen of `width`. The width 0 leaves a column out.
+fn column_widths(rows: &[[String; 6]], width: usize) -> [usize; 6] {
+    let mut widths: [usize; 6] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0));
+    let fixed: usize = FIXED_COLUMNS.iter().map(|column| widths[*column] + GAP).sum();
+    let for_title = width.saturating_sub(fixed + GAP + widths[DETAIL_COLUMN].min(WANTED_DETAIL_WIDTH));
+    let longest_title = widths[TITLE_COLUMN];
+    widths[TITLE_COLUMN] =
+        if for_title < longest_title.min(MIN_TITLE_WIDTH) { 0 } else { for_title.min(longest_title) };
+    widths
 }
 
-/// At most `most` lines, of which the last says what is left out.
-pub fn first_lines(text: &str, most: usize) -> String {
-    let (lines, kept) = (text.lines().count(), most.saturating_sub(1));
-    if lines <= most {
+/// Shortens or pads the text to `width`, and adds the gap to the next column.
+fn cell(text: &str, width: usize) -> String {
+    let fitted = if measure(text) > width { truncate_str(text, width, "…") } else { text.into() };
+    pad_str(&fitted, width + GAP, Alignment::Left, None).into()
+}
+
+/// Wraps a paragraph to `width`. Without a width, the paragraph is one line.
+pub fn paragraph(text: &str, width: Option<usize>) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    wrap::lines(&line, width.unwrap_or(usize::MAX)).join("\n") + "\n"
+}
+
+/// Returns at most `limit` lines. If the text is longer, the last line says how much is left out.
+pub fn first_lines(text: &str, limit: usize) -> String {
+    let total = text.lines().count();
+    if total <= limit {
         return text.into();
     }
+    let kept = limit.saturating_sub(1);
     let shown: String = text.split_inclusive('\n').take(kept).collect();
-    format!("{shown}… and {} more lines\n", lines - kept)
-}
-
-/// A word that is too long stays whole, so that an address can still be copied.
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| measure(line) + measure(word) < width) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.into()),
-        }
-    }
-    lines
+    format!("{shown}… and {} more lines\n", total - kept)
 }
 
 #[cfg(test)]
@@ -93,12 +103,12 @@ mod tests {
 
     #[test]
     fn every_width_is_kept_and_no_detail_is_lost() {
-        for (job, width) in
-            ["ENG-1", "a-plan-with-a-long-name"].into_iter().flat_map(|job| (50..170).map(move |n| (job, n)))
-        {
-            let table = shown(job, width);
-            assert!(table.lines().all(|line| measure(line) <= width), "{width}:\n{table}");
-            assert!(text::line(&table, 500).ends_with(WHY) && table.contains(job), "{width}:\n{table}");
+        for job in ["ENG-1", "a-plan-with-a-long-name"] {
+            for width in 50..170 {
+                let table = shown(job, width);
+                assert!(table.lines().all(|line| measure(line) <= width), "{width}:\n{table}");
+                assert!(text::line(&table, 500).ends_with(WHY) && table.contains(job), "{width}:\n{table}");
+            }
         }
         assert!(shown("ENG-1", 160).contains("by amount") && !shown("ENG-1", 60).contains("TITLE"));
     }

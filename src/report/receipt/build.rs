@@ -1,35 +1,42 @@
-//! Reads a receipt off a run.
+//! Builds a receipt from a run.
 
-use super::*;
+use super::data::{CriterionRow, GoalRow, Receipt, TaskRow, Tests, VERSION};
+use super::results::{ComparedBy, CriterionResult, TaskResult};
 use crate::gate::criteria::explain_not_run;
+use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
-use crate::model::{Criterion, FinalPass, Run, Source, TaskState, text};
+use crate::model::{Check, Criterion, FinalPass, LeftOut, Run, Source, TaskState, TaskStatus, text};
 use crate::process::secrets::Published;
+use crate::report::concerns::{caveats, concerns};
 use crate::report::{goal, inert, status};
 
 impl Receipt {
+    /// Builds the receipt for the run's head.
     pub async fn read(repo: &Repo, run: &Run) -> anyhow::Result<Self> {
         let change = repo.diff_stat(&run.base.commit, &run.head).await?.to_string();
         Ok(Self { tree: repo.tree(&run.head).await?, change, ..Self::of(run) })
     }
 
-    /// The receipt as it is pushed, and as the pull request shows it.
+    /// Returns the receipt as it is pushed, and as the pull request shows it.
     pub fn for_others(self, run: &Run, hides_ticket: bool) -> anyhow::Result<Self> {
-        // It is read after the delivery, when nothing is left to resume.
+        // Others read the receipt after the delivery, when nothing is left to resume.
         let receipt = if hides_ticket { self.numbered(run) } else { Self { resume: None, ..self } };
         Ok(Published::fields(&receipt)?)
     }
 
+    /// Builds all of the receipt that needs no git.
     pub(super) fn of(run: &Run) -> Self {
-        let (pass, spend) = (run.valid_pass(), run.spend());
-        let ticket = if let Some(Source::Ticket(ticket)) = &run.source {
-            Some(ticket.identifier.clone())
-        } else {
-            None
+        let spend = run.spend();
+        let ticket = match &run.source {
+            Some(Source::Ticket(ticket)) => Some(ticket.identifier.clone()),
+            _ => None,
         };
-        let rejected = run.attempts.iter().filter(|attempt| attempt.failure().is_some());
-        Self {
+        let merged_as = match &run.following.end {
+            Some(PrEnd::Merged { commit }) => commit.clone(),
+            _ => None,
+        };
+        let mut receipt = Self {
             version: VERSION,
             autopilot: env!("CARGO_PKG_VERSION").into(),
             name: run.name.clone(),
@@ -39,18 +46,13 @@ impl Receipt {
             branch: run.branch.clone(),
             base: run.base.clone(),
             commit: run.head.clone(),
-            merged_as: match &run.following.end {
-                Some(PrEnd::Merged { commit }) => commit.clone(),
-                _ => None,
-            },
-            gate: pass.map(|pass| gate(run, pass)),
-            stop: run.stop.clone().filter(|_| run.next().is_some()),
-            resume: run.next().map(|_| status::next_command(run, run.outcome(false))),
+            merged_as,
+            gate: run.valid_pass().map(|pass| recorded_gate(run, pass)),
             concerns: concerns(run),
-            caveats: concerns::caveats(run),
-            tasks: run.tasks.iter().map(|state| task(run, state)).collect(),
-            goal: goal(run),
-            criteria: run.criteria().iter().map(|own| criterion(run, own)).collect(),
+            caveats: caveats(run),
+            tasks: run.tasks.iter().map(|state| task_row(run, state)).collect(),
+            goal: goal_row(run),
+            criteria: run.criteria().iter().map(|criterion| criterion_row(run, criterion)).collect(),
             tests: tests(run),
             flags: run.flags().cloned().collect(),
             waivers: run.waivers.clone(),
@@ -60,75 +62,82 @@ impl Receipt {
             verification: run.verification.clone(),
             findings: run.review.feedback.items.clone(),
             attempts: run.spent_attempts(),
-            rejected_attempts: rejected.count(),
+            rejected_attempts: run.attempts.iter().filter(|attempt| attempt.failure().is_some()).count(),
             calls: spend.calls,
             cost_usd: spend.known_usd,
             calls_of_unknown_cost: spend.unknown_calls,
             calls_of_estimated_cost: spend.estimated_calls,
             ..Self::default()
+        };
+        if run.next().is_some() {
+            receipt.stop = run.stop.clone();
+            receipt.resume = Some(status::next_command(run, run.outcome(false)));
         }
+        receipt
     }
 
-    /// The pull request's title.
+    /// Returns the pull request's title.
     pub fn headline(&self) -> Published {
-        // Linear finds its ticket by the title. An issue is linked by the body, and its number here would be inert.
-        let ticket = self.ticket.as_ref().filter(|ticket| !ticket.contains('#'));
-        let title = ticket.map_or(self.title.clone(), |ticket| format!("{ticket}: {}", self.title));
+        // Linear links a ticket whose id is in the title. A GitHub issue is linked from the body instead,
+        // because a `#12` in the title is made inert.
+        let title = match &self.ticket {
+            Some(ticket) if !ticket.contains('#') => format!("{ticket}: {}", self.title),
+            _ => self.title.clone(),
+        };
         Published::new(&inert::title(&title))
     }
 }
 
-fn gate(run: &Run, pass: &FinalPass) -> Gate {
-    let checks = || pass.checks.iter().filter_map(|id| run.check(*id));
-    let (verify, demo) = (run.commands.verify.clone(), run.commands.demo.clone());
-    let all = run.criteria();
-    let due = |of_task: bool| -> Vec<String> {
-        all.iter()
-            .filter(|own| own.spec.task.is_some() == of_task)
-            .flat_map(|own| own.due().to_vec())
-            .collect()
-    };
-    Gate {
+fn checks_of_pass<'a>(run: &'a Run, pass: &'a FinalPass) -> impl Iterator<Item = &'a Check> {
+    pass.checks.iter().filter_map(|id| run.check(*id))
+}
+
+fn recorded_gate(run: &Run, pass: &FinalPass) -> RecordedGate {
+    let mut criteria: Vec<String> =
+        run.goal_commands().into_iter().map(|(_, command)| command.clone()).collect();
+    let mut validation = Vec::new();
+    for criterion in run.criteria() {
+        if criterion.spec.task.is_some() {
+            criteria.extend_from_slice(criterion.due());
+        } else {
+            validation.extend_from_slice(criterion.due());
+        }
+    }
+    RecordedGate {
         fresh_checkout: pass.fresh,
-        sandboxed: checks().any(|check| check.sandboxed),
+        sandboxed: checks_of_pass(run, pass).any(|check| check.sandboxed),
         setup: pass.setup.clone(),
-        criteria: run
-            .goal_commands()
-            .into_iter()
-            .map(|(_, command)| command.clone())
-            .chain(due(true))
-            .collect(),
-        validation: due(false),
-        verify,
-        demo,
+        verify: run.commands.verify.clone(),
+        demo: run.commands.demo.clone(),
+        criteria,
+        validation,
         reports: run.commands.reports.clone(),
         fewest_passing: pass.min_passing,
         tolerated: pass.tolerated.clone(),
     }
 }
 
-fn goal(run: &Run) -> Option<GoalRow> {
-    let (goal, standing) = (run.goal.as_ref()?, goal::standing(run)?);
+fn goal_row(run: &Run) -> Option<GoalRow> {
+    let goal = run.goal.as_ref()?;
     Some(GoalRow {
         spec: goal.spec.clone()?,
-        standing,
+        standing: goal::standing(run)?,
         history: goal.history(),
         confirmed: goal.confirmed.as_ref() == Some(&run.head),
     })
 }
 
-fn task(run: &Run, state: &TaskState) -> TaskRow {
-    let accepted =
-        run.attempts_at(state).rev().find_map(|attempt| attempt.accepted()).filter(|_| state.accepted);
-    let commit = run.attempts_at(state).rev().find_map(|attempt| attempt.accepted()?.commit.clone());
-    let status = match accepted {
-        Some(_) if commit.is_none() => "unchanged".into(),
-        None if state.is_done() => "done before".into(),
-        None if state.left_out().is_some() => state.left_out().unwrap_or_default().into(),
-        _ => run.task_status(state).to_string(),
+fn task_row(run: &Run, state: &TaskState) -> TaskRow {
+    let acceptances = || run.attempts_at(state).rev().filter_map(|attempt| attempt.accepted());
+    // A task that was opened again still has its earlier acceptances, which no longer count.
+    let acceptance = if state.accepted { acceptances().next() } else { None };
+    let commit = acceptances().find_map(|acceptance| acceptance.commit.clone());
+    let (status, note) = match acceptance {
+        Some(acceptance) if commit.is_some() => (TaskResult::Done, text::line(&acceptance.note, 600)),
+        Some(acceptance) => (TaskResult::Unchanged, text::line(&acceptance.note, 600)),
+        None if state.task.optional => (result_without_acceptance(run, state), String::new()),
+        None => (result_without_acceptance(run, state), state.why_left_out().unwrap_or_default()),
     };
-    let why = if state.task.optional { None } else { state.why_left_out() };
-    let note = accepted.map(|accepted| text::line(&accepted.note, 600)).or(why).unwrap_or_default();
     TaskRow {
         id: state.task.id.clone(),
         title: state.task.title.clone(),
@@ -139,65 +148,82 @@ fn task(run: &Run, state: &TaskState) -> TaskRow {
     }
 }
 
-fn criterion(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
-    let in_gate = |command: &String| {
-        run.valid_pass().is_some_and(|pass| {
-            pass.checks.iter().filter_map(|id| run.check(*id)).any(|check| check.command == *command)
-        })
-    };
-    let last_failed = |command: &String| {
-        run.checks.iter().rfind(|check| check.command == *command).is_some_and(|check| check.exit != Some(0))
-    };
-    let ran_no_test = |command: &String| {
-        run.checks
-            .iter()
-            .rfind(|check| check.command == *command)
-            .is_some_and(|check| check.counts.is_some_and(|counts| counts.total() == 0))
-    };
-    let commands = criterion.commands;
-    let result = match () {
-        () if criterion.waived => "waived",
-        () if criterion.left_to_user => "left to you",
-        () if criterion.is_held => "not run, as it is from an outsider's issue",
-        () if commands.is_empty() => "not checked by a command",
-        () if commands.iter().all(in_gate) && commands.iter().any(last_failed) => {
-            "passed but for tolerated tests"
-        }
-        () if commands.iter().all(in_gate) && criterion.needs_reading() => {
-            "exited 0; the rest is not checked by a command"
-        }
-        () if commands.iter().all(in_gate) && commands.iter().any(ran_no_test) => "exited 0, but ran no test",
-        () if commands.iter().all(in_gate) => "passed",
-        () if commands.iter().any(last_failed) => "failed",
-        () => "not yet checked",
-    };
+fn result_without_acceptance(run: &Run, state: &TaskState) -> TaskResult {
+    if state.is_done() {
+        return TaskResult::DoneBefore;
+    }
+    match state.task.left_out {
+        Some(LeftOut::Cancelled) => TaskResult::Cancelled,
+        _ if state.task.optional => TaskResult::Optional,
+        Some(LeftOut::Blocked { .. }) => TaskResult::Blocked,
+        Some(LeftOut::Waiting { .. }) => TaskResult::Waiting,
+        Some(LeftOut::ForPerson) => TaskResult::ForPerson,
+        None if run.task_status(state) == TaskStatus::Blocked => TaskResult::Blocked,
+        None => TaskResult::Open,
+    }
+}
+
+fn criterion_row(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
     CriterionRow {
         id: criterion.id.clone(),
         text: criterion.spec.text.clone(),
-        commands: commands.to_vec(),
-        result: result.into(),
+        commands: criterion.commands.to_vec(),
+        result: criterion_result(run, criterion),
         not_run: explain_not_run(criterion),
+    }
+}
+
+fn criterion_result(run: &Run, criterion: &Criterion<'_>) -> CriterionResult {
+    if criterion.waived {
+        return CriterionResult::Waived;
+    }
+    if criterion.left_to_user {
+        return CriterionResult::LeftToUser;
+    }
+    if criterion.is_held {
+        return CriterionResult::FromOutsider;
+    }
+    let commands = criterion.commands;
+    if commands.is_empty() {
+        return CriterionResult::NoCommand;
+    }
+    let latest_checks: Vec<&Check> = commands
+        .iter()
+        .filter_map(|command| run.checks.iter().rfind(|check| check.command == *command))
+        .collect();
+    let has_failed = latest_checks.iter().any(|check| check.exit != Some(0));
+    let passed_final_gate = run.valid_pass().is_some_and(|pass| {
+        commands.iter().all(|command| checks_of_pass(run, pass).any(|check| check.command == *command))
+    });
+    if !passed_final_gate {
+        return if has_failed { CriterionResult::Failed } else { CriterionResult::NotYetChecked };
+    }
+    if has_failed {
+        CriterionResult::PassedWithToleratedFailures
+    } else if criterion.needs_reading() {
+        CriterionResult::PartlyChecked
+    } else if latest_checks.iter().any(|check| check.counts.is_some_and(|counts| counts.total() == 0)) {
+        CriterionResult::RanNoTest
+    } else {
+        CriterionResult::Passed
     }
 }
 
 fn tests(run: &Run) -> Tests {
     let command = run.commands.verify.as_deref().unwrap_or_default();
-    let latest = run
-        .valid_pass()
-        .and_then(|pass| pass.checks.first().copied())
-        .or(run.last_accepted.get(command).map(|last_accepted| last_accepted.check));
-    let (before, after) = (
-        run.baseline(command, &run.base.commit),
-        latest.and_then(|id| run.check(id)).filter(|check| check.command == command),
-    );
+    // The final gate runs the verify command first.
+    let in_final_gate = run.valid_pass().and_then(|pass| pass.checks.first().copied());
+    let latest = in_final_gate.or(run.last_accepted.get(command).map(|accepted| accepted.check));
+    let before = run.baseline(command, &run.base.commit);
+    let after = latest.and_then(|id| run.check(id)).filter(|check| check.command == command);
     let compared_by = match after {
-        None => "",
-        Some(check) if check.named => "names",
-        Some(check) if check.counts.is_some() => "counts",
-        Some(_) => "exit code",
+        None => ComparedBy::Nothing,
+        Some(check) if check.named => ComparedBy::Names,
+        Some(check) if check.counts.is_some() => ComparedBy::Counts,
+        Some(_) => ComparedBy::ExitCode,
     };
     Tests {
-        compared_by: compared_by.into(),
+        compared_by,
         before: before.and_then(|check| check.counts),
         after: after.and_then(|check| check.counts),
         flaky: run.flaky.iter().cloned().collect(),

@@ -1,16 +1,22 @@
-//! The receipt for people: the pull request's body, and `HANDOVER.md`.
+//! Writes a receipt for people, as the pull request's body and as `HANDOVER.md`.
 
-use super::{CriterionRow, Receipt, TaskRow};
-use crate::model::{Finding, Inspection, Mark, ReviewPath, Spend, Status, text};
+use std::cmp::Reverse;
+
+use super::data::{CriterionRow, Receipt, TaskRow};
+use super::results::{ComparedBy, TaskResult};
+use crate::model::{
+    Finding, Inspection, Mark, Observation, Removal, ReviewPath, Spend, Status, Waiver, text,
+};
+use crate::report::counts::FindingCounts;
 use crate::report::inert::{block, code, prose};
 
-/// GitHub takes 65,536 characters.
+/// The most bytes of a page. GitHub allows 65,536 characters in a pull request's body.
 const LIMIT: usize = 60_000;
 
 struct Page {
     text: String,
-    /// How many items a list shows.
-    most: usize,
+    /// How many items each list shows.
+    max_items: usize,
 }
 
 impl Page {
@@ -18,15 +24,15 @@ impl Page {
         self.text.extend([text, "\n\n"]);
     }
 
+    /// Adds a list under its heading. An empty list adds nothing.
     fn list<T>(&mut self, heading: &str, items: impl IntoIterator<Item = T>, line: impl Fn(T) -> String) {
         let mut items = items.into_iter();
         let mut lines: Vec<String> =
-            items.by_ref().take(self.most).map(|item| format!("- {}", line(item))).collect();
-        lines.extend(
-            Some(items.count())
-                .filter(|more| *more > 0)
-                .map(|more| format!("- and {more} more, in `autopilot audit --json`")),
-        );
+            items.by_ref().take(self.max_items).map(|item| format!("- {}", line(item))).collect();
+        let left_out = items.count();
+        if left_out > 0 {
+            lines.push(format!("- and {left_out} more, in `autopilot audit --json`"));
+        }
         if !lines.is_empty() {
             self.paragraph(heading);
             self.paragraph(&lines.join("\n"));
@@ -35,20 +41,29 @@ impl Page {
 }
 
 impl Receipt {
-    /// Lists are shortened until it fits.
+    /// Returns the whole page. Its lists are shortened until the page fits in a pull request.
     pub fn markdown(&self) -> String {
-        let mut pages = [200, 50, 15, 4, 1].into_iter().map(|most| self.page(most));
-        pages.find(|page| page.len() <= LIMIT).unwrap_or_else(|| self.opening())
+        for max_items in [200, 50, 15, 4, 1] {
+            let page = self.page(max_items);
+            if page.len() <= LIMIT {
+                return page;
+            }
+        }
+        self.opening()
     }
 
-    /// The lines from which a reviewer learns whether to worry.
+    /// Returns the first lines of the page, from which a reviewer learns whether to worry.
     pub fn opening(&self) -> String {
+        let facts = [self.concerns_line(), self.tests_line(), self.review_line(), prose(&self.change, 200)];
+        format!("{}\n{}", self.verdict_line(), facts.map(|fact| format!("- {fact}.\n")).concat())
+    }
+
+    fn verdict_line(&self) -> String {
         let commit = text::short(&self.commit);
-        let verdict = match (&self.stop, &self.gate) {
+        match (&self.stop, &self.gate) {
             (Some(stop), _) => {
-                let reason =
-                    stop.reason.as_deref().and_then(|reason| reason.lines().next()).unwrap_or_default();
-                format!("**Not delivered** ({}): {}", stop.outcome, prose(reason, 400))
+                let reason = stop.reason.as_deref().and_then(|reason| reason.lines().next());
+                format!("**Not delivered** ({}): {}", stop.outcome, prose(reason.unwrap_or_default(), 400))
             }
             (None, None) => "**Not delivered:** the final gate has not passed on this commit.".into(),
             (None, Some(gate)) if gate.verify.is_none() => {
@@ -58,255 +73,288 @@ impl Receipt {
                 let place = if gate.fresh_checkout { "a fresh checkout" } else { "the run's worktree" };
                 format!("**The final gate passed** on {commit}, in {place}.")
             }
-        };
-        let concerns: Vec<String> = self.concerns.iter().map(|concern| prose(concern, 600)).collect();
-        let look = if concerns.is_empty() {
-            "Nothing was tolerated, flagged or waived.".into()
-        } else {
-            format!("**Look at:** {}.", concerns.join("; "))
-        };
-        let tests = match (self.tests.before, self.tests.after) {
-            (Some(before), Some(after)) => format!("Tests: {after} (before: {before})."),
-            (None, Some(after)) => format!("Tests: {after}."),
-            _ if self.tests.compared_by.is_empty() => "Tests: none were run.".into(),
-            _ => "Tests: only the exit code could be read.".into(),
-        };
-        let count =
-            |wanted: &[Status]| self.findings.iter().filter(|item| wanted.contains(&item.status)).count();
-        let (fixed, dismissed, open) = (
-            count(&[Status::Fixed]),
-            count(&[Status::Wontfix, Status::DroppedByAdversary]),
-            count(&[Status::Open]),
-        );
-        let cycle = if self.review_mode == Some(ReviewPath::Inline) { "inline cycle" } else { "cycle" };
-        let review = match (self.review_cycles, self.findings.len()) {
-            (0, _) => "Review: none is recorded.".into(),
-            (cycles, 0) => format!("Review: {}, no findings.", text::count(cycles, cycle)),
-            (cycles, _) => format!(
-                "Review: {}; {fixed} fixed, {dismissed} dismissed, {open} open.",
-                text::count(cycles, cycle)
-            ),
-        };
-        format!("{verdict}\n- {look}\n- {tests}\n- {review}\n- {}.\n", prose(&self.change, 200))
+        }
     }
 
-    fn page(&self, most: usize) -> String {
-        let mut page = Page { text: self.opening() + "\n", most };
-        if let Some(stop) = &self.stop {
-            page.paragraph("## Why, and what to do next");
-            stop.reason.iter().for_each(|reason| page.paragraph(&block(reason, 4000)));
-            stop.hint.iter().for_each(|hint| page.paragraph(&format!("Next: {}.", prose(hint, 600))));
-            self.resume
-                .iter()
-                .for_each(|command| page.paragraph(&format!("Resume it with {}.", code(command, 200))));
+    fn concerns_line(&self) -> String {
+        if self.concerns.is_empty() {
+            return "Nothing was tolerated, flagged or waived".into();
         }
+        let concerns: Vec<String> = self.concerns.iter().map(|concern| prose(concern, 600)).collect();
+        format!("**Look at:** {}", concerns.join("; "))
+    }
+
+    fn tests_line(&self) -> String {
+        match (self.tests.before, self.tests.after) {
+            (Some(before), Some(after)) => format!("Tests: {after} (before: {before})"),
+            (None, Some(after)) => format!("Tests: {after}"),
+            _ if self.tests.compared_by == ComparedBy::Nothing => "Tests: none were run".into(),
+            _ => "Tests: only the exit code could be read".into(),
+        }
+    }
+
+    fn review_line(&self) -> String {
+        if self.review_cycles == 0 {
+            return "Review: none is recorded".into();
+        }
+        let noun = if self.review_mode == Some(ReviewPath::Inline) { "inline cycle" } else { "cycle" };
+        let cycles = text::count(self.review_cycles, noun);
+        if self.findings.is_empty() {
+            format!("Review: {cycles}, no findings")
+        } else {
+            format!("Review: {cycles}; {}", FindingCounts::of(&self.findings))
+        }
+    }
+
+    fn page(&self, max_items: usize) -> String {
+        let mut page = Page { text: self.opening() + "\n", max_items };
+        self.add_stop(&mut page);
+        self.add_what_was_built(&mut page);
+        self.add_how_to_try(&mut page);
+        page.list("## Criteria", &self.criteria, criterion_line);
+        self.add_tests(&mut page);
+        add_inspection(&mut page, "## In a browser", self.visual.as_ref());
+        add_inspection(&mut page, "## Test plan", self.verification.as_ref());
+        page.list("## Waived by a person", &self.waivers, |waiver| self.waiver_line(waiver));
+        page.list("## Not verified", &self.caveats, |caveat| prose(caveat, 600));
+        self.add_findings(&mut page);
+        self.add_cost(&mut page);
+        let version = prose(&self.autopilot, 40);
+        let tree = code(text::short(&self.tree), 40);
+        page.text + &format!("autopilot {version} computed this from its ledger, for the tree {tree}.\n")
+    }
+
+    fn add_stop(&self, page: &mut Page) {
+        let Some(stop) = &self.stop else { return };
+        page.paragraph("## Why, and what to do next");
+        if let Some(reason) = &stop.reason {
+            page.paragraph(&block(reason, 4000));
+        }
+        if let Some(hint) = &stop.hint {
+            page.paragraph(&format!("Next: {}.", prose(hint, 600)));
+        }
+        if let Some(command) = &self.resume {
+            page.paragraph(&format!("Resume it with {}.", code(command, 200)));
+        }
+    }
+
+    fn add_what_was_built(&self, page: &mut Page) {
         page.paragraph("## What was built");
         if self.by_number {
-            page.paragraph("The ticket is private, so tasks, criteria and findings are given by number. `autopilot handover` shows them in full to whoever made the run.");
+            page.paragraph(
+                "The ticket is private, so tasks, criteria and findings are given by number. \
+                 `autopilot handover` shows them in full to whoever made the run.",
+            );
         }
-        let is_plain_link = |url: &&String| {
-            url.starts_with("https://linear.app/")
-                && url.chars().all(|c| c.is_ascii_alphanumeric() || "/:.-_%".contains(c))
+        let title = prose(&self.title, 200);
+        let link = match &self.ticket_url {
+            Some(url) if is_safe_linear_url(url) => format!(" ([ticket]({}))", text::head(url, 500)),
+            _ => String::new(),
         };
-        let link = self
-            .ticket_url
-            .as_ref()
-            .filter(is_plain_link)
-            .map(|url| format!(" ([ticket]({}))", text::head(url, 500)));
-        page.list(
-            &format!("For “{}”{}:", prose(&self.title, 200), link.unwrap_or_default()),
-            &self.tasks,
-            task,
-        );
+        page.list(&format!("For “{title}”{link}:"), &self.tasks, task_line);
         if let Some(goal) = &self.goal {
-            let held = if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
-            let (title, predicate) = (prose(&self.title, 200), prose(&goal.spec.predicate(), 1000));
-            page.paragraph(&format!(
-                "For the goal “{title}”, done when {predicate}. {held}: {}.",
-                prose(&goal.standing, 300)
-            ));
+            let predicate = prose(&goal.spec.predicate(), 1000);
+            let proof =
+                if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
+            let standing = prose(&goal.standing, 300);
+            page.paragraph(&format!("For the goal “{title}”, done when {predicate}. {proof}: {standing}."));
         }
-        self.how_to_try(&mut page);
-        page.list("## Criteria", &self.criteria, criterion);
-        self.test_details(&mut page);
-        inspection(&mut page, "## In a browser", self.visual.as_ref());
-        inspection(&mut page, "## Test plan", self.verification.as_ref());
-        page.list("## Waived by a person", &self.waivers, |waiver| {
-            if self.by_number {
-                return code(&waiver.id, 200);
-            }
-            format!(
-                "{} ({}): {}",
-                code(&waiver.id, 200),
-                prose(&waiver.subject, 200),
-                prose(&waiver.reason, 600)
-            )
-        });
-        page.list("## Not verified", &self.caveats, |caveat| prose(caveat, 600));
-        let mut findings: Vec<&Finding> = self.findings.iter().collect();
-        findings.sort_by_key(|item| {
-            (
-                !item.withholds() && !item.is_dismissed_critical(),
-                item.status,
-                std::cmp::Reverse(item.severity),
-            )
-        });
-        page.list("## Findings", findings, finding);
-        let spend = Spend {
-            known_usd: self.cost_usd,
-            unknown_calls: self.calls_of_unknown_cost,
-            estimated_calls: self.calls_of_estimated_cost,
-            calls: self.calls,
-        };
-        let (calls, attempts) = (text::count(self.calls, "call"), text::count(self.attempts, "attempt"));
-        page.paragraph(&format!(
-            "## Cost\n\n{spend}, in {calls}. {attempts}, of which {} did not pass.",
-            self.rejected_attempts
-        ));
-        page.text
-            + &format!(
-                "autopilot {} computed this from its ledger, for the tree {}.\n",
-                prose(&self.autopilot, 40),
-                code(text::short(&self.tree), 40)
-            )
     }
 
-    fn how_to_try(&self, page: &mut Page) {
+    fn add_how_to_try(&self, page: &mut Page) {
         let Some(gate) = &self.gate else { return };
-        // The branch may be unpushed, deleted after its merge, or checked out in the run's worktree.
+        // The commit is named instead of the branch, because the branch may be unpushed, deleted after its
+        // merge, or checked out in the run's worktree.
         let commit = text::head(self.merged_as.as_ref().unwrap_or(&self.commit), 12);
-        let switch = format!("git fetch\ngit switch --detach {}", shell_words::quote(commit));
-        let commands = [&Some(switch), &gate.setup, &gate.verify, &gate.demo];
+        let mut commands =
+            vec!["git fetch".into(), format!("git switch --detach {}", shell_words::quote(commit))];
+        commands.extend([&gate.setup, &gate.verify, &gate.demo].into_iter().flatten().cloned());
         page.paragraph("## How to try it");
-        page.paragraph(&block(&commands.into_iter().flatten().cloned().collect::<Vec<_>>().join("\n"), 3000));
+        page.paragraph(&block(&commands.join("\n"), 3000));
         if !gate.final_checks().commands().is_empty() {
             page.paragraph("`autopilot audit --rerun` repeats the checks in a fresh checkout.");
         }
     }
 
-    fn test_details(&self, page: &mut Page) {
-        let (tests, name) = (&self.tests, |name: &String| code(name, 300));
-        if !tests.compared_by.is_empty() || !self.flags.is_empty() {
+    fn add_tests(&self, page: &mut Page) {
+        let tests = &self.tests;
+        if tests.compared_by != ComparedBy::Nothing || !self.flags.is_empty() {
             page.paragraph("## Tests");
         }
-        match tests.compared_by.as_str() {
-            "" => {}
-            "names" => page.paragraph("Each change was compared with the one before, test by test."),
-            "counts" => page.paragraph("Changes were compared by counts only, as the verify command does not name its tests."),
-            _ => page.paragraph("Changes were judged by the exit code only, as the verify command's output could not be read."),
+        match tests.compared_by {
+            ComparedBy::Nothing => {}
+            ComparedBy::Names => page.paragraph("Each change was compared with the one before, test by test."),
+            ComparedBy::Counts => {
+                page.paragraph("Changes were compared by counts only, as the verify command does not name its tests.");
+            }
+            ComparedBy::ExitCode | ComparedBy::Other(_) => page.paragraph(
+                "Changes were judged by the exit code only, as the verify command's output could not be read.",
+            ),
         }
-        page.list(
-            "Tolerated, as they failed at the base too:",
-            self.gate.iter().flat_map(|gate| &gate.tolerated),
-            name,
-        );
-        page.list("Flaky, as they failed and then passed on the same tree:", &tests.flaky, name);
-        page.list("Removed or skipped, with the agent's reason:", &tests.removed, |removal| {
-            let names: Vec<String> = removal.tests.iter().take(20).map(|test| code(test, 150)).collect();
-            let more = Some(removal.tests.len() - names.len())
-                .filter(|more| *more > 0)
-                .map(|more| format!(" and {more} more"));
-            let reason = prose(&removal.reason, 500);
-            let reason = if reason.is_empty() { reason } else { format!(" “{reason}”") };
-            format!("{}{}{reason}", names.join(", "), more.unwrap_or_default()).trim_start().into()
-        });
+        let test_name = |name: &String| code(name, 300);
+        let tolerated = self.gate.iter().flat_map(|gate| &gate.tolerated);
+        page.list("Tolerated, as they failed at the base too:", tolerated, test_name);
+        page.list("Flaky, as they failed and then passed on the same tree:", &tests.flaky, test_name);
+        page.list("Removed or skipped, with the agent's reason:", &tests.removed, removal_line);
         page.list("Flagged, and let through by a reviewer:", &self.flags, |flag| {
             format!("Flag: {}", prose(flag, 700))
         });
         page.list(
             "New, but passing on the base's source too, so they prove nothing about this change:",
             &tests.pass_on_base,
-            name,
+            test_name,
         );
     }
-}
 
-fn inspection(page: &mut Page, heading: &str, seen: Option<&Inspection>) {
-    let Some(seen) = seen else { return };
-    page.paragraph(heading);
-    let summary = format!("Result: {}. {}", prose(&seen.summary(), 800), prose(&seen.setting, 600));
-    if seen.observations.is_empty() {
-        return page.paragraph(summary.trim_end());
+    fn waiver_line(&self, waiver: &Waiver) -> String {
+        let id = code(&waiver.id, 200);
+        if self.by_number {
+            return id;
+        }
+        format!("{id} ({}): {}", prose(&waiver.subject, 200), prose(&waiver.reason, 600))
     }
-    page.list(summary.trim_end(), &seen.observations, |it| {
-        let command =
-            it.command.as_ref().map(|command| format!(" {}", code(command, 300))).unwrap_or_default();
-        let why =
-            if it.mark == Mark::Passed { String::new() } else { format!(" {}", prose(&it.detail, 400)) };
-        format!("{} ({}){command}: {}.{why}", prose(&it.title, 300), it.probe, it.verdict())
-    });
+
+    fn add_findings(&self, page: &mut Page) {
+        let mut findings: Vec<&Finding> = self.findings.iter().collect();
+        // The findings that need a look come first, so that a shortened list still has them.
+        findings.sort_by_key(|finding| {
+            let needs_a_look = finding.withholds() || finding.is_dismissed_critical();
+            (Reverse(needs_a_look), finding.status, Reverse(finding.severity))
+        });
+        page.list("## Findings", findings, finding_line);
+    }
+
+    fn add_cost(&self, page: &mut Page) {
+        let spend = Spend {
+            known_usd: self.cost_usd,
+            unknown_calls: self.calls_of_unknown_cost,
+            estimated_calls: self.calls_of_estimated_cost,
+            calls: self.calls,
+        };
+        let calls = text::count(self.calls, "call");
+        let attempts = text::count(self.attempts, "attempt");
+        let rejected = self.rejected_attempts;
+        page.paragraph("## Cost");
+        page.paragraph(&format!("{spend}, in {calls}. {attempts}, of which {rejected} did not pass."));
+    }
 }
 
-fn task(task: &TaskRow) -> String {
-    let fate = match (task.status.as_str(), &task.commit) {
-        ("done", Some(commit)) => text::short(commit).into(),
-        ("unchanged", _) => "the worker found nothing to change".into(),
-        ("optional", _) => "optional, left to you".into(),
-        (status, _) => prose(status, 40),
-    };
-    let attempts = if task.attempts > 1 { format!(", {} attempts", task.attempts) } else { String::new() };
-    let note = if task.note.is_empty() {
-        String::new()
-    } else if task.attempts == 0 {
-        format!(". {}", prose(&task.note, 600))
+/// Whether the URL leads to Linear, and has no character that could end a Markdown link.
+fn is_safe_linear_url(url: &str) -> bool {
+    url.starts_with("https://linear.app/")
+        && url.chars().all(|c| c.is_ascii_alphanumeric() || "/:.-_%".contains(c))
+}
+
+fn add_inspection(page: &mut Page, heading: &str, inspection: Option<&Inspection>) {
+    let Some(inspection) = inspection else { return };
+    page.paragraph(heading);
+    let summary =
+        format!("Result: {}. {}", prose(&inspection.summary(), 800), prose(&inspection.setting, 600));
+    if inspection.observations.is_empty() {
+        page.paragraph(summary.trim_end());
     } else {
-        format!(". The worker says: “{}”", prose(&task.note, 600))
-    };
-    format!("Task {}{} ({fate}{attempts}){note}", prose(&task.id, 40), after_colon(&task.title, 200))
+        page.list(summary.trim_end(), &inspection.observations, observation_line);
+    }
 }
 
-/// A receipt that goes by number has no words here.
+fn observation_line(observation: &Observation) -> String {
+    let mut line = format!("{} ({})", prose(&observation.title, 300), observation.probe);
+    if let Some(command) = &observation.command {
+        line += &format!(" {}", code(command, 300));
+    }
+    line += &format!(": {}.", observation.verdict());
+    if observation.mark != Mark::Passed {
+        line += &format!(" {}", prose(&observation.detail, 400));
+    }
+    line
+}
+
+fn removal_line(removal: &Removal) -> String {
+    let names: Vec<String> = removal.tests.iter().take(20).map(|test| code(test, 150)).collect();
+    let mut line = names.join(", ");
+    if removal.tests.len() > names.len() {
+        line += &format!(" and {} more", removal.tests.len() - names.len());
+    }
+    let reason = prose(&removal.reason, 500);
+    if !reason.is_empty() {
+        line += &format!(" “{reason}”");
+    }
+    line.trim_start().into()
+}
+
+fn task_line(task: &TaskRow) -> String {
+    let mut result = match (&task.status, &task.commit) {
+        (TaskResult::Done, Some(commit)) => text::short(commit).into(),
+        (TaskResult::Unchanged, _) => "the worker found nothing to change".into(),
+        (TaskResult::Optional, _) => "optional, left to you".into(),
+        (other, _) => prose(&other.to_string(), 40),
+    };
+    if task.attempts > 1 {
+        result += &format!(", {} attempts", task.attempts);
+    }
+    let line = format!("Task {}{} ({result})", prose(&task.id, 40), after_colon(&task.title, 200));
+    if task.note.is_empty() {
+        line
+    } else if task.attempts == 0 {
+        // No worker has had the task, so the note is the reason why the task was left out.
+        format!("{line}. {}", prose(&task.note, 600))
+    } else {
+        format!("{line}. The worker says: “{}”", prose(&task.note, 600))
+    }
+}
+
+/// Returns the words after a colon, or nothing for the empty words of a private ticket's receipt.
 fn after_colon(words: &str, width: usize) -> String {
     if words.is_empty() { String::new() } else { format!(": {}", prose(words, width)) }
 }
 
-fn criterion(criterion: &CriterionRow) -> String {
-    let unnamed = criterion
-        .commands
-        .iter()
-        .filter(|command| !criterion.text.contains(command.as_str()) || criterion.text.len() > 400);
-    let commands: String = unnamed.take(5).map(|command| format!(" {}", code(command, 400))).collect();
-    let not_run: String =
-        criterion.not_run.iter().take(5).map(|why| format!(" ({})", prose(why, 400))).collect();
-    format!(
-        "{}, **{}**{}{commands}{not_run}",
-        prose(&criterion.id, 20),
-        prose(&criterion.result, 60),
-        after_colon(&criterion.text, 400)
-    )
+fn criterion_line(criterion: &CriterionRow) -> String {
+    const TEXT_WIDTH: usize = 400;
+    let id = prose(&criterion.id, 20);
+    let result = prose(&criterion.result.to_string(), 60);
+    let mut line = format!("{id}, **{result}**{}", after_colon(&criterion.text, TEXT_WIDTH));
+    // A command is repeated only if the text, as it is shown, may not include the command.
+    let is_in_text = |command: &str| criterion.text.len() <= TEXT_WIDTH && criterion.text.contains(command);
+    for command in criterion.commands.iter().filter(|command| !is_in_text(command)).take(5) {
+        line += &format!(" {}", code(command, 400));
+    }
+    for why in criterion.not_run.iter().take(5) {
+        line += &format!(" ({})", prose(why, 400));
+    }
+    line
 }
 
-fn finding(item: &Finding) -> String {
-    let fate = match (item.status, &item.resolution_sha) {
+fn finding_line(finding: &Finding) -> String {
+    let result = match (finding.status, &finding.resolution_sha) {
         (Status::Fixed, Some(commit)) => format!("fixed in {}", prose(text::short(commit), 20)),
         (Status::Fixed, None) => "fixed".into(),
         (Status::Open, _) => "**open**".into(),
         (Status::Wontfix, _) => "declined".into(),
         (Status::DroppedByAdversary, _) => "dropped by the adversary".into(),
     };
-    let lowered = item.raised_as.map(|severity| format!(" (raised as {severity})")).unwrap_or_default();
-    let detail = Some(&item.detail)
-        .filter(|detail| !detail.is_empty() && (item.is_open() || item.is_dismissed_critical()))
-        .map(|detail| format!(" — {}", prose(detail, 500)));
-    let note = item
-        .resolution_note
-        .as_ref()
-        .filter(|_| item.status != Status::Fixed)
-        .map(|note| format!(" — “{}”", prose(note, 400)));
-    let (detail, note) = (detail.unwrap_or_default(), note.unwrap_or_default());
-    format!(
-        "{} {}{lowered}, {fate}{}{detail}{note}",
-        code(&item.id, 20),
-        item.severity,
-        after_colon(&item.title, 200)
-    )
+    let mut line = format!("{} {}", code(&finding.id, 20), finding.severity);
+    if let Some(severity) = finding.raised_as {
+        line += &format!(" (raised as {severity})");
+    }
+    line += &format!(", {result}{}", after_colon(&finding.title, 200));
+    if !finding.detail.is_empty() && (finding.is_open() || finding.is_dismissed_critical()) {
+        line += &format!(" — {}", prose(&finding.detail, 500));
+    }
+    if finding.status != Status::Fixed
+        && let Some(note) = &finding.resolution_note
+    {
+        line += &format!(" — “{}”", prose(note, 400));
+    }
+    line
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Counts, Removal, Severity, Waiver};
-    use crate::report::receipt::{Gate, Tests};
+    use crate::gate::recorded::RecordedGate;
+    use crate::model::{Counts, Severity};
+    use crate::report::receipt::data::Tests;
+    use crate::report::receipt::results::CriterionResult;
 
     fn receipt(findings: usize) -> Receipt {
         let finding = Finding {
@@ -325,28 +373,28 @@ mod tests {
             tree: "e".repeat(40),
             branch: "feature/x".into(),
             change: "1 file changed, +2 −0".into(),
-            gate: Some(Gate {
+            gate: Some(RecordedGate {
                 fresh_checkout: true,
                 verify: Some("make test".into()),
                 tolerated: names("test_old"),
-                ..Gate::default()
+                ..RecordedGate::default()
             }),
             concerns: names("1 critical finding dismissed"),
             tasks: vec![TaskRow {
                 id: "1".into(),
                 title: "Fix #1".into(),
-                status: "unchanged".into(),
+                status: TaskResult::Unchanged,
                 ..TaskRow::default()
             }],
             criteria: vec![CriterionRow {
                 id: "AC1".into(),
                 text: "`make lint` passes".into(),
                 commands: names("make lint"),
-                result: "passed".into(),
+                result: CriterionResult::Passed,
                 ..CriterionRow::default()
             }],
             tests: Tests {
-                compared_by: "names".into(),
+                compared_by: ComparedBy::Names,
                 after: Some(Counts { passed: 3, failed: 1, skipped: 0 }),
                 flaky: names("test_net"),
                 removed: vec![Removal {

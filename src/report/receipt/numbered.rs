@@ -1,24 +1,29 @@
-//! The receipt for readers who may not see the ticket. Tasks, criteria and findings paraphrase it, so their
-//! results are given by number.
+//! The receipt for readers who may not see the ticket. Tasks, criteria and findings paraphrase the
+//! ticket, so they are given by number, with only their results.
 //!
 //! Each part is copied by name, so that a field which is added later stays private until it is named here.
 
-use super::{CriterionRow, Gate, Receipt, TaskRow, Tests, concerns};
+use super::data::{CriterionRow, Receipt, TaskRow, Tests};
+use crate::gate::recorded::RecordedGate;
 use crate::model::{Finding, Inspection, Observation, Removal, Run, Waiver};
+use crate::report::concerns;
 
-const WITHHELD: &str = "the reason is not published";
+const NOT_PUBLISHED: &str = "the reason is not published";
 
 impl Receipt {
+    /// Returns the receipt without any words of the ticket, or of an agent that has read the ticket.
     pub(super) fn numbered(self, run: &Run) -> Self {
-        // Of the run's words, only these reach the concerns and the caveats.
-        let mut quiet = run.clone();
-        quiet.visual_checks = run.visual_checks.iter().map(inspection).collect();
-        quiet.verification = run.verification.as_ref().map(inspection);
-        quiet.review.cross_skipped = run.review.cross_skipped.as_ref().map(|_| WITHHELD.into());
-        for (state, position) in quiet.tasks.iter_mut().zip(1_usize..) {
+        // The concerns and the caveats quote these parts of the run, so they are built from a redacted copy.
+        let mut redacted = run.clone();
+        redacted.visual_checks = run.visual_checks.iter().map(inspection).collect();
+        redacted.verification = run.verification.as_ref().map(inspection);
+        if let Some(reason) = &mut redacted.review.cross_skipped {
+            *reason = NOT_PUBLISHED.into();
+        }
+        for (state, position) in redacted.tasks.iter_mut().zip(1_usize..) {
             state.task.id = position.to_string();
         }
-        let mut caveats = concerns::caveats(&quiet);
+        let mut caveats = concerns::caveats(&redacted);
         if self.gate.as_ref().is_some_and(|gate| !gate.criteria.is_empty() || !gate.validation.is_empty()) {
             caveats
                 .push("The criteria's commands are not published, so an audit does not repeat them.".into());
@@ -36,19 +41,19 @@ impl Receipt {
             tree: self.tree,
             change: self.change,
             gate: self.gate.map(gate),
-            concerns: concerns::concerns(&quiet),
+            concerns: concerns::concerns(&redacted),
             caveats,
-            tasks: self.tasks.into_iter().zip(1..).map(|(row, n)| task(row, n)).collect(),
+            tasks: self.tasks.into_iter().zip(1..).map(|(row, position)| task(row, position)).collect(),
             criteria: self.criteria.into_iter().map(criterion).collect(),
             tests: tests(self.tests),
-            // The driver writes these, about files and tests that the branch shows anyway.
+            // The driver writes the flags, and they name only files and tests that the branch shows anyway.
             flags: self.flags,
             waivers: self.waivers.into_iter().map(waiver).collect(),
             review_cycles: self.review_cycles,
             review_mode: self.review_mode,
             findings: self.findings.into_iter().map(finding).collect(),
-            visual: quiet.visual_checks.pop(),
-            verification: quiet.verification,
+            visual: redacted.visual_checks.pop(),
+            verification: redacted.verification,
             attempts: self.attempts,
             rejected_attempts: self.rejected_attempts,
             calls: self.calls,
@@ -60,8 +65,8 @@ impl Receipt {
     }
 }
 
-fn gate(gate: Gate) -> Gate {
-    Gate {
+fn gate(gate: RecordedGate) -> RecordedGate {
+    RecordedGate {
         fresh_checkout: gate.fresh_checkout,
         sandboxed: gate.sandboxed,
         setup: gate.setup,
@@ -70,11 +75,11 @@ fn gate(gate: Gate) -> Gate {
         reports: gate.reports,
         fewest_passing: gate.fewest_passing,
         tolerated: gate.tolerated,
-        ..Gate::default()
+        ..RecordedGate::default()
     }
 }
 
-/// A planner chooses a task's id too, so its position stands in.
+/// The planning agent chooses a task's id too, so the task's position replaces the id.
 fn task(row: TaskRow, position: usize) -> TaskRow {
     TaskRow {
         id: position.to_string(),
@@ -98,23 +103,23 @@ fn waiver(waiver: Waiver) -> Waiver {
     Waiver { id: waiver.id, subject: String::new(), place: None, reason: String::new() }
 }
 
-fn finding(item: Finding) -> Finding {
+fn finding(finding: Finding) -> Finding {
     Finding {
-        id: item.id,
-        cycle: item.cycle,
-        source: item.source,
-        severity: item.severity,
-        status: item.status,
-        resolution_sha: item.resolution_sha,
-        raised_as: item.raised_as,
-        dismissal_stands: item.dismissal_stands,
+        id: finding.id,
+        cycle: finding.cycle,
+        source: finding.source,
+        severity: finding.severity,
+        status: finding.status,
+        resolution_sha: finding.resolution_sha,
+        raised_as: finding.raised_as,
+        dismissal_stands: finding.dismissal_stands,
         ..Finding::default()
     }
 }
 
 fn inspection(seen: &Inspection) -> Inspection {
-    let observation = |(step, n): (&Observation, usize)| Observation {
-        title: format!("Step {n}"),
+    let observation = |(step, number): (&Observation, usize)| Observation {
+        title: format!("Step {number}"),
         probe: step.probe,
         mark: step.mark,
         by_driver: step.by_driver,
@@ -123,7 +128,7 @@ fn inspection(seen: &Inspection) -> Inspection {
     Inspection {
         commit: seen.commit.clone(),
         observations: seen.observations.iter().zip(1..).map(observation).collect(),
-        gap: seen.gap.as_ref().map(|_| WITHHELD.into()),
+        gap: seen.gap.as_ref().map(|_| NOT_PUBLISHED.into()),
         ..Inspection::default()
     }
 }

@@ -1,0 +1,79 @@
+//! The subcommands and arguments of `factory`.
+
+use clap::{Args, Subcommand, value_parser};
+
+use super::values::{like_setting, named};
+use crate::config::Usd;
+use crate::model::{Action, Depth};
+
+#[derive(Subcommand)]
+pub enum FactoryCommand {
+    /// Run every ticket or plan that is ready, until all are merged. The same command resumes the factory
+    Start(FactoryStartArgs),
+    /// Show every job, and what it waits for
+    Status {
+        #[command(flatten)]
+        project: ProjectArg,
+        /// Keep showing the jobs until the factory stops
+        #[arg(long, conflicts_with = "graph")]
+        watch: bool,
+        /// Print which jobs block which, as a Mermaid graph
+        #[arg(long)]
+        graph: bool,
+    },
+    /// Start no more jobs. Running jobs continue
+    Pause(ProjectArg),
+    /// Let a paused factory start jobs again
+    Resume(ProjectArg),
+    /// Try a failed job again, or run a job that was skipped
+    #[command(allow_missing_positional = true)]
+    Retry {
+        #[command(flatten)]
+        project: ProjectArg,
+        /// A ticket, or a plan's name
+        #[arg(value_name = "TICKET")]
+        job: String,
+    },
+    /// Stop the factory and its running jobs. `factory start` resumes them
+    Stop(ProjectArg),
+}
+
+#[derive(Args)]
+pub struct ProjectArg {
+    /// The project's URL or folder. Default: this repository's only factory
+    pub project: Option<String>,
+}
+
+#[derive(Args)]
+pub struct FactoryStartArgs {
+    /// A Linear project's URL, or a folder of plans
+    pub project: String,
+    /// How many jobs run at once
+    #[arg(long, value_name = "N", default_value = "2", value_parser = value_parser!(u32).range(1..=64))]
+    pub max_workers: u32,
+    /// How many tests each job may run at once. Default: AUTOPILOT_TEST_CONCURRENCY
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    pub test_workers: Option<u32>,
+    /// Whether each job's work is tried in a running app: `light` or `off`
+    #[arg(long, value_name = "DEPTH", default_value = "light", num_args = 0..=1, default_missing_value = "light")]
+    #[arg(value_parser = named::<Depth>(), hide_possible_values = true)]
+    pub verify: Depth,
+    /// How each job delivers its work. Default: AUTOPILOT_DEFAULT_ACTION
+    #[arg(long, alias = "delivery", value_parser = named::<Action>())]
+    pub action: Option<Action>,
+    /// Let a master agent decide when each step of a job runs
+    #[arg(long)]
+    pub managed: bool,
+    /// The cost cap in dollars for all jobs together, counted over all starts
+    #[arg(long, value_name = "USD", value_parser = like_setting::<Usd>)]
+    pub max_cost: Option<Usd>,
+    /// Start no new job if that could make more than this many open pull requests
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_open_prs: Option<u32>,
+    /// Run in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Show the jobs in their order, without creating or spending anything
+    #[arg(long)]
+    pub dry_run: bool,
+}

@@ -1,0 +1,16 @@
+//! Every command and flag. The doc comments in this folder are the help texts.
+
+mod commands;
+mod factory;
+mod goal;
+mod run;
+mod runtime;
+mod skill;
+mod values;
+
+pub use commands::{Cli, Command, CommonArgs, FollowArgs, Shell};
+pub use factory::{FactoryCommand, FactoryStartArgs, ProjectArg};
+pub use goal::GoalArgs;
+pub use run::RunArgs;
+pub use runtime::{RuntimeCommand, ServiceArgs};
+pub use skill::{SkillAgent, SkillCommand};

@@ -1,0 +1,41 @@
+//! The arguments of a run, which `autopilot` and `autopilot start` share.
+
+use clap::{Args, ValueHint};
+
+use super::values::named;
+use crate::model::{Action, Depth, Step};
+
+#[derive(Args, Default, PartialEq)]
+pub struct RunArgs {
+    /// A Linear ticket, a GitHub issue's URL, a Markdown plan or a PRD. To resume a run, --name is enough
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub input: Option<String>,
+    /// Run to the end without pausing for approval
+    #[arg(long, overrides_with = "interactive")]
+    pub full: bool,
+    /// Pause for your approval of the plan and of the delivery (the default)
+    #[arg(long, overrides_with = "full")]
+    pub interactive: bool,
+    /// How to deliver the work. `hold` pushes nothing, and `preview` pushes only the branch
+    #[arg(long, value_parser = named::<Action>())]
+    pub action: Option<Action>,
+    /// Try the work in a running app before delivery. `full` first merges it into your local base branch
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
+    #[arg(value_parser = named::<Depth>())]
+    pub verify: Option<Depth>,
+    /// Let a master agent decide when each step runs
+    #[arg(long)]
+    pub managed: bool,
+    /// Redo the run from this step
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>())]
+    pub from: Option<Step>,
+    /// Stop after this step, which is named as for --from
+    #[arg(long, value_name = "STEP", value_parser = named::<Step>(), hide_possible_values = true)]
+    pub until: Option<Step>,
+    /// Run up to this many tasks at once, each in a checkout of its own
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
+    pub parallel: Option<u32>,
+    /// Show the tasks, steps, commands, models and expected calls, without creating or spending anything
+    #[arg(long)]
+    pub dry_run: bool,
+}

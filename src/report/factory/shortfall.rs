@@ -1,0 +1,67 @@
+//! Explains why a factory has stopped with work left, and what the user can do.
+
+use std::path::PathBuf;
+
+use crate::model::factory::{Board, FactoryJob, IdleReason, JobAction, Row, State, format_cycle};
+use crate::model::text;
+
+pub struct Shortfall {
+    pub cause: String,
+    pub hint: String,
+}
+
+/// Returns the first reason why work is left, or `None` if no work is left.
+/// `worker_log` gives the path of a worker's log from the name of its run.
+pub fn shortfall(
+    board: &Board,
+    idle_reason: Option<&IdleReason>,
+    worker_log: impl Fn(&str) -> PathBuf,
+) -> Option<Shortfall> {
+    let outlook = board.outlook();
+    let rows = outlook.rows();
+    if let Some(idle_reason) = idle_reason
+        && let Some(remedy) = idle_reason.remedy()
+        && rows.iter().any(Row::can_move)
+    {
+        return Some(Shortfall { cause: idle_reason.to_string(), hint: remedy.into() });
+    }
+    let failed = jobs_in(&rows, State::Failed);
+    if let Some(first) = failed.first() {
+        let cause = format!("{} failed", tickets(&failed));
+        return Some(Shortfall { cause, hint: retry_hint(first, worker_log) });
+    }
+    if let Some(cycle) = outlook.cycles().first() {
+        let cause = format!("each of these is blocked by the next: {}", format_cycle(cycle));
+        return Some(Shortfall { cause, hint: "remove one of those blockers".into() });
+    }
+    let waiting = jobs_in(&rows, State::Waiting);
+    if waiting.is_empty() {
+        return None;
+    }
+    Some(Shortfall {
+        cause: format!("the blockers of {} are not merged", tickets(&waiting)),
+        hint: "merge or close the blockers. If their work is held on a branch, start the factory with \
+               `--action pr` or `--action merge`"
+            .into(),
+    })
+}
+
+fn jobs_in<'a>(rows: &[Row<'a>], state: State) -> Vec<&'a FactoryJob> {
+    rows.iter().filter(|row| row.state == state).map(|row| row.job).collect()
+}
+
+fn tickets(jobs: &[&FactoryJob]) -> String {
+    let tickets: Vec<&String> = jobs.iter().map(|job| &job.item.ticket).collect();
+    text::list(&tickets, 8, ", ")
+}
+
+fn retry_hint(FactoryJob { item, work }: &FactoryJob, worker_log: impl Fn(&str) -> PathBuf) -> String {
+    let retry = format!("`autopilot factory retry {}`", item.ticket);
+    match (&work.pr, &work.run) {
+        (Some(pr), _) if work.job_action == JobAction::Reopen => {
+            format!("reopen {pr}, or get a new pull request with {retry}")
+        }
+        (_, Some(run)) => format!("see {} for the cause, and then run {retry}", worker_log(run).display()),
+        _ => format!("fix the cause, and then run {retry}"),
+    }
+}

@@ -1,0 +1,171 @@
+//! A factory's jobs as JSON and as a table.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::layout;
+use crate::model::factory::{Board, FactoryJob, Row, State};
+use crate::model::{Spend, text};
+use crate::report::terminal::Size;
+use crate::store::factory::Header;
+
+pub struct Status {
+    pub header: Header,
+    pub board: Board,
+    /// The pid of the supervisor, if one is running.
+    pub supervisor: Option<i32>,
+}
+
+impl Status {
+    pub fn json(&self) -> Value {
+        let outlook = self.board.outlook();
+        let spend = total_spend(&self.board);
+        // The stored reason is out of date once its supervisor has exited.
+        let idle_reason = if self.supervisor.is_some() { self.header.idle_reason.as_ref() } else { None };
+        json!({
+            "project": self.header.source,
+            "title": self.header.title,
+            "pid": self.supervisor,
+            "paused": self.header.is_paused,
+            "hold": idle_reason,
+            "total_cost_usd": spend.known_usd,
+            "calls_of_unknown_cost": spend.unknown_calls,
+            "calls_of_estimated_cost": spend.estimated_calls,
+            "jobs": outlook.rows().iter().map(job_json).collect::<Vec<_>>(),
+            "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
+            "cycles": outlook.cycles(),
+        })
+    }
+
+    /// Returns the command that starts the factory again.
+    pub fn command(&self) -> String {
+        match &self.header.command {
+            Some(command) => command.clone(),
+            None => format!("autopilot factory start {}", shell_words::quote(&self.header.source)),
+        }
+    }
+
+    /// Returns the list of jobs, and a line about the supervisor.
+    pub fn table(&self, width: Option<usize>) -> String {
+        format!("{}\n{}", self.list(width), self.supervisor_line(width))
+    }
+
+    /// Returns as much of the table as fits the screen. The last rows are left out, because the running jobs
+    /// are at the top.
+    pub fn screenful(&self, size: Option<Size>) -> String {
+        let Some(Size { rows, columns }) = size else { return self.table(None) };
+        let footer = self.supervisor_line(Some(columns));
+        let max_lines = rows.saturating_sub(footer.lines().count() + 2);
+        format!("{}\n{footer}", layout::first_lines(&self.list(Some(columns)), max_lines))
+    }
+
+    fn supervisor_line(&self, width: Option<usize>) -> String {
+        let line = match (self.supervisor, &self.header.idle_reason) {
+            (Some(pid), Some(idle_reason)) => {
+                format!("The supervisor (process {pid}) is running, but starts no job: {idle_reason}.")
+            }
+            (Some(pid), None) if self.header.is_paused => {
+                format!("The supervisor (process {pid}) is paused.")
+            }
+            (Some(pid), None) => format!("The supervisor (process {pid}) is running."),
+            (None, _) if self.header.is_paused => {
+                "No supervisor is running. The factory stays paused until `autopilot factory resume`.".into()
+            }
+            (None, _) => "No supervisor is running.".into(),
+        };
+        layout::paragraph(&line, width)
+    }
+
+    pub fn list(&self, width: Option<usize>) -> String {
+        job_list(&self.header, &self.board, width)
+    }
+}
+
+fn job_json(row: &Row) -> Value {
+    let FactoryJob { item, work } = row.job;
+    let blocked_by: Vec<&String> = row.blockers.iter().map(|job| &job.item.ticket).collect();
+    let waits_for: Vec<&String> =
+        row.blockers.iter().filter(|job| !job.releases()).map(|job| &job.item.ticket).collect();
+    json!({
+        "ticket": item.ticket,
+        "state": row.state,
+        "blocked_by": blocked_by,
+        "waits_for": waits_for,
+        "title": item.title,
+        "reason": row.why,
+        "run": work.run,
+        "pr": work.pr,
+        "cost_usd": work.cost_usd,
+        "calls_of_unknown_cost": work.calls_of_unknown_cost,
+        "calls_of_estimated_cost": work.calls_of_estimated_cost,
+    })
+}
+
+/// Whether the ticket was closed without any run of the factory. A project may have thousands of such
+/// tickets, so they are counted and not listed.
+pub fn was_closed_by_others(row: &Row) -> bool {
+    row.job.item.stage.is_closed() && row.job.work.run.is_none()
+}
+
+/// Lists the jobs by state, under a line of totals. Waiting jobs are in the order in which they would start.
+pub fn job_list(header: &Header, board: &Board, width: Option<usize>) -> String {
+    let outlook = board.outlook();
+    let start_order: HashMap<&str, usize> =
+        outlook.order().iter().enumerate().map(|(position, job)| (job.item.id.as_str(), position)).collect();
+    let (closed, mut rows): (Vec<Row>, Vec<Row>) = outlook.rows().into_iter().partition(was_closed_by_others);
+    rows.sort_by_key(|row| {
+        (row.state, start_order.get(row.job.item.id.as_str()).copied().unwrap_or(usize::MAX))
+    });
+
+    let title = text::line(if header.title.is_empty() { &header.source } else { &header.title }, 200);
+    let totals = totals(&rows, closed.len(), &total_spend(board));
+    let mut list = layout::paragraph(&format!("{title}: {totals}"), width);
+    if !rows.is_empty() {
+        let mut table = vec![["STATE", "JOB", "TITLE", "PR", "COST", "DETAIL"].map(String::from)];
+        table.extend(rows.iter().map(cells));
+        list.push('\n');
+        list += &layout::table(table, width);
+    }
+    list
+}
+
+fn totals(rows: &[Row], closed: usize, spend: &Spend) -> String {
+    let mut totals = Vec::new();
+    for state in State::VARIANTS {
+        let count = rows.iter().filter(|row| row.state == *state).count();
+        if count > 0 {
+            totals.push(format!("{count} {state}"));
+        }
+    }
+    if closed > 0 {
+        totals.push(format!("{closed} closed already"));
+    }
+    if may_have_cost(spend) {
+        totals.push(spend.to_string());
+    }
+    if totals.is_empty() { "no jobs".into() } else { totals.join(", ") }
+}
+
+fn cells(row: &Row) -> [String; 6] {
+    let FactoryJob { item, work } = row.job;
+    let pr_number = work.pr.as_ref().and_then(|url| url.rsplit('/').next());
+    let spend = work.spend();
+    [
+        row.state.to_string(),
+        item.ticket.clone(),
+        item.title.clone(),
+        pr_number.map(|number| format!("#{number}")).unwrap_or_default(),
+        if may_have_cost(&spend) { spend.short() } else { String::new() },
+        row.why.clone().unwrap_or_default(),
+    ]
+}
+
+fn total_spend(board: &Board) -> Spend {
+    board.0.values().map(|job| job.work.spend()).fold(Spend::default(), Spend::plus)
+}
+
+fn may_have_cost(spend: &Spend) -> bool {
+    spend.known_usd > 0.0 || spend.unknown_calls > 0
+}

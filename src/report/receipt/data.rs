@@ -1,0 +1,110 @@
+//! The receipt's JSON. Other clones read it, so fields may be added but never changed.
+
+use serde::{Deserialize, Serialize};
+
+use super::results::{ComparedBy, CriterionResult, TaskResult};
+use crate::gate::recorded::RecordedGate;
+use crate::model::goal::GoalSpec;
+use crate::model::{Base, Counts, Finding, Inspection, Removal, ReviewPath, Stop, Waiver};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    pub version: u32,
+    /// The version of autopilot that wrote the receipt.
+    pub autopilot: String,
+    pub name: String,
+    pub title: String,
+    pub ticket: Option<String>,
+    pub ticket_url: Option<String>,
+    /// The ticket is private, so tasks, criteria and findings have only their numbers and results.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_number: bool,
+    pub branch: String,
+    pub base: Base,
+    pub commit: String,
+    /// The base's commit that holds the work, once its pull request is merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_as: Option<String>,
+    pub tree: String,
+    /// How many files and lines changed, in words.
+    pub change: String,
+    /// `None` until the final gate has passed on this tree.
+    pub gate: Option<RecordedGate>,
+    /// How the last start ended, if it did not deliver.
+    pub stop: Option<Stop>,
+    /// The command that resumes the run.
+    pub resume: Option<String>,
+    /// What a reviewer should look at, the most serious first.
+    pub concerns: Vec<String>,
+    /// What was not verified, and other limits of the proof.
+    pub caveats: Vec<String>,
+    pub tasks: Vec<TaskRow>,
+    pub goal: Option<GoalRow>,
+    pub criteria: Vec<CriterionRow>,
+    pub tests: Tests,
+    pub flags: Vec<String>,
+    pub waivers: Vec<Waiver>,
+    pub review_cycles: usize,
+    pub review_mode: Option<ReviewPath>,
+    pub findings: Vec<Finding>,
+    /// What the last visual check found.
+    pub visual: Option<Inspection>,
+    /// What `--verify` found.
+    pub verification: Option<Inspection>,
+    pub attempts: usize,
+    pub rejected_attempts: usize,
+    pub calls: usize,
+    pub cost_usd: f64,
+    pub calls_of_unknown_cost: usize,
+    pub calls_of_estimated_cost: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskRow {
+    pub id: String,
+    pub title: String,
+    pub status: TaskResult,
+    pub attempts: usize,
+    pub commit: Option<String>,
+    /// The worker's own words, which nothing has checked.
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GoalRow {
+    #[serde(rename = "aim")]
+    pub spec: GoalSpec,
+    /// How far the goal has come, in words.
+    pub standing: String,
+    pub history: Vec<Option<f64>>,
+    /// The predicate held on this commit in a fresh checkout.
+    pub confirmed: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CriterionRow {
+    pub id: String,
+    pub text: String,
+    pub commands: Vec<String>,
+    pub result: CriterionResult,
+    /// Why each of the criterion's other commands is not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tests {
+    pub compared_by: ComparedBy,
+    pub before: Option<Counts>,
+    pub after: Option<Counts>,
+    pub flaky: Vec<String>,
+    pub removed: Vec<Removal>,
+    pub pass_on_base: Vec<String>,
+}

@@ -1,0 +1,20 @@
+//! All output to the terminal, apart from the menu's lists.
+//!
+//! A command's answer goes to stdout. Everything else goes to stderr: above a live line on a terminal, and
+//! as plain lines in a pipe. A closed stream never stops a run.
+
+mod answer;
+mod diagnostics;
+mod live;
+mod log;
+mod prompt;
+mod screen;
+
+pub use answer::{Size, answer, answer_json, answer_size, answer_wrapped, check_answer, new_screen};
+pub use diagnostics::start_tracing;
+pub use log::log_to;
+pub use prompt::{ask, read_line};
+pub use screen::{
+    SummaryTo, Tone, activity, add_slot_line, doing, doing_in, end_live_view, mute, note, problem,
+    remove_slot_line, say, set_position, show, summary,
+};
