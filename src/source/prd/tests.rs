@@ -233,7 +233,8 @@ proptest! {
         let after = read_plan(std::str::from_utf8(&ticked).unwrap(), "prd").unwrap();
         prop_assert_ne!(&before, &after);
         for (old, new) in before.tasks.iter_mut().zip(&after.tasks) {
-            (old.done, old.line) = (old.done || new.done, new.line);
+            old.done |= new.done;
+            old.line = new.line;
         }
         prop_assert_eq!(before, after);
     }
