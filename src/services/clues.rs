@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::gate::change::is_manifest;
@@ -78,12 +76,9 @@ fn is_env_sample(name: &str) -> bool {
 /// Returns the reader for a file of this name, or `None` if such a file says nothing about running the project. For
 /// some files, such as a Dockerfile, only their presence is reported.
 fn reader(name: &str) -> Option<Reader> {
-    static OTHER: LazyLock<Regex> = LazyLock::new(|| {
-        let whole =
-            r"manage\.py|config\.ru|mix\.exs|artisan|index\.html|(?:angular|turbo|nx)\.json|Taskfile\.ya?ml";
-        let families = r"Dockerfile.*|.*\.csproj|(?:vite|next|nuxt|astro|svelte|webpack)\.config\.\w+";
-        Regex::new(&format!("^(?:{whole}|{families})$")).expect("the pattern is valid")
-    });
+    const NAMES: &str =
+        r"manage\.py|config\.ru|mix\.exs|artisan|index\.html|(?:angular|turbo|nx)\.json|Taskfile\.ya?ml";
+    const FAMILIES: &str = r"Dockerfile.*|.*\.csproj|(?:vite|next|nuxt|astro|svelte|webpack)\.config\.\w+";
     let lower = name.to_lowercase();
     let (stem, extension) = lower.split_once('.').unwrap_or((&lower, ""));
     Some(match (stem, extension) {
@@ -94,7 +89,7 @@ fn reader(name: &str) -> Option<Reader> {
         ("compose" | "docker-compose", _) if lower.ends_with(".yml") || lower.ends_with(".yaml") => services,
         ("readme" | "contributing" | "development", "md" | "markdown") => running,
         _ if is_env_sample(&lower) => variables,
-        _ if is_manifest(name) || OTHER.is_match(name) => |_| json!({}),
+        _ if is_manifest(name) || text::pattern!("^(?:{NAMES}|{FAMILIES})$").is_match(name) => |_| json!({}),
         _ => return None,
     })
 }
@@ -156,17 +151,14 @@ fn variables(text: &str) -> Value {
 
 /// The sections whose headings speak of running, with those below them.
 fn running(text: &str) -> Value {
-    static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
-        let words =
-            r"run|running|start|started|starting|quickstart|dev|develop\w*|local\w*|set ?-?up|usage|serve";
-        Regex::new(&format!(r"(?i)\b(?:{words})\b")).expect("the pattern is valid")
-    });
+    const TOPICS: &str =
+        r"run|running|start|started|starting|quickstart|dev|develop\w*|local\w*|set ?-?up|usage|serve";
     let mut kept = String::new();
     let mut open = None;
     for (line, is_fenced) in fences::mark_code(text) {
         let level = line.len() - line.trim_start_matches('#').len();
         if !is_fenced && level > 0 && open.is_none_or(|open| level <= open) {
-            open = TOPIC.is_match(line).then_some(level);
+            open = text::pattern!(r"(?i)\b(?:{TOPICS})\b").is_match(line).then_some(level);
         }
         if open.is_some() {
             kept.extend([line, "\n"]);

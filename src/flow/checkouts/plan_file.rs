@@ -108,7 +108,7 @@ pub async fn plan_files(ctx: &RunContext, commit: &str) -> Result<Vec<String>> {
 /// Whether an agent may edit this plan file: the user has waived its lock, or the agent is to resolve a conflict
 /// in it.
 fn may_edit(run: &Run, subject: &Subject, path: &String) -> bool {
-    run.is_rule_waived(GateRule::Locked, &path)
+    run.is_rule_waived(GateRule::Locked, path)
         || matches!(subject, Subject::Conflict { paths, .. } if paths.contains(path))
 }
 

@@ -113,7 +113,9 @@ impl<'a> Reader<'a> {
             {
                 return Some(mark);
             }
-            is_among_fields &= pattern!(r"^[\w *-]{{1,30}}:[*\s]+\S").is_match(text);
+            // The name's length is checked apart, since a counted repeat of `\w` is slow to compile.
+            let field = pattern!(r"^([\w *-]+):[*\s]+\S").captures(text);
+            is_among_fields &= field.is_some_and(|field| field[1].chars().count() <= 30);
         }
         None
     }
