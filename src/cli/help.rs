@@ -48,7 +48,7 @@ pub fn grouped() -> Command {
     let heading = |text: &str| format!("{style}{text}:{style:#}\n");
     let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n\n");
     for group in CommandGroup::ALL {
-        let mut list = Command::new("autopilot")
+        let mut list = Command::default()
             .subcommands(group.commands(&cli).cloned())
             .disable_help_subcommand(true)
             .max_term_width(110)

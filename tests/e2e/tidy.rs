@@ -177,7 +177,7 @@ fn the_model_does_no_io() {
 
 #[test]
 fn names_are_found_in_paths_and_in_groups() {
-    let code = "use std::{fmt, io::{self, Read}, fs::File}; fn f() { std::process::id(); my_std::net(); }";
+    let code = "use std::{fmt, io::{self, Read}, fs::File,}; fn f() { std::process::id(); my_std::net(); }";
     assert_eq!(named_under("std::", code), ["fmt", "io", "fs", "process"]);
 }
 
@@ -202,6 +202,8 @@ fn named_under(root: &str, code: &str) -> Vec<String> {
             }
         }
     }
+    // No name follows the trailing comma of a group.
+    names.retain(|name: &String| !name.is_empty());
     names
 }
 

@@ -25,8 +25,12 @@ Examples:
 
 The same command resumes a run, however it stopped. `autopilot help COMMAND` describes a command.
 
-Exit codes: 0 delivered, held or stopped as asked; 1 something failed; 2 wrong usage, setting or input;
-3 blocked, out of budget, not delivered or refused; 130 interrupted.";
+Exit codes:
+  0    delivered, held, or stopped where you asked
+  1    autopilot, or something that it needs, failed
+  2    wrong usage, setting or input file
+  3    blocked, out of budget, not delivered, or refused
+  130  interrupted";
 
 const SHELL_EXAMPLES: &str = "\
 Examples:
