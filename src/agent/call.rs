@@ -74,7 +74,7 @@ async fn job(agent: &Agent, request: &CallRequest<'_>, scratch: &Path, model: Op
         .limit(request.settings.call_timeout)
         .env("AUTOPILOT_ROLE", request.role.to_string())
         .env("AUTOPILOT_ANSWER", scratch.join(ANSWER_FILE))
-        .env("AUTOPILOT_BASE", request.base);
+        .env("AUTOPILOT_BASE", request.base.as_str());
     for key in agent.keys(request.settings).await?.withheld {
         job = job.unset(key);
     }

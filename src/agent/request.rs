@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::protected;
 use crate::config::Settings;
-use crate::model::{Choice, Role, Usage};
+use crate::model::{Choice, CommitId, Role, Usage};
 use crate::process::Site;
 
 pub struct CallRequest<'a> {
@@ -17,7 +17,7 @@ pub struct CallRequest<'a> {
     pub site: &'a Site,
     /// The user's own checkout, which the agent is told not to edit.
     pub main_checkout: &'a Path,
-    pub base: &'a str,
+    pub base: &'a CommitId,
     pub task: Option<&'a str>,
     pub budget_usd: f64,
     pub log: &'a Path,

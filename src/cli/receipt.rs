@@ -37,8 +37,7 @@ pub async fn audit(revision: Option<String>, rerun: bool, common: &CommonArgs) -
     } else {
         "Anyone who can push could have written it. To repeat its checks, add --rerun."
     };
-    let text =
-        format!("A receipt matches the tree of {}. {proof}\n\n{}", text::short(&commit), receipt.opening());
+    let text = format!("A receipt matches the tree of {}. {proof}\n\n{}", commit.short(), receipt.opening());
     output::answer(common, &receipt, &text)
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::model::factory::{JobAction, JobOutcome, Progress, StopTiming, Work};
-use crate::model::{Action, Depth, Spend, Step};
+use crate::model::{Action, CommitId, Depth, Spend, Step};
 use crate::process::{self, Identity, Job, files};
 use crate::store::Store;
 use crate::store::factory_shared::{self, FactoryShared, Membership};
@@ -51,7 +51,7 @@ pub struct LaunchRequest<'a> {
     pub job_action: JobAction,
     pub worker_options: &'a WorkerOptions,
     /// The merge commits of the job's blockers, which the run's base has to contain.
-    pub needs: Vec<String>,
+    pub needs: Vec<CommitId>,
 }
 
 /// The options that every run of a factory is given.

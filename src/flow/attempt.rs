@@ -14,7 +14,7 @@ use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{self, OnReset, RunContext, disk};
 use crate::flow::{checks, judge};
 use crate::git::TreeMerge;
-use crate::model::{Attempt, Event, Kind, Place, Problem, Run, Subject, Verdict, text};
+use crate::model::{Attempt, Event, Kind, Place, Problem, Run, Subject, TreeId, Verdict, text};
 use crate::process::interrupt;
 use crate::report::terminal;
 
@@ -65,7 +65,7 @@ fn recorded(ctx: &RunContext, n: usize) -> Result<Attempt> {
     ctx.run().attempt(n).cloned().context("the attempt is not in the ledger")
 }
 
-fn snapshot_of(attempt: &Attempt) -> Result<&String> {
+fn snapshot_of(attempt: &Attempt) -> Result<&TreeId> {
     attempt.snapshot.as_ref().context("the attempt's files are not in the ledger")
 }
 
@@ -116,7 +116,7 @@ fn exclude_nested_repositories(ctx: &RunContext) -> Result<()> {
 async fn integrate(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Verdict>> {
     let head = ctx.run().head.clone();
     interrupt::check()?;
-    let tree = match ctx.repo.carry(snapshot_of(attempt)?, &attempt.head, &head).await? {
+    let tree = match ctx.repo.rebase_tree(snapshot_of(attempt)?, &attempt.head, &head).await? {
         TreeMerge::Clean(tree) => tree,
         TreeMerge::Conflicts(paths) => return Ok(Some(Verdict::Conflicted { paths })),
     };

@@ -10,8 +10,8 @@ use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
 use crate::model::{
-    Attempt, Depth, Finding, Fixing, GateRule, Rejection, Run, Status, Step, Subject, Task, Ticket, Verdict,
-    text,
+    Attempt, CommitId, Depth, Finding, Fixing, GateRule, Rejection, Run, Status, Step, Subject, Task, Ticket,
+    TreeIsh, Verdict, text,
 };
 use crate::report::goal;
 use crate::services;
@@ -180,15 +180,15 @@ async fn add_for_worker(
 }
 
 /// What a reviewer is told, for a review of what changed between `from` and the head.
-pub async fn brief_review(ctx: &RunContext, from: &str) -> Result<PromptData> {
+pub async fn brief_review(ctx: &RunContext, from: &CommitId) -> Result<PromptData> {
     let run = ctx.run();
     let items = |wanted: fn(&Finding) -> bool| {
         run.review.feedback.items.iter().filter(|item| wanted(item)).cloned().collect()
     };
     let unchecked = run.criteria().into_iter().filter(|criterion| criterion.needs_reading());
     Ok(PromptData {
-        diff: if from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
-        follow_up: from != run.base.commit,
+        diff: if *from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
+        follow_up: *from != run.base.commit,
         criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
         idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
         open: items(Finding::is_open),
@@ -231,7 +231,7 @@ pub fn brief_runtime(ctx: &RunContext, context: PromptData) -> PromptData {
 }
 
 /// The diff for a prompt. It leaves out the files that quote workers, which must not sway a reviewer.
-pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
+pub async fn diff(ctx: &RunContext, from: &impl TreeIsh, to: &impl TreeIsh) -> Result<Diff> {
     let hidden = checkouts::notes_pathspec(&ctx.run());
     let (stat, patch) = tokio::try_join!(
         ctx.repo.diff_stat(from, to),
@@ -243,7 +243,7 @@ pub async fn diff(ctx: &RunContext, from: &str, to: &str) -> Result<Diff> {
         .filter(|file| hidden.is_none() || !checkouts::is_progress(&file.path))
         .map(|file| format!("{} +{} −{}\n", file.path, file.added, file.removed))
         .collect();
-    Ok(Diff { from: from.into(), to: to.into(), files, is_cut: patch.is_cut, patch: patch.text })
+    Ok(Diff { from: from.to_string(), to: to.to_string(), files, is_cut: patch.is_cut, patch: patch.text })
 }
 
 /// How far a goal has come, in words.

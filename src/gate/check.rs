@@ -11,7 +11,7 @@ use super::invocations::{self, Invocation};
 use super::ratchet::TestRun;
 use super::results::{Excerpt, Reader, Results, failed_target, hidden_by_failure, junit};
 use super::screen::listed;
-use crate::model::{Problem, text};
+use crate::model::{CommitId, Problem, text};
 use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
 
 /// A larger JUnit report is not read.
@@ -29,7 +29,7 @@ type ReportStamps = BTreeMap<PathBuf, (SystemTime, u64)>;
 pub struct CheckRunner<'a> {
     pub site: &'a Site,
     /// The base commit, which a check gets as `AUTOPILOT_BASE`.
-    pub base: &'a str,
+    pub base: &'a CommitId,
     pub limit: Duration,
     pub sandboxed: bool,
     /// Globs of JUnit XML files.
@@ -103,7 +103,7 @@ impl CheckRunner<'_> {
         // edit can keep both, so checks write no bytecode.
         job.at(self.site)
             .limit(self.limit)
-            .env("AUTOPILOT_BASE", self.base)
+            .env("AUTOPILOT_BASE", self.base.as_str())
             .env("PYTHONDONTWRITEBYTECODE", "1")
     }
 

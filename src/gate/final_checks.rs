@@ -10,7 +10,7 @@ use super::ratchet::evidence::{Assessment, Diagnosis, Fault, Requirement, Rerun,
 use super::ratchet::{PassThreshold, TestRun};
 use super::results::TestStatus;
 use crate::git::{Checkout, Repo};
-use crate::model::{Rejection, ended, text};
+use crate::model::{Rejection, TreeId, ended, text};
 
 const VERIFY_LABEL: &str = "the verify command";
 
@@ -104,7 +104,7 @@ impl FinalChecks {
         &self,
         repo: &Repo,
         checkout: &Checkout,
-        tree: &str,
+        tree: &TreeId,
         excused: &BTreeSet<String>,
         mut run: impl AsyncFnMut(&str) -> Result<CheckOutput>,
     ) -> Result<CheckRound> {

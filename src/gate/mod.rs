@@ -36,13 +36,18 @@ use anyhow::Result;
 
 use self::change::{Change, Version};
 use crate::git::{Repo, Side};
-use crate::model::text;
+use crate::model::{TreeIsh, text};
 
 /// The text of a larger file is not read, so the rules see only its path and size.
 const TEXT_LIMIT: usize = 4 << 20;
 
 /// Calls `each` for every file that differs between two trees. Only one file is in memory at a time.
-pub async fn each_change(repo: &Repo, from: &str, to: &str, mut each: impl FnMut(&Change)) -> Result<()> {
+pub async fn each_change(
+    repo: &Repo,
+    from: &impl TreeIsh,
+    to: &impl TreeIsh,
+    mut each: impl FnMut(&Change),
+) -> Result<()> {
     let version = async |side: Option<Side>| -> Result<Option<Version>> {
         let Some(side) = side else { return Ok(None) };
         let content = repo.blob(&side, TEXT_LIMIT).await?;

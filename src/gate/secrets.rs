@@ -11,8 +11,8 @@ use regex::bytes::Regex;
 
 use super::change::{file_name, is_test_path};
 use super::rules::{SIZE_LIMIT, Violation};
-use crate::git::{Remote, Repo};
-use crate::model::text;
+use crate::git::{Object, Remote, Repo};
+use crate::model::{CommitId, TreeId, TreeIsh, text};
 use crate::process::secrets::{self, TOKEN_FORMATS, env_file};
 
 /// How many different suspect values of one file are kept in memory. A file with that many breaks the rule.
@@ -20,19 +20,32 @@ const MAX_VALUES: usize = 10_000;
 
 /// Finds the secrets that the change from the tree `before` to the tree `after` adds. A value that one of the
 /// commits in `bases` has already does not count.
-pub async fn in_change(repo: &Repo, before: &str, after: &str, bases: &[String]) -> Result<Vec<Violation>> {
+pub async fn in_change(
+    repo: &Repo,
+    before: &TreeId,
+    after: &TreeId,
+    bases: &[CommitId],
+) -> Result<Vec<Violation>> {
     let sides = repo.changes(before, after).await?.into_iter().filter_map(|entry| entry.new);
-    let files: Vec<_> = sides.filter(|side| !side.is_submodule()).map(|side| (side.id, side.path)).collect();
-    find_new(repo, &files, &[before.into()], bases).await
+    let files: Vec<_> = sides
+        .filter(|side| !side.is_submodule())
+        .map(|side| Object { id: side.id, path: side.path })
+        .collect();
+    find_new(repo, &files, std::slice::from_ref(before), bases).await
 }
 
 /// Finds secrets and oversized files in the commits that a push of `head` would send. They count even if a
 /// later commit removes them again.
-pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Result<Vec<Violation>> {
+pub async fn in_push(
+    repo: &Repo,
+    remote: &Remote,
+    head: &CommitId,
+    base: &CommitId,
+) -> Result<Vec<Violation>> {
     let unpushed = repo.unpushed(remote, head, base).await?;
     let mut violations = find_new(repo, &unpushed.objects, &unpushed.parents, &unpushed.parents).await?;
-    let ids: Vec<&str> = unpushed.objects.iter().map(|(id, _)| id.as_str()).collect();
-    for ((_, path), size) in unpushed.objects.iter().zip(repo.sizes(&ids).await?) {
+    let ids: Vec<&str> = unpushed.objects.iter().map(|object| object.id.as_str()).collect();
+    for (Object { path, .. }, size) in unpushed.objects.iter().zip(repo.sizes(&ids).await?) {
         // If the file was that large at the base already, the remote accepts it.
         if size > SIZE_LIMIT
             && repo.sizes(&[&format!("{base}:{path}")]).await?.iter().all(|old| *old <= SIZE_LIMIT)
@@ -43,22 +56,22 @@ pub async fn in_push(repo: &Repo, remote: &Remote, head: &str, base: &str) -> Re
     Ok(violations)
 }
 
-/// Finds the first new secret in each of `objects`, which are object ids with their paths.
+/// Finds the first new secret in each of `objects`.
 ///
 /// A value is not new if a tree in `earlier` has it at the same path, or if a commit in `bases` has it
 /// anywhere. The same path is tried first, because that is cheaper and is most often enough.
 async fn find_new(
     repo: &Repo,
-    objects: &[(String, String)],
-    earlier: &[String],
-    bases: &[String],
+    objects: &[Object],
+    earlier: &[impl TreeIsh],
+    bases: &[CommitId],
 ) -> Result<Vec<Violation>> {
     let known = secrets::known();
-    let ids: Vec<String> = objects.iter().map(|(id, _)| id.clone()).collect();
+    let ids: Vec<String> = objects.iter().map(|object| object.id.clone()).collect();
     // For each path, the values that it holds and the line of each.
     let mut found: BTreeMap<&str, HashMap<String, usize>> = BTreeMap::new();
     repo.read_objects(&ids, |window| {
-        let Some((id, path)) = objects.get(window.index) else { return };
+        let Some(Object { id, path }) = objects.get(window.index) else { return };
         // A commit has no path, so a secret in its message is reported under the commit's id.
         let place = if path.is_empty() { text::short(id) } else { path };
         for (value, line) in find(path, window.bytes, &known) {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::Repo;
 use super::command::{Git, is_object_id};
 use super::snapshot::LatestSnapshot;
-use crate::model::Problem;
+use crate::model::{CommitId, Problem};
 use crate::process::files::{Readers, write_atomically};
 
 /// The index that git itself uses in the checkout. An agent can change it.
@@ -97,7 +97,7 @@ impl Checkout {
     }
 
     /// Returns the commit that the checkout's branch is at, or the head of a detached checkout.
-    pub async fn tip(&self, repo: &Repo) -> Result<Option<String>> {
+    pub async fn tip(&self, repo: &Repo) -> Result<Option<CommitId>> {
         match &self.branch {
             Some(branch) => repo.branch_tip(branch).await,
             None => Ok(self.head(repo).await.ok()),
@@ -105,30 +105,30 @@ impl Checkout {
     }
 
     /// Returns the commit that is checked out.
-    pub(super) async fn head(&self, repo: &Repo) -> Result<String> {
+    pub(super) async fn head(&self, repo: &Repo) -> Result<CommitId> {
         let content = self.read_head_file();
         if is_object_id(&content) {
-            return Ok(content);
+            return Ok(CommitId::from_git(content));
         }
         if let Some(name) = content.strip_prefix("ref: ")
             && let Some(commit) = repo.commit(name).await?
         {
             return Ok(commit);
         }
-        self.git.text(&["rev-parse", "--verify", "HEAD"]).await
+        self.git.commit_id(&["rev-parse", "--verify", "HEAD"]).await
     }
 
     /// Ends any merge or rebase, and puts the checkout on its branch at `head`. No working file changes.
-    pub(super) async fn move_head(&self, repo: &Repo, head: &str) -> Result<()> {
+    pub(super) async fn move_head(&self, repo: &Repo, head: &CommitId) -> Result<()> {
         self.quit_operations().await?;
         let Some(branch) = &self.branch else {
-            if self.read_head_file() != head {
-                self.git.run(&["update-ref", "--no-deref", "HEAD", head]).await?;
+            if self.read_head_file() != head.as_str() {
+                self.git.run(&["update-ref", "--no-deref", "HEAD", head.as_str()]).await?;
             }
             return Ok(());
         };
         let name = format!("refs/heads/{branch}");
-        if repo.branch_tip(branch).await?.as_deref() != Some(head) {
+        if repo.branch_tip(branch).await?.as_ref() != Some(head) {
             repo.set_ref(&name, head).await?;
         }
         if !self.is_on_branch().await? {

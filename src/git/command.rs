@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::model::Problem;
+use crate::model::{CommitId, Problem, TreeId};
 use crate::process::{Job, Output};
 
 /// Background maintenance is turned off. autopilot would kill it halfway, and its locks would stay.
@@ -57,6 +57,21 @@ impl Git {
     pub async fn text(&self, args: &[&str]) -> Result<String> {
         let output = self.job(args).output().await?;
         Ok(require_success(args[0], output)?.text())
+    }
+
+    /// Runs a command that must succeed and that prints a commit's id.
+    pub async fn commit_id(&self, args: &[&str]) -> Result<CommitId> {
+        Ok(CommitId::from_git(self.text(args).await?))
+    }
+
+    /// Runs a command that must succeed and that prints a tree's id.
+    pub async fn tree_id(&self, args: &[&str]) -> Result<TreeId> {
+        Ok(TreeId::from_git(self.text(args).await?))
+    }
+
+    /// Returns the commit of `HEAD`, `MERGE_HEAD` or the like, if the checkout has that ref.
+    pub async fn head(&self, name: &str) -> Result<Option<CommitId>> {
+        Ok(self.try_text(&["rev-parse", "--quiet", "--verify", name]).await?.map(CommitId::from_git))
     }
 
     /// Returns the stdout of a command that must succeed.

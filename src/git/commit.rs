@@ -8,15 +8,15 @@ use anyhow::Result;
 use super::checkout::{GIT_INDEX, SNAPSHOT_INDEX};
 use super::command::{require_success, split_nul, split_nul_text};
 use super::{Checkout, Repo};
-use crate::model::Problem;
+use crate::model::{CommitId, Problem, TreeId, TreeIsh};
 use crate::process::secrets::Published;
 use crate::process::{Exit, Job};
 
 /// A commit that is to be made.
 pub struct Commit<'a> {
-    pub parent: &'a str,
+    pub parent: &'a CommitId,
     /// The second parent of a merge.
-    pub merges: Option<&'a str>,
+    pub merges: Option<&'a CommitId>,
     pub message: &'a Published,
     /// How long the hooks may take.
     pub limit: Duration,
@@ -24,7 +24,7 @@ pub struct Commit<'a> {
 
 #[must_use]
 pub enum CommitOutcome {
-    Committed(String),
+    Committed(CommitId),
     /// The pre-commit hook refused the files. The text is what the hook printed.
     RefusedByHook(String),
 }
@@ -33,7 +33,7 @@ pub enum CommitOutcome {
 #[must_use]
 pub enum RebaseOutcome {
     /// The new tip of the branch.
-    Rebased(String),
+    Rebased(CommitId),
     /// The paths that are in conflict.
     Conflicts(Vec<String>),
     /// The rebase stopped for another reason. The text is git's message.
@@ -88,15 +88,17 @@ impl Checkout {
     async fn remove_excluded_from_commit(
         &self,
         repo: &Repo,
-        id: String,
-        tree: &str,
+        id: CommitId,
+        tree: &TreeId,
         limit: Duration,
-    ) -> Result<String> {
-        if repo.tree(&id).await? == tree {
+    ) -> Result<CommitId> {
+        if repo.tree(&id).await? == *tree {
             return Ok(id);
         }
-        let added =
-            self.git.bytes(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree, &id]).await?;
+        let added = self
+            .git
+            .bytes(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", tree.as_str(), id.as_str()])
+            .await?;
         let excluded = self.excluded_paths();
         let to_remove: Vec<&[u8]> =
             split_nul(&added).filter(|path| excluded.contains(&String::from_utf8_lossy(path))).collect();
@@ -125,10 +127,11 @@ impl Checkout {
     }
 
     /// Merges `other` into the working files without committing, and returns the paths in conflict.
-    pub async fn merge(&self, other: &str) -> Result<Vec<String>> {
+    pub async fn merge(&self, other: &CommitId) -> Result<Vec<String>> {
         let options =
             ["--quiet", "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-rerere-autoupdate"];
-        let output = self.git.job(&["merge"]).args(options).args([other]).contained().output().await?;
+        let output =
+            self.git.job(&["merge"]).args(options).args([other.as_str()]).contained().output().await?;
         let conflicts = self.git.bytes(&["diff", "-z", "--name-only", "--diff-filter=U"]).await?;
         if conflicts.is_empty() {
             require_success("merge", output)?;
@@ -143,9 +146,10 @@ impl Checkout {
     }
 
     /// Moves the commits that the branch has made since `base` onto `onto`.
-    pub async fn rebase(&self, repo: &Repo, base: &str, onto: &str) -> Result<RebaseOutcome> {
+    pub async fn rebase(&self, repo: &Repo, base: &CommitId, onto: &CommitId) -> Result<RebaseOutcome> {
         let options = ["--quiet", "--no-autostash", "--no-autosquash", "--no-update-refs", "--no-fork-point"];
-        let add_args = |job: Job| job.args(["rebase"]).args(options).args(["--onto", onto, base]);
+        let add_args =
+            |job: Job| job.args(["rebase"]).args(options).args(["--onto", onto.as_str(), base.as_str()]);
         let output = self.run_with_hooks(repo, &repo.site(&self.path).await?, add_args).await?;
         self.trust_index()?;
         if output.ok() {
@@ -159,17 +163,22 @@ impl Checkout {
     }
 
     /// Returns a tree that is like `tree`, except that `paths` are as they are in `source`.
-    pub async fn revert_paths(&self, tree: &str, source: &str, paths: &[String]) -> Result<String> {
+    pub async fn revert_paths(
+        &self,
+        tree: &TreeId,
+        source: &impl TreeIsh,
+        paths: &[String],
+    ) -> Result<TreeId> {
         if paths.is_empty() {
-            return Ok(tree.to_owned());
+            return Ok(tree.clone());
         }
         // Parallel tasks may call this at the same time, so each call has an index of its own.
         let folder = tempfile::Builder::new().prefix("autopilot-revert-").tempdir_in(&self.git_dir)?;
         let git = self.git.with_index(&folder.path().join("index"));
-        git.run(&["read-tree", tree]).await?;
+        git.run(&["read-tree", tree.as_str()]).await?;
         let pathspecs: Vec<String> = paths.iter().map(|path| format!(":(literal){path}")).collect();
-        let reset = ["reset", "--quiet", source, "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let reset = ["reset", "--quiet", source.as_str(), "--pathspec-from-file=-", "--pathspec-file-nul"];
         git.with_stdin(&reset, pathspecs.join("\0").into()).await?;
-        git.text(&["write-tree"]).await
+        git.tree_id(&["write-tree"]).await
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Repo;
 use super::command::require_success;
-use crate::model::text;
+use crate::model::{TreeIsh, text};
 
 const MODE_ABSENT: &str = "000000";
 const MODE_LINK: &str = "120000";
@@ -80,16 +80,16 @@ impl Side {
 
 impl Repo {
     /// Returns the files that differ between two commits or trees, with renames detected.
-    pub async fn changes(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
-        if from == to {
+    pub async fn changes(&self, from: &impl TreeIsh, to: &impl TreeIsh) -> Result<Vec<FileChange>> {
+        if from.as_str() == to.as_str() {
             return Ok(Vec::new());
         }
-        parse_raw_diff(&self.diff_tree(&["-M", "--raw", "--no-abbrev"], from, to).await?)
+        parse_raw_diff(&self.diff_tree(&["-M", "--raw", "--no-abbrev"], from.as_str(), to.as_str()).await?)
     }
 
     /// Counts the changed lines of each file. A rename counts as a deletion and an addition.
-    pub async fn diff_stat(&self, from: &str, to: &str) -> Result<DiffStat> {
-        let listing = self.diff_tree(&["--numstat", "--no-renames"], from, to).await?;
+    pub async fn diff_stat(&self, from: &impl TreeIsh, to: &impl TreeIsh) -> Result<DiffStat> {
+        let listing = self.diff_tree(&["--numstat", "--no-renames"], from.as_str(), to.as_str()).await?;
         Ok(DiffStat { files: listing.split('\0').filter_map(FileStat::parse).collect() })
     }
 

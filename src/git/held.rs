@@ -4,11 +4,13 @@ use anyhow::Result;
 
 use super::Repo;
 use super::command::is_object_id;
+use crate::model::TreeIsh;
 
 impl Repo {
     /// Gives a commit or a tree a ref that belongs to `run`. If libgit2 cannot write the ref, the next call of
-    /// [`Repo::hold_waiting`] writes it.
-    pub fn hold(&self, run: &str, id: &str) {
+    /// [`Repo::write_pending_refs`] writes it.
+    pub fn hold(&self, run: &str, object: &dyn TreeIsh) {
+        let id = object.as_str();
         if !is_object_id(id) {
             return;
         }
@@ -23,7 +25,7 @@ impl Repo {
     }
 
     /// Writes the refs that [`Repo::hold`] could not write.
-    pub async fn hold_waiting(&self) -> Result<()> {
+    pub async fn write_pending_refs(&self) -> Result<()> {
         for (name, id) in self.pending_refs.take() {
             // This fails if the object is gone already. The code that needs the object reports that better.
             self.git.try_text(&["update-ref", &name, &id]).await?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Repo;
 use super::command::split_nul_text;
-use crate::model::{fences, text};
+use crate::model::{CommitId, fences, text};
 
 const TOP_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 const RULES_FOLDER: &str = ".claude/rules";
@@ -15,7 +15,7 @@ const MAX_FILES: usize = 200;
 
 impl Repo {
     /// Returns the text of the commit's instructions and rules, and of the files of that commit which they import.
-    pub async fn instructions(&self, commit: &str) -> Result<String> {
+    pub async fn instructions(&self, commit: &CommitId) -> Result<String> {
         let mut pending: VecDeque<String> = TOP_FILES.map(String::from).into();
         pending.extend(self.rule_files(commit).await?);
         let mut seen = HashSet::new();
@@ -46,15 +46,16 @@ impl Repo {
         Ok(all)
     }
 
-    async fn rule_files(&self, commit: &str) -> Result<Vec<String>> {
+    async fn rule_files(&self, commit: &CommitId) -> Result<Vec<String>> {
         // Most projects have no rules, and libgit2 can tell that without starting git.
         if let Some(libgit2) = &self.libgit2
-            && let Ok(tree) = libgit2.revparse_single(commit).and_then(|object| object.peel_to_tree())
+            && let Ok(tree) =
+                libgit2.revparse_single(commit.as_str()).and_then(|object| object.peel_to_tree())
             && tree.get_name(".claude").is_none()
         {
             return Ok(Vec::new());
         }
-        let args = ["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit, "--", RULES_FOLDER];
+        let args = ["ls-tree", "-r", "-z", "--name-only", "--full-tree", commit.as_str(), "--", RULES_FOLDER];
         let listing = self.git.bytes(&args).await?;
         Ok(split_nul_text(&listing).filter(|path| path.ends_with(".md")).collect())
     }

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 
 use super::Repo;
 use super::command::{Git, require_success, split_nul, split_nul_text};
+use crate::model::{CommitId, TreeId};
 
 /// How many paths go on one command line.
 const PATHS_PER_COMMAND: usize = 200;
@@ -22,7 +23,12 @@ pub enum MergeOutcome {
 impl Repo {
     /// Returns the untracked files of the checkout at `top` that going from `before` to `tree` would overwrite.
     /// git cannot be left to check this, because it protects ignored files only in a fast-forward.
-    pub async fn in_the_way(&self, top: &Path, before: &str, tree: &str) -> Result<Vec<String>> {
+    pub async fn untracked_in_the_way(
+        &self,
+        top: &Path,
+        before: &CommitId,
+        tree: &TreeId,
+    ) -> Result<Vec<String>> {
         let mut occupied = BTreeSet::new();
         for change in self.changes(before, tree).await? {
             let Some(new) = change.new else { continue };
@@ -45,12 +51,12 @@ impl Repo {
     pub async fn restore_merged_files(
         &self,
         top: &Path,
-        before: &str,
-        back_up: impl AsyncFnOnce(&str) -> Result<()>,
+        before: &CommitId,
+        back_up: impl AsyncFnOnce(&CommitId) -> Result<()>,
     ) -> Result<()> {
         let git = Git::at(top);
         let list_merged =
-            ["diff", "-z", "--name-only", "--no-renames", "--diff-filter=d", before, "HEAD", "--"];
+            ["diff", "-z", "--name-only", "--no-renames", "--diff-filter=d", before.as_str(), "HEAD", "--"];
         let merged = git.bytes(&list_merged).await?;
         let edited = git.bytes(&["diff", "-z", "--name-only", "--no-renames", "HEAD", "--"]).await?;
         let edited: BTreeSet<&[u8]> = split_nul(&edited).collect();
@@ -58,7 +64,7 @@ impl Repo {
         if paths.is_empty() {
             return Ok(());
         }
-        back_up(&git.text(&["stash", "create"]).await?).await?;
+        back_up(&git.commit_id(&["stash", "create"]).await?).await?;
         let restore = [
             "--literal-pathspecs",
             "checkout",
@@ -75,7 +81,7 @@ impl Repo {
     pub async fn merge_into(
         &self,
         top: &Path,
-        commit: &str,
+        commit: &CommitId,
         message: &str,
         limit: Duration,
     ) -> Result<MergeOutcome> {
@@ -89,7 +95,7 @@ impl Repo {
             "--no-overwrite-ignore",
             "-m",
             message,
-            commit,
+            commit.as_str(),
         ];
         let output = Git::at(top).job(&args).contained().limit(limit).output().await?;
         if output.ok() { Ok(MergeOutcome::Merged) } else { Ok(MergeOutcome::Refused(output.complaint())) }
@@ -97,19 +103,19 @@ impl Repo {
 
     /// Moves `branch` back to `before`, and returns whether it had to move. It is an error if the branch has
     /// gained anything other than the merge of `merged`.
-    pub async fn undo_merge(&self, branch: &str, before: &str, merged: &str) -> Result<bool> {
+    pub async fn undo_merge(&self, branch: &str, before: &CommitId, merged: &CommitId) -> Result<bool> {
         let checkout = self.worktree_of(branch).await?.map(|top| Git::at(&top));
         if let Some(git) = &checkout {
-            let merging = git.try_text(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).await?;
-            if merging.as_deref() == Some(merged) {
+            let merging = git.head("MERGE_HEAD").await?;
+            if merging.as_ref() == Some(merged) {
                 git.run(&["merge", "--abort"]).await?;
             }
         }
         let Some(tip) = self.branch_tip(branch).await? else { return Ok(false) };
-        if tip == before {
+        if tip == *before {
             return Ok(false);
         }
-        let was_fast_forward = tip == merged;
+        let was_fast_forward = tip == *merged;
         if !was_fast_forward {
             let parents = self.git.text(&["rev-parse", &format!("{tip}^@")]).await?;
             if parents != format!("{before}\n{merged}") {
@@ -117,20 +123,27 @@ impl Repo {
             }
         }
         match checkout {
-            Some(git) => git.run(&["reset", "--quiet", "--keep", before]).await?,
-            None => self.git.run(&["update-ref", &format!("refs/heads/{branch}"), before, &tip]).await?,
+            Some(git) => git.run(&["reset", "--quiet", "--keep", before.as_str()]).await?,
+            None => {
+                self.git
+                    .run(&["update-ref", &format!("refs/heads/{branch}"), before.as_str(), tip.as_str()])
+                    .await?
+            }
         }
         Ok(true)
     }
 
     /// Moves a local branch forward, with its checkout if it has one. git refuses if changes are in the way.
-    pub async fn fast_forward(&self, branch: &str, from: &str, to: &str) -> Result<()> {
+    pub async fn fast_forward(&self, branch: &str, from: &CommitId, to: &CommitId) -> Result<()> {
         let job = match self.worktree_of(branch).await? {
             Some(top) => {
-                let args = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to];
+                let args =
+                    ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", to.as_str()];
                 Git::at(&top).job(&args)
             }
-            None => self.git.job(&["update-ref", &format!("refs/heads/{branch}"), to, from]),
+            None => {
+                self.git.job(&["update-ref", &format!("refs/heads/{branch}"), to.as_str(), from.as_str()])
+            }
         };
         require_success(&format!("merge into {branch}"), job.contained().output().await?)?;
         Ok(())

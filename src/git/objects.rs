@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::command::require_success;
 use super::{Remote, Repo};
-use crate::model::{Problem, text};
+use crate::model::{CommitId, Problem, text};
 use crate::process::{self, Exit, Pipe, Sink};
 
 /// How many bytes of an object are in memory at once.
@@ -16,28 +16,37 @@ const WINDOW: usize = 4 << 20;
 /// Each window repeats this many bytes of the previous window, so that a search finds text that crosses the border.
 const OVERLAP: usize = 16 << 10;
 
+/// A commit, a folder or a file.
+#[derive(Debug)]
+pub struct Object {
+    pub id: String,
+    /// Empty for a commit and for its top folder.
+    pub path: String,
+}
+
 /// What a remote lacks of a commit's history.
 #[derive(Debug, Default)]
 pub struct Unpushed {
-    /// Each id with its path. A commit and its top folder have an empty path.
-    pub objects: Vec<(String, String)>,
+    pub objects: Vec<Object>,
     /// The commits on which the unpushed ones build.
-    pub parents: Vec<String>,
+    pub parents: Vec<CommitId>,
 }
 
 impl Repo {
     /// Returns the objects of `commit` that are neither in `base` nor on a known branch of the remote.
-    pub async fn unpushed(&self, remote: &Remote, commit: &str, base: &str) -> Result<Unpushed> {
+    pub async fn unpushed(&self, remote: &Remote, commit: &CommitId, base: &CommitId) -> Result<Unpushed> {
         let pushed = format!("--remotes={}", remote.name);
-        let listing =
-            self.git.text(&["rev-list", "--objects-edge", commit, "--not", base, &pushed, "--"]).await?;
+        let listing = self
+            .git
+            .text(&["rev-list", "--objects-edge", commit.as_str(), "--not", base.as_str(), &pushed, "--"])
+            .await?;
         let mut unpushed = Unpushed::default();
         for line in listing.lines() {
             if let Some(parent) = line.strip_prefix('-') {
-                unpushed.parents.push(parent.into());
+                unpushed.parents.push(CommitId::from_git(parent));
             } else {
                 let (id, path) = line.split_once(' ').unwrap_or((line, ""));
-                unpushed.objects.push((id.into(), path.into()));
+                unpushed.objects.push(Object { id: id.into(), path: path.into() });
             }
         }
         Ok(unpushed)
@@ -86,7 +95,7 @@ impl Repo {
     }
 
     /// Whether a single file in one of these commits has every line of `text`.
-    pub async fn has_text(&self, commits: &[String], text: &str) -> Result<bool> {
+    pub async fn has_text(&self, commits: &[CommitId], text: &str) -> Result<bool> {
         let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         if commits.is_empty() || lines.is_empty() {
             return Ok(false);
@@ -94,7 +103,14 @@ impl Repo {
         // The text may be a secret, so it is not put on the command line.
         let grep =
             ["grep", "--quiet", "--fixed-strings", "--all-match", "--no-recurse-submodules", "-f", "-"];
-        let output = self.git.job(&grep).args(commits).args(["--"]).stdin(lines.join("\n")).output().await?;
+        let output = self
+            .git
+            .job(&grep)
+            .args(commits.iter().map(CommitId::as_str))
+            .args(["--"])
+            .stdin(lines.join("\n"))
+            .output()
+            .await?;
         if output.exit == Exit::Code(1) {
             return Ok(false);
         }

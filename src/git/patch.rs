@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::Repo;
-use crate::model::{Problem, text};
+use crate::model::{Problem, TreeIsh, text};
 use crate::process::{self, Exit, Lines, Pipe, Sink};
 
 /// Starts each note about omitted lines. No line of a real patch starts like this.
@@ -69,7 +69,15 @@ struct PatchReader {
 impl Repo {
     /// Returns the patch between two commits or trees, cut to about `bytes`. Paths that match the glob `hidden`
     /// are left out.
-    pub async fn patch(&self, from: &str, to: &str, hidden: Option<&str>, bytes: usize) -> Result<Patch> {
+    pub async fn patch(
+        &self,
+        from: &impl TreeIsh,
+        to: &impl TreeIsh,
+        hidden: Option<&str>,
+        bytes: usize,
+    ) -> Result<Patch> {
+        let from = from.as_str();
+        let to = to.as_str();
         let compute = async || {
             let args = ["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to, "--"];
             let job = self.git.job(&args).args(hidden.map(|glob| format!(":(top,exclude){glob}")));

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Repo;
 use super::command::{split_nul, split_nul_text};
+use crate::model::CommitId;
 
 /// The refs that name a second commit whose files are in the checkout, while a conflict is being resolved.
 const OPERATION_HEADS: [&str; 3] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"];
@@ -19,7 +20,7 @@ pub struct Foreign {
     /// The ref of the base, if the repository has one.
     pub base: Option<String>,
     pub paths: BTreeSet<String>,
-    commits: HashSet<String>,
+    commits: HashSet<CommitId>,
     /// The arguments with which git lists the commits that the base lacks.
     range: Vec<String>,
 }
@@ -38,7 +39,7 @@ impl Repo {
             trusted.extend(self.commit(base).await?);
         }
         let is_on_a_base = tips.iter().all(|tip| trusted.contains(tip));
-        let mut range = tips;
+        let mut range: Vec<String> = tips.iter().map(CommitId::to_string).collect();
         range.extend(trusted.iter().map(|commit| format!("^{commit}")));
         let mut foreign = Foreign { base: bases.into_iter().next(), range, ..Foreign::default() };
         if is_on_a_base {
@@ -64,20 +65,16 @@ impl Repo {
     }
 
     /// Returns the commits whose files are in the main checkout: its head, and any that is being merged or picked.
-    async fn checked_out_commits(&self) -> Result<Vec<String>> {
+    async fn checked_out_commits(&self) -> Result<Vec<CommitId>> {
         // In an ordinary repository, the main checkout's heads are files in the shared git folder. They can then
         // be looked up without starting git.
         let is_ordinary = self.main.join(".git") == self.common && self.libgit2.is_some();
-        let head = if is_ordinary {
-            self.commit("HEAD").await?
-        } else {
-            self.git.try_text(&["rev-parse", "--quiet", "--verify", "HEAD"]).await?
-        };
+        let head = if is_ordinary { self.commit("HEAD").await? } else { self.git.head("HEAD").await? };
         let Some(head) = head else { return Ok(Vec::new()) };
         let mut commits = vec![head];
         for name in OPERATION_HEADS {
             if !is_ordinary || self.common.join(name).exists() {
-                commits.extend(self.git.try_text(&["rev-parse", "--quiet", "--verify", name]).await?);
+                commits.extend(self.git.head(name).await?);
             }
         }
         Ok(commits)
@@ -90,9 +87,9 @@ impl Repo {
         arguments.extend(foreign.range.iter().map(String::as_str));
         arguments.extend(["--", path]);
         let mut versions = Vec::new();
-        for commit in self.git.text(&arguments).await?.lines() {
-            if foreign.commits.contains(commit)
-                && let Some(stored) = self.file(commit, path).await?
+        for commit in self.git.text(&arguments).await?.lines().map(CommitId::from_git) {
+            if foreign.commits.contains(&commit)
+                && let Some(stored) = self.file(&commit, path).await?
             {
                 let name = format!("{commit}:{path}");
                 versions.push(stored);
@@ -155,7 +152,7 @@ impl Repo {
     }
 
     /// Returns the commits in `range` that the user did not write in this clone.
-    async fn commits_of_others(&self, range: &[String]) -> Result<HashSet<String>> {
+    async fn commits_of_others(&self, range: &[String]) -> Result<HashSet<CommitId>> {
         let mut arguments = vec!["log", "--no-show-signature", "--format=%H"];
         arguments.extend(range.iter().map(String::as_str));
         arguments.push("--");
@@ -172,7 +169,7 @@ impl Repo {
         let identity = identity?.unwrap_or_default();
         let email = identity.split(['<', '>']).nth(1).unwrap_or_default();
         let own = own_commits(&reflog, email);
-        Ok(listing.lines().filter(|commit| !own.contains(commit)).map(String::from).collect())
+        Ok(listing.lines().filter(|commit| !own.contains(commit)).map(CommitId::from_git).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::remote::{GIVE_UP_WHEN_STALLED, RemoteFailure, is_login_failure};
 use super::{Checkout, Remote, Repo};
-use crate::model::{Problem, text};
+use crate::model::{CommitId, Problem, text};
 use crate::process::{Job, Output, Site};
 
 /// A pre-push hook may run the whole test suite.
@@ -52,9 +52,9 @@ impl Checkout {
         &self,
         repo: &Repo,
         remote: &Remote,
-        commit: &str,
+        commit: &CommitId,
         branch: &str,
-        expected_tip: Option<&str>,
+        expected_tip: Option<&CommitId>,
     ) -> Result<Push> {
         let refspec = format!("{commit}:refs/heads/{branch}");
         let Some(tip) = expected_tip else { return self.push_refspec(repo, &[], remote, &refspec).await };

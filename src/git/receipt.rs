@@ -3,21 +3,22 @@
 use anyhow::Result;
 
 use super::{Checkout, Push, Remote, Repo};
+use crate::model::TreeId;
 use crate::process::secrets::Published;
 
 const FILE: &str = "receipt.json";
 
 /// Returns the name of the ref that holds the receipt for `tree`.
-pub fn receipt_ref(tree: &str) -> String {
+pub fn receipt_ref(tree: &TreeId) -> String {
     format!("refs/autopilot/receipts/{tree}")
 }
 
 impl Repo {
-    pub async fn store_receipt(&self, tree: &str, json: &Published) -> Result<()> {
+    pub async fn store_receipt(&self, tree: &TreeId, json: &Published) -> Result<()> {
         let blob = self.write_object(&["hash-object", "-w", "--stdin"], json.as_str()).await?;
         let folder = self.write_object(&["mktree"], &format!("100644 blob {blob}\t{FILE}\n")).await?;
         let message = format!("Receipt for tree {tree}");
-        let commit = self.git.text(&["commit-tree", "--no-gpg-sign", &folder, "-m", &message]).await?;
+        let commit = self.git.commit_id(&["commit-tree", "--no-gpg-sign", &folder, "-m", &message]).await?;
         self.set_ref(&receipt_ref(tree), &commit).await
     }
 
@@ -28,7 +29,7 @@ impl Repo {
     }
 
     /// Returns the JSON of the receipt for `tree`, if this clone has one.
-    pub async fn receipt(&self, tree: &str) -> Result<Option<Vec<u8>>> {
+    pub async fn receipt(&self, tree: &TreeId) -> Result<Option<Vec<u8>>> {
         match self.commit(&receipt_ref(tree)).await? {
             Some(commit) => self.file(&commit, FILE).await,
             None => Ok(None),
@@ -39,7 +40,7 @@ impl Repo {
 impl Checkout {
     /// Pushes the receipt for `tree`, which replaces an earlier receipt for the same tree. The pre-push hook is
     /// skipped, because it checks code and has already run for the branch.
-    pub async fn push_receipt(&self, repo: &Repo, remote: &Remote, tree: &str) -> Result<Push> {
+    pub async fn push_receipt(&self, repo: &Repo, remote: &Remote, tree: &TreeId) -> Result<Push> {
         let name = receipt_ref(tree);
         self.push_refspec(repo, &["--no-verify"], remote, &format!("+{name}:{name}")).await
     }

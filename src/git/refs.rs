@@ -7,29 +7,34 @@ use anyhow::Result;
 
 use super::Repo;
 use super::command::Git;
-use crate::model::Problem;
+use crate::model::{CommitId, Problem, TreeId};
 use crate::process::crash_point;
 
 impl Repo {
     /// Returns the commit that a revision names.
-    pub async fn commit(&self, revision: &str) -> Result<Option<String>> {
-        self.resolve(&format!("{revision}^{{commit}}")).await
+    pub async fn commit(&self, revision: &str) -> Result<Option<CommitId>> {
+        Ok(self.resolve(&format!("{revision}^{{commit}}")).await?.map(CommitId::from_git))
+    }
+
+    /// Whether this clone has `commit`.
+    pub async fn has_commit(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.commit(commit.as_str()).await?.is_some())
     }
 
     /// Like [`Repo::commit`], but `HEAD` means the head of the checkout in which the user ran the command.
-    pub async fn commit_here(&self, revision: &str) -> Result<Option<String>> {
-        rev_parse(&Git::at(&self.here), &format!("{revision}^{{commit}}")).await
+    pub async fn commit_here(&self, revision: &str) -> Result<Option<CommitId>> {
+        Ok(rev_parse(&Git::at(&self.here), &format!("{revision}^{{commit}}")).await?.map(CommitId::from_git))
     }
 
     /// Returns the commit that a local branch is at, if the branch exists.
-    pub async fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+    pub async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.commit(&format!("refs/heads/{branch}")).await
     }
 
     /// Returns the tree of a commit, which must exist.
-    pub async fn tree(&self, commit: &str) -> Result<String> {
+    pub async fn tree(&self, commit: &CommitId) -> Result<TreeId> {
         match self.resolve(&format!("{commit}^{{tree}}")).await? {
-            Some(tree) => Ok(tree),
+            Some(tree) => Ok(TreeId::from_git(tree)),
             None => Err(Problem::failed(format!("commit {commit} is no longer in the repository")).into()),
         }
     }
@@ -50,33 +55,39 @@ impl Repo {
     }
 
     /// Whether `commit` has `ancestor` in its history. A commit counts as its own ancestor.
-    pub async fn is_ancestor(&self, ancestor: &str, commit: &str) -> Result<bool> {
+    pub async fn is_ancestor(&self, ancestor: &CommitId, commit: &CommitId) -> Result<bool> {
         if ancestor == commit {
             return Ok(true);
         }
-        Ok(self.git.try_text(&["merge-base", "--is-ancestor", ancestor, commit]).await?.is_some())
+        Ok(self
+            .git
+            .try_text(&["merge-base", "--is-ancestor", ancestor.as_str(), commit.as_str()])
+            .await?
+            .is_some())
     }
 
     /// Whether a remote-tracking branch contains `commit`.
-    pub async fn is_on_a_remote(&self, commit: &str) -> Result<bool> {
-        let refs =
-            self.git.text(&["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"]).await?;
+    pub async fn is_on_a_remote(&self, commit: &CommitId) -> Result<bool> {
+        let refs = self
+            .git
+            .text(&["for-each-ref", "--count=1", "--contains", commit.as_str(), "refs/remotes"])
+            .await?;
         Ok(!refs.is_empty())
     }
 
-    pub async fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
-        self.git.try_text(&["merge-base", one, other]).await
+    pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.git.try_text(&["merge-base", one.as_str(), other.as_str()]).await?.map(CommitId::from_git))
     }
 
     /// Returns a pair of first parent and commit for each commit that `branch` has made since `base`.
-    pub async fn first_parents(&self, base: &str, branch: &str) -> Result<Vec<(String, String)>> {
+    pub async fn first_parents(&self, base: &CommitId, branch: &str) -> Result<Vec<(CommitId, CommitId)>> {
         let range = format!("{base}..refs/heads/{branch}");
         let listing = self.git.try_text(&["rev-list", "--first-parent", "--parents", &range, "--"]).await?;
         let mut pairs = Vec::new();
         for line in listing.unwrap_or_default().lines() {
             let ids: Vec<&str> = line.split(' ').collect();
             if let [commit, parent, ..] = ids[..] {
-                pairs.push((parent.into(), commit.into()));
+                pairs.push((CommitId::from_git(parent), CommitId::from_git(commit)));
             }
         }
         Ok(pairs)
@@ -108,9 +119,9 @@ impl Repo {
     }
 
     /// Points one of a run's refs to `commit`.
-    pub async fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
+    pub async fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
         self.remove_ref_lock(name);
-        self.git.run(&["update-ref", name, commit]).await?;
+        self.git.run(&["update-ref", name, commit.as_str()]).await?;
         crash_point();
         Ok(())
     }

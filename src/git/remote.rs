@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Repo;
-use crate::model::{Problem, text};
+use crate::model::{CommitId, Problem, text};
 use crate::process::{Exit, Output, interrupt};
 
 /// A listing is a few lines, so a listing that takes this long is stuck.
@@ -30,7 +30,7 @@ pub struct Remote {
 pub struct Listing {
     pub default_branch: Option<String>,
     /// The commit of each branch that was asked about and exists.
-    pub tips: BTreeMap<String, String>,
+    pub tips: BTreeMap<String, CommitId>,
 }
 
 #[must_use]
@@ -132,7 +132,7 @@ impl Repo {
                     listing.default_branch = Some(target.into());
                 }
             } else if let Some(branch) = name.strip_prefix("refs/heads/") {
-                listing.tips.insert(branch.into(), value.into());
+                listing.tips.insert(branch.into(), CommitId::from_git(value));
             }
         }
         Ok(listing)
@@ -140,7 +140,7 @@ impl Repo {
 
     /// Fetches a branch and returns its tip. The refspec is spelled out, because bare and shallow clones have
     /// none that covers the branch.
-    pub async fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<String> {
+    pub async fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<CommitId> {
         let tracking = format!("refs/remotes/{}/{branch}", remote.name);
         let problem = match self.fetch(remote, &format!("refs/heads/{branch}"), &tracking).await? {
             FetchOutcome::Fetched => match self.commit(&tracking).await? {
@@ -164,7 +164,7 @@ impl Repo {
     }
 
     /// Returns the current tip of a base branch: the remote's if there is a remote, and else the local one.
-    pub async fn tip(&self, remote: Option<&Remote>, branch: &str) -> Result<String> {
+    pub async fn tip(&self, remote: Option<&Remote>, branch: &str) -> Result<CommitId> {
         if let Some(remote) = remote {
             return self.fetch_branch(remote, branch).await;
         }

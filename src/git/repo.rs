@@ -24,7 +24,7 @@ pub struct Repo {
     pub(super) libgit2: Option<git2::Repository>,
     pub(super) diff_cache: DiffCache,
     pub(super) config: OnceCell<Config>,
-    /// The refs that [`Repo::hold_waiting`] has yet to write, each with its object's id.
+    /// The refs that [`Repo::write_pending_refs`] has yet to write, each with its object's id.
     pub(super) pending_refs: RefCell<BTreeMap<String, String>>,
     /// Whether the checkouts hold someone else's code, as in an audit.
     pub(super) has_untrusted_checkouts: Cell<bool>,

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::checkout::{GIT_INDEX, SNAPSHOT_INDEX, TRUSTED_INDEX};
 use super::{Checkout, Repo};
+use crate::model::{CommitId, TreeId};
 use crate::process::crash_point;
 
 /// Restoring a `.gitignore` can uncover files that the snapshot before it did not see, so a reset repeats.
@@ -11,9 +12,9 @@ const MAX_ROUNDS: usize = 4;
 
 /// The working files that a reset is about to overwrite.
 pub struct Displaced {
-    pub tree: String,
+    pub tree: TreeId,
     /// The commit that the checkout was on.
-    pub on: String,
+    pub on: CommitId,
     /// The files were ignored until the reset restored a `.gitignore`.
     pub was_ignored: bool,
 }
@@ -24,30 +25,30 @@ impl Checkout {
     pub async fn reset(
         &self,
         repo: &Repo,
-        head: &str,
-        tree: &str,
+        head: &CommitId,
+        tree: &TreeId,
         back_up: impl AsyncFn(Displaced) -> Result<()>,
     ) -> Result<()> {
         self.repair_git_file()?;
         self.remove_stale_locks();
-        let tip = self.tip(repo).await?.unwrap_or_else(|| head.to_owned());
+        let tip = self.tip(repo).await?.unwrap_or_else(|| head.clone());
         for round in 0..MAX_ROUNDS {
             let current = self.snapshot().await?;
-            let loses_commits = round == 0 && tip != head;
-            if current != tree || loses_commits {
+            let loses_commits = round == 0 && tip != *head;
+            if current != *tree || loses_commits {
                 back_up(Displaced { tree: current.clone(), on: tip.clone(), was_ignored: round > 0 }).await?;
             }
-            if current == tree {
+            if current == *tree {
                 break;
             }
-            self.with_snapshot_index().run(&["read-tree", "--reset", "-u", tree]).await?;
+            self.with_snapshot_index().run(&["read-tree", "--reset", "-u", tree.as_str()]).await?;
             self.copy_index(SNAPSHOT_INDEX, TRUSTED_INDEX)?;
             self.with_snapshot_index().update_submodules(&self.path).await?;
             crash_point();
         }
         self.move_head(repo, head).await?;
         self.copy_index(SNAPSHOT_INDEX, GIT_INDEX)?;
-        if repo.tree(head).await? != tree {
+        if repo.tree(head).await? != *tree {
             // The copied index has `tree` staged. This unstages it, and leaves the working files alone.
             self.git.run(&["reset", "--quiet"]).await?;
         }

@@ -12,6 +12,7 @@ use super::command::split_nul;
 use super::excluded_paths::BY_PRODUCTS;
 use super::generated::{has_marker, is_generated};
 use super::{Checkout, Repo};
+use crate::model::TreeId;
 use crate::process::interrupt;
 
 /// How `git ls-files -t` starts the item of an untracked file.
@@ -31,12 +32,12 @@ pub(super) struct LatestSnapshot {
 /// The tree that was written from the index with this checksum.
 struct CachedTree {
     checksum: Checksum,
-    tree: String,
+    tree: TreeId,
 }
 
 impl Checkout {
     /// Returns the working files as a tree.
-    pub async fn snapshot(&self) -> Result<String> {
+    pub async fn snapshot(&self) -> Result<TreeId> {
         self.repair_git_file()?;
         match self.snapshot_from_trusted_index().await {
             Err(error) if !interrupt::requested() => {
@@ -57,7 +58,7 @@ impl Checkout {
         self.with_trusted_index().run(&["reset", "--quiet"]).await
     }
 
-    async fn snapshot_from_trusted_index(&self) -> Result<String> {
+    async fn snapshot_from_trusted_index(&self) -> Result<TreeId> {
         self.copy_index(TRUSTED_INDEX, SNAPSHOT_INDEX)?;
         let git = self.with_snapshot_index();
         let list_changed = ["ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard"];
@@ -131,14 +132,14 @@ impl Checkout {
 
     /// Returns the tree of the latest snapshot. Most snapshots find nothing changed, so the tree is written
     /// only if the index differs from the one that the last tree was written from.
-    pub(super) async fn latest_snapshot_tree(&self) -> Result<String> {
+    pub(super) async fn latest_snapshot_tree(&self) -> Result<TreeId> {
         let checksum = self.snapshot_index_checksum();
         if let Some(cached) = &self.latest_snapshot.borrow().cached_tree
             && Some(cached.checksum) == checksum
         {
             return Ok(cached.tree.clone());
         }
-        let tree = self.with_snapshot_index().text(&["write-tree"]).await?;
+        let tree = self.with_snapshot_index().tree_id(&["write-tree"]).await?;
         // Writing the tree also rewrites the index, so the checksum is read again.
         self.latest_snapshot.borrow_mut().cached_tree =
             self.snapshot_index_checksum().map(|checksum| CachedTree { checksum, tree: tree.clone() });
@@ -156,7 +157,7 @@ impl Checkout {
     }
 
     /// Returns the folders that the latest snapshot left out because a tool had filled them.
-    pub fn generated(&self) -> Vec<String> {
+    pub fn generated_folders(&self) -> Vec<String> {
         self.latest_snapshot.borrow().generated_folders.clone()
     }
 
@@ -167,7 +168,7 @@ impl Checkout {
     }
 
     /// Takes a snapshot, and returns the files of `tree` that have been changed or deleted.
-    pub async fn changed_since(&self, repo: &Repo, tree: &str) -> Result<Vec<String>> {
+    pub async fn changed_since(&self, repo: &Repo, tree: &TreeId) -> Result<Vec<String>> {
         let changes = repo.changes(tree, &self.snapshot().await?).await?;
         Ok(changes.into_iter().filter_map(|change| change.old).map(|old| old.path).collect())
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Repo;
 use super::command::{Git, split_nul_text};
+use crate::model::CommitId;
 
 const FILE_LIMIT: u64 = 4 << 20;
 const TOTAL_LIMIT: u64 = 16 << 20;
@@ -19,7 +20,7 @@ const TOTAL_LIMIT: u64 = 16 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct Uncommitted {
     pub top: PathBuf,
-    head: Option<String>,
+    head: Option<CommitId>,
     /// The backup of each path that differed from the head. A folder's path ends in a slash.
     #[serde(rename = "places")]
     backups: BTreeMap<String, Backup>,
@@ -53,7 +54,7 @@ impl Uncommitted {
         match self.backups.get(path) {
             Some(Backup::Ref(name)) => Some(name),
             Some(Backup::Memory { .. } | Backup::NotKept) => None,
-            None => self.head.as_deref(),
+            None => self.head.as_ref().map(CommitId::as_str),
         }
     }
 
@@ -90,7 +91,7 @@ impl Repo {
             if let Some(head) = line.strip_prefix("# branch.oid ")
                 && head != "(initial)"
             {
-                work.head = Some(head.into());
+                work.head = Some(CommitId::from_git(head));
                 checksum.update(head.as_bytes());
             }
             let Some(path) = path_in(&line) else { continue };
@@ -127,7 +128,7 @@ impl Repo {
         match work.backups.get(path) {
             Some(Backup::Memory { content: Some(content) }) => Ok(FileState::Content(content.clone())),
             Some(Backup::Ref(name)) => {
-                Ok(self.file(name, path).await?.map_or(FileState::Absent, FileState::Content))
+                Ok(self.file_at(name, path).await?.map_or(FileState::Absent, FileState::Content))
             }
             Some(Backup::NotKept | Backup::Memory { content: None }) => Ok(FileState::Unknown),
             None if work.is_in_listed_folder(path) => Ok(FileState::Unknown),
@@ -159,7 +160,7 @@ impl Repo {
         let now = jiff::Timestamp::now().as_second();
         let mut header =
             format!("commit {name}\ncommitter autopilot <> {now} +0000\ndata {}\n{message}\n", message.len());
-        if let Some(head) = git.try_text(&["rev-parse", "--quiet", "--verify", "HEAD"]).await? {
+        if let Some(head) = git.head("HEAD").await? {
             header += &format!("from {head}\n");
         }
         let mut stream = header.into_bytes();

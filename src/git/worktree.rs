@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::command::{Git, require_success, split_nul_text};
 use super::{Activity, Repo};
-use crate::model::Problem;
+use crate::model::{CommitId, Problem};
 use crate::process::{Job, Site, crash_point};
 
 /// With a setting that starts like one of these, libgit2 would check out other files than git does.
@@ -28,7 +28,7 @@ const GIT_CRYPT_KEYS: &str = "git-crypt/keys";
 
 impl Repo {
     /// Checks `commit` out at `path`, on `branch` if there is one. A branch that exists is left where it is.
-    pub async fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
+    pub async fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: &CommitId) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
         DirBuilder::new().recursive(true).mode(self.widest_mode(folder)).create(folder).map_err(|error| {
             Problem::failed(format!("cannot make {}: {error}", folder.display()))
@@ -61,7 +61,7 @@ impl Repo {
     }
 
     /// Whether libgit2 would check out `commit` differently from git.
-    async fn checkout_needs_git(&self, commit: &str) -> Result<bool> {
+    async fn checkout_needs_git(&self, commit: &CommitId) -> Result<bool> {
         let needs_git = |key: &String| {
             SETTINGS_THAT_NEED_GIT.iter().any(|prefix| key.starts_with(prefix)) || key.ends_with(".promisor")
         };
@@ -71,7 +71,13 @@ impl Repo {
             || self.file(commit, ".gitmodules").await?.is_some())
     }
 
-    async fn add_with_git(&self, site: &Site, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
+    async fn add_with_git(
+        &self,
+        site: &Site,
+        path: &Path,
+        branch: Option<&str>,
+        commit: &CommitId,
+    ) -> Result<()> {
         // git-crypt looks for its keys in the worktree's own git folder. So with git-crypt, the worktree is
         // added empty, gets the keys, and is checked out only then.
         let keys = self.git_crypt_keys();
@@ -82,7 +88,7 @@ impl Repo {
         add = add.args([path]);
         add = match branch {
             Some(branch) => add.args([branch]),
-            None => add.args(["--detach", commit]),
+            None => add.args(["--detach", commit.as_str()]),
         };
         run_part_of_add(add).await?;
 
@@ -92,8 +98,8 @@ impl Repo {
         let git = Git::at(path);
         run_part_of_add(git.job(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])).await?;
         // `--no-checkout` skipped this hook. git gives it an id of zeros as the previous head of a new worktree.
-        let zeros = "0".repeat(commit.len());
-        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &zeros, commit, "1"];
+        let zeros = "0".repeat(commit.as_str().len());
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &zeros, commit.as_str(), "1"];
         run_part_of_add(git.job(&hook).at(site)).await
     }
 

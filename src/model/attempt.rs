@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::goal::{Approach, Move};
-use super::{Removal, Resolution, Role, Run};
+use super::{CommitId, Removal, Resolution, Role, Run, TreeId};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub enum Subject {
     /// The findings that are open in this cycle.
     Findings { cycle: u32, by: Fixing },
     /// A merge of `base` that git could not finish. `tree` has the conflict markers.
-    Conflict { base: String, tree: String, paths: Vec<String> },
+    Conflict { base: CommitId, tree: TreeId, paths: Vec<String> },
     /// The work as a whole failed: in the final gate, or, if `early`, in the full check after the last task.
     FinalGate { failure: Rejection, early: bool },
 }
@@ -71,7 +71,7 @@ impl Rejection {
 #[serde(default)]
 pub struct Acceptance {
     /// The new head. `None` if nothing had to change.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The agent's own account. Reviewers never see it.
     pub note: String,
     /// The worker thinks that an inline review will do.
@@ -130,18 +130,18 @@ pub struct Attempt {
     pub n: usize,
     pub subject: Subject,
     /// The commit that the attempt builds on.
-    pub head: String,
+    pub head: CommitId,
     /// The earlier attempt whose tree this one starts from.
     pub continues: Option<usize>,
     pub place: Place,
     /// The attempt began in a slot, so others may have run beside it.
     pub parallel: bool,
     /// The tree that the attempt's finished call left, which the gate judges.
-    pub snapshot: Option<String>,
+    pub snapshot: Option<TreeId>,
     /// The rejection for work in the slot that the snapshot cannot hold, such as a change inside a submodule.
     pub slot_rejection: Option<Rejection>,
     /// The tree with the attempt's edits as an interrupt left them.
-    pub kept: Option<String>,
+    pub kept: Option<TreeId>,
     /// A start has ended in an orderly way since the snapshot, so what differs from the snapshot is a
     /// person's work.
     pub may_have_manual_edits: bool,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Subject};
+use super::{CommitId, Run, Subject, TreeId};
 
 /// The commands that judge a run, with secrets masked. No call can change them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +88,7 @@ pub struct Check {
     pub id: usize,
     pub purpose: Purpose,
     pub command: String,
-    pub tree: String,
+    pub tree: TreeId,
     /// The exit code. `None` if the command was ended for taking too long.
     pub exit: Option<i32>,
     pub seconds: f64,
@@ -105,7 +105,7 @@ pub struct LastAccepted {
     /// The number of the check.
     pub check: usize,
     /// The base that the checked tree was built on.
-    pub base: String,
+    pub base: CommitId,
     /// A person has changed the branch since.
     pub stale: bool,
 }
@@ -132,8 +132,8 @@ pub struct NewTestCheck {
 /// The evidence that a commit passed the final gate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FinalPass {
-    pub commit: String,
-    pub tree: String,
+    pub commit: CommitId,
+    pub tree: TreeId,
     /// The gate ran in a fresh checkout, not in the run's worktree.
     pub fresh: bool,
     /// The set-up command that prepared the checkout.
@@ -208,8 +208,8 @@ impl Run {
 
     /// Returns the last check of `tree` if it need not be run again. That is so if the check passed, or if
     /// its failures were accepted and have been seen twice.
-    pub fn passed(&self, command: &str, tree: &str) -> Option<&Check> {
-        let of_tree: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == tree).collect();
+    pub fn passed(&self, command: &str, tree: &TreeId) -> Option<&Check> {
+        let of_tree: Vec<&Check> = self.checks_of(command).filter(|check| check.tree == *tree).collect();
         let (last, earlier) = of_tree.split_last()?;
         let last_accepted = self.last_accepted.get(command).map(|last_accepted| last_accepted.check);
         let is_accepted = of_tree.iter().any(|check| Some(check.id) == last_accepted);
@@ -220,7 +220,7 @@ impl Run {
 
     /// Returns the base commit that the worktree's files build on. While a conflict is being resolved, that
     /// is the new base.
-    pub fn base_in_worktree(&self) -> &str {
+    pub fn base_in_worktree(&self) -> &CommitId {
         match self.open_attempt().map(|attempt| &attempt.subject) {
             Some(Subject::Conflict { base, .. }) => base,
             _ => &self.base.commit,
@@ -228,8 +228,8 @@ impl Run {
     }
 
     /// Returns the baseline check of `command` at the commit `base`.
-    pub fn baseline(&self, command: &str, base: &str) -> Option<&Check> {
-        self.check(*self.baselines.get(&(command.into(), base.into()))?)
+    pub fn baseline(&self, command: &str, base: &CommitId) -> Option<&Check> {
+        self.check(*self.baselines.get(&(command.into(), base.clone()))?)
     }
 
     /// Returns the final gate's pass, if the commit that passed is the head.

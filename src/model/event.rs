@@ -11,9 +11,9 @@ use super::follow::{PrEnd, Reaction};
 use super::goal::{GoalRequest, Proposal, Reading};
 use super::writeback::Write;
 use super::{
-    Action, CallEnd, CallStart, Check, Commands, CriterionSpec, Depth, Feedback, FinalPass, Inspection,
-    NewTestCheck, Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject, Ticket, TicketRef,
-    Verdict, Waiver,
+    Acceptance, Action, CallEnd, CallStart, Check, Commands, CommitId, CriterionSpec, Depth, Feedback,
+    FinalPass, Inspection, NewTestCheck, Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject,
+    Ticket, TicketRef, TreeId, TreeIsh, Verdict, Waiver,
 };
 
 /// One fact about a run. `fold.rs` shows what each event changes.
@@ -92,7 +92,7 @@ pub enum Event {
     /// The driver ran a command on a tree.
     CheckRan { check: Check },
     /// The check with this number is the baseline of its command at the commit `base`.
-    BaselineSet { check: usize, base: String },
+    BaselineSet { check: usize, base: CommitId },
     /// The next change is compared with this check of `command`. If `check` is `None`, the earlier check
     /// stays in use, and is no longer stale.
     #[serde(rename = "standard-set")]
@@ -127,16 +127,16 @@ pub enum Event {
     /// The attempt's call has finished, and its files were saved as this tree.
     AttemptSnapshotted {
         attempt: usize,
-        tree: String,
+        tree: TreeId,
         /// The rejection for work in a slot that a tree cannot hold, such as a change inside a submodule.
         #[serde(rename = "stranded")]
         slot_rejection: Option<Rejection>,
     },
     /// The start was interrupted during the attempt's call. The edits so far were saved as this tree.
-    AttemptKept { attempt: usize, tree: String },
+    AttemptKept { attempt: usize, tree: TreeId },
     /// The attempt's work from a slot was merged onto the head, which gave this tree. The gate judges the
     /// tree in the run's worktree.
-    AttemptIntegrated { attempt: usize, tree: String },
+    AttemptIntegrated { attempt: usize, tree: TreeId },
     /// The attempt is over. If it was accepted with a commit, that commit is the new head.
     AttemptJudged { attempt: usize, verdict: Verdict },
     /// No further attempt at this subject may be made until a person starts the run again.
@@ -151,9 +151,9 @@ pub enum Event {
     /// The worktree equals the head again. Whatever differs from now on is a person's work.
     Settled,
     /// A person's commits became part of the run, and `commit` is the new head.
-    HeadMoved { commit: String },
+    HeadMoved { commit: CommitId },
     /// The base branch's commit `base` was merged in, and `commit` is the new head.
-    BaseMerged { base: String, commit: String },
+    BaseMerged { base: CommitId, commit: CommitId },
     /// The driver began to wait, for a time or for a person.
     Paused { pause: Pause },
     /// The review moved on by one stage.
@@ -180,9 +180,9 @@ pub enum Event {
         needs_review: bool,
     },
     /// The remote's branch was at `commit`, and the run's head contains that commit.
-    PushSeen { commit: String },
+    PushSeen { commit: CommitId },
     /// GitHub has accepted or queued the merge of this commit.
-    MergeAsked { commit: String },
+    MergeAsked { commit: CommitId },
     /// The pull request was merged or closed.
     PrEnded { end: PrEnd },
     /// The pull request that was closed is open again.
@@ -197,18 +197,18 @@ pub enum Event {
 
 impl Event {
     /// Returns the commits and trees that this event is the first to name.
-    pub fn objects(&self) -> Vec<&String> {
+    pub fn objects(&self) -> Vec<&dyn TreeIsh> {
         match self {
-            Self::Created { base, imported, .. } => {
-                imported.iter().map(|imported| &imported.head).chain([&base.commit]).collect()
-            }
+            Self::Created { base, imported: Some(imported), .. } => vec![&imported.head, &base.commit],
+            Self::Created { base, imported: None, .. } => vec![&base.commit],
             Self::AttemptOpened { subject: Subject::Conflict { base, tree, .. }, .. } => vec![base, tree],
             Self::AttemptSnapshotted { tree, .. }
             | Self::AttemptKept { tree, .. }
             | Self::AttemptIntegrated { tree, .. } => vec![tree],
-            Self::AttemptJudged { verdict: Verdict::Accepted(acceptance), .. } => {
-                acceptance.commit.iter().collect()
-            }
+            Self::AttemptJudged {
+                verdict: Verdict::Accepted(Acceptance { commit: Some(commit), .. }),
+                ..
+            } => vec![commit],
             Self::AttemptMeasured { reading, .. } => vec![&reading.commit],
             Self::CheckRan { check } => vec![&check.tree],
             Self::BaselineSet { base, .. } => vec![base],
@@ -268,14 +268,14 @@ impl Splice {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Base {
     pub branch: String,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 /// What was read from a worktree that had a `state.json` and no ledger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImportedRun {
     pub phase: Phase,
-    pub head: String,
+    pub head: CommitId,
     pub cost_usd: f64,
     pub ticket: Option<Ticket>,
     pub research: Option<String>,
@@ -315,7 +315,7 @@ pub struct Choice {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
     pub action: Action,
-    pub commit: String,
+    pub commit: CommitId,
     /// The address of the pull request.
     pub url: Option<String>,
     /// Why the delivery went less far than the user asked.

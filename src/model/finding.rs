@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::text;
+use super::{CommitId, text};
 
 #[derive(
     Clone,
@@ -115,7 +115,7 @@ pub struct Finding {
     pub title: String,
     pub detail: String,
     pub status: Status,
-    pub resolution_sha: Option<String>,
+    pub resolution_sha: Option<CommitId>,
     pub resolution_note: Option<String>,
     /// The severity that the finding had before the adversary lowered it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,8 +131,8 @@ pub struct Finding {
 pub struct ReviewCycle {
     pub n: u32,
     pub started_at: String,
-    pub base_sha: String,
-    pub head_sha: String,
+    pub base_sha: CommitId,
+    pub head_sha: CommitId,
 }
 
 /// The content of `feedback.json`.
@@ -187,12 +187,12 @@ impl Finding {
 
     /// Applies a fixer's answer. `commit` is the change that passed the gate, and without one nothing counts
     /// as fixed. A dismissal counts only with a reason.
-    pub(super) fn resolve(&mut self, resolution: &Resolution, commit: Option<&str>) {
+    pub(super) fn resolve(&mut self, resolution: &Resolution, commit: Option<&CommitId>) {
         match (resolution.status, commit) {
             (Remedy::Fixed, None) => return,
             (Remedy::Fixed, Some(commit)) => {
                 self.status = Status::Fixed;
-                self.resolution_sha = Some(commit.into());
+                self.resolution_sha = Some(commit.clone());
             }
             (Remedy::Wontfix, _) if resolution.note.trim().is_empty() => return,
             (Remedy::Wontfix, _) => self.status = Status::Wontfix,

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Outcome, Phase, Problem, Raised, Run, Severity, text};
+use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, Severity, text};
 
 const COMMENT: &str = "comment";
 
@@ -12,7 +12,7 @@ const COMMENT: &str = "comment";
 pub struct PrSnapshot {
     /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
-    pub head: String,
+    pub head: CommitId,
     pub checks: Vec<RemoteCheck>,
     /// The comments of the people and bots that are trusted.
     pub remarks: Vec<Remark>,
@@ -26,7 +26,7 @@ pub struct PrSnapshot {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
 pub enum PrEnd {
-    Merged { commit: Option<String> },
+    Merged { commit: Option<CommitId> },
     Closed,
 }
 
@@ -73,7 +73,7 @@ pub struct Reaction {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
     Merged {
-        commit: Option<String>,
+        commit: Option<CommitId>,
     },
     Closed,
     Wait(String),
@@ -167,7 +167,7 @@ impl Run {
         if self.phase != Phase::Merged {
             return self.follow_undelivered();
         }
-        if seen.head != self.delivered_commit() && self.following.pushed.contains(&seen.head) {
+        if Some(&seen.head) != self.delivered_commit() && self.following.pushed.contains(&seen.head) {
             return Next::Wait("GitHub shows an earlier commit than the last push".into());
         }
         let reaction = self.reaction(seen, wants_merge);
@@ -210,11 +210,11 @@ impl Run {
             "it awaits a review or a merge"
         } else if !has_check(CheckState::Passed) {
             "no check has passed yet"
-        } else if seen.head != delivered {
+        } else if Some(&seen.head) != delivered {
             "its head has not passed the final gate"
         } else if let Some(refusal) = self.merge_refusal() {
             return Some(refusal.message);
-        } else if self.following.merge_asked.as_deref() == Some(delivered) {
+        } else if self.following.merge_asked.as_ref() == delivered {
             "its merge is queued"
         } else {
             seen.obstacle?
@@ -223,8 +223,8 @@ impl Run {
     }
 
     /// Returns the last commit that passed the final gate and was delivered, or nothing.
-    fn delivered_commit(&self) -> &str {
-        self.delivery.as_ref().map_or("", |delivery| &delivery.commit)
+    fn delivered_commit(&self) -> Option<&CommitId> {
+        self.delivery.as_ref().map(|delivery| &delivery.commit)
     }
 
     /// Collects the causes in `seen` that no round has handled yet.
@@ -269,8 +269,8 @@ mod tests {
     use crate::model::{Action, Delivery, Event};
 
     fn deliver(run: &mut Run, commit: &str) {
-        let delivery = Delivery { action: Action::Pr, commit: commit.into(), url: None, note: None };
-        run.head = commit.into();
+        let delivery = Delivery { action: Action::Pr, commit: CommitId::fake(commit), url: None, note: None };
+        run.head = CommitId::fake(commit);
         run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
     }
 
@@ -280,7 +280,11 @@ mod tests {
             url: String::new(),
             state: *state,
         };
-        PrSnapshot { head: head.into(), checks: checks.iter().map(check).collect(), ..PrSnapshot::default() }
+        PrSnapshot {
+            head: CommitId::fake(head),
+            checks: checks.iter().map(check).collect(),
+            ..PrSnapshot::default()
+        }
     }
 
     fn describe(next: Next) -> String {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Fixing, Raised, Run, Severity, Subject, text};
+use super::{CommitId, Fixing, Raised, Run, Severity, Subject, text};
 
 const VISUAL_PASSES: usize = 2;
 
@@ -75,7 +75,7 @@ pub struct Observation {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inspection {
-    pub commit: String,
+    pub commit: CommitId,
     /// A description of what was running, and where.
     pub setting: String,
     pub observations: Vec<Observation>,
@@ -165,7 +165,7 @@ impl Inspection {
 
     /// Returns a section of `visual-report.md` or `test-results.md`.
     pub fn markdown(&self, heading: &str) -> String {
-        let mut page = format!("# {heading}\n\nAt {}: {}.\n", text::short(&self.commit), self.summary());
+        let mut page = format!("# {heading}\n\nAt {}: {}.\n", self.commit.short(), self.summary());
         if !self.setting.is_empty() {
             let _ = writeln!(page, "\n{}", self.setting);
         }

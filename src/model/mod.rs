@@ -16,6 +16,7 @@ mod fold;
 pub mod follow;
 mod gate_rule;
 pub mod goal;
+mod ids;
 mod inspection;
 mod journal;
 mod limit;
@@ -46,6 +47,7 @@ pub use finding::{
     Challenge, Feedback, Finding, Origin, Raised, Remedy, Resolution, ReviewCycle, Ruling, Severity, Status,
 };
 pub use gate_rule::{GateRule, RuleWaiverId};
+pub use ids::{CommitId, TreeId, TreeIsh};
 pub use inspection::{Depth, Inspection, Mark, Observation, Probe, VisualMove};
 pub use journal::{Journal, LESSON_LIMIT};
 pub use limit::Window;

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Call, Challenge, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised, ReviewCycle, Run,
-    Severity, Status, Subject, Verdict, text,
+    Acceptance, Call, Challenge, CommitId, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised,
+    ReviewCycle, Run, Severity, Status, Subject, Verdict, text,
 };
 
 /// A fixer gets one attempt, and one more to repair a rejected tree.
@@ -18,7 +18,7 @@ const MANY_DISMISSALS: usize = 3;
 #[serde(tag = "stage", rename_all = "kebab-case")]
 pub enum ReviewEvent {
     /// A cycle began. It reads the changes since the commit `base`.
-    Opened { base: String, path: ReviewPath },
+    Opened { base: CommitId, path: ReviewPath },
     /// In an inline cycle, the cross reviewer has read the change. The worker answers its findings.
     #[serde(rename = "read-cold")]
     CrossReviewed { findings: Vec<Raised> },
@@ -92,7 +92,7 @@ pub struct Review {
     pub done: u32,
     pub ended: bool,
     /// The last commit that a reviewer has seen.
-    pub seen: Option<String>,
+    pub seen: Option<CommitId>,
     /// Why the cross review was skipped, if it was in any cycle.
     pub cross_skipped: Option<String>,
     /// `Inline` only if every cycle so far was inline. No inline cycle follows a phased one.
@@ -100,7 +100,7 @@ pub struct Review {
     /// The last cycle in which the cross reviewer read for an inline review.
     pub cross_reviewed_in: Option<u32>,
     /// A person's commit that no reviewer has seen. A fixer may report a finding as fixed by that commit.
-    pub unreviewed_manual_commit: Option<String>,
+    pub unreviewed_manual_commit: Option<CommitId>,
     /// The run was started again after it was blocked or not delivered, so an open critical finding gets
     /// another fixer.
     pub(super) has_new_allowance: bool,
@@ -160,7 +160,7 @@ impl Review {
         }
     }
 
-    pub(super) fn apply(&mut self, event: &ReviewEvent, head: &str, at: Timestamp) {
+    pub(super) fn apply(&mut self, event: &ReviewEvent, head: &CommitId, at: Timestamp) {
         match event {
             ReviewEvent::Opened { base, path } => {
                 let started_at = at.to_string();
@@ -169,7 +169,7 @@ impl Review {
                     n,
                     started_at,
                     base_sha: base.clone(),
-                    head_sha: head.into(),
+                    head_sha: head.clone(),
                 });
                 self.stage =
                     if *path == ReviewPath::Inline { CycleStage::OpenedInline } else { CycleStage::Opened };
@@ -178,7 +178,7 @@ impl Review {
             ReviewEvent::CrossReviewed { findings } => {
                 self.raise(Origin::Codex, 'c', findings);
                 self.stage = CycleStage::CrossReviewed;
-                self.seen = Some(head.into());
+                self.seen = Some(head.clone());
                 self.cross_reviewed_in = Some(self.cycle());
             }
             ReviewEvent::Escalated { .. } => {
@@ -199,7 +199,7 @@ impl Review {
                     Cross::Off => {}
                 }
                 self.stage = CycleStage::Read;
-                self.seen = Some(head.into());
+                self.seen = Some(head.clone());
             }
             ReviewEvent::Challenged { verdicts, findings } => {
                 for verdict in verdicts {
@@ -227,11 +227,11 @@ impl Review {
                 self.raise(Origin::Reviewer, 'f', &new);
                 self.had_final_review = true;
                 self.has_new_allowance = false;
-                self.seen = Some(head.into());
+                self.seen = Some(head.clone());
             }
             ReviewEvent::Ended => self.ended = true,
         }
-        if self.seen.as_deref() == Some(head) {
+        if self.seen.as_ref() == Some(head) {
             self.unreviewed_manual_commit = None;
         }
     }
@@ -241,7 +241,7 @@ impl Review {
         let commit = fix.commit.clone().or(self.unreviewed_manual_commit.clone());
         for resolution in &fix.resolutions {
             if let Some(item) = self.open_mut(&resolution.id) {
-                item.resolve(resolution, commit.as_deref());
+                item.resolve(resolution, commit.as_ref());
             }
         }
     }
@@ -347,7 +347,7 @@ impl Run {
         let review = &self.review;
         let fix = ReviewMove::Fix(Fixing::Fixer);
         let may_fix = self.may_fix(&Subject::Findings { cycle: review.cycle(), by: Fixing::Fixer }, attempts);
-        let has_unreviewed_commit = review.seen.as_deref() != Some(&self.head);
+        let has_unreviewed_commit = review.seen.as_ref() != Some(&self.head);
         let mut items = review.feedback.items.iter();
         let has_disputed_dismissal = items.any(|item| item.is_dismissed_critical() && !item.dismissal_stands);
         let has_open_critical = review.open().any(Finding::withholds);

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::follow::{PrEnd, Reaction};
-use super::{Attempt, Delivery, Finding, Fixing, Origin, Outcome, Phase, Remedy, Run, Step, Stop, Subject};
+use super::{
+    Attempt, CommitId, Delivery, Finding, Fixing, Origin, Outcome, Phase, Remedy, Run, Step, Stop, Subject,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Following {
@@ -12,13 +14,13 @@ pub struct Following {
     /// How many rounds have had a finding to fix or a base to merge.
     pub rounds: u32,
     /// Every commit that was delivered.
-    pub pushed: Vec<String>,
+    pub pushed: Vec<CommitId>,
     /// The tip of the remote's branch, as the run last pushed it or merged it in.
-    pub shared: String,
+    pub shared: CommitId,
     /// The open round.
     pub round: Option<Round>,
     /// The commit whose merge GitHub has accepted or queued.
-    pub merge_asked: Option<String>,
+    pub merge_asked: Option<CommitId>,
     /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
 }

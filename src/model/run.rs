@@ -11,9 +11,10 @@ use super::goal::Goal;
 use super::round::Following;
 use super::writeback::TicketWrites;
 use super::{
-    Action, Attempt, Base, Call, CallEnd, Check, Commands, CriterionSpec, Delivery, Depth, FinalPass,
-    Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause, Phase, Plan,
-    Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, Waiver, text,
+    Action, Attempt, Base, Call, CallEnd, Check, Commands, CommitId, CriterionSpec, Delivery, Depth,
+    FinalPass, Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause,
+    Phase, Plan, Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, TreeIsh, Waiver,
+    text,
 };
 
 /// All that is known about a run. Only [`Run::apply`] changes it.
@@ -36,11 +37,11 @@ pub struct Run {
     /// The base branch, and its latest commit that the work contains.
     pub base: Base,
     /// The base branch's commit when the run was created.
-    pub first_base: String,
+    pub first_base: CommitId,
     /// The commits that were the base before a later one was merged in, oldest first.
-    pub earlier_bases: Vec<String>,
+    pub earlier_bases: Vec<CommitId>,
     /// The last commit that the driver accepted.
-    pub head: String,
+    pub head: CommitId,
     /// How far the run has come.
     pub phase: Phase,
     /// The commands that judge the run.
@@ -74,7 +75,7 @@ pub struct Run {
     /// For each time that the run was tried again after a failure, how many checks had run by then.
     pub restarts: Vec<usize>,
     /// The number of the baseline check, by command and base commit.
-    pub baselines: BTreeMap<(String, String), usize>,
+    pub baselines: BTreeMap<(String, CommitId), usize>,
     /// The check that the next change is compared with, by command.
     pub last_accepted: BTreeMap<String, LastAccepted>,
     /// The head was accepted with new tests that fail. A later task has to make them pass.
@@ -263,8 +264,8 @@ impl Run {
     }
 
     /// Returns the name of the ref under which `tree` is backed up.
-    pub fn backup_ref(&self, label: &str, tree: &str) -> String {
-        format!("refs/autopilot/{}/{label}-{}", self.name, text::head(tree, 7))
+    pub fn backup_ref(&self, label: &str, content: &impl TreeIsh) -> String {
+        format!("refs/autopilot/{}/{label}-{}", self.name, text::head(content.as_str(), 7))
     }
 
     /// Returns one line that says what the work is.

@@ -6,8 +6,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Acceptance, Attempt, CallEnd, CallStart, Check, Ending, Event, Fixing, Phase, Purpose, Role, Run, Step,
-    Subject, Verdict,
+    Acceptance, Attempt, CallEnd, CallStart, Check, CommitId, Ending, Event, Fixing, Phase, Purpose, Role,
+    Run, Step, Subject, TreeId, Verdict,
 };
 
 /// One record, or `None` for a gap where one or more records are lost.
@@ -17,7 +17,7 @@ pub type LedgerLine = Option<(Timestamp, Event)>;
 #[derive(Default)]
 pub struct OtherSources {
     /// The commits of the run's branch, each as a pair of its first parent and itself.
-    pub branch: Vec<(String, String)>,
+    pub branch: Vec<(CommitId, CommitId)>,
     /// A `PlanSet` event for the plan in the worktree.
     pub plan: Option<Event>,
     /// How far the run had come, if that is further than its intact records go.
@@ -26,7 +26,7 @@ pub struct OtherSources {
 
 /// What a run's `state.json` says.
 pub struct StateFileProgress {
-    pub head: String,
+    pub head: CommitId,
     pub finished_tasks: Vec<String>,
     pub cost_usd: f64,
 }
@@ -170,7 +170,7 @@ fn missing_before<'a>(
                 id: run.checks.len() + 1,
                 purpose: Purpose::Again,
                 command: String::new(),
-                tree: String::new(),
+                tree: TreeId::default(),
                 exit: None,
                 counts: None,
                 ..check.clone()

@@ -15,7 +15,7 @@ fn plan(titles: &str) -> Event {
 
 fn run(titles: &str, phase: Phase) -> Run {
     let source = Source::Plan { path: "/p".into(), key: "p".into() };
-    let base = Base { branch: "main".into(), commit: "base".into() };
+    let base = Base { branch: "main".into(), commit: CommitId::fake("base") };
     let created = Event::Created {
         name: "p".into(),
         source,
@@ -82,7 +82,7 @@ fn task(title: &str) -> Subject {
 }
 
 fn accepted(commit: &str) -> Verdict {
-    Verdict::Accepted(Acceptance { commit: Some(commit.into()), ..Acceptance::default() })
+    Verdict::Accepted(Acceptance { commit: Some(CommitId::fake(commit)), ..Acceptance::default() })
 }
 
 fn rejected() -> Verdict {
@@ -182,7 +182,7 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
             ReviewMove::Open => {
                 let may_be_inline = inline && run.review.path != Some(ReviewPath::Phased);
                 ReviewEvent::Opened {
-                    base: String::new(),
+                    base: CommitId::default(),
                     path: if may_be_inline { ReviewPath::Inline } else { ReviewPath::Phased },
                 }
             }
@@ -202,7 +202,7 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
             }
             ReviewMove::Fix(by) => {
                 let choice = choose();
-                let commit = moves.len().to_string();
+                let commit = CommitId::fake(&moves.len().to_string());
                 let status = if choice == 1 { Remedy::Wontfix } else { Remedy::Fixed };
                 let resolutions =
                     open.into_iter().map(|id| Resolution { id, status, note: "why".into() }).collect();

@@ -100,7 +100,7 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
-    use crate::model::{Delivery, Event, Pause};
+    use crate::model::{CommitId, Delivery, Event, Pause};
 
     fn after(events: impl IntoIterator<Item = Event>) -> Run {
         let mut run = Run::default();
@@ -111,7 +111,8 @@ mod tests {
     }
 
     fn delivered(action: Action, url: Option<&str>) -> Event {
-        let delivery = Delivery { action, commit: "c".into(), url: url.map(String::from), note: None };
+        let delivery =
+            Delivery { action, commit: CommitId::fake("c"), url: url.map(String::from), note: None };
         Event::Delivered { delivery }
     }
 

@@ -80,6 +80,6 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
         let _ = writeln!(shown, "Look at: {concern}");
     }
     let _ = writeln!(shown, "Cost: {}", run.spend().in_full());
-    let diff = format!("git diff {} {}", text::short(&run.base.commit), run.branch);
+    let diff = format!("git diff {} {}", run.base.commit.short(), run.branch);
     shown + &format!("See the change with `{diff}`, or in {}", run.worktree.display())
 }

@@ -101,7 +101,7 @@ pub fn caveats(run: &Run) -> Vec<String> {
     }
     let mut inspections = run.visual_checks.last().into_iter().chain(&run.verification);
     if let Some(outdated) = inspections.find(|inspection| inspection.commit != run.head) {
-        let commit = text::short(&outdated.commit);
+        let commit = outdated.commit.short();
         caveats.push(format!("The running app was tried at {commit}, and the branch has moved since."));
     }
     if let Some(why) = &run.review.cross_skipped {

@@ -109,7 +109,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             (Tone::Plain, format!("Resuming {}", run.name))
         }
         Event::CheckedOut { worktree } => {
-            let base = format!("{} at {}", run.base.branch, text::short(&run.base.commit));
+            let base = format!("{} at {}", run.base.branch, run.base.commit.short());
             in_step(format!("{} on {}, from {base}", worktree.display(), run.branch))
         }
         Event::CommandsSet { commands } => {
@@ -121,9 +121,9 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         }
         Event::PlanSet { .. } => plan_set(run),
         Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
-        Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", text::short(commit))),
+        Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", commit.short())),
         Event::BaseMerged { base, commit } if base != commit => {
-            in_step(format!("merged in {} at {}", run.base.branch, text::short(base)))
+            in_step(format!("merged in {} at {}", run.base.branch, base.short()))
         }
         Event::Measured { reading } if run.goal.as_ref()?.start.as_ref() == Some(reading) => {
             in_step(format!("round 0: {}", goal::reading(run, reading)))
@@ -156,7 +156,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             (Tone::Warning, "  the final gate has no command to run, so the work is unverified".into())
         }
         Event::FinalGatePassed { pass } => {
-            (Tone::Good, format!("  the final gate passed on {}", text::short(&pass.commit)))
+            (Tone::Good, format!("  the final gate passed on {}", pass.commit.short()))
         }
         Event::Paused { pause } => {
             (Tone::Warning, format!("  {}; waiting until {}", pause.reason, clock::local(pause.until?)))
@@ -297,7 +297,7 @@ fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<Line> {
 
 fn accepted(acceptance: &Acceptance) -> String {
     let mut lines = match &acceptance.commit {
-        Some(commit) => format!("accepted as {}", text::short(commit)),
+        Some(commit) => format!("accepted as {}", commit.short()),
         None => "accepted with no change".into(),
     };
     if acceptance.leaves_tests_failing {

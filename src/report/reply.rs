@@ -2,7 +2,7 @@
 
 use super::inert::{code, prose};
 use crate::model::round::Round;
-use crate::model::{Finding, Fixing, Origin, Run, Status, Subject, text};
+use crate::model::{Finding, Fixing, Origin, Run, Status, Subject};
 use crate::process::secrets::Published;
 
 /// Returns the comment. With `hides_ticket`, it leaves out reasons and notes, because the agents that wrote
@@ -15,7 +15,7 @@ pub fn to_round(run: &Run, round: &Round, hides_ticket: bool) -> Published {
     if round.reaction.merges_base {
         lines.push(match &round.unmerged {
             Some(why) => with_reason("The base is not merged in", why),
-            None => format!("- The base is merged in, at {}.", text::short(&run.base.commit)),
+            None => format!("- The base is merged in, at {}.", run.base.commit.short()),
         });
     }
     for finding in round.findings(run) {
@@ -42,7 +42,7 @@ fn first_line(run: &Run, round: &Round) -> String {
     let has_merged_base = round.reaction.merges_base && round.unmerged.is_none();
     let has_moved = run.delivery.as_ref().is_none_or(|earlier| earlier.commit != run.head);
     if has_moved && (has_merged_base || round.has_fix(run)) {
-        let commit = text::short(&run.head);
+        let commit = run.head.short();
         format!("autopilot pushed {commit}, which passed the final gate. The receipt above is up to date.")
     } else {
         "autopilot made no change.".into()

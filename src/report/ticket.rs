@@ -4,7 +4,7 @@
 use super::inert::{block, code, prose};
 use super::status;
 use crate::model::follow::PrEnd;
-use crate::model::{Action, Delivery, Outcome, Run, Stop, text};
+use crate::model::{Action, Delivery, Outcome, Run, Stop};
 use crate::process::secrets::Published;
 
 pub fn comment(run: &Run) -> String {
@@ -42,7 +42,7 @@ fn state(run: &Run) -> String {
 
 fn delivered(run: &Run, delivery: &Delivery) -> String {
     let branch = code(&run.branch, 200);
-    let commit = code(text::short(&delivery.commit), 20);
+    let commit = code(delivery.commit.short(), 20);
     match (delivery.action, &delivery.note) {
         (Action::Pr, _) => format!("opened a pull request from {branch}, at {commit}."),
         (Action::Merge, _) => format!("merged the work into {}, at {commit}.", code(&run.base.branch, 200)),
@@ -73,7 +73,7 @@ fn stopped(run: &Run, stop: &Stop) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Phase;
+    use crate::model::{CommitId, Phase};
 
     #[test]
     fn a_question_is_quoted_and_masked() {
@@ -88,7 +88,8 @@ mod tests {
 
     #[test]
     fn a_finished_run_says_the_same_however_a_later_start_ends() {
-        let delivery = Delivery { action: Action::Pr, commit: "c".into(), url: Some("u".into()), note: None };
+        let delivery =
+            Delivery { action: Action::Pr, commit: CommitId::fake("c"), url: Some("u".into()), note: None };
         let run =
             Run { branch: "b".into(), phase: Phase::Merged, delivery: Some(delivery), ..Run::default() };
         let expected = "**autopilot** opened a pull request from `b`, at `c`.\n\nPull request: u";

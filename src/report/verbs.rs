@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Outcome, Problem, Run, Spend, Step, text};
+use crate::model::{CommitId, Outcome, Problem, Run, Spend, Step, text};
 use crate::process::secrets;
 
 const VERSION: u32 = 1;
@@ -33,7 +33,7 @@ pub struct StepReport {
     pub reason: Option<String>,
     pub hint: Option<String>,
     pub next: Option<Step>,
-    pub head: String,
+    pub head: CommitId,
     pub open_findings: usize,
     pub calls: usize,
     pub cost_usd: f64,
@@ -103,7 +103,7 @@ impl StepReport {
             reason: problem.map(|problem| masked(&problem.message)),
             hint: problem.and_then(|problem| problem.hint.as_deref()).map(masked),
             next: run.next(),
-            head: run.head.to_string(),
+            head: run.head.clone(),
             open_findings: run.review.open().count(),
             calls: spend.calls,
             cost_usd: spend.known_usd,

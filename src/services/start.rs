@@ -160,7 +160,7 @@ fn keeper_job(run: &Run, wanted: &Wanted, service: &Service, site: &Site) -> Res
         .args(&wanted.command)
         .at(&Site { git_trace: None, ..site.clone() })
         .cwd(&service.cwd)
-        .env("AUTOPILOT_BASE", &run.base.commit);
+        .env("AUTOPILOT_BASE", run.base.commit.as_str());
     if let Some(port) = service.port {
         job = job.env("PORT", port.to_string());
     }

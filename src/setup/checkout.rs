@@ -11,7 +11,7 @@ use super::local_files::{self, LocalFiles};
 use super::python;
 use crate::config::{Settings, detect};
 use crate::git::{Activity, Checkout, Repo};
-use crate::model::{Rejection, text};
+use crate::model::{CommitId, Rejection, text};
 use crate::process::{self, Exit, Job, Site, files, secrets};
 use crate::report::terminal;
 use crate::store::views;
@@ -25,9 +25,9 @@ pub struct CheckoutSpec<'a> {
     pub local_files: &'a LocalFiles,
     pub command: SetUpCommand<'a>,
     /// The commit whose files show whether this is a Python project.
-    pub head: String,
+    pub head: CommitId,
     /// The commit that the set-up command gets as `AUTOPILOT_BASE`.
-    pub base: String,
+    pub base: CommitId,
     pub limit: Duration,
     pub log: Option<PathBuf>,
     /// Called just before the set-up command runs. A run records here that its worktree may change.
@@ -53,7 +53,7 @@ pub async fn prepare(
     repo: &Repo,
     path: &Path,
     branch: Option<&str>,
-    commit: &str,
+    commit: &CommitId,
     spec: &CheckoutSpec<'_>,
 ) -> Result<Prepared<Checkout>> {
     repo.add_worktree(path, branch, commit).await?;
@@ -109,7 +109,7 @@ async fn run_command(
     files::replace(&marker, "")?;
 
     terminal::doing("set-up", &command);
-    let mut job = Job::shell(&command).at(site).limit(spec.limit).env("AUTOPILOT_BASE", &spec.base);
+    let mut job = Job::shell(&command).at(site).limit(spec.limit).env("AUTOPILOT_BASE", spec.base.as_str());
     if command.contains("uv venv") {
         // uv would install into the active environment, and not into the environment that this command makes.
         job = job.unset("VIRTUAL_ENV");

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use super::python;
 use crate::config::Settings;
 use crate::git::{Activity, Repo};
-use crate::model::Problem;
+use crate::model::{CommitId, Problem};
 use crate::process::secrets::env_file::is_env_file;
 use crate::process::{Site, files};
 use crate::store::views;
@@ -40,7 +40,7 @@ pub struct LocalFiles {
 impl LocalFiles {
     /// Finds the local files that the settings and `.worktreeinclude` name, and the hooks that tools have generated.
     /// `worktree` is the path of the run's worktree, and `base` is the run's base commit.
-    pub async fn find(repo: &Repo, settings: &Settings, worktree: &Path, base: &str) -> Result<Self> {
+    pub async fn find(repo: &Repo, settings: &Settings, worktree: &Path, base: &CommitId) -> Result<Self> {
         let mut found = Self::default();
         let mut paths = BTreeSet::new();
         for item in settings.symlinks.0.iter().chain(&settings.copies.0) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Locked, shared};
 use crate::model::factory::JobExit;
-use crate::model::{BudgetUse, Problem};
+use crate::model::{BudgetUse, CommitId, Problem};
 use crate::process::{Identity, files};
 
 /// The environment variable that tells a run that it is a factory's worker. It holds a [`Membership`] as
@@ -29,7 +29,7 @@ pub struct Membership {
     pub shared: FactoryShared,
     pub run: String,
     /// The merge commits of the job's blockers, which the run's base has to contain.
-    pub needs: Vec<String>,
+    pub needs: Vec<CommitId>,
 }
 
 /// One run's part in the factory's spend.

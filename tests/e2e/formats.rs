@@ -137,7 +137,7 @@ fn results_reports_and_the_log_are_read() {
 #[test]
 fn a_receipt_is_found_and_its_checks_are_repeated() {
     let stored = value("receipt.json");
-    assert_eq!(read_without_loss::<Receipt>(&stored).commit, HEAD);
+    assert_eq!(read_without_loss::<Receipt>(&stored).commit.as_str(), HEAD);
     let audit = world().run("audit feature/issue-7 --rerun --json").exits(0);
     shows(&audit.says("bash test.sh exited 0: 3 passed").says("test -e feat_2.sh exited 0").json(), stored);
 }

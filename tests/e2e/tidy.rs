@@ -154,6 +154,13 @@ fn there_is_one_spawner() {
     assert_eq!(files_with("Command::new("), ["process/supervise.rs"]);
 }
 
+#[test]
+fn only_the_git_layer_makes_ids_from_text() {
+    let mut files = files_with("from_git");
+    files.retain(|file| !file.starts_with("git/"));
+    assert_eq!(files, ["model/ids.rs"]);
+}
+
 /// The files under `src/` whose code, without their tests, has `text` at the start of a word.
 fn files_with(text: &str) -> Vec<String> {
     let pattern = Regex::new(&format!(r"\b{}", regex::escape(text))).unwrap();

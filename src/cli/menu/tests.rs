@@ -10,7 +10,7 @@ use super::picker::Selection;
 use super::plans::{self, FoundPlan};
 use super::{offers, picker, settings};
 use crate::config::Settings;
-use crate::model::{Outcome, Phase, Run, Source, Stop, Task, TaskState};
+use crate::model::{CommitId, Outcome, Phase, Run, Source, Stop, Task, TaskState};
 use crate::process::Identity;
 use crate::report::status::ListedRun;
 
@@ -21,7 +21,7 @@ fn run(phase: Phase, outcome: Option<Outcome>) -> Run {
     Run {
         name: "x".into(),
         source: crate::source::linear::parse_ref("ENG-7").map(Source::Ticket),
-        head: "changed".into(),
+        head: CommitId::fake("changed"),
         phase,
         tasks: vec![TaskState { key: "one".into(), task, accepted: false, redo: false }],
         stop: outcome.map(|outcome| Stop { outcome, reason: None, hint: None }),
@@ -73,7 +73,7 @@ fn a_run_is_offered_what_takes_it_further() {
         (run(ImplementDone, Some(Blocked)), false, resume),
         (run(ReviewApproved, Some(NotDelivered)), false, resume),
         (run(Merged, Some(Held)), false, deliver),
-        (Run { head: String::new(), ..run(Merged, Some(Held)) }, false, ("", "")),
+        (Run { head: CommitId::default(), ..run(Merged, Some(Held)) }, false, ("", "")),
         (run(Merged, Some(Delivered)), false, ("", "")),
     ] {
         let top = offers::first_screen(&Facts {

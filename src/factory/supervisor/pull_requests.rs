@@ -7,7 +7,7 @@ use super::Supervisor;
 use crate::flow::follow::{self, Next};
 use crate::forge::GitHub;
 use crate::model::factory::{FactoryJob, JobOutcome, Progress};
-use crate::model::{Run, text};
+use crate::model::{CommitId, Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
 
@@ -19,7 +19,7 @@ const PULL_REQUESTS_PER_POLL: usize = 10;
 struct Cache {
     github: Option<GitHub>,
     /// A base branch, and its tip.
-    base: Option<(String, String)>,
+    base: Option<(String, CommitId)>,
 }
 
 impl Supervisor {
@@ -108,13 +108,13 @@ impl Supervisor {
     }
 
     /// Whether the tip of the run's base branch contains `commit`.
-    async fn base_contains(&self, run: &Run, commit: &str, cache: &mut Cache) -> Result<bool> {
+    async fn base_contains(&self, run: &Run, commit: &CommitId, cache: &mut Cache) -> Result<bool> {
         let branch = &run.base.branch;
         let tip = match cache.base.take().filter(|(cached, _)| cached == branch) {
             Some((_, tip)) => tip,
             None => self.repo.tip(self.repo.remote().await?.as_ref(), branch).await?,
         };
         let (_, tip) = cache.base.insert((branch.clone(), tip));
-        Ok(self.repo.commit(commit).await?.is_some() && self.repo.is_ancestor(commit, tip).await?)
+        Ok(self.repo.has_commit(commit).await? && self.repo.is_ancestor(commit, tip).await?)
     }
 }

@@ -7,7 +7,7 @@ use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{briefs, judge};
 use crate::git::{Checkout, TreeMerge};
-use crate::model::{Attempt, CallEnd, Event, Subject, Verdict, text};
+use crate::model::{Attempt, CallEnd, Event, Subject, TreeId, Verdict, text};
 use crate::report::terminal;
 
 /// Makes the attempt's call, unless the ledger has it already, and returns how the call ended. Afterwards the
@@ -78,8 +78,8 @@ async fn record_snapshot(
     }
     let tree = checkouts::undo_plan_edits(ctx, attempt, &left).await?;
     ctx.record(Event::AttemptSnapshotted { attempt: attempt.n, tree: tree.clone(), slot_rejection })?;
-    ctx.repo.hold_waiting().await?;
-    let generated = checkout.generated();
+    ctx.repo.write_pending_refs().await?;
+    let generated = checkout.generated_folders();
     if !generated.is_empty() {
         let listed = text::list(&generated, 30, ", ");
         terminal::note(&format!("what a tool made stays out of the commit: {listed}"));
@@ -93,10 +93,10 @@ async fn record_snapshot(
 /// Puts the tree to judge into the worktree, for an attempt whose call finished in an earlier start.
 ///
 /// If that start ended in order, a person may have mended the files since, and their version is judged.
-async fn restore_snapshot(ctx: &RunContext, attempt: &Attempt, snapshot: &str) -> Result<()> {
+async fn restore_snapshot(ctx: &RunContext, attempt: &Attempt, snapshot: &TreeId) -> Result<()> {
     let found = ctx.worktree.checkout()?.snapshot().await?;
     let clean = ctx.repo.tree(&attempt.head).await?;
-    let tree = if attempt.may_have_manual_edits && found != clean { found.clone() } else { snapshot.into() };
+    let tree = if attempt.may_have_manual_edits && found != clean { found.clone() } else { snapshot.clone() };
     let on_reset = if found == tree || found == clean {
         OnReset::Discard
     } else {
@@ -111,7 +111,7 @@ async fn restore_snapshot(ctx: &RunContext, attempt: &Attempt, snapshot: &str) -
 
 /// The files that the attempt's first call is given, if they are not simply the head's. They are the edits of the
 /// attempt that this one continues, or else a merge with its conflict markers.
-async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<String>> {
+async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<TreeId>> {
     let earlier = attempt.continues.and_then(|n| ctx.run().attempt(n).cloned());
     if let Some(earlier) = earlier
         && let Some(mut tree) = earlier.snapshot.clone()
@@ -122,7 +122,7 @@ async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Str
             tree = ctx.worktree.checkout()?.revert_paths(&tree, &before, &forbidden_paths).await?;
         }
         // If the edits conflict with what was accepted since, the attempt starts from the head.
-        return match ctx.repo.carry(&tree, &earlier.head, &attempt.head).await? {
+        return match ctx.repo.rebase_tree(&tree, &earlier.head, &attempt.head).await? {
             TreeMerge::Clean(tree) => Ok(Some(tree)),
             TreeMerge::Conflicts(_) => Ok(None),
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::flow::context::RunContext;
 use crate::git::Checkout;
-use crate::model::{Attempt, Event, Subject, Verdict};
+use crate::model::{Attempt, CommitId, Event, Subject, TreeId, Verdict};
 
 /// Saves the files that an unfinished call left in `checkout`, so that the next start can continue from them.
 /// Abandons the attempt if it has neither changed anything nor answered.
@@ -20,7 +20,12 @@ pub async fn save_unfinished(ctx: &RunContext, attempt: &Attempt, checkout: &Che
 }
 
 /// Commits `tree` on top of `parent` under a backup ref, unless the tree holds no work or has its ref already.
-pub async fn keep_attempt(ctx: &RunContext, attempt: &Attempt, tree: &str, parent: &str) -> Result<()> {
+pub async fn keep_attempt(
+    ctx: &RunContext,
+    attempt: &Attempt,
+    tree: &TreeId,
+    parent: &CommitId,
+) -> Result<()> {
     let backup = ctx.run().backup_ref(&attempt.key(), tree);
     if is_unchanged(ctx, attempt, tree, parent).await? || ctx.repo.resolve(&backup).await?.is_some() {
         return Ok(());
@@ -30,8 +35,8 @@ pub async fn keep_attempt(ctx: &RunContext, attempt: &Attempt, tree: &str, paren
 }
 
 /// Whether `tip` and `tree` are still the commit and the files that the attempt builds on.
-async fn is_unchanged(ctx: &RunContext, attempt: &Attempt, tree: &str, tip: &str) -> Result<bool> {
-    Ok(tip == attempt.head && tree == ctx.repo.tree(tip).await?)
+async fn is_unchanged(ctx: &RunContext, attempt: &Attempt, tree: &TreeId, tip: &CommitId) -> Result<bool> {
+    Ok(*tip == attempt.head && *tree == ctx.repo.tree(tip).await?)
 }
 
 /// Closes the attempt without judging it.
@@ -40,7 +45,7 @@ pub fn abandon(ctx: &RunContext, attempt: &Attempt) -> Result<()> {
 }
 
 /// Returns the tree that the attempt's change is compared with: the head's, or for a conflict git's own merge.
-pub async fn tree_before(ctx: &RunContext, attempt: &Attempt) -> Result<String> {
+pub async fn tree_before(ctx: &RunContext, attempt: &Attempt) -> Result<TreeId> {
     match &attempt.subject {
         Subject::Conflict { tree, .. } => Ok(tree.clone()),
         _ => ctx.repo.tree(&attempt.head).await,

@@ -9,7 +9,7 @@ use crate::flow::context::{RunContext, privacy};
 use crate::forge::GitHub;
 use crate::gate::{self, rules};
 use crate::git::{Checkout, Commit, CommitOutcome};
-use crate::model::{Action, Event, GateRule, Phase, Problem, Run, text};
+use crate::model::{Action, CommitId, Event, GateRule, Phase, Problem, Run, TreeId, text};
 use crate::process::secrets::env_file;
 use crate::report::terminal;
 
@@ -50,7 +50,8 @@ pub async fn follow_merged_base(ctx: &RunContext) -> Result<()> {
         Some(remote) => format!("refs/remotes/{}/{}", remote.name, run.base.branch),
         None => format!("refs/heads/{}", run.base.branch),
     };
-    let Some(fork_point) = ctx.repo.merge_base(&base_ref, &run.head).await? else { return Ok(()) };
+    let Some(base_tip) = ctx.repo.commit(&base_ref).await? else { return Ok(()) };
+    let Some(fork_point) = ctx.repo.merge_base(&base_tip, &run.head).await? else { return Ok(()) };
     if fork_point == run.base.commit || fork_point == run.head {
         return Ok(());
     }
@@ -64,7 +65,7 @@ pub async fn follow_merged_base(ctx: &RunContext) -> Result<()> {
 
 /// Returns the tip of the run's branch. Fails unless the worktree is on that branch, with no merge or rebase
 /// under way.
-async fn require_run_branch(ctx: &RunContext, run: &Run, checkout: &Checkout) -> Result<String> {
+async fn require_run_branch(ctx: &RunContext, run: &Run, checkout: &Checkout) -> Result<CommitId> {
     let worktree = run.worktree.display();
     if let Some(operation) = checkout.operation() {
         let problem = Problem::usage(format!("a git {operation} is unfinished in {worktree}"));
@@ -84,7 +85,7 @@ async fn require_run_branch(ctx: &RunContext, run: &Run, checkout: &Checkout) ->
 /// Returns the tree of the worktree's files, without any env file that is new since the tree `committed`.
 ///
 /// A person may put an env file into the worktree to try the app. The file stays there, and out of every commit.
-async fn snapshot_without_env_files(ctx: &RunContext, committed: &str) -> Result<String> {
+async fn snapshot_without_env_files(ctx: &RunContext, committed: &TreeId) -> Result<TreeId> {
     let checkout = ctx.worktree.checkout()?;
     for path in checkout.untracked_excluded().await? {
         if env_file::is_env_file(&path) {
@@ -126,7 +127,7 @@ async fn has_landed(ctx: &RunContext) -> Result<bool> {
 
 /// Returns the paths that differ between the two trees. Fails if the change holds something that the person cannot
 /// have meant to publish, such as a secret. A person may change locked files.
-async fn check_change_rules(ctx: &RunContext, from: &str, to: &str) -> Result<Vec<String>> {
+async fn check_change_rules(ctx: &RunContext, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
     let run = ctx.run();
     let no_globs = Globs::default();
     let rules = rules::Rules { allowed: &no_globs, locked: &no_globs, scripts: &[] };
@@ -153,7 +154,7 @@ async fn check_change_rules(ctx: &RunContext, from: &str, to: &str) -> Result<Ve
 }
 
 /// Commits the worktree's files on top of `parent`, and returns the new commit.
-async fn commit_changes(ctx: &RunContext, parent: &str) -> Result<String> {
+async fn commit_changes(ctx: &RunContext, parent: &CommitId) -> Result<CommitId> {
     let checkout = ctx.worktree.checkout()?;
     let message = commit_message(&ctx.run(), &ctx.settings(), "manual", "Keep the changes made by hand");
     let commit = Commit { parent, merges: None, message: &message, limit: ctx.settings().check_timeout };

@@ -85,7 +85,7 @@ pub fn merge_message(run: &Run) -> Published {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Base, Rejection, Task, TaskState};
+    use crate::model::{Base, CommitId, Rejection, Task, TaskState, TreeId};
 
     fn run() -> Run {
         let state = |id: &str, title: &str| TaskState {
@@ -96,7 +96,7 @@ mod tests {
         Run {
             name: "shop".into(),
             branch: "work".into(),
-            base: Base { branch: "main".into(), commit: "abc".into() },
+            base: Base { branch: "main".into(), commit: CommitId::fake("abc") },
             tasks: vec![state("A", "Add a cart"), state("B", "Add a till")],
             ..Run::default()
         }
@@ -113,7 +113,8 @@ mod tests {
     #[test]
     fn each_subject_has_its_id_and_title() {
         let findings = |by| Subject::Findings { cycle: 2, by };
-        let conflict = Subject::Conflict { base: String::new(), tree: String::new(), paths: Vec::new() };
+        let conflict =
+            Subject::Conflict { base: CommitId::default(), tree: TreeId::default(), paths: Vec::new() };
         let final_gate = Subject::FinalGate { failure: Rejection::default(), early: false };
         let cases = [
             (tasks(&["b"]), TitleSource::Task, "B: Add a till"),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::flow::context::{self, RunContext};
-use crate::model::{Event, Problem, Run, Source, text};
+use crate::model::{CommitId, Event, Problem, Run, Source, text};
 use crate::process::secrets;
 use crate::source::{self, PlanFile, mark_changed_tasks, read_plan};
 use crate::store::views;
@@ -28,7 +28,7 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
 
 /// Returns the event that takes up a person's edit of the tracked plan file, if a commit between the run's head and
 /// `tip` has edited that file.
-pub async fn plan_edited_by(ctx: &RunContext, tip: &str) -> Result<Option<Event>> {
+pub async fn plan_edited_by(ctx: &RunContext, tip: &CommitId) -> Result<Option<Event>> {
     let run = ctx.run();
     let Some(path) = run.plan_file() else { return Ok(None) };
     let old = ctx.repo.file(&run.head, path).await?;

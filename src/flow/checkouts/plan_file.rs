@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::attempts::{keep_attempt, tree_before};
 use super::progress_log;
 use crate::flow::context::RunContext;
-use crate::model::{Attempt, Event, GateRule, Run, Source, Splice, Subject, text};
+use crate::model::{Attempt, CommitId, Event, GateRule, Run, Source, Splice, Subject, TreeId, text};
 use crate::report::terminal;
 use crate::source;
 
@@ -46,7 +46,7 @@ pub fn tick_own_copy(ctx: &RunContext) -> Result<()> {
 
 /// Returns `tree` without the agent's edits of the plan files. Even the agent's ticks are undone, because only the
 /// gate can say that a task is done. Any other edit is kept under a ref, and the user is told.
-pub async fn undo_plan_edits(ctx: &RunContext, attempt: &Attempt, tree: &str) -> Result<String> {
+pub async fn undo_plan_edits(ctx: &RunContext, attempt: &Attempt, tree: &TreeId) -> Result<TreeId> {
     let before = tree_before(ctx, attempt).await?;
     let mut edited = Vec::new();
     let mut has_only_ticks = true;
@@ -73,7 +73,11 @@ pub async fn undo_plan_edits(ctx: &RunContext, attempt: &Attempt, tree: &str) ->
 
 /// Resolves a merge conflict in the plan file, if the run's branch has changed only ticks. The file becomes that of
 /// `base`, with the accepted tasks ticked. Returns the conflicts that remain.
-pub async fn reconcile_plan(ctx: &RunContext, base: &str, mut conflicts: Vec<String>) -> Result<Vec<String>> {
+pub async fn reconcile_plan(
+    ctx: &RunContext,
+    base: &CommitId,
+    mut conflicts: Vec<String>,
+) -> Result<Vec<String>> {
     let run = ctx.run();
     let Some(path) = run.plan_file() else { return Ok(conflicts) };
     if !conflicts.iter().any(|conflict| conflict == path) {
@@ -94,7 +98,7 @@ pub async fn reconcile_plan(ctx: &RunContext, base: &str, mut conflicts: Vec<Str
 
 /// Returns the files that only the driver may write: the plan file, and then its progress log if it has one. The
 /// list is empty if `commit` has no plan file.
-pub async fn plan_files(ctx: &RunContext, commit: &str) -> Result<Vec<String>> {
+pub async fn plan_files(ctx: &RunContext, commit: &CommitId) -> Result<Vec<String>> {
     let run = ctx.run();
     let Some(plan) = run.plan_file() else { return Ok(Vec::new()) };
     if ctx.repo.file(commit, plan).await?.is_none() {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Settings;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::git::{Activity, Checkout, Repo};
-use crate::model::{Event, Problem, Rejection, Run, text};
+use crate::model::{CommitId, Event, Problem, Rejection, Run, text};
 use crate::process::{self, Job, files, interrupt, secrets};
 use crate::services;
 use crate::setup::{self, CheckoutSpec, Prepared, SetUpCommand};
@@ -45,7 +45,7 @@ pub async fn prepare_worktree(ctx: &RunContext) -> Result<()> {
 /// Runs `work` in a fresh checkout of `commit`, and then removes the checkout. If set-up fails, `work` is not run.
 pub async fn in_fresh_checkout<T>(
     ctx: &RunContext,
-    commit: &str,
+    commit: &CommitId,
     work: impl AsyncFnOnce(&Checkout) -> Result<T>,
 ) -> Result<Prepared<T>> {
     let path = gate_path(&ctx.run());

@@ -12,7 +12,7 @@ use super::attempts::{abandon, keep_attempt, save_unfinished, unstash};
 use super::prepare::{checkout_spec, must_postpone_teardown, remove, require_set_up, set_up, set_up_problem};
 use crate::flow::context::RunContext;
 use crate::git::Checkout;
-use crate::model::{Attempt, Event, Place, Run};
+use crate::model::{Attempt, CommitId, Event, Place, Run, TreeId};
 use crate::process::files;
 use crate::setup;
 use crate::store::views;
@@ -46,7 +46,7 @@ pub async fn prepare_slot<'a>(
     ctx: &RunContext,
     attempt: &Attempt,
     slot: &'a Slot,
-    tree: Option<&String>,
+    tree: Option<&TreeId>,
 ) -> Result<&'a Checkout> {
     let head_tree = ctx.repo.tree(&attempt.head).await?;
     let checkout = match slot.checkout.get() {
@@ -99,7 +99,7 @@ pub fn place_of(run: &Run, slot: Option<usize>) -> (PathBuf, String) {
 }
 
 /// Makes a new checkout of `commit` for slot `n`, in place of any earlier checkout.
-async fn create_slot(ctx: &RunContext, n: usize, commit: &str) -> Result<Checkout> {
+async fn create_slot(ctx: &RunContext, n: usize, commit: &CommitId) -> Result<Checkout> {
     remove_slot(ctx, n).await?;
     let (path, branch) = place_of(&ctx.run(), Some(n));
     files::replace(&slot_marker(ctx, n), "")?;
@@ -109,7 +109,7 @@ async fn create_slot(ctx: &RunContext, n: usize, commit: &str) -> Result<Checkou
 }
 
 /// Resets a slot and keeps no backup: its last attempt is recorded already, and no person works there.
-async fn reset_slot(ctx: &RunContext, checkout: &Checkout, commit: &str, tree: &str) -> Result<()> {
+async fn reset_slot(ctx: &RunContext, checkout: &Checkout, commit: &CommitId, tree: &TreeId) -> Result<()> {
     checkout.reset(&ctx.repo, commit, tree, async |_| Ok(())).await
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::attempts::{keep_attempt, save_unfinished};
 use super::slots;
 use crate::flow::context::{OnReset, RunContext};
+use crate::model::CommitId;
 use crate::process::files;
 use crate::report::terminal;
 
@@ -52,7 +53,7 @@ pub async fn rebuild_worktree(ctx: &RunContext) -> Result<()> {
 }
 
 /// Returns the latest commit of the base branch.
-pub async fn base_tip(ctx: &RunContext) -> Result<String> {
+pub async fn base_tip(ctx: &RunContext) -> Result<CommitId> {
     ctx.repo.tip(ctx.remote.as_ref(), &ctx.run().base.branch).await
 }
 

@@ -12,7 +12,7 @@ use crate::gate::ratchet::evidence::why_not_tolerable;
 use crate::gate::ratchet::{self, AttemptFacts, PassThreshold, RatchetVerdict, TestRun, unusable_baseline};
 use crate::gate::results::{TestStatus, failing_lines};
 use crate::gate::scripts;
-use crate::model::{Event, Problem, Purpose, Run, Step, ended, text};
+use crate::model::{CommitId, Event, Problem, Purpose, Run, Step, ended, text};
 
 /// The exit code with which a shell reports a command that it cannot find.
 const COMMAND_NOT_FOUND: i32 = 127;
@@ -39,17 +39,17 @@ pub async fn take_baselines(ctx: &RunContext) -> Result<()> {
 }
 
 /// Returns the results of `command` on the commit `base`. Runs the command if none are stored.
-pub async fn baseline(ctx: &RunContext, command: &str, base: &str) -> Result<Checked> {
+pub async fn baseline(ctx: &RunContext, command: &str, base: &CommitId) -> Result<Checked> {
     if let Some(known) = ctx.run().baseline(command, base).and_then(|check| recall(ctx, check.id)) {
         return Ok(known);
     }
     let checked = check_as_baseline(ctx, base, command).await?;
-    ctx.record(Event::BaselineSet { check: checked.id, base: base.into() })?;
+    ctx.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
     Ok(checked)
 }
 
 /// Returns the results that the next change has to keep. That change builds on the head, merged with `base`.
-pub async fn last_accepted(ctx: &RunContext, command: &str, base: &str) -> Result<Checked> {
+pub async fn last_accepted(ctx: &RunContext, command: &str, base: &CommitId) -> Result<Checked> {
     let head = ctx.run().head.clone();
     let run_base = ctx.run().base.commit.clone();
     let mut accepted = match recall_accepted(ctx, command) {
@@ -125,7 +125,7 @@ fn has_work(run: &Run) -> bool {
     run.has_step(Step::Plan) || run.open_tasks().next().is_some() || run.head != run.base.commit
 }
 
-async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) -> Result<()> {
+async fn take_baseline(ctx: &RunContext, command: &str, base: &CommitId, head: &CommitId) -> Result<()> {
     let checked = check_as_baseline(ctx, base, command).await?;
     if let Some(problem) = why_unusable(ctx, command, base, &checked).await? {
         if head == base {
@@ -140,7 +140,7 @@ async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) 
     if head == base {
         ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(checked.id) })?;
     }
-    ctx.record(Event::BaselineSet { check: checked.id, base: base.into() })?;
+    ctx.record(Event::BaselineSet { check: checked.id, base: base.clone() })?;
     if ctx.run().goal.is_none()
         && let Some(warning) = warning(&checked.test_run, ctx.settings().baseline)
     {
@@ -150,7 +150,7 @@ async fn take_baseline(ctx: &RunContext, command: &str, base: &str, head: &str) 
 }
 
 /// Checks `commit`, and once more if the failure names no test. Its cause may be temporary, as a failed download is.
-async fn check_as_baseline(ctx: &RunContext, commit: &str, command: &str) -> Result<Checked> {
+async fn check_as_baseline(ctx: &RunContext, commit: &CommitId, command: &str) -> Result<Checked> {
     let first = check_commit(ctx, commit, command, Purpose::Baseline).await?;
     if first.test_run.fails_unnamed() && !first.test_run.reports_no_tests() {
         return check_commit(ctx, commit, command, Purpose::Baseline).await;
@@ -162,7 +162,7 @@ async fn check_as_baseline(ctx: &RunContext, commit: &str, command: &str) -> Res
 async fn why_unusable(
     ctx: &RunContext,
     command: &str,
-    commit: &str,
+    commit: &CommitId,
     checked: &Checked,
 ) -> Result<Option<Problem>> {
     let run = ctx.run();
@@ -230,7 +230,7 @@ fn warning_of_failures(base: &TestRun, failing: &[&String], baseline: Baseline) 
 struct Accepted {
     checked: Checked,
     /// The base commit that the tree was built on.
-    base: String,
+    base: CommitId,
     /// The head has commits that these results do not cover.
     is_stale: bool,
 }
@@ -241,8 +241,13 @@ fn recall_accepted(ctx: &RunContext, command: &str) -> Option<Accepted> {
 }
 
 /// Returns the results to expect once the accepted tree is merged with `base`, which may add, remove or break tests.
-async fn expected_on(ctx: &RunContext, accepted: &Accepted, command: &str, base: &str) -> Result<TestRun> {
-    if accepted.base == base {
+async fn expected_on(
+    ctx: &RunContext,
+    accepted: &Accepted,
+    command: &str,
+    base: &CommitId,
+) -> Result<TestRun> {
+    if accepted.base == *base {
         return Ok(accepted.checked.test_run.clone());
     }
     let on_old_base = baseline(ctx, command, &accepted.base).await?;

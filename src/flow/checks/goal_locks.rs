@@ -10,7 +10,7 @@ use crate::gate::change::is_test_path;
 use crate::gate::measuring_files::{self, Recipe};
 use crate::gate::scripts;
 use crate::model::goal::{Archetype, Goal, GoalSpec};
-use crate::model::{Run, Subject, text};
+use crate::model::{CommitId, Run, Subject, text};
 use crate::report::terminal;
 
 #[derive(Default)]
@@ -99,7 +99,7 @@ fn recipes_to_lock(spec: &GoalSpec) -> Vec<Recipe> {
 /// other shell script that they reach is watched.
 async fn lock_scripts(
     ctx: &RunContext,
-    head: &str,
+    head: &CommitId,
     spec: &GoalSpec,
     run_by_recipes: Vec<String>,
     locks: &mut Locks,
@@ -133,7 +133,12 @@ async fn lock_scripts(
 }
 
 /// Reads a file of the commit `head`. Returns `None` if there is no such file, or the scope names it in full.
-async fn read_lockable(ctx: &RunContext, head: &str, spec: &GoalSpec, path: &str) -> Result<Option<String>> {
+async fn read_lockable(
+    ctx: &RunContext,
+    head: &CommitId,
+    spec: &GoalSpec,
+    path: &str,
+) -> Result<Option<String>> {
     if is_named_by_scope(spec, path) {
         return Ok(None);
     }
@@ -167,6 +172,7 @@ async fn benchmarks_and_tests(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::TreeId;
     use crate::model::goal::GoalTerms;
 
     fn spec(scope: &[&str]) -> GoalSpec {
@@ -177,7 +183,8 @@ mod tests {
     #[test]
     fn the_scope_limits_every_attempt_but_a_merge() {
         let tasks = Subject::Tasks { keys: Vec::new() };
-        let conflict = Subject::Conflict { base: String::new(), tree: String::new(), paths: Vec::new() };
+        let conflict =
+            Subject::Conflict { base: CommitId::default(), tree: TreeId::default(), paths: Vec::new() };
         let cases = [
             (None, &tasks, vec![]),
             (Some(spec(&[])), &tasks, vec![]),

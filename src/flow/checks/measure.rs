@@ -11,7 +11,7 @@ use crate::gate::ratchet::{TestRun, evidence};
 use crate::gate::results::TestStatus;
 use crate::git::Checkout;
 use crate::model::goal::{GUARD, Goal, GoalTerms, Reading, words};
-use crate::model::{Event, Kind, Problem, Purpose, Rejection, Run, text};
+use crate::model::{CommitId, Event, Kind, Problem, Purpose, Rejection, Run, text};
 
 /// A metric that gives the same value this many times in its first reading is taken to be exact.
 const SAMPLES_TO_DETECT_NOISE: usize = 3;
@@ -26,12 +26,12 @@ const SAMPLES_IF_NOISY: usize = 5;
 pub async fn take_reading(
     ctx: &RunContext,
     checkout: &Checkout,
-    commit: &str,
+    commit: &CommitId,
     purpose: Purpose,
 ) -> Result<Reading> {
     let (goal, terms) = goal(&ctx.run())?;
     let tree = ctx.repo.tree(commit).await?;
-    let mut reading = Reading { commit: commit.into(), ..Reading::default() };
+    let mut reading = Reading { commit: commit.clone(), ..Reading::default() };
     if let Some(command) = &terms.check {
         // A reused check has no output, and the worker has to see what fails. So a check with failures runs again.
         let had_failures = ctx.run().passed(command, &tree).is_some_and(|earlier| earlier.exit != Some(0));
@@ -81,7 +81,7 @@ pub async fn measure_head(ctx: &RunContext) -> Result<()> {
 }
 
 /// Runs the goal's guard on `commit`, which the worktree holds. Returns the rejection if the guard fails.
-pub async fn guard(ctx: &RunContext, commit: &str) -> Result<Option<Rejection>> {
+pub async fn guard(ctx: &RunContext, commit: &CommitId) -> Result<Option<Rejection>> {
     let Some(command) = ctx.run().goal_guard().cloned() else { return Ok(None) };
     let base = ctx.run().base.commit.clone();
     let required = Required {

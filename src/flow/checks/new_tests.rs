@@ -9,7 +9,7 @@ use crate::gate;
 use crate::gate::flags::TestChanges;
 use crate::gate::ratchet::TestRun;
 use crate::gate::results::TestStatus;
-use crate::model::{Event, NewTestCheck, Purpose};
+use crate::model::{CommitId, Event, NewTestCheck, Purpose, TreeId};
 
 // The reasons why new tests could not be tried. They are stored, and shown to reviewers.
 const INLINE_TESTS: &str = "tests inside source files cannot be separated from the source";
@@ -66,7 +66,7 @@ async fn check_new_tests(ctx: &RunContext, command: &str) -> Result<NewTestCheck
 }
 
 /// Returns the head's results. Only the passing tests matter here, so stored results with an old failure will do.
-async fn results_of_head(ctx: &RunContext, command: &str, head: &str) -> Result<TestRun> {
+async fn results_of_head(ctx: &RunContext, command: &str, head: &CommitId) -> Result<TestRun> {
     let tree = ctx.repo.tree(head).await?;
     if let Some(known) = recall_if_accepted(ctx, command, &tree) {
         return Ok(known.test_run);
@@ -75,10 +75,10 @@ async fn results_of_head(ctx: &RunContext, command: &str, head: &str) -> Result<
 }
 
 /// Returns the last accepted results of `command`, if they are those of `tree`.
-fn recall_if_accepted(ctx: &RunContext, command: &str, tree: &str) -> Option<Checked> {
+fn recall_if_accepted(ctx: &RunContext, command: &str, tree: &TreeId) -> Option<Checked> {
     let run = ctx.run();
     let accepted = run.check(run.last_accepted.get(command)?.check)?;
-    if accepted.tree == tree { recall(ctx, accepted.id) } else { None }
+    if accepted.tree == *tree { recall(ctx, accepted.id) } else { None }
 }
 
 /// Whether both results name all their tests, and in the same way, so that a new name means a new test.

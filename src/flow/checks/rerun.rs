@@ -14,7 +14,7 @@ use crate::gate::ratchet::evidence::{
     Assessment, Diagnosis, Fault, RecordedRun, Requirement, Rerun, RunHistory, assess,
 };
 use crate::gate::results::failing_lines;
-use crate::model::{Check, Event, Problem, Purpose, Rejection, Run, text};
+use crate::model::{Check, CommitId, Event, Problem, Purpose, Rejection, Run, TreeId, text};
 use crate::setup::Prepared;
 
 /// A command that a tree has to pass.
@@ -24,11 +24,11 @@ pub struct Required<'a> {
     pub label: &'a str,
     pub command: &'a str,
     pub purpose: Purpose,
-    pub tree: &'a str,
+    pub tree: &'a TreeId,
     /// The commit that the run's worktree holds.
-    pub commit: &'a str,
+    pub commit: &'a CommitId,
     /// The commit on which the command is run to see whether a failure is an old one.
-    pub base: &'a str,
+    pub base: &'a CommitId,
     /// The user's own checkout, if the tree is there and not in the worktree. That checkout is never reset.
     pub users_checkout: Option<&'a Path>,
 }
@@ -93,11 +93,11 @@ pub async fn gather_evidence(
 /// Returns what the ledger knows of a command on a tree, and of the base's command on the base's tree.
 pub fn history(
     ctx: &RunContext,
-    (command, tree): (&str, &str),
-    (base_command, base_tree): (&str, &str),
+    (command, tree): (&str, &TreeId),
+    (base_command, base_tree): (&str, &TreeId),
 ) -> RunHistory {
     let run = ctx.run();
-    let mut by_tree = BTreeMap::<&str, Vec<&Check>>::new();
+    let mut by_tree = BTreeMap::<&TreeId, Vec<&Check>>::new();
     for check in run.checks_of(command) {
         by_tree.entry(&check.tree).or_default().push(check);
     }
@@ -110,7 +110,7 @@ pub fn history(
     by_tree.retain(|other, checks| *other != base_tree && checks.len() > 2);
     RunHistory {
         tree: recall_all(ctx, on_tree),
-        base: recall_all(ctx, run.checks_of(base_command).filter(|check| check.tree == base_tree)),
+        base: recall_all(ctx, run.checks_of(base_command).filter(|check| check.tree == *base_tree)),
         earlier: by_tree.into_values().map(|checks| recall_all(ctx, checks)).collect(),
         restarts: run.restarts.clone(),
         runs_now: 0,
@@ -118,7 +118,7 @@ pub fn history(
 }
 
 /// Runs `command` on the base once more. The worktree holds `commit`, before and after.
-pub async fn run_base(ctx: &RunContext, command: &str, base: &str, commit: &str) -> Result<()> {
+pub async fn run_base(ctx: &RunContext, command: &str, base: &CommitId, commit: &CommitId) -> Result<()> {
     let settings = ctx.settings();
     let tree = ctx.repo.tree(base).await?;
     // Prefer a fresh checkout, which has none of the change's build output. But with a teardown command, use the
@@ -142,9 +142,9 @@ pub async fn run_base(ctx: &RunContext, command: &str, base: &str, commit: &str)
 pub async fn check_older_tree(
     ctx: &RunContext,
     command: &str,
-    tree: &str,
+    tree: &TreeId,
     purpose: Purpose,
-    commit: &str,
+    commit: &CommitId,
 ) -> Result<Prepared<Checked>> {
     let checkout = ctx.worktree.checkout()?;
     ctx.worktree.unsettle(&ctx.recorder)?;
@@ -188,7 +188,7 @@ async fn check_required(ctx: &RunContext, required: Required<'_>, purpose: Purpo
 async fn set_up_and_check(
     ctx: &RunContext,
     command: &str,
-    tree: &str,
+    tree: &TreeId,
     purpose: Purpose,
 ) -> Result<Prepared<Checked>> {
     let checkout = ctx.worktree.checkout()?;

@@ -12,7 +12,7 @@ use crate::gate::change::file_name;
 use crate::gate::check::{CheckOutput, CheckRunner};
 use crate::gate::ratchet::TestRun;
 use crate::git::Activity;
-use crate::model::{Check, Commands, Event, Purpose, Run, text};
+use crate::model::{Check, Commands, CommitId, Event, Purpose, Run, TreeId, text};
 use crate::process::{Log, files, secrets};
 use crate::report::terminal;
 use crate::setup::python;
@@ -32,7 +32,7 @@ pub async fn check(
     ctx: &RunContext,
     checkout: impl AsRef<Path>,
     command: &str,
-    tree: &str,
+    tree: &TreeId,
     purpose: Purpose,
 ) -> Result<Checked> {
     let base = match purpose {
@@ -46,7 +46,7 @@ pub async fn check(
 /// fresh checkout.
 pub async fn check_commit(
     ctx: &RunContext,
-    commit: &str,
+    commit: &CommitId,
     command: &str,
     purpose: Purpose,
 ) -> Result<Checked> {
@@ -55,7 +55,7 @@ pub async fn check_commit(
         return Ok(earlier);
     }
     let head = ctx.run().head.clone();
-    let base = if commit == head { ctx.run().base.commit.clone() } else { commit.to_owned() };
+    let base = if *commit == head { ctx.run().base.commit.clone() } else { commit.clone() };
     let is_idle = ctx.run().open_attempt().is_none();
     let checked = if is_idle && tree == ctx.repo.tree(&head).await? {
         checkouts::prepare_worktree(ctx).await?;
@@ -101,7 +101,7 @@ pub fn pin_commands(ctx: &RunContext) -> Result<()> {
 ///
 /// An older tree may ignore less. Putting it into the worktree as it is would uncover ignored files, such as build
 /// output, and the next reset would clear them away.
-pub async fn with_ignores_of(ctx: &RunContext, commit: &str, tree: &str) -> Result<String> {
+pub async fn with_ignores_of(ctx: &RunContext, commit: &CommitId, tree: &TreeId) -> Result<TreeId> {
     let changes = ctx.repo.changes(tree, commit).await?;
     let ignore_files: Vec<String> = changes
         .into_iter()
@@ -116,10 +116,10 @@ pub async fn with_ignores_of(ctx: &RunContext, commit: &str, tree: &str) -> Resu
 /// Does the work of [`check`]. The command gets `base` as the commit that `tree` is built on.
 async fn check_against(
     ctx: &RunContext,
-    base: &str,
+    base: &CommitId,
     checkout: &Path,
     command: &str,
-    tree: &str,
+    tree: &TreeId,
     purpose: Purpose,
 ) -> Result<Checked> {
     if purpose.allows_reuse()
@@ -154,7 +154,7 @@ async fn check_against(
         id,
         purpose,
         command: command.into(),
-        tree: tree.into(),
+        tree: tree.clone(),
         exit: test_run.exit,
         seconds,
         counts: test_run.results.counts,
@@ -171,12 +171,12 @@ fn unmask<'a>(settings: &'a Settings, command: &'a str) -> &'a str {
     given.into_iter().flatten().find(|given| secrets::mask(given) == command).map_or(command, String::as_str)
 }
 
-fn earlier_pass(ctx: &RunContext, command: &str, tree: &str) -> Option<Checked> {
+fn earlier_pass(ctx: &RunContext, command: &str, tree: &TreeId) -> Option<Checked> {
     recall(ctx, ctx.run().passed(command, tree)?.id)
 }
 
 /// Warns if a check has left the worktree's tracked files different from those of `head`.
-async fn warn_of_changed_files(ctx: &RunContext, head: &str) -> Result<()> {
+async fn warn_of_changed_files(ctx: &RunContext, head: &CommitId) -> Result<()> {
     let checkout = ctx.worktree.checkout()?;
     let changed = checkout.changed_since(&ctx.repo, &ctx.repo.tree(head).await?).await?;
     if !changed.is_empty() {

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::recorder::Recorder;
 use crate::config::Settings;
 use crate::git::{Checkout, Displaced, Repo};
-use crate::model::{Event, Run, text};
+use crate::model::{CommitId, Event, Run, TreeId, text};
 use crate::report::terminal;
 use crate::setup::LocalFiles;
 
@@ -24,7 +24,7 @@ pub struct Worktree {
     opened: OnceCell<Opened>,
     turn: Mutex<()>,
     /// The tree that the driver itself last put into the worktree.
-    expected_tree: RefCell<Option<String>>,
+    expected_tree: RefCell<Option<TreeId>>,
     /// The paths that the latest note to the user named as set aside.
     paths_last_reported: RefCell<Vec<String>>,
 }
@@ -112,15 +112,15 @@ impl Worktree {
     pub async fn reset(
         &self,
         recorder: &Recorder,
-        commit: &str,
-        tree: &str,
+        commit: &CommitId,
+        tree: &TreeId,
         on_reset: OnReset,
     ) -> Result<()> {
         let Opened { checkout, local_files } = self.opened()?;
         let run = recorder.run();
         // The private index goes on naming this tree's files, so `git gc` must not remove them.
         self.repo.hold(&run.name, tree);
-        self.repo.hold_waiting().await?;
+        self.repo.write_pending_refs().await?;
         let keep =
             async |displaced: Displaced| self.keep_displaced(&recorder.run(), &displaced, on_reset).await;
         checkout.reset(&self.repo, commit, tree, keep).await?;
@@ -130,8 +130,8 @@ impl Worktree {
 
     /// Notes that the driver itself has put `tree` into the worktree, so that a reset does not report it as a
     /// person's change.
-    pub fn expect_tree(&self, tree: &str) {
-        self.expected_tree.replace(Some(tree.into()));
+    pub fn expect_tree(&self, tree: &TreeId) {
+        self.expected_tree.replace(Some(tree.clone()));
     }
 
     async fn keep_displaced(&self, run: &Run, displaced: &Displaced, on_reset: OnReset) -> Result<()> {

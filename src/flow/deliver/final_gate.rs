@@ -14,7 +14,7 @@ use crate::gate::final_checks::{CheckRound, FailureCause, FinalChecks, RequiredC
 use crate::gate::ratchet::evidence::RunHistory;
 use crate::gate::results::failing_lines;
 use crate::git::Checkout;
-use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Run, Step, Subject};
+use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Run, Step, Subject, TreeId};
 use crate::process::secrets;
 use crate::setup::{self, Prepared};
 
@@ -163,7 +163,7 @@ fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection, cause
 struct HeadRunner<'a> {
     ctx: &'a RunContext,
     stage: Stage,
-    base_tree: String,
+    base_tree: TreeId,
     /// The record of the pass, if the latest round turns out to be a pass.
     pass: FinalPass,
     is_first_round: bool,

@@ -12,7 +12,7 @@ use crate::flow::context::RunContext;
 use crate::gate::ratchet::evidence::Requirement;
 use crate::gate::results::failing_lines;
 use crate::git::{MergeOutcome, Repo, TreeMerge};
-use crate::model::{Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
+use crate::model::{CommitId, Kind, Mark, Observation, Probe, Problem, Purpose, Rejection, text};
 use crate::process::{crash_point, files, interrupt};
 use crate::report::terminal;
 use crate::store;
@@ -28,9 +28,9 @@ struct PendingMerge {
     version: u64,
     branch: String,
     /// The tip of `branch` before the merge.
-    before: String,
+    before: CommitId,
     /// The run's head.
-    merged: String,
+    merged: CommitId,
 }
 
 /// Merges the head into the user's checkout, runs the verify command there, and then runs `work`. The merge is undone
@@ -99,7 +99,7 @@ async fn check_merge_is_clean(repo: &Repo, checkout: &Path, pending: &PendingMer
             return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());
         }
     };
-    let in_the_way = repo.in_the_way(checkout, before, &tree).await?;
+    let in_the_way = repo.untracked_in_the_way(checkout, before, &tree).await?;
     if in_the_way.is_empty() {
         return Ok(());
     }
@@ -144,7 +144,7 @@ async fn run_verify_command(
         label: "the verify command",
         command: &command,
         purpose: Purpose::Merged,
-        tree: &ctx.repo.tree(&format!("refs/heads/{branch}")).await?,
+        tree: &ctx.repo.tree(&ctx.repo.tip(None, branch).await?).await?,
         commit: merged,
         base: &base,
         users_checkout: Some(checkout),
@@ -168,8 +168,8 @@ async fn run_verify_command(
 
 /// Undoes what a formatter or a generator in the verify command did to the merged files. Git would otherwise refuse
 /// to undo the failed merge.
-async fn restore_merged_files(ctx: &RunContext, checkout: &Path, before: &str) -> Result<()> {
-    let keep = async |commit: &str| {
+async fn restore_merged_files(ctx: &RunContext, checkout: &Path, before: &CommitId) -> Result<()> {
+    let keep = async |commit: &CommitId| {
         let backup = ctx.run().backup_ref("set-aside", commit);
         ctx.repo.set_ref(&backup, commit).await?;
         tracing::warn!(
@@ -187,7 +187,7 @@ async fn roll_back(repo: &Repo) -> Result<()> {
     let Ok(PendingMerge { branch, before, merged, .. }) = serde_json::from_value(stored) else {
         return Ok(());
     };
-    let short = text::short(&before);
+    let short = before.short();
     match repo.undo_merge(&branch, &before, &merged).await {
         Ok(false) => {}
         Ok(true) => terminal::note(&format!("your local {branch} is back at {short}")),

@@ -9,7 +9,7 @@ use crate::flow::agents::Agents;
 use crate::flow::checkouts;
 use crate::flow::context::RunContext;
 use crate::git::Push;
-use crate::model::{Action, Problem};
+use crate::model::{Action, CommitId, Problem};
 use crate::report::terminal;
 
 /// How many times the merge is tried while the base keeps moving during the final gate.
@@ -63,11 +63,11 @@ pub async fn merge(ctx: &RunContext, agents: &Agents) -> Result<Merge> {
 }
 
 /// Moves the base branch from `tip` to the run's head. Returns `false` if the branch is no longer at `tip`.
-async fn fast_forward_base(ctx: &RunContext, branch: &str, tip: &str) -> Result<bool> {
+async fn fast_forward_base(ctx: &RunContext, branch: &str, tip: &CommitId) -> Result<bool> {
     if let Some(remote) = &ctx.remote {
         return Ok(push(ctx, remote, branch, Some(tip)).await? == Push::Done);
     }
-    if ctx.repo.branch_tip(branch).await?.as_deref() != Some(tip) {
+    if ctx.repo.branch_tip(branch).await?.as_ref() != Some(tip) {
         return Ok(false);
     }
     ctx.repo.fast_forward(branch, tip, &ctx.run().head).await?;

@@ -6,11 +6,11 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
 use crate::git::{Commit, CommitOutcome, RebaseOutcome};
-use crate::model::{Action, Event, Kind, Problem, Subject, text};
+use crate::model::{Action, CommitId, Event, Kind, Problem, Subject, text};
 use crate::report::terminal;
 
 /// Merges `base`, which is the new tip of the base branch, into the run's branch. A conflict gets one fixer attempt.
-pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Result<()> {
+pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId) -> Result<()> {
     leave_rewritten_base(ctx, base).await?;
     let checkout = ctx.worktree.checkout()?;
     let head = ctx.run().head.clone();
@@ -26,7 +26,7 @@ pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Res
     }
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
     let listed = text::line(&conflicts.join(", "), 300);
-    let subject = Subject::Conflict { base: base.into(), tree, paths: conflicts };
+    let subject = Subject::Conflict { base: base.clone(), tree, paths: conflicts };
     if !ctx.run().exhausted(&subject, 1) {
         attempt::attempt(ctx, agents, subject.clone()).await?;
     }
@@ -39,7 +39,7 @@ pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &str) -> Res
 
 /// Rebases the run's own commits onto `tip`, if the run's base was taken out of the base branch. Pushing the commits
 /// as they are would publish the removed commits again. Returns whether the head moved.
-pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
+pub async fn leave_rewritten_base(ctx: &RunContext, tip: &CommitId) -> Result<bool> {
     let run = ctx.run();
     // The user's own worktree command may have started from commits that the remote never had.
     let old_base = if ctx.settings().worktree_cmd.is_some() { &run.first_base } else { &run.base.commit };
@@ -49,11 +49,11 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
         refuse_removed_commits(ctx, tip).await?;
         return Ok(false);
     }
-    let rewritten = format!("{} was rewritten, and no longer has {}", run.base.branch, text::short(old_base));
+    let rewritten = format!("{} was rewritten, and no longer has {}", run.base.branch, old_base.short());
     let rebase_by_hand = format!(
         "run `git rebase --onto {} {}` in {}",
-        text::short(tip),
-        text::short(&run.base.commit),
+        tip.short(),
+        run.base.commit.short(),
         run.worktree.display()
     );
     // A branch that was pushed would need a forced push, which only a person may make.
@@ -71,7 +71,7 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
     let why = match rebased {
         RebaseOutcome::Rebased(commit) => {
             ctx.repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
-            ctx.record(Event::BaseMerged { base: tip.into(), commit })?;
+            ctx.record(Event::BaseMerged { base: tip.clone(), commit })?;
             terminal::note(&format!("{rewritten}; the run's commits are moved onto it"));
             ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
             return Ok(true);
@@ -86,13 +86,13 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &str) -> Result<bool> {
 }
 
 /// Commits the merge of `base` that the worktree holds.
-async fn commit_merge(ctx: &RunContext, head: &str, base: &str) -> Result<()> {
+async fn commit_merge(ctx: &RunContext, head: &CommitId, base: &CommitId) -> Result<()> {
     let message = checkouts::merge_message(&ctx.run());
     let limit = ctx.settings().check_timeout;
     let commit = Commit { parent: head, merges: Some(base), message: &message, limit };
     match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {
         CommitOutcome::Committed(commit) => {
-            ctx.record(Event::BaseMerged { base: base.into(), commit })?;
+            ctx.record(Event::BaseMerged { base: base.clone(), commit })?;
             ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await
         }
         CommitOutcome::RefusedByHook(said) => {
@@ -104,19 +104,19 @@ async fn commit_merge(ctx: &RunContext, head: &str, base: &str) -> Result<()> {
 
 /// Fails if the branch holds an earlier base of the run that the base branch no longer has. A person can bring such
 /// a base back by merging the run's old branch.
-async fn refuse_removed_commits(ctx: &RunContext, tip: &str) -> Result<()> {
+async fn refuse_removed_commits(ctx: &RunContext, tip: &CommitId) -> Result<()> {
     let run = ctx.run();
     // With the user's own worktree command, only the first base is known to have come from the remote.
     let from_remote = if ctx.settings().worktree_cmd.is_some() { 1 } else { run.earlier_bases.len() };
     for earlier in run.earlier_bases.iter().take(from_remote) {
         if !ctx.repo.is_ancestor(earlier, tip).await? && ctx.repo.is_ancestor(earlier, &run.head).await? {
-            let removed = text::short(earlier);
+            let removed = earlier.short();
             let message =
                 format!("{} holds {removed}, which was taken out of {}", run.branch, run.base.branch);
             let hint = format!(
                 "run `git rebase --interactive {}` in {}, drop the commits that are not the run's, and run the \
                  same command again",
-                text::short(tip),
+                tip.short(),
                 run.worktree.display()
             );
             return Err(Problem::new(Kind::NotDelivered, message).hint(hint).into());

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::flow::context::{OnReset, RunContext, privacy};
 use crate::gate::{self, rules};
 use crate::git::{Push, Remote};
-use crate::model::{Action, Delivery, Event, Kind, Problem, text};
+use crate::model::{Action, CommitId, Delivery, Event, Kind, Problem, text};
 use crate::process::secrets::Published;
 use crate::report::receipt::Receipt;
 use crate::report::terminal;
@@ -27,7 +27,12 @@ pub async fn publish(ctx: &RunContext, remote: &Remote) -> Result<()> {
 }
 
 /// Pushes the run's head to `branch`, which has to be at `expected` if that is given. A refused push is an error.
-pub async fn push(ctx: &RunContext, remote: &Remote, branch: &str, expected: Option<&str>) -> Result<Push> {
+pub async fn push(
+    ctx: &RunContext,
+    remote: &Remote,
+    branch: &str,
+    expected: Option<&CommitId>,
+) -> Result<Push> {
     refuse_to_push_secrets(ctx, remote).await?;
     terminal::doing("push", branch);
     // A pre-push hook may leave files behind.
@@ -88,7 +93,7 @@ async fn refuse_to_push_secrets(ctx: &RunContext, remote: &Remote) -> Result<()>
     let hint = format!(
         "take it out of the history: run `git reset {}` in {}, remove it, and run the same command again. \
          If it is meant, run `autopilot waive {} REASON --name {}`",
-        text::short(&run.base.commit),
+        run.base.commit.short(),
         run.worktree.display(),
         shell_words::quote(&violations[0].id()),
         run.name

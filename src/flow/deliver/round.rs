@@ -12,7 +12,7 @@ use crate::flow::{attempt, checkouts};
 use crate::forge::GitHub;
 use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
-use crate::model::{Action, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
+use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
 use crate::process::secrets::Published;
 use crate::report::reply;
 
@@ -116,7 +116,12 @@ async fn take_up_pushed(ctx: &RunContext, remote: &Remote) -> Result<bool> {
 }
 
 /// Returns the commit that the run goes on from, now that the remote has the branch at `theirs`.
-async fn join_with_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &str) -> Result<String> {
+async fn join_with_pushed(
+    ctx: &RunContext,
+    remote: &Remote,
+    run: &Run,
+    theirs: &CommitId,
+) -> Result<CommitId> {
     let repo = &ctx.repo;
     // This is the commit at which the run last saw the branch on the remote.
     let shared = &run.following.shared;
@@ -134,17 +139,17 @@ async fn join_with_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: 
             repo.set_ref(&run.backup_ref("replaced", &run.head), &run.head).await?;
         }
         ctx.worktree.unsettle(&ctx.recorder)?;
-        return Ok(theirs.into());
+        return Ok(theirs.clone());
     }
     if is_rewritten {
-        let rebase = format!("git rebase --onto {} {}", text::short(theirs), text::short(shared));
+        let rebase = format!("git rebase --onto {} {}", theirs.short(), shared.short());
         return Err(diverged(run, "its history was rewritten", &rebase).into());
     }
     merge_pushed(ctx, remote, run, theirs).await
 }
 
 /// Merges a person's commits into the run's unpushed work, and returns the merge commit.
-async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &str) -> Result<String> {
+async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &CommitId) -> Result<CommitId> {
     let checkout = ctx.worktree.checkout()?;
     ctx.worktree.unsettle(&ctx.recorder)?;
     let conflicts = checkout.merge(theirs).await?;
@@ -162,7 +167,7 @@ async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &str
         format!("they conflict in {}", text::list(&conflicts, 5, ", "))
     };
     ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
-    Err(diverged(run, &why, &format!("git merge {}", text::short(theirs))).into())
+    Err(diverged(run, &why, &format!("git merge {}", theirs.short())).into())
 }
 
 fn diverged(run: &Run, why: &str, command: &str) -> Problem {

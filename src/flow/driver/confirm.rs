@@ -6,7 +6,7 @@ use super::recover::recover;
 use crate::flow::context::RunContext;
 use crate::git::{Remote, Repo};
 use crate::model::follow::PrEnd;
-use crate::model::{Action, Event, Kind, Problem, Step};
+use crate::model::{Action, CommitId, Event, Kind, Problem, Step};
 use crate::report::terminal;
 
 /// Returns a warning to show beside the delivery, if the delivery is in doubt.
@@ -48,7 +48,7 @@ pub async fn confirm_delivery(ctx: &RunContext) -> Result<Option<String>> {
     }
 }
 
-async fn remote_branch_has(repo: &Repo, remote: &Remote, branch: &str, commit: &str) -> Result<bool> {
+async fn remote_branch_has(repo: &Repo, remote: &Remote, branch: &str, commit: &CommitId) -> Result<bool> {
     match repo.list_remote(remote, &[branch]).await?.tips.get(branch) {
         None => Ok(false),
         Some(tip) if tip == commit => Ok(true),

@@ -12,7 +12,7 @@ use super::stops;
 use crate::flow::agents::{self, Agents, Question};
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
-use crate::model::{CallEnd, Event, Kind, Outcome, Problem, Role, Step, Stop, text};
+use crate::model::{CallEnd, Event, Kind, Outcome, Problem, Role, Step, Stop, TreeId, text};
 use crate::process::interrupt;
 use crate::report::terminal;
 use crate::report::verbs::{ErrorReport, Note, StepReport};
@@ -24,7 +24,7 @@ pub type Taken = (Result<ControlFlow<()>>, StepReport);
 /// What the driver remembers from one of the master's steps to the next.
 struct LastStep {
     /// The tree of an unfinished attempt that the driver left in the worktree.
-    open_attempt_tree: Option<String>,
+    open_attempt_tree: Option<TreeId>,
     failure: Option<Problem>,
 }
 
@@ -152,7 +152,7 @@ async fn take_for_master(
     Ok((taken.unwrap_or(ControlFlow::Continue(())), report))
 }
 
-async fn snapshot_open_attempt(ctx: &RunContext) -> Result<Option<String>> {
+async fn snapshot_open_attempt(ctx: &RunContext) -> Result<Option<TreeId>> {
     if ctx.run().open_attempt().is_none() {
         return Ok(None);
     }

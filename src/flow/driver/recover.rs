@@ -101,7 +101,7 @@ pub async fn merge_in_blockers(ctx: &RunContext, agents: &Agents) -> Result<()> 
     }
     for blocker in &factory.needs {
         let head = ctx.run().head.clone();
-        if ctx.repo.commit(blocker).await?.is_some() && !ctx.repo.is_ancestor(blocker, &head).await? {
+        if ctx.repo.has_commit(blocker).await? && !ctx.repo.is_ancestor(blocker, &head).await? {
             let tip = checkouts::base_tip(ctx).await?;
             if !ctx.repo.is_ancestor(&tip, &head).await? {
                 deliver::merge_in_base(ctx, agents, &tip).await?;

@@ -52,10 +52,11 @@ fn waiting(reason: &str, hint: &str) -> Stop {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Action, Delivery, Phase, Source};
+    use crate::model::{Action, CommitId, Delivery, Phase, Source};
 
     fn finished(action: Action, note: Option<&str>) -> Run {
-        let delivery = Delivery { action, commit: "abc".into(), url: None, note: note.map(String::from) };
+        let delivery =
+            Delivery { action, commit: CommitId::fake("abc"), url: None, note: note.map(String::from) };
         Run { phase: Phase::Merged, delivery: Some(delivery), ..Run::default() }
     }
 

@@ -10,15 +10,15 @@ use crate::gate;
 use crate::gate::change::{Change, is_test_path};
 use crate::gate::flags::TestChanges;
 use crate::gate::rules::{self, Rules};
-use crate::model::{Attempt, Subject};
+use crate::model::{Attempt, Subject, TreeId};
 
 /// Checks each file that differs between the trees `before` and `tree`, and returns what else was seen in them.
 /// `drivers_files` were written by the driver, and are not the agent's doing.
 pub async fn apply_rules(
     ctx: &RunContext,
     attempt: &Attempt,
-    before: &str,
-    tree: &str,
+    before: &TreeId,
+    tree: &TreeId,
     drivers_files: &[String],
 ) -> Result<TestChanges, Halt> {
     let settings = ctx.settings();

@@ -6,14 +6,14 @@ use super::halt::Halt;
 use crate::flow::checks::{self, Required};
 use crate::flow::context::RunContext;
 use crate::gate::ratchet::evidence::Requirement;
-use crate::model::{Attempt, Event, Kind, Purpose, Rejection, Subject};
+use crate::model::{Attempt, CommitId, Event, Kind, Purpose, Rejection, Subject, TreeId};
 
 /// Rejects the attempt at the first criterion that fails. The worktree holds `commit`, whose tree is `tree`.
 pub async fn check_task_criteria(
     ctx: &RunContext,
     attempt: &Attempt,
-    commit: &str,
-    tree: &str,
+    commit: &CommitId,
+    tree: &TreeId,
 ) -> Result<(), Halt> {
     let Subject::Tasks { keys } = &attempt.subject else { return Ok(()) };
     let site = ctx.repo.site(&ctx.run().worktree).await?;

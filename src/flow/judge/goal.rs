@@ -7,14 +7,14 @@ use crate::flow::checks;
 use crate::flow::context::{OnReset, RunContext};
 use crate::gate::change::is_test_path;
 use crate::gate::flags::TestChanges;
-use crate::model::{Attempt, Event, Purpose, Rejection, Subject};
+use crate::model::{Attempt, CommitId, Event, Purpose, Rejection, Subject};
 
 /// Every attempt of a goal has to keep the guard passing, and a cycle also has to improve the result. The worktree
 /// holds `candidate`.
 pub async fn judge_progress(
     ctx: &RunContext,
     attempt: &Attempt,
-    candidate: &str,
+    candidate: &CommitId,
     test_changes: &TestChanges,
 ) -> Result<(), Halt> {
     if ctx.run().goal_move().is_none() {

@@ -12,14 +12,14 @@ use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
 use crate::gate::flags::TestChanges;
 use crate::git::{Checkout, Commit, CommitOutcome};
-use crate::model::{Acceptance, Attempt, CallEnd, Rejection, Subject, Verdict, text};
+use crate::model::{Acceptance, Attempt, CallEnd, CommitId, Rejection, Subject, TreeId, Verdict, text};
 
 /// Judges the attempt whose call ended with `end`. The worktree holds `tree`, which is its latest snapshot.
 pub async fn judge(
     ctx: &RunContext,
     agents: &Agents,
     attempt: &Attempt,
-    tree: &str,
+    tree: &TreeId,
     end: &CallEnd,
 ) -> Result<Verdict> {
     let answer = Answer::of(end);
@@ -32,7 +32,7 @@ pub async fn judge(
         return Ok(Verdict::Rejected(rejection));
     }
     let before = checkouts::tree_before(ctx, attempt).await?;
-    if tree == before && !answer.allows_no_change(&ctx.run(), &attempt.subject) {
+    if *tree == before && !answer.allows_no_change(&ctx.run(), &attempt.subject) {
         return Ok(Verdict::Rejected(nothing_changed(checkout, end)));
     }
     match run_stages(ctx, agents, attempt, &before, tree, &answer).await {
@@ -52,8 +52,8 @@ async fn run_stages(
     ctx: &RunContext,
     agents: &Agents,
     attempt: &Attempt,
-    before: &str,
-    tree: &str,
+    before: &TreeId,
+    tree: &TreeId,
     answer: &Answer,
 ) -> Result<Acceptance, Halt> {
     let checkout = ctx.worktree.checkout()?;
@@ -61,8 +61,8 @@ async fn run_stages(
     // 1. The rules read the change, and run nothing.
     let mut test_changes = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
     let ticked = checkouts::tick(ctx, attempt, &answer.note).await?;
-    let tree = if ticked.is_empty() { tree.into() } else { checkout.snapshot().await? };
-    if tree == before {
+    let tree = if ticked.is_empty() { tree.clone() } else { checkout.snapshot().await? };
+    if tree == *before {
         criteria::check_task_criteria(ctx, attempt, &attempt.head, &tree).await?;
         return Ok(Acceptance::default());
     }
@@ -70,7 +70,7 @@ async fn run_stages(
     // 2. The user's commit hooks. What they rewrite has to pass the rules too.
     let candidate = commit(ctx, attempt).await?;
     let committed = ctx.repo.tree(&candidate).await?;
-    if committed == before {
+    if committed == *before {
         return Err(Rejection::new("the commit hooks undid the whole change", "").into());
     }
     if committed != tree {
@@ -104,7 +104,7 @@ async fn run_stages(
             test_results: results,
             ..briefs::brief_subject(ctx, &attempt.subject).await?
         };
-        let topic = format!("attempt-{}-{}", attempt.n, text::short(&committed));
+        let topic = format!("attempt-{}-{}", attempt.n, committed.short());
         let task = briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject);
         let vetoed = veto::ask_for_veto(ctx, agents, &topic, task, context).await;
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Backup(CHANGED_BY_READER)).await?;
@@ -114,10 +114,10 @@ async fn run_stages(
 }
 
 /// Commits the worktree's files with the user's hooks, and returns the commit.
-async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<String, Halt> {
+async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<CommitId, Halt> {
     let message = checkouts::message_for(ctx, attempt);
     let merges = match &attempt.subject {
-        Subject::Conflict { base, .. } => Some(base.as_str()),
+        Subject::Conflict { base, .. } => Some(base),
         _ => None,
     };
     let commit =
@@ -146,7 +146,7 @@ fn judge_expected_failures(test_changes: &mut TestChanges, answer: &Answer) -> R
 
 fn nothing_changed(checkout: &Checkout, end: &CallEnd) -> Rejection {
     let mut output = end.detail.clone();
-    for folder in checkout.generated() {
+    for folder in checkout.generated_folders() {
         output += &format!(
             "\n{folder} looks like a tool's output, and the base tracks nothing there, so it is left out."
         );

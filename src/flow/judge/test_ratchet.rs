@@ -14,7 +14,7 @@ use crate::gate::ratchet::{
     AttemptFacts, RatchetVerdict, TestRun, attempt_requirement, judge, judge_with_evidence,
 };
 use crate::model::{
-    Acceptance, Attempt, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
+    Acceptance, Attempt, CommitId, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
 };
 use crate::setup::Prepared;
 
@@ -25,7 +25,7 @@ use crate::setup::Prepared;
 pub async fn ratchet(
     ctx: &RunContext,
     attempt: &Attempt,
-    candidate: &str,
+    candidate: &CommitId,
     test_changes: &TestChanges,
     declared: Option<String>,
 ) -> Result<(Acceptance, String), Halt> {
@@ -147,7 +147,7 @@ pub async fn ratchet_full_suite(
 }
 
 /// The base that the result of an attempt at `subject` builds on.
-fn base_of(run: &Run, subject: &Subject) -> String {
+fn base_of(run: &Run, subject: &Subject) -> CommitId {
     match subject {
         Subject::Conflict { base, .. } => base.clone(),
         _ => run.base.commit.clone(),
@@ -183,7 +183,7 @@ fn removal(declared: Option<String>, tests: Vec<String>, lost: usize, is_quick: 
 }
 
 /// Whether any test still runs on the last accepted tree. If none does, the environment is to blame.
-async fn still_runs(ctx: &RunContext, last_accepted: &Checked, candidate: &str) -> Result<bool> {
+async fn still_runs(ctx: &RunContext, last_accepted: &Checked, candidate: &CommitId) -> Result<bool> {
     let Some(check) = ctx.run().check(last_accepted.id).cloned() else { return Ok(true) };
     let checked =
         checks::check_older_tree(ctx, &check.command, &check.tree, Purpose::AcceptedAgain, candidate).await?;

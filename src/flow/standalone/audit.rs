@@ -16,7 +16,7 @@ use crate::gate::recorded::RecordedGate;
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
 use crate::git::{Activity, FetchOutcome, Repo, receipt_ref};
-use crate::model::{Kind, Problem, ended, text};
+use crate::model::{CommitId, Kind, Problem, TreeId, ended, text};
 use crate::process::Log;
 use crate::process::secrets::MASK;
 use crate::report::receipt::{self, Receipt};
@@ -28,9 +28,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// Returns the receipt for the tree of `commit`, from this clone or from a remote. Fails unless the receipt shows a
 /// passed final gate for exactly that tree.
-pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
+pub async fn find_receipt(repo: &Repo, commit: &CommitId) -> Result<Receipt> {
     let tree = repo.tree(commit).await?;
-    let short = text::short(commit);
+    let short = commit.short();
     let Some(json) = read_or_fetch_receipt(repo, &tree).await? else {
         let hint = "autopilot did not deliver it, or it was changed since; an earlier commit can be named";
         return Err(refused(format!("no receipt matches the tree of {short}")).hint(hint).into());
@@ -51,7 +51,7 @@ pub async fn find_receipt(repo: &Repo, commit: &str) -> Result<Receipt> {
 }
 
 /// Repeats the receipt's checks in a fresh checkout of `commit`, and fails unless they pass.
-pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
+pub async fn rerun(repo: &Repo, commit: &CommitId, receipt: &Receipt) -> Result<()> {
     let mut gate = receipt.gate.clone().context("the receipt has no final gate")?;
     empty_masked_passwords(&mut gate);
     let mut final_checks = gate.final_checks();
@@ -78,7 +78,7 @@ pub async fn rerun(repo: &Repo, commit: &str, receipt: &Receipt) -> Result<()> {
     Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
 }
 
-async fn read_or_fetch_receipt(repo: &Repo, tree: &str) -> Result<Option<Vec<u8>>> {
+async fn read_or_fetch_receipt(repo: &Repo, tree: &TreeId) -> Result<Option<Vec<u8>>> {
     if let Some(json) = repo.receipt(tree).await? {
         return Ok(Some(json));
     }
@@ -140,7 +140,7 @@ fn refused(message: String) -> Problem {
 /// Runs a receipt's commands. A failure that the receipt tolerates is not taken on trust, but tried on the base.
 struct Audit<'a> {
     repo: &'a Repo,
-    commit: &'a str,
+    commit: &'a CommitId,
     receipt: &'a Receipt,
     gate: &'a RecordedGate,
     sandboxed: bool,
@@ -148,7 +148,7 @@ struct Audit<'a> {
 }
 
 struct CommandRun {
-    commit: String,
+    commit: CommitId,
     command: String,
     seen: RecordedRun,
 }
@@ -162,7 +162,7 @@ impl RoundRunner for Audit<'_> {
         terminal::show("On the base:");
         // The receipt may be a stranger's, so its base must be a commit's id and nothing that git would interpret.
         let base = &self.receipt.base.commit;
-        let is_id = base.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_id = base.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
         if !is_id || !self.repo.is_ancestor(base, self.commit).await.unwrap_or(false) {
             let message =
                 "the receipt tolerates failures of its base, which is not in this commit's history here";
@@ -188,7 +188,7 @@ impl Audit<'_> {
     /// Runs one round of `final_checks` in a fresh checkout of `commit`, which is removed afterwards.
     async fn round_on(
         &mut self,
-        commit: &str,
+        commit: &CommitId,
         final_checks: &FinalChecks,
         excused: &BTreeSet<String>,
     ) -> Result<CheckRound> {
@@ -208,8 +208,8 @@ impl Audit<'_> {
     async fn set_up_and_run(
         &mut self,
         path: &Path,
-        commit: &str,
-        tree: &str,
+        commit: &CommitId,
+        tree: &TreeId,
         final_checks: &FinalChecks,
         excused: &BTreeSet<String>,
     ) -> Result<CheckRound> {
@@ -218,7 +218,7 @@ impl Audit<'_> {
         let spec = CheckoutSpec {
             local_files: &LocalFiles::default(),
             command: SetUpCommand::Given(gate.setup.as_deref()),
-            head: commit.into(),
+            head: commit.clone(),
             base: receipt.base.commit.clone(),
             limit: TIME_LIMIT,
             log: None,
@@ -249,14 +249,14 @@ impl Audit<'_> {
                 clock::span(ran.seconds)
             ));
             let seen = RecordedRun { id: self.runs.len(), test_run: ran.test_run.clone() };
-            self.runs.push(CommandRun { commit: commit.into(), command: command.into(), seen });
+            self.runs.push(CommandRun { commit: commit.clone(), command: command.into(), seen });
             Ok(ran)
         };
         final_checks.round(repo, &checkout, tree, excused, run_command).await
     }
 
-    fn runs_of(&self, commit: &str, command: &str) -> Vec<RecordedRun> {
-        let runs = self.runs.iter().filter(|run| run.commit == commit && run.command == command);
+    fn runs_of(&self, commit: &CommitId, command: &str) -> Vec<RecordedRun> {
+        let runs = self.runs.iter().filter(|run| run.commit == *commit && run.command == command);
         runs.map(|run| run.seen.clone()).collect()
     }
 }

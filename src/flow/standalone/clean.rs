@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::config::{self, Settings};
 use crate::flow::checkouts;
 use crate::git::{Activity, Busy, Checkout, Repo};
-use crate::model::{Action, Phase, Run, text};
+use crate::model::{Action, CommitId, Phase, Run, TreeId, text};
 use crate::process::secrets::env_file::is_env_file;
 use crate::setup::{LocalFiles, is_dependencies};
 use crate::source::linear::{self, Writer};
@@ -59,9 +59,9 @@ pub struct CleanOptions {
 /// What a worktree holds now.
 struct Contents {
     /// The tip of the run's branch.
-    tip: String,
+    tip: CommitId,
     /// The tree of the working files.
-    tree: String,
+    tree: TreeId,
     has_uncommitted_changes: bool,
 }
 

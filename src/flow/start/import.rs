@@ -34,7 +34,7 @@ pub async fn import(request: &StartRequest) -> Result<Option<Event>> {
     // An agent may have committed in a call that was cut off. Those commits were never judged, so they are left out.
     if state.is_unsettled
         && let Some(accepted) = &state.head_sha
-        && let Some(commit) = repo.commit(accepted).await?
+        && let Some(commit) = repo.commit(accepted.as_str()).await?
     {
         head = commit;
     }

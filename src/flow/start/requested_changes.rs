@@ -237,7 +237,7 @@ fn are_views_trusted(run: &Run) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Delivery, Source};
+    use crate::model::{CommitId, Delivery, Source};
 
     /// A run without a plan step, as a run from a plan file is.
     fn run_at(phase: Phase) -> Run {
@@ -245,7 +245,7 @@ mod tests {
     }
 
     fn delivered(action: Action) -> Run {
-        let delivery = Delivery { action, commit: "abc".into(), url: None, note: None };
+        let delivery = Delivery { action, commit: CommitId::fake("abc"), url: None, note: None };
         Run { delivery: Some(delivery), ..run_at(Phase::Merged) }
     }
 

@@ -10,7 +10,8 @@ use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{attempt, briefs, checkouts, checks};
 use crate::git::DiffStat;
 use crate::model::{
-    Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, ReviewPath, Role, Run, Subject, text,
+    CommitId, Cross, Event, Kind, Problem, Raised, ReviewEvent, ReviewMove, ReviewPath, Role, Run, Subject,
+    text,
 };
 use crate::report::terminal;
 
@@ -161,12 +162,12 @@ async fn review_each_commit(ctx: &RunContext, agents: &Agents) -> Result<Vec<Rai
         tracing::warn!("only the last {COMMIT_LIMIT} of {} commits are reviewed one by one", commits.len());
     }
     let mut findings = Vec::new();
-    for (attempt, commit) in &commits[skipped..] {
+    for &(attempt, commit) in &commits[skipped..] {
         let diff = Some(briefs::diff(ctx, &attempt.head, commit).await?);
         let context = PromptData { diff, ..briefs::brief_subject(ctx, &attempt.subject).await? };
         let question = Question {
             task: briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject),
-            ..agents::question(&ctx.run(), Role::TaskReview, commit, context)
+            ..agents::question(&ctx.run(), Role::TaskReview, commit.as_str(), context)
         };
         findings.extend(agents.consult::<Findings>(ctx, question).await?.findings);
     }
@@ -218,11 +219,11 @@ fn cycle_question(run: &Run, role: Role, context: PromptData) -> Question {
 
 /// The topic names the cycle and the head, since a reviewer's answer holds only for those.
 fn cycle_topic(run: &Run) -> String {
-    format!("cycle-{}-{}", run.review.cycle(), text::short(&run.head))
+    format!("cycle-{}-{}", run.review.cycle(), run.head.short())
 }
 
 /// Returns the last commit of the branch that a reviewer has seen, or else the base.
-async fn last_reviewed_commit(ctx: &RunContext) -> Result<String> {
+async fn last_reviewed_commit(ctx: &RunContext) -> Result<CommitId> {
     let run = ctx.run();
     match &run.review.seen {
         Some(seen) if ctx.repo.is_ancestor(seen, &run.head).await? => Ok(seen.clone()),

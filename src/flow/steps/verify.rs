@@ -36,7 +36,7 @@ pub async fn verify(ctx: &RunContext, agents: &Agents) -> Result<()> {
     }
     let mut inspection = Inspection { commit: ctx.run().head.clone(), ..Inspection::default() };
     let context = briefs::brief_behaviour(ctx).await?;
-    let mut plan = ask_for_test_plan(ctx, agents, &inspection.commit, context.clone()).await?;
+    let mut plan = ask_for_test_plan(ctx, agents, inspection.commit.as_str(), context.clone()).await?;
     if ctx.run().verify == Depth::Light {
         carry_out(ctx, agents, plan, &mut inspection).await?;
         return ctx.record(Event::Verified { seen: inspection });
@@ -172,7 +172,7 @@ async fn ask_verifier(
         test_plan += &format!("{} [{}] {}\n{instructions}\n\n", step_id(index), step.kind, step.title);
     }
     let context = PromptData { test_plan, ..briefs::brief_runtime(ctx, briefs::brief(ctx).await?) };
-    let question = agents::question(&ctx.run(), Role::Verifier, &inspection.commit, context);
+    let question = agents::question(&ctx.run(), Role::Verifier, inspection.commit.as_str(), context);
     let key = question.key.clone();
     evidence::make_screenshot_folder(&ctx.run())?;
     let TestResults { failure, results } = match ask_for_advice(ctx, agents, question).await? {

@@ -86,7 +86,7 @@ async fn run_worktree_command(ctx: &RunContext, command: &str) -> Result<PathBuf
         .args(["autopilot", &run.branch, &base])
         .cwd(&ctx.repo.main)
         .limit(ctx.settings().check_timeout)
-        .env("AUTOPILOT_BASE", run.base_in_worktree());
+        .env("AUTOPILOT_BASE", run.base_in_worktree().as_str());
     let (exit, output) = job.run_lasting(setup::server_mark(&run.worktree), None).await?;
     if exit != Exit::Code(0) {
         return Err(command_problem(&format!("{exit}\n{}", text::last_lines(&output, 25))).into());
@@ -111,7 +111,7 @@ async fn base_name(ctx: &RunContext) -> Result<String> {
         None => base.branch,
     };
     let is_same_commit = ctx.repo.commit(&name).await?.as_ref() == Some(&base.commit);
-    Ok(if is_same_commit { name } else { base.commit })
+    Ok(if is_same_commit { name } else { base.commit.to_string() })
 }
 
 fn command_problem(what: &str) -> Problem {

@@ -11,7 +11,7 @@ use self::read::{FoundRemark, OWN_MARK, items, log_excerpt, read_remarks, read_s
 use super::failure::{ALLOW_COLOUR, Cause, Failure};
 use super::{GitHub, PullRequest, gh};
 use crate::model::follow::PrSnapshot;
-use crate::model::{Comment, text};
+use crate::model::{Comment, CommitId, text};
 use crate::process::interrupt;
 use crate::process::secrets::Published;
 
@@ -126,7 +126,7 @@ impl GitHub {
 
     /// Asks GitHub to merge the pull request if its head is still `head`. Success may only mean that the merge
     /// is queued.
-    pub async fn merge(&self, number: u64, head: &str) -> Result<()> {
+    pub async fn merge(&self, number: u64, head: &CommitId) -> Result<()> {
         let methods = [
             ("mergeCommitAllowed", "--merge"),
             ("squashMergeAllowed", "--squash"),
@@ -136,8 +136,16 @@ impl GitHub {
         let allowed: Value = serde_json::from_slice(&self.run("see", job).await?.stdout).unwrap_or_default();
         let method =
             methods.into_iter().find(|(field, _)| allowed[field] == true).map_or("--merge", |(_, flag)| flag);
-        let job =
-            gh(&["pr", "merge", &number.to_string(), "-R", &self.repo, method, "--match-head-commit", head]);
+        let job = gh(&[
+            "pr",
+            "merge",
+            &number.to_string(),
+            "-R",
+            &self.repo,
+            method,
+            "--match-head-commit",
+            head.as_str(),
+        ]);
         self.run("merge the pull request in", job).await?;
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! Turns what gh prints about a pull request into typed facts.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::follow::{CheckState, PrEnd, PrSnapshot, Remark, RemoteCheck};
-use crate::model::text;
+use crate::model::{CommitId, text};
 use crate::process::secrets;
 
 /// The start of the line that marks a reply as autopilot's. The author cannot tell that, because autopilot most
@@ -29,7 +30,7 @@ pub fn string(value: &Value) -> &str {
 
 pub fn read_snapshot(view: &Value) -> Option<PrSnapshot> {
     let end = match view["state"].as_str()? {
-        "MERGED" => Some(PrEnd::Merged { commit: view["mergeCommit"]["oid"].as_str().map(String::from) }),
+        "MERGED" => Some(PrEnd::Merged { commit: CommitId::deserialize(&view["mergeCommit"]["oid"]).ok() }),
         "CLOSED" => Some(PrEnd::Closed),
         _ => None,
     };
@@ -47,7 +48,7 @@ pub fn read_snapshot(view: &Value) -> Option<PrSnapshot> {
     };
     Some(PrSnapshot {
         end,
-        head: view["headRefOid"].as_str()?.into(),
+        head: CommitId::deserialize(&view["headRefOid"]).ok()?,
         checks: read_checks(&view["statusCheckRollup"]),
         remarks: Vec::new(),
         conflicts: status == "DIRTY" || view["mergeable"] == "CONFLICTING",

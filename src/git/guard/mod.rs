@@ -23,7 +23,7 @@ pub use self::busy::Busy;
 use self::hooks::HookPolicy;
 use self::trace::Trace;
 use super::Repo;
-use crate::model::text;
+use crate::model::{CommitId, text};
 use crate::process::{Identity, Site, real_path};
 
 const RECORD_FILE: &str = "guard.json";
@@ -71,7 +71,7 @@ struct Record {
     settings: Vec<PathBuf>,
     stash: Vec<stash::Entry>,
     /// Each local branch with its commit.
-    branches: Vec<(String, String)>,
+    branches: Vec<(String, CommitId)>,
 }
 
 struct Guard {
@@ -87,7 +87,7 @@ impl Repo {
         activity: Activity,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        self.hold_waiting().await?;
+        self.write_pending_refs().await?;
         // Undo the changes of other runs' children first. The copies would otherwise keep them as the user's.
         self.undo_guarded_changes().await?;
         let record = self.record_shared_state(&site.top, activity).await?;

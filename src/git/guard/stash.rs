@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::trace::Trace;
 use crate::git::Repo;
 use crate::git::command::{Git, split_nul_text};
-use crate::model::text;
+use crate::model::{CommitId, text};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
-    id: String,
+    id: CommitId,
     /// When the entry was made, in seconds since 1970.
     time: i64,
     subject: String,
@@ -22,7 +22,7 @@ impl Entry {
     fn parse(line: &str) -> Option<Self> {
         let (id, rest) = line.split_once(' ')?;
         let (time, subject) = rest.split_once(' ')?;
-        Some(Self { id: id.into(), time: time.parse().ok()?, subject: subject.into() })
+        Some(Self { id: CommitId::from_git(id), time: time.parse().ok()?, subject: subject.into() })
     }
 
     fn was_made_on(&self, branch: &str) -> bool {
@@ -53,7 +53,7 @@ impl Repo {
         let entries = self.stash_entries().await?;
         for (position, entry) in entries.iter().enumerate().rev() {
             if should_move(entry) {
-                self.set_ref(&format!("{prefix}/stash-{}", text::short(&entry.id)), &entry.id).await?;
+                self.set_ref(&format!("{prefix}/stash-{}", entry.id.short()), &entry.id).await?;
                 self.git.run(&["stash", "drop", "--quiet", &format!("stash@{{{position}}}")]).await?;
             }
         }
@@ -74,7 +74,7 @@ impl Repo {
             let was_in_checkout = self.reverse_stash_entry(entry, top).await?;
             let subject = text::line(&entry.subject, 100);
             if is_gone && (was_in_checkout || agent_dropped) {
-                self.git.run(&["stash", "store", "--quiet", "-m", &entry.subject, &entry.id]).await?;
+                self.git.run(&["stash", "store", "--quiet", "-m", &entry.subject, entry.id.as_str()]).await?;
                 tracing::warn!("the agent took “{subject}” off your stash; it is back, as the newest entry");
             } else if was_in_checkout {
                 tracing::warn!("the agent applied “{subject}” from your stash; that is undone");
@@ -93,7 +93,7 @@ impl Repo {
         let mut args: Vec<&str> = settings.into_iter().flat_map(|setting| ["-c", setting]).collect();
         args.extend(["stash", "show", "--include-untracked", "--no-color", "--no-ext-diff", "--no-textconv"]);
         args.extend(options);
-        args.push(&entry.id);
+        args.push(entry.id.as_str());
         self.git.bytes(&args).await
     }
 
@@ -109,7 +109,7 @@ impl Repo {
     async fn restore_files_of(&self, entry: &Entry, top: &Path) -> Result<()> {
         let listing = self.show_stash(entry, &["--name-only", "--no-renames", "-z"]).await?;
         let paths: Vec<String> = split_nul_text(&listing).collect();
-        let backup = format!("refs/autopilot/stash-{}/edited", text::short(&entry.id));
+        let backup = format!("refs/autopilot/stash-{}/edited", entry.id.short());
         self.keep_files(&backup, top, &paths, "An agent's edits on top of a stash entry").await?;
         let git = Git::at(top);
         for path in &paths {

@@ -9,6 +9,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use outlook::{IdleReason, Limits, Outlook, Row, State, format_cycle};
 use strum::{Display, EnumString};
+
+use crate::model::CommitId;
 pub use work::{JobAction, JobExit, JobOutcome, Progress, Work};
 
 /// A ticket or a plan, as its source has it.
@@ -126,7 +128,7 @@ impl Board {
     }
 
     /// Returns the merge commits of the job's blockers, which the base of its run has to contain.
-    pub fn merges_before(&self, job: &FactoryJob) -> Vec<String> {
+    pub fn merges_before(&self, job: &FactoryJob) -> Vec<CommitId> {
         let landed = |id: &String| match &self.0.get(id)?.work.progress {
             Progress::Landed { commit } => commit.clone(),
             _ => None,

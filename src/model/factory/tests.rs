@@ -40,7 +40,7 @@ fn row(board: &Board, id: &str) -> (State, String, bool) {
 
 #[test]
 fn only_a_merge_or_a_closed_ticket_releases() {
-    let held = Progress::Held { commit: "c".into() };
+    let held = Progress::Held { commit: CommitId::fake("c") };
     for (stage, progress, is_released, can_move) in [
         (ItemState::Open, Progress::Landed { commit: None }, true, true),
         (ItemState::Done, Progress::Failed, true, true),
@@ -170,7 +170,7 @@ fn a_fix_that_a_person_stopped_awaits_a_retry_or_the_end_of_its_pull_request() {
 
 #[test]
 fn held_work_is_taken_further_once() {
-    let held = Progress::Held { commit: "c".into() };
+    let held = Progress::Held { commit: CommitId::fake("c") };
     for (earlier, progress) in [(Action::Hold, Progress::Open), (Action::Pr, held.clone())] {
         let mut work = Work { progress: held.clone(), action: Some(earlier), ..Work::default() };
         work.take_further(Action::Pr);
@@ -202,7 +202,7 @@ let mut running = Vec::new();
             prop_assert!((1..=workers).contains(&running.len()));
             let id = running.remove(0);
             let fails = graph[id.parse::<usize>().unwrap()].1;
-            let outcome = if fails { JobOutcome::Failed(id.clone()) } else { JobOutcome::Merged { commit: id.clone() } };
+            let outcome = if fails { JobOutcome::Failed(id.clone()) } else { JobOutcome::Merged { commit: CommitId::fake(&id) } };
             work(&mut board, &id).end(outcome, NOW, PAUSE);
         }
         prop_assert!(running.is_empty() && starts(&board, workers, None).is_empty());

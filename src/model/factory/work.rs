@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::follow::Next;
-use crate::model::{Action, Kind, Phase, Problem, Run, Spend, text};
+use crate::model::{Action, CommitId, Kind, Phase, Problem, Run, Spend, text};
 
 /// A job fails once its worker has died this many times in a row.
 const DEATH_LIMIT: u32 = 5;
@@ -55,9 +55,9 @@ pub enum Progress {
     /// The job's pull request is open.
     InReview,
     /// The work is finished on its branch, with no pull request.
-    Held { commit: String },
+    Held { commit: CommitId },
     /// The work is merged into the base branch.
-    Landed { commit: Option<String> },
+    Landed { commit: Option<CommitId> },
     /// The job goes no further until a person retries it.
     Failed,
 }
@@ -85,14 +85,14 @@ pub struct JobExit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JobOutcome {
     Merged {
-        commit: String,
+        commit: CommitId,
     },
     /// The worker opened or updated a pull request.
     Proposed {
         url: String,
     },
     Held {
-        commit: String,
+        commit: CommitId,
     },
     Interrupted,
     /// A person stopped this one run.

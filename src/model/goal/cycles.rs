@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{Archetype, GoalRequest, GoalSpec, GoalTerms, Progress, Proposal, Reading};
-use crate::model::{self, Attempt, Outcome, Phase, Run, Step, text};
+use crate::model::{self, Attempt, CommitId, Outcome, Phase, Run, Step, text};
 
 /// What messages call a goal's guard command.
 pub const GUARD: &str = "the guard";
@@ -117,7 +117,7 @@ pub struct Goal {
     /// The files of the acceptance tests, once they are written.
     pub tests: Option<Vec<String>>,
     /// The commit on which the goal was met in a fresh checkout.
-    pub confirmed: Option<String>,
+    pub confirmed: Option<CommitId>,
     /// What a goal without a loop found.
     pub report: Option<String>,
     /// The open attempt's measurement, and the test files that the attempt changed.

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Archetype, Direction, GoalSpec, lint_errors};
+use crate::model::CommitId;
 
 /// The result of running a goal's check and metric on one commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
-    pub commit: String,
+    pub commit: CommitId,
     /// The number of the check that gave the counts.
     pub check: Option<usize>,
     /// How many tests fail. A failing check that names no test counts as one.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{Acceptance, Base, Event, Rejection, Run, Source, Subject};
+use crate::model::{Acceptance, Base, CommitId, Event, Rejection, Run, Source, Subject};
 
 #[test]
 fn the_value_is_the_last_number() {
@@ -137,7 +137,7 @@ fn cycles(values: &[Option<u8>], target: Option<f64>, max_cycles: u32) -> (Run, 
             Move::Confirm => apply(&mut run, Event::MeasuredAfresh { reading: goal.best.unwrap() }),
             Move::Attempt(approach) => {
                 let value = values[goal.cycles.len().min(values.len() - 1)];
-                let commit = attempt.to_string();
+                let commit = CommitId::fake(&attempt.to_string());
                 let samples = Vec::from_iter(value.map(f64::from));
                 let reading = Reading {
                     commit: commit.clone(),

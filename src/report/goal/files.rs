@@ -6,8 +6,8 @@ use super::chart::chart;
 use super::plans::plans;
 use super::screen::standing;
 use super::values::{goal_and_spec, value_or_dash};
+use crate::model::Run;
 use crate::model::goal::{Archetype, Goal, GoalSpec};
-use crate::model::{Run, text};
 use crate::report::inert::prose;
 
 /// Returns the name and the content of each file. The names are relative to `.autopilot/`.
@@ -40,7 +40,7 @@ fn heading(run: &Run) -> String {
 fn documentation_page(run: &Run) -> Option<String> {
     let accepted = run.attempts.iter().rev().find_map(|attempt| attempt.accepted())?;
     let mut page = heading(run);
-    let _ = writeln!(page, "The documentation is in {} on {}.", text::short(&run.head), run.branch);
+    let _ = writeln!(page, "The documentation is in {} on {}.", run.head.short(), run.branch);
     if !accepted.note.is_empty() {
         let _ = writeln!(page, "\nThe worker says: “{}”", prose(&accepted.note, 4000));
     }

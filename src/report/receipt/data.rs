@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::results::{ComparedBy, CriterionResult, TaskResult};
 use crate::gate::recorded::RecordedGate;
 use crate::model::goal::GoalSpec;
-use crate::model::{Base, Counts, Finding, Inspection, Removal, ReviewPath, Stop, Waiver};
+use crate::model::{Base, CommitId, Counts, Finding, Inspection, Removal, ReviewPath, Stop, TreeId, Waiver};
 
 pub const VERSION: u32 = 1;
 
@@ -24,11 +24,11 @@ pub struct Receipt {
     pub by_number: bool,
     pub branch: String,
     pub base: Base,
-    pub commit: String,
+    pub commit: CommitId,
     /// The base's commit that holds the work, once its pull request is merged.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub merged_as: Option<String>,
-    pub tree: String,
+    pub merged_as: Option<CommitId>,
+    pub tree: TreeId,
     /// How many files and lines changed, in words.
     pub change: String,
     /// `None` until the final gate has passed on this tree.
@@ -69,7 +69,7 @@ pub struct TaskRow {
     pub title: String,
     pub status: TaskResult,
     pub attempts: usize,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The worker's own words, which nothing has checked.
     pub note: String,
 }

@@ -59,7 +59,7 @@ impl Receipt {
     }
 
     fn verdict_line(&self) -> String {
-        let commit = text::short(&self.commit);
+        let commit = self.commit.short();
         match (&self.stop, &self.gate) {
             (Some(stop), _) => {
                 let reason = stop.reason.as_deref().and_then(|reason| reason.lines().next());
@@ -120,7 +120,7 @@ impl Receipt {
         self.add_findings(&mut page);
         self.add_cost(&mut page);
         let version = prose(&self.autopilot, 40);
-        let tree = code(text::short(&self.tree), 40);
+        let tree = code(self.tree.short(), 40);
         page.text + &format!("autopilot {version} computed this from its ledger, for the tree {tree}.\n")
     }
 
@@ -165,7 +165,7 @@ impl Receipt {
         let Some(gate) = &self.gate else { return };
         // The commit is named instead of the branch, because the branch may be unpushed, deleted after its
         // merge, or checked out in the run's worktree.
-        let commit = text::head(self.merged_as.as_ref().unwrap_or(&self.commit), 12);
+        let commit = text::head(self.merged_as.as_ref().unwrap_or(&self.commit).as_str(), 12);
         let mut commands =
             vec!["git fetch".into(), format!("git switch --detach {}", shell_words::quote(commit))];
         commands.extend([&gate.setup, &gate.verify, &gate.demo].into_iter().flatten().cloned());
@@ -284,7 +284,7 @@ fn removal_line(removal: &Removal) -> String {
 
 fn task_line(task: &TaskRow) -> String {
     let mut result = match (&task.status, &task.commit) {
-        (TaskResult::Done, Some(commit)) => text::short(commit).into(),
+        (TaskResult::Done, Some(commit)) => commit.short().into(),
         (TaskResult::Unchanged, _) => "the worker found nothing to change".into(),
         (TaskResult::Optional, _) => "optional, left to you".into(),
         (other, _) => prose(&other.to_string(), 40),
@@ -326,7 +326,7 @@ fn criterion_line(criterion: &CriterionRow) -> String {
 
 fn finding_line(finding: &Finding) -> String {
     let result = match (finding.status, &finding.resolution_sha) {
-        (Status::Fixed, Some(commit)) => format!("fixed in {}", prose(text::short(commit), 20)),
+        (Status::Fixed, Some(commit)) => format!("fixed in {}", prose(commit.short(), 20)),
         (Status::Fixed, None) => "fixed".into(),
         (Status::Open, _) => "**open**".into(),
         (Status::Wontfix, _) => "declined".into(),
@@ -352,7 +352,7 @@ fn finding_line(finding: &Finding) -> String {
 mod tests {
     use super::*;
     use crate::gate::recorded::RecordedGate;
-    use crate::model::{Counts, Severity};
+    use crate::model::{CommitId, Counts, Severity, TreeId};
     use crate::report::receipt::data::Tests;
     use crate::report::receipt::results::CriterionResult;
 
@@ -369,8 +369,8 @@ mod tests {
         let names = |name: &str| vec![name.to_owned()];
         Receipt {
             title: "Tell @all".into(),
-            commit: "c".repeat(40),
-            tree: "e".repeat(40),
+            commit: CommitId::fake(&"c".repeat(40)),
+            tree: TreeId::fake(&"e".repeat(40)),
             branch: "feature/x".into(),
             change: "1 file changed, +2 −0".into(),
             gate: Some(RecordedGate {

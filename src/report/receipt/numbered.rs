@@ -136,7 +136,7 @@ fn inspection(seen: &Inspection) -> Inspection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{CriterionSpec, Task, TaskState, Ticket};
+    use crate::model::{CommitId, CriterionSpec, Task, TaskState, Ticket};
 
     #[test]
     fn no_word_of_the_ticket_or_of_an_agent_is_left() {
@@ -144,7 +144,7 @@ mod tests {
         let step =
             Observation { title: word(), detail: word(), command: Some(word()), ..Observation::default() };
         let seen = Inspection {
-            commit: String::new(),
+            commit: CommitId::default(),
             setting: word(),
             observations: vec![step],
             gap: Some(word()),

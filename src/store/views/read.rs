@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{STATE_VERSION, folder};
-use crate::model::{Base, Event, Feedback, Phase, Run, Source, Ticket, text};
+use crate::model::{Base, CommitId, Event, Feedback, Phase, Run, Source, Ticket, text};
 use crate::process::secrets;
 
 /// The content of `state.json`. Any key may be missing, since people and scripts write the file too.
@@ -21,7 +21,7 @@ pub struct State {
     /// The number of the ledger record that the file shows.
     pub record: Option<u64>,
     /// The last commit that the driver accepted.
-    pub head_sha: Option<String>,
+    pub head_sha: Option<CommitId>,
     /// What differs from `head_sha` in the worktree was left by the driver or an agent, not by a person.
     pub is_unsettled: bool,
     /// The keys of the tasks that were accepted up to `head_sha`.
@@ -60,7 +60,7 @@ pub fn read_creation(worktree: &Path, name: &str) -> Option<Event> {
         source: Source,
         branch: String,
         base_branch: String,
-        first_base_sha: String,
+        first_base_sha: CommitId,
     }
     let Creation { source, branch, base_branch, first_base_sha } = read_json(worktree, "state.json")?;
     let base = Base { branch: base_branch, commit: first_base_sha };

@@ -103,7 +103,7 @@ impl Trusted {
         let modes = repo.base_modes(&foreign).await?;
         if let Some(base) = &foreign.base {
             for (path, mode) in modes {
-                if let Some(content) = repo.file(base, &path).await? {
+                if let Some(content) = repo.file_at(base, &path).await? {
                     stand_in.put(&path, &content, mode).context(CANNOT_STAND_IN)?;
                 }
             }
