@@ -34,7 +34,7 @@ pub async fn attempt_in(
     let already_open = ctx.run().open_attempts().find(|open| open.subject == subject).map(|open| open.n);
     let n = match already_open {
         Some(n) => n,
-        None => open_attempt(ctx, agents, subject, slot.is_some()).await?,
+        None => begin_attempt(ctx, agents, subject, slot.is_some()).await?,
     };
     let end = work::work(ctx, agents, &recorded(ctx, n)?, slot).await?;
     if let Some(verdict) = judge::without_gate(recorded(ctx, n)?.slot_rejection, &end) {
@@ -47,7 +47,8 @@ pub async fn attempt_in(
     let _turn = ctx.worktree.take_turn().await;
     if let Some(slot) = slot {
         terminal::doing_in(slot.n, "at the gate");
-        // The gate could not finish another attempt. That attempt keeps the worktree until the next start.
+        // An earlier attempt met an error at the gate, and still holds the worktree. This attempt stays open for
+        // the next start.
         if ctx.run().open_attempt().is_some() {
             return Ok(());
         }
@@ -70,12 +71,12 @@ fn snapshot_of(attempt: &Attempt) -> Result<&TreeId> {
 }
 
 /// Records a new attempt at `subject`, if the caps allow one, and returns its number.
-async fn open_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, in_slot: bool) -> Result<usize> {
+async fn begin_attempt(ctx: &RunContext, agents: &Agents, subject: Subject, in_slot: bool) -> Result<usize> {
     context::may_go_on(ctx)?;
     agents.refresh_settings(ctx).await?;
     agents::check_budget(&ctx.run(), &ctx.settings())?;
     check_attempt_cap(&ctx.run(), &ctx.settings())?;
-    if !subject.keys().is_empty() {
+    if matches!(subject, Subject::Tasks { .. }) {
         journal::condense(ctx, agents).await?;
     }
     if !in_slot {

@@ -3,6 +3,7 @@
 pub mod choices;
 pub mod disk;
 mod live_settings;
+mod local_details;
 mod options;
 pub mod privacy;
 mod recorder;

@@ -4,7 +4,7 @@
 //!
 //! | To add | Go to | Its effect |
 //! |---|---|---|
-//! | A rule about the files of a change | [`rules`], which lists the steps | Rejects the change, unless a person waives the rule |
+//! | A rule about the files of a change | [`rules`] | Rejects the change, unless a person waives the rule |
 //! | A sign that tests were weakened | [`flags`] | Asks for a review, and rejects nothing |
 //! | A rule that compares test results | [`ratchet`] | Rejects the change |
 //! | A rule for flaky tests and old failures | [`ratchet::evidence`] | Runs a command again, or says whose fault its failure is |

@@ -4,14 +4,7 @@
 //! text, before and after the change, and at the fields of [`Rules`]. It may not read the disk or git, run a
 //! command or look at the run. If a rule needs a setting, add a field to [`Rules`], and let `flow` fill it in.
 //!
-//! To add a rule:
-//!
-//! 1. Add a variant to [`GateRule`], in `model/gate_rule.rs`. A person types its name to waive the rule.
-//! 2. Write a function such as [`markers`], and call it from [`Rules::check`].
-//! 3. Give it an arm in `Violation::sentence` and in `Violation::needs_restoring`.
-//! 4. Add rows to `each_rule_catches_its_case_and_no_other` below, and describe the rule in `docs/gate.md`.
-//!
-//! Waivers, the rejection and the message to the agent then work without further code.
+//! `CONTRIBUTING.md` lists the steps for adding a rule.
 
 use std::path::{Component, Path};
 

@@ -1,16 +1,16 @@
 //! Finds out what has to stay on this machine, and who can read what the run publishes.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{env, fs};
 
 use anyhow::Result;
 
+use super::local_details::hide_local_details;
 use super::run_context::RunContext;
-use crate::config::{self, Settings};
+use crate::config;
 use crate::forge::GitHub;
 use crate::git::Repo;
-use crate::model::Run;
 use crate::process::secrets::{self, env_file};
 use crate::store::views;
 
@@ -68,18 +68,6 @@ pub fn consider_file(path: &Path) {
     if path.is_file() {
         secrets::consider_file(&views::read_text(path).unwrap_or_default());
     }
-}
-
-/// Keeps the run's folders, and the passwords in the settings' commands, out of published text.
-pub fn hide_local_details(run: &Run, settings: &Settings) {
-    for value in settings.given.values() {
-        secrets::consider_command(value);
-    }
-    if let Some(home) = dirs::home_dir() {
-        secrets::hide_folder(&home, "~");
-    }
-    secrets::hide_folder(&env::temp_dir(), "$TMPDIR");
-    secrets::hide_folder(&run.worktree, ".");
 }
 
 async fn read_secrets(repo: &Repo) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::privacy;
+use super::local_details::hide_local_details;
 use super::recorder::Recorder;
 use crate::config::Settings;
 use crate::model::writeback::Write;
@@ -101,7 +101,7 @@ fn pending_writes(run: &Run, settings: &Settings) -> Vec<Write> {
         return Vec::new();
     }
     // The comment must not show local paths. Between starts, no driver has registered them.
-    privacy::hide_local_details(run, settings);
+    hide_local_details(run, settings);
     run.owed(report::ticket::comment(run))
 }
 

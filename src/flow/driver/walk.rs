@@ -99,6 +99,7 @@ impl Driver {
             Step::Implement => steps::implement(ctx, agents).await?,
             Step::Review => {
                 steps::review(ctx, agents).await?;
+                // A review's fix may have undone what a goal had reached.
                 checks::confirm_goal(ctx).await?;
             }
             Step::Visual => steps::verify_visually(ctx, agents).await?,

@@ -12,7 +12,7 @@ use crate::gate::flags::TestChanges;
 use crate::gate::rules::{self, Rules};
 use crate::model::{Attempt, Subject, TreeId};
 
-/// Checks each file that differs between the trees `before` and `tree`, and returns what else was seen in them.
+/// Checks each file that differs between the trees `before` and `tree`, and returns how the tests were changed.
 /// `drivers_files` were written by the driver, and are not the agent's doing.
 pub async fn apply_rules(
     ctx: &RunContext,
@@ -39,6 +39,7 @@ pub async fn apply_rules(
             Some(recipe) => Rules { scripts: std::slice::from_ref(&recipe.file), ..rules }.check(change),
             None => rules.check(change),
         };
+        // A file is reported for one cause, so that one waiver lets the file through.
         if broken.is_empty() {
             violations.extend(outside_scope(change, &scope));
         }

@@ -62,6 +62,7 @@ async fn run_stages(
     let mut test_changes = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
     let ticked = checkouts::tick(ctx, attempt, &answer.note).await?;
     let tree = if ticked.is_empty() { tree.clone() } else { checkout.snapshot().await? };
+    // The answer allowed an empty change. There is nothing to commit or to test, so only the criteria count.
     if tree == *before {
         criteria::check_task_criteria(ctx, attempt, &attempt.head, &tree).await?;
         return Ok(Acceptance::default());
@@ -97,6 +98,7 @@ async fn run_stages(
     // 5. A reviewer may veto a change that was flagged.
     acceptance.flags.extend(test_changes.flags);
     if !acceptance.flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
+        // The reviewer is to see the commit, and not the files that the checks left.
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
         let context = PromptData {
             flags: acceptance.flags.clone(),
