@@ -11,6 +11,7 @@ use super::detach::{self, Detached};
 use super::output;
 use super::project::{self, current_folder};
 use crate::factory::{self, Project, Supervisor, SupervisorExit, SupervisorOptions, WorkerOptions};
+use crate::flow::preflight;
 use crate::git::Repo;
 use crate::model::factory::Limits;
 use crate::model::{Action, Depth, Kind, Problem};
@@ -89,7 +90,14 @@ async fn start(repo: Rc<Repo>, args: FactoryStartArgs, common: &CommonArgs) -> R
         output::answer(common, &status.json(), &status.list(width()))?;
         return Ok(0);
     }
-    let options = options(&args, &project, args.action.unwrap_or(settings.default_action));
+    let action = args.action.unwrap_or(settings.default_action);
+    if args.draft {
+        preflight::may_be_draft(action)?;
+    }
+    if let Some(base) = &args.base {
+        preflight::has_base(&repo, base, action).await?;
+    }
+    let options = options(&args, &project, action);
     interrupt::listen()?;
     let supervisor = Supervisor::open(repo.clone(), settings, project.clone(), options).await?;
     detach::report_started("factory");
@@ -137,6 +145,8 @@ fn options(args: &FactoryStartArgs, project: &Project, action: Action) -> Superv
     SupervisorOptions {
         worker_options: WorkerOptions {
             action,
+            base: args.base.clone(),
+            draft: args.draft,
             verify: args.verify,
             managed: args.managed,
             test_workers: args.test_workers,
@@ -153,6 +163,12 @@ fn restart_command(args: &FactoryStartArgs, source: &str, action: Action) -> Str
     let source = shell_words::quote(source);
     let mut command =
         format!("autopilot factory start {source} --action {action} --max-workers {}", args.max_workers);
+    if let Some(base) = &args.base {
+        command += &format!(" --base {}", shell_words::quote(base));
+    }
+    if args.draft {
+        command += " --draft";
+    }
     if let Some(test_workers) = args.test_workers {
         command += &format!(" --test-workers {test_workers}");
     }

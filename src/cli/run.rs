@@ -59,10 +59,13 @@ pub fn options(args: &RunArgs, common: &CommonArgs) -> Options {
     } else {
         None
     };
+    let draft = if args.draft || args.no_draft { Some(args.draft) } else { None };
     Options {
         name: common.name.clone(),
         mode,
         action: args.action,
+        base: args.base.clone(),
+        draft,
         from: args.from,
         until: args.until,
         parallel: args.parallel,

@@ -40,6 +40,7 @@ fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
     let values = [
         ("name", name),
         ("action", args.action.map(|action| action.to_string())),
+        ("base", args.base),
         ("from", args.from.map(|step| step.to_string())),
         ("verify", args.verify.map(|depth| depth.to_string())),
         ("parallel", args.parallel.map(|slots| slots.to_string())),
@@ -51,8 +52,12 @@ fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
             words.push(format!("--{flag}={value}"));
         }
     }
-    if args.managed {
-        words.push("--managed".into());
+    for (flag, is_given) in
+        [("--managed", args.managed), ("--draft", args.draft), ("--no-draft", args.no_draft)]
+    {
+        if is_given {
+            words.push(flag.into());
+        }
     }
     words.extend(["--full".into(), "--".into()]);
     words.extend(args.input);

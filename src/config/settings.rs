@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::branch_format::BranchFormat;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, CrossReviewer,
     Effort, Globs, Implement, LocalPaths, Mode, Preset, Price, Reports, ReviewMode, Usd, Value, Visual,
@@ -88,6 +89,10 @@ settings! {
         default_action: Action = "pr",
         /// The branch to start from and deliver to. Default: the remote's default branch.
         base_branch: Option<String> = "",
+        /// The name of a new run's branch, from {name} and {ticket}.
+        branch_format: BranchFormat = "feature/{name}",
+        /// `on` opens pull requests as drafts.
+        draft: bool = "off",
         /// Commit subjects, from {id}, {title} and {ticket}. Default: the task's title.
         commit_format: Option<CommitFormat> = "",
         /// `task` gives each task to a fresh worker; `whole` gives the whole plan to one.

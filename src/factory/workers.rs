@@ -58,6 +58,9 @@ pub struct LaunchRequest<'a> {
 #[derive(Clone, Debug)]
 pub struct WorkerOptions {
     pub action: Action,
+    /// The branch that a new run starts from. A run that exists keeps its base.
+    pub base: Option<String>,
+    pub draft: bool,
     pub verify: Depth,
     pub managed: bool,
     pub test_workers: Option<u32>,
@@ -94,6 +97,9 @@ impl Workers for LocalWorkers {
             if worker_options.managed {
                 args.push("--managed".into());
             }
+            if worker_options.draft {
+                args.push("--draft".into());
+            }
             if job_action == JobAction::Reopen {
                 args.push(format!("--from={}", Step::Deliver));
             }
@@ -104,6 +110,9 @@ impl Workers for LocalWorkers {
             .cwd(&self.repo.main)
             .args(args)
             .env(factory_shared::VARIABLE, serde_json::to_string(&membership)?);
+        if let Some(base) = &worker_options.base {
+            job = job.env("AUTOPILOT_BASE_BRANCH", base);
+        }
         if let Some(count) = worker_options.test_workers {
             job = job.env("AUTOPILOT_TEST_CONCURRENCY", count.to_string());
         }

@@ -30,6 +30,7 @@ pub struct GitHub {
 pub struct NewPullRequest<'a> {
     pub branch: &'a str,
     pub base: &'a str,
+    pub is_draft: bool,
     pub title: &'a Published,
     pub body: &'a Published,
 }
@@ -91,6 +92,7 @@ impl GitHub {
     /// Opens a pull request, and returns its address.
     pub async fn create(&self, new: &NewPullRequest<'_>) -> Result<String> {
         let job = gh(&["pr", "create", "-R", &self.repo, "--head", new.branch, "--base", new.base]);
+        let job = if new.is_draft { job.args(["--draft"]) } else { job };
         let job = job
             .args([&format!("--title={}", new.title.as_str()), "--body-file", "-"])
             .stdin(new.body.as_str());

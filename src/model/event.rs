@@ -43,6 +43,9 @@ pub enum Event {
         /// remote, else `merge`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         nearest_action: Option<Action>,
+        /// Whether the pull request is opened as a draft, if the user has said so by a flag or a setting.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        draft: Option<bool>,
     },
     /// The optional steps were chosen: whether there is a visual step, and how far `--verify` goes.
     StepsSet { visual: bool, verify: Depth },

@@ -30,6 +30,7 @@ impl Run {
                 self.source = Some(source);
                 self.worktree = worktree;
                 self.branch = branch;
+                self.first_base_branch.clone_from(&base.branch);
                 self.first_base.clone_from(&base.commit);
                 self.head = base.commit.clone();
                 self.base = base;
@@ -37,7 +38,8 @@ impl Run {
                     self.import(*imported);
                 }
             }
-            Event::Started { interactive, usual_action, nearest_action, .. } => {
+            Event::Started { interactive, usual_action, nearest_action, draft, .. } => {
+                self.draft = draft;
                 self.start(at, interactive, usual_action, nearest_action)
             }
             Event::StepsSet { visual, verify } => {

@@ -36,6 +36,8 @@ pub struct Run {
     pub branch: String,
     /// The base branch, and its latest commit that the work contains.
     pub base: Base,
+    /// The base branch that the run was created with.
+    pub first_base_branch: String,
     /// The base branch's commit when the run was created.
     pub first_base: CommitId,
     /// The commits that were the base before a later one was merged in, oldest first.
@@ -122,6 +124,8 @@ pub struct Run {
     pub imported_usd: f64,
     /// The action that the user named, by flag or at the checkpoint.
     pub action: Option<Action>,
+    /// Whether the pull request is opened as a draft, if the user has said so.
+    pub draft: Option<bool>,
     /// The action was chosen with the reviewed work in view, so the checkpoint need not ask again.
     pub checkpoint_answered: bool,
     /// The last pass of the final gate. It may be of an earlier commit; see [`Run::valid_pass`].

@@ -53,6 +53,7 @@ impl Run {
                 interactive: false,
                 usual_action: Action::Pr,
                 nearest_action: None,
+                draft: None,
             },
         ])
     }

@@ -61,12 +61,18 @@ impl Preview {
         self.calls().iter().map(|(_, count)| count).sum()
     }
 
+    fn opens_draft(&self) -> bool {
+        self.action == Action::Pr && self.run.draft == Some(true)
+    }
+
     pub fn json(&self) -> Value {
         let run = &self.run;
         let mut all = json!({
             "name": run.name,
             "worktree": run.worktree,
             "branch": run.branch,
+            "base": run.base.branch,
+            "draft": self.opens_draft(),
             "verify_cmd": run.commands.verify,
             "setup_cmd": self.setup,
             "action": self.action,
@@ -93,10 +99,11 @@ impl Preview {
             ("Run", run.name.clone()),
             ("Worktree", run.worktree.display().to_string()),
             ("Branch", run.branch.clone()),
+            ("Base", run.base.branch.clone()),
             ("Set-up", self.setup.clone().unwrap_or("none".into())),
             ("Verify", run.commands.verify.clone().unwrap_or(no_verify.into())),
             ("Steps", if steps.is_empty() { "none are left".into() } else { steps.join(", ") }),
-            ("Delivery", self.action.to_string()),
+            ("Delivery", if self.opens_draft() { "pr, as a draft".into() } else { self.action.to_string() }),
             ("Cost cap", format!("${:.2}", self.settings.max_cost_usd.0)),
         ];
         let mut shown = table::for_answer(facts.map(|(label, value)| [label.into(), value]));

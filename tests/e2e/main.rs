@@ -7,6 +7,7 @@ mod harness;
 
 mod adapters;
 mod background;
+mod branches;
 mod budgets;
 mod by_hand;
 mod checkouts;

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand, value_parser};
 
-use super::values::{like_setting, named};
+use super::values::{branch, like_setting, named};
 use crate::config::Usd;
 use crate::model::{Action, Depth};
 
@@ -61,6 +61,12 @@ pub struct FactoryStartArgs {
     /// How each job delivers its work. Default: AUTOPILOT_DEFAULT_ACTION
     #[arg(long, alias = "delivery", value_parser = named::<Action>())]
     pub action: Option<Action>,
+    /// Start each job from this branch, and deliver to it. Default: AUTOPILOT_BASE_BRANCH
+    #[arg(long, value_name = "BRANCH", value_parser = branch)]
+    pub base: Option<String>,
+    /// Open each pull request as a draft
+    #[arg(long)]
+    pub draft: bool,
     /// Let a master agent decide when each step of a job runs
     #[arg(long)]
     pub managed: bool,

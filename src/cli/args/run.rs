@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueHint};
 
-use super::values::named;
+use super::values::{branch, named};
 use crate::model::{Action, Depth, Step};
 
 #[derive(Args, Default, PartialEq)]
@@ -19,6 +19,15 @@ pub struct RunArgs {
     /// How to deliver the work. `hold` pushes nothing, and `preview` pushes only the branch
     #[arg(long, value_parser = named::<Action>())]
     pub action: Option<Action>,
+    /// Start from this branch, and deliver to it. Default: AUTOPILOT_BASE_BRANCH
+    #[arg(long, value_name = "BRANCH", value_parser = branch)]
+    pub base: Option<String>,
+    /// Open the pull request as a draft
+    #[arg(long, overrides_with = "no_draft")]
+    pub draft: bool,
+    /// Open it ready for review, whatever AUTOPILOT_DRAFT or an earlier --draft says
+    #[arg(long, overrides_with = "draft")]
+    pub no_draft: bool,
     /// Try the work in a running app before delivery. `full` first merges it into your local base branch
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
     #[arg(value_parser = named::<Depth>())]

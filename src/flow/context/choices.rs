@@ -19,6 +19,15 @@ pub fn choose_action(settings: &Settings, run: &Run, has_remote: bool) -> Action
     }
 }
 
+/// Whether the run's pull request is opened as a draft. A flag comes first, then what the run remembers, and then
+/// the setting.
+pub fn choose_draft(settings: &Settings, options: &Options, run: &Run) -> Option<bool> {
+    match options.draft.or(run.draft) {
+        None if settings.draft => Some(true),
+        chosen => chosen,
+    }
+}
+
 /// Returns the commands that judge a run, with their secrets masked.
 ///
 /// A setting comes first, and then the command that the run has `pinned`. Only if neither names a verify command is
@@ -94,6 +103,21 @@ mod tests {
             let settings = settings(&[("DEFAULT_ACTION", default)]);
             assert_eq!(choose_action(&settings, &run, true), with_remote);
             assert_eq!(choose_action(&settings, &run, false), without_remote);
+        }
+    }
+
+    #[test]
+    fn a_draft_is_chosen_by_the_flag_the_run_or_the_setting() {
+        for (flag, remembered, setting, expected) in [
+            (None, None, "off", None),
+            (None, None, "on", Some(true)),
+            (None, Some(true), "off", Some(true)),
+            (None, Some(false), "on", Some(false)),
+            (Some(false), Some(true), "on", Some(false)),
+        ] {
+            let options = Options { draft: flag, ..Options::default() };
+            let run = Run { draft: remembered, ..Run::default() };
+            assert_eq!(choose_draft(&settings(&[("DRAFT", setting)]), &options, &run), expected);
         }
     }
 

@@ -15,6 +15,10 @@ pub struct Options {
     pub mode: Option<Mode>,
     /// How to deliver the run.
     pub action: Option<Action>,
+    /// The branch that a new run starts from and delivers to.
+    pub base: Option<String>,
+    /// Whether the pull request is opened as a draft, where the user says so.
+    pub draft: Option<bool>,
     /// The step to go back to.
     pub from: Option<Step>,
     /// The step after which to stop.

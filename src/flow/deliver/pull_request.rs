@@ -22,8 +22,13 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
     // A push can take long, so a pull request that was open before the push may be closed by now.
     let open = if open_before_push?.is_some() { github.find(&run.branch).await? } else { None };
     let Some(open) = open else {
-        let draft =
-            NewPullRequest { branch: &run.branch, base: &run.base.branch, title: &title, body: &body };
+        let draft = NewPullRequest {
+            branch: &run.branch,
+            base: &run.base.branch,
+            is_draft: run.draft == Some(true),
+            title: &title,
+            body: &body,
+        };
         return create(&github, &draft).await;
     };
     let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());

@@ -12,8 +12,8 @@ use crate::model::{Action, Base, Problem, Run};
 /// run is not to be delivered to it, returns the local branch.
 pub async fn fresh_base(request: &StartRequest, future: &Run) -> Result<Base> {
     let StartRequest { repo, remote, settings, .. } = request;
-    let local = match &settings.base_branch {
-        Some(branch) => Some(branch.clone()),
+    let local = match request.named_base() {
+        Some(branch) => Some(branch.to_owned()),
         None => repo.local_default_branch().await?,
     };
     if let Some(remote) = remote {
@@ -23,9 +23,13 @@ pub async fn fresh_base(request: &StartRequest, future: &Run) -> Result<Base> {
         if matches!(context::choose_action(settings, future, true), Action::Pr | Action::Merge) {
             let branch = local.as_deref().unwrap_or("main");
             let hint = if repo.branch_tip(branch).await?.is_some() {
-                format!("run `git push {} {branch}`, or name another in AUTOPILOT_BASE_BRANCH", remote.name)
+                format!(
+                    "run `git push {} {branch}`, or name another with --base or AUTOPILOT_BASE_BRANCH",
+                    remote.name
+                )
             } else {
-                "set AUTOPILOT_BASE_BRANCH to a branch that exists".into()
+                "name a branch that exists with --base or AUTOPILOT_BASE_BRANCH, without the remote's name"
+                    .into()
             };
             let message = format!("{} has no branch {branch} to deliver to", remote.name);
             return Err(Problem::usage(message).hint(hint).into());
@@ -34,9 +38,37 @@ pub async fn fresh_base(request: &StartRequest, future: &Run) -> Result<Base> {
     let branch = local.unwrap_or_default();
     let Some(commit) = repo.branch_tip(&branch).await? else {
         let message = format!("there is no branch {branch:?} to start from");
-        return Err(Problem::usage(message).hint("set AUTOPILOT_BASE_BRANCH").into());
+        return Err(Problem::usage(message)
+            .hint("name a branch with --base or AUTOPILOT_BASE_BRANCH")
+            .into());
     };
     Ok(Base { commit, branch })
+}
+
+/// Returns the branch that a new run would start from, as far as that is known without asking the remote.
+pub async fn expected_base_branch(request: &StartRequest) -> Result<String> {
+    if let Some(branch) = request.named_base() {
+        return Ok(branch.into());
+    }
+    if let Some(remote) = &request.remote
+        && let Some(branch) = request.repo.remembered_default_branch(remote).await?
+    {
+        return Ok(branch);
+    }
+    Ok(request.repo.local_default_branch().await?.unwrap_or_default())
+}
+
+/// Fails if `--base` names another branch than the one that an existing run builds on. The run's first base is
+/// accepted too, so that the same command resumes a run whose pull request was retargeted.
+pub fn check_base_is_kept(request: &StartRequest, run: &Run) -> Result<()> {
+    let Some(wanted) = &request.options.base else { return Ok(()) };
+    if run.base.branch.is_empty() || [&run.base.branch, &run.first_base_branch].contains(&wanted) {
+        return Ok(());
+    }
+    let message =
+        format!("{} builds on {}, and --base cannot move it to {wanted}", run.name, run.base.branch);
+    let hint = "leave out --base to go on, or start another run with --name";
+    Err(Problem::usage(message).hint(hint).into())
 }
 
 /// Fails if the new run's branch or worktree would clash with a branch or a folder that exists.
@@ -79,7 +111,7 @@ async fn base_branch_on(
         let hint = format!("{}, or rename that branch there", how_to_change_branch(&request.target));
         return Err(Problem::usage(message).hint(hint).into());
     }
-    if request.settings.base_branch.is_none() && listing.default_branch.is_some() {
+    if request.named_base().is_none() && listing.default_branch.is_some() {
         return Ok(listing.default_branch);
     }
     Ok(local.filter(|branch| listing.tips.contains_key(*branch)).map(String::from))

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::identify::Target;
 use super::request::StartRequest;
 use super::requested_changes::requested_changes;
-use super::{import, preflight};
+use super::{base, import, preflight};
 use crate::agent::{Agent, models};
 use crate::config::detect;
 use crate::flow::{checks, context};
@@ -26,6 +26,10 @@ pub async fn preview(request: &StartRequest) -> Result<Preview> {
     }
     let created = creation_event(request, &run).await?;
     let mut run = foresee(request, &run, created.as_ref())?;
+    if run.base.branch.is_empty() {
+        run.base.branch = base::expected_base_branch(request).await?;
+    }
+    run.draft = context::choose_draft(settings, options, &run);
     let detected = detect::detect(nearest_checkout(repo, &run));
     let cross = preflight::cross_reviewer(settings).await?;
     run.commands = context::choose_commands(settings, &run.commands, || detected.verify.clone());
@@ -53,6 +57,14 @@ pub fn foresee(request: &StartRequest, run: &Run, created: Option<&Event>) -> Re
     }
     for event in requested_changes(request, &future, &mut |_| {})? {
         future.apply(event, run.updated_at);
+    }
+    base::check_base_is_kept(request, &future)?;
+    if request.options.draft == Some(true) {
+        preflight::may_be_draft(context::choose_action(
+            &request.settings,
+            &future,
+            request.remote.is_some(),
+        ))?;
     }
     if future.next().is_some() {
         let site = Site { top: nearest_checkout(&request.repo, &future).into(), ..Site::default() };

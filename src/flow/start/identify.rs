@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config::Settings;
-use crate::git::{Remote, Repo, is_branch_name};
+use crate::config::{BranchFormat, is_plain_branch_name};
+use crate::git::{Remote, Repo};
 use crate::model::{Problem, Run, Source, text};
 use crate::report::terminal;
 use crate::source::{Input, PlanFile};
@@ -25,7 +25,13 @@ pub struct Target {
 
 /// Returns the run that does the work of `input`, or else a new run with a free name. `name` is the user's `--name`,
 /// and `worktrees` is the folder that holds the project's worktrees.
-pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, worktrees: &Path) -> Result<Target> {
+pub fn identify(
+    repo: &Repo,
+    input: Option<Input>,
+    name: Option<&str>,
+    worktrees: &Path,
+    branch_format: &BranchFormat,
+) -> Result<Target> {
     let mut file = None;
     let mut ticket_slug = String::new();
     let (source, usual_name) = match input {
@@ -62,17 +68,18 @@ pub fn identify(repo: &Repo, input: Option<Input>, name: Option<&str>, worktrees
         return Err(Problem::usage("--name needs a letter or a digit").hint("try --name search-box").into());
     }
     let (name, store) = choose_name(repo, &stem, &source, file.as_ref())?;
-    let branch = if ticket_slug.is_empty() {
-        format!("feature/{name}")
-    } else {
-        format!("feature/{name}-{ticket_slug}")
+    let long_name = if ticket_slug.is_empty() { name.clone() } else { format!("{name}-{ticket_slug}") };
+    let ticket = match &source {
+        Source::Ticket(ticket) if ticket.identifier.eq_ignore_ascii_case(&name) => &ticket.identifier,
+        _ => &name,
     };
+    let branch = branch_format.fill(&long_name, ticket);
     Ok(Target { worktree: worktrees.join(&name), name, store, source, branch, file })
 }
 
 /// Returns the name that the run of `input` has or will get, if the user asks for `name`.
 pub fn run_name(repo: &Repo, input: Input, name: &str) -> Result<String> {
-    Ok(identify(repo, Some(input), Some(name), Path::new(""))?.name)
+    Ok(identify(repo, Some(input), Some(name), Path::new(""), &BranchFormat::default())?.name)
 }
 
 /// Whether `run` does the work of `source`. A plan file that now holds an unrelated plan is other work.
@@ -92,7 +99,7 @@ pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool
 pub async fn branch_for_plan(
     repo: &Repo,
     remote: Option<&Remote>,
-    settings: &Settings,
+    named_base: Option<&str>,
     wanted: &str,
     name: &str,
 ) -> Result<Option<String>> {
@@ -101,7 +108,7 @@ pub async fn branch_for_plan(
         Some(remote) => repo.remembered_default_branch(remote).await?,
         None => repo.local_default_branch().await?,
     };
-    let defaults = [Some("main"), Some("master"), settings.base_branch.as_deref(), default_branch.as_deref()];
+    let defaults = [Some("main"), Some("master"), named_base, default_branch.as_deref()];
     if branch.is_empty() || defaults.contains(&Some(&branch)) {
         return Ok(None);
     }
@@ -158,8 +165,7 @@ fn numbered(stem: &str, number: usize) -> String {
 
 /// Returns `wanted` if it is a plain branch name, and else a branch name made of its words.
 fn valid_branch_name(wanted: &str) -> String {
-    let is_plain = wanted.chars().all(|c| c.is_alphanumeric() || "/._-+#@".contains(c));
-    if is_plain && is_branch_name(wanted) {
+    if is_plain_branch_name(wanted) {
         return wanted.into();
     }
     let parts: Vec<String> =

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::base::expected_base_branch;
 use super::identify::Target;
 use super::request::StartRequest;
 use crate::model::{Base, Event, ImportedRun, Phase, Plan, Problem, Source};
@@ -95,13 +96,8 @@ fn find_plan(target: &Target, folder: &Path) -> Result<Option<(String, Plan)>> {
 
 /// Returns the base branch as it was last fetched, without asking the remote.
 async fn last_fetched_base(request: &StartRequest) -> Result<Base> {
-    let StartRequest { repo, remote, settings, .. } = request;
-    let branch = match (&settings.base_branch, remote) {
-        (Some(branch), _) => Some(branch.clone()),
-        (None, Some(remote)) => repo.remembered_default_branch(remote).await?,
-        (None, None) => None,
-    };
-    let branch = branch.or(repo.local_default_branch().await?).unwrap_or_default();
+    let StartRequest { repo, remote, .. } = request;
+    let branch = expected_base_branch(request).await?;
     let tracking = remote.as_ref().map(|remote| format!("refs/remotes/{}/{branch}", remote.name));
     for name in tracking.into_iter().chain([format!("refs/heads/{branch}")]) {
         if let Some(commit) = repo.commit(&name).await? {

@@ -12,7 +12,7 @@ use super::requested_changes::{explain_plan_edits, requested_changes};
 use super::{base, identify, preflight, repair};
 use crate::agent::{Agent, models};
 use crate::flow::agents::Agents;
-use crate::flow::context::{LiveSettings, Recorder, RunContext, TicketSync, Worktree};
+use crate::flow::context::{self, LiveSettings, Recorder, RunContext, TicketSync, Worktree};
 use crate::flow::driver::{self, Driver, Finish};
 use crate::flow::{checkouts, deliver, steps};
 use crate::forge::GitHub;
@@ -239,5 +239,6 @@ fn started_event(ctx: &RunContext) -> Event {
         interactive: steps::is_interactive(ctx),
         usual_action: ctx.settings().default_action,
         nearest_action: Some(nearest_action),
+        draft: context::choose_draft(&ctx.settings(), &ctx.options, &ctx.run()),
     }
 }

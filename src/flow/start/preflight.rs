@@ -69,6 +69,32 @@ pub(super) async fn check_forge(
     Ok(())
 }
 
+/// Refuses `--draft` for work that is to be merged with no pull request.
+pub fn may_be_draft(action: Action) -> Result<()> {
+    if action == Action::Merge {
+        let problem =
+            Problem::usage("--draft asks for a pull request, and this work would be merged without one");
+        return Err(problem.hint("add --action pr, or leave out --draft").into());
+    }
+    Ok(())
+}
+
+/// Checks that runs which are delivered by `action` can start from `branch`.
+pub async fn has_base(repo: &Repo, branch: &str, action: Action) -> Result<()> {
+    let mut may_be_local = true;
+    if let Some(remote) = repo.remote().await? {
+        if repo.list_remote(&remote, &[branch]).await?.tips.contains_key(branch) {
+            return Ok(());
+        }
+        may_be_local = matches!(action, Action::Hold | Action::Preview);
+    }
+    if may_be_local && repo.branch_tip(branch).await?.is_some() {
+        return Ok(());
+    }
+    let problem = Problem::usage(format!("there is no branch {branch} to start from and deliver to"));
+    Err(problem.hint("push that branch, or name another with --base").into())
+}
+
 pub async fn has_commits(repo: &Repo) -> Result<()> {
     if repo.has_commits().await? {
         return Ok(());

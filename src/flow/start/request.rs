@@ -46,22 +46,37 @@ impl StartRequest {
         if let Some(Input::Ticket(ticket)) = &mut input {
             steps::resolve_issue(ticket, remote.as_ref()).await?;
         }
-        let find = || identify::identify(&repo, input.clone(), options.name.as_deref(), &worktrees);
+        let find = || {
+            identify::identify(
+                &repo,
+                input.clone(),
+                options.name.as_deref(),
+                &worktrees,
+                &settings.branch_format,
+            )
+        };
         let mut target = match find() {
             // The search may have failed at a damaged ledger, so it is made again after a repair.
             Err(_) if !options.dry_run && repair::repair_ledgers(&repo).await? => find()?,
             found => found?,
         };
+        let named_base = options.base.as_deref().or(settings.base_branch.as_deref());
         if let Some(file) = &target.file {
             progress::plan_warnings(&file.plan);
             if let Some(wanted) = &file.plan.branch
                 && let Some(branch) =
-                    identify::branch_for_plan(&repo, remote.as_ref(), &settings, wanted, &target.name).await?
+                    identify::branch_for_plan(&repo, remote.as_ref(), named_base, wanted, &target.name)
+                        .await?
             {
                 target.branch = branch;
             }
         }
         Ok(Self { repo, remote, settings, options, prompts, target })
+    }
+
+    /// Returns the base branch that `--base` or the settings name for a new run.
+    pub(super) fn named_base(&self) -> Option<&str> {
+        self.options.base.as_deref().or(self.settings.base_branch.as_deref())
     }
 
     /// Limits the request to the steps up to `last`.

@@ -25,11 +25,12 @@ case "$1 $2" in
   'issue close') echo "$5/$3" >> "$WORLD/closed" && exit ;;
 esac
 
-command="$1 $2" head='' base='' title='' number=''
+command="$1 $2" head='' base='' title='' number='' draft=false
 while [ $# -gt 0 ]; do
   case $1 in
     --head) head=$2 ;;
     --base) base=$2 ;;
+    --draft) draft=true ;;
     --title=*) title=${1#*=} ;;
     repos/*/pulls/*) number=${1##*/} ;;
   esac
@@ -60,6 +61,7 @@ case $command in
     echo "$head" > ./head
     echo "$base" > base
     echo "$title" > title
+    echo "$draft" > draft
     echo OPEN > state
     echo "https://github.example/acme/app/pull/$number" > url
     cat url
