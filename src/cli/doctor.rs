@@ -12,7 +12,7 @@ use super::project;
 use crate::agent::{Agent, models};
 use crate::config::{self, Settings, detect};
 use crate::flow::{self, preflight, trusted};
-use crate::forge::GitHub;
+use crate::forge;
 use crate::git::{Remote, Repo};
 use crate::model::{Action, Kind, Problem};
 use crate::process::{Job, secrets};
@@ -152,16 +152,16 @@ async fn check_repository(repo: &Repo, settings: &Settings, list: &mut Checklist
         return Ok(());
     };
     list.check("remote", repo.list_remote(&remote, &[]).await, &format!("{} answers", remote.name));
-    match check_github(&remote).await {
-        // Only a pull request needs gh.
+    match check_forge(&remote).await {
+        // Only a pull request needs the forge.
         Err(error) if settings.default_action != Action::Pr => list.note("gh", &error.to_string()),
         result => list.check("gh", result, "logged in, and sees the repository"),
     }
     Ok(())
 }
 
-async fn check_github(remote: &Remote) -> Result<()> {
-    GitHub::of(remote).await?.check().await
+async fn check_forge(remote: &Remote) -> Result<()> {
+    forge::of_remote(remote).await?.check().await
 }
 
 fn check_commands(repo: &Repo, settings: &Settings, list: &mut Checklist) {

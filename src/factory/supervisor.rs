@@ -223,7 +223,7 @@ async fn take_lease(project: &Project) -> Result<Lease> {
     })
 }
 
-/// Checks what every job needs: a commit, a git identity, the agents, and GitHub if pull requests are opened.
+/// Checks what every job needs: a commit, a git identity, the agents, and the forge if pull requests are opened.
 async fn check_prerequisites(repo: &Repo, settings: &Settings, action: Action) -> Result<()> {
     preflight::has_commits(repo).await?;
     preflight::identity(repo).await?;
@@ -233,7 +233,7 @@ async fn check_prerequisites(repo: &Repo, settings: &Settings, action: Action) -
     if action != Action::Pr || repo.remote().await?.is_none() {
         return Ok(());
     }
-    match flow::follow::github(repo).await?.check().await {
+    match flow::follow::forge_of(repo).await?.check().await {
         Err(error) if Problem::of(&error).is_transient => Ok(()),
         checked => checked,
     }

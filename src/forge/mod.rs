@@ -1,30 +1,72 @@
-//! Reads and changes pull requests and issues, through `gh`.
+//! The interface to the service that hosts a repository's pull requests and issues.
+//!
+//! All that is particular to one forge lies in that forge's folder. A request that fails is an error, and is never
+//! read as "nothing".
 
-mod access;
-mod failure;
-mod issue;
-mod watch;
+mod github;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use anyhow::Result;
+use async_trait::async_trait;
 
-use self::failure::{Cause, Failure};
+use self::github::GitHub;
 use crate::git::Remote;
-use crate::model::{Kind, Problem, text};
+use crate::model::follow::PrSnapshot;
+use crate::model::{CommitId, IssueRef, Problem, Ticket};
 use crate::process::secrets::Published;
-use crate::process::{self, Exit, Job, Output};
 
-const OTHER_ACTIONS: &str = "or deliver with `--action preview`, `merge` or `hold`";
+/// One repository on a forge.
+#[async_trait(?Send)]
+pub trait Forge {
+    /// Returns the forge's name, for messages.
+    fn name(&self) -> &'static str;
 
-pub struct GitHub {
-    /// `[host/]owner/name`.
-    repo: String,
-    /// Whether each login that was looked up has write access. `None` means that GitHub declined to say.
-    writers: RefCell<HashMap<String, Option<bool>>>,
+    /// Returns the repository's address, in a form that only this kind of forge has to understand.
+    fn repository(&self) -> &str;
+
+    /// Fails unless the forge can be reached, accepts the login, and shows the repository.
+    async fn check(&self) -> Result<()>;
+
+    /// Whether an error of this forge may go away if the caller waits.
+    fn is_worth_retrying(&self, error: &anyhow::Error) -> bool;
+
+    async fn is_private(&self) -> Result<bool>;
+
+    /// Returns the open pull request of a branch.
+    async fn find(&self, branch: &str) -> Result<Option<PullRequest>>;
+
+    /// Opens a pull request, and returns its address.
+    async fn create(&self, new: &NewPullRequest<'_>) -> Result<String>;
+
+    /// Replaces the description of a pull request.
+    async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()>;
+
+    /// Reads the present state of a pull request. Only remarks of listed `bots` and of people with write access
+    /// are included. Remarks whose keys are `handled` are left out.
+    async fn snapshot(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<PrSnapshot>;
+
+    /// Posts `body` as a comment, unless a reply with that id is there already.
+    async fn reply(&self, number: u64, id: &str, body: &Published) -> Result<()>;
+
+    /// Returns the part of a check's log that leads up to its failure, or `None` if the forge has no such log.
+    async fn failure_log(&self, check_url: &str) -> Result<Option<String>>;
+
+    /// Asks for the merge of a pull request whose head is still `head`. Success may only mean that it is queued.
+    async fn merge(&self, number: u64, head: &CommitId) -> Result<()>;
+
+    /// Returns how a pull request in this repository refers to the issue, or `None` if the issue is on another host.
+    fn reference(&self, issue: &IssueRef) -> Option<String>;
+
+    /// Whether the issue is in this repository.
+    fn has_issue(&self, issue: &IssueRef) -> bool;
+
+    /// Reads an issue of this repository with its comments, as the ticket `identifier`. Who is a stranger depends
+    /// on `project`, the repository that the work is for.
+    async fn issue(&self, issue: &IssueRef, identifier: &str, project: Option<&dyn Forge>) -> Result<Ticket>;
+
+    /// Closes an issue of this repository. Nothing happens if it is closed already.
+    async fn close(&self, issue: &IssueRef) -> Result<()>;
 }
 
 pub struct NewPullRequest<'a> {
@@ -35,175 +77,32 @@ pub struct NewPullRequest<'a> {
     pub body: &'a Published,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// An open pull request.
 pub struct PullRequest {
     pub number: u64,
     pub url: String,
-    state: String,
-    #[serde(default)]
-    is_cross_repository: Option<bool>,
 }
 
-impl GitHub {
-    fn new(repo: String) -> Self {
-        Self { repo, writers: RefCell::default() }
-    }
-
-    /// Returns the repository that `GH_REPO` names, or else the remote's repository.
-    pub async fn of(remote: &Remote) -> Result<Self> {
-        if let Some(repo) = process::var("GH_REPO") {
-            return Ok(Self::new(repo));
-        }
-        let (host, path) = split_address(&remote.url).ok_or_else(|| {
-            Problem::usage(format!(
-                "{} is not a GitHub repository, so no pull request can be opened",
-                remote.name
-            ))
-            .hint(format!("set GH_REPO=owner/name, {OTHER_ACTIONS}"))
-        })?;
-        let host = if remote.url.starts_with("http") { host.into() } else { resolve_ssh_alias(host).await };
-        Ok(Self::new(format!("{host}/{path}")))
-    }
-
-    /// Fails unless gh is there, is logged in, and can see the repository.
-    pub async fn check(&self) -> Result<()> {
-        if process::find_program("gh").is_none() {
-            let problem = Problem::failed("gh is not installed, and a pull request needs it");
-            return Err(problem
-                .hint(format!("install it from https://cli.github.com, {OTHER_ACTIONS}"))
-                .into());
-        }
-        // Any question about the repository shows that the login works, and this answer is needed later.
-        self.is_private().await?;
-        Ok(())
-    }
-
-    /// Returns the open pull request of a branch. A merged or closed one for the same branch name is earlier work.
-    pub async fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let fields = "number,url,state,isCrossRepository";
-        let job = gh(&["pr", "list", "-R", &self.repo, "--head", branch, "--state", "all", "--json", fields]);
-        let listing = self.run("list the pull requests of", job).await?;
-        let all: Vec<PullRequest> =
-            serde_json::from_slice(&listing.stdout).context("cannot read gh's answer")?;
-        Ok(all.into_iter().find(|pr| pr.state == "OPEN" && pr.is_cross_repository != Some(true)))
-    }
-
-    /// Opens a pull request, and returns its address.
-    pub async fn create(&self, new: &NewPullRequest<'_>) -> Result<String> {
-        let job = gh(&["pr", "create", "-R", &self.repo, "--head", new.branch, "--base", new.base]);
-        let job = if new.is_draft { job.args(["--draft"]) } else { job };
-        let job = job
-            .args([&format!("--title={}", new.title.as_str()), "--body-file", "-"])
-            .stdin(new.body.as_str());
-        let printed = self.run("open a pull request in", job).await?.text();
-        let Some(url) = printed.lines().rfind(|line| line.starts_with("http")) else {
-            let problem = Problem::failed("gh did not print the address of the pull request");
-            return Err(problem.hint("run the same command again").into());
-        };
-        Ok(text::line(url, 500))
-    }
-
-    /// Builds a REST request for `path`, which is below the repository's own path.
-    fn api(&self, options: &[&str], path: &str) -> Job {
-        let job = gh(&["api"]).args(options);
-        match self.repo.split_once('/') {
-            Some((host, repo)) if repo.contains('/') => {
-                job.args([&format!("repos/{repo}/{path}"), "--hostname", host])
-            }
-            _ => job.args([format!("repos/{}/{path}", self.repo)]),
-        }
-    }
-
-    /// Whether an error may go away if the caller waits. A missing gh or a refused login does not.
-    pub fn is_worth_retrying(error: &anyhow::Error) -> bool {
-        let problem = Problem::of(error);
-        problem.kind == Kind::Failed && !problem.affects_every_run && process::find_program("gh").is_some()
-    }
-
-    /// Runs gh. `action` completes the message "gh cannot … owner/name".
-    async fn run(&self, action: &str, job: Job) -> Result<Output, Failure> {
-        let output = job.output().await.map_err(|error| Failure { cause: Cause::Other, error })?;
-        if output.ok() {
-            return Ok(output);
-        }
-        let printed = output.complaint();
-        let cause = Cause::of(output.exit, &printed);
-        let login_problem = |message: String| {
-            Problem::failed(message)
-                .hint(format!("run `gh auth login`, {OTHER_ACTIONS}"))
-                .affecting_every_run()
-        };
-        let problem = match cause {
-            Cause::NotLoggedIn => login_problem("gh is not logged in".into()),
-            Cause::LoginRefused => login_problem(format!("GitHub refused gh's login: {printed}")),
-            _ => {
-                let problem = Problem::failed(format!("gh cannot {action} {}: {printed}", self.repo))
-                    .hint("fix that, and run the same command again; no call is repeated");
-                if output.exit == Exit::TimedOut {
-                    problem.transient()
-                } else {
-                    problem.transient_if_outage(&printed)
-                }
-            }
-        };
-        Err(Failure { cause, error: problem.into() })
-    }
+/// Returns the repository in which pull requests for `remote` are opened.
+pub async fn of_remote(remote: &Remote) -> Result<Box<dyn Forge>> {
+    Ok(Box::new(GitHub::of(remote).await?))
 }
 
-fn gh(args: &[&str]) -> Job {
-    let job = Job::new("gh").args(args).limit(Duration::from_secs(120));
-    // `CLICOLOR_FORCE` and `GH_FORCE_TTY` would put colour codes into JSON.
-    job.unset("CLICOLOR_FORCE")
-        .unset("GH_FORCE_TTY")
-        .env("GH_PROMPT_DISABLED", "1")
-        .env("GH_NO_UPDATE_NOTIFIER", "1")
+/// Returns the repository that has the issue.
+pub fn of_issue(issue: &IssueRef) -> Box<dyn Forge> {
+    Box::new(GitHub::of_issue(issue))
 }
 
-/// Splits a remote's address into the host and `owner/name`.
-fn split_address(url: &str) -> Option<(&str, &str)> {
-    let (authority, path) = match url.split_once("://") {
-        Some((_, rest)) => rest.split_once('/')?,
-        None => url.split_once(':').filter(|(authority, _)| !authority.contains('/'))?,
-    };
-    let host = authority.rsplit('@').next()?.split(':').next()?;
-    let path = path.trim_matches('/');
-    let path = path.strip_suffix(".git").unwrap_or(path);
-    // A host that starts with a hyphen would be an option for ssh.
-    if host.is_empty() || host.starts_with('-') || path.matches('/').count() != 1 {
-        return None;
-    }
-    Some((host, path))
+/// Whether the remote looks like a known forge, so that a pull request is worth suggesting. No server is asked.
+pub fn seems_to_host(remote: &Remote) -> bool {
+    GitHub::seems_to_host(remote)
 }
 
-/// Returns the host that an SSH remote really connects to. People with two accounts give GitHub another name in
-/// their SSH configuration.
-async fn resolve_ssh_alias(host: &str) -> String {
-    if host == "github.com" {
-        return host.into();
+/// Fails unless the issue's host is a known forge, since a token would be sent there. `own` is the project's
+/// repository.
+pub fn check_issue_host(own: Option<&dyn Forge>, issue: &IssueRef) -> Result<(), Problem> {
+    if own.is_some_and(|own| own.reference(issue).is_some()) {
+        return Ok(());
     }
-    let lookup = Job::new("ssh").args(["-G", host]).limit(Duration::from_secs(5)).plumbing();
-    let config = lookup.output().await.map(|output| output.text()).unwrap_or_default();
-    let real_host = config.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(host);
-    real_host.replace("ssh.github.com", "github.com")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn addresses_give_host_and_repository() {
-        let app = Some(("github.com", "acme/app"));
-        for (url, expected) in [
-            ("git@github.com:acme/app.git", app),
-            ("https://me:secret@github.com/acme/app/", app),
-            ("ssh://git@github.com:22/acme/app.git", app),
-            ("/srv/acme/app.git", None),
-            ("file:///acme/app", None),
-            ("https://example.com/group/sub/app", None),
-        ] {
-            assert_eq!(split_address(url), expected, "{url}");
-        }
-    }
+    GitHub::check_issue_host(issue)
 }

@@ -184,7 +184,7 @@ pub enum Event {
     },
     /// The remote's branch was at `commit`, and the run's head contains that commit.
     PushSeen { commit: CommitId },
-    /// GitHub has accepted or queued the merge of this commit.
+    /// The forge has accepted or queued the merge of this commit.
     MergeAsked { commit: CommitId },
     /// The pull request was merged or closed.
     PrEnded { end: PrEnd },

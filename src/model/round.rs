@@ -19,7 +19,7 @@ pub struct Following {
     pub shared: CommitId,
     /// The open round.
     pub round: Option<Round>,
-    /// The commit whose merge GitHub has accepted or queued.
+    /// The commit whose merge the forge has accepted or queued.
     pub merge_asked: Option<CommitId>,
     /// `None` while the pull request is open.
     pub end: Option<PrEnd>,

@@ -18,7 +18,7 @@ pub struct TicketRef {
     pub issue: Option<IssueRef>,
 }
 
-/// The address of a GitHub issue, in lower case.
+/// The address of a forge's issue, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IssueRef {
     pub host: String,

@@ -161,6 +161,15 @@ fn only_the_git_layer_makes_ids_from_text() {
     assert_eq!(files, ["model/ids.rs"]);
 }
 
+#[test]
+fn only_the_forge_layer_names_a_forge() {
+    let mut files = files_with("GitHub");
+    files.retain(|file| file != "forge/mod.rs" && !file.starts_with("forge/github/"));
+    // These only tell a user which addresses are accepted as an input.
+    files.retain(|file| !["cli/args/commands.rs", "source/input.rs"].contains(&file.as_str()));
+    assert_eq!(files, [""; 0]);
+}
+
 /// The files under `src/` whose code, without their tests, has `text` at the start of a word.
 fn files_with(text: &str) -> Vec<String> {
     let pattern = Regex::new(&format!(r"\b{}", regex::escape(text))).unwrap();

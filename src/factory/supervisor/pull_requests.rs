@@ -5,19 +5,20 @@ use anyhow::Result;
 
 use super::Supervisor;
 use crate::flow::follow::{self, Next};
-use crate::forge::GitHub;
+use crate::forge::Forge;
 use crate::model::factory::{FactoryJob, JobOutcome, Progress};
+use crate::model::follow::Wait;
 use crate::model::{CommitId, Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
 
-/// With more pull requests than this, each is checked less often, to stay within GitHub's hourly limit.
+/// With more pull requests than this, each is checked less often, to stay within the forge's hourly limit.
 const PULL_REQUESTS_PER_POLL: usize = 10;
 
 /// What is looked up only once in a round of checks.
 #[derive(Default)]
 struct Cache {
-    github: Option<GitHub>,
+    forge: Option<Box<dyn Forge>>,
     /// A base branch, and its tip.
     base: Option<(String, CommitId)>,
 }
@@ -89,18 +90,15 @@ impl Supervisor {
     }
 
     async fn check_pull_request(&self, store: &Store, run: &Run, cache: &mut Cache) -> Result<Next> {
-        let github = match &mut cache.github {
-            Some(github) => github,
-            unknown => unknown.insert(follow::github(&self.repo).await?),
+        let forge = match &mut cache.forge {
+            Some(forge) => forge,
+            unknown => unknown.insert(follow::forge_of(&self.repo).await?),
         };
-        let next = follow::look(&self.repo, github, &self.settings, run, false).await?;
+        let next = follow::look(&self.repo, forge.as_ref(), &self.settings, run, false).await?;
         if let Next::Merged { commit: Some(commit) } = &next {
             cache.base = None;
             if !self.base_contains(run, commit, cache).await? {
-                return Ok(Next::Wait(format!(
-                    "it is merged, but {} does not show that yet",
-                    run.base.branch
-                )));
+                return Ok(Next::Wait(Wait::MergeUnseen { base: run.base.branch.clone() }));
             }
         }
         follow::record_end(store, run, next.end()).await?;

@@ -6,7 +6,7 @@ use super::message::commit_message;
 use super::plan_edits;
 use crate::config::Globs;
 use crate::flow::context::{RunContext, privacy};
-use crate::forge::GitHub;
+use crate::forge;
 use crate::gate::{self, rules};
 use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Action, CommitId, Event, GateRule, Phase, Problem, Run, TreeId, text};
@@ -120,7 +120,7 @@ async fn has_landed(ctx: &RunContext) -> Result<bool> {
     let Some(delivery) = &run.delivery else { return Ok(false) };
     match (delivery.action, &ctx.remote) {
         (Action::Merge, _) => Ok(true),
-        (Action::Pr, Some(remote)) => Ok(GitHub::of(remote).await?.find(&run.branch).await?.is_none()),
+        (Action::Pr, Some(remote)) => Ok(forge::of_remote(remote).await?.find(&run.branch).await?.is_none()),
         _ => Ok(false),
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::local_details::hide_local_details;
 use super::run_context::RunContext;
 use crate::config;
-use crate::forge::GitHub;
+use crate::forge;
 use crate::git::Repo;
 use crate::process::secrets::{self, env_file};
 use crate::store::views;
@@ -38,7 +38,7 @@ pub async fn learn_what_is_private(ctx: &RunContext) -> Result<()> {
 }
 
 /// Reads the secrets again, and asks again whether a hidden ticket has to stay hidden. Call it before a push: the
-/// user may have changed an env file meanwhile, and GitHub may now answer where it failed before.
+/// user may have changed an env file meanwhile, and the forge may now answer where it failed before.
 pub async fn learn_again_what_is_private(ctx: &RunContext) -> Result<()> {
     read_secrets(&ctx.repo).await?;
     if hides_ticket(ctx) {
@@ -103,13 +103,13 @@ async fn decide_whether_to_hide_ticket(ctx: &RunContext) {
     ctx.hides_ticket.set(Some(must_hide));
 }
 
-/// Whether some readers of the repository cannot read the ticket. Returns `None` if GitHub cannot be asked.
+/// Whether some readers of the repository cannot read the ticket. Returns `None` if the forge cannot be asked.
 async fn ticket_is_more_private(ctx: &RunContext) -> Option<bool> {
     let run = ctx.run();
     if !run.is_ticket() {
         return Some(false);
     }
-    let repository = GitHub::of(ctx.remote.as_ref()?).await.ok()?;
+    let repository = forge::of_remote(ctx.remote.as_ref()?).await.ok()?;
     let is_own_issue = run.issue().is_some_and(|issue| repository.has_issue(issue));
     if is_own_issue || repository.is_private().await.ok()? {
         return Some(false);
@@ -119,7 +119,7 @@ async fn ticket_is_more_private(ctx: &RunContext) -> Option<bool> {
     if let Some(issue) = run.issue()
         && repository.reference(issue).is_some()
     {
-        return GitHub::of_issue(issue).is_private().await.ok();
+        return forge::of_issue(issue).is_private().await.ok();
     }
     Some(true)
 }

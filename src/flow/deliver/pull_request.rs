@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::push::{public_receipt, publish};
 use crate::flow::context::RunContext;
-use crate::forge::{GitHub, NewPullRequest};
+use crate::forge::{self, Forge, NewPullRequest};
 use crate::git::Remote;
 use crate::model::Run;
 use crate::process::secrets::Published;
@@ -13,14 +13,14 @@ use crate::report::receipt::Receipt;
 /// Pushes the branch, and returns the address of its pull request. A pull request is opened only if none is open.
 pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<String> {
     let run = ctx.run();
-    let github = GitHub::of(remote).await?;
-    let (published, open_before_push) = tokio::join!(publish(ctx, remote), github.find(&run.branch));
+    let forge = forge::of_remote(remote).await?;
+    let (published, open_before_push) = tokio::join!(publish(ctx, remote), forge.find(&run.branch));
     published?;
     let receipt = public_receipt(ctx).await?;
     let title = receipt.headline();
-    let body = description(&ctx.run(), &receipt, &github);
+    let body = description(&ctx.run(), &receipt, forge.as_ref());
     // A push can take long, so a pull request that was open before the push may be closed by now.
-    let open = if open_before_push?.is_some() { github.find(&run.branch).await? } else { None };
+    let open = if open_before_push?.is_some() { forge.find(&run.branch).await? } else { None };
     let Some(open) = open else {
         let draft = NewPullRequest {
             branch: &run.branch,
@@ -29,46 +29,46 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
             title: &title,
             body: &body,
         };
-        return create(&github, &draft).await;
+        return create(forge.as_ref(), &draft).await;
     };
     let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());
-    if was_opened_by_run && let Err(error) = github.describe(&open, &body).await {
+    if was_opened_by_run && let Err(error) = forge.describe(&open, &body).await {
         tracing::warn!("the pull request still has its earlier receipt: {error:#}");
     }
     Ok(open.url)
 }
 
 /// Returns the body of the pull request: the receipt, and the line that closes the run's issue.
-pub fn description(run: &Run, receipt: &Receipt, github: &GitHub) -> Published {
-    Published::new(&(receipt.markdown() + &closing_line(run, github)))
+pub fn description(run: &Run, receipt: &Receipt, forge: &dyn Forge) -> Published {
+    Published::new(&(receipt.markdown() + &closing_line(run, forge)))
 }
 
 /// Closes the issue of work that was merged without a pull request. A failure is only a warning.
 pub async fn close_issue(ctx: &RunContext) {
     let run = ctx.run();
     if let Some(issue) = run.issue()
-        && let Err(error) = GitHub::of_issue(issue).close(issue).await
+        && let Err(error) = forge::of_issue(issue).close(issue).await
     {
         tracing::warn!("the work is merged, but {issue} is left for you to close: {error:#}");
     }
 }
 
 /// Creates the pull request. If that fails because one was opened during the push, returns the address of that one.
-async fn create(github: &GitHub, draft: &NewPullRequest<'_>) -> Result<String> {
-    let error = match github.create(draft).await {
+async fn create(forge: &dyn Forge, draft: &NewPullRequest<'_>) -> Result<String> {
+    let error = match forge.create(draft).await {
         Ok(url) => return Ok(url),
         Err(error) => error,
     };
-    match github.find(draft.branch).await {
+    match forge.find(draft.branch).await {
         Ok(Some(open)) => Ok(open.url),
         Ok(None) | Err(_) => Err(error),
     }
 }
 
-/// The line that has GitHub close the run's issue when the pull request is merged.
-fn closing_line(run: &Run, github: &GitHub) -> String {
+/// The line that has the forge close the run's issue when the pull request is merged.
+fn closing_line(run: &Run, forge: &dyn Forge) -> String {
     let Some(issue) = run.issue() else { return String::new() };
-    match github.reference(issue) {
+    match forge.reference(issue) {
         Some(reference) => format!("\nCloses {reference}\n"),
         None => {
             tracing::warn!("{issue} is on another host, so the pull request will not close it");

@@ -9,7 +9,7 @@ use super::{final_gate, moved_base, pull_request};
 use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext, privacy};
 use crate::flow::{attempt, checkouts};
-use crate::forge::GitHub;
+use crate::forge::{self, Forge};
 use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
 use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
@@ -49,7 +49,7 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
 /// done again without being doubled.
 pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Remote) -> Result<()> {
     let run = ctx.run();
-    let github = GitHub::of(remote).await?;
+    let forge = forge::of_remote(remote).await?;
     for _ in 0..TRIES {
         final_gate::final_gate(ctx, agents).await?;
         // The final gate has a fixer of its own, whose change is reviewed before anything is pushed.
@@ -57,7 +57,7 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
             let unmerged = run.following.round.as_ref().and_then(|round| round.unmerged.clone());
             return ctx.record(Event::RoundFixed { unmerged, needs_review: true });
         }
-        let Some(open) = github.find(&run.branch).await? else {
+        let Some(open) = forge.find(&run.branch).await? else {
             tracing::warn!("the pull request is no longer open, so the fix stays on the local branch");
             let delivery = run.delivery.clone().context("the run was never delivered")?;
             return ctx.record(Event::Delivered { delivery });
@@ -73,16 +73,16 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
         }
         push_receipt(ctx, remote).await?;
         let receipt = public_receipt(ctx).await?;
-        let body = pull_request::description(&ctx.run(), &receipt, &github);
-        github.describe(&open, &body).await.context("the receipt is not renewed yet")?;
-        post_reply(ctx, &github).await.context("the reply is not posted yet")?;
+        let body = pull_request::description(&ctx.run(), &receipt, forge.as_ref());
+        forge.describe(&open, &body).await.context("the receipt is not renewed yet")?;
+        post_reply(ctx, forge.as_ref()).await.context("the reply is not posted yet")?;
         return record_delivery(ctx, Action::Pr, Some(open.url), None);
     }
     let message = format!("{} moved during each of {TRIES} runs of the final gate", run.branch);
     Err(Problem::failed(message).hint("run the same command again").into())
 }
 
-async fn post_reply(ctx: &RunContext, github: &GitHub) -> Result<()> {
+async fn post_reply(ctx: &RunContext, forge: &dyn Forge) -> Result<()> {
     let run = ctx.run();
     let Some(round) = &run.following.round else { return Ok(()) };
     if !round.reaction.needs_work() && !round.has_fix(&run) {
@@ -91,7 +91,7 @@ async fn post_reply(ctx: &RunContext, github: &GitHub) -> Result<()> {
     // The id is the same in every start, so that the reply is posted only once.
     let id = format!("round {:08x}", crc32fast::hash(round.reaction.keys.join("\n").as_bytes()));
     let number = run.pull_request_number()?;
-    github.reply(number, &id, &reply::to_round(&run, round, privacy::hides_ticket(ctx))).await
+    forge.reply(number, &id, &reply::to_round(&run, round, privacy::hides_ticket(ctx))).await
 }
 
 /// Brings in what people have pushed to the branch, and returns whether that moved the head.

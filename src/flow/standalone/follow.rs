@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use crate::config::Settings;
-use crate::forge::GitHub;
+use crate::forge::{self, Forge};
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
 pub use crate::model::follow::{Next, Reaction};
@@ -15,10 +15,16 @@ use crate::store::Store;
 
 /// Looks at the run's pull request, and decides what to do about it now. `merge` says whether the user wants the pull
 /// request merged.
-pub async fn look(repo: &Repo, github: &GitHub, settings: &Settings, run: &Run, merge: bool) -> Result<Next> {
+pub async fn look(
+    repo: &Repo,
+    forge: &dyn Forge,
+    settings: &Settings,
+    run: &Run,
+    merge: bool,
+) -> Result<Next> {
     let mut seen =
-        github.snapshot(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
-    // GitHub may still report a conflict or an outdated branch after the run has pushed the merge. Git knows better.
+        forge.snapshot(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
+    // The forge may still report a conflict or an outdated branch after the run has pushed the merge. Git knows better.
     if seen.end.is_none() && seen.lacks_base() && run.following.pushed.contains(&seen.head) {
         let base = repo.tip(repo.remote().await?.as_ref(), &run.base.branch).await?;
         if repo.is_ancestor(&base, &seen.head).await? {
@@ -28,19 +34,19 @@ pub async fn look(repo: &Repo, github: &GitHub, settings: &Settings, run: &Run, 
     Ok(run.follow(&seen, settings.max_follow_rounds.0, merge))
 }
 
-/// Returns the GitHub repository behind the remote.
-pub async fn github(repo: &Repo) -> Result<GitHub> {
+/// Returns the forge's repository behind the remote.
+pub async fn forge_of(repo: &Repo) -> Result<Box<dyn Forge>> {
     let remote = repo.remote().await?.ok_or(Problem::usage("the repository has no remote"))?;
-    GitHub::of(&remote).await
+    forge::of_remote(&remote).await
 }
 
 /// Adds the end of its log to each finding about a failed check.
-pub async fn with_logs(github: &GitHub, mut reaction: Reaction) -> Result<Reaction> {
+pub async fn with_logs(forge: &dyn Forge, mut reaction: Reaction) -> Result<Reaction> {
     for finding in &mut reaction.findings {
         if finding.category.as_deref() != Some("check") {
             continue;
         }
-        match github.failure_log(&finding.detail).await? {
+        match forge.failure_log(&finding.detail).await? {
             Some(log) => finding.detail += &format!("\nThe end of its log:\n{log}"),
             None => finding.detail += "\nIts log could not be fetched.",
         }
@@ -48,8 +54,8 @@ pub async fn with_logs(github: &GitHub, mut reaction: Reaction) -> Result<Reacti
     Ok(reaction)
 }
 
-/// Asks GitHub to merge the delivered commit. The lease is held meanwhile, so that no start can push.
-pub async fn merge(github: &GitHub, store: &Store, run: &Run) -> Result<()> {
+/// Asks the forge to merge the delivered commit. The lease is held meanwhile, so that no start can push.
+pub async fn merge(forge: &dyn Forge, store: &Store, run: &Run) -> Result<()> {
     let lease = store.lease().await?;
     // A run that has changed since the look needs another look.
     let has_changed = store.read()?.is_none_or(|now| now.seq != run.seq);
@@ -58,7 +64,7 @@ pub async fn merge(github: &GitHub, store: &Store, run: &Run) -> Result<()> {
     }
     let Some(delivery) = &run.delivery else { return Ok(()) };
     let commit = delivery.commit.clone();
-    github.merge(run.pull_request_number()?, &commit).await?;
+    forge.merge(run.pull_request_number()?, &commit).await?;
     store.append(&lease, |_| Ok(vec![Event::MergeAsked { commit }]))
 }
 

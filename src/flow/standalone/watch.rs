@@ -6,9 +6,9 @@ use anyhow::Result;
 use super::follow;
 use crate::config::Settings;
 use crate::flow::context::TicketSync;
-use crate::forge::GitHub;
+use crate::forge::Forge;
 use crate::git::Repo;
-use crate::model::follow::{Next, Reaction};
+use crate::model::follow::{Next, Reaction, Wait};
 use crate::model::{Kind, Problem, Run};
 use crate::process::interrupt;
 use crate::report::terminal;
@@ -42,7 +42,7 @@ pub async fn watch(
     options: WatchOptions,
     start_round: impl AsyncFn(Reaction) -> Result<()>,
 ) -> Result<WatchEnd> {
-    let watcher = Watcher { repo, settings, store, options, github: follow::github(repo).await? };
+    let watcher = Watcher { repo, settings, store, options, forge: follow::forge_of(repo).await? };
     interrupt::listen()?;
     let end = watcher.run(start_round).await?;
     if matches!(end, WatchEnd::Merged | WatchEnd::Closed) {
@@ -57,7 +57,7 @@ struct Watcher<'a> {
     settings: &'a Settings,
     store: &'a Store,
     options: WatchOptions,
-    github: GitHub,
+    forge: Box<dyn Forge>,
 }
 
 impl Watcher<'_> {
@@ -75,7 +75,8 @@ impl Watcher<'_> {
                 Next::Merged { .. } => return Ok(WatchEnd::Merged),
                 Next::Closed => return Ok(WatchEnd::Closed),
                 Next::GiveUp(why) => return Err(given_up(&run, why).into()),
-                Next::Wait(why) => {
+                Next::Wait(wait) => {
+                    let why = wait.to_string();
                     if why != shown_wait {
                         terminal::show(&format!("Waiting: {why}"));
                         shown_wait = why;
@@ -83,7 +84,7 @@ impl Watcher<'_> {
                     ticket_sync.deliver(self.store, self.settings).await;
                     Ok(())
                 }
-                Next::Merge => follow::merge(&self.github, self.store, &run).await,
+                Next::Merge => follow::merge(self.forge.as_ref(), self.store, &run).await,
                 Next::React(reaction) => {
                     shown_wait.clear();
                     self.react(reaction, &start_round).await
@@ -124,21 +125,21 @@ impl Watcher<'_> {
             return looked;
         }
         match looked {
-            Ok(Next::React(_) | Next::Merge) if self.store.holder().is_some() => {
-                Ok(Next::Wait("another process is working on the run".into()))
-            }
+            Ok(Next::React(_) | Next::Merge) if self.store.holder().is_some() => Ok(Next::Wait(Wait::Busy)),
             // A person who starts `follow` again after a failed round wants that round tried again.
             Ok(Next::GiveUp(_)) if is_first_look && run.following.round.is_some() => {
                 Ok(Next::React(Reaction::default()))
             }
-            Err(error) if GitHub::is_worth_retrying(&error) => Ok(Next::Wait(format!("{error:#}"))),
+            Err(error) if self.forge.is_worth_retrying(&error) => {
+                Ok(Next::Wait(Wait::Outage(format!("{error:#}"))))
+            }
             other => other,
         }
     }
 
     /// Looks at the pull request, and records in the ledger whether it has ended.
     async fn look(&self, run: &Run, merge: bool) -> Result<Next> {
-        let next = follow::look(self.repo, &self.github, self.settings, run, merge).await?;
+        let next = follow::look(self.repo, self.forge.as_ref(), self.settings, run, merge).await?;
         if let Err(error) = follow::record_end(self.store, run, next.end()).await {
             tracing::warn!("{error:#}");
         }
@@ -150,7 +151,7 @@ impl Watcher<'_> {
         reaction: Reaction,
         start_round: &impl AsyncFn(Reaction) -> Result<()>,
     ) -> Result<()> {
-        start_round(follow::with_logs(&self.github, reaction).await?).await
+        start_round(follow::with_logs(self.forge.as_ref(), reaction).await?).await
     }
 }
 

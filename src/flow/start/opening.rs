@@ -15,7 +15,7 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{self, LiveSettings, Recorder, RunContext, TicketSync, Worktree};
 use crate::flow::driver::{self, Driver, Finish};
 use crate::flow::{checkouts, deliver, steps};
-use crate::forge::GitHub;
+use crate::forge;
 use crate::git::Repo;
 use crate::model::{Action, Depth, Event, Run, Source, Step, Ticket};
 use crate::report::terminal;
@@ -142,7 +142,7 @@ async fn check_readiness(
     mut created: Option<&mut Event>,
 ) -> Result<Readiness> {
     let StartRequest { repo, remote, settings, options, .. } = request;
-    // GitHub's answer is the slowest, so the other checks go on meanwhile.
+    // The forge's answer is the slowest, so the other checks go on meanwhile.
     let checking_forge = preflight::check_forge(remote.as_ref(), settings, options, future);
     let checking_rest = async {
         let cross_reviewer = preflight::check_steps_ahead(repo, settings, options, future).await?;
@@ -150,7 +150,7 @@ async fn check_readiness(
         anyhow::Ok((cross_reviewer, ticket))
     };
     let (forge, rest) = tokio::join!(checking_forge, checking_rest);
-    // A problem of this machine is reported first, then a problem with GitHub, and last a problem of the new run.
+    // A problem of this machine is reported first, then a problem with the forge, and last a problem of the new run.
     let (cross_reviewer, ticket) = rest?;
     forge?;
     let ticket = ticket?;
@@ -230,7 +230,7 @@ fn into_context(
 
 fn started_event(ctx: &RunContext) -> Event {
     let nearest_action = match &ctx.remote {
-        Some(remote) if GitHub::seems_to_host(remote) => Action::Pr,
+        Some(remote) if forge::seems_to_host(remote) => Action::Pr,
         Some(_) => Action::Preview,
         None => Action::Merge,
     };

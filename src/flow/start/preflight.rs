@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::agent::{self, Agent, Keys, models};
 use crate::config::{CodexSandbox, CrossReviewer, Mode, Settings};
 use crate::flow::context::{self, Options};
-use crate::forge::GitHub;
+use crate::forge;
 use crate::gate::check::probe_sandbox;
 use crate::git::{Remote, Repo};
 use crate::model::{Action, Depth, Ending, Models, Problem, Role, Run, Step};
@@ -54,7 +54,7 @@ pub(super) async fn check_steps_ahead(
     Ok(None)
 }
 
-/// Asks GitHub whether a pull request can be opened, if this start is to open one.
+/// Asks the forge whether a pull request can be opened, if this start is to open one.
 pub(super) async fn check_forge(
     remote: Option<&Remote>,
     settings: &Settings,
@@ -64,7 +64,7 @@ pub(super) async fn check_forge(
     let Some(remote) = remote else { return Ok(()) };
     let is_delivery_ahead = run.ahead(options.until).contains(&Step::Deliver);
     if is_delivery_ahead && context::choose_action(settings, run, true) == Action::Pr {
-        GitHub::of(remote).await?.check().await.map_err(affecting_every_run)?;
+        forge::of_remote(remote).await?.check().await.map_err(affecting_every_run)?;
     }
     Ok(())
 }

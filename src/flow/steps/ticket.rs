@@ -1,9 +1,9 @@
-//! Fetches a run's ticket from Linear or from GitHub.
+//! Fetches a run's ticket from Linear or from the forge.
 
 use anyhow::Result;
 
 use crate::config::Settings;
-use crate::forge::GitHub;
+use crate::forge::{self, Forge};
 use crate::git::Remote;
 use crate::model::{Ticket, TicketRef, text};
 use crate::process::interrupt;
@@ -20,7 +20,7 @@ pub async fn fetch_ticket(
 ) -> Result<Option<Ticket>> {
     let mut ticket = if let Some(issue) = &wanted.issue {
         let own = own_repository(remote).await;
-        GitHub::of_issue(issue).issue(issue, &wanted.identifier, own.as_ref()).await?
+        forge::of_issue(issue).issue(issue, &wanted.identifier, own.as_deref()).await?
     } else if let Some(client) = linear::client(settings)? {
         interrupt::unless(client.ticket(&wanted.identifier)).await??
     } else {
@@ -33,18 +33,18 @@ pub async fn fetch_ticket(
     Ok(Some(ticket))
 }
 
-/// Checks that a GitHub issue is on a trusted host. An issue of the project's own repository also gets its short
+/// Checks that an issue is on a trusted host. An issue of the project's own repository also gets its short
 /// identifier, after which the run is named.
 pub async fn resolve_issue(ticket: &mut TicketRef, remote: Option<&Remote>) -> Result<()> {
     let Some(issue) = &ticket.issue else { return Ok(()) };
     let own = own_repository(remote).await;
-    GitHub::check_issue_host(own.as_ref(), issue)?;
+    forge::check_issue_host(own.as_deref(), issue)?;
     if let Some(reference) = own.and_then(|own| own.reference(issue)) {
         ticket.identifier = reference;
     }
     Ok(())
 }
 
-async fn own_repository(remote: Option<&Remote>) -> Option<GitHub> {
-    GitHub::of(remote?).await.ok()
+async fn own_repository(remote: Option<&Remote>) -> Option<Box<dyn Forge>> {
+    forge::of_remote(remote?).await.ok()
 }

@@ -264,12 +264,15 @@ impl Work {
                 self.progress = Progress::Open;
                 self.job_action = JobAction::Fix;
             }
-            Next::Wait(why) | Next::GiveUp(why) => {
-                self.progress = Progress::InReview;
-                self.job_action = JobAction::Run;
-                self.note = Some(text::line(&why, 400));
-            }
+            Next::Wait(wait) => self.stay_in_review(&wait.to_string()),
+            Next::GiveUp(why) => self.stay_in_review(&why),
         }
+    }
+
+    fn stay_in_review(&mut self, why: &str) {
+        self.progress = Progress::InReview;
+        self.job_action = JobAction::Run;
+        self.note = Some(text::line(why, 400));
     }
 
     /// Whether the run's delivery differs from the one that is recorded here.

@@ -1,15 +1,22 @@
 //! Decides what to do about a pull request after delivery. A failed check, a comment or a conflict is reacted
 //! to only once.
 
+mod checks;
+mod remarks;
+mod waits;
+
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, Severity, text};
-
-const COMMENT: &str = "comment";
+pub use self::checks::{CheckState, RemoteCheck};
+pub use self::remarks::Remark;
+pub use self::waits::{Obstacle, Wait};
+use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, text};
 
 /// The state of a pull request at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct PrSnapshot {
+    /// The forge's name, for messages.
+    pub forge: &'static str,
     /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
     pub head: CommitId,
@@ -19,8 +26,8 @@ pub struct PrSnapshot {
     pub conflicts: bool,
     /// The branch lacks the base's tip, and the repository merges only branches that have it.
     pub is_behind: bool,
-    /// Anything else that keeps GitHub from merging.
-    pub obstacle: Option<&'static str>,
+    /// All else that stands in the way of a merge.
+    pub obstacles: Vec<Obstacle>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,33 +35,6 @@ pub struct PrSnapshot {
 pub enum PrEnd {
     Merged { commit: Option<CommitId> },
     Closed,
-}
-
-/// A check that GitHub shows on the pull request.
-#[derive(Clone, Debug)]
-pub struct RemoteCheck {
-    pub name: String,
-    pub url: String,
-    pub state: CheckState,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CheckState {
-    Passed,
-    Skipped,
-    Failed,
-    /// The check has not finished, or was cancelled.
-    Undecided,
-}
-
-/// A comment or a review on the pull request.
-#[derive(Clone, Debug, Default)]
-pub struct Remark {
-    pub id: String,
-    pub author: String,
-    /// The file and line that the remark is about.
-    pub place: Option<String>,
-    pub body: String,
 }
 
 /// Everything that one round deals with.
@@ -76,7 +56,7 @@ pub enum Next {
         commit: Option<CommitId>,
     },
     Closed,
-    Wait(String),
+    Wait(Wait),
     GiveUp(String),
     /// Begin a round. An empty reaction resumes the round that was cut off.
     React(Reaction),
@@ -88,13 +68,14 @@ impl PrSnapshot {
         self.conflicts || self.is_behind
     }
 
-    /// Ignores GitHub's report of a conflict or a missing base. Call this when the head is known to contain
+    /// Ignores the forge's report of a conflict or a missing base. Call this when the head is known to contain
     /// the base's tip, so that the report must be about an earlier commit. A round would change nothing, and
     /// would use up the one merge of the base that each head gets.
     pub fn overrule_base(&mut self) {
         self.conflicts = false;
         self.is_behind = false;
-        self.obstacle = self.obstacle.or(Some("GitHub has yet to see that the base is merged in"));
+        self.obstacles.retain(|obstacle| *obstacle != Obstacle::NotCleared);
+        self.obstacles.push(Obstacle::BaseMergeUnseen);
     }
 }
 
@@ -113,36 +94,6 @@ impl Reaction {
     /// reply.
     pub fn needs_work(&self) -> bool {
         self.merges_base || !self.findings.is_empty()
-    }
-}
-
-impl Remark {
-    pub fn key(&self) -> String {
-        format!("{COMMENT}:{}", self.id)
-    }
-
-    fn finding(&self) -> Raised {
-        let place = self.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
-        let title = text::line(&format!("{} says{place}: {}", self.author, self.body), 160);
-        Raised {
-            severity: Severity::Important,
-            title,
-            detail: text::head(&self.body, 8000).into(),
-            category: Some(COMMENT.into()),
-        }
-    }
-}
-
-impl RemoteCheck {
-    /// Returns the finding for a failed check. Its detail is the check's address, by which the log is fetched later.
-    fn finding(&self) -> Raised {
-        let title = format!("The check “{}” fails on the pull request", text::line(&self.name, 100));
-        Raised {
-            severity: Severity::Important,
-            title,
-            detail: text::line(&self.url, 500),
-            category: Some("check".into()),
-        }
     }
 }
 
@@ -168,7 +119,7 @@ impl Run {
             return self.follow_undelivered();
         }
         if Some(&seen.head) != self.delivered_commit() && self.following.pushed.contains(&seen.head) {
-            return Next::Wait("GitHub shows an earlier commit than the last push".into());
+            return Next::Wait(Wait::PushUnseen { forge: seen.forge });
         }
         let reaction = self.reaction(seen, wants_merge);
         if reaction.needs_work() && self.following.rounds >= max_rounds {
@@ -192,34 +143,8 @@ impl Run {
         } else if self.following.round.is_some() {
             Next::React(Reaction::default())
         } else {
-            Next::Wait("the run has work that is not delivered yet".into())
+            Next::Wait(Wait::Undelivered)
         }
-    }
-
-    /// Returns why a pull request that needs no new round is not merged now, or `None` if it can be.
-    fn reason_to_wait(&self, seen: &PrSnapshot, wants_merge: bool) -> Option<String> {
-        let has_check = |state| seen.checks.iter().any(|check| check.state == state);
-        let delivered = self.delivered_commit();
-        let reason = if seen.conflicts {
-            "a conflict with the base is left to a person"
-        } else if has_check(CheckState::Failed) {
-            "a failing check is left to a person"
-        } else if has_check(CheckState::Undecided) {
-            "a check is still to finish, or was cancelled"
-        } else if !wants_merge {
-            "it awaits a review or a merge"
-        } else if !has_check(CheckState::Passed) {
-            "no check has passed yet"
-        } else if Some(&seen.head) != delivered {
-            "its head has not passed the final gate"
-        } else if let Some(refusal) = self.merge_refusal() {
-            return Some(refusal.message);
-        } else if self.following.merge_asked.as_ref() == delivered {
-            "its merge is queued"
-        } else {
-            seen.obstacle?
-        };
-        Some(reason.into())
     }
 
     /// Returns the last commit that passed the final gate and was delivered, or nothing.
@@ -290,7 +215,8 @@ mod tests {
     fn describe(next: Next) -> String {
         match next {
             Next::React(reaction) => reaction.keys.join(" "),
-            Next::Wait(why) | Next::GiveUp(why) => why,
+            Next::Wait(wait) => wait.to_string(),
+            Next::GiveUp(why) => why,
             other => format!("{other:?}"),
         }
     }
@@ -313,7 +239,7 @@ mod tests {
             (snapshot("old", &[Failed]), "last push"),
             (snapshot("theirs", &[Passed]), "pushed:theirs"),
             (PrSnapshot { is_behind: true, ..snapshot("new", &[Passed]) }, "base:new"),
-            (PrSnapshot { obstacle: Some("a draft"), ..snapshot("new", &[Passed]) }, "a draft"),
+            (PrSnapshot { obstacles: vec![Obstacle::Draft], ..snapshot("new", &[Passed]) }, "a draft"),
         ] {
             let next = describe(run.follow(&seen, 5, true));
             assert!(next.contains(expected) && next.matches("check:").count() < 2, "{seen:?}: {next}");
@@ -331,7 +257,7 @@ mod tests {
         };
         for (head, pushed, expected) in [
             ("a", "a", "check:a:Failed comment:7"),
-            ("a", "b", "left to a person"),
+            ("a", "b", "what is failing: Failed"),
             ("b", "c", "check:b:Failed"),
             ("c", "c", "2 rounds"),
         ] {

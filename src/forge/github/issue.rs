@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::access::is_insider;
 use super::failure::{Cause, Failure};
 use super::{GitHub, gh};
+use crate::forge::Forge;
 use crate::model::{Comment, IssueRef, Problem, Ticket, text};
 use crate::process;
 
@@ -41,11 +42,9 @@ impl GitHub {
         Self::new(format!("{}/{}", issue.host, issue.repo))
     }
 
-    /// Fails unless the issue's host is known to be a GitHub, since gh would send a token there. `own` is the
-    /// project's repository.
-    pub fn check_issue_host(own: Option<&Self>, issue: &IssueRef) -> Result<(), Problem> {
-        let is_own = own.is_some_and(|own| own.reference(issue).is_some());
-        if is_own || issue.host == PUBLIC_HOST || issue.host.eq_ignore_ascii_case(&default_host()) {
+    /// Fails unless the issue's host is known to be a GitHub, since gh would send a token there.
+    pub fn check_issue_host(issue: &IssueRef) -> Result<(), Problem> {
+        if issue.host == PUBLIC_HOST || issue.host.eq_ignore_ascii_case(&default_host()) {
             return Ok(());
         }
         Err(Problem::usage(format!("{} is neither github.com nor this repository's host", issue.host))
@@ -67,7 +66,12 @@ impl GitHub {
 
     /// Reads the issue with its comments, as the ticket `identifier`. Who is a stranger depends on `project`, the
     /// repository that the work is for, since anyone has write access to a repository of their own.
-    pub async fn issue(&self, issue: &IssueRef, identifier: &str, project: Option<&Self>) -> Result<Ticket> {
+    pub async fn issue(
+        &self,
+        issue: &IssueRef,
+        identifier: &str,
+        project: Option<&dyn Forge>,
+    ) -> Result<Ticket> {
         if process::find_program("gh").is_none() {
             let problem = Problem::failed("gh is not installed, and reading an issue needs it");
             return Err(problem.hint("install it from https://cli.github.com").into());
@@ -89,6 +93,7 @@ impl GitHub {
         let mut trusted = HashSet::from([author.clone()]);
         let mut by_outsider = true;
         if let Some(project) = project {
+            let project = Self::new(project.repository().into());
             let is_writer = project.has_write_access(&author).await?;
             by_outsider =
                 !is_writer.unwrap_or(project.is_insider_by_association(issue, &view.author_association));

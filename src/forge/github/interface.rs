@@ -1,0 +1,79 @@
+//! Connects each method of `Forge` to the GitHub code for it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::GitHub;
+use crate::forge::{Forge, NewPullRequest, PullRequest};
+use crate::model::follow::PrSnapshot;
+use crate::model::{CommitId, IssueRef, Ticket};
+use crate::process::secrets::Published;
+
+#[async_trait(?Send)]
+impl Forge for GitHub {
+    fn name(&self) -> &'static str {
+        super::NAME
+    }
+
+    fn repository(&self) -> &str {
+        &self.repo
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.check().await
+    }
+
+    fn is_worth_retrying(&self, error: &anyhow::Error) -> bool {
+        Self::is_worth_retrying(error)
+    }
+
+    async fn is_private(&self) -> Result<bool> {
+        self.is_private().await
+    }
+
+    async fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        self.find(branch).await
+    }
+
+    async fn create(&self, new: &NewPullRequest<'_>) -> Result<String> {
+        self.create(new).await
+    }
+
+    async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()> {
+        self.describe(pr, body).await
+    }
+
+    async fn snapshot(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<PrSnapshot> {
+        self.snapshot(number, handled, bots).await
+    }
+
+    async fn reply(&self, number: u64, id: &str, body: &Published) -> Result<()> {
+        self.reply(number, id, body).await
+    }
+
+    async fn failure_log(&self, check_url: &str) -> Result<Option<String>> {
+        self.failure_log(check_url).await
+    }
+
+    async fn merge(&self, number: u64, head: &CommitId) -> Result<()> {
+        self.merge(number, head).await
+    }
+
+    fn reference(&self, issue: &IssueRef) -> Option<String> {
+        self.reference(issue)
+    }
+
+    fn has_issue(&self, issue: &IssueRef) -> bool {
+        self.has_issue(issue)
+    }
+
+    async fn issue(&self, issue: &IssueRef, identifier: &str, project: Option<&dyn Forge>) -> Result<Ticket> {
+        self.issue(issue, identifier, project).await
+    }
+
+    async fn close(&self, issue: &IssueRef) -> Result<()> {
+        self.close(issue).await
+    }
+}
