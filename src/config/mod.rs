@@ -13,5 +13,5 @@ pub use load::{FILE, files, from_environment, load_from, state_folder};
 pub use settings::{DECLARED, LINEAR_API_URL, PREFIX, Settings, Values};
 pub use value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitReview, CrossReviewer, Globs, Implement,
-    Mode, Preset, ReviewMode, Usd, Value, Visual,
+    MergeMethod, Mode, Preset, ReviewMode, Usd, Value, Visual,
 };

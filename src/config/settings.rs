@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::branch_format::BranchFormat;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, CrossReviewer,
-    Effort, Globs, Implement, LocalPaths, Mode, Preset, Price, Reports, ReviewMode, Usd, Value, Visual,
-    WebAddress, Within,
+    Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, Preset, Price, Reports, ReviewMode, Usd, Value,
+    Visual, WebAddress, Within,
 };
 use crate::model::{Action, Choice, Problem, Role, text};
 use strum::VariantArray;
@@ -223,6 +223,9 @@ settings! {
         max_follow_rounds: Within<0, 100> = "5" [Live],
         /// Logins of bots whose comments are acted on, beside those of people with write access.
         follow_bots: Vec<String> = "",
+        /// How a pull request is merged: `merge`, `squash` or `rebase`.
+        /// Default: the first of these that the base branch allows.
+        merge_method: Option<MergeMethod> = "",
     }
     "Records" {
         /// `on` moves a run's Linear ticket forward, attaches its pull request and keeps one comment on it up to date.

@@ -45,6 +45,7 @@ choices! {
     CodexSandbox { DangerFullAccess, WorkspaceWrite }
     Effort { Minimal, Low, Medium, High, Xhigh, Max }
     Billing { Subscription, Api }
+    MergeMethod { Merge, Squash, Rebase }
 }
 
 fn one_of<T: std::str::FromStr + VariantNames>(text: &str) -> Result<T, String> {

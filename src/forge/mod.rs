@@ -11,8 +11,9 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use self::github::GitHub;
-use crate::git::Remote;
-use crate::model::follow::PrSnapshot;
+use crate::config::MergeMethod;
+use crate::git::{Remote, Repo};
+use crate::model::follow::{PrSnapshot, RemoteCheck};
 use crate::model::{CommitId, IssueRef, Problem, Ticket};
 use crate::process::secrets::Published;
 
@@ -24,6 +25,9 @@ pub trait Forge {
 
     /// Returns the repository's address, in a form that only this kind of forge has to understand.
     fn repository(&self) -> &str;
+
+    /// Returns the host that the requests go to.
+    fn host(&self) -> String;
 
     /// Fails unless the forge can be reached, accepts the login, and shows the repository.
     async fn check(&self) -> Result<()>;
@@ -52,8 +56,16 @@ pub trait Forge {
     /// Returns the part of a check's log that leads up to its failure, or `None` if the forge has no such log.
     async fn failure_log(&self, check_url: &str) -> Result<Option<String>>;
 
+    /// Returns the checks that the CI configuration in `head` promises for a pull request into `base`, but that have
+    /// not started on that commit.
+    async fn unstarted_checks(&self, repo: &Repo, head: &CommitId, base: &str) -> Result<Vec<RemoteCheck>>;
+
     /// Asks for the merge of a pull request whose head is still `head`. Success may only mean that it is queued.
-    async fn merge(&self, number: u64, head: &CommitId) -> Result<()>;
+    /// Without a `method`, one is used that the base allows.
+    async fn merge(&self, number: u64, head: &CommitId, method: Option<MergeMethod>) -> Result<()>;
+
+    /// Whether the forge itself closes the issues that this pull request says it closes, once it is merged.
+    async fn closes_issues(&self, number: u64) -> Result<bool>;
 
     /// Returns how a pull request in this repository refers to the issue, or `None` if the issue is on another host.
     fn reference(&self, issue: &IssueRef) -> Option<String>;

@@ -17,6 +17,9 @@ pub struct Problem {
     /// Unlike a transient problem, it is not tried again before the next start.
     #[serde(default)]
     pub affects_every_run: bool,
+    /// A forge has refused a request because it got too many. This is not stored.
+    #[serde(skip)]
+    pub is_rate_limit: bool,
 }
 
 /// The class of a problem, which picks the exit code.
@@ -42,7 +45,14 @@ pub enum Kind {
 
 impl Problem {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, is_transient: false, affects_every_run: false }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+            is_transient: false,
+            affects_every_run: false,
+            is_rate_limit: false,
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -64,6 +74,10 @@ impl Problem {
 
     pub fn transient(self) -> Self {
         Self { is_transient: true, ..self }
+    }
+
+    pub fn rate_limited(self) -> Self {
+        Self { is_rate_limit: true, ..self.transient() }
     }
 
     pub fn affecting_every_run(self) -> Self {

@@ -143,7 +143,7 @@ fn a_round_of_follow_survives_every_kill() {
 fn a_merge_by_follow_survives_every_kill() {
     let w = World::new();
     let hub = github::serve(&w);
-    w.full().exits(0);
+    w.set("POLL_INTERVAL", "100ms").full().exits(0);
     hub.check(1, "test", "SUCCESS", "");
     let kills = kill_at_each_point(&w, "follow --once --merge --name work", &|| {}, &|| {
         let mut all = result(&w, "main");

@@ -1,5 +1,6 @@
 //! `follow`, with the real gh against the mock: what it reacts to, and how often.
 
+mod green;
 mod merging;
 mod tickets;
 mod troubles;

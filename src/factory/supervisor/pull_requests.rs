@@ -8,7 +8,7 @@ use crate::flow::follow::{self, Next};
 use crate::forge::Forge;
 use crate::model::factory::{FactoryJob, JobOutcome, Progress};
 use crate::model::follow::Wait;
-use crate::model::{CommitId, Run, text};
+use crate::model::{CommitId, Problem, Run, text};
 use crate::process::interrupt;
 use crate::store::Store;
 
@@ -45,9 +45,17 @@ impl Supervisor {
             let checked = self.check_delivery(job, &mut cache).await;
             interrupt::check()?;
             if let Err(error) = checked {
+                let problem = Problem::of(&error);
+                let mut note = text::line(&problem.message, 300);
+                // Only a person can end such a failure, so the note says how.
+                if problem.affects_every_run
+                    && let Some(hint) = &problem.hint
+                {
+                    note += &format!("; {hint}");
+                }
                 self.change(&job.item.id, |work| {
                     if work.progress == Progress::InReview {
-                        work.note = Some(text::line(&format!("{error:#}"), 300));
+                        work.note = Some(note);
                     }
                 });
             }

@@ -3,19 +3,36 @@
 //! A look needs no lease. A reaction is an ordinary start of the run, so its fix passes the gate, the review and the
 //! final gate before anything is pushed.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
+use super::rate_limit::unless_paused;
 use crate::config::Settings;
 use crate::forge::{self, Forge};
 use crate::git::Repo;
-use crate::model::follow::PrEnd;
 pub use crate::model::follow::{Next, Reaction};
+use crate::model::follow::{PrEnd, Wait};
 use crate::model::{Event, Problem, Run};
+use crate::process::interrupt;
 use crate::store::Store;
+
+/// The longest time between the two looks before a merge.
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(15);
 
 /// Looks at the run's pull request, and decides what to do about it now. `merge` says whether the user wants the pull
 /// request merged.
 pub async fn look(
+    repo: &Repo,
+    forge: &dyn Forge,
+    settings: &Settings,
+    run: &Run,
+    merge: bool,
+) -> Result<Next> {
+    unless_paused(repo, forge, Box::pin(look_now(repo, forge, settings, run, merge))).await
+}
+
+async fn look_now(
     repo: &Repo,
     forge: &dyn Forge,
     settings: &Settings,
@@ -31,7 +48,36 @@ pub async fn look(
             seen.overrule_base();
         }
     }
-    Ok(run.follow(&seen, settings.max_follow_rounds.0, merge))
+    let next = run.follow(&seen, settings.max_follow_rounds.0, merge);
+    // This takes further requests, so it is asked only when nothing else stands in the way.
+    if next == Next::Merge {
+        let unstarted = forge.unstarted_checks(repo, &seen.head, &run.base.branch).await?;
+        if !unstarted.is_empty() {
+            return Ok(Next::Wait(Wait::Checks(unstarted)));
+        }
+    }
+    // The issue is closed before the merge is recorded, so that a crash in between cannot leave the issue open.
+    if matches!(next, Next::Merged { .. }) && run.following.end != next.end() {
+        close_issue(forge, run).await?;
+    }
+    Ok(next)
+}
+
+/// Closes the issue of a merged pull request, unless the forge does that itself. An outage is an error, so that the
+/// next look tries again. Any other failure is only a warning.
+async fn close_issue(forge: &dyn Forge, run: &Run) -> Result<()> {
+    let Some(issue) = run.issue().filter(|issue| forge.reference(issue).is_some()) else { return Ok(()) };
+    if forge.closes_issues(run.pull_request_number()?).await? {
+        return Ok(());
+    }
+    if let Err(error) = forge::of_issue(issue).close(issue).await {
+        interrupt::check()?;
+        if Problem::of(&error).is_transient {
+            return Err(error);
+        }
+        tracing::warn!("the pull request is merged, but {issue} is left for you to close: {error:#}");
+    }
+    Ok(())
 }
 
 /// Returns the forge's repository behind the remote.
@@ -54,8 +100,20 @@ pub async fn with_logs(forge: &dyn Forge, mut reaction: Reaction) -> Result<Reac
     Ok(reaction)
 }
 
-/// Asks the forge to merge the delivered commit. The lease is held meanwhile, so that no start can push.
-pub async fn merge(forge: &dyn Forge, store: &Store, run: &Run) -> Result<()> {
+/// Asks the forge to merge the delivered commit, after a look has found it ready. Nothing is merged unless a second
+/// look finds the same, since a check can take some seconds to appear.
+pub async fn merge(
+    repo: &Repo,
+    forge: &dyn Forge,
+    settings: &Settings,
+    store: &Store,
+    run: &Run,
+) -> Result<()> {
+    interrupt::unless(tokio::time::sleep(settings.poll_interval.min(SECOND_LOOK_AFTER))).await?;
+    if look(repo, forge, settings, run, true).await? != Next::Merge {
+        return Ok(());
+    }
+    // The lease is held during the merge, so that no start can push.
     let lease = store.lease().await?;
     // A run that has changed since the look needs another look.
     let has_changed = store.read()?.is_none_or(|now| now.seq != run.seq);
@@ -64,7 +122,8 @@ pub async fn merge(forge: &dyn Forge, store: &Store, run: &Run) -> Result<()> {
     }
     let Some(delivery) = &run.delivery else { return Ok(()) };
     let commit = delivery.commit.clone();
-    forge.merge(run.pull_request_number()?, &commit).await?;
+    let request = forge.merge(run.pull_request_number()?, &commit, settings.merge_method);
+    unless_paused(repo, forge, request).await?;
     store.append(&lease, |_| Ok(vec![Event::MergeAsked { commit }]))
 }
 

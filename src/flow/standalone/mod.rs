@@ -4,6 +4,7 @@ mod audit;
 mod clean;
 pub mod drafts;
 pub mod follow;
+mod rate_limit;
 mod stop;
 mod waive;
 mod watch;

@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::follow;
+use super::rate_limit::unless_paused;
 use crate::config::Settings;
 use crate::flow::context::TicketSync;
 use crate::forge::Forge;
@@ -84,7 +85,9 @@ impl Watcher<'_> {
                     ticket_sync.deliver(self.store, self.settings).await;
                     Ok(())
                 }
-                Next::Merge => follow::merge(self.forge.as_ref(), self.store, &run).await,
+                Next::Merge => {
+                    follow::merge(self.repo, self.forge.as_ref(), self.settings, self.store, &run).await
+                }
                 Next::React(reaction) => {
                     shown_wait.clear();
                     self.react(reaction, &start_round).await
@@ -92,9 +95,20 @@ impl Watcher<'_> {
             };
             // With --once there is no next look, so look now whether the pull request ended during the action.
             if self.options.once && !is_waiting {
+                let has_failed = action.as_ref().is_err_and(|error| Problem::of(error).kind == Kind::Failed);
                 match self.look(&self.store.read()?.unwrap_or_default(), false).await {
                     Ok(Next::Merged { .. }) => return Ok(WatchEnd::Merged),
                     Ok(Next::Closed) => return Ok(WatchEnd::Closed),
+                    // A queue that was entered during a round refuses the push. The fix is kept for a later look.
+                    Ok(Next::Wait(wait @ Wait::Queued { .. })) if has_failed => {
+                        terminal::show(&format!("Waiting: {wait}"));
+                        return Ok(WatchEnd::StillOpen);
+                    }
+                    Ok(Next::Wait(
+                        wait @ (Wait::Checks(_) | Wait::Obstacles { .. } | Wait::Queued { .. }),
+                    )) => {
+                        terminal::show(&format!("Waiting: {wait}"));
+                    }
                     _ => {}
                 }
             }
@@ -151,7 +165,9 @@ impl Watcher<'_> {
         reaction: Reaction,
         start_round: &impl AsyncFn(Reaction) -> Result<()>,
     ) -> Result<()> {
-        start_round(follow::with_logs(self.forge.as_ref(), reaction).await?).await
+        let forge = self.forge.as_ref();
+        let round = async { start_round(follow::with_logs(forge, reaction).await?).await };
+        unless_paused(self.repo, forge, Box::pin(round)).await
     }
 }
 

@@ -60,7 +60,7 @@ impl GitHub {
                 Some(["admin", "maintain", "write"].iter().any(|level| reply["permission"] == *level))
             }
             // GitHub declines if gh's own login has no push access. A rate limit or an outage is no answer.
-            Err(Failure { cause: Cause::Http(403 | 404), .. }) => None,
+            Err(Failure { cause: Cause::Http(403 | 404) | Cause::NotPermitted, .. }) => None,
             Err(failure) => return Err(failure.into()),
         };
         self.writers.borrow_mut().insert(login.into(), answer);

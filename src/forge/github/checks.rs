@@ -1,12 +1,13 @@
 //! Reads the checks of a pull request, and their logs.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::GitHub;
 use super::failure::{ALLOW_COLOUR, Cause, Failure};
 use super::json::{items, string};
-use crate::model::follow::{CheckState, RemoteCheck};
+use crate::model::follow::{CheckRun, CheckState, RemoteCheck, latest_checks};
 use crate::model::text;
 use crate::process::{interrupt, secrets};
 
@@ -29,7 +30,7 @@ impl GitHub {
         }
         match log {
             Ok(log) => Ok(Some(log_excerpt(&log.text()))),
-            Err(Failure { cause: Cause::Http(429 | 500..), error }) => Err(error),
+            Err(Failure { cause: Cause::RateLimited | Cause::Http(500..), error }) => Err(error),
             Err(_) => {
                 interrupt::check()?;
                 Ok(None)
@@ -38,22 +39,39 @@ impl GitHub {
     }
 }
 
-/// Reads the checks. A workflow that is started again cancels its earlier run, whose checks stay in the list, so
-/// a cancelled check is dropped if it ran again.
-pub fn read_checks(all: &Value) -> Vec<RemoteCheck> {
-    let (cancelled, others): (Vec<_>, Vec<_>) =
-        items(all).partition(|check| check["conclusion"] == "CANCELLED");
-    let mut checks: Vec<RemoteCheck> = others.into_iter().map(read_check).collect();
-    for check in cancelled.into_iter().map(read_check) {
-        if !checks.iter().any(|other| other.name == check.name && other.state != CheckState::Skipped) {
-            checks.push(check);
-        }
-    }
+/// Returns the checks that count, from the `rollup` of a commit and its workflow `runs`. A workflow that has not
+/// started or has failed to start adds nothing to the rollup, so such a run is returned as a check of its own.
+pub fn read_checks(rollup: &Value, runs: &[Value]) -> Vec<RemoteCheck> {
+    let jobs: Vec<CheckRun> = items(rollup).map(|check| read_check(check, runs)).collect();
+    let workflows: Vec<CheckRun> = runs.iter().map(read_workflow_run).collect();
+    let mut checks = latest_checks(&jobs);
+    checks.retain(|job| !is_left_behind(job, &workflows));
+    let is_shown_by_a_job =
+        |workflow: &RemoteCheck| checks.iter().any(|job| belongs_to(job, workflow) && !job.state.is_green());
+    let mut unshown = latest_checks(&workflows);
+    unshown.retain(|workflow| !workflow.state.is_green() && !is_shown_by_a_job(workflow));
+    checks.extend(unshown);
     checks
 }
 
+/// Whether a later run of the job's workflow makes the job obsolete, although that run has no job of the same name.
+/// The later run may not have created its jobs yet, and a matrix that is cancelled early lacks its jobs' final names.
+fn is_left_behind(job: &RemoteCheck, workflows: &[CheckRun]) -> bool {
+    let Some(own) = workflows.iter().find(|run| belongs_to(job, &run.check)) else { return false };
+    let mut later = workflows.iter().filter(|run| run.supersedes(own));
+    match job.state {
+        CheckState::Cancelled => later.next().is_some(),
+        CheckState::Failed => later.any(|run| run.check.state == CheckState::Undecided),
+        _ => false,
+    }
+}
+
+fn belongs_to(job: &RemoteCheck, workflow_run: &RemoteCheck) -> bool {
+    run_id(&job.url).is_some_and(|id| run_id(&workflow_run.url) == Some(id))
+}
+
 /// Reads a check run, or a commit status, which has the same facts under other field names.
-fn read_check(check: &Value) -> RemoteCheck {
+fn read_check(check: &Value, runs: &[Value]) -> CheckRun {
     let either = |one: &str, other: &str| {
         [string(&check[one]), string(&check[other])]
             .into_iter()
@@ -64,10 +82,62 @@ fn read_check(check: &Value) -> RemoteCheck {
         "SUCCESS" => CheckState::Passed,
         "NEUTRAL" | "SKIPPED" => CheckState::Skipped,
         "FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" => CheckState::Failed,
+        "CANCELLED" | "STALE" => CheckState::Cancelled,
+        "ACTION_REQUIRED" => CheckState::NeedsPerson,
+        _ if check["status"] == "WAITING" => CheckState::AwaitsApproval,
         _ => CheckState::Undecided,
     };
     let name = [string(&check["workflowName"]), either("name", "context")].join(" ").trim().into();
-    RemoteCheck { name, url: either("detailsUrl", "targetUrl").into(), state }
+    let url = either("detailsUrl", "targetUrl");
+    // `gh pr view` leaves out the event that started a job, so it is taken from the job's workflow run.
+    let run = run_id(url).and_then(|id| runs.iter().find(|run| run["id"] == id));
+    let trigger = match run {
+        Some(run) => trigger(run),
+        None => string(&check["__typename"]).into(),
+    };
+    CheckRun {
+        check: RemoteCheck { name, url: url.into(), state },
+        trigger,
+        started: time(&check["startedAt"]),
+    }
+}
+
+/// Reads a workflow run, as the REST API gives it.
+fn read_workflow_run(run: &Value) -> CheckRun {
+    let state = match run["conclusion"].as_str().unwrap_or(string(&run["status"])) {
+        "success" => CheckState::Passed,
+        "neutral" | "skipped" => CheckState::Skipped,
+        "failure" | "timed_out" | "startup_failure" => CheckState::Broken,
+        "cancelled" | "stale" => CheckState::Cancelled,
+        "action_required" | "waiting" => CheckState::AwaitsApproval,
+        _ => CheckState::Undecided,
+    };
+    // A run's own name can differ from one run of a workflow to the next, so the workflow is named by its file.
+    let name = run["path"].as_str().map_or(string(&run["name"]), file_name);
+    CheckRun {
+        check: RemoteCheck { name: name.into(), url: string(&run["html_url"]).into(), state },
+        trigger: trigger(run),
+        started: time(&run["run_started_at"]).or(time(&run["created_at"])),
+    }
+}
+
+/// Returns the workflow and the event of a run. Two workflows may have the same name.
+fn trigger(run: &Value) -> String {
+    format!("{} {}", run["workflow_id"], string(&run["event"]))
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Returns the id of the workflow run that the address of a run or a job names.
+fn run_id(url: &str) -> Option<u64> {
+    text::pattern!("/actions/runs/([0-9]+)").captures(url)?[1].parse().ok()
+}
+
+/// Reads a time. gh prints the year 1 for a time that is not set.
+fn time(value: &Value) -> Option<Timestamp> {
+    string(value).parse().ok().filter(|time| *time > Timestamp::UNIX_EPOCH)
 }
 
 /// Returns the end of a job's log up to its last error, without timestamps. What follows that error is only the
@@ -96,19 +166,53 @@ mod tests {
             (json!({"conclusion": "SUCCESS"}), CheckState::Passed),
             (json!({"context": "ci", "state": "ERROR"}), CheckState::Failed),
             (json!({"status": "IN_PROGRESS", "conclusion": ""}), CheckState::Undecided),
-            (json!({"conclusion": "CANCELLED"}), CheckState::Undecided),
+            (json!({"conclusion": "CANCELLED"}), CheckState::Cancelled),
+            (json!({"conclusion": "ACTION_REQUIRED"}), CheckState::NeedsPerson),
+            (json!({"status": "WAITING", "conclusion": ""}), CheckState::AwaitsApproval),
             (json!({"conclusion": "SOMETHING_NEW"}), CheckState::Undecided),
         ] {
-            assert_eq!(read_check(&check).state, state, "{check}");
+            assert_eq!(read_check(&check, &[]).check.state, state, "{check}");
         }
     }
 
     #[test]
-    fn a_cancelled_check_counts_unless_it_ran_again() {
-        let check = |name, conclusion| json!({"name": name, "conclusion": conclusion});
-        let all = json!([check("a", "CANCELLED"), check("a", "SUCCESS"), check("b", "CANCELLED")]);
-        let states: Vec<_> = read_checks(&all).into_iter().map(|it| (it.name, it.state)).collect();
-        assert_eq!(states, [("a".into(), CheckState::Passed), ("b".into(), CheckState::Undecided)]);
+    fn workflow_runs_add_what_the_rollup_lacks() {
+        use CheckState::*;
+        let job = |run: u64, conclusion: &str| {
+            json!({
+                "name": "test", "conclusion": conclusion, "startedAt": format!("2026-01-01T00:00:0{run}Z"),
+                "detailsUrl": format!("/actions/runs/{run}/job/9"),
+            })
+        };
+        let run = |id: u64, event: &str, conclusion: Option<&str>| {
+            json!({
+                "id": id, "path": ".github/workflows/ci.yml", "event": event, "conclusion": conclusion,
+                "html_url": format!("/actions/runs/{id}"), "created_at": format!("2026-01-01T00:00:0{id}Z"),
+            })
+        };
+        let failed = || run(1, "push", Some("failure"));
+        let fails_then_passes = || vec![job(1, "FAILURE"), job(2, "SUCCESS")];
+        let queued = json!({"name": "test", "status": "QUEUED", "startedAt": "0001-01-01T00:00:00Z"});
+        for (jobs, runs, expected) in [
+            (vec![], vec![run(1, "push", Some("success"))], &[][..]),
+            (vec![], vec![run(1, "push", Some("startup_failure"))], &[Broken]),
+            (vec![], vec![run(1, "push", Some("action_required"))], &[AwaitsApproval]),
+            (vec![job(1, "SUCCESS")], vec![run(1, "push", None)], &[Passed, Undecided]),
+            (vec![job(1, "FAILURE")], vec![failed()], &[Failed]),
+            (vec![job(1, "FAILURE"), queued], vec![], &[Undecided]),
+            (vec![job(1, "FAILURE")], vec![failed(), run(2, "push", None)], &[Undecided]),
+            (
+                vec![job(1, "CANCELLED")],
+                vec![run(1, "push", Some("cancelled")), run(2, "push", Some("success"))],
+                &[],
+            ),
+            (fails_then_passes(), vec![], &[Passed]),
+            (fails_then_passes(), vec![failed(), run(2, "push", Some("success"))], &[Passed]),
+            (fails_then_passes(), vec![failed(), run(2, "pull_request", Some("success"))], &[Failed, Passed]),
+        ] {
+            let states: Vec<_> = read_checks(&json!(jobs), &runs).iter().map(|check| check.state).collect();
+            assert_eq!(states, expected, "{jobs:?} {runs:?}");
+        }
     }
 
     #[test]

@@ -6,8 +6,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::GitHub;
+use crate::config::MergeMethod;
 use crate::forge::{Forge, NewPullRequest, PullRequest};
-use crate::model::follow::PrSnapshot;
+use crate::git::Repo;
+use crate::model::follow::{PrSnapshot, RemoteCheck};
 use crate::model::{CommitId, IssueRef, Ticket};
 use crate::process::secrets::Published;
 
@@ -19,6 +21,10 @@ impl Forge for GitHub {
 
     fn repository(&self) -> &str {
         &self.repo
+    }
+
+    fn host(&self) -> String {
+        self.host()
     }
 
     async fn check(&self) -> Result<()> {
@@ -57,8 +63,16 @@ impl Forge for GitHub {
         self.failure_log(check_url).await
     }
 
-    async fn merge(&self, number: u64, head: &CommitId) -> Result<()> {
-        self.merge(number, head).await
+    async fn unstarted_checks(&self, repo: &Repo, head: &CommitId, base: &str) -> Result<Vec<RemoteCheck>> {
+        self.unstarted_workflows(repo, head, base).await
+    }
+
+    async fn merge(&self, number: u64, head: &CommitId, method: Option<MergeMethod>) -> Result<()> {
+        self.merge(number, head, method).await
+    }
+
+    async fn closes_issues(&self, number: u64) -> Result<bool> {
+        self.aims_at_default_branch(number).await
     }
 
     fn reference(&self, issue: &IssueRef) -> Option<String> {

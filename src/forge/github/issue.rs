@@ -57,6 +57,20 @@ impl GitHub {
         reference(&self.repo, &default_host(), issue)
     }
 
+    /// Returns the repository's host.
+    pub fn host(&self) -> String {
+        host_and_repo(&self.repo, &default_host()).0.into()
+    }
+
+    /// Whether the pull request aims at the default branch. Only then does GitHub act on its closing keywords.
+    pub async fn aims_at_default_branch(&self, number: u64) -> Result<bool> {
+        let view = self.view(number, "baseRefName").await?;
+        let output = self.run("see", gh(&["repo", "view", &self.repo, "--json", "defaultBranchRef"])).await?;
+        let repo: serde_json::Value =
+            serde_json::from_slice(&output.stdout).context("cannot read gh's answer")?;
+        Ok(view["baseRefName"] == repo["defaultBranchRef"]["name"])
+    }
+
     /// Whether the issue is in this repository.
     pub fn has_issue(&self, issue: &IssueRef) -> bool {
         let default_host = default_host();

@@ -7,9 +7,11 @@ mod interface;
 mod issue;
 mod json;
 mod merge;
+mod obstacles;
 mod pull_request;
 mod remarks;
 mod snapshot;
+mod workflows;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -22,6 +24,8 @@ use crate::git::Remote;
 use crate::model::{Kind, Problem};
 use crate::process::{self, Exit, Job, Output};
 
+const TOKEN_HINT: &str = "give gh's token that permission; a fine-grained token cannot read the checks of a private \
+    repository at all, so use `gh auth login`, a classic token or an app's token";
 const NAME: &str = "GitHub";
 const OTHER_ACTIONS: &str = "or deliver with `--action preview`, `merge` or `hold`";
 
@@ -102,11 +106,16 @@ impl GitHub {
                 .hint(format!("run `gh auth login`, {OTHER_ACTIONS}"))
                 .affecting_every_run()
         };
+        let cannot = format!("gh cannot {action} {}: {printed}", self.repo);
         let problem = match cause {
             Cause::NotLoggedIn => login_problem("gh is not logged in".into()),
             Cause::LoginRefused => login_problem(format!("GitHub refused gh's login: {printed}")),
+            Cause::NotPermitted => Problem::failed(cannot).hint(TOKEN_HINT).affecting_every_run(),
+            Cause::RateLimited => Problem::failed(cannot)
+                .hint("wait a few minutes, and run the same command again; no call is repeated")
+                .rate_limited(),
             _ => {
-                let problem = Problem::failed(format!("gh cannot {action} {}: {printed}", self.repo))
+                let problem = Problem::failed(cannot)
                     .hint("fix that, and run the same command again; no call is repeated");
                 if output.exit == Exit::TimedOut {
                     problem.transient()

@@ -1,13 +1,15 @@
 //! Decides what to do about a pull request after delivery. A failed check, a comment or a conflict is reacted
 //! to only once.
 
+mod back_off;
 mod checks;
 mod remarks;
 mod waits;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::checks::{CheckState, RemoteCheck};
+pub use self::back_off::BackOff;
+pub use self::checks::{CheckRun, CheckState, RemoteCheck, latest_checks};
 pub use self::remarks::Remark;
 pub use self::waits::{Obstacle, Wait};
 use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, text};
@@ -26,6 +28,10 @@ pub struct PrSnapshot {
     pub conflicts: bool,
     /// The branch lacks the base's tip, and the repository merges only branches that have it.
     pub is_behind: bool,
+    /// The pull request is in a merge queue, where its branch takes no push.
+    pub is_queued: bool,
+    /// The forge has been told to merge or queue the pull request as soon as it can.
+    pub merges_by_itself: bool,
     /// All else that stands in the way of a merge.
     pub obstacles: Vec<Obstacle>,
 }
@@ -114,6 +120,10 @@ impl Run {
             Some(PrEnd::Merged { commit }) => return Next::Merged { commit: commit.clone() },
             Some(PrEnd::Closed) => return Next::Closed,
             None => {}
+        }
+        if seen.is_queued {
+            let has_work = self.following.round.is_some() || self.reaction(seen, false).needs_work();
+            return Next::Wait(Wait::Queued { has_work });
         }
         if self.phase != Phase::Merged {
             return self.follow_undelivered();

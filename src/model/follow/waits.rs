@@ -1,5 +1,6 @@
 //! Why a pull request waits. Each sentence names what is awaited, and who must act.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{CheckState, PrSnapshot, RemoteCheck};
@@ -33,7 +34,12 @@ pub enum Wait {
     UngatedHead,
     /// The run's own rules forbid a merge. The text says why, and how to waive that.
     Refused(String),
-    Queued,
+    /// The merge is queued. `has_work` says that a round is due, which cannot push meanwhile.
+    Queued {
+        has_work: bool,
+    },
+    /// The merge of this head was asked for, but the pull request is neither merged nor queued.
+    NotQueued,
     /// The pull request is merged, but the base branch does not show that yet.
     MergeUnseen {
         base: String,
@@ -50,6 +56,18 @@ pub enum Obstacle {
     ChangesRequested {
         by: Vec<String>,
     },
+    /// A rule wants an approval. `from` has those who were asked for a review.
+    Approval {
+        from: Vec<String>,
+    },
+    /// The merge is blocked, and the review threads on these files are not resolved.
+    UnresolvedThreads {
+        files: Vec<String>,
+    },
+    /// The login may not read the forge's workflow runs, so one that has not started would go unseen.
+    WorkflowsUnread,
+    /// The forge counts a check as failed or unfinished.
+    Unstable,
     /// A rule of the repository is not met, and the forge does not say which.
     OtherRule,
     /// The forge does not say that the pull request can be merged, and gives no reason.
@@ -65,8 +83,7 @@ impl Run {
         if seen.conflicts {
             return Some(Wait::Conflict);
         }
-        let is_open = |check: &&RemoteCheck| !matches!(check.state, CheckState::Passed | CheckState::Skipped);
-        let open: Vec<RemoteCheck> = seen.checks.iter().filter(is_open).cloned().collect();
+        let open: Vec<RemoteCheck> = seen.checks.iter().filter(|it| !it.state.is_green()).cloned().collect();
         if !open.is_empty() {
             return Some(Wait::Checks(open));
         }
@@ -88,7 +105,11 @@ impl Run {
             return Some(Wait::Refused(refusal.message));
         }
         if self.following.merge_asked.as_ref() == Some(&seen.head) {
-            return Some(Wait::Queued);
+            return Some(if seen.merges_by_itself {
+                Wait::Queued { has_work: false }
+            } else {
+                Wait::NotQueued
+            });
         }
         if !seen.obstacles.is_empty() {
             return Some(Wait::Obstacles { forge: seen.forge, obstacles: seen.obstacles.clone() });
@@ -118,7 +139,14 @@ impl fmt::Display for Wait {
                 "its head has not passed the final gate; a person must push a new commit, or merge it".into()
             }
             Self::Refused(why) | Self::Outage(why) => why.clone(),
-            Self::Queued => "its merge is queued, and the merge queue must finish".into(),
+            Self::Queued { has_work: false } => "its merge is queued, and the merge queue must finish".into(),
+            Self::Queued { has_work: true } => {
+                "its merge is queued, so no fix can be pushed; to have one made, a person must take it out of the queue"
+                    .into()
+            }
+            Self::NotQueued => {
+                "its merge was asked for, but it is not in the merge queue; a person must queue or merge it".into()
+            }
             Self::MergeUnseen { base } => format!("it is merged, but {base} does not show that yet"),
         };
         f.write_str(&sentence)
@@ -128,7 +156,13 @@ impl fmt::Display for Wait {
 impl Obstacle {
     /// Whether the obstacle says what a person has to do for the pull request, whoever is to merge it.
     fn is_specific(&self) -> bool {
-        matches!(self, Self::Draft | Self::ChangesRequested { .. })
+        matches!(
+            self,
+            Self::Draft
+                | Self::ChangesRequested { .. }
+                | Self::Approval { .. }
+                | Self::UnresolvedThreads { .. }
+        )
     }
 
     fn sentence(&self, forge: &str) -> String {
@@ -138,6 +172,21 @@ impl Obstacle {
                 let who = if by.is_empty() { "a reviewer".into() } else { names(by) };
                 format!("{who} asked for changes, and must approve, or a maintainer must dismiss the review")
             }
+            Self::Approval { from } => {
+                let who = if from.is_empty() { "a reviewer with write access".into() } else { names(from) };
+                format!("it lacks a required approval; {who} must review it")
+            }
+            Self::UnresolvedThreads { files } => format!(
+                "it has {}, on {}; the reviewer or a person with write access must resolve each",
+                text::count(files.len(), "unresolved review thread"),
+                names(files)
+            ),
+            Self::WorkflowsUnread => format!(
+                "{forge} does not show its workflow runs to this login; you must give the token read access to them"
+            ),
+            Self::Unstable => format!(
+                "{forge} counts a check as failed or unfinished; if that lasts, a person must look at the checks"
+            ),
             Self::OtherRule => format!(
                 "a rule of the repository is not met, such as an approval or resolved conversations; \
                  you must look at the pull request on {forge} to see which"
@@ -155,6 +204,11 @@ impl Obstacle {
 fn checks_sentence(checks: &[RemoteCheck]) -> String {
     let states = [
         (CheckState::Failed, "a person must fix or restart what is failing"),
+        (CheckState::Broken, "a person must fix or restart what failed outside any job"),
+        (CheckState::Cancelled, "a person must restart what was cancelled"),
+        (CheckState::NeedsPerson, "a person must open the check that needs action"),
+        (CheckState::AwaitsApproval, "a maintainer must approve the workflow run that awaits approval"),
+        (CheckState::Missing, "CI has not started what is due, and a person must start it if that lasts"),
         (CheckState::Undecided, "CI has still to finish"),
     ];
     let mut parts = Vec::new();
@@ -168,8 +222,90 @@ fn checks_sentence(checks: &[RemoteCheck]) -> String {
     parts.join("; also, ")
 }
 
-/// Lists names that came from outside, each cut to one short line.
+/// Lists names that came from outside, each once and cut to one short line.
 fn names(names: &[impl AsRef<str>]) -> String {
-    let lines: Vec<String> = names.iter().map(|name| text::line(name.as_ref(), 60)).collect();
-    text::list(&lines, MAX_NAMES, ", ")
+    let lines: BTreeSet<String> = names.iter().map(|name| text::line(name.as_ref(), 60)).collect();
+    text::list(&Vec::from_iter(lines), MAX_NAMES, ", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CheckState::*;
+    use super::*;
+    use crate::model::follow::{Next, Remark};
+    use crate::model::{Action, CommitId, Delivery, Event};
+
+    fn delivered() -> Run {
+        let head = CommitId::fake("a");
+        let mut run = Run { head: head.clone(), ..Run::default() };
+        run.commands.verify = Some("make test".into());
+        let delivery = Delivery { action: Action::Pr, commit: head, url: None, note: None };
+        run.apply(Event::Delivered { delivery }, jiff::Timestamp::UNIX_EPOCH);
+        run
+    }
+
+    fn with_check(state: CheckState) -> PrSnapshot {
+        let check = |name: &str, state| RemoteCheck { name: name.into(), url: String::new(), state };
+        let checks = vec![check("cla", Passed), check("unit\ntests", state)];
+        PrSnapshot { forge: "Forge", head: CommitId::fake("a"), checks, ..PrSnapshot::default() }
+    }
+
+    fn with_obstacle(obstacle: Obstacle) -> PrSnapshot {
+        PrSnapshot { obstacles: vec![obstacle], ..with_check(Passed) }
+    }
+
+    fn sentence(run: &Run, seen: &PrSnapshot, wants_merge: bool) -> String {
+        match run.follow(seen, 5, wants_merge) {
+            Next::Wait(wait) => wait.to_string(),
+            other => panic!("{seen:?} gives {other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_wait_names_its_cause_and_who_must_act_with_or_without_a_merge() {
+        let ann = || vec!["ann".to_owned()];
+        let threads = Obstacle::UnresolvedThreads { files: vec!["a.rs".into(), "a.rs".into()] };
+        let remarks = vec![Remark::default()];
+        for (seen, expected) in [
+            (with_check(Undecided), "CI has still to finish: unit tests"),
+            (with_check(Cancelled), "a person must restart what was cancelled: unit tests"),
+            (with_check(NeedsPerson), "a person must open the check that needs action: unit tests"),
+            (with_check(AwaitsApproval), "a maintainer must approve the workflow run"),
+            (with_check(Broken), "failed outside any job: unit tests"),
+            (with_check(Missing), "a person must start it if that lasts: unit tests"),
+            (PrSnapshot { checks: Vec::new(), ..with_obstacle(Obstacle::Draft) }, "draft; you must"),
+            (with_obstacle(Obstacle::ChangesRequested { by: ann() }), "ann asked for changes"),
+            (with_obstacle(Obstacle::Approval { from: ann() }), "approval; ann must review"),
+            (with_obstacle(threads), "2 unresolved review threads, on a.rs; the reviewer"),
+            (PrSnapshot { is_queued: true, ..with_check(Passed) }, "the merge queue must finish"),
+            (PrSnapshot { is_queued: true, remarks, ..with_check(Passed) }, "take it out of the queue"),
+        ] {
+            for wants_merge in [false, true] {
+                let said = sentence(&delivered(), &seen, wants_merge);
+                assert!(said.contains(expected), "{said}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_forges_doubts_matter_only_for_a_merge() {
+        for obstacle in
+            [Obstacle::Unstable, Obstacle::NotCleared, Obstacle::OtherRule, Obstacle::WorkflowsUnread]
+        {
+            let seen = with_obstacle(obstacle);
+            assert!(sentence(&delivered(), &seen, true).contains("Forge"), "{seen:?}");
+            assert_eq!(delivered().follow(&seen, 5, false), Next::Wait(Wait::Review));
+        }
+    }
+
+    #[test]
+    fn the_merge_of_a_head_is_asked_for_once() {
+        let mut run = delivered();
+        let mut seen = with_check(Passed);
+        assert_eq!(run.follow(&seen, 5, true), Next::Merge);
+        run.following.merge_asked = Some(seen.head.clone());
+        assert_eq!(run.follow(&seen, 5, true), Next::Wait(Wait::NotQueued));
+        seen.merges_by_itself = true;
+        assert_eq!(run.follow(&seen, 5, true), Next::Wait(Wait::Queued { has_work: false }));
+    }
 }

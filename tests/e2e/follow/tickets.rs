@@ -18,6 +18,15 @@ fn a_renewed_receipt_still_closes_the_issue() {
     w.run("follow --once --name issue-100").exits(0);
     let after = w.prs().remove(0).body;
     assert!(after != before && after.contains("Closes #100"), "{after}");
+
+    // GitHub acts on that line only in a pull request to the default branch.
+    w.remote("branch release main");
+    w.write("../github/1/base", "release");
+    hub.merge(1);
+    for _ in 0..2 {
+        w.run("follow --once --name issue-100").exits(0).says("Merged:");
+    }
+    assert_eq!(hub.heard("closeIssue("), 1);
 }
 
 #[test]

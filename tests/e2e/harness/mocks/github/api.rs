@@ -21,6 +21,9 @@ pub fn reply(state: &mut State, request: &Request) -> ResponseTemplate {
     if request.headers.get("authorization").is_none_or(|token| token != "token dummy") {
         return refusal(401, "Bad credentials");
     }
+    if let Some(reply) = super::merging::reply(state, request) {
+        return reply;
+    }
     let body: Value = request.body_json().unwrap_or_default();
     if !path.ends_with("/graphql") {
         return rest(state, request, &body).unwrap_or_else(|| refusal(404, "Not Found"));
@@ -90,8 +93,6 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
             return Err("Pull request is not mergeable");
         }
         json!({"mergePullRequest": {"clientMutationId": null}})
-    } else if asks("enablePullRequestAutoMerge(") {
-        json!({"enablePullRequestAutoMerge": {"clientMutationId": null}})
     } else if asks("__type(") {
         let fields = json!({"fields": [{"name": "isInMergeQueue"}, {"name": "isMergeQueueEnabled"}]});
         let alias = Regex::new(r"(\w+):\s*__type\(").unwrap();
@@ -117,6 +118,9 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
             "defaultBranchRef": {"name": "main"}, "mergeCommitAllowed": true,
         }});
         // gh refuses a field that it did not ask for.
+        if asks("squashMergeAllowed") {
+            data["repository"]["squashMergeAllowed"] = json!(true);
+        }
         if asks("isPrivate") {
             data["repository"]["isPrivate"] = json!(true);
         }
@@ -136,13 +140,15 @@ fn pull_request(state: &State, pr: usize) -> Value {
     let (mergeable, status) = state
         .merged_tree(pr)
         .filter(|_| !state.still_conflicts)
-        .map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", "CLEAN"));
+        .map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", state.merging.status.unwrap_or("CLEAN")));
     let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
     json!({
         "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),
         "title": field("title"), "headRefName": field("head"), "baseRefName": field("base"),
         "headRefOid": head, "headRepositoryOwner": {"login": "acme"}, "isCrossRepository": false,
         "mergeable": mergeable, "mergeStateStatus": status, "mergeCommit": merge,
+        "isInMergeQueue": state.merging.is_queued,
+        "reviewDecision": state.merging.awaited_reviewer.map(|_| "REVIEW_REQUIRED"),
         "isMergeQueueEnabled": state.has_merge_queue, "commits": commits, "statusCheckRollup": commits,
         "comments": page(comments(state, pr, |place| place == Place::Conversation)),
         "reviews": page(comments(state, pr, |place| matches!(place, Place::Review(_)))),
@@ -153,6 +159,7 @@ fn check(job: usize, name: &str, result: &str) -> Value {
     let conclusion = Some(result).filter(|result| *result != "IN_PROGRESS");
     json!({
         "__typename": "CheckRun", "name": name, "status": conclusion.map_or(result, |_| "COMPLETED"),
+        "startedAt": jiff::Timestamp::from_second(1_800_000_000 + job as i64).unwrap(),
         "conclusion": conclusion, "detailsUrl": format!("{WEB}/actions/runs/1/job/{job}"),
     })
 }

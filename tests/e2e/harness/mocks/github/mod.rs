@@ -4,6 +4,7 @@
 //! This file has what a test does on GitHub, `state` what GitHub knows, and `api` its answers.
 
 mod api;
+mod merging;
 mod state;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -54,6 +55,13 @@ impl GitHub {
         let commit = state.head(pr);
         state.checks.retain(|check| check.commit != commit || check.name != name);
         state.checks.push(Check { commit, name: name.into(), result, log: log.into() });
+    }
+
+    /// Adds a later run of a check on the present head. GitHub goes on listing the earlier runs.
+    pub fn check_again(&self, pr: usize, name: &str, result: &'static str) {
+        let mut state = self.state();
+        let commit = state.head(pr);
+        state.checks.push(Check { commit, name: name.into(), result, log: String::new() });
     }
 
     pub fn comment(&self, pr: usize, place: Place, author: &str, body: &str) {

@@ -4,9 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::merging::Merging;
+
 #[derive(Default)]
 pub struct State {
     pub trouble: Option<Trouble>,
+    pub merging: Merging,
     /// A merge that is asked for is only queued.
     pub has_merge_queue: bool,
     /// It says that there is a conflict, whatever was pushed since.
