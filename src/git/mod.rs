@@ -29,6 +29,7 @@ mod remote;
 mod repo;
 mod reset;
 mod snapshot;
+mod squash;
 mod submodules;
 mod trees;
 mod uncommitted;

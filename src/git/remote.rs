@@ -163,6 +163,18 @@ impl Repo {
         Err(problem.into())
     }
 
+    /// Like [`Self::fetch_branch`], but returns `None` if the remote has deleted the branch.
+    pub async fn fetch_branch_if_present(&self, remote: &Remote, branch: &str) -> Result<Option<CommitId>> {
+        let error = match self.fetch_branch(remote, branch).await {
+            Ok(tip) => return Ok(Some(tip)),
+            Err(error) => error,
+        };
+        match self.list_remote(remote, &[branch]).await {
+            Ok(listing) if !listing.tips.contains_key(branch) => Ok(None),
+            Ok(_) | Err(_) => Err(error),
+        }
+    }
+
     /// Returns the current tip of a base branch: the remote's if there is a remote, and else the local one.
     pub async fn tip(&self, remote: Option<&Remote>, branch: &str) -> Result<CommitId> {
         if let Some(remote) = remote {

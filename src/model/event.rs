@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::follow::{PrEnd, Reaction};
+use super::follow::{PrEnd, Reaction, Retarget};
 use super::goal::{GoalRequest, Proposal, Reading};
 use super::writeback::Write;
 use super::{
@@ -175,6 +175,8 @@ pub enum Event {
     /// A round of work on the pull request began.
     #[serde(rename = "reacted")]
     RoundStarted { reaction: Reaction },
+    /// The pull request was aimed at another branch, which is the run's base branch from now on.
+    Retargeted { to: Retarget },
     /// The fixer has had its turn in the open round.
     RoundFixed {
         /// Why the base could not be merged in.

@@ -42,6 +42,8 @@ pub struct Run {
     pub first_base: CommitId,
     /// The commits that were the base before a later one was merged in, oldest first.
     pub earlier_bases: Vec<CommitId>,
+    /// The commits of earlier base branches whose changes reached the next base branch under other commits.
+    pub squashed_bases: Vec<CommitId>,
     /// The last commit that the driver accepted.
     pub head: CommitId,
     /// How far the run has come.

@@ -2,6 +2,7 @@
 
 mod green;
 mod merging;
+mod retargeting;
 mod tickets;
 mod troubles;
 

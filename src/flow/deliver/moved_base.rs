@@ -14,11 +14,18 @@ pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId) -
     leave_rewritten_base(ctx, base).await?;
     let checkout = ctx.worktree.checkout()?;
     let head = ctx.run().head.clone();
+    let old_base = ctx.run().base.commit.clone();
+    let is_squashed = ctx.run().builds_on_squashed_base();
     if ctx.repo.is_ancestor(base, &head).await? {
+        if is_squashed {
+            ctx.record(Event::BaseMerged { base: base.clone(), commit: head })?;
+        }
         return Ok(());
     }
+    // A plain merge would take the old base's changes for the run's own, and bring back what was undone since.
+    let other = if is_squashed { ctx.repo.as_if_merged(base, &old_base).await? } else { base.clone() };
     ctx.worktree.unsettle(&ctx.recorder)?;
-    let conflicts = checkouts::reconcile_plan(ctx, base, checkout.merge(base).await?).await?;
+    let conflicts = checkouts::reconcile_plan(ctx, base, checkout.merge(&other).await?).await?;
     let tree = checkout.snapshot().await?;
     ctx.worktree.expect_tree(&tree);
     if conflicts.is_empty() {
@@ -43,9 +50,7 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &CommitId) -> Result<bo
     let run = ctx.run();
     // The user's own worktree command may have started from commits that the remote never had.
     let old_base = if ctx.settings().worktree_cmd.is_some() { &run.first_base } else { &run.base.commit };
-    let holds_removed_base =
-        !ctx.repo.is_ancestor(old_base, tip).await? && ctx.repo.is_ancestor(old_base, &run.head).await?;
-    if !holds_removed_base {
+    if !holds_removed(ctx, old_base, tip).await? {
         refuse_removed_commits(ctx, tip).await?;
         return Ok(false);
     }
@@ -109,7 +114,7 @@ async fn refuse_removed_commits(ctx: &RunContext, tip: &CommitId) -> Result<()> 
     // With the user's own worktree command, only the first base is known to have come from the remote.
     let from_remote = if ctx.settings().worktree_cmd.is_some() { 1 } else { run.earlier_bases.len() };
     for earlier in run.earlier_bases.iter().take(from_remote) {
-        if !ctx.repo.is_ancestor(earlier, tip).await? && ctx.repo.is_ancestor(earlier, &run.head).await? {
+        if holds_removed(ctx, earlier, tip).await? {
             let removed = earlier.short();
             let message =
                 format!("{} holds {removed}, which was taken out of {}", run.branch, run.base.branch);
@@ -123,6 +128,17 @@ async fn refuse_removed_commits(ctx: &RunContext, tip: &CommitId) -> Result<()> 
         }
     }
     Ok(())
+}
+
+/// Whether the run's branch holds `commit`, although the base branch at `tip` has it neither itself nor squashed.
+async fn holds_removed(ctx: &RunContext, commit: &CommitId, tip: &CommitId) -> Result<bool> {
+    let run = ctx.run();
+    for accepted in [tip].into_iter().chain(&run.squashed_bases) {
+        if ctx.repo.is_ancestor(commit, accepted).await? {
+            return Ok(false);
+        }
+    }
+    ctx.repo.is_ancestor(commit, &run.head).await
 }
 
 fn not_merged(message: String) -> Problem {

@@ -21,20 +21,19 @@ const TRIES: usize = 5;
 
 /// Takes in what people have pushed, merges the base if the round asks for that, and has the findings fixed.
 pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round: &Round) -> Result<()> {
-    let base = ctx.repo.fetch_branch(remote, &ctx.run().base.branch).await?;
-    take_up_pushed(ctx, remote).await?;
-    moved_base::leave_rewritten_base(ctx, &base).await?;
-    let mut unmerged = None;
-    if round.reaction.merges_base && !ctx.repo.is_ancestor(&base, &ctx.run().head).await? {
-        match moved_base::merge_in_base(ctx, agents, &base).await {
-            Ok(()) => {}
-            // The findings are still worth fixing, and the reply says why the base is not merged.
-            Err(error) if Problem::of(&error).kind == Kind::NotDelivered => {
-                unmerged = Some(text::line(&error.to_string(), 400));
-            }
-            Err(error) => return Err(error),
-        }
+    if let Some(to) = &round.reaction.retarget
+        && to.branch != ctx.run().base.branch
+    {
+        ctx.record(Event::Retargeted { to: to.clone() })?;
     }
+    let base = ctx.repo.fetch_branch_if_present(remote, &ctx.run().base.branch).await?;
+    take_up_pushed(ctx, remote).await?;
+    let unmerged = match &base {
+        Some(base) => take_in_base(ctx, agents, base, round).await?,
+        // The base was deleted after the round began. The next look sees where the pull request aims now.
+        None if round.reaction.merges_base => Some(format!("{} was deleted", ctx.run().base.branch)),
+        None => None,
+    };
     let subject = Subject::Findings { cycle: ctx.run().review.cycle(), by: Fixing::Pr };
     while round.findings(&ctx.run()).any(Finding::is_open)
         && ctx.run().may_fix(&subject, ctx.settings().task_attempts.0)
@@ -43,6 +42,20 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
     }
     let needs_review = ctx.run().has_unreviewed_fix();
     ctx.record(Event::RoundFixed { unmerged, needs_review })
+}
+
+/// Merges `base` in if the round asks for that. Returns the reason if the merge could not be made.
+async fn take_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId, round: &Round) -> Result<Option<String>> {
+    moved_base::leave_rewritten_base(ctx, base).await?;
+    if !round.reaction.merges_base {
+        return Ok(None);
+    }
+    match moved_base::merge_in_base(ctx, agents, base).await {
+        Ok(()) => Ok(None),
+        // The findings are still worth fixing, and the reply says why the base is not merged.
+        Err(error) if Problem::of(&error).kind == Kind::NotDelivered => Ok(Some(text::line(&error.to_string(), 400))),
+        Err(error) => Err(error),
+    }
 }
 
 /// Passes the final gate, pushes the fix, updates the description and replies. After a crash, each of these can be

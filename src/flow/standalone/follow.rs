@@ -8,12 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::rate_limit::unless_paused;
+use super::retarget::{self, Retargeting};
 use crate::config::Settings;
 use crate::forge::{self, Forge};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 pub use crate::model::follow::{Next, Reaction};
 use crate::model::follow::{PrEnd, Wait};
-use crate::model::{Event, Problem, Run};
+use crate::model::{Event, Phase, Problem, Run};
 use crate::process::interrupt;
 use crate::store::Store;
 
@@ -41,8 +42,21 @@ async fn look_now(
 ) -> Result<Next> {
     let mut seen =
         forge.snapshot(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
+    if seen.end.is_none()
+        && run.phase == Phase::Merged
+        && let Some(branch) = seen.base.clone()
+        && branch != run.base.branch
+        && git::is_branch_name(&branch)
+        && let Some(remote) = repo.remote().await?
+    {
+        match retarget::examine(repo, settings, &remote, run, &seen, &branch).await? {
+            Retargeting::Follow(to) => seen.retarget = Some(to),
+            Retargeting::Wait(wait) => return Ok(Next::Wait(wait)),
+        }
+    }
     // The forge may still report a conflict or an outdated branch after the run has pushed the merge. Git knows better.
-    if seen.end.is_none() && seen.lacks_base() && run.following.pushed.contains(&seen.head) {
+    let may_be_stale = seen.lacks_base() && run.following.pushed.contains(&seen.head);
+    if may_be_stale && seen.end.is_none() && seen.base.as_ref().is_none_or(|base| *base == run.base.branch) {
         let base = repo.tip(repo.remote().await?.as_ref(), &run.base.branch).await?;
         if repo.is_ancestor(&base, &seen.head).await? {
             seen.overrule_base();

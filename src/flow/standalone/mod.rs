@@ -5,6 +5,7 @@ mod clean;
 pub mod drafts;
 pub mod follow;
 mod rate_limit;
+mod retarget;
 mod stop;
 mod waive;
 mod watch;

@@ -68,6 +68,7 @@ fn read_snapshot(view: &Value) -> Option<PrSnapshot> {
         forge: NAME,
         end,
         head: CommitId::deserialize(&view["headRefOid"]).ok()?,
+        base: view["baseRefName"].as_str().filter(|name| !name.is_empty()).map(String::from),
         conflicts: status == "DIRTY" || view["mergeable"] == "CONFLICTING",
         is_behind: status == "BEHIND",
         ..PrSnapshot::default()

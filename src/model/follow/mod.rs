@@ -4,6 +4,7 @@
 mod back_off;
 mod checks;
 mod remarks;
+mod retarget;
 mod waits;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::back_off::BackOff;
 pub use self::checks::{CheckRun, CheckState, RemoteCheck, latest_checks};
 pub use self::remarks::Remark;
+pub use self::retarget::{OldBase, OldCommits, Retarget};
 pub use self::waits::{Obstacle, Wait};
 use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, text};
 
@@ -22,6 +24,10 @@ pub struct PrSnapshot {
     /// `None` while the pull request is open.
     pub end: Option<PrEnd>,
     pub head: CommitId,
+    /// The branch that the pull request aims at.
+    pub base: Option<String>,
+    /// How the run follows `base`, if that is no longer its base branch. This comes from git, and not from the forge.
+    pub retarget: Option<Retarget>,
     pub checks: Vec<RemoteCheck>,
     /// The comments of the people and bots that are trusted.
     pub remarks: Vec<Remark>,
@@ -53,6 +59,9 @@ pub struct Reaction {
     pub findings: Vec<Raised>,
     /// The round merges the base branch in.
     pub merges_base: bool,
+    /// The round first changes the run's base branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retarget: Option<Retarget>,
 }
 
 /// What to do about a pull request now.
@@ -182,7 +191,10 @@ impl Run {
             add(remark.key(), Some(remark.finding()));
         }
         let mut merges_base = false;
-        if seen.conflicts || (wants_merge && seen.is_behind) {
+        if let Some(to) = &seen.retarget {
+            // A pull request may be aimed at the same branch twice, so the key has the round's number.
+            merges_base = add(format!("retarget:{}:{}", self.following.rounds, to.branch), None);
+        } else if seen.conflicts || self.builds_on_squashed_base() || (wants_merge && seen.is_behind) {
             merges_base = add(format!("base:{}", seen.head), None);
         }
         if wants_merge && !self.following.pushed.contains(&seen.head) {
@@ -193,7 +205,7 @@ impl Run {
         if self.delivery.as_ref().is_some_and(|delivery| delivery.commit != self.head) {
             add(format!("unpushed:{}", self.head), None);
         }
-        Reaction { merges_base, ..reaction }
+        Reaction { merges_base, retarget: seen.retarget.clone(), ..reaction }
     }
 }
 

@@ -22,6 +22,13 @@ pub enum Wait {
     Busy,
     /// A round has failed to merge the base in.
     Conflict,
+    /// The pull request was aimed at the branch `new`, which lacks the commits that it has from the branch `old`.
+    /// The command `rebase` takes those commits out.
+    OldBaseUnmerged {
+        old: String,
+        new: String,
+        rebase: String,
+    },
     /// These checks have neither passed nor been skipped.
     Checks(Vec<RemoteCheck>),
     NoCheckPassed,
@@ -80,7 +87,8 @@ pub enum Obstacle {
 impl Run {
     /// Returns why a pull request that needs no new round is not merged now, or `None` if it can be.
     pub(super) fn reason_to_wait(&self, seen: &PrSnapshot, wants_merge: bool) -> Option<Wait> {
-        if seen.conflicts {
+        // Until the new base is merged in, the forge's merge could bring back what the squash left out.
+        if seen.conflicts || self.builds_on_squashed_base() {
             return Some(Wait::Conflict);
         }
         let open: Vec<RemoteCheck> = seen.checks.iter().filter(|it| !it.state.is_green()).cloned().collect();
@@ -127,6 +135,11 @@ impl fmt::Display for Wait {
             Self::Undelivered => "the run has work that is not delivered yet; you must resume the run".into(),
             Self::Busy => "another process is working on the run, and must finish first".into(),
             Self::Conflict => "it conflicts with the base; a person must resolve that".into(),
+            Self::OldBaseUnmerged { old, new, rebase } => format!(
+                "it now aims at {}, and would bring commits of {old} along; a person must merge {old} first, aim it \
+                 back, or run `{rebase}` on its branch and push with force",
+                text::line(new, 100)
+            ),
             Self::Checks(checks) => checks_sentence(checks),
             Self::NoCheckPassed => {
                 "no check has passed yet; CI must report one, or a person must merge it".into()

@@ -20,6 +20,8 @@ fn progress(run: &Run) -> Value {
         "branch": run.branch,
         "checked_out": run.checked_out,
         "base": run.base.commit,
+        "base_branch": run.base.branch,
+        "squashed_bases": run.squashed_bases,
         "head": run.head,
         "phase": run.phase,
         "next": run.next(),
