@@ -46,12 +46,27 @@ pub trait Forge {
     /// Replaces the description of a pull request.
     async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()>;
 
-    /// Reads the present state of a pull request. Only remarks of listed `bots` and of people with write access
-    /// are included. Remarks whose keys are `handled` are left out.
+    /// Reads the present state of a pull request. `bots` are the listed bots. A thread may be left out if it
+    /// is resolved, or if the keys of all its remarks are `handled`.
     async fn snapshot(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<PrSnapshot>;
 
-    /// Posts `body` as a comment, unless a reply with that id is there already.
+    /// Returns the ids of the replies that are on the pull request, in its conversation or in a thread.
+    async fn posted_replies(&self, number: u64) -> Result<Vec<String>>;
+
+    /// Posts `body` in the conversation, marked as autopilot's reply `id`.
     async fn reply(&self, number: u64, id: &str, body: &Published) -> Result<()>;
+
+    /// Posts `body` in a thread, marked as autopilot's reply `id`.
+    async fn reply_in_thread(
+        &self,
+        number: u64,
+        thread: &str,
+        id: &str,
+        body: &Published,
+    ) -> Result<ThreadOutcome>;
+
+    /// Marks a thread as resolved. Nothing happens if it is resolved already.
+    async fn resolve_thread(&self, number: u64, thread: &str) -> Result<ThreadOutcome>;
 
     /// Returns the part of a check's log that leads up to its failure, or `None` if the forge has no such log.
     async fn failure_log(&self, check_url: &str) -> Result<Option<String>>;
@@ -79,6 +94,15 @@ pub trait Forge {
 
     /// Closes an issue of this repository. Nothing happens if it is closed already.
     async fn close(&self, issue: &IssueRef) -> Result<()>;
+}
+
+/// What became of an answer in a thread, or of resolving a thread.
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadOutcome {
+    Done,
+    /// The forge has no way to do it, this login may not, or the thread is gone.
+    Refused,
 }
 
 pub struct NewPullRequest<'a> {

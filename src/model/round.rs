@@ -1,6 +1,6 @@
 //! What the ledger knows of the work on a pull request: the causes that were handled, and the open round.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::follow::{PrEnd, Reaction};
 use super::{
@@ -11,6 +11,8 @@ use super::{
 pub struct Following {
     /// The keys of the causes that a round has dealt with; see [`Reaction::keys`].
     pub handled: BTreeSet<String>,
+    /// The forge's id of the thread that each finding came from, by the finding's id.
+    pub threads: BTreeMap<String, String>,
     /// How many rounds have had a finding to fix or a base to merge.
     pub rounds: u32,
     /// Every commit that was delivered.
@@ -31,6 +33,8 @@ pub struct Round {
     pub reaction: Reaction,
     /// The ids of the round's findings.
     findings: Vec<String>,
+    /// The ids of the findings that earlier rounds left open.
+    left_open: Vec<String>,
     /// How many attempts the run had made when the round began.
     began_after: usize,
     /// How many attempts the run had made when the round's fixes last went to the review.
@@ -44,6 +48,12 @@ pub struct Round {
 impl Round {
     pub fn findings<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Finding> {
         run.review.feedback.items.iter().filter(|item| self.findings.contains(&item.id))
+    }
+
+    /// Returns the findings that the round answers: its own, and those of earlier rounds that it has settled.
+    pub fn answered<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Finding> {
+        let is_settled = |item: &&Finding| self.left_open.contains(&item.id) && !item.is_open();
+        run.review.feedback.items.iter().filter(is_settled).chain(self.findings(run))
     }
 
     pub fn attempts<'a>(&self, run: &'a Run) -> impl DoubleEndedIterator<Item = &'a Attempt> {
@@ -79,12 +89,20 @@ impl Run {
         }
         let findings_before = self.review.feedback.items.len();
         let attempts_before = self.attempts.len();
+        let left_open =
+            self.review.open().filter(|item| item.source == Origin::Pr).map(|item| item.id.clone()).collect();
         self.review.raise(Origin::Pr, 'p', &reaction.findings);
-        let findings =
+        let findings: Vec<String> =
             self.review.feedback.items.iter().skip(findings_before).map(|item| item.id.clone()).collect();
+        for link in &reaction.threads {
+            if let Some(id) = findings.get(link.finding) {
+                self.following.threads.insert(id.clone(), link.thread.clone());
+            }
+        }
         self.following.round = Some(Round {
             reaction,
             findings,
+            left_open,
             began_after: attempts_before,
             reviewed_after: attempts_before,
             ..Round::default()

@@ -122,7 +122,9 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         Event::PlanSet { .. } => plan_set(run),
         Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
         Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", commit.short())),
-        Event::Retargeted { to } => in_step(format!("the base branch is now {}", text::line(&to.branch, 100))),
+        Event::Retargeted { to } => {
+            in_step(format!("the base branch is now {}", text::line(&to.branch, 100)))
+        }
         Event::BaseMerged { base, commit } if base != commit => {
             in_step(format!("merged in {} at {}", run.base.branch, base.short()))
         }

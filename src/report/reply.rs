@@ -1,74 +1,129 @@
-//! The comment that answers one round of a pull request's failed checks and review comments.
+//! The replies to one round of a pull request's failed checks and review comments.
+//!
+//! With `hides_ticket`, a reply leaves out reasons and notes, because the agents that wrote them have read the private
+//! ticket.
 
-use super::inert::{code, prose};
+use super::inert::{block, code, prose};
 use crate::model::round::Round;
-use crate::model::{Finding, Fixing, Origin, Run, Status, Subject};
+use crate::model::{Finding, Fixing, Run, Status, Subject, text};
 use crate::process::secrets::Published;
 
-/// Returns the comment. With `hides_ticket`, it leaves out reasons and notes, because the agents that wrote
-/// them have read the private ticket.
-pub fn to_round(run: &Run, round: &Round, hides_ticket: bool) -> Published {
+/// How many bytes of one note are shown, and of all the notes of one reply.
+const NOTE_BYTES: usize = 3000;
+const ALL_NOTES_BYTES: usize = 20_000;
+
+/// Returns the answer in a thread to the `findings` that came from that thread.
+pub fn in_thread(findings: &[&Finding], hides_ticket: bool) -> Published {
+    let answers = findings.iter().map(|finding| answer(finding, hides_ticket, note_bytes(findings)));
+    Published::new(&Vec::from_iter(answers).join("\n\n"))
+}
+
+/// Returns the round's comment, which answers the `findings` that got no answer in a thread. Returns `None` if the
+/// threads say all that there is to say.
+pub fn to_round(run: &Run, round: &Round, findings: &[&Finding], hides_ticket: bool) -> Option<Published> {
     let with_reason = |what: &str, why: &str| {
-        if hides_ticket { format!("- {what}.") } else { format!("- {what}: {}", quoted(why, 400)) }
+        if hides_ticket { format!("{what}.") } else { format!("{what}: {}", quoted(why, 400)) }
     };
-    let mut lines = Vec::new();
+    let mut paragraphs = Vec::new();
+    if let Some(to) = &round.reaction.retarget {
+        paragraphs.push(format!(
+            "The pull request now aims at {}, so that is its base from here on.",
+            code(&to.branch, 200)
+        ));
+    }
     if round.reaction.merges_base {
-        lines.push(match &round.unmerged {
+        paragraphs.push(match &round.unmerged {
             Some(why) => with_reason("The base is not merged in", why),
-            None => format!("- The base is merged in, at {}.", run.base.commit.short()),
+            None => format!("The base is merged in, at {}.", run.base.commit.short()),
         });
     }
-    for finding in round.findings(run) {
-        lines.push(finding_line(finding, hides_ticket));
+    for finding in findings {
+        // A failed check's name and a comment are on the pull request already, so they may be repeated.
+        let answer = answer(finding, hides_ticket, note_bytes(findings));
+        paragraphs.push(format!("**{}**\n\n{answer}", quoted(&finding.title, 200)));
     }
     let last_fix = round
         .attempts(run)
         .rfind(|attempt| matches!(attempt.subject, Subject::Findings { by: Fixing::Pr, .. }));
     if let Some(why) = last_fix.and_then(|attempt| attempt.failure()) {
-        lines.push(with_reason("The fix was not accepted", why));
+        paragraphs.push(with_reason("The fix was not accepted", why));
     }
     for attempt in round.attempts(run) {
         if let Subject::FinalGate { failure, .. } = &attempt.subject
             && attempt.accepted().is_some()
         {
-            lines.push(with_reason("The final gate failed at first", &failure.reason));
+            paragraphs.push(with_reason("The final gate failed at first", &failure.reason));
             break;
         }
     }
-    Published::new(&format!("{}\n\n{}", first_line(run, round), lines.join("\n")))
+    if has_pushed(run, round) {
+        let commit = run.head.short();
+        paragraphs.insert(
+            0,
+            format!("autopilot pushed {commit}, which passed the final gate. The description is up to date."),
+        );
+    }
+    if paragraphs.is_empty() {
+        return None;
+    }
+    Some(Published::new(&paragraphs.join("\n\n")))
 }
 
-fn first_line(run: &Run, round: &Round) -> String {
+fn has_pushed(run: &Run, round: &Round) -> bool {
     let has_merged_base = round.reaction.merges_base && round.unmerged.is_none();
     let has_moved = run.delivery.as_ref().is_none_or(|earlier| earlier.commit != run.head);
-    if has_moved && (has_merged_base || round.has_fix(run)) {
-        let commit = run.head.short();
-        format!("autopilot pushed {commit}, which passed the final gate. The receipt above is up to date.")
+    has_moved && (has_merged_base || round.has_fix(run))
+}
+
+fn note_bytes(findings: &[&Finding]) -> usize {
+    NOTE_BYTES.min(ALL_NOTES_BYTES / findings.len().max(1))
+}
+
+/// Says what became of a finding, and quotes about `bytes` of the agent's note.
+fn answer(finding: &Finding, hides_ticket: bool, bytes: usize) -> String {
+    let result = match (finding.status, &finding.resolution_sha) {
+        (Status::Fixed, Some(commit)) => format!("autopilot fixed this in {}.", text::short(commit.as_str())),
+        (Status::Fixed, None) => "autopilot fixed this.".into(),
+        (Status::Wontfix | Status::DroppedByAdversary, _) => "autopilot made no change for this.".into(),
+        (Status::Open, _) => {
+            return "autopilot could not fix this, so it is not resolved and is left to you.".into();
+        }
+    };
+    let note = finding.resolution_note.as_deref().unwrap_or_default().trim();
+    if note.is_empty() || (hides_ticket && finding.status == Status::Fixed) {
+        result
+    } else if hides_ticket {
+        format!(
+            "{result} The agent's answer may repeat a private ticket, so it is not published. Whoever runs autopilot \
+             can read it under {} in the run's `.autopilot/feedback.json`.",
+            code(&finding.id, 20)
+        )
     } else {
-        "autopilot made no change.".into()
+        format!("{result} The agent says:\n\n{}", quotation(note, bytes))
     }
+}
+
+/// Returns an agent's note as a block quotation that keeps the note's lines and code blocks.
+fn quotation(note: &str, bytes: usize) -> String {
+    let masked = Published::new(note);
+    let shown = text::abridge(masked.as_str(), bytes);
+    let mut parts = Vec::new();
+    let mut lines = shown.lines();
+    let is_fence = |line: &str| line.trim_start().starts_with("```");
+    while let Some(line) = lines.next() {
+        if is_fence(line) {
+            let content: Vec<&str> = lines.by_ref().take_while(|line| !is_fence(line)).collect();
+            parts.push(block(&content.join("\n"), bytes));
+        } else {
+            parts.push(prose(line, bytes));
+        }
+    }
+    format!("> {}", parts.join("\n").replace('\n', "\n> "))
 }
 
 /// Quotes outside text. The text is masked before it is shortened, because half of a secret is not recognised.
 fn quoted(words: &str, width: usize) -> String {
     prose(Published::new(words).as_str(), width)
-}
-
-fn finding_line(finding: &Finding, hides_ticket: bool) -> String {
-    let result = match finding.status {
-        Status::Fixed => "fixed",
-        Status::Wontfix | Status::DroppedByAdversary => "not changed",
-        Status::Open => "not resolved, and left to you",
-    };
-    // A failed check's name and a review comment are on the pull request already, so they may be repeated.
-    let is_public = finding.source == Origin::Pr;
-    let title = if hides_ticket && !is_public { code(&finding.id, 20) } else { quoted(&finding.title, 200) };
-    match &finding.resolution_note {
-        Some(note) if !hides_ticket => {
-            format!("- {title}: **{result}**. The agent says: “{}”", quoted(note, 800))
-        }
-        _ => format!("- {title}: **{result}**."),
-    }
 }
 
 #[cfg(test)]
@@ -77,16 +132,25 @@ mod tests {
 
     #[test]
     fn a_private_tickets_reply_has_no_word_of_an_agent() {
-        let item = |source| Finding {
-            id: "c2-p-001".into(),
-            source,
-            status: Status::Fixed,
-            title: "Rename it".into(),
-            resolution_note: Some("Globex wants DB_PASSWORD=tiger".into()),
-            ..Finding::default()
-        };
-        assert_eq!(finding_line(&item(Origin::Pr), true), "- Rename it: **fixed**.");
-        assert_eq!(finding_line(&item(Origin::Reviewer), true), "- `c2-p-001`: **fixed**.");
-        assert!(finding_line(&item(Origin::Pr), false).ends_with("“Globex wants `DB_PASSWORD=[masked]`”"));
+        for (status, opening) in [
+            (Status::Fixed, "autopilot fixed this."),
+            (Status::Wontfix, "autopilot made no change for this."),
+        ] {
+            let note = Some("Globex wants DB_PASSWORD=tiger".into());
+            let finding =
+                Finding { id: "c2-p-001".into(), status, resolution_note: note, ..Finding::default() };
+            let hidden = answer(&finding, true, 100);
+            assert!(hidden.starts_with(opening) && !hidden.contains("Globex"), "{hidden}");
+            let shown = answer(&finding, false, 100);
+            assert!(shown.starts_with(opening) && shown.contains("\n\n> Globex wants"), "{shown}");
+            assert!(!shown.contains("tiger"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn a_quotation_keeps_lines_and_code_and_mentions_nobody() {
+        let note = "Ask @ann\n\n```suggestion\nif a:\n    b()\n```\nThat is all.";
+        let expected = "> Ask `@ann`\n> \n> ```text\n> if a:\n>     b()\n> ```\n> That is all.";
+        assert_eq!(quotation(note, 200), expected);
     }
 }

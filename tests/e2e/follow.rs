@@ -3,6 +3,7 @@
 mod green;
 mod merging;
 mod retargeting;
+mod threads;
 mod tickets;
 mod troubles;
 
@@ -86,7 +87,7 @@ fn a_failed_check_gets_one_reviewed_and_gated_fix() {
 #[ignore = "needs gh"]
 fn only_writers_and_listed_bots_are_heeded() {
     let (w, hub) = delivered();
-    w.set("FOLLOW_BOTS", "helper[bot]").script("fixer", &["resolve wontfix"]);
+    w.set("FOLLOW_BOTS", "helper[bot],copilot-pull-request-reviewer").script("fixer", &["resolve wontfix"]);
     let (before, line) = (head(&w), Place::Line("feat_1.sh", 1));
     let comments = [
         (Place::Conversation, "stranger", "acorn", false),
@@ -96,6 +97,7 @@ fn only_writers_and_listed_bots_are_heeded() {
         (Place::Review("APPROVED"), WRITER, "coconut", false),
         (line, WRITER, "hazelnut", true),
         (line, "helper[bot]", "macadamia", true),
+        (line, "Copilot", "nutmeg", true),
         (Place::Conversation, "helper[bot]", "peanut", true),
         (Place::Conversation, USER, "pecan", true),
         (Place::Review("COMMENTED"), WRITER, "pistachio", true),
@@ -109,8 +111,8 @@ fn only_writers_and_listed_bots_are_heeded() {
     }
     has(&prompt, "feat_1.sh:1");
     once(&w).exits(0);
-    assert_eq!((roles(&w), head(&w), hub.replies(1).len()), ("fixer".into(), before, 2));
-    has(&hub.replies(1)[1], "made no change");
+    assert_eq!((roles(&w), head(&w), hub.replies(1).len()), ("fixer".into(), before, 5));
+    has(&hub.replies(1)[4], "made no change");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod merge;
 mod moved_base;
 mod pull_request;
 mod push;
+mod replies;
 mod round;
 
 pub use delivery::deliver;

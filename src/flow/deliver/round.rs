@@ -5,16 +5,15 @@
 use anyhow::{Context, Result};
 
 use super::push::{public_receipt, push, push_receipt, record_delivery, store_receipt};
-use super::{final_gate, moved_base, pull_request};
+use super::{final_gate, moved_base, pull_request, replies};
 use crate::flow::agents::Agents;
-use crate::flow::context::{OnReset, RunContext, privacy};
+use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
-use crate::forge::{self, Forge};
+use crate::forge;
 use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
 use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
 use crate::process::secrets::Published;
-use crate::report::reply;
 
 /// How many times the push is tried while the branch keeps moving during the final gate.
 const TRIES: usize = 5;
@@ -45,7 +44,12 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
 }
 
 /// Merges `base` in if the round asks for that. Returns the reason if the merge could not be made.
-async fn take_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId, round: &Round) -> Result<Option<String>> {
+async fn take_in_base(
+    ctx: &RunContext,
+    agents: &Agents,
+    base: &CommitId,
+    round: &Round,
+) -> Result<Option<String>> {
     moved_base::leave_rewritten_base(ctx, base).await?;
     if !round.reaction.merges_base {
         return Ok(None);
@@ -53,7 +57,9 @@ async fn take_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId, round:
     match moved_base::merge_in_base(ctx, agents, base).await {
         Ok(()) => Ok(None),
         // The findings are still worth fixing, and the reply says why the base is not merged.
-        Err(error) if Problem::of(&error).kind == Kind::NotDelivered => Ok(Some(text::line(&error.to_string(), 400))),
+        Err(error) if Problem::of(&error).kind == Kind::NotDelivered => {
+            Ok(Some(text::line(&error.to_string(), 400)))
+        }
         Err(error) => Err(error),
     }
 }
@@ -88,23 +94,11 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
         let receipt = public_receipt(ctx).await?;
         let body = pull_request::description(&ctx.run(), &receipt, forge.as_ref());
         forge.describe(&open, &body).await.context("the receipt is not renewed yet")?;
-        post_reply(ctx, forge.as_ref()).await.context("the reply is not posted yet")?;
+        replies::post_replies(ctx, forge.as_ref()).await.context("the reply is not posted yet")?;
         return record_delivery(ctx, Action::Pr, Some(open.url), None);
     }
     let message = format!("{} moved during each of {TRIES} runs of the final gate", run.branch);
     Err(Problem::failed(message).hint("run the same command again").into())
-}
-
-async fn post_reply(ctx: &RunContext, forge: &dyn Forge) -> Result<()> {
-    let run = ctx.run();
-    let Some(round) = &run.following.round else { return Ok(()) };
-    if !round.reaction.needs_work() && !round.has_fix(&run) {
-        return Ok(());
-    }
-    // The id is the same in every start, so that the reply is posted only once.
-    let id = format!("round {:08x}", crc32fast::hash(round.reaction.keys.join("\n").as_bytes()));
-    let number = run.pull_request_number()?;
-    forge.reply(number, &id, &reply::to_round(&run, round, privacy::hides_ticket(ctx))).await
 }
 
 /// Brings in what people have pushed to the branch, and returns whether that moved the head.

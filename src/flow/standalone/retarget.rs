@@ -27,8 +27,11 @@ pub async fn examine(
     if settings.worktree_cmd.is_some() && repo.is_ancestor(&run.first_base, &tip).await? {
         return Ok(follow(None));
     }
-    let head =
-        if repo.has_commit(&seen.head).await? { seen.head.clone() } else { repo.fetch_branch(remote, &run.branch).await? };
+    let head = if repo.has_commit(&seen.head).await? {
+        seen.head.clone()
+    } else {
+        repo.fetch_branch(remote, &run.branch).await?
+    };
     let old_tip = repo.fetch_branch_if_present(remote, &run.base.branch).await?;
     let mut old_commit = run.base.commit.clone();
     let mut old_states = Vec::new();

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::GitHub;
 use crate::config::MergeMethod;
-use crate::forge::{Forge, NewPullRequest, PullRequest};
+use crate::forge::{Forge, NewPullRequest, PullRequest, ThreadOutcome};
 use crate::git::Repo;
 use crate::model::follow::{PrSnapshot, RemoteCheck};
 use crate::model::{CommitId, IssueRef, Ticket};
@@ -57,6 +57,24 @@ impl Forge for GitHub {
 
     async fn reply(&self, number: u64, id: &str, body: &Published) -> Result<()> {
         self.reply(number, id, body).await
+    }
+
+    async fn posted_replies(&self, number: u64) -> Result<Vec<String>> {
+        self.posted_replies(number).await
+    }
+
+    async fn reply_in_thread(
+        &self,
+        number: u64,
+        thread: &str,
+        id: &str,
+        body: &Published,
+    ) -> Result<ThreadOutcome> {
+        self.reply_in_thread(number, thread, id, body).await
+    }
+
+    async fn resolve_thread(&self, number: u64, thread: &str) -> Result<ThreadOutcome> {
+        self.resolve_thread(number, thread).await
     }
 
     async fn failure_log(&self, check_url: &str) -> Result<Option<String>> {

@@ -11,6 +11,7 @@ mod obstacles;
 mod pull_request;
 mod remarks;
 mod snapshot;
+mod threads;
 mod workflows;
 
 use std::cell::RefCell;

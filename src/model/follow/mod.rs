@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::back_off::BackOff;
 pub use self::checks::{CheckRun, CheckState, RemoteCheck, latest_checks};
-pub use self::remarks::Remark;
+pub use self::remarks::{Lines, Remark, Standing, Thread, ThreadOfFinding};
 pub use self::retarget::{OldBase, OldCommits, Retarget};
 pub use self::waits::{Obstacle, Wait};
 use super::{CommitId, Kind, Outcome, Phase, Problem, Raised, Run, text};
@@ -29,8 +29,8 @@ pub struct PrSnapshot {
     /// How the run follows `base`, if that is no longer its base branch. This comes from git, and not from the forge.
     pub retarget: Option<Retarget>,
     pub checks: Vec<RemoteCheck>,
-    /// The comments of the people and bots that are trusted.
-    pub remarks: Vec<Remark>,
+    /// The open threads that may have a remark which no round has had.
+    pub threads: Vec<Thread>,
     pub conflicts: bool,
     /// The branch lacks the base's tip, and the repository merges only branches that have it.
     pub is_behind: bool,
@@ -52,11 +52,14 @@ pub enum PrEnd {
 /// Everything that one round deals with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reaction {
-    /// A key for each cause of the round. A comment's key has its id, and any other key has the head commit
-    /// on which the cause was seen.
+    /// A key for each cause of the round. A comment's key has its id and a checksum of its text. Most other keys
+    /// have the head commit on which the cause was seen.
     pub keys: Vec<String>,
     /// What the fixer is asked to fix.
     pub findings: Vec<Raised>,
+    /// The threads in which findings are answered. The other findings are answered in the round's comment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<ThreadOfFinding>,
     /// The round merges the base branch in.
     pub merges_base: bool,
     /// The round first changes the run's base branch.
@@ -185,11 +188,6 @@ impl Run {
         for check in seen.checks.iter().filter(|check| check.state == CheckState::Failed).take(10) {
             add(format!("check:{}:{}", seen.head, check.name), Some(check.finding()));
         }
-        for remark in
-            seen.remarks.iter().filter(|remark| !self.following.handled.contains(&remark.key())).take(30)
-        {
-            add(remark.key(), Some(remark.finding()));
-        }
         let mut merges_base = false;
         if let Some(to) = &seen.retarget {
             // A pull request may be aimed at the same branch twice, so the key has the round's number.
@@ -204,6 +202,13 @@ impl Run {
         // the fix.
         if self.delivery.as_ref().is_some_and(|delivery| delivery.commit != self.head) {
             add(format!("unpushed:{}", self.head), None);
+        }
+        for request in seen.threads.iter().filter_map(|thread| self.request_in(thread)).take(30) {
+            if let Some(thread) = request.thread {
+                reaction.threads.push(ThreadOfFinding { finding: reaction.findings.len(), thread });
+            }
+            reaction.keys.extend(request.keys);
+            reaction.findings.push(request.finding);
         }
         Reaction { merges_base, retarget: seen.retarget.clone(), ..reaction }
     }
@@ -274,11 +279,14 @@ mod tests {
         let mut run = Run::default();
         deliver(&mut run, "a");
         let seen = |head| PrSnapshot {
-            remarks: vec![Remark { id: "7".into(), ..Remark::default() }],
+            threads: vec![Thread {
+                remarks: vec![Remark::fake("7", Standing::Writer, "")],
+                ..Thread::default()
+            }],
             ..snapshot(head, &[Failed])
         };
         for (head, pushed, expected) in [
-            ("a", "a", "check:a:Failed comment:7"),
+            ("a", "a", "check:a:Failed comment:7:00000000"),
             ("a", "b", "what is failing: Failed"),
             ("b", "c", "check:b:Failed"),
             ("c", "c", "2 rounds"),

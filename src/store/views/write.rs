@@ -123,6 +123,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::PushSeen { .. }
         | Event::MergeAsked { .. }
         | Event::PrEnded { .. }
+        | Event::Retargeted { .. }
         | Event::PrReopened => true,
     }
 }

@@ -6,8 +6,10 @@ use super::*;
 fn delivered_on_lower() -> (World, GitHub) {
     let w = World::new();
     let hub = github::serve(&w);
-    w.sh("git switch -qc lower && echo 1 > kept.txt && echo 1 > dropped.txt && git add kept.txt dropped.txt &&
-        git commit -qm lower && git push -qu origin lower && git switch -q main");
+    w.sh(
+        "git switch -qc lower && echo 1 > kept.txt && echo 1 > dropped.txt && git add kept.txt dropped.txt &&
+        git commit -qm lower && git push -qu origin lower && git switch -q main",
+    );
     w.set("REVIEW_CYCLES", 1).set("POLL_INTERVAL", "100ms").set("BASE_BRANCH", "lower");
     w.full().exits(0);
     (w, hub)

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
 use super::state::{Comment, Place, State};
-use super::{READER, USER, WRITER};
+use super::{READER, USER, WRITER, threads};
 
 const WEB: &str = "http://github.localhost/acme/app";
 /// So few that every list of review comments has to be read page by page.
@@ -34,7 +34,7 @@ pub fn reply(state: &mut State, request: &Request) -> ResponseTemplate {
     })
 }
 
-fn rest(state: &State, request: &Request, body: &Value) -> Option<ResponseTemplate> {
+fn rest(state: &mut State, request: &Request, body: &Value) -> Option<ResponseTemplate> {
     let path: Vec<&str> = request.url.path().strip_prefix("/repos/acme/app/")?.split('/').collect();
     Some(match (request.method.as_str(), &path[..]) {
         ("PATCH", ["pulls", pr]) => {
@@ -44,7 +44,8 @@ fn rest(state: &State, request: &Request, body: &Value) -> Option<ResponseTempla
         ("GET", ["pulls", pr, "comments"]) => {
             let asked = request.url.query_pairs().find(|(key, _)| key == "page");
             let page = asked.map_or(Some(1), |(_, page)| page.parse::<usize>().ok())?;
-            let all = comments(state, pr.parse().ok()?, |place| matches!(place, Place::Line(..)));
+            let all =
+                comments(state, pr.parse().ok()?, |place| matches!(place, Place::Line(..) | Place::Reply(_)));
             let list = answer(json!(all.chunks(PAGE).nth(page - 1).unwrap_or_default()));
             let next = format!(
                 "<http://api.github.localhost{}?page={}>; rel=\"next\"",
@@ -52,6 +53,9 @@ fn rest(state: &State, request: &Request, body: &Value) -> Option<ResponseTempla
                 page + 1
             );
             if all.len() > page * PAGE { list.insert_header("link", next) } else { list }
+        }
+        ("POST", ["pulls", pr, "comments", first, "replies"]) => {
+            answer(threads::reply(state, pr.parse().ok()?, first.parse().ok()?, words(&body["body"]))?)
         }
         ("GET", ["collaborators", login, "permission"]) => {
             answer(json!({"permission": if [USER, WRITER].contains(login) { "write" } else { "read" }}))
@@ -80,6 +84,10 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
     } else if asks("updatePullRequest(") {
         state.keep(number(&input["pullRequestId"])?, "body", words(&input["body"]));
         json!({"updatePullRequest": {"__typename": "UpdatePullRequestPayload"}})
+    } else if asks("resolveReviewThread(") {
+        threads::resolve(state, words(&variables["threadId"]))?
+    } else if asks("reviewThreads(") && asks("lastEditedAt") {
+        threads::details(state, variables)
     } else if asks("addComment(") {
         let (pr, body) = (number(&input["subjectId"])?, words(&input["body"]).into());
         state.comments.push(Comment { pr, place: Place::Conversation, author: USER.into(), body });
@@ -175,11 +183,11 @@ fn comments(state: &State, pr: usize, wanted: fn(Place) -> bool) -> Vec<Value> {
         match place {
             Place::Conversation => {}
             Place::Review(verdict) => shown["state"] = json!(verdict),
-            Place::Line(path, line) => {
+            Place::Line(..) | Place::Reply(_) => {
                 shown = json!({
                     "id": id, "body": body, "author_association": association, "user": {"login": author},
-                    "path": path, "line": line,
                 });
+                threads::add_rest_fields(state, id, &mut shown);
             }
         }
         shown

@@ -6,6 +6,7 @@
 mod api;
 mod merging;
 mod state;
+mod threads;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

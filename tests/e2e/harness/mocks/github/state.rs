@@ -18,6 +18,7 @@ pub struct State {
     pub usual_check: Option<&'static str>,
     pub(super) checks: Vec<Check>,
     pub(super) comments: Vec<Comment>,
+    pub(super) history: super::threads::History,
     root: PathBuf,
 }
 
@@ -47,6 +48,8 @@ pub enum Place {
     /// The text of a review in that state, such as `COMMENTED`.
     Review(&'static str),
     Line(&'static str, u32),
+    /// In the thread that begins with the comment of this index.
+    Reply(usize),
 }
 
 impl State {
