@@ -87,7 +87,7 @@ fn a_failed_check_gets_one_reviewed_and_gated_fix() {
 #[ignore = "needs gh"]
 fn only_writers_and_listed_bots_are_heeded() {
     let (w, hub) = delivered();
-    w.set("FOLLOW_BOTS", "helper[bot],copilot-pull-request-reviewer").script("fixer", &["resolve wontfix"]);
+    w.set("FOLLOW_BOTS", "helper[bot]\ncopilot-pull-request-reviewer").script("fixer", &["resolve wontfix"]);
     let (before, line) = (head(&w), Place::Line("feat_1.sh", 1));
     let comments = [
         (Place::Conversation, "stranger", "acorn", false),
