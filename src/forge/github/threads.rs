@@ -159,7 +159,7 @@ impl GitHub {
         let job = job.stdin(json!({ "body": marked(id, body) }).to_string());
         match self.run("answer a thread in", job).await {
             Ok(_) => Ok(ThreadOutcome::Done),
-            Err(failure) => fail_unless_refused(failure),
+            Err(failure) => fail_unless_refused(failure).map(|()| ThreadOutcome::Refused),
         }
     }
 
@@ -177,7 +177,7 @@ impl GitHub {
         let job = self.graphql(RESOLVE).args(["-f", &format!("threadId={}", string(&node["id"]))]);
         match self.run("resolve a thread in", job).await {
             Ok(_) => Ok(ThreadOutcome::Done),
-            Err(failure) => fail_unless_refused(failure),
+            Err(failure) => fail_unless_refused(failure).map(|()| ThreadOutcome::Refused),
         }
     }
 }
@@ -188,7 +188,7 @@ fn marked(id: &str, body: &Published) -> String {
 
 /// Returns the failure as an error, unless GitHub has refused the request for good. After an outage, a rate limit or a
 /// lost login, the same request is worth making again.
-fn fail_unless_refused(failure: Failure) -> Result<ThreadOutcome> {
+fn fail_unless_refused(failure: Failure) -> Result<()> {
     interrupt::check()?;
     let problem = Problem::of(&failure.error);
     let may_pass = matches!(failure.cause, Cause::RateLimited | Cause::Http(429 | 500..))
@@ -198,5 +198,5 @@ fn fail_unless_refused(failure: Failure) -> Result<ThreadOutcome> {
         return Err(failure.into());
     }
     tracing::debug!("{:#}", failure.error);
-    Ok(ThreadOutcome::Refused)
+    Ok(())
 }

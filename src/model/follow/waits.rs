@@ -245,7 +245,7 @@ fn names(names: &[impl AsRef<str>]) -> String {
 mod tests {
     use super::CheckState::*;
     use super::*;
-    use crate::model::follow::{Next, Remark};
+    use crate::model::follow::{Next, Remark, Standing, Thread};
     use crate::model::{Action, CommitId, Delivery, Event};
 
     fn delivered() -> Run {
@@ -278,7 +278,8 @@ mod tests {
     fn a_wait_names_its_cause_and_who_must_act_with_or_without_a_merge() {
         let ann = || vec!["ann".to_owned()];
         let threads = Obstacle::UnresolvedThreads { files: vec!["a.rs".into(), "a.rs".into()] };
-        let remarks = vec![Remark::default()];
+        let remarks = vec![Remark::fake("7", Standing::Writer, "Rename it")];
+        let threads_with_news = vec![Thread { remarks, ..Thread::default() }];
         for (seen, expected) in [
             (with_check(Undecided), "CI has still to finish: unit tests"),
             (with_check(Cancelled), "a person must restart what was cancelled: unit tests"),
@@ -291,7 +292,10 @@ mod tests {
             (with_obstacle(Obstacle::Approval { from: ann() }), "approval; ann must review"),
             (with_obstacle(threads), "2 unresolved review threads, on a.rs; the reviewer"),
             (PrSnapshot { is_queued: true, ..with_check(Passed) }, "the merge queue must finish"),
-            (PrSnapshot { is_queued: true, remarks, ..with_check(Passed) }, "take it out of the queue"),
+            (
+                PrSnapshot { is_queued: true, threads: threads_with_news, ..with_check(Passed) },
+                "take it out of the queue",
+            ),
         ] {
             for wants_merge in [false, true] {
                 let said = sentence(&delivered(), &seen, wants_merge);
