@@ -150,6 +150,13 @@ pub fn fence(content: &str, least: usize) -> String {
     "`".repeat(least.max(longest + 1))
 }
 
+/// The content as a Markdown code span, which no backtick in the content can end.
+pub fn span(content: &str) -> String {
+    let fence = fence(content, 1);
+    let pad = if content.contains('`') || content.is_empty() { " " } else { "" };
+    format!("{fence}{pad}{content}{pad}{fence}")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

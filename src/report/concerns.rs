@@ -1,5 +1,6 @@
 //! Lists what a reviewer of the work should look at, and what the run did not verify.
 
+use super::inert;
 use crate::model::{Attempt, FinalPass, Phase, Run, Severity, Subject, text};
 
 /// Returns short phrases for what deserves a look beyond the change itself, the most serious first.
@@ -28,7 +29,10 @@ pub fn concerns(run: &Run) -> Vec<String> {
             list.add(format!("{label}: {}", inspection.summary()));
         }
     }
-    list.add_names("the verify command was changed during the run, from", &run.earlier_verify);
+    if !run.earlier_verify.is_empty() {
+        let commands: Vec<String> = run.earlier_verify.iter().map(|command| inert::command(command)).collect();
+        list.add(format!("the verify command was changed during the run, from: {}", commands.join(", ")));
+    }
     if run.imported {
         list.add("taken over from a state file, with earlier steps unrecorded");
     }
@@ -121,7 +125,8 @@ pub fn caveats(run: &Run) -> Vec<String> {
     }
     if let Some(quick) = &run.commands.task_verify {
         caveats.push(format!(
-            "Each attempt was checked with `{quick}`. The verify command checked only their combined result."
+            "Each attempt was checked with {}. The verify command checked only their combined result.",
+            inert::command(quick)
         ));
     }
     caveats

@@ -1,48 +1,143 @@
-//! Quotes outside text for GitHub's Markdown, so that no mention, closing keyword, link or markup in the
-//! text takes effect.
+//! Quotes outside text for a forge's Markdown, so that no mention, closing keyword, link or markup in the
+//! text takes effect. Once rendered, the text has the characters that its author wrote.
 
 use crate::model::text::{self, pattern};
 
-/// An invisible character. After a `#` or an `@`, it keeps GitHub from seeing a reference.
-const WORD_JOINER: &str = "\u{2060}";
+/// An invisible character. After a `#` or an `@`, it keeps a forge from seeing a reference.
+pub const WORD_JOINER: &str = "\u{2060}";
 
-/// Returns the text as one line of prose. A word that GitHub or Linear could act on is put in a code span,
-/// where they ignore it.
+/// The most bytes of one command that are shown.
+const COMMAND_LIMIT: usize = 8000;
+
+/// A part of a line of prose.
+enum Piece {
+    Text(String),
+    Code(String),
+}
+
+/// Returns the text as one line of prose, of about `width` characters.
+///
+/// The text's own code spans are kept whole, even past `width`. Markup is escaped. An escape does not stop a
+/// mention, a reference or a link, so each of those is put in a code span.
 pub fn prose(text: &str, width: usize) -> String {
-    let line = text::line(text, width);
-    let mut shown = String::new();
-    let mut previous_end = 0;
-    for piece in pattern!(r"`([^`]+)`|[^\s`]+").captures_iter(&line) {
-        let whole = piece.get_match();
-        let as_code = match piece.get(1) {
-            Some(span_content) => Some(span_content.as_str()),
-            None if could_take_effect(whole.as_str()) => Some(whole.as_str()),
-            None => None,
-        };
-        // Two code spans need a space between them, or their backticks would read as one longer fence.
-        if whole.start() > previous_end || (as_code.is_some() && shown.ends_with('`')) {
-            shown.push(' ');
+    let plain = text::plain(text::head(text, width.saturating_mul(16).saturating_add(COMMAND_LIMIT)));
+    let mut rest = plain.trim();
+    let mut room = width;
+    let mut pieces = Vec::new();
+    while !rest.is_empty() && room > 0 {
+        if let Some((content, after)) = split_code_span(rest) {
+            add_code(&mut pieces, &content.trim().replace('\n', " "));
+            room = room.saturating_sub(content.chars().count());
+            rest = after;
+        } else if rest.starts_with(char::is_whitespace) {
+            pieces.push(Piece::Text(" ".into()));
+            room -= 1;
+            rest = rest.trim_start();
+        } else {
+            let word: String = first_word(rest).chars().take(room).collect();
+            add_word(&mut pieces, &word);
+            room -= word.chars().count();
+            rest = &rest[word.len()..];
         }
-        match as_code {
-            Some(content) => shown += &code(content, width),
-            None => shown += whole.as_str(),
-        }
-        previous_end = whole.end();
     }
-    shown.trim().into()
+    let mut line = String::new();
+    for piece in &pieces {
+        match piece {
+            Piece::Text(words) => line += &escape_markup(words),
+            Piece::Code(content) => line += &command(content),
+        }
+    }
+    let ellipsis = if rest.is_empty() { "" } else { "…" };
+    escape_block_start(line.trim_end()) + ellipsis
 }
 
-/// Whether a word could be markup, a link, a mention, an emoji or a ticket's id.
+/// Splits the code span at the start of `text` into its content and the text after the span. As in CommonMark, a
+/// span ends at the next run of exactly as many backticks.
+pub fn split_code_span(text: &str) -> Option<(&str, &str)> {
+    let inside = text.trim_start_matches('`');
+    let fence_length = text.len() - inside.len();
+    if fence_length == 0 {
+        return None;
+    }
+    let closing = pattern!("`+").find_iter(inside).find(|run| run.len() == fence_length)?;
+    Some((&inside[..closing.start()], &inside[closing.end()..]))
+}
+
+/// Returns the word that `text` starts with. An HTML tag counts as one word. A word also ends where ASCII ends,
+/// because some languages put no spaces around a reference.
+fn first_word(text: &str) -> &str {
+    let word = pattern!(r"^(?:`+|(?:<[A-Za-z/!?][^<>`\n]*>|[!-_a-~])+|[^\s!-~]+)").find(text);
+    word.map_or(text, |word| word.as_str())
+}
+
+fn add_word(pieces: &mut Vec<Piece>, word: &str) {
+    // On some forges, a line that starts with a slash is a command.
+    let is_slash_command = pieces.is_empty() && word.starts_with('/');
+    if !is_slash_command && !could_take_effect(word) {
+        pieces.push(Piece::Text(word.into()));
+        return;
+    }
+    let from_core = word.trim_start_matches(['(', '"', '\'']);
+    let core = from_core.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\'']);
+    let before = &word[..word.len() - from_core.len()];
+    let after = &from_core[core.len()..];
+    if !before.is_empty() {
+        pieces.push(Piece::Text(before.into()));
+    }
+    add_code(pieces, core);
+    if !after.is_empty() {
+        pieces.push(Piece::Text(after.into()));
+    }
+}
+
+/// Adds a code span. Two spans in a row are joined, because their backticks would read as one longer fence.
+fn add_code(pieces: &mut Vec<Piece>, content: &str) {
+    match pieces.last_mut() {
+        Some(Piece::Code(previous)) => previous.push_str(content),
+        _ => pieces.push(Piece::Code(content.into())),
+    }
+}
+
+/// Whether a word could be a mention, a reference, a ticket's id, a link, a tag, an emoji or a span's opening.
 fn could_take_effect(word: &str) -> bool {
-    pattern!(r"[@#<>\[\]*~|&\\$]|://|(?i:www\.)|\b_|_\b|:[\w+-]+:|[A-Za-z]-\d").is_match(word)
+    pattern!(r"`|@\w|[#!]\d|[A-Za-z]-\d|://|(?i:www\.)|<[A-Za-z/!?]|:[\w+-]+:").is_match(word)
 }
 
-/// Returns the text as one line in a code span.
+/// Puts a backslash before each character that could start emphasis, a link, a formula or an entity.
+fn escape_markup(word: &str) -> String {
+    let escape = |found: &regex::Captures<'_>| {
+        let signs = found.get_match();
+        let is_inside_name = signs.as_str().starts_with('_')
+            && word[..signs.start()].ends_with(char::is_alphanumeric)
+            && word[signs.end()..].starts_with(char::is_alphanumeric);
+        if is_inside_name {
+            signs.as_str().to_owned()
+        } else if signs.as_str().starts_with('_') {
+            signs.as_str().replace('_', r"\_")
+        } else {
+            format!(r"\{}", signs.as_str())
+        }
+    };
+    pattern!(r"_+|[\\*~\[$]|&#?[A-Za-z0-9]+;").replace_all(word, escape).into_owned()
+}
+
+/// Escapes the sign that would make the line a heading, a quotation, a list item or a rule.
+fn escape_block_start(line: &str) -> String {
+    if pattern!(r"^(?:>|(?:#+|[-+])(?: |$)|[-= ]+$)").is_match(line) {
+        return format!(r"\{line}");
+    }
+    pattern!(r"^([0-9]+)([.)] )").replace(line, r"${1}\${2}").into_owned()
+}
+
+/// Returns a name as one line in a code span.
 pub fn code(text: &str, width: usize) -> String {
-    let line = text::line(text, width);
-    let fence = text::fence(&line, 1);
-    let pad = if line.contains('`') || line.is_empty() { " " } else { "" };
-    format!("{fence}{pad}{line}{pad}{fence}")
+    text::span(&text::line(text, width))
+}
+
+/// Returns a whole command in one code span, with its spacing. A span has no lines, so `↵` stands for a line break.
+pub fn command(command: &str) -> String {
+    let plain = text::plain(command.trim());
+    text::span(&text::abridge(&plain, COMMAND_LIMIT).replace('\n', " ↵ "))
 }
 
 /// Returns about `bytes` of the text in a code block.
@@ -84,15 +179,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn active_words_become_code() {
+    fn references_become_code_and_markup_is_escaped() {
         for (text, expected) in [
             ("test_mul calls `add(a, b)`, twice", "test_mul calls `add(a, b)`, twice"),
-            ("Fixes #12 for @ann\n\n# Done", "Fixes `#12` for `@ann` `#` Done"),
-            ("![x](http://a.test) <!-- closes ENG-4", "`![x](http://a.test)` `<!--` closes `ENG-4`"),
-            ("a ` b @c", "a b `@c`"),
+            ("Fixes #12, for (@ann).\n\n# Done", "Fixes `#12`, for (`@ann`). # Done"),
+            ("![x](http://a.test) <!-- closes ENG-4", "`![x](http://a.test`) `<!--` closes `ENG-4`"),
+            ("![x](a.png) <img src=a.png> &commat;ann", r"!\[x](a.png) `<img src=a.png>` \&commat;ann"),
+            ("a ` b @c", "a `` ` `` b `@c`"),
+            ("`a`@b", "`a@b`"),
+            ("修正#12です", "修正`#12`です"),
+            ("[x] **done** in __init__.py", r"\[x] \*\*done\*\* in \_\_init\_\_.py"),
+            ("# Title", r"\# Title"),
+            ("1. First", r"1\. First"),
+            ("---", r"\---"),
+            ("/close it", "`/close` it"),
         ] {
             assert_eq!(prose(text, 200), expected);
         }
+    }
+
+    #[test]
+    fn a_command_is_never_broken_up() {
+        for (text, width, expected) in [
+            ("Run make && make test | tee log > out", 200, "Run make && make test | tee log > out"),
+            ("Run `grep -c 'a  b' *.md | wc -l` first", 10, "Run `grep -c 'a  b' *.md | wc -l`…"),
+            ("Run `` test `id -u` = 0 ``.", 200, "Run `` test `id -u` = 0 ``."),
+            ("one two three", 7, "one two…"),
+        ] {
+            assert_eq!(prose(text, width), expected);
+        }
+        assert_eq!(command("echo `date`  \"$A\"\nmake"), "`` echo `date`  \"$A\" ↵ make ``");
+    }
+
+    #[test]
+    fn a_title_refers_to_nothing() {
         assert_eq!(title("Fixes #12, @ann"), "Fixes #\u{2060}12, @\u{2060}ann");
     }
 
@@ -113,10 +233,23 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn nothing_active_stays_outside_code(text in r"[a`@#\\< \n]{0,24}") {
-            let shown = prose(&text, 200);
-            prop_assert!(!shown.contains("``"), "{shown}");
-            prop_assert!(shown.split('`').step_by(2).all(|outside| !outside.contains(['@', '#', '<', '\\'])), "{shown}");
+        fn nothing_active_stays_outside_code(text in r"[a1é`@#\\<>\[(. \n]{0,24}", width in 1usize..30) {
+            let shown = prose(&text, width);
+            let mut outside = String::new();
+            let mut rest = shown.as_str();
+            while let Some(next) = rest.chars().next() {
+                if let Some((_, after)) = split_code_span(rest) {
+                    outside.push(' ');
+                    rest = after;
+                } else if next == '\\' {
+                    prop_assert!(rest[1..].starts_with(['\\', '[', '#', '>', '.']), "{shown}");
+                    rest = &rest[2..];
+                } else {
+                    outside.push(next);
+                    rest = &rest[next.len_utf8()..];
+                }
+            }
+            prop_assert!(!pattern!(r"[`\[\n]|@[a1]|#1|<a").is_match(&outside), "{shown}");
         }
     }
 }

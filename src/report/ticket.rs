@@ -34,7 +34,7 @@ fn state(run: &Run) -> String {
     } else if let Some(stop) = &run.stop {
         stopped(run, stop)
     } else if let Some(pause) = &run.pause {
-        format!("is waiting: {}.", prose(&pause.reason, 400))
+        format!("is waiting: {}.", prose(Published::new(&pause.reason).as_str(), 400))
     } else {
         format!("is working on this, on the branch {}.", code(&run.branch, 200))
     }
@@ -47,7 +47,7 @@ fn delivered(run: &Run, delivery: &Delivery) -> String {
         (Action::Pr, _) => format!("opened a pull request from {branch}, at {commit}."),
         (Action::Merge, _) => format!("merged the work into {}, at {commit}.", code(&run.base.branch, 200)),
         (Action::Preview, _) => format!("pushed {branch}, at {commit}, and opened no pull request."),
-        (Action::Hold, Some(note)) => format!("has finished: {}.", prose(note, 400)),
+        (Action::Hold, Some(note)) => format!("has finished: {}.", prose(Published::new(note).as_str(), 400)),
         (Action::Hold, None) => format!("has finished, and holds the work on the local branch {branch}."),
     }
 }

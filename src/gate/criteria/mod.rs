@@ -81,7 +81,7 @@ pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
         return Vec::new();
     }
     let sentence =
-        |(command, why): (&str, NotRun)| format!("`{}` is not run: {why}", text::line(command, 120));
+        |(command, why): (&str, NotRun)| format!("{} is not run: {why}", text::span(command));
     not_run(criterion.spec, criterion.commands).into_iter().map(sentence).collect()
 }
 

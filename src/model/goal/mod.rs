@@ -16,6 +16,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use super::text;
+
 const MAX_CYCLES: u32 = 50;
 
 // The kind of goal, which decides whether there is a loop and how its cycles begin.
@@ -184,10 +186,11 @@ impl GoalSpec {
         let tests = if self.tests_first { ", with new acceptance tests" } else { "" };
         let mut parts = Vec::new();
         if let Some(check) = check {
-            parts.push(format!("`{check}` exits 0{tests}"));
+            parts.push(format!("{} exits 0{tests}", text::span(check)));
         }
         if let Some(metric) = metric {
-            parts.push(format!("{}, the last number that `{metric}` prints, {condition}", self.label()));
+            let metric = text::span(metric);
+            parts.push(format!("{}, the last number that {metric} prints, {condition}", self.label()));
         }
         if parts.is_empty() { "none: one pass, and a report".into() } else { parts.join("; and ") }
     }
