@@ -94,7 +94,7 @@ def main() -> None:
         *between(lines, "06-merged", "Delivered"),
     ]
     Path(__file__).with_suffix(".svg").write_text(picture(shown), encoding="utf-8")
-    for line in between(lines, "**The final gate", "## What was built"):
+    for line in between(lines, "A shop", "### Criteria"):
         print(line.text)
 
 

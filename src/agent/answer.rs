@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::model::goal::Proposal;
-use crate::model::{Challenge, Mark, Probe, Raised, Resolution, ReviewPath, Role};
+use crate::model::{Challenge, GivenVerdict, Mark, Probe, Raised, Resolution, ReviewPath, Role};
 use crate::source::read_plan;
 
 pub const ANSWER_LIMIT: usize = 1 << 20;
@@ -46,6 +46,13 @@ pub enum WorkStatus {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Findings {
     pub findings: Vec<Raised>,
+    pub summary: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Assessment {
+    pub findings: Vec<Raised>,
+    pub criteria: Option<Vec<GivenVerdict>>,
     pub summary: Option<String>,
 }
 
@@ -138,7 +145,8 @@ macro_rules! with_type {
             Role::Fetch => $function::<Fetched>($($argument),*),
             Role::Research | Role::Plan => $function::<Document>($($argument),*),
             Role::Worker => $function::<Work>($($argument),*),
-            Role::Reviewer | Role::Cross | Role::TaskReview | Role::FinalReview => $function::<Findings>($($argument),*),
+            Role::Reviewer | Role::Cross | Role::FinalReview => $function::<Assessment>($($argument),*),
+            Role::TaskReview => $function::<Findings>($($argument),*),
             Role::Adversary => $function::<Challenges>($($argument),*),
             Role::Lessons => $function::<Lessons>($($argument),*),
             Role::Visual => $function::<VisualResults>($($argument),*),

@@ -43,6 +43,15 @@ pub trait Forge {
     /// Opens a pull request, and returns its address.
     async fn create(&self, new: &NewPullRequest<'_>) -> Result<String>;
 
+    /// Returns the path of the template for a pull request's description, among the `paths` of a commit's files.
+    fn choose_template<'a>(&self, paths: &'a [String]) -> Option<&'a str>;
+
+    /// Returns the most characters that a description may have.
+    fn description_limit(&self) -> usize;
+
+    /// Reads the description of a pull request, exactly as it is stored.
+    async fn description(&self, pr: &PullRequest) -> Result<String>;
+
     /// Replaces the description of a pull request.
     async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()>;
 

@@ -46,6 +46,20 @@ impl Repo {
         Ok(all)
     }
 
+    /// Returns the text of a commit's file, however it was saved. A file that holds only another file's path is a
+    /// symbolic link, and gives that file's text.
+    pub async fn text_file(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
+        let Some(bytes) = self.file(commit, path).await? else { return Ok(None) };
+        let content = text::decode_lossy(&bytes);
+        if !content.contains(char::is_whitespace)
+            && let Some(target) = resolve_import(path, &content)
+            && let Some(bytes) = self.file(commit, &target).await?
+        {
+            return Ok(Some(text::decode_lossy(&bytes)));
+        }
+        Ok(Some(content))
+    }
+
     async fn rule_files(&self, commit: &CommitId) -> Result<Vec<String>> {
         // Most projects have no rules, and libgit2 can tell that without starting git.
         if let Some(libgit2) = &self.libgit2

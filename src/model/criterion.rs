@@ -142,8 +142,8 @@ impl Run {
             waivable.push((criterion.id, criterion.spec.text.clone()));
         }
         for obstacle in self.merge_obstacles() {
-            // An obstacle that is an open finding is listed already.
-            if self.review.open().all(|finding| finding.id != obstacle.id) {
+            // An obstacle that is an open finding or a criterion is listed already.
+            if waivable.iter().all(|(id, _)| *id != obstacle.id) {
                 waivable.push((obstacle.id, obstacle.reason));
             }
         }
@@ -163,7 +163,13 @@ impl Run {
     }
 
     pub(super) fn waive(&mut self, waiver: Waiver) {
-        if let Some(item) = self.review.feedback.items.iter_mut().find(|item| item.id == waiver.id) {
+        // The finding of an unmet criterion is waived together with the criterion.
+        let covered = self
+            .unmet_criteria()
+            .into_iter()
+            .find(|(criterion, _)| waiver.covers(criterion.spec, &criterion.place));
+        let finding_id = covered.and_then(|(_, judged)| judged.finding.clone()).unwrap_or(waiver.id.clone());
+        if let Some(item) = self.review.feedback.items.iter_mut().find(|item| item.id == finding_id) {
             item.status = Status::Wontfix;
             item.dismissal_stands = true;
             item.resolution_note = Some(format!("Waived by a person: {}", waiver.reason));

@@ -321,6 +321,7 @@ impl Run {
             branch,
             milestones,
         };
+        self.note_answers();
         let open: HashSet<String> = self.open_tasks().map(|state| state.key.clone()).collect();
         self.blocked.retain(|subject| subject.keys().iter().all(|key| open.contains(key)));
         if self.phase > Phase::PlanApproved && self.open_tasks().next().is_some() {
@@ -386,6 +387,7 @@ impl Run {
     }
 
     fn open_new_attempt(&mut self, subject: Subject, continues: Option<usize>, in_slot: bool) {
+        self.close_questions(&subject);
         self.attempts.push(Attempt {
             n: self.attempts.len() + 1,
             subject,
@@ -410,6 +412,11 @@ impl Run {
     }
 
     fn apply_verdict(&mut self, n: usize, verdict: Verdict) {
+        if let Verdict::Blocked { question } = &verdict
+            && let Some(subject) = self.attempt(n).map(|attempt| attempt.subject.clone())
+        {
+            self.note_question(&subject, question);
+        }
         let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) else { return };
         if let Some(first) = self.tasks.iter().find(|task| attempt.subject.keys().contains(&task.key)) {
             self.journal.add(&format!("Task {}", first.task.id), &verdict);

@@ -58,6 +58,18 @@ impl Run {
                 format!("the {} finding {} is open: {title}", finding.severity, finding.id),
             );
         }
+        for (criterion, judged) in self.unmet_criteria() {
+            // An agent may dismiss the criterion's finding, but only a person can do without the criterion.
+            let finding = self.review.finding_of(judged);
+            let is_listed = finding.is_some_and(|item| item.is_open() && item.severity > Severity::Minor);
+            if !is_listed && !finding.is_some_and(|item| self.is_waived(&item.id)) {
+                let wording = text::line(&criterion.spec.text, 200);
+                add(
+                    criterion.id.clone(),
+                    format!("a reviewer found that {} is not met: {wording}", criterion.id),
+                );
+            }
+        }
         obstacles
     }
 

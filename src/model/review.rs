@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Call, Challenge, CommitId, Feedback, Finding, Fixing, Kind, Origin, Problem, Raised,
-    ReviewCycle, Run, Severity, Status, Subject, Verdict, text,
+    Acceptance, Call, Challenge, CommitId, Feedback, Finding, Fixing, Judged, Judgement, Kind, Origin,
+    Problem, Raised, ReviewCycle, Run, Severity, Status, Subject, Verdict, text,
 };
 
 /// A fixer gets one attempt, and one more to repair a rejected tree.
@@ -21,19 +21,33 @@ pub enum ReviewEvent {
     Opened { base: CommitId, path: ReviewPath },
     /// In an inline cycle, the cross reviewer has read the change. The worker answers its findings.
     #[serde(rename = "read-cold")]
-    CrossReviewed { findings: Vec<Raised> },
+    CrossReviewed {
+        findings: Vec<Raised>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        criteria: Vec<Judgement>,
+    },
     /// The inline cycle was not enough, and goes on as a phased one.
     Escalated { why: String },
     /// The reviewers of a phased cycle have read the change. `commits` is what the reviews of single commits
     /// found.
-    Read { reviewer: Vec<Raised>, cross: Cross, commits: Vec<Raised> },
+    Read {
+        reviewer: Vec<Raised>,
+        cross: Cross,
+        commits: Vec<Raised>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        criteria: Vec<Judgement>,
+    },
     /// The adversary has judged the open findings, and may have raised its own.
     Challenged { verdicts: Vec<Challenge>, findings: Vec<Raised> },
     /// The cycle is over.
     Closed,
     /// The final review has read the last fixes and the dismissed critical findings.
     #[serde(rename = "finally-read")]
-    FinalReviewed { findings: Vec<Raised> },
+    FinalReviewed {
+        findings: Vec<Raised>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        criteria: Vec<Judgement>,
+    },
     /// The review is over, and no critical finding is open.
     Ended,
 }
@@ -93,6 +107,8 @@ pub struct Review {
     pub ended: bool,
     /// The last commit that a reviewer has seen.
     pub seen: Option<CommitId>,
+    /// The latest verdict on each criterion that a reviewer has judged.
+    pub judged: Vec<Judged>,
     /// Why the cross review was skipped, if it was in any cycle.
     pub cross_skipped: Option<String>,
     /// `Inline` only if every cycle so far was inline. No inline cycle follows a phased one.
@@ -133,6 +149,7 @@ impl Review {
         if done > 0 {
             self.seen = earlier.seen;
             self.path = earlier.path;
+            self.judged = earlier.judged;
         }
     }
 
@@ -175,8 +192,9 @@ impl Review {
                     if *path == ReviewPath::Inline { CycleStage::OpenedInline } else { CycleStage::Opened };
                 self.path = Some(*path);
             }
-            ReviewEvent::CrossReviewed { findings } => {
+            ReviewEvent::CrossReviewed { findings, criteria } => {
                 self.raise(Origin::Codex, 'c', findings);
+                self.judge(Origin::Codex, 'c', criteria, head);
                 self.stage = CycleStage::CrossReviewed;
                 self.seen = Some(head.clone());
                 self.cross_reviewed_in = Some(self.cycle());
@@ -190,9 +208,10 @@ impl Review {
                 self.stage = CycleStage::Opened;
                 self.path = Some(ReviewPath::Phased);
             }
-            ReviewEvent::Read { reviewer, cross, commits } => {
+            ReviewEvent::Read { reviewer, cross, commits, criteria } => {
                 self.raise(Origin::Commit, 'm', commits);
                 self.raise(Origin::Reviewer, 'r', reviewer);
+                self.judge(Origin::Reviewer, 'r', criteria, head);
                 match cross {
                     Cross::Found(findings) => self.raise(Origin::Codex, 'c', findings),
                     Cross::Skipped(reason) => self.cross_skipped = Some(reason.clone()),
@@ -214,7 +233,7 @@ impl Review {
                 self.stage = CycleStage::BetweenCycles;
                 self.done += 1;
             }
-            ReviewEvent::FinalReviewed { findings } => {
+            ReviewEvent::FinalReviewed { findings, criteria } => {
                 let mut new = findings.clone();
                 for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_critical()) {
                     if findings.iter().any(|raised| item.is_repeated_by(raised)) {
@@ -225,6 +244,7 @@ impl Review {
                     }
                 }
                 self.raise(Origin::Reviewer, 'f', &new);
+                self.judge(Origin::Reviewer, 'f', criteria, head);
                 self.had_final_review = true;
                 self.has_new_allowance = false;
                 self.seen = Some(head.clone());

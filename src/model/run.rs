@@ -14,7 +14,7 @@ use super::{
     Action, Attempt, Base, Call, CallEnd, Check, Commands, CommitId, CriterionSpec, Delivery, Depth,
     FinalPass, Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause,
     Phase, Plan, Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, TreeIsh, Waiver,
-    text,
+    WorkerQuestion, text,
 };
 
 /// All that is known about a run. Only [`Run::apply`] changes it.
@@ -70,6 +70,8 @@ pub struct Run {
     pub goal: Option<Goal>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
+    /// What blocked workers have asked, oldest first.
+    pub questions: Vec<WorkerQuestion>,
     /// A person, and not `--full`, has approved the plan.
     pub approved_by_person: bool,
     /// Every call of an agent. Call number n is at index n - 1.

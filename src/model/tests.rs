@@ -187,12 +187,19 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
                     path: if may_be_inline { ReviewPath::Inline } else { ReviewPath::Phased },
                 }
             }
-            ReviewMove::CrossReview => ReviewEvent::CrossReviewed { findings: findings() },
-            ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
-            ReviewMove::Read => {
-                ReviewEvent::Read { reviewer: findings(), cross: Cross::Off, commits: Vec::new() }
+            ReviewMove::CrossReview => {
+                ReviewEvent::CrossReviewed { findings: findings(), criteria: Vec::new() }
             }
-            ReviewMove::FinalReview => ReviewEvent::FinalReviewed { findings: findings() },
+            ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
+            ReviewMove::Read => ReviewEvent::Read {
+                reviewer: findings(),
+                cross: Cross::Off,
+                commits: Vec::new(),
+                criteria: Vec::new(),
+            },
+            ReviewMove::FinalReview => {
+                ReviewEvent::FinalReviewed { findings: findings(), criteria: Vec::new() }
+            }
             ReviewMove::Challenge => {
                 let action = [Ruling::Confirm, Ruling::Confirm, Ruling::Downgrade, Ruling::Drop][choose()];
                 let verdicts = open

@@ -18,6 +18,10 @@ pub fn concerns(run: &Run) -> Vec<String> {
     let dismissed = findings.filter(|finding| finding.is_dismissed_critical() && !run.is_waived(&finding.id));
     list.add_count(open(Severity::Critical), "critical finding", " open");
     list.add_count(dismissed.count(), "critical finding", " dismissed");
+    let unmet: Vec<String> = run.unmet_criteria().into_iter().map(|(criterion, _)| criterion.id).collect();
+    if !unmet.is_empty() {
+        list.add(format!("{} not met, says the reviewer", text::list(&unmet, 5, ", ")));
+    }
     list.add_count(open(Severity::Important), "important finding", " open");
 
     for (label, inspection) in
@@ -30,7 +34,8 @@ pub fn concerns(run: &Run) -> Vec<String> {
         }
     }
     if !run.earlier_verify.is_empty() {
-        let commands: Vec<String> = run.earlier_verify.iter().map(|command| inert::command(command)).collect();
+        let commands: Vec<String> =
+            run.earlier_verify.iter().map(|command| inert::command(command)).collect();
         list.add(format!("the verify command was changed during the run, from: {}", commands.join(", ")));
     }
     if run.imported {
@@ -54,6 +59,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
     let unchecked = criteria
         .iter()
         .filter(|criterion| criterion.needs_reading() || (criterion.left_to_user && !criterion.waived))
+        .filter(|criterion| run.verdict_on(criterion).is_none())
         .count();
     if unchecked > 0 {
         list.add(format!("{unchecked} of {} criteria not checked by a command", criteria.len()));

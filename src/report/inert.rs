@@ -243,6 +243,7 @@ mod tests {
                     rest = after;
                 } else if next == '\\' {
                     prop_assert!(rest[1..].starts_with(['\\', '[', '#', '>', '.']), "{shown}");
+                    outside.push('_');
                     rest = &rest[2..];
                 } else {
                     outside.push(next);

@@ -5,6 +5,7 @@ mod checks;
 pub mod clock;
 mod concerns;
 mod counts;
+pub mod description;
 pub mod factory;
 pub mod goal;
 pub mod inert;

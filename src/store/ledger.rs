@@ -84,6 +84,20 @@ impl Store {
         Some((lines, last))
     }
 
+    /// Returns the run as it stood at each delivery to a pull request, oldest first.
+    pub fn at_each_pull_request(&self) -> Vec<Run> {
+        let (lines, _) = self.good_lines().unwrap_or_default();
+        let mut run = Run::default();
+        let mut delivered = Vec::new();
+        for (at, event) in lines.into_iter().flatten() {
+            if matches!(&event, Event::Delivered { delivery } if delivery.url.is_some()) {
+                delivered.push(run.clone());
+            }
+            run.apply(event, at);
+        }
+        delivered
+    }
+
     /// Replaces the ledger with `events`, and returns the path at which the old ledger is kept.
     pub fn rewrite_ledger(&self, _: &Lease, events: &[(Timestamp, Event)]) -> Result<PathBuf> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-damaged-{n}.jsonl")));

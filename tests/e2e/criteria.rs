@@ -18,7 +18,7 @@ fn a_tasks_own_command_is_part_of_its_gate() {
     w.delivered(w.full(), &["feat_1.sh", "greeting.txt"]).says("criterion AC1");
     has(&w.calls("reviewer")[0].prompt, "AC2 It feels friendly");
     has(&w.prs()[0].body, "AC1, **passed**");
-    has(&w.prs()[0].body, "AC2, **not checked by a command**");
+    has(&w.prs()[0].body, "AC2, **not judged**, and not checked by a command");
 }
 
 #[test]
@@ -26,7 +26,22 @@ fn what_an_exit_code_cannot_show_goes_to_the_reviewers() {
     let w = with_task("Done when `cat notes.txt` prints `hello`.");
     w.delivered(w.full(), &[]);
     has(&w.calls("reviewer")[0].prompt, "AC1 Done when");
-    has(&w.prs()[0].body, "not checked by a command");
+    has(&w.prs()[0].body, "AC1, **exited 0**; the rest is **not judged**");
+}
+
+#[test]
+fn an_unmet_criterion_goes_to_a_fixer_and_is_judged_again() {
+    let w = with_task("Add it.\n\n## Success criteria\n\n- It is teal\n- It feels friendly");
+    let judges = |met: bool| {
+        format!(
+            r#"answer '{{"findings":[],"criteria":[{{"id":"AC1","met":{met},"reason":"see app.css"}}]}}'"#
+        )
+    };
+    w.script("reviewer", &[&judges(false), &judges(true)]);
+    w.delivered(w.full(), &["fixes.txt"]);
+    has(&w.calls("fixer")[0].prompt, "Criterion AC1 is not met: It is teal");
+    has(&w.prs()[0].body, "AC1, **met**, says the reviewer: It is teal\n  - “see app.css”");
+    has(&w.prs()[0].body, "AC2, **not judged**");
 }
 
 #[test]

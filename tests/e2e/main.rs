@@ -16,6 +16,7 @@ mod commands;
 mod crashes;
 mod criteria;
 mod delivery;
+mod description;
 mod endings;
 mod environments;
 mod evidence;

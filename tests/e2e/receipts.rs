@@ -63,8 +63,9 @@ fn the_handover_is_the_pull_requests_body() {
     w.write("work.md", "# Tell @all, closes #4\n\n## Task 1: Fixes #12 <b>\n");
     w.delivered(w.full(), &[]);
     let pr = &w.prs()[0];
-    assert_eq!(w.run("handover --name work").exits(0).out.trim_end(), pr.body);
-    assert_eq!(w.read(w.wt.join(".autopilot/HANDOVER.md")), pr.body);
+    let handover = w.read(w.wt.join(".autopilot/HANDOVER.md"));
+    assert_eq!(w.run("handover --name work").exits(0).out.trim_end(), handover);
+    has(&pr.body, &format!("-->\n\n{handover}\n\n<!-- autopilot:end -->"));
     has(&pr.body, "Fixes `#12` `<b>`");
     lacks(&pr.title, "#4");
 }
@@ -88,7 +89,7 @@ fn the_pull_request_lists_what_was_left_open_or_dismissed() {
         .script("adversary", &["rules c1-r-001 drop"]);
     w.delivered(w.full(), &[]);
     let body = &w.prs()[0].body;
-    has(body.lines().nth(1).unwrap(), "1 critical finding dismissed");
+    has(body, "**Look at:** 1 critical finding dismissed");
     has(body, "critical, dropped by the adversary: overflow");
     has(body, "minor, **open**: naming");
 }

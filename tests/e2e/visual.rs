@@ -37,7 +37,7 @@ fn an_error_or_missing_evidence_is_not_verified_and_stops_nothing() {
         let w = World::new();
         w.script("worker", &[PAGE]).script("visual", &[&format!("echo > edit.txt; {visual}")]);
         w.delivered(w.full(), &[]);
-        has(w.prs()[0].body.lines().nth(1).unwrap(), "not verified");
+        has(w.prs()[0].body.lines().find(|line| line.starts_with("- **Look at:**")).unwrap(), "not verified");
         lacks(&w.history(), "edit.txt");
     }
 }

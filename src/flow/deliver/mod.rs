@@ -1,6 +1,7 @@
 //! The final gate, and then the push, the pull request or the merge.
 
 mod delivery;
+mod description;
 mod final_gate;
 mod local_merge;
 mod merge;

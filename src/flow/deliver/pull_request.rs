@@ -1,14 +1,12 @@
-//! Opens the pull request, writes its description, and sees that the run's issue gets closed.
+//! Opens the pull request, and sees that the run's issue gets closed.
 
 use anyhow::Result;
 
+use super::description::{first_description, renew_description};
 use super::push::{public_receipt, publish};
 use crate::flow::context::RunContext;
 use crate::forge::{self, Forge, NewPullRequest};
 use crate::git::Remote;
-use crate::model::Run;
-use crate::process::secrets::Published;
-use crate::report::receipt::Receipt;
 
 /// Pushes the branch, and returns the address of its pull request. A pull request is opened only if none is open.
 pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<String> {
@@ -18,10 +16,10 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
     published?;
     let receipt = public_receipt(ctx).await?;
     let title = receipt.headline();
-    let body = description(&ctx.run(), &receipt, forge.as_ref());
     // A push can take long, so a pull request that was open before the push may be closed by now.
     let open = if open_before_push?.is_some() { forge.find(&run.branch).await? } else { None };
     let Some(open) = open else {
+        let body = first_description(ctx, forge.as_ref(), &receipt).await?;
         let draft = NewPullRequest {
             branch: &run.branch,
             base: &run.base.branch,
@@ -32,15 +30,10 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
         return create(forge.as_ref(), &draft).await;
     };
     let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());
-    if was_opened_by_run && let Err(error) = forge.describe(&open, &body).await {
+    if was_opened_by_run && let Err(error) = renew_description(ctx, forge.as_ref(), &open).await {
         tracing::warn!("the pull request still has its earlier receipt: {error:#}");
     }
     Ok(open.url)
-}
-
-/// Returns the body of the pull request: the receipt, and the line that closes the run's issue.
-pub fn description(run: &Run, receipt: &Receipt, forge: &dyn Forge) -> Published {
-    Published::new(&(receipt.markdown() + &closing_line(run, forge)))
 }
 
 /// Closes the issue of work that was merged without a pull request. A failure is only a warning.
@@ -62,17 +55,5 @@ async fn create(forge: &dyn Forge, draft: &NewPullRequest<'_>) -> Result<String>
     match forge.find(draft.branch).await {
         Ok(Some(open)) => Ok(open.url),
         Ok(None) | Err(_) => Err(error),
-    }
-}
-
-/// The line that has the forge close the run's issue when the pull request is merged.
-fn closing_line(run: &Run, forge: &dyn Forge) -> String {
-    let Some(issue) = run.issue() else { return String::new() };
-    match forge.reference(issue) {
-        Some(reference) => format!("\nCloses {reference}\n"),
-        None => {
-            tracing::warn!("{issue} is on another host, so the pull request will not close it");
-            String::new()
-        }
     }
 }

@@ -4,8 +4,9 @@
 
 use anyhow::{Context, Result};
 
-use super::push::{public_receipt, push, push_receipt, record_delivery, store_receipt};
-use super::{final_gate, moved_base, pull_request, replies};
+use super::description::renew_description;
+use super::push::{push, push_receipt, record_delivery, store_receipt};
+use super::{final_gate, moved_base, replies};
 use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
@@ -91,9 +92,7 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
             continue;
         }
         push_receipt(ctx, remote).await?;
-        let receipt = public_receipt(ctx).await?;
-        let body = pull_request::description(&ctx.run(), &receipt, forge.as_ref());
-        forge.describe(&open, &body).await.context("the receipt is not renewed yet")?;
+        renew_description(ctx, forge.as_ref(), &open).await.context("the receipt is not renewed yet")?;
         replies::post_replies(ctx, forge.as_ref()).await.context("the reply is not posted yet")?;
         return record_delivery(ctx, Action::Pr, Some(open.url), None);
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::agent::answer::{Challenges, Findings};
+use crate::agent::answer::{Assessment, Challenges, Findings};
 use crate::agent::prompt::PromptData;
 use crate::config::{CommitReview, ReviewMode, Settings};
 use crate::flow::agents::{self, AgentAccount, Agents, Question};
@@ -124,7 +124,7 @@ async fn ask_reviewers(ctx: &RunContext, agents: &Agents) -> Result<ReviewEvent>
     let context = brief_cycle(ctx).await?;
     let ask = async |role| {
         let question = cycle_question(&ctx.run(), role, context.clone());
-        agents.answer::<Findings>(ctx, question).await
+        agents.answer::<Assessment>(ctx, question).await
     };
     let has_cross_read = ctx.run().review.cross_reviewed_in == Some(ctx.run().review.cycle());
     let wants_cross = agents.has_cross_reviewer() && !has_cross_read;
@@ -132,17 +132,22 @@ async fn ask_reviewers(ctx: &RunContext, agents: &Agents) -> Result<ReviewEvent>
     let (reviewer, cross) = tokio::join!(ask(Role::Reviewer), ask_cross);
     // The two share the worktree, so it is reset only after both have ended.
     ctx.worktree.settle(&ctx.recorder, OnReset::Backup(CHANGED_BY_READER)).await?;
-    let reviewer = reviewer?.findings;
+    let reviewer = reviewer?;
+    let mut verdicts = reviewer.criteria.unwrap_or_default();
     let is_cross_optional = agents::is_optional(&ctx.settings(), Role::Cross);
     let cross = match cross {
         None => Cross::Off,
-        Some(Ok(answer)) => Cross::Found(answer.findings),
+        Some(Ok(answer)) => {
+            verdicts.extend(answer.criteria.unwrap_or_default());
+            Cross::Found(answer.findings)
+        }
         Some(Err(error)) if is_cross_optional && Problem::of(&error).kind == Kind::Failed => {
             Cross::Skipped(text::line(&error.to_string(), 300))
         }
         Some(Err(error)) => return Err(error),
     };
-    Ok(ReviewEvent::Read { reviewer, cross, commits })
+    let criteria = ctx.run().judgements(&verdicts);
+    Ok(ReviewEvent::Read { reviewer: reviewer.findings, cross, commits, criteria })
 }
 
 /// Has each task's commit reviewed on its own. This happens only in the first cycle, with `COMMIT_REVIEW=on`.
@@ -181,8 +186,11 @@ async fn ask_cross_reviewer_alone(ctx: &RunContext, agents: &Agents) -> Result<R
     }
     let context = PromptData { reads_alone: true, ..brief_cycle(ctx).await? };
     let question = cycle_question(&ctx.run(), Role::Cross, context);
-    match agents.consult::<Findings>(ctx, question).await {
-        Ok(answer) => Ok(ReviewEvent::CrossReviewed { findings: answer.findings }),
+    match agents.consult(ctx, question).await {
+        Ok(Assessment { findings, criteria, .. }) => {
+            let criteria = ctx.run().judgements(&criteria.unwrap_or_default());
+            Ok(ReviewEvent::CrossReviewed { findings, criteria })
+        }
         Err(error) if Problem::of(&error).kind == Kind::Failed => {
             Ok(ReviewEvent::Escalated { why: text::line(&error.to_string(), 300) })
         }
@@ -200,8 +208,9 @@ async fn ask_final_reviewer(ctx: &RunContext, agents: &Agents) -> Result<ReviewE
     let topic = format!("{}-{}", cycle_topic(&ctx.run()), ctx.run().attempts.len());
     let context = briefs::brief_review(ctx, &last_reviewed_commit(ctx).await?).await?;
     let question = agents::question(&ctx.run(), Role::FinalReview, &topic, context);
-    let Findings { findings, .. } = agents.consult(ctx, question).await?;
-    Ok(ReviewEvent::FinalReviewed { findings })
+    let Assessment { findings, criteria, .. } = agents.consult(ctx, question).await?;
+    let criteria = ctx.run().judgements(&criteria.unwrap_or_default());
+    Ok(ReviewEvent::FinalReviewed { findings, criteria })
 }
 
 /// Briefs a reviewer on the change since the commit at which the current cycle began.

@@ -47,6 +47,18 @@ impl Forge for GitHub {
         self.create(new).await
     }
 
+    fn choose_template<'a>(&self, paths: &'a [String]) -> Option<&'a str> {
+        super::description::choose_template(paths)
+    }
+
+    fn description_limit(&self) -> usize {
+        super::description::LIMIT
+    }
+
+    async fn description(&self, pr: &PullRequest) -> Result<String> {
+        self.description(pr).await
+    }
+
     async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()> {
         self.describe(pr, body).await
     }

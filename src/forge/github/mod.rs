@@ -2,6 +2,7 @@
 
 mod access;
 mod checks;
+mod description;
 mod failure;
 mod interface;
 mod issue;

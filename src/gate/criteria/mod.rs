@@ -80,8 +80,7 @@ pub fn explain_not_run(criterion: &Criterion<'_>) -> Vec<String> {
     if !criterion.needs_reading() || criterion.is_held {
         return Vec::new();
     }
-    let sentence =
-        |(command, why): (&str, NotRun)| format!("{} is not run: {why}", text::span(command));
+    let sentence = |(command, why): (&str, NotRun)| format!("{} is not run: {why}", text::span(command));
     not_run(criterion.spec, criterion.commands).into_iter().map(sentence).collect()
 }
 

@@ -38,6 +38,12 @@ impl Published {
         serde_json::from_value(to_masked_json(value)?)
     }
 
+    /// Returns the text between two texts that its readers can see already, such as what people wrote in a pull
+    /// request's description. Those two are not masked, because they are not autopilot's to change.
+    pub fn between_public(self, before: &str, after: &str) -> Self {
+        Self([before, &self.0, after].concat())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

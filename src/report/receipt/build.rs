@@ -1,12 +1,15 @@
 //! Builds a receipt from a run.
 
-use super::data::{CriterionRow, GoalRow, Receipt, TaskRow, Tests, VERSION};
-use super::results::{ComparedBy, CriterionResult, TaskResult};
+use super::data::{CriterionReview, CriterionRow, GoalRow, QuestionRow, Receipt, TaskRow, Tests, VERSION};
+use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
+use super::summary::summary;
 use crate::gate::criteria::explain_not_run;
 use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
-use crate::model::{Check, Criterion, FinalPass, LeftOut, Run, Source, TaskState, TaskStatus, text};
+use crate::model::{
+    Check, Criterion, FinalPass, LeftOut, Run, Source, TaskState, TaskStatus, WorkerQuestion, text,
+};
 use crate::process::secrets::Published;
 use crate::report::concerns::{caveats, concerns};
 use crate::report::{goal, inert, status};
@@ -41,6 +44,7 @@ impl Receipt {
             autopilot: env!("CARGO_PKG_VERSION").into(),
             name: run.name.clone(),
             title: run.title(),
+            summary: summary(run),
             ticket,
             ticket_url: run.ticket.as_ref().map(|ticket| ticket.url.clone()).filter(|url| !url.is_empty()),
             branch: run.branch.clone(),
@@ -50,6 +54,8 @@ impl Receipt {
             gate: run.valid_pass().map(|pass| recorded_gate(run, pass)),
             concerns: concerns(run),
             caveats: caveats(run),
+            questions: run.questions.iter().map(question_row).collect(),
+            change_requests: run.change_requests.clone(),
             tasks: run.tasks.iter().map(|state| task_row(run, state)).collect(),
             goal: goal_row(run),
             criteria: run.criteria().iter().map(|criterion| criterion_row(run, criterion)).collect(),
@@ -170,7 +176,24 @@ fn criterion_row(run: &Run, criterion: &Criterion<'_>) -> CriterionRow {
         commands: criterion.commands.to_vec(),
         result: criterion_result(run, criterion),
         not_run: explain_not_run(criterion),
+        review: criterion_review(run, criterion),
     }
+}
+
+fn criterion_review(run: &Run, criterion: &Criterion<'_>) -> Option<CriterionReview> {
+    if !criterion.needs_reading() {
+        return None;
+    }
+    let Some(judged) = run.verdict_on(criterion) else { return Some(CriterionReview::default()) };
+    Some(CriterionReview {
+        verdict: if judged.judgement.met { ReviewerVerdict::Met } else { ReviewerVerdict::NotMet },
+        reason: judged.judgement.reason.clone(),
+        commit: Some(judged.commit.clone()),
+    })
+}
+
+fn question_row(asked: &WorkerQuestion) -> QuestionRow {
+    QuestionRow { task: asked.task.clone(), question: asked.question.clone(), answer: asked.answer.clone() }
 }
 
 fn criterion_result(run: &Run, criterion: &Criterion<'_>) -> CriterionResult {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::results::{ComparedBy, CriterionResult, TaskResult};
+use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
 use crate::gate::recorded::RecordedGate;
 use crate::model::goal::GoalSpec;
 use crate::model::{Base, CommitId, Counts, Finding, Inspection, Removal, ReviewPath, Stop, TreeId, Waiver};
@@ -17,6 +17,9 @@ pub struct Receipt {
     pub autopilot: String,
     pub name: String,
     pub title: String,
+    /// What changed and why, as paragraphs from the plan's opening. A list item starts with `- `.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub summary: Vec<String>,
     pub ticket: Option<String>,
     pub ticket_url: Option<String>,
     /// The ticket is private, so tasks, criteria and findings have only their numbers and results.
@@ -41,6 +44,12 @@ pub struct Receipt {
     pub concerns: Vec<String>,
     /// What was not verified, and other limits of the proof.
     pub caveats: Vec<String>,
+    /// What blocked workers asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<QuestionRow>,
+    /// What a person asked to change in the plan, at its checkpoint.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub change_requests: Vec<String>,
     pub tasks: Vec<TaskRow>,
     pub goal: Option<GoalRow>,
     pub criteria: Vec<CriterionRow>,
@@ -96,6 +105,28 @@ pub struct CriterionRow {
     /// Why each of the criterion's other commands is not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub not_run: Vec<String>,
+    /// `None` if the criterion was not for a reviewer to judge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<CriterionReview>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CriterionReview {
+    pub verdict: ReviewerVerdict,
+    /// The reviewer's own words, which nothing has checked.
+    pub reason: String,
+    /// The commit that the reviewer read.
+    pub commit: Option<CommitId>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QuestionRow {
+    pub task: Option<String>,
+    pub question: String,
+    /// What a person then added to the plan. It is empty if the ledger has no answer.
+    pub answer: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

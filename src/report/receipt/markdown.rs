@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
-use super::data::{CriterionRow, Receipt, TaskRow};
-use super::results::{ComparedBy, TaskResult};
+use super::data::{CriterionRow, QuestionRow, Receipt, TaskRow};
+use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
+use super::summary::{BULLET, PARAGRAPH_WIDTH};
 use crate::model::{
     Finding, Inspection, Mark, Observation, Removal, ReviewPath, Spend, Status, Waiver, text,
 };
 use crate::report::counts::FindingCounts;
-use crate::report::inert::{block, code, prose};
+use crate::report::inert::{block, code, command, prose};
 
-/// The most bytes of a page. GitHub allows 65,536 characters in a pull request's body.
+/// The most bytes of a page that no forge limits.
 const LIMIT: usize = 60_000;
 
 struct Page {
@@ -41,18 +42,88 @@ impl Page {
 }
 
 impl Receipt {
-    /// Returns the whole page. Its lists are shortened until the page fits in a pull request.
+    /// Returns the whole page. Its lists are shortened if it would be too long to read.
     pub fn markdown(&self) -> String {
-        for max_items in [200, 50, 15, 4, 1] {
-            let page = self.page(max_items);
-            if page.len() <= LIMIT {
-                return page;
-            }
-        }
-        self.opening()
+        self.pages().find(|page| page.len() <= LIMIT).unwrap_or_default()
     }
 
-    /// Returns the first lines of the page, from which a reviewer learns whether to worry.
+    /// Returns ever shorter forms of the page. The last form is only the verdict.
+    pub fn pages(&self) -> impl Iterator<Item = String> {
+        let with_details = [200, 50, 15, 4, 1].into_iter().map(|max_items| self.page(max_items));
+        let shortened =
+            "\nThere is no room for more here. `autopilot audit --json` gives the whole receipt.\n";
+        let short_forms = [
+            format!("{}{}{shortened}", self.introduction(), self.opening()),
+            self.opening() + shortened,
+            self.verdict_line() + "\n",
+        ];
+        with_details.chain(short_forms)
+    }
+
+    /// Returns the page with the criteria as 0.1.0 worded them, which had no verdicts of reviewers.
+    pub fn markdown_without_verdicts(&self) -> String {
+        let criteria = self.criteria.iter().map(|row| CriterionRow { review: None, ..row.clone() }).collect();
+        Self { criteria, ..self.clone() }.markdown()
+    }
+
+    /// Returns the paragraphs that say what changed and why.
+    fn introduction(&self) -> String {
+        let mut paragraphs: Vec<String> = Vec::new();
+        for paragraph in &self.summary {
+            match (paragraph.strip_prefix(BULLET), paragraphs.last_mut()) {
+                (Some(item), Some(list)) if list.starts_with(BULLET) => {
+                    *list += &format!("\n{BULLET}{}", prose(item, PARAGRAPH_WIDTH));
+                }
+                (Some(item), _) => paragraphs.push(format!("{BULLET}{}", prose(item, PARAGRAPH_WIDTH))),
+                (None, _) => paragraphs.push(prose(paragraph, PARAGRAPH_WIDTH)),
+            }
+        }
+        if paragraphs.is_empty() {
+            paragraphs = self.title_and_tasks();
+        }
+        if let Some(goal) = &self.goal {
+            let title = prose(&self.title, 200);
+            let predicate = prose(&goal.spec.predicate(), 1000);
+            let proof =
+                if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
+            let standing = prose(&goal.standing, 300);
+            if self.summary == std::slice::from_ref(&self.title) {
+                paragraphs.clear();
+            }
+            paragraphs.push(format!("For the goal “{title}”, done when {predicate}. {proof}: {standing}."));
+        }
+        if self.by_number {
+            paragraphs.push(
+                "The ticket is private, so tasks, criteria and findings are given by number. \
+                 `autopilot handover` shows them in full to whoever made the run."
+                    .into(),
+            );
+        }
+        paragraphs.iter().map(|paragraph| format!("{paragraph}\n\n")).collect()
+    }
+
+    /// Says what changed where no summary does: by the title, and by the titles of the finished tasks.
+    fn title_and_tasks(&self) -> Vec<String> {
+        const MOST_TASKS: usize = 8;
+        let is_news = |task: &&TaskRow| {
+            task.status == TaskResult::Done && !task.title.is_empty() && task.title != self.title
+        };
+        let done: Vec<&TaskRow> = self.tasks.iter().filter(is_news).collect();
+        let mut items: Vec<String> =
+            done.iter().take(MOST_TASKS).map(|task| format!("{BULLET}{}", prose(&task.title, 200))).collect();
+        if done.len() > MOST_TASKS {
+            items.push(format!("{BULLET}and {} more", done.len() - MOST_TASKS));
+        }
+        let title = match &self.ticket {
+            Some(ticket) if self.by_number => prose(&format!("{ticket}: {}", self.title), 250),
+            // Work without a title of its own has the run's name, which says nothing.
+            _ if self.title == self.name && !items.is_empty() => "This change has these parts:".into(),
+            _ => prose(&self.title, 200),
+        };
+        [title, items.join("\n")].into_iter().filter(|paragraph| !paragraph.is_empty()).collect()
+    }
+
+    /// Returns the verdict with the main facts, from which a reviewer learns whether to worry.
     pub fn opening(&self) -> String {
         let facts = [self.concerns_line(), self.tests_line(), self.review_line(), prose(&self.change, 200)];
         format!("{}\n{}", self.verdict_line(), facts.map(|fact| format!("- {fact}.\n")).concat())
@@ -107,18 +178,35 @@ impl Receipt {
     }
 
     fn page(&self, max_items: usize) -> String {
-        let mut page = Page { text: self.opening() + "\n", max_items };
-        self.add_stop(&mut page);
+        let mut page = Page { text: String::new(), max_items };
+        // Whoever reads about a run that has stopped needs the reason first.
+        if self.stop.is_some() {
+            page.paragraph(self.opening().trim_end());
+            self.add_stop(&mut page);
+            page.paragraph("### What the work is");
+            page.text += &self.introduction();
+        } else {
+            page.text += &self.introduction();
+            page.paragraph(self.opening().trim_end());
+        }
+        let requests = self.change_requests.iter().map(|request| change_request_line(request));
+        page.list(
+            "### Questions and answers",
+            requests.chain(self.questions.iter().map(question_line)),
+            |line| line,
+        );
+        page.list("### Criteria", &self.criteria, |criterion| self.criterion_line(criterion));
+        page.paragraph("<details>\n<summary>Tasks, how to try it, tests, findings and cost</summary>");
         self.add_what_was_built(&mut page);
         self.add_how_to_try(&mut page);
-        page.list("## Criteria", &self.criteria, criterion_line);
         self.add_tests(&mut page);
-        add_inspection(&mut page, "## In a browser", self.visual.as_ref());
-        add_inspection(&mut page, "## Test plan", self.verification.as_ref());
-        page.list("## Waived by a person", &self.waivers, |waiver| self.waiver_line(waiver));
-        page.list("## Not verified", &self.caveats, |caveat| prose(caveat, 600));
+        add_inspection(&mut page, "### In a browser", self.visual.as_ref());
+        add_inspection(&mut page, "### Test plan", self.verification.as_ref());
+        page.list("### Waived by a person", &self.waivers, |waiver| self.waiver_line(waiver));
+        page.list("### Not verified", &self.caveats, |caveat| prose(caveat, 600));
         self.add_findings(&mut page);
         self.add_cost(&mut page);
+        page.paragraph("</details>");
         let version = prose(&self.autopilot, 40);
         let tree = code(self.tree.short(), 40);
         page.text + &format!("autopilot {version} computed this from its ledger, for the tree {tree}.\n")
@@ -126,39 +214,29 @@ impl Receipt {
 
     fn add_stop(&self, page: &mut Page) {
         let Some(stop) = &self.stop else { return };
-        page.paragraph("## Why, and what to do next");
+        page.paragraph("### Why, and what to do next");
         if let Some(reason) = &stop.reason {
             page.paragraph(&block(reason, 4000));
         }
         if let Some(hint) = &stop.hint {
             page.paragraph(&format!("Next: {}.", prose(hint, 600)));
         }
-        if let Some(command) = &self.resume {
-            page.paragraph(&format!("Resume it with {}.", code(command, 200)));
+        if let Some(resume) = &self.resume {
+            page.paragraph(&format!("Resume it with {}.", command(resume)));
         }
     }
 
     fn add_what_was_built(&self, page: &mut Page) {
-        page.paragraph("## What was built");
-        if self.by_number {
-            page.paragraph(
-                "The ticket is private, so tasks, criteria and findings are given by number. \
-                 `autopilot handover` shows them in full to whoever made the run.",
-            );
+        if self.tasks.is_empty() {
+            return;
         }
+        page.paragraph("### What was built");
         let title = prose(&self.title, 200);
         let link = match &self.ticket_url {
             Some(url) if is_safe_linear_url(url) => format!(" ([ticket]({}))", text::head(url, 500)),
             _ => String::new(),
         };
         page.list(&format!("For “{title}”{link}:"), &self.tasks, task_line);
-        if let Some(goal) = &self.goal {
-            let predicate = prose(&goal.spec.predicate(), 1000);
-            let proof =
-                if goal.confirmed { "That held in a fresh checkout" } else { "That is not shown yet" };
-            let standing = prose(&goal.standing, 300);
-            page.paragraph(&format!("For the goal “{title}”, done when {predicate}. {proof}: {standing}."));
-        }
     }
 
     fn add_how_to_try(&self, page: &mut Page) {
@@ -169,8 +247,8 @@ impl Receipt {
         let mut commands =
             vec!["git fetch".into(), format!("git switch --detach {}", shell_words::quote(commit))];
         commands.extend([&gate.setup, &gate.verify, &gate.demo].into_iter().flatten().cloned());
-        page.paragraph("## How to try it");
-        page.paragraph(&block(&commands.join("\n"), 3000));
+        page.paragraph("### How to try it");
+        page.paragraph(&block(&commands.join("\n"), 16_000));
         if !gate.final_checks().commands().is_empty() {
             page.paragraph("`autopilot audit --rerun` repeats the checks in a fresh checkout.");
         }
@@ -179,7 +257,7 @@ impl Receipt {
     fn add_tests(&self, page: &mut Page) {
         let tests = &self.tests;
         if tests.compared_by != ComparedBy::Nothing || !self.flags.is_empty() {
-            page.paragraph("## Tests");
+            page.paragraph("### Tests");
         }
         match tests.compared_by {
             ComparedBy::Nothing => {}
@@ -206,6 +284,51 @@ impl Receipt {
         );
     }
 
+    fn criterion_line(&self, criterion: &CriterionRow) -> String {
+        let id = prose(&criterion.id, 20);
+        let wording = after_colon(&criterion.text, 600);
+        let mut line = format!("{id}, {}{wording}", self.criterion_result(criterion));
+        for check in criterion.commands.iter().take(5) {
+            // A plan may write a command after a shell's prompt.
+            let is_in_wording =
+                [command(check), command(&format!("$ {check}"))].iter().any(|span| wording.contains(span));
+            if !is_in_wording {
+                line += &format!(" {}", command(check));
+            }
+        }
+        for why in criterion.not_run.iter().take(5) {
+            line += &format!(" ({})", prose(why, why.len()));
+        }
+        if let Some(review) = &criterion.review
+            && !review.reason.is_empty()
+        {
+            line += &format!("\n  - “{}”", prose(&review.reason, 500));
+        }
+        line
+    }
+
+    /// Says what the criterion's commands showed, and what a reviewer says of the rest.
+    fn criterion_result(&self, criterion: &CriterionRow) -> String {
+        let by_command = prose(&criterion.result.to_string(), 60);
+        let Some(review) = &criterion.review else { return format!("**{by_command}**") };
+        let verdict = prose(&review.verdict.to_string(), 40);
+        let by_reviewer = match &review.commit {
+            _ if review.verdict == ReviewerVerdict::NotJudged => format!("**{verdict}**"),
+            Some(commit) if *commit != self.commit => {
+                format!("**{verdict}** at {}, says the reviewer", prose(commit.short(), 20))
+            }
+            _ => format!("**{verdict}**, says the reviewer"),
+        };
+        match criterion.result {
+            CriterionResult::NoCommand if review.verdict == ReviewerVerdict::NotJudged => {
+                format!("{by_reviewer}, and {by_command}")
+            }
+            CriterionResult::NoCommand => by_reviewer,
+            CriterionResult::PartlyChecked => format!("**exited 0**; the rest is {by_reviewer}"),
+            _ => format!("**{by_command}**; {by_reviewer}"),
+        }
+    }
+
     fn waiver_line(&self, waiver: &Waiver) -> String {
         let id = code(&waiver.id, 200);
         if self.by_number {
@@ -221,7 +344,7 @@ impl Receipt {
             let needs_a_look = finding.withholds() || finding.is_dismissed_critical();
             (Reverse(needs_a_look), finding.status, Reverse(finding.severity))
         });
-        page.list("## Findings", findings, finding_line);
+        page.list("### Findings", findings, finding_line);
     }
 
     fn add_cost(&self, page: &mut Page) {
@@ -234,7 +357,7 @@ impl Receipt {
         let calls = text::count(self.calls, "call");
         let attempts = text::count(self.attempts, "attempt");
         let rejected = self.rejected_attempts;
-        page.paragraph("## Cost");
+        page.paragraph("### Cost");
         page.paragraph(&format!("{spend}, in {calls}. {attempts}, of which {rejected} did not pass."));
     }
 }
@@ -259,8 +382,8 @@ fn add_inspection(page: &mut Page, heading: &str, inspection: Option<&Inspection
 
 fn observation_line(observation: &Observation) -> String {
     let mut line = format!("{} ({})", prose(&observation.title, 300), observation.probe);
-    if let Some(command) = &observation.command {
-        line += &format!(" {}", code(command, 300));
+    if let Some(tried) = &observation.command {
+        line += &format!(" {}", command(tried));
     }
     line += &format!(": {}.", observation.verdict());
     if observation.mark != Mark::Passed {
@@ -308,20 +431,21 @@ fn after_colon(words: &str, width: usize) -> String {
     if words.is_empty() { String::new() } else { format!(": {}", prose(words, width)) }
 }
 
-fn criterion_line(criterion: &CriterionRow) -> String {
-    const TEXT_WIDTH: usize = 400;
-    let id = prose(&criterion.id, 20);
-    let result = prose(&criterion.result.to_string(), 60);
-    let mut line = format!("{id}, **{result}**{}", after_colon(&criterion.text, TEXT_WIDTH));
-    // A command is repeated only if the text, as it is shown, may not include the command.
-    let is_in_text = |command: &str| criterion.text.len() <= TEXT_WIDTH && criterion.text.contains(command);
-    for command in criterion.commands.iter().filter(|command| !is_in_text(command)).take(5) {
-        line += &format!(" {}", code(command, 400));
-    }
-    for why in criterion.not_run.iter().take(5) {
-        line += &format!(" ({})", prose(why, 400));
-    }
-    line
+fn change_request_line(request: &str) -> String {
+    format!("A person read the plan and asked: “{}”\n  - The plan was written again.", prose(request, 800))
+}
+
+fn question_line(row: &QuestionRow) -> String {
+    let worker = match &row.task {
+        Some(task) => format!("The worker of task {}", prose(task, 40)),
+        None => "A worker".into(),
+    };
+    let answer = if row.answer.is_empty() {
+        "No answer is recorded.".into()
+    } else {
+        format!("A person answered in the plan: “{}”", prose(&row.answer, 800))
+    };
+    format!("{worker} asked: “{}”\n  - {answer}", prose(&row.question, 800))
 }
 
 fn finding_line(finding: &Finding) -> String {
@@ -353,8 +477,7 @@ mod tests {
     use super::*;
     use crate::gate::recorded::RecordedGate;
     use crate::model::{CommitId, Counts, Severity, TreeId};
-    use crate::report::receipt::data::Tests;
-    use crate::report::receipt::results::CriterionResult;
+    use crate::report::receipt::data::{CriterionReview, Tests};
 
     fn receipt(findings: usize) -> Receipt {
         let finding = Finding {
@@ -369,6 +492,13 @@ mod tests {
         let names = |name: &str| vec![name.to_owned()];
         Receipt {
             title: "Tell @all".into(),
+            summary: ["Nobody hears of #3.", "- [x] mail", "- chat"].map(String::from).into(),
+            change_requests: names("Leave out the pager"),
+            questions: vec![QuestionRow {
+                task: Some("1".into()),
+                question: "Mail @ann too?".into(),
+                answer: "No.".into(),
+            }],
             commit: CommitId::fake(&"c".repeat(40)),
             tree: TreeId::fake(&"e".repeat(40)),
             branch: "feature/x".into(),
@@ -386,13 +516,26 @@ mod tests {
                 status: TaskResult::Unchanged,
                 ..TaskRow::default()
             }],
-            criteria: vec![CriterionRow {
-                id: "AC1".into(),
-                text: "`make lint` passes".into(),
-                commands: names("make lint"),
-                result: CriterionResult::Passed,
-                ..CriterionRow::default()
-            }],
+            criteria: vec![
+                CriterionRow {
+                    id: "AC1".into(),
+                    text: "`make lint` passes".into(),
+                    commands: names("make lint"),
+                    result: CriterionResult::Passed,
+                    ..CriterionRow::default()
+                },
+                CriterionRow {
+                    id: "AC2".into(),
+                    text: "It is polite".into(),
+                    result: CriterionResult::NoCommand,
+                    review: Some(CriterionReview {
+                        verdict: ReviewerVerdict::Met,
+                        reason: "mail.rs:3 says please".into(),
+                        commit: Some(CommitId::fake(&"b".repeat(40))),
+                    }),
+                    ..CriterionRow::default()
+                },
+            ],
             tests: Tests {
                 compared_by: ComparedBy::Names,
                 after: Some(Counts { passed: 3, failed: 1, skipped: 0 }),
@@ -424,6 +567,6 @@ mod tests {
     #[test]
     fn a_huge_receipt_fits_and_keeps_its_end() {
         let page = receipt(500).markdown();
-        assert!(page.len() <= LIMIT && page.contains("more, in") && page.contains("## Cost"));
+        assert!(page.len() <= LIMIT && page.contains("more, in") && page.contains("### Cost"));
     }
 }

@@ -6,5 +6,6 @@ mod data;
 mod markdown;
 mod numbered;
 mod results;
+mod summary;
 
 pub use data::{Receipt, VERSION};

@@ -3,7 +3,7 @@
 //!
 //! Each part is copied by name, so that a field which is added later stays private until it is named here.
 
-use super::data::{CriterionRow, Receipt, TaskRow, Tests};
+use super::data::{CriterionReview, CriterionRow, Receipt, TaskRow, Tests};
 use crate::gate::recorded::RecordedGate;
 use crate::model::{Finding, Inspection, Observation, Removal, Run, Waiver};
 use crate::report::concerns;
@@ -91,7 +91,12 @@ fn task(row: TaskRow, position: usize) -> TaskRow {
 }
 
 fn criterion(row: CriterionRow) -> CriterionRow {
-    CriterionRow { id: row.id, result: row.result, ..CriterionRow::default() }
+    let review = row.review.map(|review| CriterionReview {
+        verdict: review.verdict,
+        commit: review.commit,
+        ..CriterionReview::default()
+    });
+    CriterionRow { id: row.id, result: row.result, review, ..CriterionRow::default() }
 }
 
 fn tests(tests: Tests) -> Tests {
@@ -136,7 +141,7 @@ fn inspection(seen: &Inspection) -> Inspection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{CommitId, CriterionSpec, Task, TaskState, Ticket};
+    use crate::model::{CommitId, CriterionSpec, GivenVerdict, Judged, Task, TaskState, Ticket};
 
     #[test]
     fn no_word_of_the_ticket_or_of_an_agent_is_left() {
@@ -162,10 +167,15 @@ mod tests {
             waivers: vec![Waiver { id: "AC1".into(), subject: word(), place: None, reason: word() }],
             visual_checks: vec![seen.clone()],
             verification: Some(seen),
+            change_requests: vec![word()],
             ..Run::default()
         };
         run.criterion_commands.insert(word(), vec![word()]);
         run.review.cross_skipped = Some(word());
+        run.plan.criteria.push(CriterionSpec { text: "Globex is glad".into(), ..CriterionSpec::default() });
+        let verdict = GivenVerdict { id: "AC2".into(), met: Some(true), reason: Some(word()) };
+        let judgement = run.judgements(&[verdict]).remove(0);
+        run.review.judged.push(Judged { judgement, commit: run.head.clone(), finding: None });
         run.review.feedback.items.push(Finding {
             id: "c1-r-001".into(),
             category: Some(word()),
@@ -178,9 +188,13 @@ mod tests {
         let json = serde_json::to_string(&receipt).unwrap();
         assert!(!json.contains("Globex"), "{json}");
         let page = receipt.markdown();
-        for line in
-            ["- Task 1 (open)\n", "- AC1, **waived**\n", "- `c1-r-001` important, **open**\n", "- `AC1`\n"]
-        {
+        for line in [
+            "- Task 1 (open)\n",
+            "- AC1, **waived**\n",
+            "- AC2, **met**, says the reviewer\n",
+            "- `c1-r-001` important, **open**\n",
+            "- `AC1`\n",
+        ] {
             assert!(page.contains(line), "{line} is not in {page}");
         }
     }

@@ -66,6 +66,24 @@ pub enum CriterionResult {
     Other(String),
 }
 
+/// What a reviewer says of a criterion that no command checks in full.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
+pub enum ReviewerVerdict {
+    #[serde(rename = "met")]
+    #[strum(to_string = "met")]
+    Met,
+    #[serde(rename = "not met")]
+    #[strum(to_string = "not met")]
+    NotMet,
+    #[default]
+    #[serde(rename = "not judged")]
+    #[strum(to_string = "not judged")]
+    NotJudged,
+    #[serde(untagged)]
+    #[strum(to_string = "{0}")]
+    Other(String),
+}
+
 /// How the tests' results after a change were compared with the results before it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -22,6 +22,12 @@ case "$1 $2" in
     if grep -qsx "$(basename "${2%/*}")" "$WORLD/writers"; then level='write'; else level='read'; fi
     echo "{\"permission\":\"$level\"}" && exit
     ;;
+  'pr view')
+    body=$(< "$WORLD/github/$3/body")
+    body=${body//\\/\\\\} && body=${body//\"/\\\"} && body=${body//$'\t'/\\t}
+    body=${body//$'\r'/\\r} && body=${body//$'\n'/\\n}
+    printf '{"body":"%s"}\n' "$body" && exit
+    ;;
   'issue close') echo "$5/$3" >> "$WORLD/closed" && exit ;;
 esac
 
@@ -66,6 +72,10 @@ case $command in
     echo "https://github.example/acme/app/pull/$number" > url
     cat url
     ;;
-  'api -X') cat > "$number/body" ;;
+  'api -X')
+    # The request is {"body":"TEXT"}. printf knows each of JSON's escapes in the text, except that of a quote.
+    request=$(cat) && text=${request:9:-2}
+    printf '%b' "${text//\\\"/\"}" > "$number/body"
+    ;;
   *) echo "the fake gh knows no \`$command\`" >&2 && exit 1 ;;
 esac

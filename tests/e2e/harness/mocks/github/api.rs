@@ -152,7 +152,7 @@ fn pull_request(state: &State, pr: usize) -> Value {
     let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
     json!({
         "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),
-        "title": field("title"), "headRefName": field("head"), "baseRefName": field("base"),
+        "title": field("title"), "body": field("body"), "headRefName": field("head"), "baseRefName": field("base"),
         "headRefOid": head, "headRepositoryOwner": {"login": "acme"}, "isCrossRepository": false,
         "mergeable": mergeable, "mergeStateStatus": status, "mergeCommit": merge,
         "isInMergeQueue": state.merging.is_queued,
