@@ -72,7 +72,10 @@ pub fn to_round(run: &Run, round: &Round, findings: &[&Finding], hides_ticket: b
 fn has_pushed(run: &Run, round: &Round) -> bool {
     let has_merged_base = round.reaction.merges_base && round.unmerged.is_none();
     let has_moved = run.delivery.as_ref().is_none_or(|earlier| earlier.commit != run.head);
-    has_moved && (has_merged_base || round.has_fix(run))
+    // A person may have done the round's work, by pushing a merge of the base or a rebase.
+    let is_persons_push =
+        run.following.shared == run.head && run.review.unreviewed_manual_commit.as_ref() == Some(&run.head);
+    has_moved && !is_persons_push && (has_merged_base || round.has_fix(run))
 }
 
 fn note_bytes(findings: &[&Finding]) -> usize {
