@@ -89,9 +89,9 @@ def main() -> None:
     shown = [
         Line("$ autopilot demo", "1"),
         gap,
-        *between(lines, "04-implement", "task 2 of"),
+        *between(lines, "Implement", "task 2 of"),
         gap,
-        *between(lines, "06-merged", "Delivered"),
+        *between(lines, "Deliver", "Delivered"),
     ]
     Path(__file__).with_suffix(".svg").write_text(picture(shown), encoding="utf-8")
     for line in between(lines, "A shop", "### Criteria"):
