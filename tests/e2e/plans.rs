@@ -134,7 +134,7 @@ fn a_blocked_task_stops_only_its_dependants() {
     let w = World::new();
     w.write("work.md", prd("A B:A C"));
     w.script("worker:A", &[ASKS, "feature"]);
-    w.withheld(w.full(), 3).says("Which currency?").says("waiting for that: B");
+    w.withheld(w.full(), 3).says("Which currency?").says("wait for a blocked task: B");
     let tasks = w.status()["tasks"].clone();
     assert_eq!([0, 1, 2].map(|n| tasks[n]["status"].clone()), ["blocked", "open", "done"]);
     assert_eq!(tasks[0]["question"], "Which currency?");
@@ -147,7 +147,7 @@ fn three_blocked_tasks_stop_the_rest() {
     let w = World::new();
     w.write("work.md", prd("A B C D"));
     w.script("worker", &[ASKS]);
-    w.withheld(w.full(), 3).says("with so many blocked: D");
+    w.withheld(w.full(), 3).says("too many tasks are blocked: D");
     assert_eq!(worked_on(&w), "A B C");
 }
 
