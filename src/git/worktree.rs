@@ -131,6 +131,7 @@ impl Repo {
     /// Deletes a worktree with all that is in it, even if it was only half made.
     pub async fn remove_worktree(&self, path: &Path) -> Result<()> {
         let _lock = self.lock().await?;
+        self.refuse_foreign_worktree(path)?;
         if path.exists() {
             fs::remove_dir_all(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
@@ -138,6 +139,23 @@ impl Repo {
         self.remove_guard_files(path);
         crash_point();
         Ok(())
+    }
+
+    /// Fails if `path` is a worktree of another repository. Two clones of one project share the folder of their
+    /// worktrees, so a path that was free when a run was created may since have been taken by the other clone.
+    pub fn refuse_foreign_worktree(&self, path: &Path) -> Result<(), Problem> {
+        let Ok(link) = fs::read_to_string(path.join(".git")) else { return Ok(()) };
+        let Some(git_dir) = link.trim_end().strip_prefix("gitdir: ") else { return Ok(()) };
+        let Ok(git_dir) = path.join(git_dir).canonicalize() else { return Ok(()) };
+        if git_dir.starts_with(&self.common) || !belongs_to(&git_dir, path) {
+            return Ok(());
+        }
+        let owner = git_dir.ancestors().nth(2).unwrap_or(&git_dir);
+        let message = format!("{} is a worktree of another repository, {}", path.display(), owner.display());
+        Err(Problem::usage(message).hint(
+            "remove it from there with `git worktree remove`, or start another run with --name; \
+             to keep two clones apart, give each its own AUTOPILOT_WORKTREE_BASE",
+        ))
     }
 
     /// Does what `git worktree prune` does, for one path only. That command would also forget the user's

@@ -17,6 +17,32 @@ fn links_and_copies_are_in_every_checkout_and_in_no_commit() {
 }
 
 #[test]
+fn two_clones_never_share_a_worktree() {
+    let w = World::new();
+    w.sh("git clone -q ../app.git ../second && cp work.md ../second");
+    let start = "autopilot --full work.md --until 01-worktree";
+    let codes =
+        w.sh(&format!("for clone in app second; do (cd ../$clone; {start} >&2; echo $?) & done | sort"));
+    assert_eq!(codes, "0\n2");
+    let winner = w.in_wt("git rev-parse --git-common-dir");
+    let loser = if winner.contains("/second/") { "../app" } else { "../second" };
+    w.in_wt("echo mine > draft.txt");
+    w.run_in(w.repo.join(loser), "--full work.md").exits(2).says("--name");
+    assert_eq!(w.in_wt("git rev-parse --git-common-dir; cat draft.txt"), format!("{winner}\nmine"));
+}
+
+#[test]
+fn a_cleaned_run_leaves_alone_the_worktree_that_another_clone_made_in_its_place() {
+    let w = World::new();
+    w.full_with("--until 01-worktree").exits(0);
+    w.sh("git worktree remove --force ~/wt/app/work && git clone -q ../app.git ../second && cp work.md ../second");
+    w.run_in(w.root.join("second"), "--full work.md --until 01-worktree").exits(0);
+    let state = w.view("state.json");
+    w.full().exits(2).says("a worktree of another repository");
+    assert_eq!(w.view("state.json"), state);
+}
+
+#[test]
 fn a_linked_folder_outlives_rejections_and_clean() {
     let w = World::new();
     w.write("data/rows.csv", "precious\n");

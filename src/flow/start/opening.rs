@@ -63,6 +63,9 @@ async fn open(request: StartRequest) -> Result<Driver> {
 
     let mut created = creation_event(&request, &run).await?;
     let future = foresee(&request, &run, created.as_ref())?;
+    if run.checked_out {
+        repo.refuse_foreign_worktree(&run.worktree)?;
+    }
     if let Some(step) = options.only {
         future.admit(step)?;
     }

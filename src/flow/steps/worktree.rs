@@ -1,5 +1,6 @@
 //! The worktree step, which gives the run a checkout of its own.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,8 +8,8 @@ use anyhow::Result;
 use crate::flow::context::RunContext;
 use crate::flow::{checkouts, checks};
 use crate::model::{Event, Phase, Problem, Step, text};
-use crate::process::{Exit, Job};
-use crate::report::progress;
+use crate::process::{Exit, Job, files, interrupt};
+use crate::report::{progress, terminal};
 use crate::setup;
 
 /// Makes the worktree and sets it up. Then pins the commands that will judge the work, and runs them on the base.
@@ -35,7 +36,9 @@ async fn check_out(ctx: &RunContext) -> Result<()> {
     let worktree = match &ctx.settings().worktree_cmd {
         Some(command) => check_out_by_command(ctx, command).await?,
         None => {
-            // The path was free when the run was created, so anything there is from a start that was cut off.
+            let _lock = lock_worktree_folder(ctx).await?;
+            // The path was free when the run was created, so anything there is from a start that was cut off. The
+            // removal refuses a worktree that another clone has made there since.
             if run.worktree.exists() {
                 ctx.repo.remove_worktree(&run.worktree).await?;
             }
@@ -49,6 +52,30 @@ async fn check_out(ctx: &RunContext) -> Result<()> {
         checkouts::remember_worktree(state, &worktree);
     }
     ctx.record(Event::CheckedOut { worktree })
+}
+
+/// Keeps other clones of the project from making a worktree in the same folder at the same time. The repository's own
+/// lock does not reach them.
+async fn lock_worktree_folder(ctx: &RunContext) -> Result<Option<File>> {
+    let Some(state) = &ctx.options.state else { return Ok(None) };
+    // A state folder that cannot be written has been warned of already, and does not stop a run.
+    if files::create_private_folder(state).is_err() {
+        return Ok(None);
+    }
+    let folder = ctx.run().worktree.with_file_name("");
+    let name = format!("worktrees-{:08x}.lock", crc32fast::hash(folder.as_os_str().as_encoded_bytes()));
+    let on_busy = |_| {
+        terminal::doing("waiting", "for another run to make its worktree");
+        interrupt::check()
+    };
+    match files::lock(&state.join(name), on_busy).await {
+        Ok(lock) => Ok(Some(lock)),
+        Err(error) => {
+            interrupt::check()?;
+            tracing::warn!("{error:#}");
+            Ok(None)
+        }
+    }
 }
 
 /// Has the user's `AUTOPILOT_WORKTREE_CMD` make the worktree, unless an earlier start did. Returns the path.
