@@ -93,7 +93,8 @@ settings! {
         branch_format: BranchFormat = "feature/{name}",
         /// `on` opens pull requests as drafts.
         draft: bool = "off",
-        /// Commit subjects, from {id}, {title} and {ticket}. Default: the task's title.
+        /// Commit subjects and the pull request's title, from {type}, {id}, {title} and {ticket}.
+        /// Default: conventional commits if the project writes them, and else the title alone.
         commit_format: Option<CommitFormat> = "",
         /// `task` gives each task to a fresh worker; `whole` gives the whole plan to one.
         implement: Implement = "task",

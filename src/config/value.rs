@@ -262,11 +262,12 @@ pub struct CommitFormat(String);
 
 impl CommitFormat {
     /// Fills in the placeholders. It makes one pass, so that a title which holds `{id}` stays as it is.
-    pub fn fill(&self, id: &str, title: &str, ticket: &str) -> String {
+    pub fn fill(&self, kind: &str, id: &str, title: &str, ticket: &str) -> String {
         let mut parts = self.0.split('{');
         let mut subject = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             subject.extend(match part.split_once('}') {
+                Some(("type", rest)) => [kind, rest],
                 Some(("id", rest)) => [id, rest],
                 Some(("title", rest)) => [title, rest],
                 Some(("ticket", rest)) => [ticket, rest],
@@ -280,8 +281,8 @@ impl CommitFormat {
 impl Value for CommitFormat {
     fn parse(text: &str) -> Result<Self, String> {
         let format = Self(text.into());
-        if format.fill("", "", "").contains('{') {
-            return Err("text with no placeholders but {id}, {title} and {ticket}".into());
+        if format.fill("", "", "", "").contains('{') {
+            return Err("text with no placeholders but {type}, {id}, {title} and {ticket}".into());
         }
         Ok(format)
     }
@@ -323,7 +324,7 @@ mod tests {
     #[test]
     fn a_commit_format_is_filled_once() {
         let format = CommitFormat::parse("{ticket}: {title} ({id})").unwrap();
-        assert_eq!(format.fill("2", "Print {id}", "ENG-7"), "ENG-7: Print {id} (2)");
+        assert_eq!(format.fill("feat", "2", "Print {id}", "ENG-7"), "ENG-7: Print {id} (2)");
         assert!(CommitFormat::parse("{name}").is_err());
     }
 }

@@ -18,6 +18,7 @@ mod hooks;
 mod instructions;
 mod local_merge;
 mod locks;
+mod messages;
 mod objects;
 mod patch;
 mod permissions;

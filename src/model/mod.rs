@@ -6,6 +6,7 @@ mod blocked;
 mod budget;
 mod call;
 mod check;
+pub mod convention;
 mod criterion;
 pub mod draft;
 mod event;

@@ -3,6 +3,7 @@
 pub mod checkpoint;
 mod checks;
 pub mod clock;
+pub mod commit;
 mod concerns;
 mod counts;
 pub mod description;

@@ -39,13 +39,23 @@ fn a_hook_that_adds_everything_commits_no_secret() {
 }
 
 #[test]
-fn a_refused_message_is_the_drivers_error_and_repeats_no_call() {
+fn a_refused_message_is_found_before_the_first_call() {
     let w = World::new();
     w.hook("commit-msg", r#"grep -q '^feat: ' "$1" || { echo 'subject needs a type' >&2; exit 1; }"#);
-    w.withheld(w.full(), 1).says("subject needs a type").says("AUTOPILOT_COMMIT_FORMAT");
+    w.withheld(w.full(), 2).says("subject needs a type").says("AUTOPILOT_COMMIT_FORMAT");
+    assert_eq!(w.roles(), "");
     w.delivered(w.set("COMMIT_FORMAT", "feat: {title}").full(), &["feat_1.sh"]);
-    assert_eq!(w.subjects(), ["feat: Feature 1"]);
+    assert_eq!(w.subjects(), ["feat: feature 1"]);
     assert_eq!(w.roles(), "worker reviewer adversary");
+}
+
+#[test]
+fn the_sample_message_is_prepared_as_a_real_one_is() {
+    let w = World::new();
+    w.hook("prepare-commit-msg", r#"printf '\nSigned-off-by: Dev\n' >> "$1""#);
+    w.hook("commit-msg", r#"grep -q '^Signed-off-by' "$1" && echo x > left-behind.txt"#);
+    w.delivered(w.full(), &["feat_1.sh"]);
+    lacks(&w.history(), "left-behind.txt");
 }
 
 #[test]

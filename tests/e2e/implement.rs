@@ -9,7 +9,7 @@ fn each_task_gets_a_fresh_worker_in_the_worktree() {
     let w = World::new();
     w.plan(2);
     w.delivered(w.set("COMMIT_FORMAT", "feat({ticket}): {id}. {title}").full(), &[]);
-    assert_eq!(w.subjects(), ["feat(work): 1. Feature 1", "feat(work): 2. Feature 2"]);
+    assert_eq!(w.subjects(), ["feat(work): 1. feature 1", "feat(work): 2. feature 2"]);
     let second = &w.calls("worker")[1];
     has(&second.prompt, "Add feat_2.sh.");
     assert_eq!([second.var("AUTOPILOT_TASK"), second.var("PWD")], [Some("2"), w.wt.to_str()]);

@@ -13,6 +13,7 @@ mod by_hand;
 mod checkouts;
 mod checkpoints;
 mod commands;
+mod commits;
 mod crashes;
 mod criteria;
 mod delivery;

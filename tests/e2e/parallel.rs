@@ -146,7 +146,8 @@ fn every_slots_edits_outlast_an_interrupt_and_a_kill() {
 #[test]
 fn a_failure_of_the_gate_itself_repeats_no_call() {
     let w = world("A B");
-    w.hook("commit-msg", "test -e $WORLD/mended");
+    // The hook lets the sample message pass, since nothing is staged for it.
+    w.hook("commit-msg", "git diff --cached --quiet || test -e $WORLD/mended");
     w.script("worker", &["reach $task; await A; await B; feature"]);
     w.withheld(w.full(), 1);
     w.write("../mended", "");

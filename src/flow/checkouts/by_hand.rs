@@ -11,6 +11,7 @@ use crate::gate::{self, rules};
 use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Action, CommitId, Event, GateRule, Phase, Problem, Run, TreeId, text};
 use crate::process::secrets::env_file;
+use crate::report::commit::Content;
 use crate::report::terminal;
 
 /// Commits a person's uncommitted changes, and moves the run's head to the tip of its branch.
@@ -156,7 +157,7 @@ async fn check_change_rules(ctx: &RunContext, from: &TreeId, to: &TreeId) -> Res
 /// Commits the worktree's files on top of `parent`, and returns the new commit.
 async fn commit_changes(ctx: &RunContext, parent: &CommitId) -> Result<CommitId> {
     let checkout = ctx.worktree.checkout()?;
-    let message = commit_message(&ctx.run(), &ctx.settings(), "manual", "Keep the changes made by hand");
+    let message = commit_message(ctx, &Content::of_manual_changes()).await?;
     let commit = Commit { parent, merges: None, message: &message, limit: ctx.settings().check_timeout };
     match checkout.commit(&ctx.repo, &commit).await? {
         CommitOutcome::Committed(commit) => Ok(commit),

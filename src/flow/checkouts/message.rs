@@ -1,158 +1,101 @@
-//! Words the messages of a run's commits.
+//! Gathers what the messages of a run's commits need, and tries a message against the project's hooks.
 
-use crate::config::Settings;
-use crate::flow::context::{RunContext, privacy};
-use crate::model::{Attempt, Fixing, Rule, Run, Subject, text};
+use anyhow::Result;
+
+use crate::flow::context::{OnReset, RunContext, privacy};
+use crate::model::convention::{Convention, RULE_FOLDERS, may_hold_rules};
+use crate::model::{Attempt, Problem, Resolution, Step, TreeId, text};
 use crate::process::secrets::Published;
-use crate::report::inert;
+use crate::report::commit::{Content, Style};
 
-/// Where the title of a task's commit comes from.
-#[derive(Clone, Copy, Debug)]
-enum TitleSource {
-    Task,
-    /// A task's title may quote a ticket that the repository's readers must not see.
-    Ticket,
-}
+/// How many of the latest commits show the project's habit.
+const HISTORY_LENGTH: usize = 30;
+/// The most files that are searched for the project's rules.
+const MOST_FILES: usize = 100;
 
-/// Returns the message of the commit that holds the attempt's work.
-pub fn message_for(ctx: &RunContext, attempt: &Attempt) -> Published {
-    let source = if privacy::hides_ticket(ctx) { TitleSource::Ticket } else { TitleSource::Task };
-    message_for_subject(&ctx.run(), &ctx.settings(), &attempt.subject, source)
-}
-
-fn message_for_subject(run: &Run, settings: &Settings, subject: &Subject, source: TitleSource) -> Published {
-    let message = |id: &str, title: &str| commit_message(run, settings, id, title);
-    match subject {
-        Subject::Tasks { keys } => match source {
-            TitleSource::Task => message_from_task(run, settings, keys),
-            TitleSource::Ticket => message_from_ticket(run, settings, keys),
-        },
-        Subject::Findings { by: Fixing::Visual, .. } => message("visual", "Fix what the browser showed"),
-        Subject::Findings { by: Fixing::Pr, .. } => {
-            message(&format!("pr-{}", run.following.rounds), "Answer the pull request's checks and comments")
-        }
-        Subject::Findings { cycle, .. } => message(&format!("review-{cycle}"), "Fix review findings"),
-        Subject::Cycle { .. } => {
-            let cycle = run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1;
-            let goal = text::line(&run.title(), 60);
-            message(&format!("cycle-{cycle}"), &format!("{goal} (cycle {cycle})"))
-        }
-        Subject::Conflict { .. } => merge_message(run),
-        Subject::FinalGate { .. } => message("gate", "Make the finished work pass its checks"),
-    }
-}
-
-fn message_from_task(run: &Run, settings: &Settings, keys: &[String]) -> Published {
-    let tasks: Vec<_> = run.tasks_of(keys).map(|state| &state.task).collect();
-    let [task] = tasks[..] else {
-        return commit_message(run, settings, "all", &run.title());
+/// Returns the message of the commit that holds the attempt's work, which changed the tree `before` into `after`.
+pub async fn message_for(
+    ctx: &RunContext,
+    attempt: &Attempt,
+    before: &TreeId,
+    after: &TreeId,
+    resolutions: &[Resolution],
+) -> Result<Published> {
+    let run = ctx.run();
+    let paths = changed_paths(ctx, before, after).await?;
+    let content = if privacy::hides_ticket(ctx) {
+        Content::of_attempt_by_number(&run, &attempt.subject, &paths, resolutions)
+    } else {
+        Content::of_attempt(&run, &attempt.subject, &paths, resolutions)
     };
-    if run.plan.rule == Rule::Prd && settings.commit_format.is_none() {
-        let subject = format!("feat: {} - {}", task.id, task.title);
-        return Published::new(&inert::commit_message(&subject, ""));
-    }
-    commit_message(run, settings, &task.id, &task.title)
+    commit_message(ctx, &content).await
 }
 
-fn message_from_ticket(run: &Run, settings: &Settings, keys: &[String]) -> Published {
-    let title = run.ticket_title();
-    if let [key] = keys
-        && let Some(index) = run.tasks.iter().position(|state| state.key == *key)
-    {
-        let number = (index + 1).to_string();
-        return commit_message(run, settings, &number, &format!("{title} (task {number})"));
-    }
-    commit_message(run, settings, "all", &title)
+/// Returns `content` as a commit message in the project's form.
+pub async fn commit_message(ctx: &RunContext, content: &Content) -> Result<Published> {
+    Ok(style(ctx).await?.message(content))
 }
 
-/// Returns `title` as a commit message, in the user's format if there is one. Secrets are masked, and a phrase such
-/// as "fixes #12" is changed so that it closes no issue.
-pub fn commit_message(run: &Run, settings: &Settings, id: &str, title: &str) -> Published {
-    let title = text::line(Published::new(title).as_str(), 200);
-    let message = match &settings.commit_format {
-        // The user's own format may close the run's issue on purpose.
-        Some(format) => inert::commit_message(&format.fill(id, &title, run.identifier()), run.identifier()),
-        None => inert::commit_message(&title, ""),
-    };
-    Published::new(&message)
+/// Returns the title of the run's pull request, in the form of the run's commits.
+pub async fn pull_request_title(ctx: &RunContext) -> Result<Published> {
+    let run = ctx.run();
+    let title = if privacy::hides_ticket(ctx) { run.ticket_title() } else { run.title() };
+    let before = ctx.repo.tree(&run.base.commit).await?;
+    let paths = changed_paths(ctx, &before, &ctx.repo.tree(&run.head).await?).await?;
+    Ok(style(ctx).await?.title(&Content::of_pull_request(&run, &title, &paths)))
 }
 
-/// Returns the message for a merge of the base. It has git's own form, which commit linters let through.
-pub fn merge_message(run: &Run) -> Published {
-    Published::new(&format!("Merge branch '{}' into {}", run.base.branch, run.branch))
+/// Fails if the project's hooks refuse a message like those that the run is about to write. The worktree has to be
+/// set up, since a hook may need what the set-up installs.
+pub async fn try_sample_message(ctx: &RunContext) -> Result<()> {
+    let run = ctx.run();
+    let will_commit = run.has_step(Step::Plan) || run.open_tasks().next().is_some();
+    if !will_commit || !ctx.repo.may_have_hooks().await? {
+        return Ok(());
+    }
+    let sample = commit_message(ctx, &Content::sample(&run)).await?;
+    // A hook may leave files behind.
+    ctx.worktree.unsettle(&ctx.recorder)?;
+    let refusal =
+        ctx.worktree.checkout()?.try_message(&ctx.repo, &sample, ctx.settings().check_timeout).await?;
+    ctx.worktree.settle(&ctx.recorder, OnReset::Backup("the worktree changed while a hook ran")).await?;
+    let Some(said) = refusal else { return Ok(()) };
+    let header = sample.as_str().lines().next().unwrap_or_default();
+    let message =
+        format!("the commit-msg hook refuses a message such as {header:?}:\n{}", text::last_lines(&said, 25));
+    let hint = "set AUTOPILOT_COMMIT_FORMAT to a subject that the hook accepts, such as '{type}: {title}', or fix \
+                the hook; then run the same command again";
+    Err(Problem::usage(message).hint(hint).affecting_every_run().into())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::{Base, CommitId, Rejection, Task, TaskState, TreeId};
+async fn changed_paths(ctx: &RunContext, before: &TreeId, after: &TreeId) -> Result<Vec<String>> {
+    let changes = ctx.repo.changes(before, after).await?;
+    Ok(changes.into_iter().filter_map(|change| Some(change.new.or(change.old)?.path)).collect())
+}
 
-    fn run() -> Run {
-        let state = |id: &str, title: &str| TaskState {
-            key: id.to_lowercase(),
-            task: Task { id: id.into(), title: title.into(), ..Task::default() },
-            ..TaskState::default()
-        };
-        Run {
-            name: "shop".into(),
-            branch: "work".into(),
-            base: Base { branch: "main".into(), commit: CommitId::fake("abc") },
-            tasks: vec![state("A", "Add a cart"), state("B", "Add a till")],
-            ..Run::default()
+async fn style(ctx: &RunContext) -> Result<Style> {
+    let convention = ctx.convention.get_or_try_init(|| read_convention(ctx)).await?.clone();
+    Ok(Style {
+        format: ctx.settings().commit_format.clone(),
+        convention,
+        ticket: ctx.run().identifier().into(),
+    })
+}
+
+/// Reads the convention from the base commit, so that the run's own changes cannot alter it.
+async fn read_convention(ctx: &RunContext) -> Result<Option<Convention>> {
+    let base = ctx.run().base.commit.clone();
+    let (paths, subjects) =
+        tokio::join!(ctx.repo.entries(&base, &RULE_FOLDERS), ctx.repo.recent_subjects(&base, HISTORY_LENGTH));
+    let mut paths = paths?;
+    paths.retain(|path| may_hold_rules(path));
+    // The files at the top come first, since a project may have any number of workflows.
+    paths.sort_by_key(|path| path.matches('/').count());
+    let mut files = Vec::new();
+    for path in paths.into_iter().take(MOST_FILES) {
+        if let Some(bytes) = ctx.repo.file(&base, &path).await? {
+            files.push((path, text::decode_lossy(&bytes)));
         }
     }
-
-    fn with_format(format: &str) -> Settings {
-        Settings::parse([("COMMIT_FORMAT".into(), format.into())].into()).unwrap()
-    }
-
-    fn tasks(keys: &[&str]) -> Subject {
-        Subject::Tasks { keys: keys.iter().map(|key| key.to_string()).collect() }
-    }
-
-    #[test]
-    fn each_subject_has_its_id_and_title() {
-        let findings = |by| Subject::Findings { cycle: 2, by };
-        let conflict =
-            Subject::Conflict { base: CommitId::default(), tree: TreeId::default(), paths: Vec::new() };
-        let final_gate = Subject::FinalGate { failure: Rejection::default(), early: false };
-        let cases = [
-            (tasks(&["b"]), TitleSource::Task, "B: Add a till"),
-            (tasks(&["a", "b"]), TitleSource::Task, "all: shop"),
-            (tasks(&["b"]), TitleSource::Ticket, "2: shop (task 2)"),
-            (tasks(&["a", "b"]), TitleSource::Ticket, "all: shop"),
-            (findings(Fixing::Fixer), TitleSource::Task, "review-2: Fix review findings"),
-            (findings(Fixing::Visual), TitleSource::Task, "visual: Fix what the browser showed"),
-            (findings(Fixing::Pr), TitleSource::Task, "pr-0: Answer the pull request's checks and comments"),
-            (conflict, TitleSource::Task, "Merge branch 'main' into work"),
-            (final_gate, TitleSource::Task, "gate: Make the finished work pass its checks"),
-        ];
-        for (subject, source, expected) in cases {
-            let message = message_for_subject(&run(), &with_format("{id}: {title}"), &subject, source);
-            assert_eq!(message.as_str(), expected, "{subject:?} {source:?}");
-        }
-    }
-
-    #[test]
-    fn a_story_of_a_prd_is_a_feature_unless_the_user_has_a_format() {
-        let mut run = run();
-        run.plan.rule = Rule::Prd;
-        for (format, expected) in [("", "feat: A - Add a cart"), ("{title} [{id}]", "Add a cart [A]")] {
-            let message = message_for_subject(&run, &with_format(format), &tasks(&["a"]), TitleSource::Task);
-            assert_eq!(message.as_str(), expected);
-        }
-    }
-
-    #[test]
-    fn a_message_closes_only_the_issue_that_the_format_names() {
-        let run = Run { name: "#7".into(), ..Run::default() };
-        let cases = [
-            ("", "Add a cart", "Add a cart"),
-            ("", "Fixes #7", "Fixes #\u{2060}7"),
-            ("{title}, closes {ticket}", "Fix #8", "Fix #\u{2060}8, closes #7"),
-        ];
-        for (format, title, expected) in cases {
-            assert_eq!(commit_message(&run, &with_format(format), "1", title).as_str(), expected);
-        }
-    }
+    Ok(Convention::detect(&files, &subjects?))
 }

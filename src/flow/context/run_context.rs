@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
 use super::choices::choose_action;
 use super::live_settings::LiveSettings;
@@ -14,6 +15,7 @@ use super::ticket_sync::TicketSync;
 use super::worktree::Worktree;
 use crate::config::Settings;
 use crate::git::{Remote, Repo};
+use crate::model::convention::Convention;
 use crate::model::{Action, Event, Kind, Problem, Run};
 use crate::process::interrupt;
 use crate::store::factory_shared::Membership;
@@ -31,6 +33,8 @@ pub struct RunContext {
     pub factory: Option<Membership>,
     /// Whether the repository has readers who may not see the ticket. It is `None` until the forge was asked.
     pub hides_ticket: Cell<Option<bool>>,
+    /// The project's convention for commit messages, if it has one. It is read when a message is first needed.
+    pub convention: OnceCell<Option<Convention>>,
 }
 
 // These three are shorthands. Everything else is a free function that takes the context.

@@ -7,6 +7,7 @@ use crate::flow::context::{self, OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
 use crate::git::{Commit, CommitOutcome, RebaseOutcome};
 use crate::model::{Action, CommitId, Event, Kind, Problem, Subject, text};
+use crate::report::commit::Content;
 use crate::report::terminal;
 
 /// Merges `base`, which is the new tip of the base branch, into the run's branch. A conflict gets one fixer attempt.
@@ -92,7 +93,7 @@ pub async fn leave_rewritten_base(ctx: &RunContext, tip: &CommitId) -> Result<bo
 
 /// Commits the merge of `base` that the worktree holds.
 async fn commit_merge(ctx: &RunContext, head: &CommitId, base: &CommitId) -> Result<()> {
-    let message = checkouts::merge_message(&ctx.run());
+    let message = checkouts::commit_message(ctx, &Content::of_base_merge(&ctx.run())).await?;
     let limit = ctx.settings().check_timeout;
     let commit = Commit { parent: head, merges: Some(base), message: &message, limit };
     match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {

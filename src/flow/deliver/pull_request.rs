@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::description::{first_description, renew_description};
 use super::push::{public_receipt, publish};
+use crate::flow::checkouts;
 use crate::flow::context::RunContext;
 use crate::forge::{self, Forge, NewPullRequest};
 use crate::git::Remote;
@@ -15,7 +16,7 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
     let (published, open_before_push) = tokio::join!(publish(ctx, remote), forge.find(&run.branch));
     published?;
     let receipt = public_receipt(ctx).await?;
-    let title = receipt.headline();
+    let title = checkouts::pull_request_title(ctx).await?;
     // A push can take long, so a pull request that was open before the push may be closed by now.
     let open = if open_before_push?.is_some() { forge.find(&run.branch).await? } else { None };
     let Some(open) = open else {

@@ -14,7 +14,7 @@ use crate::forge;
 use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
 use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
-use crate::process::secrets::Published;
+use crate::report::commit::Content;
 
 /// How many times the push is tried while the branch keeps moving during the final gate.
 const TRIES: usize = 5;
@@ -161,8 +161,7 @@ async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &Com
     let conflicts = checkout.merge(theirs).await?;
     checkout.snapshot().await?;
     let why = if conflicts.is_empty() {
-        let message =
-            Published::new(&format!("Merge remote-tracking branch '{}/{}'", remote.name, run.branch));
+        let message = checkouts::commit_message(ctx, &Content::of_pushed_merge(run, &remote.name)).await?;
         let limit = ctx.settings().check_timeout;
         let commit = Commit { parent: &run.head, merges: Some(theirs), message: &message, limit };
         match checkout.commit(&ctx.repo, &commit).await? {

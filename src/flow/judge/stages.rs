@@ -13,6 +13,7 @@ use crate::flow::{briefs, checkouts};
 use crate::gate::flags::TestChanges;
 use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Acceptance, Attempt, CallEnd, CommitId, Rejection, Subject, TreeId, Verdict, text};
+use crate::process::secrets::Published;
 
 /// Judges the attempt whose call ended with `end`. The worktree holds `tree`, which is its latest snapshot.
 pub async fn judge(
@@ -60,6 +61,7 @@ async fn run_stages(
 
     // 1. The rules read the change, and run nothing.
     let mut test_changes = change_rules::apply_rules(ctx, attempt, before, tree, &[]).await?;
+    let message = checkouts::message_for(ctx, attempt, before, tree, &answer.resolutions).await?;
     let ticked = checkouts::tick(ctx, attempt, &answer.note).await?;
     let tree = if ticked.is_empty() { tree.clone() } else { checkout.snapshot().await? };
     // The answer allowed an empty change. There is nothing to commit or to test, so only the criteria count.
@@ -69,7 +71,7 @@ async fn run_stages(
     }
 
     // 2. The user's commit hooks. What they rewrite has to pass the rules too.
-    let candidate = commit(ctx, attempt).await?;
+    let candidate = commit(ctx, attempt, &message).await?;
     let committed = ctx.repo.tree(&candidate).await?;
     if committed == *before {
         return Err(Rejection::new("the commit hooks undid the whole change", "").into());
@@ -116,14 +118,12 @@ async fn run_stages(
 }
 
 /// Commits the worktree's files with the user's hooks, and returns the commit.
-async fn commit(ctx: &RunContext, attempt: &Attempt) -> Result<CommitId, Halt> {
-    let message = checkouts::message_for(ctx, attempt);
+async fn commit(ctx: &RunContext, attempt: &Attempt, message: &Published) -> Result<CommitId, Halt> {
     let merges = match &attempt.subject {
         Subject::Conflict { base, .. } => Some(base),
         _ => None,
     };
-    let commit =
-        Commit { parent: &attempt.head, merges, message: &message, limit: ctx.settings().check_timeout };
+    let commit = Commit { parent: &attempt.head, merges, message, limit: ctx.settings().check_timeout };
     match ctx.worktree.checkout()?.commit(&ctx.repo, &commit).await? {
         CommitOutcome::Committed(commit) => Ok(commit),
         CommitOutcome::RefusedByHook(said) => {

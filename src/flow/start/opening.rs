@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
 use super::foresee::{creation_event, foresee, was_deleted};
 use super::request::StartRequest;
@@ -224,6 +225,7 @@ fn into_context(
         ticket_sync: TicketSync::default(),
         factory: Membership::own(),
         hides_ticket: Cell::default(),
+        convention: OnceCell::new(),
         repo,
         remote,
         options,

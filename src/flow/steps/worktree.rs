@@ -22,6 +22,7 @@ pub async fn make_worktree(ctx: &RunContext) -> Result<()> {
         tracing::warn!("{path} is not in the main checkout, so it is not copied");
     }
     checkouts::prepare_worktree(ctx).await?;
+    checkouts::try_sample_message(ctx).await?;
     checks::pin_commands(ctx)?;
     checks::can_be_verified(&ctx.run())?;
     checks::pin_criteria(ctx).await?;

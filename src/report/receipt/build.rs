@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::process::secrets::Published;
 use crate::report::concerns::{caveats, concerns};
-use crate::report::{goal, inert, status};
+use crate::report::{goal, status};
 
 impl Receipt {
     /// Builds the receipt for the run's head.
@@ -80,17 +80,6 @@ impl Receipt {
             receipt.resume = Some(status::next_command(run, run.outcome(false)));
         }
         receipt
-    }
-
-    /// Returns the pull request's title.
-    pub fn headline(&self) -> Published {
-        // Linear links a ticket whose id is in the title. A GitHub issue is linked from the body instead,
-        // because a `#12` in the title is made inert.
-        let title = match &self.ticket {
-            Some(ticket) if !ticket.contains('#') => format!("{ticket}: {}", self.title),
-            _ => self.title.clone(),
-        };
-        Published::new(&inert::title(&title))
     }
 }
 
