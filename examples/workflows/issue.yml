@@ -83,7 +83,21 @@ jobs:
           gh auth setup-git
           git config --global user.name 'github-actions[bot]'
           git config --global user.email '41898282+github-actions[bot]@users.noreply.github.com'
-          autopilot --full --action pr "$ISSUE_URL"
+          autopilot --full --action hold "$ISSUE_URL"
+
+      # To use a GitHub App's token, make it here and give it to the next step. It expires after an hour, so a token
+      # that was made before the run might not last until the push.
+
+      - name: Deliver
+        env:
+          ISSUE_URL: ${{ github.event.issue.html_url }}
+          GH_TOKEN: ${{ github.token }}
+          # An agent is called again only if the base was rewritten and the work then fails its checks.
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          AUTOPILOT_BILLING: api
+          AUTOPILOT_MAX_COST_USD: '20'
+          AUTOPILOT_MAX_WAIT: 10m
+        run: autopilot --full --action pr "$ISSUE_URL"
 
       - name: Show the receipt, or why there is no pull request
         if: ${{ !cancelled() }}

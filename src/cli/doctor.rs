@@ -147,11 +147,22 @@ async fn check_repository(repo: &Repo, settings: &Settings, list: &mut Checklist
     list.check("repository", preflight::has_commits(repo).await, &repo.main.display().to_string());
     list.check("identity", preflight::identity(repo).await, "git can commit");
     list.check("prompts", trusted::prompts(repo, settings).await, "valid");
-    let Some(remote) = repo.remote().await? else {
+    let remote = match flow::remotes::remote_for_new_run(repo, settings.default_action).await {
+        Ok(remote) => remote,
+        Err(error) => {
+            list.fail("remote", &error);
+            return Ok(());
+        }
+    };
+    let Some(remote) = remote else {
         list.note("remote", "none, so runs are held on their branches");
         return Ok(());
     };
     list.check("remote", repo.list_remote(&remote, &[]).await, &format!("{} answers", remote.name));
+    if let Some(fork) = remote.fork() {
+        let found = format!("{} answers, and gets the branches", fork.name);
+        list.check("fork", repo.list_remote(fork, &[]).await, &found);
+    }
     match check_forge(&remote).await {
         // Only a pull request needs the forge.
         Err(error) if settings.default_action != Action::Pr => list.note("gh", &error.to_string()),

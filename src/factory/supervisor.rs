@@ -21,6 +21,7 @@ use super::tickets::Tickets;
 use super::workers::{LocalWorkers, WorkerOptions, Workers};
 use crate::config::Settings;
 use crate::flow::{self, preflight};
+use crate::forge;
 use crate::git::Repo;
 use crate::model::factory::{Board, IdleReason, Limits, StopTiming, Work};
 use crate::model::{Action, Kind, Problem};
@@ -230,10 +231,14 @@ async fn check_prerequisites(repo: &Repo, settings: &Settings, action: Action) -
     for agent in preflight::agents(settings) {
         preflight::usable(&agent, settings, &repo.main).await?;
     }
-    if action != Action::Pr || repo.remote().await?.is_none() {
+    if action != Action::Pr {
         return Ok(());
     }
-    match flow::follow::forge_of(repo).await?.check().await {
+    let checking = async {
+        let Some(remote) = flow::remotes::remote_for_new_run(repo, action).await? else { return Ok(()) };
+        forge::of_remote(&remote).await?.check().await
+    };
+    match checking.await {
         Err(error) if Problem::of(&error).is_transient => Ok(()),
         checked => checked,
     }

@@ -7,6 +7,7 @@ mod local_details;
 mod options;
 pub mod privacy;
 mod recorder;
+pub mod remotes;
 mod run_context;
 mod ticket_sync;
 pub mod trusted;

@@ -26,7 +26,7 @@ mod steps;
 pub use checkouts::edited_plan;
 pub use checks::needs_no_verify_command;
 pub use context::privacy::learn_secrets;
-pub use context::{Drafting, Options, TicketSync, trusted};
+pub use context::{Drafting, Options, TicketSync, remotes, trusted};
 pub use driver::Finish;
 pub use standalone::{
     CleanOptions, Cleaned, StopResult, WatchEnd, WatchOptions, clean, drafts, find_receipt, follow,

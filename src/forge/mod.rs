@@ -12,7 +12,7 @@ use async_trait::async_trait;
 
 use self::github::GitHub;
 use crate::config::MergeMethod;
-use crate::git::{Remote, Repo};
+use crate::git::{Remote, Remotes, Repo};
 use crate::model::follow::{PrSnapshot, RemoteCheck};
 use crate::model::{CommitId, IssueRef, Problem, Ticket};
 use crate::process::secrets::Published;
@@ -36,6 +36,18 @@ pub trait Forge {
     fn is_worth_retrying(&self, error: &anyhow::Error) -> bool;
 
     async fn is_private(&self) -> Result<bool>;
+
+    /// Whether the forge says that the login may not push to this repository.
+    async fn is_read_only(&self) -> Result<bool>;
+
+    /// Returns the repository that runs push their branches to, if that is another repository.
+    fn fork(&self) -> Option<Box<dyn Forge>>;
+
+    /// Whether a pull request can be opened here from the repository that runs push their branches to.
+    async fn accepts_branches(&self) -> Result<bool>;
+
+    /// Returns a command that forks the repository, and adds the fork as the remote `fork`.
+    fn fork_command(&self) -> &'static str;
 
     /// Returns the open pull request of a branch.
     async fn find(&self, branch: &str) -> Result<Option<PullRequest>>;
@@ -131,6 +143,11 @@ pub struct PullRequest {
 /// Returns the repository in which pull requests for `remote` are opened.
 pub async fn of_remote(remote: &Remote) -> Result<Box<dyn Forge>> {
     Ok(Box::new(GitHub::of(remote).await?))
+}
+
+/// Returns the path of the repository that the user has named for pull requests, if any.
+pub fn named_repository(remotes: &Remotes) -> Option<String> {
+    GitHub::named_repository(remotes)
 }
 
 /// Returns the repository that has the issue.

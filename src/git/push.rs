@@ -12,6 +12,8 @@ use crate::process::{Job, Output, Site};
 
 /// A pre-push hook may run the whole test suite.
 const PUSH_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// A trial push sends nothing, so one that takes this long is stuck.
+const TRIAL_LIMIT: Duration = Duration::from_secs(60);
 /// How the lines start in which git or ssh, and not a hook, reports a failure.
 const GIT_LINE_PREFIXES: [&str; 5] = ["fatal:", "ssh:", "git@", "send-pack:", "error: RPC"];
 /// The reasons that git gives for a rejection when the remote branch has other commits.
@@ -25,6 +27,44 @@ pub enum Push {
     /// The remote branch has commits that the pushed commit lacks, or is not where it was expected to be.
     Behind,
     Refused(RemoteFailure),
+}
+
+/// What a server answers when it is asked whether the user may push.
+#[derive(Debug, PartialEq, Eq)]
+pub enum PushAccess {
+    Granted,
+    /// The text is the server's.
+    Denied(String),
+    Unknown,
+}
+
+impl PushAccess {
+    /// Reads git's message about a trial push that failed. An outage says nothing about the user's rights.
+    fn of_failure(message: &str) -> Self {
+        let denial = text::pattern!(
+            r"(?i)permission to \S+ denied|returned error: 403|not allowed to push|write access .* not granted|read[ -]only|permission denied for writing"
+        );
+        if denial.is_match(message) { Self::Denied(text::line(message, 300)) } else { Self::Unknown }
+    }
+}
+
+impl Repo {
+    /// Asks the server whether the user may push, by a trial push of `commit` that sends nothing and runs no hook.
+    pub async fn push_access(&self, remote: &Remote, commit: &CommitId, branch: &str) -> Result<PushAccess> {
+        if remote.is_local {
+            return Ok(PushAccess::Unknown);
+        }
+        let options =
+            ["--dry-run", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"];
+        let job = self.git.job(&["push"]).args(options);
+        let job = job.args(["--", &remote.name, &format!("{commit}:refs/heads/{branch}")]);
+        let output = job.contained().limit(TRIAL_LIMIT).output().await?;
+        match read_push(&output) {
+            // git compares the branches only after the server has let the user in.
+            Push::Done | Push::Behind => Ok(PushAccess::Granted),
+            Push::Refused(failure) => Ok(PushAccess::of_failure(&failure.message)),
+        }
+    }
 }
 
 impl RemoteFailure {
@@ -77,7 +117,7 @@ impl Checkout {
             let mut job = job.args(GIVE_UP_WHEN_STALLED);
             // From this checkout, a remote's relative path would name another folder, so git is given the full path.
             if let Some(path) = &remote.absolute_path {
-                job = job.args(["-c", &format!("url.{}.insteadOf={}", path.display(), remote.url)]);
+                job = job.args(["-c", &format!("url.{}.insteadOf={}", path.display(), remote.written_url)]);
             }
             job.args(["push", "--porcelain", "--no-follow-tags"])
                 .args(options)
@@ -115,6 +155,20 @@ fn read_push(output: &Output) -> Push {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_clear_refusal_of_a_trial_push_is_a_denial() {
+        for (message, is_denied) in [
+            ("ERROR: Permission to acme/app.git denied to dev.", true),
+            ("fatal: unable to access 'https://host/a/b/': The requested URL returned error: 403", true),
+            ("remote: You are not allowed to push code to this project.", true),
+            ("ERROR: The key you are authenticating with has been marked as read only.", true),
+            ("fatal: the remote end hung up unexpectedly", false),
+            ("! [rejected] work (non-fast-forward)", false),
+        ] {
+            assert_eq!(PushAccess::of_failure(message) != PushAccess::Unknown, is_denied, "{message}");
+        }
+    }
 
     #[test]
     fn a_refused_push_is_an_outage_a_lost_login_or_neither() {

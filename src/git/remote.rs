@@ -1,7 +1,7 @@
-//! Finds the repository's remote, lists its branches, and fetches from it.
+//! Lists a remote's branches, and fetches from a remote.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,9 +20,21 @@ pub(super) const GIVE_UP_WHEN_STALLED: [&str; 4] =
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remote {
     pub name: String,
+    /// The address, after git's `insteadOf` settings.
     pub url: String,
-    /// If `url` is a relative path, the folder that it names from the main checkout.
+    /// The address as git's settings have it.
+    pub(super) written_url: String,
+    /// The repository is a folder of this machine.
+    pub(super) is_local: bool,
+    /// If the address is a relative path, the folder that it names from the main checkout.
     pub(super) absolute_path: Option<PathBuf>,
+    /// No remote of this name fetches from this repository, so git has to be given the address.
+    pub(super) fetches_by_url: bool,
+    /// Work may be merged by a push to this remote. That is not so for the repository that the user has forked.
+    pub takes_merges: bool,
+    pub(super) project: Option<String>,
+    /// The remote that gets a run's branch, if that is not this remote.
+    pub(super) head: Option<Box<Remote>>,
 }
 
 /// What the remote answered about its branches.
@@ -55,7 +67,7 @@ impl RemoteFailure {
     }
 
     fn fetch_problem(&self, remote: &Remote) -> Problem {
-        let name = &remote.name;
+        let name = remote.source();
         let problem = Problem::failed(format!("cannot fetch from {name}: {}", self.message))
             .transient_if_outage(&self.message);
         if problem.is_transient || self.timed_out {
@@ -76,40 +88,18 @@ pub(super) fn is_login_failure(message: &str) -> bool {
 }
 
 impl Remote {
-    /// Returns the repository's name, which is the last part of its address.
+    /// Returns the name of the project, which is that of `origin`'s repository.
     pub fn project(&self) -> Option<&str> {
-        let path = self.url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
-        path.rsplit(['/', ':']).next().filter(|name| name.chars().any(|c| c != '.'))
+        self.project.as_deref()
+    }
+
+    /// Returns what `git fetch` and `git pull` have to be given to reach this repository.
+    pub fn source(&self) -> &str {
+        if self.fetches_by_url { &self.written_url } else { &self.name }
     }
 }
 
 impl Repo {
-    /// Returns `origin`, or else the only remote that there is.
-    pub async fn remote(&self) -> Result<Option<Remote>> {
-        let mut remotes = self.remotes().await?;
-        if remotes.len() == 1 {
-            return Ok(remotes.pop());
-        }
-        Ok(remotes.into_iter().find(|remote| remote.name == "origin"))
-    }
-
-    /// Returns every remote, each with its first address.
-    pub async fn remotes(&self) -> Result<Vec<Remote>> {
-        let listing = self.git.try_text(&["config", "-z", "--get-regexp", r"^remote\..*\.url$"]).await?;
-        let mut remotes: Vec<Remote> =
-            listing.unwrap_or_default().split('\0').filter_map(|entry| self.parse_remote(entry)).collect();
-        remotes.dedup_by(|later, first| later.name == first.name);
-        Ok(remotes)
-    }
-
-    fn parse_remote(&self, config_entry: &str) -> Option<Remote> {
-        let (key, url) = config_entry.split_once('\n')?;
-        let name = key.strip_prefix("remote.")?.strip_suffix(".url")?;
-        let absolute_path =
-            if Path::new(url).is_relative() { self.main.join(url).canonicalize().ok() } else { None };
-        Some(Remote { name: name.into(), url: url.into(), absolute_path })
-    }
-
     /// Returns the remote's default branch as the last clone or fetch noted it, without using the network.
     pub async fn remembered_default_branch(&self, remote: &Remote) -> Result<Option<String>> {
         let prefix = format!("refs/remotes/{}/", remote.name);
@@ -120,7 +110,7 @@ impl Repo {
     /// Asks the remote for its default branch, and for the tips of `branches`.
     pub async fn list_remote(&self, remote: &Remote, branches: &[&str]) -> Result<Listing> {
         let refs = branches.iter().map(|branch| format!("refs/heads/{branch}"));
-        let job = self.git.job(&["ls-remote", "--symref", "--", &remote.name, "HEAD"]).args(refs);
+        let job = self.git.job(&["ls-remote", "--symref", "--", remote.source(), "HEAD"]).args(refs);
         let output = job.contained().limit(LISTING_LIMIT).output().await?;
         if !output.ok() {
             return Err(RemoteFailure::of(&output).fetch_problem(remote).into());
@@ -212,7 +202,7 @@ impl Repo {
         let options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
         let job = self.git.job(&GIVE_UP_WHEN_STALLED).args(["fetch"]).args(options).args([
             "--",
-            &remote.name,
+            remote.source(),
             refspec,
         ]);
         job.contained().limit(FETCH_LIMIT).output().await
@@ -235,24 +225,5 @@ impl Repo {
         let upstream = format!("--set-upstream-to={}/{branch}", remote.name);
         self.git.try_text(&["branch", "--quiet", &upstream, branch]).await?;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_project_is_the_end_of_the_address() {
-        for (url, project) in [
-            ("git@github.com:acme/app.git", Some("app")),
-            ("https://example.com/acme/app/", Some("app")),
-            ("host:app", Some("app")),
-            ("/srv/app/.git", Some("app")),
-            ("..", None),
-        ] {
-            let remote = Remote { name: "origin".into(), url: url.into(), absolute_path: None };
-            assert_eq!(remote.project(), project, "{url}");
-        }
     }
 }

@@ -46,6 +46,9 @@ pub enum Event {
         /// Whether the pull request is opened as a draft, if the user has said so by a flag or a setting.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         draft: Option<bool>,
+        /// The path of the repository that has the base, if the user's own remote is a fork of it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        upstream: Option<String>,
     },
     /// The optional steps were chosen: whether there is a visual step, and how far `--verify` goes.
     StepsSet { visual: bool, verify: Depth },

@@ -38,7 +38,8 @@ impl Run {
                     self.import(*imported);
                 }
             }
-            Event::Started { interactive, usual_action, nearest_action, draft, .. } => {
+            Event::Started { interactive, usual_action, nearest_action, draft, upstream, .. } => {
+                self.upstream = upstream;
                 self.draft = draft;
                 self.start(at, interactive, usual_action, nearest_action)
             }

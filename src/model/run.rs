@@ -36,6 +36,8 @@ pub struct Run {
     pub branch: String,
     /// The base branch, and its latest commit that the work contains.
     pub base: Base,
+    /// The path of the repository that has the base, if the user's own remote is a fork of it.
+    pub upstream: Option<String>,
     /// The base branch that the run was created with.
     pub first_base_branch: String,
     /// The base branch's commit when the run was created.

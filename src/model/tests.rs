@@ -54,6 +54,7 @@ impl Run {
                 usual_action: Action::Pr,
                 nearest_action: None,
                 draft: None,
+                upstream: None,
             },
         ])
     }

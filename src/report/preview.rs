@@ -14,6 +14,8 @@ pub struct Preview {
     pub steps: Vec<Step>,
     pub setup: Option<String>,
     pub action: Action,
+    /// The repository that has the base, if the run's branch goes to a fork.
+    pub upstream: Option<String>,
     /// The name of the cross reviewer, if there is one.
     pub cross: Option<&'static str>,
     /// How many tasks may run at once.
@@ -95,11 +97,15 @@ impl Preview {
         let run = &self.run;
         let steps: Vec<&str> = self.steps.iter().map(|step| step.title()).collect();
         let no_verify = "none found, so the result would be unverified";
+        let base = match &self.upstream {
+            Some(upstream) => format!("{} of {upstream}", run.base.branch),
+            None => run.base.branch.clone(),
+        };
         let facts = [
             ("Run", run.name.clone()),
             ("Worktree", run.worktree.display().to_string()),
             ("Branch", run.branch.clone()),
-            ("Base", run.base.branch.clone()),
+            ("Base", base),
             ("Set-up", self.setup.clone().unwrap_or("none".into())),
             ("Verify", run.commands.verify.clone().unwrap_or(no_verify.into())),
             ("Steps", if steps.is_empty() { "none are left".into() } else { steps.join(", ") }),

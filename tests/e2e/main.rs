@@ -23,6 +23,7 @@ mod environments;
 mod evidence;
 mod factory;
 mod follow;
+mod forks;
 mod formats;
 mod gate;
 mod goals;

@@ -1,10 +1,14 @@
 //! Follows delivered work: its pull request, or its branch if it has none. Work counts as merged only when
 //! the base branch is seen to contain it.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
 use anyhow::Result;
 
 use super::Supervisor;
 use crate::flow::follow::{self, Next};
+use crate::flow::remotes::remote_of;
 use crate::forge::Forge;
 use crate::model::factory::{FactoryJob, JobOutcome, Progress};
 use crate::model::follow::Wait;
@@ -18,7 +22,8 @@ const PULL_REQUESTS_PER_POLL: usize = 10;
 /// What is looked up only once in a round of checks.
 #[derive(Default)]
 struct Cache {
-    forge: Option<Box<dyn Forge>>,
+    /// The forge's repositories, by the upstream of the runs whose pull requests they have.
+    forges: HashMap<Option<String>, Box<dyn Forge>>,
     /// A base branch, and its tip.
     base: Option<(String, CommitId)>,
 }
@@ -98,9 +103,9 @@ impl Supervisor {
     }
 
     async fn check_pull_request(&self, store: &Store, run: &Run, cache: &mut Cache) -> Result<Next> {
-        let forge = match &mut cache.forge {
-            Some(forge) => forge,
-            unknown => unknown.insert(follow::forge_of(&self.repo).await?),
+        let forge = match cache.forges.entry(run.upstream.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(follow::forge_of(&self.repo, run).await?),
         };
         let next = follow::look(&self.repo, forge.as_ref(), &self.settings, run, false).await?;
         if let Next::Merged { commit: Some(commit) } = &next {
@@ -118,7 +123,7 @@ impl Supervisor {
         let branch = &run.base.branch;
         let tip = match cache.base.take().filter(|(cached, _)| cached == branch) {
             Some((_, tip)) => tip,
-            None => self.repo.tip(self.repo.remote().await?.as_ref(), branch).await?,
+            None => self.repo.tip(remote_of(&self.repo, run).await?.as_ref(), branch).await?,
         };
         let (_, tip) = cache.base.insert((branch.clone(), tip));
         Ok(self.repo.has_commit(commit).await? && self.repo.is_ancestor(commit, tip).await?)

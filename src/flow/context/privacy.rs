@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::local_details::hide_local_details;
 use super::run_context::RunContext;
 use crate::config;
-use crate::forge;
+use crate::forge::{self, Forge};
 use crate::git::Repo;
+use crate::model::Run;
 use crate::process::secrets::{self, env_file};
 use crate::store::views;
 
@@ -103,13 +104,29 @@ async fn decide_whether_to_hide_ticket(ctx: &RunContext) {
     ctx.hides_ticket.set(Some(must_hide));
 }
 
-/// Whether some readers of the repository cannot read the ticket. Returns `None` if the forge cannot be asked.
+/// Whether some readers of the repository, or of the fork that gets the branch, cannot read the ticket.
+/// Returns `None` if the forge cannot be asked.
 async fn ticket_is_more_private(ctx: &RunContext) -> Option<bool> {
     let run = ctx.run();
     if !run.is_ticket() {
         return Some(false);
     }
-    let repository = forge::of_remote(ctx.remote.as_ref()?).await.ok()?;
+    let remote = ctx.remote.as_ref()?;
+    let repository = forge::of_remote(remote).await.ok()?;
+    // The forge cannot say who reads a repository that is not on it.
+    if remote.fork().is_some_and(|fork| fork.repository().is_none()) {
+        return None;
+    }
+    if let Some(fork) = repository.fork()
+        && has_other_readers(&run, fork.as_ref()).await?
+    {
+        return Some(true);
+    }
+    has_other_readers(&run, repository.as_ref()).await
+}
+
+/// Whether `repository` has readers who cannot read the run's ticket. Returns `None` if the forge cannot be asked.
+async fn has_other_readers(run: &Run, repository: &dyn Forge) -> Option<bool> {
     let is_own_issue = run.issue().is_some_and(|issue| repository.has_issue(issue));
     if is_own_issue || repository.is_private().await.ok()? {
         return Some(false);

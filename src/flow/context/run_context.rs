@@ -23,6 +23,7 @@ use crate::store::views;
 
 pub struct RunContext {
     pub repo: Rc<Repo>,
+    /// The remote that has the base. The run's branch goes to its [head](Remote::head).
     pub remote: Option<Remote>,
     pub options: Options,
     pub live_settings: LiveSettings,

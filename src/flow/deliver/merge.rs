@@ -7,7 +7,7 @@ use super::push::{push, push_receipt, record_delivery, store_receipt};
 use super::{final_gate, moved_base, pull_request};
 use crate::flow::agents::Agents;
 use crate::flow::checkouts;
-use crate::flow::context::RunContext;
+use crate::flow::context::{RunContext, remotes};
 use crate::git::Push;
 use crate::model::{Action, CommitId, Problem};
 use crate::report::terminal;
@@ -25,6 +25,9 @@ pub enum Merge {
 /// Merges the base into the run's branch, passes the final gate, moves the base branch to the result, and
 /// records the delivery.
 pub async fn merge(ctx: &RunContext, agents: &Agents) -> Result<Merge> {
+    if let Some(remote) = &ctx.remote {
+        remotes::check_takes_merges(remote)?;
+    }
     let branch = ctx.run().base.branch.clone();
     // The runs of one repository take turns, so that no run moves the base during another run's final gate.
     terminal::doing("merge", "waiting for its turn");

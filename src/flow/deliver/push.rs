@@ -10,15 +10,16 @@ use crate::process::secrets::Published;
 use crate::report::receipt::Receipt;
 use crate::report::terminal;
 
-/// Pushes the run's branch and its receipt.
+/// Pushes the run's branch and its receipt to the head of `remote`, which may be a fork.
 pub async fn publish(ctx: &RunContext, remote: &Remote) -> Result<()> {
+    let remote = remote.head();
     store_receipt(ctx).await?;
     let branch = ctx.run().branch.clone();
     if push(ctx, remote, &branch, None).await? == Push::Behind {
         let message = format!("{branch} on {} has commits that the run lacks", remote.name);
         let hint = format!(
             "run `git pull --no-rebase {} {branch}` in the worktree, and then run the same command again",
-            remote.name
+            remote.source()
         );
         return Err(Problem::failed(message).hint(hint).into());
     }

@@ -88,10 +88,10 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
             continue;
         }
         let expected = ctx.run().following.shared.clone();
-        if push(ctx, remote, &run.branch, Some(&expected)).await? != Push::Done {
+        if push(ctx, remote.head(), &run.branch, Some(&expected)).await? != Push::Done {
             continue;
         }
-        push_receipt(ctx, remote).await?;
+        push_receipt(ctx, remote.head()).await?;
         renew_description(ctx, forge.as_ref(), &open).await.context("the receipt is not renewed yet")?;
         replies::post_replies(ctx, forge.as_ref()).await.context("the reply is not posted yet")?;
         return record_delivery(ctx, Action::Pr, Some(open.url), None);
@@ -103,8 +103,8 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
 /// Brings in what people have pushed to the branch, and returns whether that moved the head.
 async fn take_up_pushed(ctx: &RunContext, remote: &Remote) -> Result<bool> {
     let run = ctx.run();
-    let theirs = ctx.repo.fetch_branch(remote, &run.branch).await?;
-    let commit = join_with_pushed(ctx, remote, &run, &theirs).await?;
+    let theirs = ctx.repo.fetch_branch(remote.head(), &run.branch).await?;
+    let commit = join_with_pushed(ctx, remote.head(), &run, &theirs).await?;
     let has_head_moved = commit != run.head;
     let mut events = Vec::new();
     if has_head_moved {

@@ -20,6 +20,7 @@ pub async fn confirm_delivery(ctx: &RunContext) -> Result<Option<String>> {
     if delivery.action == Action::Hold || matches!(run.following.end, Some(PrEnd::Merged { .. })) {
         return Ok(None);
     }
+    let remote = if delivery.action == Action::Merge { remote } else { remote.head() };
     let branch = if delivery.action == Action::Merge { &run.base.branch } else { &run.branch };
     match remote_branch_has(&ctx.repo, remote, branch, &delivery.commit).await {
         Ok(true) => return Ok(None),

@@ -83,7 +83,7 @@ async fn read_or_fetch_receipt(repo: &Repo, tree: &TreeId) -> Result<Option<Vec<
         return Ok(Some(json));
     }
     let name = receipt_ref(tree);
-    for remote in repo.remotes().await? {
+    for remote in repo.remotes().await?.all() {
         match repo.fetch(&remote, &name, &name).await? {
             FetchOutcome::Fetched => return repo.receipt(tree).await,
             FetchOutcome::NoSuchRef => {}

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::rate_limit::unless_paused;
 use super::retarget::{self, Retargeting};
 use crate::config::Settings;
+use crate::flow::context::remotes::remote_of;
 use crate::forge::{self, Forge};
 use crate::git::{self, Repo};
 pub use crate::model::follow::{Next, Reaction};
@@ -47,7 +48,7 @@ async fn look_now(
         && let Some(branch) = seen.base.clone()
         && branch != run.base.branch
         && git::is_branch_name(&branch)
-        && let Some(remote) = repo.remote().await?
+        && let Some(remote) = remote_of(repo, run).await?
     {
         match retarget::examine(repo, settings, &remote, run, &seen, &branch).await? {
             Retargeting::Follow(to) => seen.retarget = Some(to),
@@ -57,7 +58,7 @@ async fn look_now(
     // The forge may still report a conflict or an outdated branch after the run has pushed the merge. Git knows better.
     let may_be_stale = seen.lacks_base() && run.following.pushed.contains(&seen.head);
     if may_be_stale && seen.end.is_none() && seen.base.as_ref().is_none_or(|base| *base == run.base.branch) {
-        let base = repo.tip(repo.remote().await?.as_ref(), &run.base.branch).await?;
+        let base = repo.tip(remote_of(repo, run).await?.as_ref(), &run.base.branch).await?;
         if repo.is_ancestor(&base, &seen.head).await? {
             seen.overrule_base();
         }
@@ -94,9 +95,9 @@ async fn close_issue(forge: &dyn Forge, run: &Run) -> Result<()> {
     Ok(())
 }
 
-/// Returns the forge's repository behind the remote.
-pub async fn forge_of(repo: &Repo) -> Result<Box<dyn Forge>> {
-    let remote = repo.remote().await?.ok_or(Problem::usage("the repository has no remote"))?;
+/// Returns the forge's repository that has the run's pull request.
+pub async fn forge_of(repo: &Repo, run: &Run) -> Result<Box<dyn Forge>> {
+    let remote = remote_of(repo, run).await?.ok_or(Problem::usage("the repository has no remote"))?;
     forge::of_remote(&remote).await
 }
 

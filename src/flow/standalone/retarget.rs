@@ -30,7 +30,7 @@ pub async fn examine(
     let head = if repo.has_commit(&seen.head).await? {
         seen.head.clone()
     } else {
-        repo.fetch_branch(remote, &run.branch).await?
+        repo.fetch_branch(remote.head(), &run.branch).await?
     };
     let old_tip = repo.fetch_branch_if_present(remote, &run.base.branch).await?;
     let mut old_commit = run.base.commit.clone();

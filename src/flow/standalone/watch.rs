@@ -43,7 +43,8 @@ pub async fn watch(
     options: WatchOptions,
     start_round: impl AsyncFn(Reaction) -> Result<()>,
 ) -> Result<WatchEnd> {
-    let watcher = Watcher { repo, settings, store, options, forge: follow::forge_of(repo).await? };
+    let forge = follow::forge_of(repo, &store.read()?.unwrap_or_default()).await?;
+    let watcher = Watcher { repo, settings, store, options, forge };
     interrupt::listen()?;
     let end = watcher.run(start_round).await?;
     if matches!(end, WatchEnd::Merged | WatchEnd::Closed) {

@@ -17,7 +17,7 @@ pub async fn fresh_base(request: &StartRequest, future: &Run) -> Result<Base> {
         None => repo.local_default_branch().await?,
     };
     if let Some(remote) = remote {
-        if let Some(branch) = base_branch_on(remote, request, &future.branch, local.as_deref()).await? {
+        if let Some(branch) = base_branch_on(remote, request, future, local.as_deref()).await? {
             return Ok(Base { commit: repo.fetch_branch(remote, &branch).await?, branch });
         }
         if matches!(context::choose_action(settings, future, true), Action::Pr | Action::Merge) {
@@ -94,20 +94,27 @@ pub async fn check_names_are_free(request: &StartRequest) -> Result<()> {
 
 /// Returns the name of the base branch on `remote`, if the remote has it. `local` is the base branch's local name.
 ///
-/// The same request to the remote also shows whether `run_branch` is free there. If it is not, this fails.
+/// Fails if the run's branch is taken on the remote that is to get it. Without a fork, one request shows both.
 async fn base_branch_on(
     remote: &Remote,
     request: &StartRequest,
-    run_branch: &str,
+    future: &Run,
     local: Option<&str>,
 ) -> Result<Option<String>> {
+    let run_branch = future.branch.as_str();
     // Git cannot have the branch a/b beside a branch a, or beside a branch a/b/c.
     let below = format!("{run_branch}/*");
     let above = run_branch.match_indices('/').map(|(at, _)| &run_branch[..at]);
     let patterns: Vec<&str> = local.into_iter().chain([run_branch, &below]).chain(above).collect();
     let listing = request.repo.list_remote(remote, &patterns).await?;
-    if let Some(taken) = listing.tips.keys().find(|other| collide(other, run_branch)) {
-        let message = format!("the branch name {run_branch} is taken on {} by {taken}", remote.name);
+    let in_fork = match remote.fork() {
+        Some(fork) => Some(request.repo.list_remote(fork, &patterns).await?),
+        None => None,
+    };
+    if let Some(taken) =
+        in_fork.as_ref().unwrap_or(&listing).tips.keys().find(|other| collide(other, run_branch))
+    {
+        let message = format!("the branch name {run_branch} is taken on {} by {taken}", remote.head().name);
         let hint = format!("{}, or rename that branch there", how_to_change_branch(&request.target));
         return Err(Problem::usage(message).hint(hint).into());
     }

@@ -11,7 +11,7 @@ use super::{base, import, preflight};
 use crate::agent::{Agent, models};
 use crate::config::detect;
 use crate::flow::{checks, context};
-use crate::git::Repo;
+use crate::git::{Remote, Repo};
 use crate::model::{Base, Event, Kind, Run};
 use crate::process::Site;
 use crate::report::preview::Preview;
@@ -40,6 +40,7 @@ pub async fn preview(request: &StartRequest) -> Result<Preview> {
         steps: run.ahead(options.until),
         setup: setup::set_up_command(settings, &detected),
         action: context::choose_action(settings, &run, remote.is_some()),
+        upstream: remote.as_ref().filter(|remote| remote.fork().is_some()).and_then(Remote::repository),
         cross: cross.as_ref().map(Agent::name),
         managed: options.managed,
         slots: context::slot_count(settings, options),

@@ -7,6 +7,7 @@ mod import;
 mod new_project;
 mod opening;
 pub mod preflight;
+mod push_access;
 mod repair;
 mod request;
 mod requested_changes;

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::foresee::{creation_event, foresee, was_deleted};
 use super::request::StartRequest;
 use super::requested_changes::{explain_plan_edits, requested_changes};
-use super::{base, identify, preflight, repair};
+use super::{base, identify, preflight, push_access, repair};
 use crate::agent::{Agent, models};
 use crate::flow::agents::Agents;
 use crate::flow::context::{self, LiveSettings, Recorder, RunContext, TicketSync, Worktree};
@@ -86,10 +86,11 @@ async fn open(request: StartRequest) -> Result<Driver> {
     let events = opening_events(&request, &run, created, was_unsettled)?;
     let changed_models = models::follow(settings, cross_reviewer.as_ref(), &run.models);
 
+    let upstream = request.upstream.clone();
     let (ctx, agents) = into_context(request, lease, ledger, run, cross_reviewer);
     ctx.recorder.record_all(events)?;
     driver::close_crashed_start(&ctx, &agents).await?;
-    ctx.record(started_event(&ctx))?;
+    ctx.record(started_event(&ctx, upstream))?;
     if future.next().is_some()
         && let Some(models) = changed_models
     {
@@ -158,11 +159,20 @@ async fn check_readiness(
     let (cross_reviewer, ticket) = rest?;
     forge?;
     let ticket = ticket?;
-    if future.verify == Depth::Full && future.ahead(options.until).contains(&Step::Verify) {
-        let base = match created.as_deref() {
-            Some(Event::Created { base, .. }) => base,
-            _ => &future.base,
-        };
+    let base = match created.as_deref() {
+        Some(Event::Created { base, .. }) => base,
+        _ => &future.base,
+    };
+    let ahead = future.ahead(options.until);
+    // A round on a pull request pushes to a branch that the run has pushed before.
+    if let Some(remote) = remote
+        && ahead.contains(&Step::Deliver)
+        && future.following.round.is_none()
+    {
+        let action = context::choose_action(settings, future, true);
+        push_access::check(repo, remote, action, &future.branch, &base.commit).await?;
+    }
+    if future.verify == Depth::Full && ahead.contains(&Step::Verify) {
         deliver::base_checkout(repo, &base.branch).await?;
     }
     Ok(Readiness { cross_reviewer, ticket })
@@ -216,7 +226,7 @@ fn into_context(
     run: Run,
     cross_reviewer: Option<Agent>,
 ) -> (RunContext, Agents) {
-    let StartRequest { repo, remote, settings, options, prompts, target } = request;
+    let StartRequest { repo, remote, settings, options, prompts, target, .. } = request;
     let repo = Rc::new(repo);
     let ctx = RunContext {
         live_settings: LiveSettings::new(settings, &repo),
@@ -233,7 +243,7 @@ fn into_context(
     (ctx, Agents::new(prompts, cross_reviewer))
 }
 
-fn started_event(ctx: &RunContext) -> Event {
+fn started_event(ctx: &RunContext, upstream: Option<String>) -> Event {
     let nearest_action = match &ctx.remote {
         Some(remote) if forge::seems_to_host(remote) => Action::Pr,
         Some(_) => Action::Preview,
@@ -244,6 +254,7 @@ fn started_event(ctx: &RunContext) -> Event {
         interactive: steps::is_interactive(ctx),
         usual_action: ctx.settings().default_action,
         nearest_action: Some(nearest_action),
+        upstream,
         draft: context::choose_draft(&ctx.settings(), &ctx.options, &ctx.run()),
     }
 }

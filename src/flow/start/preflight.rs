@@ -82,7 +82,7 @@ pub fn may_be_draft(action: Action) -> Result<()> {
 /// Checks that runs which are delivered by `action` can start from `branch`.
 pub async fn has_base(repo: &Repo, branch: &str, action: Action) -> Result<()> {
     let mut may_be_local = true;
-    if let Some(remote) = repo.remote().await? {
+    if let Some(remote) = context::remotes::remote_for_new_run(repo, action).await? {
         if repo.list_remote(&remote, &[branch]).await?.tips.contains_key(branch) {
             return Ok(());
         }

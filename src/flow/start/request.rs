@@ -6,10 +6,11 @@ use super::identify::{self, Target};
 use super::{preflight, repair};
 use crate::agent::prompt::Prompts;
 use crate::config::{Mode, Settings};
+use crate::flow::context::remotes::{self, Chosen};
 use crate::flow::context::{Options, trusted};
 use crate::flow::steps;
 use crate::git::{Remote, Repo};
-use crate::model::{Problem, Run, Step};
+use crate::model::{Base, Problem, Run, Step};
 use crate::report::progress;
 use crate::services;
 use crate::source::Input;
@@ -18,6 +19,8 @@ use crate::source::Input;
 pub struct StartRequest {
     pub(super) repo: Repo,
     pub(super) remote: Option<Remote>,
+    /// The path of the repository that has the base, if the user's own remote is a fork of it.
+    pub(super) upstream: Option<String>,
     pub(super) settings: Settings,
     pub(super) options: Options,
     pub(super) prompts: Prompts,
@@ -40,10 +43,15 @@ impl StartRequest {
             let message = format!("`--from {from}` comes after `--until {until}`");
             return Err(Problem::usage(message).hint("swap --from and --until").into());
         }
-        let remote = repo.remote().await?;
+        let all_remotes = repo.remotes().await?;
+        let action = options.action.unwrap_or(settings.default_action);
+        let origin = all_remotes.for_branch("", "", None);
         let prompts = trusted::prompts(&repo, &settings).await?;
-        let worktrees = settings.worktree_base.join(services::project(&repo.main, remote.as_ref()));
-        if let Some(Input::Ticket(ticket)) = &mut input {
+        let worktrees = settings.worktree_base.join(services::project(&repo.main, origin.as_ref()));
+        if let Some(Input::Ticket(ticket)) = &mut input
+            && ticket.issue.is_some()
+        {
+            let remote = remotes::choose(&repo, &all_remotes, &Run::default(), action).await?.remote;
             steps::resolve_issue(ticket, remote.as_ref()).await?;
         }
         let find = || {
@@ -65,13 +73,20 @@ impl StartRequest {
             progress::plan_warnings(&file.plan);
             if let Some(wanted) = &file.plan.branch
                 && let Some(branch) =
-                    identify::branch_for_plan(&repo, remote.as_ref(), named_base, wanted, &target.name)
+                    identify::branch_for_plan(&repo, origin.as_ref(), named_base, wanted, &target.name)
                         .await?
             {
                 target.branch = branch;
             }
         }
-        Ok(Self { repo, remote, settings, options, prompts, target })
+        // A damaged ledger is repaired or reported when the start opens it.
+        let run = target.store.read().ok().flatten().unwrap_or_else(|| Run {
+            branch: target.branch.clone(),
+            base: Base { branch: named_base.unwrap_or_default().into(), ..Base::default() },
+            ..Run::default()
+        });
+        let Chosen { remote, upstream } = remotes::choose(&repo, &all_remotes, &run, action).await?;
+        Ok(Self { repo, remote, upstream, settings, options, prompts, target })
     }
 
     /// Returns the base branch that `--base` or the settings name for a new run.

@@ -23,18 +23,28 @@ impl GitHub {
             && (process::var("GH_REPO").is_some() || split_address(&remote.url).is_some_and(is_github))
     }
 
-    /// Whether the repository is private. GitHub is asked only once in a process, so the preflight's answer is reused.
     pub async fn is_private(&self) -> Result<bool> {
-        static ANSWERS: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());
+        Ok(self.access().await?["isPrivate"] == true)
+    }
+
+    /// Whether gh's login may only read. GitHub gives no permission for the token of an app or a job.
+    pub async fn is_read_only(&self) -> Result<bool> {
+        let permission = &self.access().await?["viewerPermission"];
+        Ok(permission == "READ" || permission == "TRIAGE")
+    }
+
+    /// Asks who can see the repository, and what gh's login may do there. GitHub is asked only once in a process, so
+    /// the preflight's answer is reused.
+    async fn access(&self) -> Result<Value> {
+        static ANSWERS: Mutex<BTreeMap<String, Value>> = Mutex::new(BTreeMap::new());
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = answers().get(&self.repo) {
-            return Ok(*known);
+            return Ok(known.clone());
         }
-        let output = self.run("see", gh(&["repo", "view", &self.repo, "--json", "name,isPrivate"])).await?;
-        let view: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let is_private = view["isPrivate"] == true;
-        answers().insert(self.repo.clone(), is_private);
-        Ok(is_private)
+        let job = gh(&["repo", "view", &self.repo, "--json", "name,isPrivate,viewerPermission"]);
+        let view: Value = serde_json::from_slice(&self.run("see", job).await?.stdout).unwrap_or_default();
+        answers().insert(self.repo.clone(), view.clone());
+        Ok(view)
     }
 
     /// Whether a commenter has write access. The comment's `association` is used only if GitHub declines to say,

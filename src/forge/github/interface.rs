@@ -39,6 +39,22 @@ impl Forge for GitHub {
         self.is_private().await
     }
 
+    async fn is_read_only(&self) -> Result<bool> {
+        self.is_read_only().await
+    }
+
+    fn fork(&self) -> Option<Box<dyn Forge>> {
+        Some(Box::new(self.fork()?))
+    }
+
+    async fn accepts_branches(&self) -> Result<bool> {
+        self.accepts_branches().await
+    }
+
+    fn fork_command(&self) -> &'static str {
+        super::fork::FORK_COMMAND
+    }
+
     async fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
         self.find(branch).await
     }

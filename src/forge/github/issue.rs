@@ -208,12 +208,12 @@ impl GitHub {
     }
 }
 
-fn default_host() -> String {
+pub(super) fn default_host() -> String {
     process::var("GH_HOST").unwrap_or(PUBLIC_HOST.into())
 }
 
 /// Splits a repository into its host and `owner/name`, in each form that `GH_REPO` may have.
-fn host_and_repo<'a>(own: &'a str, default_host: &'a str) -> (&'a str, &'a str) {
+pub(super) fn host_and_repo<'a>(own: &'a str, default_host: &'a str) -> (&'a str, &'a str) {
     super::split_address(own)
         .or(own.split_once('/').filter(|(_, repo)| repo.contains('/')))
         .unwrap_or((default_host, own))

@@ -4,6 +4,7 @@ mod access;
 mod checks;
 mod description;
 mod failure;
+mod fork;
 mod interface;
 mod issue;
 mod json;
@@ -34,29 +35,34 @@ const OTHER_ACTIONS: &str = "or deliver with `--action preview`, `merge` or `hol
 pub struct GitHub {
     /// `[host/]owner/name`.
     repo: String,
+    /// The repository that runs push their branches to, in the same form, if that may be another one.
+    fork: Option<String>,
     /// Whether each login that was looked up has write access. `None` means that GitHub declined to say.
     writers: RefCell<HashMap<String, Option<bool>>>,
 }
 
 impl GitHub {
     fn new(repo: String) -> Self {
-        Self { repo, writers: RefCell::default() }
+        Self { repo, fork: None, writers: RefCell::default() }
     }
 
     /// Returns the repository that `GH_REPO` names, or else the remote's repository.
     pub async fn of(remote: &Remote) -> Result<Self> {
-        if let Some(repo) = process::var("GH_REPO") {
-            return Ok(Self::new(repo));
-        }
-        let (host, path) = split_address(&remote.url).ok_or_else(|| {
-            Problem::usage(format!(
-                "{} is not a GitHub repository, so no pull request can be opened",
-                remote.name
-            ))
-            .hint(format!("set GH_REPO=owner/name, {OTHER_ACTIONS}"))
-        })?;
-        let host = if remote.url.starts_with("http") { host.into() } else { resolve_ssh_alias(host).await };
-        Ok(Self::new(format!("{host}/{path}")))
+        let repo = match process::var("GH_REPO") {
+            Some(repo) => repo,
+            None => repository_at(&remote.url).await.ok_or_else(|| {
+                Problem::usage(format!(
+                    "{} is not a GitHub repository, so no pull request can be opened",
+                    remote.name
+                ))
+                .hint(format!("set GH_REPO=owner/name, {OTHER_ACTIONS}"))
+            })?,
+        };
+        let fork = match remote.fork() {
+            Some(fork) => repository_at(&fork.url).await,
+            None => None,
+        };
+        Ok(Self { fork, ..Self::new(repo) })
     }
 
     /// Fails unless gh is there, is logged in, and can see the repository.
@@ -137,6 +143,13 @@ fn gh(args: &[&str]) -> Job {
         .unset("GH_FORCE_TTY")
         .env("GH_PROMPT_DISABLED", "1")
         .env("GH_NO_UPDATE_NOTIFIER", "1")
+}
+
+/// Returns the `host/owner/name` that a remote's address stands for.
+async fn repository_at(url: &str) -> Option<String> {
+    let (host, path) = split_address(url)?;
+    let host = if url.starts_with("http") { host.into() } else { resolve_ssh_alias(host).await };
+    Some(format!("{host}/{path}"))
 }
 
 /// Splits a remote's address into the host and `owner/name`.

@@ -20,22 +20,34 @@ struct Listed {
     state: String,
     #[serde(default)]
     is_cross_repository: Option<bool>,
+    #[serde(default)]
+    head_repository_owner: Value,
 }
 
 impl GitHub {
     /// Returns the open pull request of a branch. A merged or closed one for the same branch name is earlier work.
     pub async fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let fields = "number,url,state,isCrossRepository";
+        let fields = "number,url,state,isCrossRepository,headRepositoryOwner";
         let job = gh(&["pr", "list", "-R", &self.repo, "--head", branch, "--state", "all", "--json", fields]);
         let listing = self.run("list the pull requests of", job).await?;
         let all: Vec<Listed> = serde_json::from_slice(&listing.stdout).context("cannot read gh's answer")?;
-        let open = all.into_iter().find(|pr| pr.state == "OPEN" && pr.is_cross_repository != Some(true));
+        // Any fork may have a branch of the same name.
+        let fork_owner = self.fork_owner();
+        let is_own = |pr: &Listed| match &fork_owner {
+            Some(owner) => string(&pr.head_repository_owner["login"]).eq_ignore_ascii_case(owner),
+            None => pr.is_cross_repository != Some(true),
+        };
+        let open = all.into_iter().find(|pr| pr.state == "OPEN" && is_own(pr));
         Ok(open.map(|pr| PullRequest { number: pr.number, url: pr.url }))
     }
 
     /// Opens a pull request, and returns its address.
     pub async fn create(&self, new: &NewPullRequest<'_>) -> Result<String> {
-        let job = gh(&["pr", "create", "-R", &self.repo, "--head", new.branch, "--base", new.base]);
+        let head = match self.fork_owner() {
+            Some(owner) => format!("{owner}:{}", new.branch),
+            None => new.branch.into(),
+        };
+        let job = gh(&["pr", "create", "-R", &self.repo, "--head", &head, "--base", new.base]);
         let job = if new.is_draft { job.args(["--draft"]) } else { job };
         let job = job
             .args([&format!("--title={}", new.title.as_str()), "--body-file", "-"])

@@ -127,7 +127,7 @@ fn rule_value(configuration: &str, name: &str) -> Option<Vec<String>> {
     let start = pattern!(r#"^['"]?\s*:[\s\[-]*(?:[12]|\w+\.(?:Error|Warning))[\s,-]+['"]?always['"]?"#);
     let rest = &after_name[start.find(after_name)?.end()..];
     // The value ends with its list, or in YAML at the next key.
-    let end = pattern!(r"\]|\n[^\n:]*:").find(rest).map_or(rest.len(), |end| end.start());
+    let end = pattern!(r"\]|\n *[\w-]+:").find(rest).map_or(rest.len(), |end| end.start());
     let value = rest[..end].trim_start_matches([',', ' ', '\n']);
     let is_literal =
         value.starts_with(['[', '-', '\'', '"']) || value.starts_with(|c: char| c.is_ascii_digit());

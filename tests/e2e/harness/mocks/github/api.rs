@@ -25,6 +25,9 @@ pub fn reply(state: &mut State, request: &Request) -> ResponseTemplate {
         return reply;
     }
     let body: Value = request.body_json().unwrap_or_default();
+    if path == "/repos/dev/app" {
+        return answer(json!({"fork": state.has_fork}));
+    }
     if !path.ends_with("/graphql") {
         return rest(state, request, &body).unwrap_or_else(|| refusal(404, "Not Found"));
     }
@@ -78,6 +81,10 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
         {
             state.keep(pr, name, words(&input[key]));
         }
+        if let Some((owner, branch)) = words(&input["headRefName"]).split_once(':') {
+            state.keep(pr, "fork-owner", owner);
+            state.keep(pr, "head", branch);
+        }
         state.keep(pr, "state", "OPEN");
         state.keep(pr, "url", &format!("{WEB}/pull/{pr}"));
         json!({"createPullRequest": {"pullRequest": {"id": format!("PR_{pr}"), "url": state.field(pr, "url")}}})
@@ -125,6 +132,9 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
             "id": "R_1", "name": "app", "owner": {"login": "acme"}, "viewerPermission": "WRITE",
             "defaultBranchRef": {"name": "main"}, "mergeCommitAllowed": true,
         }});
+        if state.is_read_only && variables["owner"] == "acme" {
+            data["repository"]["viewerPermission"] = json!("READ");
+        }
         // gh refuses a field that it did not ask for.
         if asks("squashMergeAllowed") {
             data["repository"]["squashMergeAllowed"] = json!(true);
@@ -149,11 +159,12 @@ fn pull_request(state: &State, pr: usize) -> Value {
         .merged_tree(pr)
         .filter(|_| !state.still_conflicts)
         .map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", state.merging.status.unwrap_or("CLEAN")));
+    let owner = if field("fork-owner").is_empty() { "acme".into() } else { field("fork-owner") };
     let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
     json!({
         "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),
         "title": field("title"), "body": field("body"), "headRefName": field("head"), "baseRefName": field("base"),
-        "headRefOid": head, "headRepositoryOwner": {"login": "acme"}, "isCrossRepository": false,
+        "headRefOid": head, "headRepositoryOwner": {"login": owner}, "isCrossRepository": owner != "acme",
         "mergeable": mergeable, "mergeStateStatus": status, "mergeCommit": merge,
         "isInMergeQueue": state.merging.is_queued,
         "reviewDecision": state.merging.awaited_reviewer.map(|_| "REVIEW_REQUIRED"),

@@ -16,6 +16,10 @@ pub struct State {
     pub still_conflicts: bool,
     /// The result of one check on every commit that has none of its own.
     pub usual_check: Option<&'static str>,
+    /// gh's user may only read `acme/app`.
+    pub is_read_only: bool,
+    /// `dev/app`, whose files are in `fork.git`, is a fork of `acme/app` and not a copy.
+    pub has_fork: bool,
     pub(super) checks: Vec<Check>,
     pub(super) comments: Vec<Comment>,
     pub(super) history: super::threads::History,
@@ -72,7 +76,12 @@ impl State {
     }
 
     pub(super) fn head(&self, pr: usize) -> String {
-        self.tip(pr, "head")
+        if self.field(pr, "fork-owner").is_empty() {
+            return self.tip(pr, "head");
+        }
+        let copy = format!("refs/pull/{pr}/head");
+        self.git(&["fetch", "../fork.git", &format!("+{}:{copy}", self.field(pr, "head"))]);
+        self.git(&["rev-parse", "--verify", &copy]).unwrap_or_default()
     }
 
     fn tip(&self, pr: usize, side: &str) -> String {
@@ -82,7 +91,7 @@ impl State {
 
     /// `None` if it conflicts with its base.
     pub(super) fn merged_tree(&self, pr: usize) -> Option<String> {
-        self.git(&["merge-tree", "--write-tree", &self.field(pr, "base"), &self.field(pr, "head")])
+        self.git(&["merge-tree", "--write-tree", &self.field(pr, "base"), &self.head(pr)])
     }
 
     pub(super) fn merge(&self, pr: usize) -> bool {
