@@ -11,7 +11,7 @@ use super::detach::{self, Detached};
 use super::output;
 use super::project::{self, current_folder};
 use crate::factory::{self, Project, Supervisor, SupervisorExit, SupervisorOptions, WorkerOptions};
-use crate::flow::preflight;
+use crate::flow::{self, preflight};
 use crate::git::Repo;
 use crate::model::factory::Limits;
 use crate::model::{Action, Depth, Kind, Problem};
@@ -97,6 +97,15 @@ async fn start(repo: Rc<Repo>, args: FactoryStartArgs, common: &CommonArgs) -> R
     if let Some(base) = &args.base {
         preflight::has_base(&repo, base, action).await?;
     }
+    if (args.merge || args.stack) && action != Action::Pr {
+        let flag = if args.merge { "--merge" } else { "--stack" };
+        let problem =
+            Problem::usage(format!("{flag} works on pull requests, and the action `{action}` opens none"));
+        return Err(problem.hint(format!("add --action pr, or leave out {flag}")).into());
+    }
+    if args.merge {
+        flow::only_a_person("ask for a merge")?;
+    }
     let options = options(&args, &project, action);
     interrupt::listen()?;
     let supervisor = Supervisor::open(repo.clone(), settings, project.clone(), options).await?;
@@ -153,6 +162,8 @@ fn options(args: &FactoryStartArgs, project: &Project, action: Action) -> Superv
         },
         limits: Limits { workers: args.max_workers as usize, open_prs },
         max_cost_usd: args.max_cost.map(|usd| usd.0),
+        merge: args.merge,
+        stack: args.stack,
         command: restart_command(args, &project.source, action),
     }
 }
@@ -168,6 +179,12 @@ fn restart_command(args: &FactoryStartArgs, source: &str, action: Action) -> Str
     }
     if args.draft {
         command += " --draft";
+    }
+    if args.merge {
+        command += " --merge";
+    }
+    if args.stack {
+        command += " --stack";
     }
     if let Some(test_workers) = args.test_workers {
         command += &format!(" --test-workers {test_workers}");

@@ -4,9 +4,11 @@
 //! The supervisor may be killed at any instant. It records a launch before making it, and it can find out
 //! again all that it knows about a worker.
 
+mod merging;
 mod pull_requests;
 mod schedule;
 mod source;
+mod stacks;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -37,6 +39,10 @@ pub struct SupervisorOptions {
     pub worker_options: WorkerOptions,
     pub limits: Limits,
     pub max_cost_usd: Option<f64>,
+    /// Merge each pull request when it is ready.
+    pub merge: bool,
+    /// Start a job from the branch of its only open blocker.
+    pub stack: bool,
     /// The command line that starts the factory again in the same way.
     pub command: String,
 }
@@ -81,11 +87,12 @@ impl Supervisor {
         repo: Rc<Repo>,
         settings: Settings,
         project: Project,
-        options: SupervisorOptions,
+        mut options: SupervisorOptions,
     ) -> Result<Self> {
         let feed = Feed::of(&project, &settings)?;
         let lease = take_lease(&project).await?;
         check_prerequisites(&repo, &settings, options.worker_options.action).await?;
+        options.stack = options.stack && stacks::can_stack(&repo).await?;
         let earlier_runs = project.shared.runs();
         let is_new = !project.was_started() && earlier_runs.is_empty();
         let database = Database::open_or_replace(&project.shared.folder)?;
@@ -130,6 +137,7 @@ impl Supervisor {
         supervisor.record_ended_workers();
         // A failure from before this start may have been fixed since, so it does not halt this start.
         supervisor.common_failure.take();
+        supervisor.board.borrow_mut().update_stacks(supervisor.options.stack);
         supervisor.save(&[])?;
         supervisor.introduce(&supervisor.database.header()?);
         Ok(supervisor)

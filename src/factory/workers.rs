@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::model::factory::{JobAction, JobOutcome, Progress, StopTiming, Work};
+use crate::model::stack::Stack;
 use crate::model::{Action, CommitId, Depth, Spend, Step};
 use crate::process::{self, Identity, Job, files};
 use crate::store::Store;
@@ -52,6 +53,14 @@ pub struct LaunchRequest<'a> {
     pub worker_options: &'a WorkerOptions,
     /// The merge commits of the job's blockers, which the run's base has to contain.
     pub needs: Vec<CommitId>,
+    /// What the run is built on, if it is stacked.
+    pub stack: Option<Stack>,
+    /// If the run is new, it starts from the blocker's branch in `stack`.
+    pub starts_on_blocker: bool,
+    /// Commits of the base that the run's branch has to take in, so that other jobs can start from that branch.
+    pub needed_by_others: Vec<CommitId>,
+    /// The job's pull request is to be merged when it is ready.
+    pub merge: bool,
 }
 
 /// The options that every run of a factory is given.
@@ -81,13 +90,15 @@ impl LocalWorkers {
 }
 
 impl Workers for LocalWorkers {
-    fn launch(
-        &self,
-        LaunchRequest { run, input, job_action, worker_options, needs }: LaunchRequest<'_>,
-    ) -> Result<String> {
+    fn launch(&self, request: LaunchRequest<'_>) -> Result<String> {
+        let LaunchRequest { run, input, job_action, worker_options, needs, stack, needed_by_others, .. } =
+            request;
         let mut args = vec![format!("--name={run}")];
         if job_action == JobAction::Fix {
             args.extend(["follow".into(), "--once".into()]);
+            if request.merge {
+                args.push("--merge".into());
+            }
         } else {
             args.extend([
                 "--full".into(),
@@ -100,12 +111,18 @@ impl Workers for LocalWorkers {
             if worker_options.draft {
                 args.push("--draft".into());
             }
+            if let Some(stack) = &stack
+                && request.starts_on_blocker
+            {
+                args.push(format!("--base={}", stack.branch()));
+            }
             if job_action == JobAction::Reopen {
                 args.push(format!("--from={}", Step::Deliver));
             }
             args.extend(["--".into(), input.into()]);
         }
-        let membership = Membership { shared: self.shared.clone(), run: run.into(), needs };
+        let membership =
+            Membership { shared: self.shared.clone(), run: run.into(), needs, stack, needed_by_others };
         let mut job = Job::own_program()?
             .cwd(&self.repo.main)
             .args(args)

@@ -14,6 +14,7 @@ use self::github::GitHub;
 use crate::config::MergeMethod;
 use crate::git::{Remote, Remotes, Repo};
 use crate::model::follow::{PrSnapshot, RemoteCheck};
+use crate::model::stack::PrOutline;
 use crate::model::{CommitId, IssueRef, Problem, Ticket};
 use crate::process::secrets::Published;
 
@@ -66,6 +67,12 @@ pub trait Forge {
 
     /// Replaces the description of a pull request.
     async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()>;
+
+    /// Returns where a pull request aims and how it has ended, in one cheap request.
+    async fn outline(&self, number: u64) -> Result<PrOutline>;
+
+    /// Aims an open pull request at the branch `base`.
+    async fn retarget(&self, number: u64, base: &str) -> Result<()>;
 
     /// Reads the present state of a pull request. `bots` are the listed bots. A thread may be left out if it
     /// is resolved, or if the keys of all its remarks are `handled`.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::follow::{PrEnd, Reaction, Retarget};
 use super::goal::{GoalRequest, Proposal, Reading};
+use super::stack::Stack;
 use super::writeback::Write;
 use super::{
     Acceptance, Action, CallEnd, CallStart, Check, Commands, CommitId, CriterionSpec, Depth, Feedback,
@@ -180,6 +181,8 @@ pub enum Event {
     RoundStarted { reaction: Reaction },
     /// The pull request was aimed at another branch, which is the run's base branch from now on.
     Retargeted { to: Retarget },
+    /// The run is built on the branch of its blocker, or that blocker was dropped.
+    Stacked { stack: Stack },
     /// The fixer has had its turn in the open round.
     RoundFixed {
         /// Why the base could not be merged in.

@@ -202,6 +202,7 @@ impl Run {
             }
             Event::FinalGatePassed { pass } => self.final_pass = Some(pass),
             Event::RoundStarted { reaction } => self.react(reaction),
+            Event::Stacked { stack } => self.stack = Some(stack),
             Event::Retargeted { to } => self.retarget(to),
             Event::RoundFixed { unmerged, needs_review } => self.finish_round_fixes(unmerged, needs_review),
             Event::MergeAsked { commit } => self.following.merge_asked = Some(commit),

@@ -32,6 +32,7 @@ pub mod round;
 mod run;
 pub mod salvage;
 pub mod schedule;
+pub mod stack;
 mod step;
 mod tasks;
 #[cfg(test)]

@@ -84,7 +84,7 @@ impl Run {
     /// Opens a round, and takes the run back to before its delivery.
     pub(super) fn react(&mut self, reaction: Reaction) {
         self.following.handled.extend(reaction.keys.iter().cloned());
-        if reaction.needs_work() {
+        if reaction.needs_work() && !reaction.is_for_stack {
             self.following.rounds += 1;
         }
         let findings_before = self.review.feedback.items.len();

@@ -9,6 +9,7 @@ use strum::VariantArray;
 use super::draft::Milestone;
 use super::goal::Goal;
 use super::round::Following;
+use super::stack::Stack;
 use super::writeback::TicketWrites;
 use super::{
     Action, Attempt, Base, Call, CallEnd, Check, Commands, CommitId, CriterionSpec, Delivery, Depth,
@@ -46,6 +47,8 @@ pub struct Run {
     pub earlier_bases: Vec<CommitId>,
     /// The commits of earlier base branches whose changes reached the next base branch under other commits.
     pub squashed_bases: Vec<CommitId>,
+    /// What the run is built on, if it began on the branch of its blocker.
+    pub stack: Option<Stack>,
     /// The last commit that the driver accepted.
     pub head: CommitId,
     /// How far the run has come.

@@ -119,6 +119,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         Event::TicketRead { ticket, .. } => {
             in_step(format!("{}: {}", ticket.identifier, text::line(&ticket.title, 100)))
         }
+        Event::Stacked { stack } if !stack.is_dropped => in_step(format!("stacked on {}", stack.blocker)),
         Event::PlanSet { .. } => plan_set(run),
         Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
         Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", commit.short())),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Locked, shared};
 use crate::model::factory::JobExit;
+use crate::model::stack::Stack;
 use crate::model::{BudgetUse, CommitId, Problem};
 use crate::process::{Identity, files};
 
@@ -30,6 +31,12 @@ pub struct Membership {
     pub run: String,
     /// The merge commits of the job's blockers, which the run's base has to contain.
     pub needs: Vec<CommitId>,
+    /// What the run is built on, if it is stacked.
+    #[serde(default)]
+    pub stack: Option<Stack>,
+    /// Commits of the base that the run's branch has to take in, so that other jobs can start from that branch.
+    #[serde(default)]
+    pub needed_by_others: Vec<CommitId>,
 }
 
 /// One run's part in the factory's spend.

@@ -4,6 +4,7 @@ mod limits;
 mod operating;
 mod outages;
 mod reviews;
+mod stacks;
 
 use serde_json::Value;
 

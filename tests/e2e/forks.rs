@@ -108,3 +108,18 @@ fn a_user_who_cannot_push_is_told_to_fork_and_a_public_fork_gets_no_ticket() {
     has(&in_fork(&w, "log -1 feature/eng-7"), "Add two features (task 2)");
     lacks(&in_fork(&w, "log -p --all"), "Second feature");
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn no_job_is_stacked_on_a_branch_of_a_fork() {
+    let w = forked();
+    let hub = serve(&w);
+    w.sh(&format!("git remote set-url origin {FORK} && git remote add upstream {PARENT}"));
+    w.write("plans/a.md", "# Plan a\n\n## Task 1: Do a\n");
+    w.write("plans/b.md", "# Plan b\n\nDepends on: a\n\n## Task 1: Do b\n");
+    let factory = w.set("POLL_INTERVAL", "100ms").spawn("factory start plans --verify off --stack");
+    wait_for("the review", || w.run("factory status").out.contains("awaits a review").then_some(()));
+    hub.set_status(1, "CLOSED");
+    factory.wait().exits(3).says("no job is stacked");
+    assert_eq!(w.calls("worker").len(), 1);
+}

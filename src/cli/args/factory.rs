@@ -67,6 +67,12 @@ pub struct FactoryStartArgs {
     /// Open each pull request as a draft
     #[arg(long)]
     pub draft: bool,
+    /// Merge each pull request when it is ready, as `follow --merge` does
+    #[arg(long)]
+    pub merge: bool,
+    /// Start a job from the branch of its only open blocker, as soon as that blocker has a pull request
+    #[arg(long)]
+    pub stack: bool,
     /// Let a master agent decide when each step of a job runs
     #[arg(long)]
     pub managed: bool,

@@ -10,7 +10,7 @@ use super::Supervisor;
 use crate::flow::follow::{self, Next};
 use crate::flow::remotes::remote_of;
 use crate::forge::Forge;
-use crate::model::factory::{FactoryJob, JobOutcome, Progress};
+use crate::model::factory::{FactoryJob, JobAction, JobOutcome, Progress};
 use crate::model::follow::Wait;
 use crate::model::{CommitId, Problem, Run, text};
 use crate::process::interrupt;
@@ -74,6 +74,7 @@ impl Supervisor {
         if store.holder().is_some() {
             return Ok(());
         }
+        let run = self.share_stack(job, &store, run).await?;
         // A person may have resumed the run by hand, and delivered it.
         if let Some(outcome) = JobOutcome::delivered(&run)
             && job.work.is_news(&outcome)
@@ -81,51 +82,92 @@ impl Supervisor {
             self.record_outcome(&job.item.id, outcome);
             return Ok(());
         }
+        let mut job = job.clone();
+        if job.is_followed() {
+            self.update_needed_work(&mut job, &run).await?;
+        }
         let next = match &job.work.progress {
             Progress::Held { commit } if self.base_contains(&run, commit, cache).await? => {
                 Next::Merged { commit: Some(commit.clone()) }
             }
-            Progress::Held { .. } => return Ok(()),
+            Progress::Held { .. } => match self.merge_of_unchanged(&run).await? {
+                Some(merged) => merged,
+                None => return Ok(()),
+            },
             Progress::Failed if job.work.pr.is_none() => return Ok(()),
-            _ => self.check_pull_request(&store, &run, cache).await?,
+            _ => self.check_pull_request(&job, &store, &run, cache).await?,
         };
         if job.awaits_end() && next.end().is_none() {
             return Ok(());
+        }
+        let mut reopens = false;
+        if job.is_followed() && (next == Next::Merge || (next == Next::Closed && run.stack.is_some())) {
+            let forge = self.forge(&run, cache).await?;
+            if next == Next::Merge {
+                return self.merge(&job, forge, &store, &run).await;
+            }
+            reopens = follow::was_closed_with_its_base(&self.repo, forge, &run).await?;
         }
         // If the job changed during the check, for example because a worker was launched, the result is out
         // of date.
         self.change(&job.item.id, |work| {
             if *work == job.work {
                 work.see(next);
+                if reopens {
+                    work.progress = Progress::Open;
+                    work.job_action = JobAction::Reopen;
+                    work.note = None;
+                }
             }
         });
         Ok(())
     }
 
-    async fn check_pull_request(&self, store: &Store, run: &Run, cache: &mut Cache) -> Result<Next> {
+    /// Returns the forge's repository that has the run's pull request.
+    async fn forge<'a>(&self, run: &Run, cache: &'a mut Cache) -> Result<&'a dyn Forge> {
         let forge = match cache.forges.entry(run.upstream.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => unknown.insert(follow::forge_of(&self.repo, run).await?),
         };
-        let next = follow::look(&self.repo, forge.as_ref(), &self.settings, run, false).await?;
+        Ok(&**forge)
+    }
+
+    async fn check_pull_request(
+        &self,
+        job: &FactoryJob,
+        store: &Store,
+        run: &Run,
+        cache: &mut Cache,
+    ) -> Result<Next> {
+        let forge = self.forge(run, cache).await?;
+        let hold = self.merge_hold(job)?;
+        let wants_merge = self.options.merge && job.is_followed() && hold.is_none();
+        let mut next = follow::look(&self.repo, forge, &self.settings, run, wants_merge).await?;
+        next = follow::take_in_needed(&self.repo, run, next, &job.work.lacking_commits()).await?;
+        if let Some(why) = hold
+            && self.options.merge
+            && !matches!(next, Next::Wait(Wait::Held(_)))
+        {
+            next = next.held(&why);
+        }
         if let Next::Merged { commit: Some(commit) } = &next {
             cache.base = None;
             if !self.base_contains(run, commit, cache).await? {
-                return Ok(Next::Wait(Wait::MergeUnseen { base: run.base.branch.clone() }));
+                return Ok(Next::Wait(Wait::MergeUnseen { base: run.trunk().into() }));
             }
         }
         follow::record_end(store, run, next.end()).await?;
         Ok(next)
     }
 
-    /// Whether the tip of the run's base branch contains `commit`.
+    /// Whether the tip of the branch that the run is to reach contains `commit`.
     async fn base_contains(&self, run: &Run, commit: &CommitId, cache: &mut Cache) -> Result<bool> {
-        let branch = &run.base.branch;
+        let branch = run.trunk();
         let tip = match cache.base.take().filter(|(cached, _)| cached == branch) {
             Some((_, tip)) => tip,
             None => self.repo.tip(remote_of(&self.repo, run).await?.as_ref(), branch).await?,
         };
-        let (_, tip) = cache.base.insert((branch.clone(), tip));
+        let (_, tip) = cache.base.insert((branch.into(), tip));
         Ok(self.repo.has_commit(commit).await? && self.repo.is_ancestor(commit, tip).await?)
     }
 }

@@ -4,6 +4,7 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
+use super::stacks::Footing;
 use super::{Supervisor, TICK};
 use crate::factory::recovery;
 use crate::factory::tickets::Tickets;
@@ -46,6 +47,7 @@ impl Supervisor {
         for id in &retried {
             self.change(id, Work::retry);
         }
+        self.board.borrow_mut().update_stacks(self.options.stack);
         let idle_reason = self.idle_reason(header.is_paused)?;
         let idle_text = idle_reason.as_ref().map(IdleReason::to_string);
         if idle_text != header.idle_reason {
@@ -123,7 +125,20 @@ impl Supervisor {
                 return Ok(());
             }
         };
+        let stack = match self.footing(job, &run) {
+            Footing::Base => None,
+            Footing::Stack(stack) => Some(stack),
+            // A job that has a run and no stack is not offered for stacking again.
+            Footing::NotYet => {
+                self.change(id, |work| {
+                    work.run = Some(run);
+                    work.stack = None;
+                });
+                return Ok(());
+            }
+        };
         self.change(id, |work| {
+            work.stack.clone_from(&stack);
             work.run = Some(run.clone());
             work.input = Some(input.clone());
             work.action = Some(self.options.worker_options.action);
@@ -142,6 +157,10 @@ impl Supervisor {
             job_action: job.work.job_action,
             worker_options: &self.options.worker_options,
             needs,
+            stack,
+            starts_on_blocker: job.work.starts_on.is_some(),
+            needed_by_others: job.work.lacking_commits(),
+            merge: self.options.merge && self.merge_hold(job)?.is_none(),
         };
         let worker = Some(self.workers.launch(request)?);
         crash_point();

@@ -8,6 +8,7 @@ mod plan_file;
 mod prepare;
 mod progress_log;
 mod slots;
+pub mod stack;
 mod worktree;
 
 pub use attempts::{abandon, keep_attempt, tree_before, unstash};

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::merge::{self, Merge};
 use super::push::{publish, record_delivery, store_receipt};
-use super::{final_gate, moved_base, pull_request, round};
+use super::{final_gate, moved_base, pull_request, round, stacked};
 use crate::flow::agents::Agents;
 use crate::flow::checkouts;
 use crate::flow::context::{self, RunContext, privacy};
@@ -54,6 +54,8 @@ async fn deliver_once(ctx: &RunContext, agents: &Agents) -> Result<()> {
 
 /// Merges the work into the base branch. The merge runs the final gate itself.
 async fn deliver_by_merge(ctx: &RunContext, agents: &Agents) -> Result<()> {
+    stacked::follow_blocker(ctx, agents).await?;
+    stacked::refuse_early_merge(ctx).await?;
     if needs_final_gate(ctx).await? {
         // Even work without changes passes the gate, and the gate's fixer may then leave something to merge.
         if checkouts::is_empty(ctx).await? {
@@ -68,11 +70,16 @@ async fn deliver_by_merge(ctx: &RunContext, agents: &Agents) -> Result<()> {
 
 /// Passes the final gate, and then holds the branch, pushes it, or opens its pull request.
 async fn deliver_on_branch(ctx: &RunContext, agents: &Agents, action: Action) -> Result<()> {
+    stacked::follow_blocker(ctx, agents).await?;
     if needs_final_gate(ctx).await? {
         if action == Action::Pr {
             merge_in_edited_plan(ctx, agents).await?;
         }
         final_gate::final_gate(ctx, agents).await?;
+        // The blocker may have been merged during the gate, and its branch deleted.
+        if ctx.run().current_stack().is_some() && stacked::follow_blocker(ctx, agents).await? {
+            final_gate::final_gate(ctx, agents).await?;
+        }
     }
     if let Some(remote) = &ctx.remote
         && matches!(action, Action::Pr | Action::Preview)

@@ -17,7 +17,12 @@ pub async fn merge_in_base(ctx: &RunContext, agents: &Agents, base: &CommitId) -
     let head = ctx.run().head.clone();
     let old_base = ctx.run().base.commit.clone();
     let is_squashed = ctx.run().builds_on_squashed_base();
-    if ctx.repo.is_ancestor(base, &head).await? {
+    // If the new base is merely behind the old one, the head has it already, but the old base's changes still have to go.
+    let is_behind_old_base = is_squashed
+        && ctx.repo.is_ancestor(base, &old_base).await?
+        && ctx.repo.is_ancestor(&old_base, &head).await?
+        && *base != old_base;
+    if !is_behind_old_base && ctx.repo.is_ancestor(base, &head).await? {
         if is_squashed {
             ctx.record(Event::BaseMerged { base: base.clone(), commit: head })?;
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::description::renew_description;
 use super::push::{push, push_receipt, record_delivery, store_receipt};
-use super::{final_gate, moved_base, replies};
+use super::{final_gate, moved_base, replies, stacked};
 use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts};
@@ -28,8 +28,12 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
     }
     let base = ctx.repo.fetch_branch_if_present(remote, &ctx.run().base.branch).await?;
     take_up_pushed(ctx, remote).await?;
-    let unmerged = match &base {
-        Some(base) => take_in_base(ctx, agents, base, round).await?,
+    // The blocker of a stacked run may have changed since the look, so each round takes the blocker in.
+    let is_stacked = round.reaction.is_for_stack || ctx.run().current_stack().is_some();
+    let blockers_base = if is_stacked { stacked::choose_base(ctx).await? } else { None };
+    let merges_base = round.reaction.merges_base || blockers_base.is_some();
+    let unmerged = match &blockers_base.or(base) {
+        Some(base) => take_in_base(ctx, agents, base, merges_base).await?,
         // The base was deleted after the round began. The next look sees where the pull request aims now.
         None if round.reaction.merges_base => Some(format!("{} was deleted", ctx.run().base.branch)),
         None => None,
@@ -44,15 +48,15 @@ pub async fn fix_round(ctx: &RunContext, agents: &Agents, remote: &Remote, round
     ctx.record(Event::RoundFixed { unmerged, needs_review })
 }
 
-/// Merges `base` in if the round asks for that. Returns the reason if the merge could not be made.
+/// Merges `base` in if `merges_base` asks for that. Returns the reason if the merge could not be made.
 async fn take_in_base(
     ctx: &RunContext,
     agents: &Agents,
     base: &CommitId,
-    round: &Round,
+    merges_base: bool,
 ) -> Result<Option<String>> {
     moved_base::leave_rewritten_base(ctx, base).await?;
-    if !round.reaction.merges_base {
+    if !merges_base {
         return Ok(None);
     }
     match moved_base::merge_in_base(ctx, agents, base).await {

@@ -102,6 +102,13 @@ pub async fn merge_in_blockers(ctx: &RunContext, agents: &Agents) -> Result<()> 
     for blocker in &factory.needs {
         let head = ctx.run().head.clone();
         if ctx.repo.has_commit(blocker).await? && !ctx.repo.is_ancestor(blocker, &head).await? {
+            // The base of a stacked run is its blocker's branch, which may be merged and deleted by now.
+            if ctx.run().current_stack().is_some() {
+                if ctx.run().delivery.is_none() {
+                    deliver::follow_blocker(ctx, agents).await?;
+                }
+                return Ok(());
+            }
             let tip = checkouts::base_tip(ctx).await?;
             if !ctx.repo.is_ancestor(&tip, &head).await? {
                 deliver::merge_in_base(ctx, agents, &tip).await?;

@@ -9,12 +9,14 @@ use anyhow::Result;
 
 use super::rate_limit::unless_paused;
 use super::retarget::{self, Retargeting};
+use super::stacked::{self, StackVerdict};
+pub use super::stacked::{take_in_needed, was_closed_with_its_base};
 use crate::config::Settings;
 use crate::flow::context::remotes::remote_of;
 use crate::forge::{self, Forge};
 use crate::git::{self, Repo};
 pub use crate::model::follow::{Next, Reaction};
-use crate::model::follow::{PrEnd, Wait};
+use crate::model::follow::{PrEnd, PrSnapshot, Wait};
 use crate::model::{Event, Phase, Problem, Run};
 use crate::process::interrupt;
 use crate::store::Store;
@@ -41,8 +43,29 @@ async fn look_now(
     run: &Run,
     merge: bool,
 ) -> Result<Next> {
-    let mut seen =
+    let seen =
         forge.snapshot(run.pull_request_number()?, &run.following.handled, &settings.follow_bots).await?;
+    let next = match stacked::judge(repo, forge, run, &seen).await? {
+        StackVerdict::First(next) => next,
+        StackVerdict::Held(why) => decide(repo, forge, settings, run, seen, false).await?.held(&why),
+        StackVerdict::Free => decide(repo, forge, settings, run, seen, merge).await?,
+    };
+    // The issue is closed before the merge is recorded, so that a crash in between cannot leave the issue open.
+    if matches!(next, Next::Merged { .. }) && run.following.end != next.end() {
+        close_issue(forge, run).await?;
+    }
+    Ok(next)
+}
+
+/// Decides what to do about the pull request in the state `seen`, leaving aside the run's stack.
+async fn decide(
+    repo: &Repo,
+    forge: &dyn Forge,
+    settings: &Settings,
+    run: &Run,
+    mut seen: PrSnapshot,
+    merge: bool,
+) -> Result<Next> {
     if seen.end.is_none()
         && run.phase == Phase::Merged
         && let Some(branch) = seen.base.clone()
@@ -70,10 +93,6 @@ async fn look_now(
         if !unstarted.is_empty() {
             return Ok(Next::Wait(Wait::Checks(unstarted)));
         }
-    }
-    // The issue is closed before the merge is recorded, so that a crash in between cannot leave the issue open.
-    if matches!(next, Next::Merged { .. }) && run.following.end != next.end() {
-        close_issue(forge, run).await?;
     }
     Ok(next)
 }

@@ -6,6 +6,7 @@ pub mod drafts;
 pub mod follow;
 mod rate_limit;
 mod retarget;
+mod stacked;
 mod stop;
 mod waive;
 mod watch;

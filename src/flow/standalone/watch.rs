@@ -14,6 +14,7 @@ use crate::model::{Kind, Problem, Run};
 use crate::process::interrupt;
 use crate::report::terminal;
 use crate::store::Store;
+use crate::store::factory_shared::Membership;
 
 /// After this many failed actions in a row, the cause is unlikely to be a passing outage.
 const MAX_FAILURES: usize = 5;
@@ -137,7 +138,8 @@ impl Watcher<'_> {
     async fn decide(&self, run: &Run, is_first_look: bool) -> Result<Next> {
         let looked = self.look(run, self.options.merge).await;
         if self.options.once {
-            return looked;
+            let needed = Membership::own().map(|membership| membership.needed_by_others).unwrap_or_default();
+            return follow::take_in_needed(self.repo, run, looked?, &needed).await;
         }
         match looked {
             Ok(Next::React(_) | Next::Merge) if self.store.holder().is_some() => Ok(Next::Wait(Wait::Busy)),

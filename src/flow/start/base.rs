@@ -7,6 +7,7 @@ use super::request::StartRequest;
 use crate::flow::context;
 use crate::git::{Remote, collide};
 use crate::model::{Action, Base, Problem, Run};
+use crate::store::factory_shared::Membership;
 
 /// Returns the base branch as the remote has it now. If there is no remote, or the remote lacks that branch and the
 /// run is not to be delivered to it, returns the local branch.
@@ -32,7 +33,11 @@ pub async fn fresh_base(request: &StartRequest, future: &Run) -> Result<Base> {
                     .into()
             };
             let message = format!("{} has no branch {branch} to deliver to", remote.name);
-            return Err(Problem::usage(message).hint(hint).into());
+            let problem = Problem::usage(message).hint(hint);
+            // A blocker may be merged and deleted just as a job is stacked on it. The factory then starts the job again.
+            let stack = Membership::own().and_then(|membership| membership.stack);
+            let is_blockers = stack.is_some_and(|stack| stack.has_branch(branch));
+            return Err(if is_blockers { problem.transient() } else { problem }.into());
         }
     }
     let branch = local.unwrap_or_default();

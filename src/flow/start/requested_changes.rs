@@ -10,6 +10,7 @@ use crate::model::follow::Reaction;
 use crate::model::{Action, Depth, Event, LeftOut, Phase, Problem, Run, Step, text};
 use crate::report::terminal;
 use crate::source::{PlanFile, mark_changed_tasks};
+use crate::store::factory_shared::Membership;
 use crate::store::views;
 
 /// Returns the events for the request's flags, and for the user's edits of the plan and of `state.json`. Nothing is
@@ -31,6 +32,11 @@ pub fn requested_changes(
         if asked != goal.asked {
             events.push(Event::GoalAsked { asked });
         }
+    }
+    if let Some(given) = Membership::own().and_then(|membership| membership.stack)
+        && let Some(stack) = run.new_stack(&given)
+    {
+        events.push(Event::Stacked { stack });
     }
     if let Some(reaction) = &options.reaction
         && is_new_reaction(run, reaction)

@@ -10,6 +10,7 @@ use crate::config::MergeMethod;
 use crate::forge::{Forge, NewPullRequest, PullRequest, ThreadOutcome};
 use crate::git::Repo;
 use crate::model::follow::{PrSnapshot, RemoteCheck};
+use crate::model::stack::PrOutline;
 use crate::model::{CommitId, IssueRef, Ticket};
 use crate::process::secrets::Published;
 
@@ -77,6 +78,14 @@ impl Forge for GitHub {
 
     async fn describe(&self, pr: &PullRequest, body: &Published) -> Result<()> {
         self.describe(pr, body).await
+    }
+
+    async fn outline(&self, number: u64) -> Result<PrOutline> {
+        self.outline(number).await
+    }
+
+    async fn retarget(&self, number: u64, base: &str) -> Result<()> {
+        self.retarget(number, base).await
     }
 
     async fn snapshot(&self, number: u64, handled: &BTreeSet<String>, bots: &[String]) -> Result<PrSnapshot> {

@@ -13,6 +13,7 @@ mod obstacles;
 mod pull_request;
 mod remarks;
 mod snapshot;
+mod stack;
 mod threads;
 mod workflows;
 

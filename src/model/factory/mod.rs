@@ -1,6 +1,7 @@
 //! A factory's jobs: what their source says of them, and what has been done about them.
 
 mod outlook;
+mod stacking;
 #[cfg(test)]
 mod tests;
 mod work;
@@ -8,6 +9,7 @@ mod work;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use outlook::{IdleReason, Limits, Outlook, Row, State, format_cycle};
+pub use stacking::NeededWork;
 use strum::{Display, EnumString};
 
 use crate::model::CommitId;
@@ -150,7 +152,7 @@ impl Board {
             return Some(StopTiming::Now);
         }
         let still_blocks = |id: &String| self.0.get(id).is_some_and(|blocker| !blocker.releases());
-        if job.work.pr.is_none() && job.item.blockers.iter().any(still_blocks) {
+        if job.work.pr.is_none() && job.awaited_blockers().any(still_blocks) {
             return Some(StopTiming::AfterAttempt);
         }
         None
@@ -178,6 +180,11 @@ impl Board {
 }
 
 impl FactoryJob {
+    /// Returns the ids of the job's blockers, apart from the blocker whose branch the job may start from.
+    fn awaited_blockers(&self) -> impl Iterator<Item = &String> {
+        self.item.blockers.iter().filter(|id| self.work.starts_on.as_ref() != Some(*id))
+    }
+
     /// Whether the jobs that this one blocks may start.
     pub fn releases(&self) -> bool {
         self.item.stage.is_closed() || matches!(self.work.progress, Progress::Landed { .. })

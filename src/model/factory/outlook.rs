@@ -101,6 +101,7 @@ impl Board {
         let node = |(job, skip_reason): (&&FactoryJob, &Option<&str>)| {
             let standing = match job.work.progress {
                 _ if job.releases() => Standing::Done,
+                Progress::InReview if !job.is_withdrawn() && self.is_on_failed_stack(job) => Standing::Stuck,
                 Progress::Open if skip_reason.is_none() => Standing::Open,
                 Progress::Running { .. } | Progress::InReview if skip_reason.is_none() => Standing::Running,
                 // Other people work on the jobs of this arm and the next, so those jobs will end without the
@@ -116,7 +117,7 @@ impl Board {
             // A job that has a pull request is followed even if its ticket has got a new blocker since.
             let mut needs = Vec::new();
             if job.work.pr.is_none() && !job.item.is_outside {
-                needs.extend(job.item.blockers.iter().filter_map(|id| positions.get(id.as_str())));
+                needs.extend(job.awaited_blockers().filter_map(|id| positions.get(id.as_str())));
             }
             Node { needs, standing, alone: false }
         };
@@ -180,9 +181,10 @@ impl<'a> Outlook<'a> {
             // Only a new start ends a halt, so the supervisor waits for its workers but not for pull
             // requests.
             Some(IdleReason::Halted { .. }) => self.jobs.iter().any(|job| job.work.is_running()),
-            Some(IdleReason::Spent { .. } | IdleReason::Unreadable { .. }) => {
-                self.rows().iter().any(|row| matches!(row.state, State::Running | State::InReview))
-            }
+            Some(IdleReason::Spent { .. } | IdleReason::Unreadable { .. }) => self
+                .rows()
+                .iter()
+                .any(|row| matches!(row.state, State::Running | State::InReview) && !row.is_stuck),
             _ => self.rows().iter().any(Row::can_move),
         }
     }
@@ -235,13 +237,19 @@ impl<'a> Outlook<'a> {
                 _ => match cycles.iter().find(|cycle| cycle.contains(&job.item.ticket.as_str())) {
                     Some(cycle) => (State::Waiting, Some(format!("in a cycle: {}", format_cycle(cycle)))),
                     None => {
-                        let blocked = describe_open_blockers(&blockers);
+                        let below = job.work.starts_on.as_deref().and_then(|id| by_id.get(id));
+                        let (blocked, ready) = match below {
+                            Some(below) => {
+                                (None, format!("{READY}, to start from the branch of {}", below.item.ticket))
+                            }
+                            None => (describe_open_blockers(&blockers), READY.into()),
+                        };
                         awaits_its_turn = blocked.is_some() || note.is_none();
-                        (State::Waiting, blocked.or(note).or(Some(READY.into())))
+                        (State::Waiting, blocked.or(note).or(Some(ready)))
                     }
                 },
             };
-            let is_stuck = state == State::Waiting && !movable.contains(&at);
+            let is_stuck = matches!(state, State::Waiting | State::InReview) && !movable.contains(&at);
             Row { job, state, blockers, why, is_stuck, awaits_its_turn }
         };
         let is_shown = |(_, job): &(usize, &&FactoryJob)| !job.item.is_outside || job.work.run.is_some();

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::model::follow::Next;
+use crate::model::stack::Stack;
 use crate::model::{Action, Kind, Problem};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -221,4 +222,84 @@ fn what_would_stop_every_run_fails_no_job_and_ends_the_factory() {
         assert_eq!(board.outlook().can_move(Some(&idle_reason)), stays);
     }
     assert_eq!(starts(&board, 9, None), ["a"]);
+}
+
+/// Returns a board on which each of `proposed` has a pull request, and is stacked on its first blocker if it has any.
+fn stacked_board(needs: &[(&str, &[&str])], proposed: &[&str]) -> Board {
+    let items = needs.iter().map(|(id, needs)| item(id, ItemState::Open, needs)).collect();
+    let mut board = board(items, vec![]);
+    for id in proposed {
+        let blocker = board.0[*id].item.blockers.first().cloned();
+        work(&mut board, id).stack = blocker.map(|blocker| Stack { blocker, ..Stack::default() });
+        work(&mut board, id).end(JobOutcome::Proposed { url: "u".into() }, NOW, PAUSE);
+    }
+    board
+}
+
+fn stacked_starts(board: &mut Board) -> Vec<String> {
+    board.update_stacks(true);
+    starts(board, 9, None)
+}
+
+#[test]
+fn a_job_is_stacked_only_on_a_single_blocker_with_a_followed_pull_request() {
+    type Change = fn(&mut Board);
+    let cases: [(&str, Change, bool); 8] = [
+        ("in review", |_| {}, true),
+        ("being fixed", |board| work(board, "a").progress = Progress::Running { worker: None }, true),
+        ("no pull request", |board| work(board, "a").pr = None, false),
+        ("closed", |board| work(board, "a").see(Next::Closed), false),
+        ("stopped", |board| work(board, "a").end(JobOutcome::StoppedByPerson, NOW, PAUSE), false),
+        ("archived", |board| board.0.get_mut("a").unwrap().item.stage = ItemState::Archived, false),
+        ("two blockers", |board| board.0.get_mut("b").unwrap().item.blockers.push("x".into()), false),
+        ("begun on the base", |board| work(board, "b").progress = Progress::Open, false),
+    ];
+    for (case, change, is_started) in cases {
+        let mut board = stacked_board(&[("a", &[]), ("x", &[]), ("b", &["a"])], &["a", "x"]);
+        change(&mut board);
+        assert_eq!(stacked_starts(&mut board) == ["b"], is_started, "{case}");
+        board.update_stacks(false);
+        assert!(starts(&board, 9, None).is_empty(), "{case}");
+    }
+}
+
+#[test]
+fn a_stacked_worker_goes_on_only_while_it_could_be_started() {
+    let mut board = stacked_board(&[("a", &[]), ("b", &["a"])], &["a", "b"]);
+    work(&mut board, "b").pr = None;
+    work(&mut board, "b").progress = Progress::Running { worker: None };
+    for (may_stack, stop) in [(true, None), (false, Some(StopTiming::AfterAttempt))] {
+        board.update_stacks(may_stack);
+        assert_eq!(board.when_to_stop(&board.0["b"]), stop);
+    }
+}
+
+#[test]
+fn a_failed_blocker_holds_its_whole_stack_and_a_cancelled_one_is_dropped() {
+    let needs: [(&str, &[&str]); 4] = [("a", &[]), ("b", &["a"]), ("c", &["b"]), ("d", &["c"])];
+    let mut board = stacked_board(&needs, &["a", "b", "c"]);
+    assert_eq!(stacked_starts(&mut board), ["d"]);
+    assert_eq!(row(&board, "d").1, "ready, to start from the branch of c");
+    work(&mut board, "a").see(Next::Closed);
+    assert!(stacked_starts(&mut board).is_empty() && !board.outlook().can_move(None));
+
+    board.0.get_mut("a").unwrap().item.stage = ItemState::Cancelled;
+    board.update_stacks(true);
+    let is_dropped = |id: &str| board.0[id].work.stack.as_ref().unwrap().is_dropped;
+    assert!(is_dropped("b") && !is_dropped("c"));
+    assert_eq!(stacked_starts(&mut board), ["d"]);
+}
+
+#[test]
+fn a_stack_takes_in_a_jobs_other_blockers_before_the_job_starts() {
+    let needs: [(&str, &[&str]); 4] = [("a", &[]), ("b", &["a"]), ("x", &[]), ("c", &["b", "x"])];
+    let mut board = stacked_board(&needs, &["a", "b"]);
+    work(&mut board, "x").see(Next::Merged { commit: None });
+    assert!(stacked_starts(&mut board).is_empty());
+    for id in ["a", "b"] {
+        assert_eq!(board.needed_in(&board.0[id]), [&board.0["x"]]);
+    }
+    let needed = NeededWork { commit: CommitId::fake("x"), is_taken_in: true };
+    work(&mut board, "b").needed_work.insert("x".into(), needed);
+    assert_eq!(stacked_starts(&mut board), ["c"]);
 }

@@ -1,10 +1,14 @@
 //! What the factory has done about one job, and how that changes when a worker ends or a pull request
 //! changes.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::NeededWork;
 use crate::model::follow::Next;
+use crate::model::stack::Stack;
 use crate::model::{Action, CommitId, Kind, Phase, Problem, Run, Spend, text};
 
 /// A job fails once its worker has died this many times in a row.
@@ -41,6 +45,15 @@ pub struct Work {
     pub deaths: u32,
     /// No worker is launched before this time.
     pub not_before: Option<Timestamp>,
+    /// The id of the open blocker that the job need not wait for, because it can start from that blocker's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub starts_on: Option<String>,
+    /// What the job's run is built on, if it was launched on a blocker's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
+    /// The finished jobs, by id, whose work other jobs need in this job's branch.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub needed_work: BTreeMap<String, NeededWork>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,6 +178,7 @@ impl Work {
     pub fn of_run(run: &Run, input: &str, action: Action) -> Self {
         let mut work = Self { run: Some(run.name.clone()), input: Some(input.into()), ..Self::default() };
         work.set_spend(run.spend());
+        work.stack.clone_from(&run.stack);
         if let Some(outcome) = JobOutcome::delivered(run) {
             work.end(outcome, run.updated_at, SignedDuration::ZERO);
         }
@@ -273,6 +287,15 @@ impl Work {
         self.progress = Progress::InReview;
         self.job_action = JobAction::Run;
         self.note = Some(text::line(why, 400));
+    }
+
+    /// Returns the commits of the base that the job's branch has yet to take in for the sake of other jobs.
+    pub fn lacking_commits(&self) -> Vec<CommitId> {
+        self.needed_work
+            .values()
+            .filter(|needed| !needed.is_taken_in)
+            .map(|needed| needed.commit.clone())
+            .collect()
     }
 
     /// Whether the run's delivery differs from the one that is recorded here.

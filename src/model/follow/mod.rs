@@ -65,6 +65,9 @@ pub struct Reaction {
     /// The round first changes the run's base branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retarget: Option<Retarget>,
+    /// The round keeps a stack up to date, and so does not count against the limit on rounds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_stack: bool,
 }
 
 /// What to do about a pull request now.
@@ -108,6 +111,11 @@ impl Next {
 }
 
 impl Reaction {
+    /// Returns a round that merges the base in for the sake of a stack. `key` names its cause.
+    pub fn for_stack(key: String) -> Self {
+        Self { keys: vec![key], merges_base: true, is_for_stack: true, ..Self::default() }
+    }
+
     /// Whether the round does more than gate a person's commits. Only such a round is counted and gets a
     /// reply.
     pub fn needs_work(&self) -> bool {

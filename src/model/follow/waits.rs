@@ -51,6 +51,8 @@ pub enum Wait {
     MergeUnseen {
         base: String,
     },
+    /// A blocker, or the state of the factory, holds the merge back. The text says which, and who must act.
+    Held(String),
     /// The look failed with this error, which may go away.
     Outage(String),
 }
@@ -151,7 +153,7 @@ impl fmt::Display for Wait {
             Self::UngatedHead => {
                 "its head has not passed the final gate; a person must push a new commit, or merge it".into()
             }
-            Self::Refused(why) | Self::Outage(why) => why.clone(),
+            Self::Refused(why) | Self::Held(why) | Self::Outage(why) => why.clone(),
             Self::Queued { has_work: false } => "its merge is queued, and the merge queue must finish".into(),
             Self::Queued { has_work: true } => {
                 "its merge is queued, so no fix can be pushed; to have one made, a person must take it out of the queue"

@@ -33,7 +33,7 @@ impl Status {
             "total_cost_usd": spend.known_usd,
             "calls_of_unknown_cost": spend.unknown_calls,
             "calls_of_estimated_cost": spend.estimated_calls,
-            "jobs": outlook.rows().iter().map(job_json).collect::<Vec<_>>(),
+            "jobs": outlook.rows().iter().map(|row| job_json(&self.board, row)).collect::<Vec<_>>(),
             "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
             "cycles": outlook.cycles(),
         })
@@ -83,7 +83,7 @@ impl Status {
     }
 }
 
-fn job_json(row: &Row) -> Value {
+fn job_json(board: &Board, row: &Row) -> Value {
     let FactoryJob { item, work } = row.job;
     let blocked_by: Vec<&String> = row.blockers.iter().map(|job| &job.item.ticket).collect();
     let waits_for: Vec<&String> =
@@ -93,6 +93,7 @@ fn job_json(row: &Row) -> Value {
         "state": row.state,
         "blocked_by": blocked_by,
         "waits_for": waits_for,
+        "stacked_on": board.stacked_on(row.job).map(|blocker| &blocker.item.ticket),
         "title": item.title,
         "reason": row.why,
         "run": work.run,

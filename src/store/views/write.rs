@@ -121,6 +121,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::RoundStarted { .. }
         | Event::RoundFixed { .. }
         | Event::PushSeen { .. }
+        | Event::Stacked { .. }
         | Event::MergeAsked { .. }
         | Event::PrEnded { .. }
         | Event::Retargeted { .. }

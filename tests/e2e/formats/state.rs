@@ -22,6 +22,7 @@ fn progress(run: &Run) -> Value {
         "base": run.base.commit,
         "base_branch": run.base.branch,
         "squashed_bases": run.squashed_bases,
+        "stack": run.stack,
         "head": run.head,
         "phase": run.phase,
         "next": run.next(),

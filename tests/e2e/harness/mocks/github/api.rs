@@ -41,7 +41,11 @@ fn rest(state: &mut State, request: &Request, body: &Value) -> Option<ResponseTe
     let path: Vec<&str> = request.url.path().strip_prefix("/repos/acme/app/")?.split('/').collect();
     Some(match (request.method.as_str(), &path[..]) {
         ("PATCH", ["pulls", pr]) => {
-            state.keep(pr.parse().ok()?, "body", words(&body["body"]));
+            for name in ["body", "base"] {
+                if let Some(value) = body[name].as_str() {
+                    state.keep(pr.parse().ok()?, name, value);
+                }
+            }
             answer(json!({}))
         }
         ("GET", ["pulls", pr, "comments"]) => {
@@ -104,7 +108,7 @@ fn graphql(state: &mut State, query: &str, variables: &Value) -> Result<Value, &
         if input["expectedHeadOid"].as_str().is_some_and(|expected| expected != state.head(pr)) {
             return Err("Head branch was modified. Review and try the merge again.");
         }
-        if state.has_merge_queue || !state.merge(pr) {
+        if state.has_merge_queue || !state.merge(pr, input["mergeMethod"] == "SQUASH") {
             return Err("Pull request is not mergeable");
         }
         json!({"mergePullRequest": {"clientMutationId": null}})
@@ -161,7 +165,9 @@ fn pull_request(state: &State, pr: usize) -> Value {
         .map_or(("CONFLICTING", "DIRTY"), |_| ("MERGEABLE", state.merging.status.unwrap_or("CLEAN")));
     let owner = if field("fork-owner").is_empty() { "acme".into() } else { field("fork-owner") };
     let merge = Some(field("merge")).filter(|oid| !oid.is_empty()).map(|oid| json!({"oid": oid}));
+    let ended = Some(field("ended")).filter(|time| !time.is_empty());
     json!({
+        "closedAt": ended, "mergedAt": merge.as_ref().and(ended.as_ref()),
         "id": format!("PR_{pr}"), "number": pr, "url": field("url"), "state": field("state"),
         "title": field("title"), "body": field("body"), "headRefName": field("head"), "baseRefName": field("base"),
         "headRefOid": head, "headRepositoryOwner": {"login": owner}, "isCrossRepository": owner != "acme",

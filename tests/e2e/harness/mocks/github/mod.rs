@@ -91,7 +91,11 @@ impl GitHub {
 
     /// As a person or the merge queue does it.
     pub fn merge(&self, pr: usize) {
-        assert!(self.state().merge(pr), "pull request {pr} cannot be merged");
+        assert!(self.state().merge(pr, false), "pull request {pr} cannot be merged");
+    }
+
+    pub fn delete_branch(&self, branch: &str) {
+        self.state().delete_branch(branch);
     }
 
     /// How many requests had `words` in their bodies.

@@ -14,6 +14,8 @@ pub struct State {
     pub has_merge_queue: bool,
     /// It says that there is a conflict, whatever was pushed since.
     pub still_conflicts: bool,
+    /// A merged branch is deleted, and the pull requests that aimed at it are aimed at its base.
+    pub deletes_merged_branches: bool,
     /// The result of one check on every commit that has none of its own.
     pub usual_check: Option<&'static str>,
     /// gh's user may only read `acme/app`.
@@ -77,7 +79,8 @@ impl State {
 
     pub(super) fn head(&self, pr: usize) -> String {
         if self.field(pr, "fork-owner").is_empty() {
-            return self.tip(pr, "head");
+            let tip = self.tip(pr, "head");
+            return if tip.is_empty() { self.field(pr, "last-head") } else { tip };
         }
         let copy = format!("refs/pull/{pr}/head");
         self.git(&["fetch", "../fork.git", &format!("+{}:{copy}", self.field(pr, "head"))]);
@@ -94,19 +97,48 @@ impl State {
         self.git(&["merge-tree", "--write-tree", &self.field(pr, "base"), &self.head(pr)])
     }
 
-    pub(super) fn merge(&self, pr: usize) -> bool {
+    pub(super) fn merge(&self, pr: usize, is_squash: bool) -> bool {
         let Some(tree) = self.merged_tree(pr).filter(|_| self.field(pr, "state") == "OPEN") else {
             return false;
         };
         let (base, head, message) = (self.tip(pr, "base"), self.head(pr), format!("Merge pull request {pr}"));
-        let commit = self.git(&["commit-tree", &tree, "-p", &base, "-p", &head, "-m", &message]).unwrap();
+        let mut args: Vec<&str> = vec!["commit-tree", &tree, "-m", &message, "-p", &base];
+        if !is_squash {
+            args.extend(["-p", head.as_str()]);
+        }
+        let commit = self.git(&args).unwrap();
         let branch = format!("refs/heads/{}", self.field(pr, "base"));
         if self.git(&["update-ref", &branch, &commit, &base]).is_none() {
             return false;
         }
         self.keep(pr, "merge", &commit);
-        self.keep(pr, "state", "MERGED");
+        self.keep(pr, "last-head", &head);
+        self.end(pr, "MERGED");
+        if self.deletes_merged_branches {
+            for above in self.aimed_at(&self.field(pr, "head")) {
+                self.keep(above, "base", &self.field(pr, "base"));
+            }
+            self.delete_branch(&self.field(pr, "head"));
+        }
         true
+    }
+
+    /// Deletes a branch as a push does, which closes the pull requests that aim at the branch.
+    pub(super) fn delete_branch(&self, branch: &str) {
+        self.git(&["update-ref", "-d", &format!("refs/heads/{branch}")]).unwrap();
+        for pr in self.aimed_at(branch) {
+            self.end(pr, "CLOSED");
+        }
+    }
+
+    fn end(&self, pr: usize, state: &str) {
+        self.keep(pr, "ended", &jiff::Timestamp::now().to_string());
+        self.keep(pr, "state", state);
+    }
+
+    fn aimed_at(&self, branch: &str) -> Vec<usize> {
+        let is_aimed = |pr: &usize| self.field(*pr, "state") == "OPEN" && self.field(*pr, "base") == branch;
+        (1..=self.count()).filter(is_aimed).collect()
     }
 
     fn git(&self, args: &[&str]) -> Option<String> {
