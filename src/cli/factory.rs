@@ -61,11 +61,12 @@ pub async fn factory(command: FactoryCommand, common: &CommonArgs) -> Result<u8>
     Ok(0)
 }
 
-/// Says what was `done`, and how to start the factory if no supervisor is running.
+/// Says what was `done`, and how to start the factory if work is left and no supervisor is running.
 fn confirm(repo: &Rc<Repo>, project: &Project, done: &str, common: &CommonArgs) -> Result<()> {
     let status = factory::status(repo, project)?;
     let next = match status.supervisor {
         Some(_) => String::new(),
+        None if status.is_finished() => String::new(),
         None if status.header.is_paused => {
             format!("To go on: autopilot factory resume, and then {}\n", status.command())
         }
@@ -123,7 +124,7 @@ async fn start(repo: Rc<Repo>, args: FactoryStartArgs, common: &CommonArgs) -> R
             shortfall(&status.board, idle_reason.as_ref(), |run| project.worker_log(run))
     {
         terminal::show(&format!(
-            "\nnothing more can move: {cause}\nhint: {hint}\nTo go on: {}",
+            "\nthe factory stopped because {cause}\nhint: {hint}\nTo go on: {}",
             status.command()
         ));
         return Ok(Kind::Blocked.exit_code());

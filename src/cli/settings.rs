@@ -101,8 +101,9 @@ fn read(path: &Path) -> Result<String> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    Ok(text::decode(&bytes)
-        .ok_or_else(|| Problem::usage(format!("{} is {}", path.display(), text::NOT_UTF8)))?)
+    Ok(text::decode(&bytes).ok_or_else(|| {
+        Problem::usage(format!("{} is {}", path.display(), text::NOT_UTF8)).hint(text::HOW_TO_CONVERT)
+    })?)
 }
 
 /// Replaces the file in one step, because a running driver may read it at any moment. It follows a link, and

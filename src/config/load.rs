@@ -156,7 +156,7 @@ fn read_source(file: &Path) -> Result<Option<String>, Problem> {
         }
     };
     let Some(source) = text::decode(&bytes) else {
-        return Err(Problem::usage(text::NOT_UTF8));
+        return Err(Problem::usage(text::NOT_UTF8).hint(text::HOW_TO_CONVERT));
     };
     if let Some((line, name)) = misquoted(&source) {
         return Err(Problem::usage(format!(

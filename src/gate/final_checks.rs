@@ -29,18 +29,18 @@ pub struct RequiredCommand {
     pub command: String,
     /// The command may fail if only tolerated tests fail, as when a plan's criterion runs the whole suite.
     pub tolerant: bool,
-    /// The command belongs to an acceptance criterion, which a person can waive.
-    pub is_criterion: bool,
+    /// The id by which a person can waive the acceptance criterion that the command belongs to.
+    pub criterion_id: Option<String>,
 }
 
 /// What a failure of the final checks is due to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum FailureCause {
     /// The work fails something other than a criterion.
     #[default]
     Work,
-    /// The work fails the command of an acceptance criterion.
-    Criterion,
+    /// The work fails the command of the acceptance criterion with this id.
+    Criterion(String),
     /// The base now fails in the same way, so the work is not at fault.
     Environment,
 }
@@ -242,8 +242,9 @@ impl FinalChecks {
     fn cause(&self, command: &str, fault: &Fault) -> FailureCause {
         if matches!(fault, Fault::Environment { .. }) {
             FailureCause::Environment
-        } else if self.failed_entry(command).is_some_and(|required| required.is_criterion) {
-            FailureCause::Criterion
+        } else if let Some(id) = self.failed_entry(command).and_then(|required| required.criterion_id.clone())
+        {
+            FailureCause::Criterion(id)
         } else {
             FailureCause::Work
         }
@@ -261,20 +262,20 @@ mod tests {
 
     #[test]
     fn a_failure_is_reported_under_the_entry_that_requires_the_command() {
-        let required = |label: &str, command: &str, tolerant, is_criterion| RequiredCommand {
+        let required = |label: &str, command: &str, tolerant, id: Option<&str>| RequiredCommand {
             label: label.into(),
             command: command.into(),
             tolerant,
-            is_criterion,
+            criterion_id: id.map(String::from),
         };
         let checks = FinalChecks {
             verify: Some("suite".into()),
             threshold: PassThreshold::default(),
             others: vec![
-                required("the demo command", "demo", false, false),
-                required("criterion AC1", "suite", true, true),
-                required("criterion AC2", "lint", true, true),
-                required("criterion AC3", "demo", false, true),
+                required("the demo command", "demo", false, None),
+                required("criterion AC1", "suite", true, Some("AC1")),
+                required("criterion AC2", "lint", true, Some("AC2")),
+                required("criterion AC3", "demo", false, Some("AC3")),
             ],
         };
         let by_change = Fault::Change { tests: Vec::new(), is_unsteady: false };
@@ -282,7 +283,7 @@ mod tests {
         for (command, fault, cause, label) in [
             ("suite", &by_change, FailureCause::Work, "the verify command"),
             ("demo", &by_change, FailureCause::Work, "the demo command"),
-            ("lint", &by_change, FailureCause::Criterion, "criterion AC2"),
+            ("lint", &by_change, FailureCause::Criterion("AC2".into()), "criterion AC2"),
             ("lint", &by_environment, FailureCause::Environment, "criterion AC2"),
         ] {
             assert_eq!(checks.cause(command, fault), cause, "{command}");

@@ -40,14 +40,14 @@ impl RecordedGate {
                 label,
                 command: demo.clone(),
                 tolerant: false,
-                is_criterion: false,
+                criterion_id: None,
             });
         }
         let criterion = |command: &String| RequiredCommand {
             label: "a criterion".into(),
             command: command.clone(),
             tolerant: false,
-            is_criterion: true,
+            criterion_id: None,
         };
         for command in &self.criteria {
             others.push(criterion(command));

@@ -10,6 +10,10 @@ pub const CODE_SPAN: &str = "``[^`].*?``|`[^`]*`";
 /// What a message says, after the file's name, about a file that `decode` refuses.
 pub const NOT_UTF8: &str = "not UTF-8; save it as UTF-8";
 
+/// The hint that goes with [`NOT_UTF8`].
+pub const HOW_TO_CONVERT: &str = "if it is text, convert it with `iconv -f ENCODING -t UTF-8 FILE > NEW_FILE`; \
+    ENCODING is often WINDOWS-1252 or UTF-16LE";
+
 /// A regex that is compiled once. The pattern is a format string, so that it can name constants.
 macro_rules! pattern {
     ($pattern:literal) => {{

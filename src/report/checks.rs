@@ -11,11 +11,31 @@ pub fn subject(run: &Run, check: &Check) -> String {
         Purpose::Again if repeats_local_merge(run, check) => "the local merge, once more".into(),
         Purpose::Again => format!("{own_tree}, once more"),
         Purpose::Merged => "the local merge".into(),
-        Purpose::BaseAgain => "the base".into(),
+        Purpose::BaseAgain => match other_command_in_doubt(run, check) {
+            Some(failed) => format!("the base, to compare with {}", command_name(run, failed)),
+            None => "the base".into(),
+        },
+        Purpose::FinalGate => {
+            let repeat = if repeats_final_gate(run, check) { ", once more" } else { "" };
+            return format!("final gate, {}{repeat}", command_name(run, check));
+        }
         Purpose::AcceptedAgain => "the last accepted tree".into(),
         other => return other.to_string(),
     };
     format!("{} on {tree}", command_name(run, check))
+}
+
+/// Returns the final gate's failed check that `on_base` is run to explain, if that check has another command.
+fn other_command_in_doubt<'a>(run: &'a Run, on_base: &Check) -> Option<&'a Check> {
+    let last = run.checks.iter().rfind(|check| check.purpose != Purpose::BaseAgain)?;
+    let is_other_failure =
+        last.purpose == Purpose::FinalGate && !last.passed() && last.command != on_base.command;
+    if is_other_failure { Some(last) } else { None }
+}
+
+fn repeats_final_gate(run: &Run, repeat: &Check) -> bool {
+    run.checks_of(&repeat.command)
+        .any(|check| check.id < repeat.id && check.tree == repeat.tree && check.purpose == Purpose::FinalGate)
 }
 
 fn repeats_local_merge(run: &Run, repeat: &Check) -> bool {
@@ -36,6 +56,8 @@ fn command_name(run: &Run, check: &Check) -> String {
         _ if run.commands.verify.as_ref() == command => "verify".into(),
         _ if run.commands.task_verify.as_ref() == command => "quick verify".into(),
         Some(criterion) => format!("criterion {}", criterion.id),
+        None if run.commands.demo.as_ref() == command => "demo".into(),
+        None if run.goal_guard() == command => "guard".into(),
         None => "check".into(),
     }
 }

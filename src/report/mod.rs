@@ -1,5 +1,6 @@
 //! Turns a run and its events into what people and scripts read. Nothing here decides what a run does.
 
+pub mod call_detail;
 pub mod checkpoint;
 mod checks;
 pub mod clock;

@@ -220,9 +220,9 @@ pub fn criteria(run: &Run, limit: usize) -> String {
     for criterion in all.iter().take(limit) {
         let (checker, what) = match criterion.due() {
             _ if criterion.waived => ("waived", criterion.spec.text.clone()),
-            _ if criterion.left_to_user => ("you", criterion.spec.text.clone()),
-            [] => ("reviewers", criterion.spec.text.clone()),
-            commands => ("command", commands.join("; ")),
+            _ if criterion.left_to_user => ("checked by you", criterion.spec.text.clone()),
+            [] => ("checked by reviewers", criterion.spec.text.clone()),
+            commands => ("checked by command", commands.join("; ")),
         };
         rows.push([criterion.id.clone(), checker.into(), text::line(&what, 300)]);
         for why in explain_not_run(criterion) {

@@ -2,7 +2,7 @@
 
 use super::counts::tasks_done;
 use super::terminal::{self, Tone};
-use super::{checks, clock, goal, preview};
+use super::{call_detail, checks, clock, goal, preview};
 use crate::gate::criteria::explain_not_run;
 use crate::model::follow::Reaction;
 use crate::model::{
@@ -127,7 +127,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             in_step(format!("the base branch is now {}", text::line(&to.branch, 100)))
         }
         Event::BaseMerged { base, commit } if base != commit => {
-            in_step(format!("merged in {} at {}", run.base.branch, base.short()))
+            in_step(format!("brought {} ({}) into the branch", run.base.branch, base.short()))
         }
         Event::Measured { reading } if run.goal.as_ref()?.start.as_ref() == Some(reading) => {
             in_step(format!("round 0: {}", goal::reading(run, reading)))
@@ -212,8 +212,11 @@ fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<Line> {
     let line = format!("    {task}{} {} ({time}, {})", call.start.role, end.ending, Spend::of([call]));
     if end.ending == Ending::Answered && end.detail.is_empty() {
         Some((Tone::Quiet, line))
+    } else if end.ending == Ending::Unavailable && !end.detail.is_empty() {
+        // An outage is reported at each retry, so its cause gets no lines of its own.
+        Some((Tone::Warning, format!("{line}: {}", text::line(&call_detail::readable(end), 120))))
     } else {
-        Some((Tone::Warning, format!("{line}\n{}", indented(text::tail(&end.detail, 800)))))
+        Some((Tone::Warning, format!("{line}\n{}", indented(text::tail(&call_detail::readable(end), 800)))))
     }
 }
 
@@ -225,7 +228,8 @@ fn check_ran(run: &Run, check: &Check) -> Line {
     };
     let command = text::line(&check.command, 60);
     let time = clock::span(check.seconds);
-    (Tone::Quiet, format!("    {}: {result} ({command}, {time})", checks::subject(run, check)))
+    let task = run.open_attempt().map(|attempt| task_prefix(run, attempt)).unwrap_or_default();
+    (Tone::Quiet, format!("    {task}{}: {result} ({command}, {time})", checks::subject(run, check)))
 }
 
 fn reviewed(run: &Run, event: &ReviewEvent) -> Option<Line> {

@@ -125,8 +125,7 @@ pub fn decode_file(bytes: &[u8], shown: &str) -> Result<String, Problem> {
     match text::decode(bytes) {
         // A NUL is valid UTF-8, but no plan has one, and no program can be given one as an argument.
         Some(text) if !text.contains('\0') => Ok(text),
-        _ => Err(Problem::usage(format!("{shown} is {}", text::NOT_UTF8))
-            .hint("a plan is a Markdown or JSON text file")),
+        _ => Err(Problem::usage(format!("{shown} is {}", text::NOT_UTF8)).hint(text::HOW_TO_CONVERT)),
     }
 }
 
@@ -170,6 +169,7 @@ mod tests {
         for bytes in [&b"- [ ] Pl\xe4n"[..], b"-\0 \0A\0"] {
             let problem = decode_file(bytes, "work.md").unwrap_err();
             assert_eq!(problem.message, "work.md is not UTF-8; save it as UTF-8");
+            assert!(problem.hint.unwrap().contains("iconv"));
         }
     }
 

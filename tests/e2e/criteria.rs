@@ -72,6 +72,15 @@ fn a_plans_own_words_for_the_suite_tolerate_what_the_baseline_does() {
 }
 
 #[test]
+fn the_final_gate_names_a_failing_criterion_and_how_to_waive_it() {
+    let w = with_task("Add it.\n\n## Validation commands\n\n- `test -e absent.txt`");
+    w.withheld(w.full(), 3)
+        .says("final gate, criterion AC1: exited 1")
+        .says("final gate, criterion AC1, once more: exited 1")
+        .says("`autopilot waive AC1 REASON --name work`");
+}
+
+#[test]
 fn the_demo_command_has_to_pass_and_gets_one_fixer() {
     let w = World::new();
     w.set("DEMO_CMD", "test -e shown.txt").set("FRESH_CHECKOUT", "off");
@@ -118,8 +127,8 @@ fn a_tickets_boxes_are_criteria_and_its_planner_knows_the_commands() {
     w.set("SETUP_CMD", "echo walnut");
     w.run("--full ENG-7 --until 03-plan")
         .exits(0)
-        .says("reviewers  It is teal")
-        .says("command    test -e teal.txt");
+        .says("checked by reviewers  It is teal")
+        .says("checked by command    test -e teal.txt");
     for command in [VERIFY, "echo walnut"] {
         has(&w.calls("plan")[0].prompt, command);
     }

@@ -53,7 +53,7 @@ fn a_new_project_is_judged_by_the_drafts_commands() {
     w.run_in("../new", "plan accept").exits(3).says("will not be run");
     w.run_in("../new", "plan --change 'no network'").exits(0);
     w.run_in("../new", "plan accept").exits(0);
-    w.run_in("../new", "--full --name idea").exits(0).says("final gate: passed (bash hello.sh");
+    w.run_in("../new", "--full --name idea").exits(0).says("final gate, demo: passed (bash hello.sh");
     assert_eq!(w.sh("git -C ../new ls-tree --name-only feature/idea"), "check.sh\nhello.sh");
 }
 

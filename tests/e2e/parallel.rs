@@ -87,7 +87,9 @@ fn marks_let_tasks_run_together_with_a_warning() {
     assert_eq!(needs(""), r#"["T002"] ["T003"]"#);
     assert_eq!(needs("--parallel 2"), r#"["T001"] ["T002","T003"]"#);
     w.script("worker:T002", &["await third; feature"]).script("worker:T003", &["reach third; feature"]);
-    w.delivered(w.full_with("--parallel 2"), &["feat_T004.sh"]).says("declares no dependencies");
+    w.delivered(w.full_with("--parallel 2"), &["feat_T004.sh"])
+        .says("declares no dependencies")
+        .says("task T002: verify on the change");
 }
 
 #[test]

@@ -190,7 +190,11 @@ fn edits_of_the_plan_during_a_call_are_kept_and_can_be_taken_up() {
     w.reached("working");
     w.in_wt(r"printf '## Task 2: Paint it teal\n' >> .autopilot/plan.md");
     w.sh("cp work.md ../work.md && echo More. >> work.md && touch ../edited");
-    let ended = running.wait().exits(0).says("work.md was edited after the run had read it");
+    let ended = running
+        .wait()
+        .exits(0)
+        .says("work.md was edited after the run had read it")
+        .says(" --full` to use the edited plan");
     assert_eq!(w.roles(), "worker");
     w.sh("mv ../work.md work.md");
     w.sh(ended.err.split('`').find(|words| words.starts_with("cp ")).unwrap());

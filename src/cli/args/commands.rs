@@ -41,7 +41,7 @@ Examples:
 #[derive(Parser)]
 #[command(name = "autopilot", version, after_help = EXAMPLES, max_term_width = 110)]
 #[command(
-    override_usage = "autopilot [OPTIONS] <Linear URL | TEAM-123 | GitHub issue URL | plan.md | prd.json>\n       autopilot <COMMAND>"
+    override_usage = "autopilot [OPTIONS] <TEAM-123 | ticket URL | plan.md | prd.json>\n       autopilot <COMMAND>"
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -18,7 +18,7 @@ use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext, disk};
 use crate::git::{Activity, Uncommitted};
 use crate::model::{Call, CallEnd, CallStart, Ending, Event, Policy, Problem, Role, Step, policy};
 use crate::process::{Site, files, interrupt};
-use crate::report::terminal;
+use crate::report::{call_detail, terminal};
 use crate::store;
 
 /// Codex takes 1,048,576 characters, and a prompt near that size would leave a model no room to work.
@@ -254,7 +254,8 @@ impl Agents {
             (Role::Fetch, Ending::Invalid) => "set LINEAR_API_KEY, or give the agent Linear's MCP server",
             _ => self.agent_for(settings, role).remedy(end.ending),
         };
-        let detail = if end.detail.is_empty() { String::new() } else { format!(": {}", end.detail) };
+        let detail =
+            if end.detail.is_empty() { String::new() } else { format!(": {}", call_detail::readable(end)) };
         let problem = Problem::failed(format!("the {role} agent {}{detail}", end.ending))
             .hint(format!("{remedy}; then run the same command again"));
         if end.ending.affects_every_run() { problem.affecting_every_run() } else { problem }

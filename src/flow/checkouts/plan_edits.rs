@@ -71,7 +71,10 @@ pub fn mention_edited_file(run: &Run) {
     if run.plan.file_sum == Some(file.sum()) || is_current_plan(run, &file.text) {
         return;
     }
-    let command = shell_words::join(["autopilot", &path.to_string_lossy(), "--name", &run.name]);
+    let mut command = shell_words::join(["autopilot", &path.to_string_lossy(), "--name", &run.name]);
+    if run.start.as_ref().is_some_and(|start| !start.interactive) {
+        command += " --full";
+    }
     tracing::warn!(
         "{} was edited after the run had read it; run `{command}` to use the edited plan",
         key.display()

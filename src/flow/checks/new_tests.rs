@@ -16,7 +16,7 @@ const INLINE_TESTS: &str = "tests inside source files cannot be separated from t
 const UNNAMED_TESTS: &str = "the verify command does not name its tests";
 const NO_NEW_TEST: &str = "test files changed, but the verify command ran no new test";
 const NONE_RAN: &str = "no test ran against the base's source";
-const SOME_DID_NOT_RUN: &str = "they do not all build or run there, so some were not tried one by one";
+const SOME_DID_NOT_RUN: &str = "the new tests cannot all be loaded or run without the change";
 
 /// Records which of the branch's new tests pass without the branch's changes to the source.
 ///

@@ -98,7 +98,8 @@ impl Recorder {
         files::replace(&kept, secrets::mask(&edit).as_bytes())?;
         let plan = views::folder(&run.worktree).join("plan.md");
         tracing::warn!(
-            "plan.md was changed while the run was working, perhaps by an agent, so it is put back\n\
+            "the run's copy of the plan, .autopilot/plan.md, was changed while the run was working, \
+             perhaps by an agent, so it is put back\n\
              the edit is kept; if it is yours, run `{}` once the run has stopped, and start it again",
             shell_words::join(["cp", &kept.to_string_lossy(), &plan.to_string_lossy()])
         );

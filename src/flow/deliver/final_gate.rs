@@ -82,7 +82,7 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
             attempt::attempt(ctx, agents, subject).await?;
         }
         if ctx.run().head == head {
-            return Err(not_passed(stage, pass.fresh, &failure, result.cause).into());
+            return Err(not_passed(&ctx.run(), stage, pass.fresh, &failure, result.cause).into());
         }
     }
 }
@@ -114,7 +114,7 @@ fn other_commands(run: &Run) -> Vec<RequiredCommand> {
             label: "the demo command".into(),
             command,
             tolerant: false,
-            is_criterion: false,
+            criterion_id: None,
         });
     }
     for criterion in run.criteria() {
@@ -127,7 +127,7 @@ fn other_commands(run: &Run) -> Vec<RequiredCommand> {
                 label: label.clone(),
                 command: command.clone(),
                 tolerant,
-                is_criterion: true,
+                criterion_id: Some(criterion.id.clone()),
             });
         }
     }
@@ -136,13 +136,19 @@ fn other_commands(run: &Run) -> Vec<RequiredCommand> {
             label: label.into(),
             command: command.clone(),
             tolerant: false,
-            is_criterion: false,
+            criterion_id: None,
         });
     }
     required
 }
 
-fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection, cause: FailureCause) -> Problem {
+fn not_passed(
+    run: &Run,
+    stage: Stage,
+    was_fresh_checkout: bool,
+    failure: &Rejection,
+    cause: FailureCause,
+) -> Problem {
     let gate = match stage {
         Stage::AfterTasks => "the full check after the last task",
         Stage::Final => "the final gate",
@@ -150,8 +156,9 @@ fn not_passed(stage: Stage, was_fresh_checkout: bool, failure: &Rejection, cause
     let message = format!("{gate} failed: {}\n{}", failure.reason, failing_lines(&failure.output));
     let mut hint =
         String::from("mend it in the worktree, or run the same command again for another fixer attempt");
-    if cause == FailureCause::Criterion {
-        hint += "; a wrong criterion can be waived with `autopilot waive`";
+    if let FailureCause::Criterion(id) = cause {
+        hint +=
+            &format!("; if the criterion is wrong, run `autopilot waive {id} REASON --name {}`", run.name);
     } else if was_fresh_checkout {
         hint += "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and \
                  AUTOPILOT_FRESH_CHECKOUT";

@@ -32,7 +32,7 @@ pub async fn find_receipt(repo: &Repo, commit: &CommitId) -> Result<Receipt> {
     let tree = repo.tree(commit).await?;
     let short = commit.short();
     let Some(json) = read_or_fetch_receipt(repo, &tree).await? else {
-        let hint = "autopilot did not deliver it, or it was changed since; an earlier commit can be named";
+        let hint = "autopilot did not deliver it, or it was changed since; name the delivered commit: `autopilot audit COMMIT`";
         return Err(refused(format!("no receipt matches the tree of {short}")).hint(hint).into());
     };
     if is_from_newer_release(&json) {

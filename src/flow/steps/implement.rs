@@ -11,7 +11,7 @@ use crate::flow::agents::Agents;
 use crate::flow::checkouts::{self, Slot};
 use crate::flow::context::{self, RunContext};
 use crate::flow::{attempt, briefs, checks, deliver};
-use crate::model::{Event, Order, Phase, Run, Subject, TaskState};
+use crate::model::{Event, Order, Phase, Rule, Run, Subject, TaskState};
 use crate::report::terminal;
 
 /// An attempt that has ended, with the slot that it hands back.
@@ -151,7 +151,14 @@ fn warn_about_parallelism(run: &Run, settings: &Settings, slots: usize) {
         Order::Priorities => Some("stories of equal priority run together"),
     };
     if let Some(assumption) = assumption {
-        tracing::warn!("the plan declares no dependencies, so {assumption}");
+        let remedy = if run.plan.rule == Rule::Prd {
+            r#"give each story a list such as `"dependsOn": ["S1"]` or `"dependsOn": []`"#
+        } else {
+            "end each task's title with `(after 1, 2)` or `(after none)`, or put `[P]` in neighbouring titles"
+        };
+        tracing::warn!(
+            "the plan declares no dependencies, so {assumption}\nto say what may run together, {remedy}"
+        );
     }
     let affordable = affordable_calls(run, settings);
     if affordable > 0 && affordable < slots.min(open_tasks) {

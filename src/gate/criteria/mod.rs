@@ -14,6 +14,7 @@ use std::fmt;
 
 use self::shape::Shape;
 use self::wording::Wording;
+use crate::model::text::pattern;
 use crate::model::{Criterion, CriterionSpec, text};
 
 /// Shell builtins that may start a command, although no program of their name need be on `PATH`.
@@ -27,6 +28,8 @@ pub const BUILTINS: [&str; 16] = [
 pub enum NotRun {
     /// One of these programs or paths is not there.
     Missing(Vec<String>),
+    /// The parser's reason, such as "a quote is not closed".
+    InvalidBash(&'static str),
     Placeholder,
     ForeignPath,
     Endless,
@@ -38,6 +41,7 @@ impl fmt::Display for NotRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Missing(names) => write!(f, "{} was not found", text::list(names, 3, " or ")),
+            Self::InvalidBash(why) => write!(f, "it cannot be read as bash, because {why}"),
             Self::Placeholder => f.write_str("it has a placeholder"),
             Self::ForeignPath => f.write_str("it names a path on another machine"),
             Self::Endless => f.write_str("it would not end by itself"),
@@ -123,6 +127,12 @@ fn classify(snippet: &str, spec: &CriterionSpec, exists: &dyn Fn(&str) -> bool) 
     match shape::of(command, exists) {
         Shape::Other => return SnippetKind::Other,
         Shape::NotRunnable(why) => return SnippetKind::NotRun(why),
+        // Code in another language is no valid bash either, so the sentence or a flag has to show that a
+        // command is meant.
+        Shape::Invalid(why) if wording.gives_status() || wording.says_run() || has_flag(command) => {
+            return SnippetKind::NotRun(NotRun::InvalidBash(why));
+        }
+        Shape::Invalid(_) => return SnippetKind::Other,
         Shape::Name if !wording.gives_status() => return SnippetKind::Other,
         Shape::Runner if !wording.says_run() => return SnippetKind::NotRun(NotRun::OnlyMentioned),
         Shape::Name | Shape::Runner | Shape::Command => {}
@@ -138,6 +148,10 @@ fn classify(snippet: &str, spec: &CriterionSpec, exists: &dyn Fn(&str) -> bool) 
     } else {
         SnippetKind::Command
     }
+}
+
+fn has_flag(command: &str) -> bool {
+    pattern!(" --?[a-zA-Z]").is_match(command)
 }
 
 fn without_prompt(snippet: &str) -> &str {

@@ -30,6 +30,8 @@ pub enum Shape {
     Name,
     /// The snippet is written like a command, but cannot be run as one.
     NotRunnable(NotRun),
+    /// The snippet starts like a command, but does not parse, for this reason.
+    Invalid(&'static str),
     Other,
 }
 
@@ -39,7 +41,11 @@ pub fn of(snippet: &str, exists: &dyn Fn(&str) -> bool) -> Shape {
         let starts_with_program = pattern!(r"^[a-z./][\w./-]* ").is_match(snippet);
         return if starts_with_program { Shape::NotRunnable(NotRun::Placeholder) } else { Shape::Other };
     }
-    let Ok(script) = shell::parse(snippet) else { return Shape::Other };
+    let script = match shell::parse(snippet) {
+        Ok(script) => script,
+        Err(why) if starts_like_a_command(snippet) => return Shape::Invalid(why),
+        Err(_) => return Shape::Other,
+    };
     let mut calls = Vec::new();
     collect_calls(&script, &mut calls);
     if !can_start(&calls, exists) {
@@ -90,6 +96,11 @@ fn collect_calls(script: &Script, calls: &mut Vec<Vec<String>>) {
             Form::Function(name, _) => functions.push(name),
         }
     }
+}
+
+/// Whether a snippet opens with a test, a negation, a variable's value, or a program and its first argument.
+fn starts_like_a_command(snippet: &str) -> bool {
+    pattern!(r"^(?:\[\[? |! |[A-Z_]+=|\(?[a-z./][\w./-]* [^=:])").is_match(snippet)
 }
 
 /// Whether a snippet has a part for the reader to fill in, such as `<name>`, `...` or `path/to/`.

@@ -6,6 +6,7 @@ use crate::model::factory::{Board, FactoryJob, IdleReason, JobAction, Row, State
 use crate::model::text;
 
 pub struct Shortfall {
+    /// Completes the sentence "the factory stopped because …".
     pub cause: String,
     pub hint: String,
 }
@@ -19,19 +20,23 @@ pub fn shortfall(
 ) -> Option<Shortfall> {
     let outlook = board.outlook();
     let rows = outlook.rows();
+    let failed = jobs_in(&rows, State::Failed);
     if let Some(idle_reason) = idle_reason
         && let Some(remedy) = idle_reason.remedy()
         && rows.iter().any(Row::can_move)
     {
-        return Some(Shortfall { cause: idle_reason.to_string(), hint: remedy.into() });
+        let failures =
+            if failed.is_empty() { "no job".into() } else { format!("before that, {}", tickets(&failed)) };
+        let cause =
+            format!("{}; {failures} failed", idle_reason.to_string().trim_end().trim_end_matches('.'));
+        return Some(Shortfall { cause, hint: remedy.into() });
     }
-    let failed = jobs_in(&rows, State::Failed);
     if let Some(first) = failed.first() {
         let cause = format!("{} failed", tickets(&failed));
         return Some(Shortfall { cause, hint: retry_hint(first, worker_log) });
     }
     if let Some(cycle) = outlook.cycles().first() {
-        let cause = format!("each of these is blocked by the next: {}", format_cycle(cycle));
+        let cause = format!("each of these jobs is blocked by the next: {}", format_cycle(cycle));
         return Some(Shortfall { cause, hint: "remove one of those blockers".into() });
     }
     let waiting = jobs_in(&rows, State::Waiting);

@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::layout;
 use crate::model::factory::{Board, FactoryJob, Row, State};
-use crate::model::{Spend, text};
+use crate::model::{Spend, Step, text};
 use crate::report::terminal::Size;
 use crate::store::factory::Header;
 
@@ -45,6 +45,12 @@ impl Status {
             Some(command) => command.clone(),
             None => format!("autopilot factory start {}", shell_words::quote(&self.header.source)),
         }
+    }
+
+    /// Whether the factory has jobs, and each of them is done or skipped.
+    pub fn is_finished(&self) -> bool {
+        let rows = self.board.outlook().rows();
+        !rows.is_empty() && rows.iter().all(|row| matches!(row.state, State::Done | State::Skipped))
     }
 
     /// Returns the list of jobs, and a line about the supervisor.
@@ -159,8 +165,17 @@ fn cells(row: &Row) -> [String; 6] {
         item.title.clone(),
         pr_number.map(|number| format!("#{number}")).unwrap_or_default(),
         if may_have_cost(&spend) { spend.short() } else { String::new() },
-        row.why.clone().unwrap_or_default(),
+        detail(row),
     ]
+}
+
+/// Returns the reason for a job's state. For a running job that is the name of a step, which people get as a title.
+fn detail(row: &Row) -> String {
+    let why = row.why.as_deref().unwrap_or_default();
+    match why.parse::<Step>() {
+        Ok(step) if row.state == State::Running => step.title().into(),
+        _ => why.into(),
+    }
 }
 
 fn total_spend(board: &Board) -> Spend {

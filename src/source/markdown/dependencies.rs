@@ -138,10 +138,13 @@ impl Reader<'_> {
         let mut kept = String::new();
         let mut from = 0;
         for parenthesis in mentions::parentheses(text) {
-            if !self.are_ids(&parenthesis.mentions, owners) {
+            if parenthesis.mentions.is_empty() {
+                self.note_declared(owners, line, Declared::Nothing);
+            } else if self.are_ids(&parenthesis.mentions, owners) {
+                self.add_needs(&parenthesis.mentions, owners, line);
+            } else {
                 continue;
             }
-            self.add_needs(&parenthesis.mentions, owners, line);
             if parenthesis.has_only_ids {
                 self.uses_after |= parenthesis.is_after;
                 kept.push_str(text[from..parenthesis.span.start].trim_end());

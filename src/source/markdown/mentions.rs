@@ -35,6 +35,7 @@ pub enum Statement {
 pub struct Parenthesis {
     pub span: Range<usize>,
     pub is_after: bool,
+    /// Empty for `(after none)`.
     pub mentions: Vec<Mention>,
     pub has_only_ids: bool,
 }
@@ -61,13 +62,18 @@ pub fn parentheses(text: &str) -> Vec<Parenthesis> {
         r"{CODE_SPAN}|\((?i:(?P<after>after)|{CLEAR_LABEL}|requires|needs)(?::\s*|\s+)(?P<ids>[^()]+)\)"
     );
     let parenthesis = |found: regex::Captures| {
-        let IdList { mentions, has_only_ids } = id_list(found.name("ids")?.as_str());
+        let ids = found.name("ids")?.as_str();
+        let span = found.get(0)?.range();
         let is_after = found.name("after").is_some();
+        if pattern!(r"(?i)^\W*(?:none|nothing|n/a)\W*$").is_match(ids) {
+            return Some(Parenthesis { span, is_after, mentions: Vec::new(), has_only_ids: true });
+        }
+        let IdList { mentions, has_only_ids } = id_list(ids);
         // "(after step 2 of the wizard)" tells when something happens in the product.
         if mentions.is_empty() || (is_after && !has_only_ids) {
             return None;
         }
-        Some(Parenthesis { span: found.get(0)?.range(), is_after, mentions, has_only_ids })
+        Some(Parenthesis { span, is_after, mentions, has_only_ids })
     };
     tokens.captures_iter(text).filter_map(parenthesis).collect()
 }

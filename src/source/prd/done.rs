@@ -22,6 +22,11 @@ pub fn is_progress(field: &Field) -> bool {
     (FLAGS.contains(&name) && has_flag_value(field)) || (STATUS.contains(&name) && has_status_value(field))
 }
 
+/// Returns the fields that are named like a flag, such as `passes`, but hold something else.
+pub fn unreadable_flags<'a, 'b>(fields: &'b Fields<'a>) -> Vec<&'b Field<'a>> {
+    fields.all(FLAGS).filter(|field| !has_flag_value(field)).collect()
+}
+
 fn flag<'a, 'b>(fields: &'b Fields<'a>) -> Option<&'b Field<'a>> {
     fields.all(FLAGS).find(|field| has_flag_value(field))
 }

@@ -57,6 +57,18 @@ impl<'a> Node<'a> {
         self.raw == "null"
     }
 
+    /// Names the value's type, for a message.
+    pub fn kind(self) -> &'static str {
+        match self.raw {
+            "null" => "null",
+            "true" | "false" => "a boolean",
+            _ if self.is_object() => "an object",
+            _ if self.is_array() => "a list",
+            _ if self.is_string() => "a string",
+            _ => "a number",
+        }
+    }
+
     /// Returns an object's fields. Any other value has none.
     pub fn fields(self) -> Fields<'a> {
         let mut fields = Vec::new();

@@ -22,6 +22,7 @@ use crate::model::{LeftOut, Order, Plan, Problem, Rule, Task};
 const LISTS: &[&str] = &["userstories", "stories", "tasks", "features", "items"];
 const GROUPS: &[&str] = &["phases", "epics", "milestones"];
 const BRANCH: &[&str] = &["branchname", "branch"];
+const STORY_HINT: &str = r#"write each story as an object with a "title" or a "description""#;
 
 struct Document<'a> {
     top: Fields<'a>,
@@ -58,7 +59,7 @@ pub fn read_unordered(text: &str) -> Result<UnorderedPlan, Problem> {
         criteria: story_criteria.chain(story::criteria(top, None)).collect(),
         order: if declares_needs { Order::Declared } else { Order::Priorities },
         branch: top.text(BRANCH),
-        warnings: Vec::new(),
+        warnings: stories.iter().flat_map(warnings).collect(),
     };
     Ok(UnorderedPlan { plan, constraints: document.constraints()?, typo: None })
 }
@@ -80,21 +81,54 @@ impl<'a> Document<'a> {
             }
         }
         if nodes.is_empty() {
-            return Err(Problem::usage("is JSON with no list of stories")
+            return Err(Problem::usage(document.why_no_stories(root))
                 .hint(r#"a PRD looks like {"userStories": [{"id": "A", "title": "Add search"}]}"#));
         }
         for (index, (group, node)) in nodes.into_iter().enumerate() {
+            if !node.is_object() {
+                return Err(Problem::usage(document.not_an_object(node)).hint(STORY_HINT));
+            }
             let Some(story) = Story::new(node, index + 1, group) else {
                 return Err(Problem::usage(format!(
                     "has a story with no title (line {})",
                     document.line(node)
                 ))
-                .hint(r#"write each story as an object with a "title" or a "description""#));
+                .hint(STORY_HINT));
             };
             document.stories.push(story);
         }
         story::rename_clashing_positions(&mut document.stories);
         Ok(document)
+    }
+
+    /// Says why no story was found in the JSON value `root`.
+    fn why_no_stories(&self, root: Node) -> String {
+        if root.is_array() {
+            return "is an empty list, with no story in it".into();
+        }
+        if !root.is_object() {
+            return format!("holds only {}, and no list of stories", root.kind());
+        }
+        let in_groups = self.groups.iter().find_map(|group| group.get(LISTS));
+        let Some(list) = self.top.get(LISTS).or(in_groups) else {
+            return "is JSON with no list of stories".into();
+        };
+        let key = text::line(&list.key, 40);
+        let line = self.line(list.value);
+        if !list.value.is_array() {
+            return format!(
+                "has {} as \"{key}\", where a list of stories belongs (line {line})",
+                list.value.kind()
+            );
+        }
+        match list.value.items().first() {
+            Some(item) => self.not_an_object(*item),
+            None => format!("has no story in its list \"{key}\" (line {line})"),
+        }
+    }
+
+    fn not_an_object(&self, story: Node) -> String {
+        format!("has a story that is {}, and not an object (line {})", story.kind(), self.line(story))
     }
 
     fn task(&self, story: &Story) -> Task {
@@ -120,6 +154,24 @@ impl<'a> Document<'a> {
     fn line(&self, node: Node) -> usize {
         self.line_ends.partition_point(|end| *end < node.span().start) + 1
     }
+}
+
+/// Returns a warning for each part of a story that is probably a mistake.
+fn warnings(story: &Story) -> Vec<String> {
+    let id = &story.id;
+    let mut warnings = Vec::new();
+    if !story.is_described {
+        warnings.push(format!(
+            r#"story {id} has no "title" and no "description", so its id serves as its title"#
+        ));
+    }
+    for field in done::unreadable_flags(&story.fields) {
+        let key = text::line(&field.key, 40);
+        warnings.push(format!(
+            r#"story {id}'s "{key}" is neither true nor false, so it does not mark the story as done"#
+        ));
+    }
+    warnings
 }
 
 /// Returns the items of the first array with one of these names that holds objects.

@@ -23,6 +23,8 @@ pub struct Story<'a> {
     pub id: String,
     has_id: bool,
     pub title: String,
+    /// Whether the story has a title or a description. Otherwise `title` is its id.
+    pub is_described: bool,
     pub mark: Option<Mark>,
     /// The index of the story's phase.
     pub group: usize,
@@ -36,7 +38,9 @@ impl<'a> Story<'a> {
         let id = fields.text(ID).map(|id| text::line(&id, ID_WIDTH));
         let summary = || fields.text(&["description", "summary", "story", "task", "feature", "text"]);
         let first_line = || summary()?.lines().next().map(str::to_owned);
-        let (title, title_mark) = split_mark(&fields.text(TITLE).or_else(first_line).or_else(|| id.clone())?);
+        let own_title = fields.text(TITLE).or_else(first_line);
+        let is_described = own_title.is_some();
+        let (title, title_mark) = split_mark(&own_title.or_else(|| id.clone())?);
         let title = text::line(&title, TITLE_WIDTH);
         let mark = mark(&fields).or(title_mark);
         Some(Self {
@@ -45,6 +49,7 @@ impl<'a> Story<'a> {
             has_id: id.is_some(),
             id: id.unwrap_or(position.to_string()),
             title,
+            is_described,
             mark,
             group,
         })

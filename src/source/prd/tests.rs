@@ -126,8 +126,13 @@ fn refusals_name_the_cause_and_the_line() {
         ("[\n{id: 1}]", "at line 2"),
         ("[{'title':\n'a\x19'}]", "at line 2"),
         ("{'name': 'garden'}", "no list of stories"),
-        ("[]", "no list of stories"),
-        ("[{'id': 'A'},\n7]", "a story with no title (line 2)"),
+        ("[]", "is an empty list"),
+        ("{'userStories': []}", "has no story in its list \"userStories\""),
+        ("{'phases': [{'tasks': []}]}", "has no story in its list \"tasks\""),
+        ("{'userStories': [3]}", "a story that is a number, and not an object"),
+        ("{'userStories': 'x'}", "has a string as \"userStories\", where a list"),
+        ("[{'id': 'A'},\n7]", "a story that is a number, and not an object (line 2)"),
+        ("[{'id': 'A'},\n{}]", "a story with no title (line 2)"),
         ("[{'id': 'A'},\n{'id': 'a'}]", "two stories with the id a (line 1 and line 2)"),
         ("[{'id': 'A', 'dependsOn': [\n'Z']}]", "no story Z, which A depends on (line 2)"),
         (
@@ -139,6 +144,25 @@ fn refusals_name_the_cause_and_the_line() {
         let problem = read_plan(&text.replace('\'', "\""), "prd").unwrap_err();
         assert!(problem.message.starts_with("prd ") && problem.message.contains(message), "{problem}");
     }
+}
+
+#[test]
+fn a_single_value_is_refused_by_its_type() {
+    let problem = read_plan(r#""x""#, "prd.json").unwrap_err();
+    assert_eq!(problem.message, "prd.json holds only a string, and no list of stories");
+}
+
+#[test]
+fn a_doubtful_story_is_a_warning() {
+    let plan =
+        read("[{'id': 'A'}, {'title': 'Dig', 'passes': 'maybe'}, {'description': 'Sow', 'passes': 'true'}]");
+    assert_eq!(
+        plan.warnings,
+        [
+            r#"story A has no "title" and no "description", so its id serves as its title"#,
+            r#"story 2's "passes" is neither true nor false, so it does not mark the story as done"#,
+        ]
+    );
 }
 
 #[test]

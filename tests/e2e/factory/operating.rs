@@ -95,6 +95,7 @@ fn runs_are_verified_unless_that_is_turned_off() {
     let factory = w.spawn("factory start plans --action hold");
     w.reached("hanging");
     assert_eq!(job(&w, "a")["reason"], "08-verify");
+    w.run("factory status").exits(0).says("Verify").never_says("08-verify");
     factory.signal(Signal::SIGINT).wait().exits(130);
 
     w.script("master", &["reach master; hang"]);
@@ -112,6 +113,7 @@ fn the_command_to_go_on_keeps_the_terms_of_the_last_start() {
     w.run_in(w.repo.join("plans"), command).exits(3).says("of the cap of $0.75");
     w.run(&command.replace("0.75", "9")).exits(0);
     assert_eq!((states(&w), w.prs().len(), w.all_calls().len()), ("a:done b:done".into(), 0, 6));
+    w.run("factory stop").exits(0).never_says("To go on");
 }
 
 #[test]
@@ -159,6 +161,8 @@ fn a_project_that_cannot_be_read_any_more_ends_the_factory() {
     wait_for("the hold", || status(&w)["hold"].as_str().map(|hold| has(hold, "bad.json")));
     w.write(w.root.join("go"), "");
     let ended = factory.wait().exits(3);
-    has(ended.err.split_once("nothing more can move").unwrap().1, "bad.json");
+    let (_, cause) = ended.err.split_once("the factory stopped because").unwrap();
+    has(cause, "bad.json");
+    has(cause, "; no job failed");
     assert_eq!(states(&w), "a:done b:waiting");
 }

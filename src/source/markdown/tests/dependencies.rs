@@ -32,6 +32,8 @@ fn after() {
             ("- [ ] A\n- [ ] B\n  wrapped (after 1)\n  - [ ] step (after 3)\n- [ ] C", "1 2<1 3"),
             ("- [ ] 1. A\n- [ ] 2. B\n## Next\n- [ ] 1. C\n- [ ] 2. (after 1) D", "1 2 1_2 2_2<1_2"),
             ("## 1. A\n- [ ] 1.1 B\n## 2. C (after 1)\n- [ ] 2.1 D\n- [ ] 2.2 E", "1.1 2.1<1.1 2.2<1.1"),
+            ("- [ ] 1. A\n- [ ] 2. B (after none)", "1 2"),
+            ("## Task 1: A\n## Task 2: B (depends on: nothing)", "1 2"),
             ("1. A\n2. B\n3. C (after steps 1 and 2)", "1 2 3<1,2"),
         ],
     );
@@ -107,7 +109,7 @@ fn marks() {
 
 #[test]
 fn declarations_leave_the_title() {
-    let text = "- [ ] 1. [P] [US1] Dig\n- [ ] 2. (after 1) Sow\n- [ ] 3. Reap (depends on 1, 2).\n- [ ] 4. `(after 1)`";
+    let text = "- [ ] 1. [P] [US1] Dig (after none)\n- [ ] 2. (after 1) Sow\n- [ ] 3. Reap (depends on 1, 2).\n- [ ] 4. `(after 1)`";
     let titles: Vec<_> = read_plan(text, "plan").unwrap().tasks.into_iter().map(|task| task.title).collect();
     assert_eq!(titles, ["[US1] Dig", "Sow", "Reap.", "`(after 1)`"]);
 }
