@@ -97,6 +97,6 @@ async fn create_project(root: &Path) -> Result<()> {
         crate::process::files::replace(&root.join(name), content)?;
     }
     let created = Job::shell(CREATE_REPOSITORY).cwd(&root.join("shop")).output().await?;
-    ensure!(created.ok(), "cannot create the demo's repository: {}", created.complaint());
+    ensure!(created.ok(), "cannot create the demo's repository: {}", created.error_text());
     Ok(())
 }

@@ -106,7 +106,7 @@ async fn pipe_to_command(ctx: &RunContext, setting: &str, command: &str, input: 
     let job = Job::shell(command).cwd(&ctx.repo.main).stdin(input).limit(COMMAND_LIMIT).plumbing();
     match job.output_within(4096).await {
         Ok(output) if output.ok() => {}
-        Ok(output) => tracing::warn!("{setting} failed: {}", output.complaint()),
+        Ok(output) => tracing::warn!("{setting} failed: {}", output.error_text()),
         Err(error) => tracing::warn!("{setting} failed: {error:#}"),
     }
 }

@@ -199,7 +199,7 @@ pub async fn probe_sandbox() -> Result<()> {
     if output.ok() {
         return Ok(());
     }
-    let problem = unavailable(format!("bubblewrap does not work here: {}", output.complaint()));
+    let problem = unavailable(format!("bubblewrap does not work here: {}", output.error_text()));
     Err(problem.hint("allow user namespaces, or set AUTOPILOT_CHECK_SANDBOX=off").into())
 }
 

@@ -97,7 +97,7 @@ pub(super) fn require_success(subcommand: &str, output: Output) -> Result<Output
     if output.ok() {
         return Ok(output);
     }
-    let problem = Problem::failed(format!("git {subcommand} failed: {}", output.complaint()));
+    let problem = Problem::failed(format!("git {subcommand} failed: {}", output.error_text()));
     Err(problem.hint("fix what git reports, and run the same command again").into())
 }
 

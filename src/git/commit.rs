@@ -73,12 +73,12 @@ impl Checkout {
         match output.exit {
             Exit::Code(0) => Ok(CommitOutcome::Committed(self.head(repo).await?)),
             Exit::Code(1) | Exit::TimedOut if !message_file.exists() => {
-                Ok(CommitOutcome::RefusedByHook(output.complaint()))
+                Ok(CommitOutcome::RefusedByHook(output.error_text()))
             }
             _ => {
                 let hint = "fix commit signing or the hook, or set AUTOPILOT_COMMIT_FORMAT to a subject that the hook \
                             accepts. Then run the same command again; no agent call is repeated";
-                Err(Problem::failed(format!("git commit failed: {}", output.complaint())).hint(hint).into())
+                Err(Problem::failed(format!("git commit failed: {}", output.error_text())).hint(hint).into())
             }
         }
     }
@@ -157,7 +157,7 @@ impl Checkout {
         }
         let conflicts = self.git.text(&["diff", "--name-only", "--diff-filter=U"]).await?;
         if conflicts.is_empty() {
-            return Ok(RebaseOutcome::Failed(output.complaint()));
+            return Ok(RebaseOutcome::Failed(output.error_text()));
         }
         Ok(RebaseOutcome::Conflicts(conflicts.lines().map(String::from).collect()))
     }

@@ -98,7 +98,7 @@ impl Repo {
             commit.as_str(),
         ];
         let output = Git::at(top).job(&args).contained().limit(limit).output().await?;
-        if output.ok() { Ok(MergeOutcome::Merged) } else { Ok(MergeOutcome::Refused(output.complaint())) }
+        if output.ok() { Ok(MergeOutcome::Merged) } else { Ok(MergeOutcome::Refused(output.error_text())) }
     }
 
     /// Moves `branch` back to `before`, and returns whether it had to move. It is an error if the branch has

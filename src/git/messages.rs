@@ -64,7 +64,7 @@ impl Checkout {
             let add_args = |job: Job| job.args(["hook", "run", "--ignore-missing"]).args(hook).limit(limit);
             let output = self.run_with_hooks(repo, &site, add_args).await?;
             if !output.ok() {
-                return Ok(Some(output.complaint()));
+                return Ok(Some(output.error_text()));
             }
         }
         Ok(None)

@@ -63,7 +63,7 @@ pub struct RemoteFailure {
 
 impl RemoteFailure {
     pub(super) fn of(output: &Output) -> Self {
-        Self { message: output.complaint(), timed_out: output.exit == Exit::TimedOut }
+        Self { message: output.error_text(), timed_out: output.exit == Exit::TimedOut }
     }
 
     fn fetch_problem(&self, remote: &Remote) -> Problem {
@@ -183,7 +183,7 @@ impl Repo {
         self.remove_lock_if_stale(destination).await?;
         let refspec = format!("+{source}:{destination}");
         let mut output = self.fetch_once(remote, &refspec).await?;
-        if !output.ok() && output.complaint().contains("worktrees/") {
+        if !output.ok() && output.error_text().contains("worktrees/") {
             // A fetch reads every worktree, and this fetch met one that another run was adding or removing.
             // Wait for that run, and fetch again.
             let _lock = self.lock().await?;
@@ -191,7 +191,7 @@ impl Repo {
         }
         if output.ok() {
             Ok(FetchOutcome::Fetched)
-        } else if output.complaint().contains("find remote ref") {
+        } else if output.error_text().contains("find remote ref") {
             Ok(FetchOutcome::NoSuchRef)
         } else {
             Ok(FetchOutcome::Failed(RemoteFailure::of(&output)))

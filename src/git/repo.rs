@@ -106,7 +106,7 @@ async fn locate(folder: &Path) -> Result<Location> {
     let git = Git::at(folder);
     let output = git.job(&["rev-parse", "--git-common-dir"]).output().await?;
     if !output.ok() {
-        let message = output.complaint();
+        let message = output.error_text();
         let problem = if message.contains("not a git repository") {
             Problem::usage(format!("{} is not in a git repository", folder.display()))
                 .hint("run autopilot inside the project, or start one with `git init` and a first commit")

@@ -22,7 +22,7 @@ impl Git {
         let job = self.job(&["submodule", "update", "--quiet", "--init", "--recursive"]);
         let output = job.contained().output().await?;
         if !output.ok() {
-            tracing::warn!("submodules could not be checked out: {}", output.complaint());
+            tracing::warn!("submodules could not be checked out: {}", output.error_text());
         }
         Ok(())
     }

@@ -179,7 +179,7 @@ impl Output {
 
     /// Returns the text that explains a failure: stderr, or else stdout. How the job ended is added if it
     /// printed nothing or did not exit by itself.
-    pub fn complaint(&self) -> String {
+    pub fn error_text(&self) -> String {
         let mut said = self.stderr();
         if said.is_empty() {
             said = printable_tail(&self.stdout);

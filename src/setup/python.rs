@@ -169,7 +169,7 @@ async fn describe(python: &Path, site: &Site) -> Result<Described> {
     let job = Job::new(python).args(["-B", "-c", DESCRIBE]).cwd(folder).limit(TIME_LIMIT).plumbing();
     let output = job.output().await?;
     if !output.ok() {
-        return Ok(Described::Broken(output.complaint()));
+        return Ok(Described::Broken(output.error_text()));
     }
     // The environment's start-up code may print too, so only the last line is the answer.
     match serde_json::from_str(output.text().lines().last().unwrap_or_default()) {
@@ -197,7 +197,7 @@ async fn build(environment: &Environment, place: &Path, site: &Site) -> Result<(
         return fill(environment, place, &own_packages, site)
             .with_context(|| format!("cannot write {}", place.display()));
     }
-    Err(cannot_stand_in(&environment.python, &output.complaint()).into())
+    Err(cannot_stand_in(&environment.python, &output.error_text()).into())
 }
 
 /// Turns the empty virtual environment at `place` into a stand-in.

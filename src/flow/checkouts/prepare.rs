@@ -119,7 +119,7 @@ pub async fn remove(repo: &Repo, settings: &Settings, path: &Path) -> Result<()>
         let job = Job::merged_shell(command).at(&site).limit(settings.check_timeout);
         let output = repo.guard(&site, Activity::SetUp, job.output_within(1 << 20)).await?;
         if !output.ok() {
-            tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.complaint());
+            tracing::warn!("AUTOPILOT_TEARDOWN_CMD failed in {}: {}", path.display(), output.error_text());
         }
     }
     setup::end_servers(path).await;

@@ -34,7 +34,7 @@ impl Slot {
     }
 
     /// Returns the slot for the next task to use. An unusable checkout is forgotten, so that it is made anew.
-    pub fn handed_on(self) -> Self {
+    pub fn for_next_task(self) -> Self {
         if self.is_unusable.get() { Self::new(self.n) } else { self }
     }
 }

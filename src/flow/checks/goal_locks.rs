@@ -49,7 +49,7 @@ pub async fn goal_locks(ctx: &RunContext) -> Result<Locks> {
 
 /// Shows what is locked, and warns of a scope that matches no file. The user can then see, before a worker is paid,
 /// that the worker may not change what the goal is about.
-pub async fn show_reach(ctx: &RunContext) -> Result<()> {
+pub async fn show_locks_and_scope(ctx: &RunContext) -> Result<()> {
     let locks = goal_locks(ctx).await?;
     let mut locked = locks.paths;
     locked.extend(locks.recipes.iter().map(Recipe::to_string));

@@ -13,7 +13,7 @@ pub use baseline::{
     baseline, can_be_verified, last_accepted, needs_no_verify_command, take_baselines, threshold,
 };
 pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
-pub use goal_locks::{scope_for, show_reach};
+pub use goal_locks::{scope_for, show_locks_and_scope};
 pub use locked_scripts::locked_scripts;
 pub use measure::{confirm_goal, goal, guard, measure_head, take_reading};
 pub use new_tests::try_new_tests;

@@ -51,7 +51,7 @@ impl TicketSync {
         if !settings.linear_update || matches!(read_if_pending(store, settings), Ok(None)) {
             return true;
         }
-        if self.is_resting() {
+        if self.is_backing_off() {
             return false;
         }
         let Ok(lease) = store.lease().await else { return false };
@@ -72,7 +72,7 @@ impl TicketSync {
     }
 
     /// Whether the last try failed so recently that another would only cost time.
-    pub fn is_resting(&self) -> bool {
+    pub fn is_backing_off(&self) -> bool {
         self.failed_at.get().is_some_and(|at| at.elapsed() <= BACKOFF)
     }
 

@@ -83,7 +83,7 @@ impl Driver {
         context::may_go_on(ctx)?;
         privacy::learn_what_is_private(ctx).await?;
         progress::step(&ctx.run(), step);
-        if !ctx.ticket_sync.is_resting() {
+        if !ctx.ticket_sync.is_backing_off() {
             ctx.ticket_sync.update(&ctx.recorder, &ctx.settings()).await;
         }
         recover::finish_open_attempt(ctx, agents).await?;

@@ -55,7 +55,7 @@ async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
             Move::Measure => checks::measure_head(ctx).await?,
             Move::Attempt(approach) => {
                 if !has_shown_reach {
-                    checks::show_reach(ctx).await?;
+                    checks::show_locks_and_scope(ctx).await?;
                     has_shown_reach = true;
                 }
                 attempt::attempt(ctx, agents, Subject::Cycle { approach }).await?;

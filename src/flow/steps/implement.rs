@@ -67,7 +67,7 @@ async fn attempt_tasks(ctx: &RunContext, agents: &Agents) -> Result<()> {
         let Some(ended) = attempts.next().await else { return result };
         running.retain(|subject| *subject != ended.subject);
         if let Some(slot) = ended.slot {
-            free_slots.push(slot.handed_on());
+            free_slots.push(slot.for_next_task());
         }
         result = result.and(ended.result);
         if result.is_ok() && is_exhausted(&ctx.run(), &ctx.settings(), &ended.subject) {

@@ -108,7 +108,7 @@ impl GitHub {
         if output.ok() {
             return Ok(output);
         }
-        let printed = output.complaint();
+        let printed = output.error_text();
         let cause = Cause::of(output.exit, &printed);
         let login_problem = |message: String| {
             Problem::failed(message)
