@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::follow::{PrEnd, Reaction};
+use super::follow::{Cause, PrEnd, Reaction};
 use super::{
     Attempt, CommitId, Delivery, Finding, Fixing, Origin, Outcome, Phase, Remedy, Run, Step, Stop, Subject,
 };
@@ -13,6 +13,8 @@ pub struct Following {
     pub handled: BTreeSet<String>,
     /// The forge's id of the thread that each finding came from, by the finding's id.
     pub threads: BTreeMap<String, String>,
+    /// What led to each finding, by the finding's id.
+    pub causes: BTreeMap<String, Cause>,
     /// How many rounds have had a finding to fix or a base to merge.
     pub rounds: u32,
     /// Every commit that was delivered.
@@ -94,6 +96,7 @@ impl Run {
         self.review.raise(Origin::Pr, 'p', &reaction.findings);
         let findings: Vec<String> =
             self.review.feedback.items.iter().skip(findings_before).map(|item| item.id.clone()).collect();
+        self.following.causes.extend(findings.iter().cloned().zip(reaction.causes.iter().cloned()));
         for link in &reaction.threads {
             if let Some(id) = findings.get(link.finding) {
                 self.following.threads.insert(id.clone(), link.thread.clone());

@@ -46,7 +46,7 @@ pub fn to_round(run: &Run, round: &Round, findings: &[&Finding], hides_ticket: b
         .attempts(run)
         .rfind(|attempt| matches!(attempt.subject, Subject::Findings { by: Fixing::Pr, .. }));
     if let Some(why) = last_fix.and_then(|attempt| attempt.failure()) {
-        paragraphs.push(with_reason("The fix was not accepted", why));
+        paragraphs.push(with_reason(&format!("The fix for {} was not accepted", unfixed(run, round)), why));
     }
     for attempt in round.attempts(run) {
         if let Subject::FinalGate { failure, .. } = &attempt.subject
@@ -67,6 +67,19 @@ pub fn to_round(run: &Run, round: &Round, findings: &[&Finding], hides_ticket: b
         return None;
     }
     Some(Published::new(&paragraphs.join("\n\n")))
+}
+
+/// Names the round's findings that are still open.
+fn unfixed(run: &Run, round: &Round) -> String {
+    let mut names = Vec::new();
+    for finding in round.findings(run).filter(|finding| finding.is_open()) {
+        let name = match run.following.causes.get(&finding.id) {
+            Some(cause) => cause.name(),
+            None => format!("“{}”", finding.title),
+        };
+        names.push(quoted(&name, 200));
+    }
+    if names.is_empty() { "this round's checks and comments".into() } else { text::list(&names, 5, ", ") }
 }
 
 fn has_pushed(run: &Run, round: &Round) -> bool {
@@ -97,17 +110,24 @@ fn answer(finding: &Finding, hides_ticket: bool, bytes: usize) -> String {
         result
     } else if hides_ticket {
         format!(
-            "{result} The agent's answer may repeat a private ticket, so it is not published. Whoever runs autopilot \
-             can read it under {} in the run's `.autopilot/feedback.json`.",
+            "The agent's answer may repeat a private ticket, so it is not published. Whoever runs autopilot \
+             can read it under {} in the run's `.autopilot/feedback.json`. {result}",
             code(&finding.id, 20)
         )
-    } else {
+    } else if finding.status == Status::Fixed {
         format!("{result} The agent says:\n\n{}", quotation(note, bytes))
+    } else {
+        format!("{}\n\nThat is the agent's answer. {result}", inert_note(note, bytes))
     }
 }
 
-/// Returns an agent's note as a block quotation that keeps the note's lines and code blocks.
+/// Returns an agent's note as a block quotation.
 fn quotation(note: &str, bytes: usize) -> String {
+    format!("> {}", inert_note(note, bytes).replace('\n', "\n> "))
+}
+
+/// Returns an agent's note as Markdown that has no effect, and that keeps the note's lines and code blocks.
+fn inert_note(note: &str, bytes: usize) -> String {
     let masked = Published::new(note);
     let shown = text::abridge(masked.as_str(), bytes);
     let mut parts = Vec::new();
@@ -121,7 +141,7 @@ fn quotation(note: &str, bytes: usize) -> String {
             parts.push(prose(line, bytes));
         }
     }
-    format!("> {}", parts.join("\n").replace('\n', "\n> "))
+    parts.join("\n")
 }
 
 /// Quotes outside text. The text is masked before it is shortened, because half of a secret is not recognised.
@@ -135,17 +155,21 @@ mod tests {
 
     #[test]
     fn a_private_tickets_reply_has_no_word_of_an_agent() {
-        for (status, opening) in [
-            (Status::Fixed, "autopilot fixed this."),
-            (Status::Wontfix, "autopilot made no change for this."),
+        for (status, result, opening) in [
+            (
+                Status::Fixed,
+                "autopilot fixed this.",
+                "autopilot fixed this. The agent says:\n\n> Globex wants",
+            ),
+            (Status::Wontfix, "autopilot made no change for this.", "Globex wants"),
         ] {
             let note = Some("Globex wants DB_PASSWORD=tiger".into());
             let finding =
                 Finding { id: "c2-p-001".into(), status, resolution_note: note, ..Finding::default() };
             let hidden = answer(&finding, true, 100);
-            assert!(hidden.starts_with(opening) && !hidden.contains("Globex"), "{hidden}");
+            assert!(hidden.ends_with(result) && !hidden.contains("Globex"), "{hidden}");
             let shown = answer(&finding, false, 100);
-            assert!(shown.starts_with(opening) && shown.contains("\n\n> Globex wants"), "{shown}");
+            assert!(shown.starts_with(opening) && shown.contains(result), "{shown}");
             assert!(!shown.contains("tiger"), "{shown}");
         }
     }

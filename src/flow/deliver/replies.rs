@@ -56,7 +56,7 @@ pub async fn post_replies(ctx: &RunContext, forge: &dyn Forge) -> Result<()> {
 }
 
 /// Returns the threads whose findings are all fixed. A thread in which someone has written during the round stays
-/// open, because a resolved thread is not read.
+/// open, because that remark has no answer yet.
 async fn threads_to_resolve<'a>(
     ctx: &RunContext,
     forge: &dyn Forge,

@@ -33,7 +33,7 @@ struct FoundRemark {
 }
 
 impl GitHub {
-    /// Adds to `snapshot` the open threads that have a remark which is not `handled`. `view` has the pull request's
+    /// Adds to `snapshot` the threads that have a remark which is not `handled`. `view` has the pull request's
     /// `comments` and `reviews`.
     pub(super) async fn add_remarks(
         &self,
@@ -56,7 +56,7 @@ impl GitHub {
             details = self.details(number).await?;
         }
         for found in read_threads(view, &line_comments, &details) {
-            if found.thread.is_resolved || !has_news(&found) {
+            if !has_news(&found) {
                 continue;
             }
             let mut thread = found.thread;
@@ -121,7 +121,8 @@ fn read_remark(comment: &Value, detail: &Value) -> Option<FoundRemark> {
     if body.is_empty() || comment["isMinimized"] == true || detail["isMinimized"] == true {
         return None;
     }
-    let created_at = time(&comment["created_at"]);
+    let created_at =
+        ["created_at", "createdAt", "submittedAt"].iter().find_map(|field| time(&comment[*field]));
     // The REST API's time of the last update also moves for other reasons than an edit, so it is the second choice.
     let edited_at = match detail.get("lastEditedAt") {
         Some(edited_at) => time(edited_at),

@@ -2,6 +2,7 @@
 //! to only once.
 
 mod back_off;
+mod cause;
 mod checks;
 mod remarks;
 mod retarget;
@@ -10,6 +11,7 @@ mod waits;
 use serde::{Deserialize, Serialize};
 
 pub use self::back_off::BackOff;
+pub use self::cause::Cause;
 pub use self::checks::{CheckRun, CheckState, RemoteCheck, latest_checks};
 pub use self::remarks::{Lines, Remark, Standing, Thread, ThreadOfFinding};
 pub use self::retarget::{OldBase, OldCommits, Retarget};
@@ -29,7 +31,7 @@ pub struct PrSnapshot {
     /// How the run follows `base`, if that is no longer its base branch. This comes from git, and not from the forge.
     pub retarget: Option<Retarget>,
     pub checks: Vec<RemoteCheck>,
-    /// The open threads that may have a remark which no round has had.
+    /// The threads that may have a remark which no round has had.
     pub threads: Vec<Thread>,
     pub conflicts: bool,
     /// The branch lacks the base's tip, and the repository merges only branches that have it.
@@ -57,6 +59,9 @@ pub struct Reaction {
     pub keys: Vec<String>,
     /// What the fixer is asked to fix.
     pub findings: Vec<Raised>,
+    /// What led to each of the findings, in their order. Rounds of release 0.1.0 have no causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     /// The threads in which findings are answered. The other findings are answered in the round's comment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadOfFinding>,
@@ -185,16 +190,19 @@ impl Run {
     /// Collects the causes in `seen` that no round has handled yet.
     fn reaction(&self, seen: &PrSnapshot, wants_merge: bool) -> Reaction {
         let mut reaction = Reaction::default();
-        let mut add = |key: String, finding: Option<Raised>| {
+        let mut add = |key: String, check: Option<&RemoteCheck>| {
             let is_new = !self.following.handled.contains(&key) && !reaction.keys.contains(&key);
             if is_new {
                 reaction.keys.push(key);
-                reaction.findings.extend(finding);
+                if let Some(check) = check {
+                    reaction.findings.push(check.finding());
+                    reaction.causes.push(Cause::Check { name: text::line(&check.name, 100) });
+                }
             }
             is_new
         };
         for check in seen.checks.iter().filter(|check| check.state == CheckState::Failed).take(10) {
-            add(format!("check:{}:{}", seen.head, check.name), Some(check.finding()));
+            add(format!("check:{}:{}", seen.head, check.name), Some(check));
         }
         let mut merges_base = false;
         if let Some(to) = &seen.retarget {
@@ -211,12 +219,15 @@ impl Run {
         if self.delivery.as_ref().is_some_and(|delivery| delivery.commit != self.head) {
             add(format!("unpushed:{}", self.head), None);
         }
-        for request in seen.threads.iter().filter_map(|thread| self.request_in(thread)).take(30) {
+        for request in
+            seen.threads.iter().filter_map(|thread| self.request_in(thread, &seen.threads)).take(30)
+        {
             if let Some(thread) = request.thread {
                 reaction.threads.push(ThreadOfFinding { finding: reaction.findings.len(), thread });
             }
             reaction.keys.extend(request.keys);
             reaction.findings.push(request.finding);
+            reaction.causes.push(request.cause);
         }
         Reaction { merges_base, retarget: seen.retarget.clone(), ..reaction }
     }

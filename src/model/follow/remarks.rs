@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::cause::{Cause, first_sentence, mentions, own_words};
 use crate::model::text::{self, pattern};
-use crate::model::{Finding, Origin, Raised, Run, Severity};
+use crate::model::{Finding, Origin, Raised, Run, Severity, Status};
 
 const COMMENT: &str = "comment";
 
@@ -84,7 +85,17 @@ pub(super) struct Request {
     /// The keys of the remarks that the finding covers.
     pub keys: Vec<String>,
     pub finding: Raised,
+    pub cause: Cause,
     pub thread: Option<String>,
+}
+
+impl Finding {
+    /// Whether the finding is a comment on the pull request that got an answer and no change.
+    pub fn is_answered_comment(&self) -> bool {
+        self.source == Origin::Pr
+            && self.category.as_deref() == Some(COMMENT)
+            && self.status == Status::Wontfix
+    }
 }
 
 impl Remark {
@@ -143,6 +154,10 @@ impl Remark {
 }
 
 impl Thread {
+    fn is_in_conversation(&self) -> bool {
+        self.id.is_none() && self.lines.is_none()
+    }
+
     /// Whether an agent may see the remark at `index`. An outsider's remark needs a writer's reply to its present text.
     /// A reply is to the thread's first remark, and to the remark just before it.
     fn may_show(&self, index: usize) -> bool {
@@ -170,6 +185,27 @@ impl Thread {
         }
         parts.join("\n\n")
     }
+}
+
+/// Returns the remarks of outsiders to which `reply` replies in the conversation: the latest earlier remark of each
+/// outsider whom a writer mentions. A remark that was edited after the reply is left out.
+fn mentioned_remarks<'a>(reply: &Remark, threads: &'a [Thread]) -> Vec<&'a Remark> {
+    if reply.standing != Standing::Writer {
+        return Vec::new();
+    }
+    let conversation = threads.iter().filter(|thread| thread.is_in_conversation());
+    let mut remarks: Vec<&Remark> = conversation.flat_map(|thread| &thread.remarks).collect();
+    remarks.sort_by_key(|remark| remark.created_at);
+    let Some(position) = remarks.iter().position(|remark| remark.id == reply.id) else { return Vec::new() };
+    let mut logins = BTreeSet::from_iter(mentions(&own_words(&reply.body)));
+    let mut mentioned = Vec::new();
+    for remark in remarks[..position].iter().rev() {
+        let is_latest = remark.standing == Standing::Outsider && logins.remove(&remark.author.to_lowercase());
+        if is_latest && remark.was_seen_by(reply) && mentioned.len() < MAX_EARLIER {
+            mentioned.insert(0, *remark);
+        }
+    }
+    mentioned
 }
 
 impl Lines {
@@ -215,25 +251,64 @@ fn numbers(range: &RangeInclusive<u64>) -> String {
 }
 
 impl Run {
-    /// Returns what the thread asks for that no round has dealt with yet.
-    pub(super) fn request_in(&self, thread: &Thread) -> Option<Request> {
-        if thread.is_resolved {
-            return None;
-        }
-        let is_unread = |index: &usize| self.is_unread(&thread.remarks[*index]);
+    /// Returns what the thread asks for that no round has dealt with yet. `threads` are all that were seen.
+    pub(super) fn request_in(&self, thread: &Thread, threads: &[Thread]) -> Option<Request> {
+        let is_unread =
+            |index: &usize| self.is_unread(&thread.remarks[*index]) && !self.is_settled(thread, *index);
         let unread: Vec<usize> = (0..thread.remarks.len()).filter(is_unread).take(MAX_UNREAD).collect();
         let first = &thread.remarks[*unread.first()?];
-        let place = thread.lines.as_ref().map(|lines| format!(" on {}", lines.place())).unwrap_or_default();
+        let place = thread.lines.as_ref().map(Lines::place);
+        let on_place = place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
+        let author = text::line(&first.author, 60);
+        let words = own_words(&first.body);
+        let title = if words.is_empty() {
+            format!("{author} left a comment{on_place}")
+        } else {
+            format!("{author} says{on_place}: {words}")
+        };
+        let mut parts = Vec::new();
+        if thread.is_in_conversation() {
+            parts.extend(mentioned_remarks(first, threads).iter().map(|remark| remark.shown(false)));
+        }
+        parts.push(thread.shown(&unread));
         Some(Request {
             keys: unread.iter().map(|index| thread.remarks[*index].key()).collect(),
             finding: Raised {
                 severity: Severity::Important,
-                title: text::line(&format!("{} says{place}: {}", first.author, first.body), 160),
-                detail: thread.shown(&unread),
+                title: text::line(&title, 160),
+                detail: parts.join("\n\n"),
                 category: Some(COMMENT.into()),
+            },
+            cause: Cause::Comment {
+                author,
+                path: thread.lines.as_ref().map(|lines| text::line(&lines.path, 300)),
+                place,
+                sentence: first_sentence(&words),
             },
             thread: thread.id.clone(),
         })
+    }
+
+    /// Whether the remark at `index` asks for nothing because its thread is resolved.
+    ///
+    /// A thread stays resolved when someone writes in it, so what is written or edited after autopilot's answer still
+    /// counts. The first answer is the limit, because a remark may arrive while a later round is at work.
+    fn is_settled(&self, thread: &Thread, index: usize) -> bool {
+        if !thread.is_resolved || self.has_fixed(thread) {
+            return false;
+        }
+        match thread.remarks.iter().position(|remark| remark.standing == Standing::Autopilot) {
+            Some(answer) => index < answer && thread.remarks[index].was_seen_by(&thread.remarks[answer]),
+            None => true,
+        }
+    }
+
+    /// Whether a round has fixed a finding of the thread, so that autopilot may be the one who resolved the thread.
+    /// The answer cannot show that, because it is posted later, and may be refused, hidden or deleted.
+    fn has_fixed(&self, thread: &Thread) -> bool {
+        let Some(id) = &thread.id else { return false };
+        let mut findings = self.review.feedback.items.iter();
+        findings.any(|item| item.status == Status::Fixed && self.following.threads.get(&item.id) == Some(id))
     }
 
     /// Whether the thread has a remark that counts, and that no round has had.
@@ -279,7 +354,7 @@ mod tests {
 
     /// Returns the numbers of the texts that the fixer gets.
     fn shown(run: &Run, thread: &Thread) -> String {
-        let Some(request) = run.request_in(thread) else { return String::new() };
+        let Some(request) = run.request_in(thread, &[]) else { return String::new() };
         let all = format!("{} {}", request.finding.title, request.finding.detail);
         ('0'..='9').filter(|number| all.contains(&format!("text{number}"))).collect()
     }
@@ -318,8 +393,65 @@ mod tests {
     }
 
     #[test]
-    fn a_resolved_thread_asks_for_nothing() {
-        assert_eq!(shown(&Run::default(), &Thread { is_resolved: true, ..thread(&[Writer]) }), "");
+    fn a_resolved_thread_asks_only_for_what_came_after_an_answer() {
+        for (standings, first_edited_at, expected) in [
+            (&[Writer][..], None, &[][..]),
+            (&[Writer, Writer], Some(9), &[]),
+            (&[Writer, Autopilot], None, &[]),
+            (&[Writer, Autopilot], Some(0), &[]),
+            (&[Writer, Autopilot], Some(9), &[0]),
+            (&[Writer, Autopilot, Outsider], None, &[]),
+            (&[Writer, Autopilot, Writer], None, &[2]),
+            (&[Writer, Autopilot, ListedBot], None, &[2]),
+            (&[Writer, Autopilot, Writer, Autopilot], None, &[2]),
+        ] {
+            let mut thread = Thread { is_resolved: true, ..thread(standings) };
+            thread.remarks[0].is_edited = first_edited_at.is_some();
+            thread.remarks[0].edited_at =
+                first_edited_at.map(|second| Timestamp::from_second(second).unwrap());
+            let keys =
+                Run::default().request_in(&thread, &[]).map(|request| request.keys).unwrap_or_default();
+            let expected: Vec<String> =
+                expected.iter().map(|index: &usize| thread.remarks[*index].key()).collect();
+            assert_eq!(keys, expected, "{standings:?}, {first_edited_at:?}");
+        }
+    }
+
+    #[test]
+    fn a_writers_mention_in_the_conversation_quotes_the_outsiders_latest_earlier_remark() {
+        for (standing, body, edited_at, expected) in [
+            (Writer, "@eve good catch. Please fix that", None, "1"),
+            (Writer, "Yes, @EVE.", Some(1), "1"),
+            (Writer, "@eve good catch", Some(9), ""),
+            (Writer, "@evelyn, `@eve` and me@eve", None, ""),
+            (Writer, "> @eve\n\nNo", None, ""),
+            (ListedBot, "@eve good catch", None, ""),
+        ] {
+            let mut remarks = thread(&[Outsider, Outsider, standing, Outsider]).remarks;
+            for index in [0, 1, 3] {
+                remarks[index].author = "Eve".into();
+            }
+            remarks[1].is_edited = edited_at.is_some();
+            remarks[1].edited_at = edited_at.map(|second| Timestamp::from_second(second).unwrap());
+            remarks[2].body = body.into();
+            let alone = |remark| Thread { remarks: vec![remark], ..Thread::default() };
+            let threads: Vec<Thread> = remarks.into_iter().map(alone).collect();
+            let detail = Run::default().request_in(&threads[2], &threads).unwrap().finding.detail;
+            let quoted: String =
+                ('0'..='3').filter(|number| detail.contains(&format!("> text{number}"))).collect();
+            assert_eq!(quoted, expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_title_has_the_authors_own_words() {
+        for (body, expected) in [
+            ("> Bad tokens pass.\n\nWhy not\nraise?", "ann says: Why not raise?"),
+            ("```suggestion\nx = 1\n```", "ann left a comment"),
+        ] {
+            let thread = Thread { remarks: vec![Remark::fake("1", Writer, body)], ..Thread::default() };
+            assert_eq!(Run::default().request_in(&thread, &[]).unwrap().finding.title, expected);
+        }
     }
 
     #[test]

@@ -3,15 +3,21 @@
 //! Reviewers can read the branch's history, so a message holds nothing that a worker or a fixer wrote. It is made
 //! from the plan, the findings and the gate's own results.
 
+use std::collections::BTreeSet;
+
 use crate::model::convention::ChangeKind;
+use crate::model::follow::Cause;
 use crate::model::text::{self, pattern};
 use crate::model::{Finding, Fixing, Remedy, Resolution, Rule, Run, Subject, Task};
 use crate::process::secrets::Published;
+use crate::report::inert::WORD_JOINER;
 
 /// The most characters of a task's text that a body quotes.
 const QUOTE_LIMIT: usize = 600;
 /// The most characters of a fault's name that a fixer's subject quotes.
 const FAULT_LIMIT: usize = 64;
+/// A subject names a file with a longer path by its name alone.
+const PATH_LIMIT: usize = 40;
 /// The most findings or files that a body lists.
 const LIST_LIMIT: usize = 20;
 
@@ -51,7 +57,7 @@ impl Content {
         match subject {
             Subject::Tasks { keys } => Self::of_tasks(run, keys, paths),
             Subject::Findings { .. } => {
-                Self::of_findings(&fixer_id(run, subject), &fixed_findings(run, resolutions))
+                Self::of_findings(run, &fixer_id(run, subject), &fixed_findings(run, resolutions))
             }
             Subject::Cycle { .. } => {
                 let cycle = run.goal.as_ref().map_or(0, |goal| goal.cycles.len()) + 1;
@@ -185,17 +191,23 @@ impl Content {
         if run.plan.rule == Rule::Prd { Self { form: Form::Story, ..content } } else { content }
     }
 
-    fn of_findings(id: &str, findings: &[&Finding]) -> Self {
+    fn of_findings(run: &Run, id: &str, findings: &[&Finding]) -> Self {
         let [gravest, others @ ..] = findings else {
             let body = vec!["This follows from the review, and settles none of its findings.".into()];
             return Self::new(id, ChangeKind::Fix, "Adjust the change after its review", body);
         };
-        let items = findings
-            .iter()
-            .map(|finding| format!("{} ({}, {})", finding.title, finding.id, finding.severity));
+        let cause_of = |finding: &Finding| run.following.causes.get(&finding.id);
+        let items = findings.iter().map(|finding| finding_item(finding, cause_of(finding)));
         let body = vec![format!("This addresses {}:", text::count(findings.len(), "finding")), list(items)];
-        let content = Self::new(id, ChangeKind::Fix, &fix_title(&gravest.title), body);
-        if others.is_empty() { content } else { content.with_suffix(&format!("and {} more", others.len())) }
+        let mut title = fix_title(&gravest.title);
+        let mut unnamed = others.len();
+        if cause_of(gravest).is_some() {
+            let causes: Vec<&Cause> = findings.iter().filter_map(|finding| cause_of(finding)).collect();
+            title = round_title(&causes);
+            unnamed = findings.len() - causes.len();
+        }
+        let content = Self::new(id, ChangeKind::Fix, &title, body);
+        if unnamed == 0 { content } else { content.with_suffix(&format!("and {unnamed} more")) }
     }
 
     fn with_suffix(self, words: &str) -> Self {
@@ -216,6 +228,56 @@ fn list(items: impl ExactSizeIterator<Item = String>) -> String {
         lines.push(format!("- and {left_out} more"));
     }
     lines.join("\n")
+}
+
+/// Returns a finding's line in a body. For a comment, the line says who asked, where, and for what.
+fn finding_item(finding: &Finding, cause: Option<&Cause>) -> String {
+    match cause {
+        Some(cause @ Cause::Comment { sentence, .. }) if !sentence.is_empty() => {
+            format!("{} ({}): {sentence}", cause.name(), finding.id)
+        }
+        Some(cause) => format!("{} ({})", cause.name(), finding.id),
+        None => format!("{} ({}, {})", finding.title, finding.id, finding.severity),
+    }
+}
+
+/// Returns the title of a fix for a pull request's checks and comments. The title quotes no comment.
+fn round_title(causes: &[&Cause]) -> String {
+    let mut checks = BTreeSet::new();
+    let mut authors = BTreeSet::new();
+    let mut paths = BTreeSet::new();
+    for cause in causes {
+        match cause {
+            Cause::Check { name } => {
+                checks.insert(name);
+            }
+            Cause::Comment { author, path, .. } => {
+                authors.insert(author);
+                paths.insert(path.as_deref());
+            }
+        }
+    }
+    let named_checks = match Vec::from_iter(&checks)[..] {
+        [name] => format!("the check “{}”", line(name, 40)),
+        _ => text::count(checks.len(), "check"),
+    };
+    let review = match Vec::from_iter(&authors)[..] {
+        [author] => format!("{author}'s review"),
+        [first, second] => format!("{first}'s and {second}'s reviews"),
+        _ => format!("{} reviews", authors.len()),
+    };
+    let title = if authors.is_empty() {
+        format!("Make {named_checks} pass")
+    } else if !checks.is_empty() {
+        format!("Address {review} and make {named_checks} pass")
+    } else if let [Some(path)] = Vec::from_iter(paths)[..] {
+        let file = if path.len() > PATH_LIMIT { path.rsplit('/').next().unwrap_or(path) } else { path };
+        format!("Address {review} of {file}")
+    } else {
+        format!("Address {review}")
+    };
+    // A path or a check's name may look like a mention.
+    title.replace('@', &format!("@{WORD_JOINER}"))
 }
 
 fn fix_title(fault: &str) -> String {
@@ -298,6 +360,32 @@ mod tests {
 
     fn tasks(keys: &[&str]) -> Subject {
         Subject::Tasks { keys: keys.iter().map(|key| key.to_string()).collect() }
+    }
+
+    #[test]
+    fn a_rounds_fix_names_its_causes_and_quotes_no_comment_in_the_title() {
+        let check = |name: &str| Cause::Check { name: name.into() };
+        let comment = |author: &str, path: Option<&str>| Cause::Comment {
+            author: author.into(),
+            path: path.map(String::from),
+            place: path.map(|path| format!("{path}:3")),
+            sentence: "Good catch.".into(),
+        };
+        let on_file = comment("ann", Some("src/x.py"));
+        for (causes, expected) in [
+            (vec![on_file.clone(), on_file.clone()], "Address ann's review of src/x.py"),
+            (vec![on_file.clone(), comment("bob", None)], "Address ann's and bob's reviews"),
+            (vec![comment("ann", Some("@app/x"))], "Address ann's review of @\u{2060}app/x"),
+            (vec![check("tests")], "Make the check “tests” pass"),
+            (vec![check("a"), check("b"), on_file.clone()], "Address ann's review and make 2 checks pass"),
+        ] {
+            assert_eq!(round_title(&Vec::from_iter(&causes)), expected);
+        }
+        let finding = Finding { id: "c1-p-001".into(), ..Finding::default() };
+        assert_eq!(
+            finding_item(&finding, Some(&on_file)),
+            "ann's comment on src/x.py:3 (c1-p-001): Good catch."
+        );
     }
 
     #[test]

@@ -453,10 +453,12 @@ fn finding_line(finding: &Finding) -> String {
         (Status::Fixed, Some(commit)) => format!("fixed in {}", prose(commit.short(), 20)),
         (Status::Fixed, None) => "fixed".into(),
         (Status::Open, _) => "**open**".into(),
+        (Status::Wontfix, _) if finding.is_answered_comment() => "answered".into(),
         (Status::Wontfix, _) => "declined".into(),
         (Status::DroppedByAdversary, _) => "dropped by the adversary".into(),
     };
-    let mut line = format!("{} {}", code(&finding.id, 20), finding.severity);
+    let kind = if finding.is_answered_comment() { "comment".into() } else { finding.severity.to_string() };
+    let mut line = format!("{} {kind}", code(&finding.id, 20));
     if let Some(severity) = finding.raised_as {
         line += &format!(" (raised as {severity})");
     }

@@ -110,6 +110,8 @@ fn waiver(waiver: Waiver) -> Waiver {
 
 fn finding(finding: Finding) -> Finding {
     Finding {
+        // The driver writes a comment's category, and an agent may have written any other.
+        category: if finding.is_answered_comment() { finding.category } else { None },
         id: finding.id,
         cycle: finding.cycle,
         source: finding.source,

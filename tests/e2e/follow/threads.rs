@@ -22,7 +22,7 @@ fn a_question_is_answered_in_its_thread_and_the_fix_that_follows_resolves_it() {
     }
     lacks(&prompt, "acorn");
     lacks(&prompt, "beechnut");
-    has(&hub.answers(1)[0], "autopilot made no change for this. The agent says:");
+    has(&hub.answers(1)[0], "\n\nThat is the agent's answer. autopilot made no change for this.");
     assert_eq!((head(&w), hub.resolved(), hub.replies(1).len()), (before, vec![0], 1));
 
     hub.edit(1, "stranger", "cashew");
@@ -41,6 +41,24 @@ fn a_question_is_answered_in_its_thread_and_the_fix_that_follows_resolves_it() {
     hub.edit(2, "other[bot]", "Remove it");
     once(&w).exits(0).says("Waiting");
     assert_eq!((roles(&w).as_str(), hub.resolved()), ("fixer fixer final-review", vec![0]));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_reply_or_an_edit_in_a_thread_that_autopilot_resolved_is_read_before_a_merge() {
+    let (w, hub) = delivered();
+    w.script("fixer", &["echo 1 > fixes.txt; resolve fixed", "resolve wontfix", "resolve wontfix"]);
+    hub.comment(1, LINE, WRITER, "It crashes");
+    w.delivered(once(&w), &["fixes.txt"]);
+    assert_eq!(hub.resolved(), [0]);
+    has(&w.subjects().join("\n"), &format!("Address {WRITER}'s review of feat_1.sh"));
+
+    hub.comment(1, Place::Reply(0), WRITER, "Still crashes");
+    once_merging(&w).exits(0).never_says("Merged:");
+    has(&w.calls("fixer")[1].prompt, "Still crashes");
+    hub.edit(0, WRITER, "Revert it");
+    once_merging(&w).exits(0).never_says("Merged:");
+    has(&w.calls("fixer")[2].prompt, "Revert it");
 }
 
 #[test]
