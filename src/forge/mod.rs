@@ -99,9 +99,9 @@ pub trait Forge {
     /// Returns the part of a check's log that leads up to its failure, or `None` if the forge has no such log.
     async fn failure_log(&self, check_url: &str) -> Result<Option<String>>;
 
-    /// Returns the checks that the CI configuration in `head` promises for a pull request into `base`, but that have
-    /// not started on that commit.
-    async fn unstarted_checks(&self, repo: &Repo, head: &CommitId, base: &str) -> Result<Vec<RemoteCheck>>;
+    /// Returns the checks that the CI configuration in the proposal's head promises for that proposal, but that have
+    /// not started on the head.
+    async fn unstarted_checks(&self, repo: &Repo, proposal: &Proposal<'_>) -> Result<Vec<RemoteCheck>>;
 
     /// Asks for the merge of a pull request whose head is still `head`. Success may only mean that it is queued.
     /// Without a `method`, one is used that the base allows.
@@ -139,6 +139,16 @@ pub struct NewPullRequest<'a> {
     pub is_draft: bool,
     pub title: &'a Published,
     pub body: &'a Published,
+}
+
+/// The facts about a pull request that decide which checks are due.
+pub struct Proposal<'a> {
+    pub head: &'a CommitId,
+    pub base: &'a str,
+    /// The files that the pull request changes. A renamed file has its new name.
+    pub paths: &'a [String],
+    /// Whether the pull request was opened with this head, and has had no push since.
+    pub is_first_head: bool,
 }
 
 /// An open pull request.

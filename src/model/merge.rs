@@ -82,6 +82,7 @@ impl Run {
         let mut message = String::from("the work is not merged:");
         for MergeObstacle { id, reason } in &obstacles {
             let waive = shell_words::join(["autopilot", "waive", id, "REASON", "--name", &self.name]);
+            let reason = reason.trim_end_matches('.');
             message += &format!("\n{reason}. To merge all the same, run `{waive}`");
         }
         // Without a remote there is no pull request, so suggest holding the branch for a person to read.

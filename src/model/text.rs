@@ -59,6 +59,26 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Stands for a URL that does not fit, since a part of a URL leads nowhere.
+pub const NO_LINK: &str = "(link left out)";
+
+/// Returns the text as `line` does, but cuts it after a whole word. Only a first word that is too long is split, or
+/// long text in a script without spaces.
+pub fn whole_words(text: &str, width: usize) -> String {
+    let whole = line(text, width.saturating_add(2));
+    if whole.chars().count() <= width {
+        return whole;
+    }
+    let start: String = whole.chars().take(width).collect();
+    match start.rsplit_once(' ') {
+        Some((words, rest)) if rest.is_ascii() || rest.contains("://") || words.len() > rest.len() => {
+            format!("{}…", words.trim_end_matches([',', '.', ':', ';', ' ']))
+        }
+        None if start.contains("://") => line(NO_LINK, width),
+        _ => line(text, width),
+    }
+}
+
 /// The text as one plain line of at most `width` characters.
 pub fn line(text: &str, width: usize) -> String {
     let text = plain(head(text, width.saturating_mul(16)));

@@ -100,7 +100,18 @@ fn add_code(pieces: &mut Vec<Piece>, content: &str) {
 
 /// Whether a word could be a mention, a reference, a ticket's id, a link, a tag, an emoji or a span's opening.
 fn could_take_effect(word: &str) -> bool {
-    pattern!(r"`|@\w|[#!]\d|[A-Za-z]-\d|://|(?i:www\.)|<[A-Za-z/!?]|:[\w+-]+:").is_match(word)
+    pattern!(r"`|@\w|[#!]\d|://|(?i:www\.)|<[A-Za-z/!?]|:[\w+-]+:").is_match(word) || has_ticket_id(word)
+}
+
+/// Whether a word holds what could be a ticket's id. The names of common standards have that shape too, and do not
+/// count.
+fn has_ticket_id(word: &str) -> bool {
+    let standards = pattern!(
+        r"(?ix) \b(?: sha-(?:1|2|3|224|256|384|512) | utf-(?:7|8|16|32)(?:le|be)? | aes-(?:128|192|256) | crc-(?:16|32)
+            | rsa-(?:2048|4096) | iso-(?:639|3166|4217|8601|8859) | ieee-754 | latin-1 | windows-1252 | base-64 )\b"
+    );
+    let ticket_id = pattern!(r"[A-Za-z]-\d");
+    ticket_id.is_match(word) && standards.split(word).any(|rest| ticket_id.is_match(rest))
 }
 
 /// Puts a backslash before each character that could start emphasis, a link, a formula or an entity.
@@ -189,6 +200,8 @@ mod tests {
             ("`a`@b", "`a@b`"),
             ("修正#12です", "修正`#12`です"),
             ("[x] **done** in __init__.py", r"\[x] \*\*done\*\* in \_\_init\_\_.py"),
+            ("SHA-1, (utf-8) and HMAC-SHA-256", "SHA-1, (utf-8) and HMAC-SHA-256"),
+            ("SHA-17 UTF-8/ENG-4 @SHA-1", "`SHA-17` `UTF-8/ENG-4` `@SHA-1`"),
             ("# Title", r"\# Title"),
             ("1. First", r"1\. First"),
             ("---", r"\---"),

@@ -155,7 +155,10 @@ fn a_fix_that_the_gate_rejects_is_not_pushed_and_holds_the_merge() {
     hub.check(1, "test", "SUCCESS", "");
     asks(&hub, "Make it faster");
     once_merging(&w).exits(0);
-    once_merging(&w).exits(0).says("the work is not merged").says("autopilot waive c1-p-001");
+    once_merging(&w)
+        .exits(0)
+        .says("a person must act, because the work is not merged")
+        .says("autopilot waive c1-p-001");
     assert_eq!((roles(&w), head(&w), hub.replies(1).len()), ("fixer".into(), before, 1));
     has(&hub.replies(1)[0], "not resolved");
     has(&hub.replies(1)[0], ADD_TEST);

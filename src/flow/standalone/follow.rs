@@ -13,11 +13,11 @@ use super::stacked::{self, StackVerdict};
 pub use super::stacked::{take_in_needed, was_closed_with_its_base};
 use crate::config::Settings;
 use crate::flow::context::remotes::remote_of;
-use crate::forge::{self, Forge};
+use crate::forge::{self, Forge, Proposal};
 use crate::git::{self, Repo};
 pub use crate::model::follow::{Next, Reaction};
 use crate::model::follow::{PrEnd, PrSnapshot, Wait};
-use crate::model::{Event, Phase, Problem, Run};
+use crate::model::{CommitId, Event, Phase, Problem, Run};
 use crate::process::interrupt;
 use crate::store::Store;
 
@@ -89,12 +89,26 @@ async fn decide(
     let next = run.follow(&seen, settings.max_follow_rounds.0, merge);
     // This takes further requests, so it is asked only when nothing else stands in the way.
     if next == Next::Merge {
-        let unstarted = forge.unstarted_checks(repo, &seen.head, &run.base.branch).await?;
+        let proposal = Proposal {
+            head: &seen.head,
+            base: &run.base.branch,
+            paths: &changed_paths(repo, run, &seen.head).await?,
+            is_first_head: run.following.pushed.iter().all(|commit| *commit == seen.head),
+        };
+        let unstarted = forge.unstarted_checks(repo, &proposal).await?;
         if !unstarted.is_empty() {
             return Ok(Next::Wait(Wait::Checks(unstarted)));
         }
     }
     Ok(next)
+}
+
+/// Returns the files that `head` has changed since it parted from the run's base branch.
+async fn changed_paths(repo: &Repo, run: &Run, head: &CommitId) -> Result<Vec<String>> {
+    let base = repo.tip(remote_of(repo, run).await?.as_ref(), &run.base.branch).await?;
+    let start = repo.merge_base(&base, head).await?.unwrap_or(base);
+    let changes = repo.changes(&start, head).await?;
+    Ok(changes.into_iter().filter_map(|change| change.new.or(change.old)).map(|side| side.path).collect())
 }
 
 /// Closes the issue of a merged pull request, unless the forge does that itself. An outage is an error, so that the

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::GitHub;
 use crate::config::MergeMethod;
-use crate::forge::{Forge, NewPullRequest, PullRequest, ThreadOutcome};
+use crate::forge::{Forge, NewPullRequest, Proposal, PullRequest, ThreadOutcome};
 use crate::git::Repo;
 use crate::model::follow::{PrSnapshot, RemoteCheck};
 use crate::model::stack::PrOutline;
@@ -118,8 +118,8 @@ impl Forge for GitHub {
         self.failure_log(check_url).await
     }
 
-    async fn unstarted_checks(&self, repo: &Repo, head: &CommitId, base: &str) -> Result<Vec<RemoteCheck>> {
-        self.unstarted_workflows(repo, head, base).await
+    async fn unstarted_checks(&self, repo: &Repo, proposal: &Proposal<'_>) -> Result<Vec<RemoteCheck>> {
+        self.unstarted_workflows(repo, proposal).await
     }
 
     async fn merge(&self, number: u64, head: &CommitId, method: Option<MergeMethod>) -> Result<()> {

@@ -15,6 +15,7 @@ mod remarks;
 mod snapshot;
 mod stack;
 mod threads;
+mod triggers;
 mod workflows;
 
 use std::cell::RefCell;

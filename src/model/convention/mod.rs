@@ -93,11 +93,11 @@ impl Convention {
     }
 }
 
-/// Lowers the first word. A name such as `UserService` would be another name in lower case, so it is quoted instead.
+/// Lowers the first word. A name such as `UserService` or `URL` would change in lower case, so it is quoted instead.
 fn without_leading_capital(title: &str) -> String {
     let word_end = title.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(title.len());
     let (word, rest) = title.split_at(word_end);
-    if pattern!(r"\p{{Ll}}.*\p{{Lu}}|_").is_match(word) {
+    if pattern!(r".[\p{{Lu}}\d]|_").is_match(word) {
         return format!("`{word}`{rest}");
     }
     word.to_lowercase() + rest
@@ -111,7 +111,9 @@ mod tests {
     fn a_subject_has_the_projects_case_and_no_full_stop() {
         for (case, title, expected) in [
             (Case::SmallFirstLetter, "Add a Cart.", "add a Cart"),
-            (Case::SmallFirstLetter, "API returns 500", "api returns 500"),
+            (Case::SmallFirstLetter, "API returns 500", "`API` returns 500"),
+            (Case::SmallFirstLetter, "URL-safe tokens", "`URL`-safe tokens"),
+            (Case::SmallFirstLetter, "A cart", "a cart"),
             (Case::SmallFirstLetter, "UserService leaks", "`UserService` leaks"),
             (Case::SmallFirstLetter, "MAX_SIZE is ignored", "`MAX_SIZE` is ignored"),
             (Case::SmallFirstLetter, "Écrire le test", "écrire le test"),

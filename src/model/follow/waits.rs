@@ -153,7 +153,8 @@ impl fmt::Display for Wait {
             Self::UngatedHead => {
                 "its head has not passed the final gate; a person must push a new commit, or merge it".into()
             }
-            Self::Refused(why) | Self::Held(why) | Self::Outage(why) => why.clone(),
+            Self::Refused(why) => format!("a person must act, because {why}"),
+Self::Held(why) | Self::Outage(why) => why.clone(),
             Self::Queued { has_work: false } => "its merge is queued, and the merge queue must finish".into(),
             Self::Queued { has_work: true } => {
                 "its merge is queued, so no fix can be pushed; to have one made, a person must take it out of the queue"

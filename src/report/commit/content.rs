@@ -217,7 +217,7 @@ impl Content {
 
 /// Returns the text as one line. It is masked before it is cut, since half a secret is not recognised.
 fn line(text: &str, width: usize) -> String {
-    text::line(Published::new(text).as_str(), width)
+    text::whole_words(Published::new(text).as_str(), width)
 }
 
 fn list(items: impl ExactSizeIterator<Item = String>) -> String {

@@ -35,10 +35,21 @@ impl Style {
             message.push('\n');
             for line in without_commands(&paragraph).lines() {
                 message.push('\n');
-                message += &wrap(line, width);
+                message += &wrap(&self.without_long_urls(line), width);
             }
         }
         Published::new(&message)
+    }
+
+    /// Leaves out each URL that is too long for a line of the project's commits, because commitlint makes no
+    /// exception for a URL.
+    fn without_long_urls(&self, line: &str) -> String {
+        let Some(rules) = &self.convention else { return line.into() };
+        let room = rules.line_limit.saturating_sub(indent_of(line).len());
+        let words = line
+            .split(' ')
+            .map(|word| if is_url(word) && length(word) > room { text::NO_LINK } else { word });
+        Vec::from_iter(words).join(" ")
     }
 
     /// Returns a pull request's title. A squash makes the title a commit's header, so it has the same form.
@@ -105,20 +116,9 @@ fn fit(title: &str, limit: usize, fill: impl Fn(&str) -> String) -> String {
     let mut width = title.chars().count();
     while length(&header) > limit && width > LEAST_TITLE {
         width -= 1;
-        header = fill(&shorten(title, width));
+        header = fill(&text::whole_words(title, width));
     }
     header
-}
-
-/// Cuts the title to `width` characters, at the end of a word if one is near.
-fn shorten(title: &str, width: usize) -> String {
-    let start: String = title.chars().take(width).collect();
-    match start.rsplit_once(' ') {
-        Some((words, _)) if words.len() * 2 > start.len() => {
-            format!("{}…", words.trim_end_matches([',', '.', ':', ';']))
-        }
-        _ => text::line(title, width),
-    }
 }
 
 /// Measures text as commitlint does, for which an emoji is two characters.
@@ -126,21 +126,30 @@ fn length(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-/// Breaks one line of a body into lines of at most `width`. The lines of a list's item are indented.
+fn is_url(word: &str) -> bool {
+    word.contains("://")
+}
+
+/// Returns what the further lines of a wrapped line start with.
+fn indent_of(line: &str) -> &'static str {
+    if line.starts_with("- ") { "  " } else { "" }
+}
+
+/// Breaks one line of a body into lines of at most `width`. A longer URL stays whole, on a line of its own.
 fn wrap(text: &str, width: usize) -> String {
-    let indent = if text.starts_with("- ") { "  " } else { "" };
+    let indent = indent_of(text);
     let mut lines = Vec::new();
     let mut line = String::new();
     for word in text.split(' ') {
         if !line.is_empty() {
-            if length(&line) + 1 + length(word) > width {
+            if line != "-" && length(&line) + 1 + length(word) > width {
                 lines.push(std::mem::replace(&mut line, indent.into()));
             } else {
                 line.push(' ');
             }
         }
         for letter in word.chars() {
-            if length(&line) + letter.len_utf16() > width {
+            if !is_url(word) && length(&line) + letter.len_utf16() > width {
                 lines.push(std::mem::replace(&mut line, indent.into()));
             }
             line.push(letter);
@@ -242,6 +251,34 @@ mod tests {
         };
         assert_eq!(style.message(&content).as_str(), "feat: add a cart that… (task 2)");
         assert!(length(style.title(&content).as_str()) + ROOM_FOR_NUMBER <= 40);
+    }
+
+    #[test]
+    fn a_cut_leaves_whole_words() {
+        for (title, width, expected) in [
+            ("so callers that catch it", 20, "so callers that…"),
+            ("so callers that catch it", 24, "so callers that catch it"),
+            ("see https://example.com/a/b", 20, "see…"),
+            ("https://example.com/a/b", 20, "(link left out)"),
+            ("修正 很长很长很长很长", 8, "修正 很长很长…"),
+        ] {
+            assert_eq!(text::whole_words(title, width), expected);
+        }
+    }
+
+    #[test]
+    fn a_url_is_whole_or_left_out() {
+        for (is_conventional, letters, body, expected) in [
+            (false, 150, "See URL now", "See\nURL\nnow"),
+            (true, 80, "See URL now", "See\nURL\nnow"),
+            (true, 78, "- URL now", "- URL\n  now"),
+            (true, 81, "See URL now", "See (link left out) now"),
+        ] {
+            let url = format!("https://example.com/{}", "a".repeat(letters));
+            let content = Content { body: vec![body.replace("URL", &url)], ..content(Form::Title, "A") };
+            let message = style("", is_conventional).message(&content);
+            assert_eq!(message.as_str().split_once("\n\n").unwrap().1.replace(&url, "URL"), expected);
+        }
     }
 
     proptest! {

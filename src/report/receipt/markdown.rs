@@ -243,9 +243,12 @@ impl Receipt {
         let Some(gate) = &self.gate else { return };
         // The commit is named instead of the branch, because the branch may be unpushed, deleted after its
         // merge, or checked out in the run's worktree.
-        let commit = text::head(self.merged_as.as_ref().unwrap_or(&self.commit).as_str(), 12);
-        let mut commands =
-            vec!["git fetch".into(), format!("git switch --detach {}", shell_words::quote(commit))];
+        let commit = self.merged_as.as_ref().unwrap_or(&self.commit).as_str();
+        // A plain fetch brings only branches, and so misses the commit of a pull request from a fork.
+        let mut commands = vec![
+            shell_words::join(["git", "fetch", "origin", text::head(commit, 64)]),
+            shell_words::join(["git", "switch", "--detach", text::head(commit, 12)]),
+        ];
         commands.extend([&gate.setup, &gate.verify, &gate.demo].into_iter().flatten().cloned());
         page.paragraph("### How to try it");
         page.paragraph(&block(&commands.join("\n"), 16_000));

@@ -13,6 +13,9 @@ pub const PARAGRAPH_WIDTH: usize = 1500;
 /// What starts a paragraph of the summary that is a list item.
 pub const BULLET: &str = "- ";
 
+/// Follows a paragraph that introduces something which is not in the summary.
+const LEFT_OUT: &str = " (left out here)";
+
 /// Returns the paragraphs that say what changed and why. They come from the plan's opening, or else from the
 /// ticket, the idea or the goal. Returns none if there are no such words.
 pub fn summary(run: &Run) -> Vec<String> {
@@ -62,22 +65,29 @@ fn paragraphs(markdown: &str) -> Vec<String> {
             let is_item = paragraph.starts_with(BULLET);
             if !is_item {
                 is_in_other_list = is_bookkeeping(&paragraph);
-                drop_dangling_label(&mut found);
             }
             let is_full = found.iter().map(|taken| taken.chars().count()).sum::<usize>() >= ENOUGH;
             if !is_full && !is_in_other_list && !is_bookkeeping(&paragraph) {
                 found.push(text::head(&paragraph, PARAGRAPH_WIDTH * 8).into());
+            } else if !is_item {
+                mark_omission(&mut found);
             }
         }
-        drop_dangling_label(&mut found);
+        mark_omission(&mut found);
     }
-    found
+    // Labels alone, such as "To do:", explain nothing, so the next source gets its turn.
+    let is_label = |paragraph: &String| {
+        paragraph.strip_suffix(LEFT_OUT).is_some_and(|words| words.split_whitespace().count() <= 3)
+    };
+    if found.iter().all(is_label) { Vec::new() } else { found }
 }
 
-/// Removes a last paragraph such as "Steps:", which introduces something that the summary leaves out.
-fn drop_dangling_label(found: &mut Vec<String>) {
-    if found.last().is_some_and(|last| last.ends_with(':') && last.split_whitespace().count() <= 6) {
-        found.pop();
+/// Says after the last paragraph, if it ends in a colon, that the summary lacks what the paragraph introduces.
+fn mark_omission(paragraphs: &mut [String]) {
+    if let Some(last) = paragraphs.last_mut()
+        && last.trim_end_matches('*').ends_with(':')
+    {
+        *last += LEFT_OUT;
     }
 }
 
@@ -88,6 +98,9 @@ fn sections(markdown: &str) -> Vec<Section> {
     let mut has_heading = false;
     let mut is_in_paragraph = false;
     for line in fences::scan(&raw) {
+        if matches!(line, Line::Code(_)) {
+            mark_omission(&mut section.paragraphs);
+        }
         let Line::Text { text, .. } = line else {
             is_in_paragraph = false;
             continue;
@@ -107,6 +120,7 @@ fn sections(markdown: &str) -> Vec<Section> {
             has_heading = true;
             is_in_paragraph = false;
         } else if is_no_prose(&text) {
+            mark_omission(&mut section.paragraphs);
             is_in_paragraph = false;
         } else {
             add_line(&mut section.paragraphs, &text, is_in_paragraph);
@@ -205,6 +219,15 @@ mod tests {
             ("## Overview\nIt is slow.\n## Context\n- Files: a.rs\n## Task 1: A", "It is slow."),
             ("# T\n## Format: `[ID] Description`\n- [P]: in parallel\n## Task 1: A", ""),
             ("- [ ] A\n- [ ] B", ""),
+            ("# T\nTo do:\n- [ ] A", ""),
+            (
+                "# T\nIt fails with:\n```\nboom\n```\nThat is bad.\n## Task 1: A",
+                "It fails with: (left out here)|That is bad.",
+            ),
+            (
+                "# T\nThe cause:\n\nIt is slow.\n\nTimes:\n| a |\n## Task 1: A",
+                "The cause:|It is slow.|Times: (left out here)",
+            ),
             (
                 r#"{"project": "Shop", "description": "Let people search.", "stories": [{"title": "A"}]}"#,
                 "Let people search.",

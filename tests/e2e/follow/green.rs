@@ -7,7 +7,7 @@ use super::*;
 fn a_green_status_is_not_enough_while_a_workflow_has_not_passed() {
     let w = World::new();
     let hub = github::serve(&w);
-    w.write(".github/workflows/ci.yml", "on: pull_request\n");
+    w.write(".github/workflows/ci.yml", "on:\n  pull_request:\n    paths-ignore: ['docs/**', README.md]\n");
     w.push_base();
     w.set("REVIEW_CYCLES", 1).set("POLL_INTERVAL", "100ms").full().exits(0);
     hub.check(1, "cla", "SUCCESS", "");
