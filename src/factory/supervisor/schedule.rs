@@ -23,9 +23,13 @@ impl Supervisor {
             if !self.tick().await? {
                 // The source or a pull request may have changed since its last poll, so look again before ending.
                 self.read_source().await?;
+                // An update of a ticket holds its run's lease, and the check would pass over that run. So wait
+                // for any update to end, and let none begin during the check.
+                let mut tickets = self.tickets.lock().await;
                 self.check_deliveries().await?;
                 // This may be the last chance to update the tickets. Forget earlier failures, which delay a retry.
-                *self.tickets.lock().await = Tickets::default();
+                *tickets = Tickets::default();
+                drop(tickets);
                 self.update_tickets().await;
                 if !self.tick().await? {
                     return Ok(());
