@@ -7,6 +7,7 @@ mod plan_edits;
 mod plan_file;
 mod prepare;
 mod progress_log;
+mod scratch;
 mod slots;
 pub mod stack;
 mod worktree;
@@ -21,5 +22,6 @@ pub use prepare::{
     remove_gate_checkout, require_set_up, set_up,
 };
 pub use progress_log::{is_progress, notes_pathspec, progress_file};
+pub use scratch::{can_use_second_checkout, in_scratch_checkout, put_tree};
 pub use slots::{Slot, clear_slots, place_of, prepare_slot};
 pub use worktree::{base_tip, is_empty, rebuild_worktree, tidy};

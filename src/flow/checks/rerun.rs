@@ -123,7 +123,7 @@ pub async fn run_base(ctx: &RunContext, command: &str, base: &CommitId, commit: 
     let tree = ctx.repo.tree(base).await?;
     // Prefer a fresh checkout, which has none of the change's build output. But with a teardown command, use the
     // worktree: tearing a fresh checkout down would stop the services that both checkouts share.
-    let checked = if settings.fresh_checkout && settings.teardown_cmd.is_none() {
+    let checked = if checkouts::can_use_second_checkout(&settings) {
         checkouts::in_fresh_checkout(ctx, base, async |checkout| {
             check(ctx, checkout, command, &tree, Purpose::BaseAgain).await
         })
