@@ -12,6 +12,6 @@ pub use branch_format::{BranchFormat, is_plain_branch_name};
 pub use load::{FILE, files, from_environment, load_from, state_folder};
 pub use settings::{DECLARED, LINEAR_API_URL, PREFIX, Settings, Values};
 pub use value::{
-    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, CrossReviewer,
-    Globs, Implement, MergeMethod, Mode, Preset, ReviewMode, Usd, Value, Visual,
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommandList, CommitFormat, CommitReview,
+    CrossReviewer, Globs, Implement, MergeMethod, Mode, Preset, ReviewMode, Usd, Value, Visual,
 };

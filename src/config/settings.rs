@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::branch_format::BranchFormat;
 use super::value::{
-    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommitFormat, CommitReview, CrossReviewer,
-    Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, Preset, Price, Reports, ReviewMode, Usd, Value,
-    Visual, WebAddress, Within,
+    AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommandList, CommitFormat, CommitReview,
+    CrossReviewer, Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, Preset, Price, Reports,
+    ReviewMode, Usd, Value, Visual, WebAddress, Within,
 };
 use crate::model::{Action, Choice, Problem, Role, text};
 use strum::VariantArray;
@@ -124,6 +124,10 @@ settings! {
         task_verify_cmd: Option<String> = "",
         /// Shows the result working. It must pass in the final gate.
         demo_cmd: Option<String> = "",
+        /// Linters and type checkers, one a line, or `off`. A change may add no diagnostic. Default: detected.
+        lint_cmd: Option<CommandList> = "",
+        /// Formatters, one a line, or `off`. Each gets the changed files as arguments. Default: detected.
+        format_cmd: Option<CommandList> = "",
         /// Globs of the JUnit XML files that the verify command writes.
         test_report: Reports = "",
         /// Globs of the only paths that may change. Default: all.

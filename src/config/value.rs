@@ -108,6 +108,22 @@ impl Value for Vec<String> {
     }
 }
 
+/// Shell commands, one a line. The word `off` stands for none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommandList(pub Vec<String>);
+
+impl Value for CommandList {
+    fn parse(text: &str) -> Result<Self, String> {
+        let commands = Vec::<String>::parse(text)?;
+        let has_off = commands.iter().any(|command| command.eq_ignore_ascii_case("off"));
+        match (has_off, commands.len()) {
+            (false, _) => Ok(Self(commands)),
+            (true, 1) => Ok(Self(Vec::new())),
+            (true, _) => Err("commands, one a line, or `off` alone".into()),
+        }
+    }
+}
+
 impl Value for bool {
     fn parse(text: &str) -> Result<Self, String> {
         match text.to_lowercase().as_str() {

@@ -18,6 +18,12 @@ pub struct Commands {
     pub demo: Option<String>,
     /// Globs of the JUnit XML files that the verify command writes.
     pub reports: Vec<String>,
+    /// The commands that lint, check types or check the format. Each is a line that a person could type.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lint: Vec<String>,
+    /// The commands that format files. Each gets the files as arguments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub format: Vec<String>,
 }
 
 /// Why a check was run.

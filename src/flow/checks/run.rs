@@ -166,9 +166,10 @@ async fn check_against(
 }
 
 /// Returns `command` as its setting has it. The ledger has each command only with its secrets masked.
-fn unmask<'a>(settings: &'a Settings, command: &'a str) -> &'a str {
-    let given = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd];
-    given.into_iter().flatten().find(|given| secrets::mask(given) == command).map_or(command, String::as_str)
+pub fn unmask<'a>(settings: &'a Settings, command: &'a str) -> &'a str {
+    let single = [&settings.verify_cmd, &settings.task_verify_cmd, &settings.demo_cmd].into_iter().flatten();
+    let listed = [&settings.lint_cmd, &settings.format_cmd].into_iter().flatten().flat_map(|list| &list.0);
+    single.chain(listed).find(|given| secrets::mask(given) == command).map_or(command, String::as_str)
 }
 
 fn earlier_pass(ctx: &RunContext, command: &str, tree: &TreeId) -> Option<Checked> {

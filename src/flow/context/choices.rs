@@ -1,7 +1,7 @@
 //! What follows from the settings for a run: its delivery, its commands and its number of slots.
 
 use super::options::Options;
-use crate::config::{Implement, Settings};
+use crate::config::{CommandList, Implement, Settings};
 use crate::gate::check::usual_reports;
 use crate::model::{Action, Commands, Run};
 use crate::process::secrets;
@@ -61,7 +61,9 @@ pub fn choose_commands(
     let verify = verify.or(quick.clone());
     let task_verify = if quick == verify { None } else { quick };
     let demo = masked(&settings.demo_cmd).or(pinned.demo.clone());
-    Commands { verify, task_verify, detected, demo, reports }
+    let lint = given_or(&settings.lint_cmd, &pinned.lint);
+    let format = given_or(&settings.format_cmd, &pinned.format);
+    Commands { verify, task_verify, detected, demo, reports, lint, format }
 }
 
 /// Returns how many tasks may run at once.
@@ -69,6 +71,13 @@ pub fn slot_count(settings: &Settings, options: &Options) -> usize {
     match settings.implement {
         Implement::Task => options.parallel.unwrap_or(settings.parallel.0) as usize,
         Implement::Whole => 1,
+    }
+}
+
+fn given_or(given: &Option<CommandList>, pinned: &[String]) -> Vec<String> {
+    match given {
+        Some(given) => given.0.iter().map(|command| secrets::mask(command).into_owned()).collect(),
+        None => pinned.to_vec(),
     }
 }
 
@@ -128,8 +137,13 @@ mod tests {
         let detected = |verify: &str| Commands { detected: true, ..given(verify) };
         let with_quick = Commands { task_verify: Some("quick".into()), ..given("full") };
         let with_reports = |glob: &str| Commands { reports: vec![glob.into()], ..given("old") };
+        let with_lint = |lint: &[&str]| Commands { lint: lint.iter().map(|&c| c.into()).collect(), ..none() };
         let cases = [
             (vec![], none(), None, none()),
+            (vec![], with_lint(&["old"]), None, with_lint(&["old"])),
+            (vec![("LINT_CMD", "a\nb")], with_lint(&["old"]), None, with_lint(&["a", "b"])),
+            (vec![("LINT_CMD", "off")], with_lint(&["old"]), None, none()),
+            (vec![("FORMAT_CMD", "f")], none(), None, Commands { format: vec!["f".into()], ..none() }),
             (vec![], none(), Some("found"), detected("found")),
             (vec![], detected("old"), Some("found"), detected("old")),
             (vec![("VERIFY_CMD", "full")], detected("old"), Some("found"), given("full")),
