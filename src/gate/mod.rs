@@ -30,6 +30,7 @@ pub mod rules;
 pub mod screen;
 pub mod scripts;
 pub mod secrets;
+pub mod syntax;
 pub mod user_facing;
 
 use anyhow::Result;
