@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- GROUP…` runs only those groups.
 
+mod critical_path;
 mod factory;
 mod gate;
 mod overhead;
@@ -25,8 +26,9 @@ use table::Row;
 
 type Group = (&'static str, fn() -> Result<Vec<Row>>);
 
-const GROUPS: [Group; 6] = [
+const GROUPS: [Group; 7] = [
     ("overhead", overhead::rows),
+    ("critical-path", critical_path::rows),
     ("stream", stream::rows),
     ("prompts", prompts::rows),
     ("gate", gate::rows),

@@ -9,6 +9,7 @@ use crate::flow::{self, CleanOptions, Cleaned};
 use crate::model::{Kind, Problem, Run};
 use crate::report::{table, terminal};
 use crate::store::Store;
+use crate::store::baselines::Baselines;
 
 /// What happened to one run's worktree.
 #[derive(Serialize)]
@@ -47,6 +48,9 @@ pub async fn clean(dry_run: bool, common: &CommonArgs) -> Result<u8> {
             has_refused = true;
         }
         rows.push(row(run, cleaned));
+    }
+    if !dry_run && common.name.is_none() {
+        Baselines::of(&repo).clear();
     }
     if common.json {
         terminal::answer_json(&rows)?;

@@ -136,6 +136,8 @@ settings! {
         locked_paths: Globs = "",
         /// `tolerate` lets tests that failed at the base go on failing; `strict` does not.
         baseline: Baseline = "tolerate",
+        /// `on` takes over a passing baseline that another run took on the same base within the last hour.
+        share_baseline: bool = "on",
         /// `on` runs checks under bubblewrap: no network but loopback, and no writes outside the checkout.
         check_sandbox: bool = "off",
         /// `off` runs the final gate in the run's worktree instead of a fresh checkout.

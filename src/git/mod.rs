@@ -43,7 +43,7 @@ pub use commit::{Commit, CommitOutcome, RebaseOutcome};
 pub use diff::{DiffStat, FileStat, Side};
 pub use guard::{Activity, Busy};
 pub use local_merge::MergeOutcome;
-pub use objects::Object;
+pub use objects::{Object, digest};
 pub use push::{Push, PushAccess};
 pub use receipt::receipt_ref;
 pub use refs::{collide, is_branch_name};

@@ -216,6 +216,11 @@ impl<F: FnMut(Window<'_>)> Sink for BatchReader<F> {
     }
 }
 
+/// Returns the id that git would give a file of these bytes. Nothing is stored.
+pub fn digest(bytes: &[u8]) -> Result<String> {
+    Ok(git2::Oid::hash_object(git2::ObjectType::Blob, bytes)?.to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

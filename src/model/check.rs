@@ -103,6 +103,9 @@ pub struct Check {
     /// The output gave the name of every test.
     pub named: bool,
     pub sandboxed: bool,
+    /// The other run that ran the command, if this is a baseline that it has shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_by: Option<String>,
 }
 
 /// The results that the next change is compared with.
@@ -206,9 +209,12 @@ impl Run {
     }
 
     /// Returns the checks of `command` that are evidence about their trees. A metric's run is none. Nor is a
-    /// test plan's, which ran beside the app's services.
+    /// test plan's, which ran beside the app's services, or a shared baseline that the run's own has replaced.
     pub fn checks_of(&self, command: &str) -> impl DoubleEndedIterator<Item = &Check> {
-        let is_evidence = |check: &&Check| !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric);
+        let is_evidence = |check: &&Check| {
+            let is_replaced = check.shared_by.is_some() && !self.baselines.values().any(|id| *id == check.id);
+            !is_replaced && !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric)
+        };
         self.checks.iter().filter(move |check| check.command == command).filter(is_evidence)
     }
 

@@ -87,6 +87,18 @@ pub enum ReviewMove {
     Withhold,
 }
 
+impl ReviewMove {
+    /// Whether the move only has agents read the head, so that checks can run meanwhile.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Read | Self::CrossReview | Self::Challenge | Self::FinalReview)
+    }
+
+    /// Whether the move should not wait for the checks of the head, because that commit will probably not be delivered.
+    pub fn supersedes_checks(self) -> bool {
+        matches!(self, Self::Fix(_) | Self::Withhold)
+    }
+}
+
 /// The last thing that happened in the present cycle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum CycleStage {

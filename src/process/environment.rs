@@ -61,6 +61,11 @@ pub fn has_program_at(site: &Site, name: &str) -> bool {
     which::which_in(name, path, &site.top).is_ok()
 }
 
+/// Returns the variables that the driver passes on, before any checkout has changed them.
+pub fn passed_on() -> Variables {
+    inherited(None)
+}
+
 /// Returns the variables that a child inherits. The job's own variables are set on top of them.
 pub(super) fn inherited(site: Option<&Site>) -> Variables {
     let mut variables = Variables::new();

@@ -94,6 +94,12 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
     }
 }
 
+/// Whether the file at `path` was written less than `age` ago. A time in the future does not count.
+pub fn is_younger_than(path: &Path, age: Duration) -> bool {
+    let Ok(written) = path.metadata().and_then(|metadata| metadata.modified()) else { return false };
+    written.elapsed().is_ok_and(|elapsed| elapsed < age)
+}
+
 /// Makes the error for a failed write, with a hint that fits its cause.
 pub fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
     let hint = match error.kind() {

@@ -1,5 +1,7 @@
 //! Ctrl-C, SIGTERM and SIGHUP, counted together. The first asks for an orderly stop; the second kills.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use anyhow::Result;
@@ -11,6 +13,26 @@ use crate::model::Problem;
 static SIGNAL_COUNT: AtomicU32 = AtomicU32::new(0);
 static RAISED: AtomicBool = AtomicBool::new(false);
 static ARRIVED: Notify = Notify::const_new();
+
+tokio::task_local! {
+    static CANCELLED: Rc<Cell<bool>>;
+}
+
+/// An interrupt that reaches one future alone. That future's jobs are ended in order, which dropping it would not do.
+#[derive(Default)]
+pub struct Cancel(Rc<Cell<bool>>);
+
+impl Cancel {
+    /// Awaits `work`, for which [`Cancel::cancel`] counts as a request to stop.
+    pub async fn scope<T>(&self, work: impl Future<Output = T>) -> T {
+        CANCELLED.scope(self.0.clone(), work).await
+    }
+
+    pub fn cancel(&self) {
+        self.0.set(true);
+        ARRIVED.notify_waiters();
+    }
+}
 
 /// Starts counting those signals, which then no longer end the driver by themselves. Call it once.
 pub fn listen() -> Result<()> {
@@ -37,9 +59,11 @@ pub fn withdraw() {
     RAISED.store(false, Ordering::Relaxed);
 }
 
-/// Whether a signal or [`raise`] has asked for a stop.
+/// Whether a signal, [`raise`] or a [`Cancel`] has asked for a stop.
 pub fn requested() -> bool {
-    SIGNAL_COUNT.load(Ordering::Relaxed) > 0 || RAISED.load(Ordering::Relaxed)
+    SIGNAL_COUNT.load(Ordering::Relaxed) > 0
+        || RAISED.load(Ordering::Relaxed)
+        || CANCELLED.try_with(|cancelled| cancelled.get()).unwrap_or(false)
 }
 
 /// Whether a real signal has come. [`raise`] does not count.
@@ -58,8 +82,12 @@ pub fn check() -> Result<()> {
 
 /// Waits until a stop is requested.
 pub(super) async fn arrival() {
-    let arrived = ARRIVED.notified();
-    if !requested() {
+    // A notification may be meant for another future, so the request is looked at again after each.
+    loop {
+        let arrived = ARRIVED.notified();
+        if requested() {
+            return;
+        }
         arrived.await;
     }
 }

@@ -227,7 +227,10 @@ fn check_ran(run: &Run, check: &Check) -> Line {
         _ => ended(check.exit),
     };
     let command = text::line(&check.command, 60);
-    let time = clock::span(check.seconds);
+    let time = match &check.shared_by {
+        Some(other) => format!("shared by the run {other}"),
+        None => clock::span(check.seconds),
+    };
     let task = run.open_attempt().map(|attempt| task_prefix(run, attempt)).unwrap_or_default();
     (Tone::Quiet, format!("    {task}{}: {result} ({command}, {time})", checks::subject(run, check)))
 }

@@ -1,6 +1,7 @@
 //! What a run keeps on disk: the ledger that is its truth, the views of it, and the lease.
 
 pub mod back_off;
+pub mod baselines;
 pub mod factory;
 pub mod factory_shared;
 mod lease;

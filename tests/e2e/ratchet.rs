@@ -143,6 +143,6 @@ fn a_new_test_that_passes_on_the_base_is_named() {
     let w = World::new();
     w.script("worker", &["feature; echo true > tests/idle.sh"]);
     w.delivered(w.full(), &[]);
-    has(&w.calls("reviewer")[0].prompt, "data\nidle\n`");
+    has(&w.calls("adversary")[0].prompt, "data\nidle\n`");
     has(&w.prs()[0].body, "prove nothing about this change:\n\n- `idle`\n\n");
 }

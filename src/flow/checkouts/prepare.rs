@@ -43,20 +43,30 @@ pub async fn prepare_worktree(ctx: &RunContext) -> Result<()> {
 }
 
 /// Runs `work` in a fresh checkout of `commit`, and then removes the checkout. If set-up fails, `work` is not run.
+///
+/// While checks run beside the reviewers, the checkout stays, to serve as a scratch checkout.
 pub async fn in_fresh_checkout<T>(
     ctx: &RunContext,
     commit: &CommitId,
     work: impl AsyncFnOnce(&Checkout) -> Result<T>,
 ) -> Result<Prepared<T>> {
     let path = gate_path(&ctx.run());
+    remove_gate_checkout(ctx).await?;
     let working = async {
         match setup::prepare(&ctx.repo, &path, None, commit, &checkout_spec(ctx)?).await? {
-            Prepared::Ready(checkout) => Ok(Prepared::Ready(work(&checkout).await?)),
+            Prepared::Ready(checkout) => {
+                let value = work(&checkout).await?;
+                if ctx.side_work.is_active.get() {
+                    ctx.side_work.checkout.replace(Some((commit.clone(), checkout)));
+                }
+                Ok(Prepared::Ready(value))
+            }
             Prepared::SetUpFailed(failure) => Ok(Prepared::SetUpFailed(failure)),
         }
     };
     let result = working.await;
-    if !must_postpone_teardown(&ctx.settings()) {
+    let is_kept = ctx.side_work.checkout.borrow().is_some();
+    if !is_kept && !must_postpone_teardown(&ctx.settings()) {
         remove_gate_checkout(ctx).await?;
     }
     result
@@ -103,6 +113,7 @@ pub fn must_postpone_teardown(settings: &Settings) -> bool {
 
 /// Removes the run's fresh checkout, if there is one.
 pub async fn remove_gate_checkout(ctx: &RunContext) -> Result<()> {
+    ctx.side_work.checkout.take();
     let path = gate_path(&ctx.run());
     if path.exists() {
         remove(&ctx.repo, &ctx.settings(), &path).await?;

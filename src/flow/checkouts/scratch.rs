@@ -22,6 +22,14 @@ pub async fn in_scratch_checkout<T>(
     commit: &CommitId,
     work: impl AsyncFnOnce(&Checkout) -> Result<T>,
 ) -> Result<Prepared<T>> {
+    if let Some((held, checkout)) = ctx.side_work.checkout.take()
+        && held == *commit
+    {
+        put_tree(ctx, &checkout, commit, &ctx.repo.tree(commit).await?).await?;
+        let value = work(&checkout).await?;
+        ctx.side_work.checkout.replace(Some((held, checkout)));
+        return Ok(Prepared::Ready(value));
+    }
     if can_use_second_checkout(&ctx.settings()) {
         return in_fresh_checkout(ctx, commit, work).await;
     }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::rerun;
 use super::run::{Checked, check_commit, recall};
+use super::shared_baseline;
 use crate::config::{Baseline, Settings, detect};
 use crate::flow::context::RunContext;
 use crate::gate::change::is_test_path;
@@ -81,6 +83,34 @@ pub async fn last_accepted(ctx: &RunContext, command: &str, base: &CommitId) -> 
     Ok(Checked { test_run, ..accepted.checked })
 }
 
+/// Takes the run's own baseline of `command`, if `after` looks worse than a baseline that another run has shared. The
+/// environment may have changed since, and the change must not be blamed for that. The worktree holds `commit`.
+///
+/// Returns whether the baseline was replaced.
+pub async fn replace_shared_baseline(
+    ctx: &RunContext,
+    command: &str,
+    commit: &CommitId,
+    after: &TestRun,
+) -> Result<bool> {
+    if !shared_baseline::is_in_doubt(ctx, command, after) {
+        return Ok(false);
+    }
+    let base = ctx.run().base.commit.clone();
+    let mut checked = rerun::run_base(ctx, command, &base, commit).await?;
+    if unusable_baseline(&checked.test_run, true).is_some() {
+        checked = rerun::run_base(ctx, command, &base, commit).await?;
+    }
+    if let Some(reason) = unusable_baseline(&checked.test_run, true) {
+        let reason = format!("on the base, `{}` now {reason}", text::line(command, 200));
+        return Err(rerun::broken_environment(&ctx.run(), &reason, &checked.output));
+    }
+    // The shared baseline stays in doubt until the second record, so a crash between the two does no harm.
+    ctx.record(Event::BaselineSet { check: checked.id, base })?;
+    ctx.record(Event::LastAcceptedSet { command: command.into(), check: Some(checked.id) })?;
+    Ok(true)
+}
+
 /// Returns how many tests have to pass before delivery, and which tests may still fail.
 pub fn threshold(run: &Run, settings: &Settings, baseline: &Checked) -> PassThreshold {
     PassThreshold::of(&baseline.test_run, run.allowed_test_losses(), settings.baseline == Baseline::Strict)
@@ -126,7 +156,8 @@ fn has_work(run: &Run) -> bool {
 }
 
 async fn take_baseline(ctx: &RunContext, command: &str, base: &CommitId, head: &CommitId) -> Result<()> {
-    let checked = check_as_baseline(ctx, base, command).await?;
+    let take = async || check_as_baseline(ctx, base, command).await;
+    let checked = shared_baseline::share(ctx, command, take).await?;
     if let Some(problem) = why_unusable(ctx, command, base, &checked).await? {
         if head == base {
             return Err(problem.into());

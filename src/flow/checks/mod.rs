@@ -8,9 +8,11 @@ mod measure;
 mod new_tests;
 mod rerun;
 mod run;
+mod shared_baseline;
 
 pub use baseline::{
-    baseline, can_be_verified, last_accepted, needs_no_verify_command, take_baselines, threshold,
+    baseline, can_be_verified, last_accepted, needs_no_verify_command, replace_shared_baseline,
+    take_baselines, threshold,
 };
 pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
 pub use goal_locks::{scope_for, show_locks_and_scope};

@@ -4,12 +4,14 @@ use anyhow::Result;
 
 use super::baseline::baseline;
 use super::run::{Checked, check, check_commit, recall, with_ignores_of};
-use crate::flow::context::{OnReset, RunContext};
+use crate::flow::checkouts;
+use crate::flow::context::RunContext;
 use crate::gate;
 use crate::gate::flags::TestChanges;
 use crate::gate::ratchet::TestRun;
 use crate::gate::results::TestStatus;
 use crate::model::{CommitId, Event, NewTestCheck, Purpose, TreeId};
+use crate::setup::Prepared;
 
 // The reasons why new tests could not be tried. They are stored, and shown to reviewers.
 const INLINE_TESTS: &str = "tests inside source files cannot be separated from the source";
@@ -58,10 +60,13 @@ async fn check_new_tests(ctx: &RunContext, command: &str) -> Result<NewTestCheck
 
     let with_old_source = checkout.revert_paths(&head_tree, &base, &test_changes.sources).await?;
     let tree = with_ignores_of(ctx, &head, &with_old_source).await?;
-    ctx.worktree.unsettle(&ctx.recorder)?;
-    ctx.worktree.reset(&ctx.recorder, &head, &tree, OnReset::Discard).await?;
-    let on_base = check(ctx, checkout, command, &tree, Purpose::NewTests).await?.test_run;
-    ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+    let tried = checkouts::in_scratch_checkout(ctx, &head, async |scratch| {
+        checkouts::put_tree(ctx, scratch, &head, &tree).await?;
+        check(ctx, scratch, command, &tree, Purpose::NewTests).await
+    });
+    let Prepared::Ready(Checked { test_run: on_base, .. }) = tried.await? else {
+        return Ok(unchecked(NONE_RAN));
+    };
     Ok(summarize(&new_tests, &on_base, &test_changes))
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::run::{Checked, check, recall, with_ignores_of};
+use super::run::{Checked, check, is_worktree_idle, recall, with_ignores_of};
 use crate::flow::checkouts;
 use crate::flow::context::{self, OnReset, RunContext};
 use crate::gate::ratchet::TestRun;
@@ -72,7 +72,9 @@ pub async fn gather_evidence(
         let history = RunHistory { runs_now, ..recorded };
         match assess(&history, &requirement(&checked.test_run)) {
             Assessment::Decided(diagnosis) => break diagnosis,
-            Assessment::NeedsRun(Rerun::Base) => run_base(ctx, command, base, commit).await?,
+            Assessment::NeedsRun(Rerun::Base) => {
+                run_base(ctx, command, base, commit).await?;
+            }
             Assessment::NeedsRun(Rerun::Tree) => {
                 if required.users_checkout.is_none() {
                     ctx.worktree.reset(&ctx.recorder, commit, tree, OnReset::Discard).await?;
@@ -118,7 +120,12 @@ pub fn history(
 }
 
 /// Runs `command` on the base once more. The worktree holds `commit`, before and after.
-pub async fn run_base(ctx: &RunContext, command: &str, base: &CommitId, commit: &CommitId) -> Result<()> {
+pub async fn run_base(
+    ctx: &RunContext,
+    command: &str,
+    base: &CommitId,
+    commit: &CommitId,
+) -> Result<Checked> {
     let settings = ctx.settings();
     let tree = ctx.repo.tree(base).await?;
     // Prefer a fresh checkout, which has none of the change's build output. But with a teardown command, use the
@@ -131,11 +138,10 @@ pub async fn run_base(ctx: &RunContext, command: &str, base: &CommitId, commit: 
     } else {
         check_older_tree(ctx, command, &tree, Purpose::BaseAgain, commit).await?
     };
-    if ctx.run().open_attempt().is_none() {
+    if is_worktree_idle(ctx) {
         ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
     }
-    checkouts::require_set_up(checked)?;
-    Ok(())
+    Ok(checkouts::require_set_up(checked)?)
 }
 
 /// Puts `tree` into the worktree for one check, and then puts `commit` back.

@@ -42,7 +42,7 @@ pub async fn check(
     check_against(ctx, &base, checkout.as_ref(), command, tree, purpose).await
 }
 
-/// Checks the head or a base. Uses the worktree if it holds the commit's files and no attempt is open, and else a
+/// Checks the head or a base. Uses the worktree if it holds the commit's files and nothing else is using it, and else a
 /// fresh checkout.
 pub async fn check_commit(
     ctx: &RunContext,
@@ -56,7 +56,7 @@ pub async fn check_commit(
     }
     let head = ctx.run().head.clone();
     let base = if *commit == head { ctx.run().base.commit.clone() } else { commit.clone() };
-    let is_idle = ctx.run().open_attempt().is_none();
+    let is_idle = is_worktree_idle(ctx);
     let checked = if is_idle && tree == ctx.repo.tree(&head).await? {
         checkouts::prepare_worktree(ctx).await?;
         check_against(ctx, &base, &ctx.worktree.checkout()?.path, command, &tree, purpose).await?
@@ -74,6 +74,11 @@ pub async fn check_commit(
         ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
     }
     Ok(checked)
+}
+
+/// Whether no attempt is open in the worktree, and no reviewer may be reading it.
+pub fn is_worktree_idle(ctx: &RunContext) -> bool {
+    ctx.run().open_attempt().is_none() && !ctx.side_work.is_active.get()
 }
 
 /// Reads the stored results of check `id`. Returns `None` if their file is lost or damaged.
@@ -160,6 +165,7 @@ async fn check_against(
         counts: test_run.results.counts,
         named: test_run.results.complete,
         sandboxed: settings.check_sandbox,
+        shared_by: None,
     };
     ctx.record(Event::CheckRan { check })?;
     Ok(Checked { id, test_run, output })

@@ -11,6 +11,7 @@ use super::choices::choose_action;
 use super::live_settings::LiveSettings;
 use super::options::Options;
 use super::recorder::Recorder;
+use super::side_work::SideWork;
 use super::ticket_sync::TicketSync;
 use super::worktree::Worktree;
 use crate::config::Settings;
@@ -29,6 +30,7 @@ pub struct RunContext {
     pub live_settings: LiveSettings,
     pub recorder: Recorder,
     pub worktree: Worktree,
+    pub side_work: SideWork,
     pub ticket_sync: TicketSync,
     /// The factory that this run is a job of, if any.
     pub factory: Option<Membership>,

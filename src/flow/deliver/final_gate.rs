@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::detect;
 use crate::flow::agents::Agents;
-use crate::flow::context::{OnReset, RunContext};
+use crate::flow::context::{EarlyRound, OnReset, RoundTerms, RunContext};
 use crate::flow::{attempt, checkouts, checks, judge};
 use crate::gate::check::CheckOutput;
 use crate::gate::final_checks::{CheckRound, FailureCause, FinalChecks, RequiredCommand, RoundRunner};
@@ -48,6 +48,21 @@ pub async fn full_check(ctx: &RunContext, agents: &Agents) -> Result<()> {
     Ok(())
 }
 
+/// Runs the final gate's first round on the head, and keeps it for [`final_gate`] to judge. It leaves the worktree
+/// alone, so reviewers may be reading there.
+pub async fn run_first_round(ctx: &RunContext) -> Result<()> {
+    if ctx.run().valid_pass().is_some() {
+        return Ok(());
+    }
+    checks::screen_all(&ctx.run(), Kind::Refused)?;
+    let (final_checks, _) = final_checks(ctx, Stage::Final).await?;
+    let mut runner = HeadRunner::new(ctx, Stage::Final).await?;
+    let round = runner.round(&final_checks, &BTreeSet::new()).await?;
+    let terms = runner.terms(&final_checks);
+    ctx.side_work.early_round.replace(Some(EarlyRound { terms, round, checks: runner.pass.checks }));
+    Ok(())
+}
+
 /// Checks the head until it passes. A failure that neither the base nor flakiness explains gets one fixer attempt.
 async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Result<FinalPass> {
     loop {
@@ -57,6 +72,11 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
         let mut runner = HeadRunner::new(ctx, stage).await?;
         let mut result = final_checks.run(&mut runner).await?;
         let pass = runner.pass;
+        if let Some(command) = &final_checks.verify
+            && checks::replace_shared_baseline(ctx, command, &head, &result.test_run).await?
+        {
+            continue;
+        }
         checks::note_flaky(ctx, &result.flaky)?;
         if let Some(failure) = &result.failure
             && result.cause == FailureCause::Environment
@@ -191,6 +211,32 @@ impl<'a> HeadRunner<'a> {
         let base_tree = ctx.repo.tree(&run.base.commit).await?;
         Ok(Self { ctx, stage, base_tree, pass, is_first_round: true })
     }
+
+    fn terms(&self, final_checks: &FinalChecks) -> RoundTerms {
+        let run = self.ctx.run();
+        RoundTerms {
+            commit: self.pass.commit.clone(),
+            base: run.base.commit.clone(),
+            setup: self.pass.setup.clone(),
+            run_commands: run.commands.clone(),
+            commands: final_checks.commands().into_iter().map(|(_, command)| command.into()).collect(),
+            threshold: final_checks.threshold.clone(),
+            rewinds: run.rewinds,
+        }
+    }
+
+    /// Takes the round that ran beside the reviewers, if it is the round that would run now.
+    fn take_early_round(&self, final_checks: &FinalChecks) -> Option<EarlyRound> {
+        let early = self.ctx.side_work.early_round.take()?;
+        let run = self.ctx.run();
+        // A verdict is about the last run of a command on the tree, so none may have come after the round's.
+        let is_latest = |id: &usize| {
+            let Some(check) = run.check(*id) else { return false };
+            !run.checks_of(&check.command).any(|later| later.id > check.id && later.tree == check.tree)
+        };
+        let is_valid = self.pass.fresh && early.terms == self.terms(final_checks);
+        if is_valid && early.checks.iter().all(is_latest) { Some(early) } else { None }
+    }
 }
 
 impl RoundRunner for HeadRunner<'_> {
@@ -202,6 +248,10 @@ impl RoundRunner for HeadRunner<'_> {
             Stage::AfterTasks => Purpose::Again,
         };
         self.is_first_round = false;
+        if let Some(early) = self.take_early_round(final_checks) {
+            self.pass.checks = early.checks;
+            return Ok(early.round);
+        }
         let FinalPass { commit, tree, fresh, checks: check_ids, .. } = &mut self.pass;
         check_ids.clear();
         let mut round_in = async |checkout: &Checkout| {
@@ -223,13 +273,16 @@ impl RoundRunner for HeadRunner<'_> {
             checkouts::prepare_worktree(ctx).await?;
             round_in(ctx.worktree.checkout()?).await?
         };
-        ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+        if !ctx.side_work.is_active.get() {
+            ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
+        }
         Ok(round)
     }
 
     async fn run_base(&mut self, command: &str) -> Result<()> {
         let base = self.ctx.run().base.commit.clone();
-        checks::run_base(self.ctx, command, &base, &self.pass.commit).await
+        checks::run_base(self.ctx, command, &base, &self.pass.commit).await?;
+        Ok(())
     }
 
     fn history(&self, command: &str, base_command: &str) -> RunHistory {

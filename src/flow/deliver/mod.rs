@@ -13,7 +13,7 @@ mod round;
 mod stacked;
 
 pub use delivery::deliver;
-pub use final_gate::full_check;
+pub use final_gate::{full_check, run_first_round};
 pub use local_merge::{base_checkout, merged_locally, roll_back_abandoned};
 pub use moved_base::merge_in_base;
 pub use stacked::follow_blocker;

@@ -36,8 +36,11 @@ pub async fn ratchet(
         if is_quick { declared } else { declared.or_else(|| declared_under_quick_command(&ctx.run())) };
 
     let tree = ctx.repo.tree(candidate).await?;
-    let before = last_accepted_for(ctx, &attempt.subject).await?;
+    let mut before = last_accepted_for(ctx, &attempt.subject).await?;
     let first = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::Attempt).await?;
+    if checks::replace_shared_baseline(ctx, command, candidate, &first.test_run).await? {
+        before = last_accepted_for(ctx, &attempt.subject).await?;
+    }
     let has_stopped_running = before.test_run.ran_tests() && !first.test_run.ran_tests();
     let last_accepted_is_broken = has_stopped_running && !still_runs(ctx, &before, candidate).await?;
     let facts = AttemptFacts {

@@ -13,7 +13,7 @@ use super::requested_changes::{explain_plan_edits, requested_changes};
 use super::{base, identify, preflight, push_access, repair};
 use crate::agent::{Agent, models};
 use crate::flow::agents::Agents;
-use crate::flow::context::{self, LiveSettings, Recorder, RunContext, TicketSync, Worktree};
+use crate::flow::context::{self, LiveSettings, Recorder, RunContext, SideWork, TicketSync, Worktree};
 use crate::flow::driver::{self, Driver, Finish};
 use crate::flow::{checkouts, deliver, steps};
 use crate::forge;
@@ -232,6 +232,7 @@ fn into_context(
         live_settings: LiveSettings::new(settings, &repo),
         recorder: Recorder::new(repo.clone(), target.store, lease, ledger, run),
         worktree: Worktree::new(repo.clone()),
+        side_work: SideWork::default(),
         ticket_sync: TicketSync::default(),
         factory: Membership::own(),
         hides_ticket: Cell::default(),

@@ -8,6 +8,7 @@ mod implement;
 mod plan;
 mod research;
 mod review;
+mod side_checks;
 mod ticket;
 mod verify;
 mod visual;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::side_checks::{self, NewTests, Unfinished};
 use crate::agent::answer::{Assessment, Challenges, Findings};
 use crate::agent::prompt::PromptData;
 use crate::config::{CommitReview, ReviewMode, Settings};
@@ -36,27 +37,57 @@ struct InlineFacts {
 pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
     while !ctx.run().review.ended {
         context::may_go_on(ctx)?;
-        let settings = ctx.settings();
-        let next = ctx.run().review_move(settings.review_cycles.0, settings.task_attempts.0);
-        let review = match next {
-            ReviewMove::Open => open_cycle(ctx, agents).await?,
-            ReviewMove::Read => ask_reviewers(ctx, agents).await?,
-            ReviewMove::CrossReview => ask_cross_reviewer_alone(ctx, agents).await?,
-            ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
-            ReviewMove::Challenge => ask_adversary(ctx, agents).await?,
-            ReviewMove::Fix(by) => {
-                let cycle = ctx.run().review.cycle();
-                attempt::attempt(ctx, agents, Subject::Findings { cycle, by }).await?;
-                continue;
-            }
-            ReviewMove::Close => ReviewEvent::Closed,
-            ReviewMove::FinalReview => ask_final_reviewer(ctx, agents).await?,
-            ReviewMove::End => ReviewEvent::Ended,
-            ReviewMove::Withhold => return Err(ctx.run().withheld().into()),
-        };
-        ctx.record(Event::Review { review })?;
+        let next = next_move(ctx);
+        if next.only_reads() {
+            side_checks::beside(ctx, async |new_tests| read(ctx, agents, new_tests).await).await?;
+        } else {
+            make_move(ctx, agents, next).await?;
+        }
     }
     Ok(())
+}
+
+fn next_move(ctx: &RunContext) -> ReviewMove {
+    let settings = ctx.settings();
+    ctx.run().review_move(settings.review_cycles.0, settings.task_attempts.0)
+}
+
+/// Makes moves for as long as they only read. The last reader of a cycle is told what the new-test check found.
+async fn read(ctx: &RunContext, agents: &Agents, mut new_tests: NewTests) -> Result<Unfinished> {
+    loop {
+        let next = next_move(ctx);
+        if !next.only_reads() {
+            return Ok(if next.supersedes_checks() { Unfinished::Cancel } else { Unfinished::Await });
+        }
+        if matches!(next, ReviewMove::Challenge | ReviewMove::CrossReview) {
+            new_tests.wait().await?;
+        }
+        context::may_go_on(ctx)?;
+        make_move(ctx, agents, next).await?;
+        if next == ReviewMove::Read {
+            // The adversary needs the result, so the check must not be cancelled by a move that comes between.
+            new_tests.wait().await?;
+        }
+    }
+}
+
+async fn make_move(ctx: &RunContext, agents: &Agents, next: ReviewMove) -> Result<()> {
+    let review = match next {
+        ReviewMove::Open => open_cycle(ctx, agents).await?,
+        ReviewMove::Read => ask_reviewers(ctx, agents).await?,
+        ReviewMove::CrossReview => ask_cross_reviewer_alone(ctx, agents).await?,
+        ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
+        ReviewMove::Challenge => ask_adversary(ctx, agents).await?,
+        ReviewMove::Fix(by) => {
+            let cycle = ctx.run().review.cycle();
+            return attempt::attempt(ctx, agents, Subject::Findings { cycle, by }).await;
+        }
+        ReviewMove::Close => ReviewEvent::Closed,
+        ReviewMove::FinalReview => ask_final_reviewer(ctx, agents).await?,
+        ReviewMove::End => ReviewEvent::Ended,
+        ReviewMove::Withhold => return Err(ctx.run().withheld().into()),
+    };
+    ctx.record(Event::Review { review })
 }
 
 /// Opens the next cycle, or ends the review if the run has changed nothing.
@@ -65,7 +96,6 @@ async fn open_cycle(ctx: &RunContext, agents: &Agents) -> Result<ReviewEvent> {
         return Ok(ReviewEvent::Ended);
     }
     checks::pin_criteria(ctx).await?;
-    checks::try_new_tests(ctx).await?;
     let base = last_reviewed_commit(ctx).await?;
     Ok(ReviewEvent::Opened { base, path: choose_path(ctx, agents).await? })
 }

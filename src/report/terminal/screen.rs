@@ -14,6 +14,12 @@ use crate::report::wrap::wrap_for;
 
 /// How many of one call's actions are shown. The call's own log has all of them.
 const MAX_ACTIONS: usize = 300;
+/// Slots are numbered from 1, so this number is free for the line of [`on_own_line`].
+const SIDE_LINE: usize = 0;
+
+tokio::task_local! {
+    static OWN_LINE: usize;
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -121,8 +127,19 @@ pub fn set_position(text: &str) {
 /// Sets the end of the live line, which says who is doing what.
 pub fn doing(who: &str, what: &str) {
     if let Some(live) = &screen().live {
-        live.set_activity(None, &format!("{who}: {}", printable_line(what, 200)));
+        live.set_activity(
+            OWN_LINE.try_with(|line| *line).ok(),
+            &format!("{who}: {}", printable_line(what, 200)),
+        );
     }
+}
+
+/// Awaits `work`, and shows what it is [`doing`] on a live line of its own.
+pub async fn on_own_line<T>(label: &str, work: impl Future<Output = T>) -> T {
+    add_slot_line(SIDE_LINE, label);
+    let value = OWN_LINE.scope(SIDE_LINE, work).await;
+    remove_slot_line(SIDE_LINE);
+    value
 }
 
 /// Sets the end of a slot's live line.
