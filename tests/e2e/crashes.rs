@@ -174,7 +174,7 @@ fn kill_at_each_point(
         points.next_round();
         w.sh(&format!("cd .. && rm -rf {FOLDERS} && cp -pPR saved/* ."));
         arrange();
-        let Some(in_flight) = kill_and_repeat(w, command, &points) else { return points };
+        let Some(in_flight) = points.kill_and_repeat(w, command) else { return points };
         assert_eq!(observe(), expected, "after a kill at {points} in {}", w.root.display());
         assert!(w.all_calls().len() <= calls + in_flight, "at {points}");
     }
@@ -182,24 +182,7 @@ fn kill_at_each_point(
 
 #[track_caller]
 fn kill_and_resume(w: &World, flags: &str, points: &CrashPoints) -> Option<usize> {
-    kill_and_repeat(w, &format!("--full work.md {flags}"), points)
-}
-
-/// How many calls were in flight at the kill, or `None` if the start has no such point.
-#[track_caller]
-fn kill_and_repeat(w: &World, command: &str, points: &CrashPoints) -> Option<usize> {
-    let ended = w.set("CRASH_AT", points.setting()).run(command);
-    w.unset("CRASH_AT");
-    if ended.code == 0 {
-        return None;
-    }
-    ended.exits(137);
-    let ledger = std::fs::read_to_string(w.ledger()).unwrap_or_default();
-    let count = |kind: &str| ledger.matches(&format!(r#""type":"{kind}""#)).count();
-    let resumed = w.run(command);
-    assert_eq!(resumed.code, 0, "after a kill at {points} of `{command}`, {resumed}");
-    w.nothing_is_running();
-    Some(count("call-started") - count("call-ended"))
+    points.kill_and_repeat(w, &format!("--full work.md {flags}"))
 }
 
 /// All that a crash must leave as it would have been.

@@ -126,13 +126,10 @@ fn the_comment_is_single_after_every_kill() {
     loop {
         points.next_round();
         let (w, board, _linear) = world();
-        let ended = w.set("CRASH_AT", points.setting()).run(start);
-        if ended.code == 0 {
+        if points.kill_and_repeat(&w, start).is_none() {
             points.took_more_than(10);
             return;
         }
-        ended.exits(137);
-        w.unset("CRASH_AT").run(start).exits(0);
         has(&board.comment(), "stopped after the Worktree step");
         assert_eq!(board.card().states, ["In Progress"], "at {points}");
     }
