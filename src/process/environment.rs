@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use super::site::{Site, Variables};
 
@@ -32,6 +32,18 @@ const PARENT_SESSION: &str = "AI_AGENT CLAUDECODE CLAUDE_EFFORT CLAUDE_PID CLAUD
     CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS CODEX_CI CODEX_SANDBOX_NETWORK_DISABLED CODEX_SESSION_ID \
     CODEX_THREAD_ID CODEX_TOOL_CALL_ID CODEX_VERSION COPILOT_AGENT_SESSION_ID COPILOT_CLI \
     COPILOT_CLI_BINARY_VERSION COPILOT_CLI_RESOLVED_DIST_DIR";
+
+/// The driver's own variables, without those of a parent session. The driver never changes them.
+static OWN_VARIABLES: LazyLock<Variables> = LazyLock::new(|| {
+    let mut variables = Variables::new();
+    for (name, value) in std::env::vars_os() {
+        variables.insert(name.to_string_lossy().into(), value);
+    }
+    for name in PARENT_SESSION.split(' ') {
+        variables.remove(name);
+    }
+    variables
+});
 
 fn exported() -> MutexGuard<'static, BTreeMap<String, String>> {
     static EXPORTED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
@@ -68,13 +80,7 @@ pub fn passed_on() -> Variables {
 
 /// Returns the variables that a child inherits. The job's own variables are set on top of them.
 pub(super) fn inherited(site: Option<&Site>) -> Variables {
-    let mut variables = Variables::new();
-    for (name, value) in std::env::vars_os() {
-        variables.insert(name.to_string_lossy().into(), value);
-    }
-    for name in PARENT_SESSION.split(' ') {
-        variables.remove(name);
-    }
+    let mut variables = OWN_VARIABLES.clone();
     for (name, value) in exported().iter() {
         variables.insert(name.clone(), value.into());
     }

@@ -70,16 +70,21 @@ mod system {
         // the whole line.
         let mut stat = [0; 1024];
         let length = fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat));
-        let stat = String::from_utf8_lossy(&stat[..length.ok()?]);
+        let stat = &stat[..length.ok()?];
         // The name may itself hold spaces and brackets, so it ends at the last closing bracket.
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
+        let name_start = memchr::memchr(b'(', stat)? + 1;
+        let name_end = memchr::memrchr(b')', stat)?;
+        let mut fields = str::from_utf8(stat.get(name_end + 2..)?).ok()?.split(' ');
+        let state = fields.next()?;
+        let parent = fields.next()?.parse().ok()?;
+        let session = fields.nth(1)?.parse().ok()?;
+        let start = fields.nth(15)?.parse().ok()?;
         Some(Process {
-            id: Identity { pid, start: fields.get(19)?.parse().ok()? },
-            parent: fields.get(1)?.parse().ok()?,
-            session: fields.get(3)?.parse().ok()?,
-            name: name.into(),
-            zombie: matches!(fields[0], "Z" | "X"),
+            id: Identity { pid, start },
+            parent,
+            session,
+            name: String::from_utf8_lossy(stat.get(name_start..name_end)?).into(),
+            zombie: matches!(state, "Z" | "X"),
         })
     }
 

@@ -204,6 +204,11 @@ pub(super) async fn end(chosen: impl Fn(&Process) -> bool) -> usize {
 /// Returns the chosen processes and their descendants. It leaves out the driver and its ancestors, and
 /// each shared daemon with its descendants.
 fn processes_to_end(table: &[Process], chosen: impl Fn(&Process) -> bool) -> Vec<Identity> {
+    let chosen: Vec<&Process> = table.iter().filter(|process| !process.zombie && chosen(process)).collect();
+    // Nearly every job leaves nothing behind.
+    if chosen.is_empty() {
+        return Vec::new();
+    }
     let by_pid: HashMap<i32, &Process> = table.iter().map(|process| (process.id.pid, process)).collect();
     let with_ancestors = |pid: i32| {
         let parent = |process: &&Process| by_pid.get(&process.parent).copied();
@@ -211,8 +216,7 @@ fn processes_to_end(table: &[Process], chosen: impl Fn(&Process) -> bool) -> Vec
     };
     let own: HashSet<i32> = with_ancestors(std::process::id() as i32).map(|process| process.id.pid).collect();
     let candidates = || table.iter().filter(|process| !process.zombie && !own.contains(&process.id.pid));
-    let roots: HashSet<i32> =
-        candidates().filter(|process| chosen(process)).map(|process| process.id.pid).collect();
+    let roots: HashSet<i32> = chosen.iter().map(|process| process.id.pid).collect();
     let must_end = |process: &&Process| {
         let chain = || with_ancestors(process.id.pid).take_while(|ancestor| !own.contains(&ancestor.id.pid));
         chain().any(|ancestor| roots.contains(&ancestor.id.pid)) && !chain().any(is_shared)
