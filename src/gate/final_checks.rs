@@ -29,7 +29,7 @@ pub struct RequiredCommand {
     pub command: String,
     /// The command may fail if only tolerated tests fail, as when a plan's criterion runs the whole suite.
     pub tolerant: bool,
-    /// The id by which a person can waive the acceptance criterion that the command belongs to.
+    /// The id by which a person can waive the acceptance criterion or the finding that the command belongs to.
     pub criterion_id: Option<String>,
 }
 
@@ -39,7 +39,7 @@ pub enum FailureCause {
     /// The work fails something other than a criterion.
     #[default]
     Work,
-    /// The work fails the command of the acceptance criterion with this id.
+    /// The work fails the command of the acceptance criterion, or of the finding, with this id.
     Criterion(String),
     /// The base now fails in the same way, so the work is not at fault.
     Environment,

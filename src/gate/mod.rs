@@ -20,6 +20,7 @@ pub mod change;
 pub mod check;
 pub mod criteria;
 pub mod final_checks;
+pub mod finding_check;
 pub mod flags;
 mod invocations;
 pub mod measuring_files;

@@ -19,6 +19,9 @@ pub struct RecordedGate {
     pub criteria: Vec<String>,
     /// The commands of the whole plan's criteria. Tolerated tests may fail in them.
     pub validation: Vec<String>,
+    /// The checks of the findings that count as fixed because these pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<String>,
     pub reports: Vec<String>,
     pub fewest_passing: usize,
     /// The tests that failed on the base, and still fail.
@@ -28,7 +31,7 @@ pub struct RecordedGate {
 impl RecordedGate {
     pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let single = [&mut self.setup, &mut self.verify, &mut self.demo].into_iter().flatten();
-        single.chain(&mut self.criteria).chain(&mut self.validation)
+        single.chain(&mut self.criteria).chain(&mut self.validation).chain(&mut self.findings)
     }
 
     /// Returns the checks that the final gate ran.
@@ -54,6 +57,10 @@ impl RecordedGate {
         }
         for command in &self.validation {
             others.push(RequiredCommand { tolerant: true, ..criterion(command) });
+        }
+        for command in &self.findings {
+            others
+                .push(RequiredCommand { label: "the check of a fixed finding".into(), ..criterion(command) });
         }
         let may_fail = self.tolerated.iter().cloned().collect();
         let threshold = PassThreshold { min_passing: self.fewest_passing, may_fail };

@@ -45,6 +45,9 @@ pub enum Purpose {
     AcceptedAgain,
     #[strum(to_string = "criterion")]
     Criterion,
+    /// The command that a reviewer gave with a finding.
+    #[strum(to_string = "a finding's check")]
+    Finding,
     #[strum(to_string = "new tests on the base")]
     #[serde(rename = "bite")]
     NewTests,

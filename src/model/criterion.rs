@@ -132,7 +132,9 @@ impl Run {
     /// Returns the id and the subject of everything that could be waived now.
     pub fn waivable(&self) -> Vec<(String, String)> {
         let mut waivable = Vec::new();
-        for finding in self.review.open() {
+        let findings = self.review.feedback.items.iter();
+        // The final gate runs the check of a fixed finding, which a later change may rightly have outdated.
+        for finding in findings.filter(|finding| finding.is_open() || finding.required_check().is_some()) {
             waivable.push((finding.id.clone(), finding.title.clone()));
         }
         for id in self.unwaived_rejection_ids().into_iter().filter_map(|id| RuleWaiverId::parse(id)) {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CommitId, text};
+use super::{CommitId, Proof, text};
 
 #[derive(
     Clone,
@@ -69,6 +69,8 @@ pub struct Raised {
     pub title: String,
     pub detail: String,
     pub category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
 }
 
 // The adversary's judgement of one finding.
@@ -123,6 +125,15 @@ pub struct Finding {
     /// A final review, or a person, has accepted that the finding is dismissed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dismissal_stands: bool,
+    /// A command that, says the reviewer, fails because of the fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// The driver has seen the fault for itself, so no agent's word makes the finding fixed.
+    #[serde(rename = "proven", skip_serializing_if = "std::ops::Not::not")]
+    pub is_proven: bool,
+    /// The driver's latest trial of the finding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
 }
 
 /// One cycle of the review, with the range of commits that it read.
@@ -171,6 +182,11 @@ impl Finding {
     }
 
     pub(super) fn challenge(&mut self, challenge: &Challenge) {
+        // A reviewer's check may ask for the wrong thing, so the adversary may overrule it. The driver's own
+        // trial is not open to that doubt.
+        if self.is_proven && self.check.is_none() {
+            return;
+        }
         let one_lower =
             if self.severity == Severity::Critical { Severity::Important } else { Severity::Minor };
         let lowered = challenge.severity.unwrap_or(one_lower);
@@ -190,11 +206,14 @@ impl Finding {
     pub(super) fn resolve(&mut self, resolution: &Resolution, commit: Option<&CommitId>) {
         match (resolution.status, commit) {
             (Remedy::Fixed, None) => return,
+            // The finding stays open until the driver has tried it. Only the answer is kept, for the reviewers.
+            (Remedy::Fixed, Some(_)) if self.is_proven => {}
             (Remedy::Fixed, Some(commit)) => {
                 self.status = Status::Fixed;
                 self.resolution_sha = Some(commit.clone());
             }
             (Remedy::Wontfix, _) if resolution.note.trim().is_empty() => return,
+            (Remedy::Wontfix, _) if self.is_proven && self.check.is_some() => {}
             (Remedy::Wontfix, _) => self.status = Status::Wontfix,
         }
         self.resolution_note = Some(resolution.note.clone());

@@ -158,6 +158,7 @@ impl Inspection {
                 title: format!("Not met in the browser: {}", seen.title),
                 detail,
                 category: Some("visual".into()),
+                check: None,
             }
         };
         self.observations.iter().filter(|seen| seen.mark == Mark::Failed).map(finding).collect()

@@ -45,6 +45,7 @@ impl Judgement {
             title: format!("Criterion {} is not met: {}", self.id, text::line(&self.text, 150)),
             detail: self.reason.clone(),
             category: Some("correctness".into()),
+            check: None,
         }
     }
 }

@@ -58,6 +58,13 @@ impl Run {
                 format!("the {} finding {} is open: {title}", finding.severity, finding.id),
             );
         }
+        for finding in self.review.feedback.items.iter().filter(|item| item.is_dismissed_against_proof()) {
+            let title = text::line(&finding.title, 200);
+            add(
+                finding.id.clone(),
+                format!("the check of the dismissed finding {} fails: {title}", finding.id),
+            );
+        }
         for (criterion, judged) in self.unmet_criteria() {
             // An agent may dismiss the criterion's finding, but only a person can do without the criterion.
             let finding = self.review.finding_of(judged);

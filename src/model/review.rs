@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Acceptance, Call, Challenge, CommitId, Feedback, Finding, Fixing, Judged, Judgement, Kind, Origin,
-    Problem, Raised, ReviewCycle, Run, Severity, Status, Subject, Verdict, text,
+    Problem, Proof, Raised, ReviewCycle, Run, Severity, Status, Subject, Verdict, text,
 };
 
 /// A fixer gets one attempt, and one more to repair a rejected tree.
@@ -39,6 +39,10 @@ pub enum ReviewEvent {
     },
     /// The adversary has judged the open findings, and may have raised its own.
     Challenged { verdicts: Vec<Challenge>, findings: Vec<Raised> },
+    /// The driver has tried the finding with this id.
+    Tried { id: String, proof: Proof },
+    /// A finding was raised outside a cycle's reading, and the driver has seen its fault.
+    Proved { source: Origin, finding: Raised, proof: Proof },
     /// The cycle is over.
     Closed,
     /// The final review has read the last fixes and the dismissed critical findings.
@@ -79,6 +83,8 @@ pub enum ReviewMove {
     CrossReview,
     Escalate(&'static str),
     Challenge,
+    /// The driver tries the findings that carry proof on the head.
+    Prove,
     Fix(Fixing),
     Close,
     FinalReview,
@@ -95,7 +101,7 @@ impl ReviewMove {
 
     /// Whether the move should not wait for the checks of the head, because that commit will probably not be delivered.
     pub fn supersedes_checks(self) -> bool {
-        matches!(self, Self::Fix(_) | Self::Withhold)
+        matches!(self, Self::Prove | Self::Fix(_) | Self::Withhold)
     }
 }
 
@@ -241,6 +247,8 @@ impl Review {
                 self.raise(Origin::Adversary, 'a', findings);
                 self.stage = CycleStage::Challenged;
             }
+            ReviewEvent::Tried { id, proof } => self.apply_proof(id, proof),
+            ReviewEvent::Proved { source, finding, proof } => self.raise_proven(*source, finding, proof),
             ReviewEvent::Closed => {
                 self.stage = CycleStage::BetweenCycles;
                 self.done += 1;
@@ -248,8 +256,9 @@ impl Review {
             ReviewEvent::FinalReviewed { findings, criteria } => {
                 let mut new = findings.clone();
                 for item in self.feedback.items.iter_mut().filter(|item| item.is_dismissed_critical()) {
-                    if findings.iter().any(|raised| item.is_repeated_by(raised)) {
+                    if let Some(repeat) = findings.iter().find(|raised| item.is_repeated_by(raised)) {
                         new.retain(|raised| !item.is_repeated_by(raised));
+                        item.adopt_check(repeat);
                         item.reopen();
                     } else {
                         item.dismissal_stands = true;
@@ -297,9 +306,10 @@ impl Review {
                     .find(|item| item.is_open() && is_earlier(item) && item.is_repeated_by(raised))
             {
                 item.escalate(raised.severity);
+                item.adopt_check(raised);
                 continue;
             }
-            let Raised { severity, title, detail, category } = raised.clone();
+            let Raised { severity, title, detail, category, .. } = raised.clone();
             let number = items.iter().filter(|item| item.id.starts_with(&prefix)).count() + 1;
             let id = format!("{prefix}{number:03}");
             items.push(Finding {
@@ -310,6 +320,7 @@ impl Review {
                 category,
                 title,
                 detail,
+                check: raised.check_command(),
                 ..Finding::default()
             });
         }
@@ -377,6 +388,9 @@ impl Run {
     /// at one subject.
     pub fn review_move(&self, cycles: u32, attempts: u32) -> ReviewMove {
         let review = &self.review;
+        if review.awaiting_proof(&self.head).next().is_some() {
+            return ReviewMove::Prove;
+        }
         let fix = ReviewMove::Fix(Fixing::Fixer);
         let may_fix = self.may_fix(&Subject::Findings { cycle: review.cycle(), by: Fixing::Fixer }, attempts);
         let has_unreviewed_commit = review.seen.as_ref() != Some(&self.head);

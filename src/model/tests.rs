@@ -164,6 +164,7 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
         .try_at(&task("a"), accepted("0"))
         .with([Event::Advanced { phase: Phase::ImplementDone }]);
     let mut moves = Vec::new();
+    let has_check = choices.len().is_multiple_of(2);
     let mut choices = choices.iter().copied().chain(std::iter::repeat(0));
     while !matches!(moves.last(), Some(ReviewMove::End | ReviewMove::Withhold)) && moves.len() < 100 {
         let next = run.review_move(cycles, 3);
@@ -172,11 +173,13 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
         let mut findings = || {
             let severity =
                 [None, Some(Severity::Minor), Some(Severity::Important), Some(Severity::Critical)][choose()];
+            let check = if has_check { Some("./probe".into()) } else { None };
             Vec::from_iter(severity.map(|severity| Raised {
                 severity,
                 title: format!("{severity}"),
                 detail: String::new(),
                 category: None,
+                check,
             }))
         };
         moves.push(next);
@@ -223,6 +226,16 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
                 let subject = Subject::Findings { cycle: run.review.cycle(), by };
                 run = run.try_at(&subject, if choice == 3 { rejected() } else { Verdict::Accepted(fix) });
                 continue;
+            }
+            ReviewMove::Prove => {
+                let id = run.review.awaiting_proof(&run.head).next().unwrap().id.clone();
+                let result =
+                    [ProofResult::Fails, ProofResult::Fails, ProofResult::Passes, ProofResult::Inconclusive]
+                        [choose()];
+                ReviewEvent::Tried {
+                    id,
+                    proof: Proof { commit: run.head.clone(), result, detail: String::new() },
+                }
             }
             ReviewMove::Close => ReviewEvent::Closed,
             ReviewMove::End => ReviewEvent::Ended,

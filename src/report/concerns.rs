@@ -18,6 +18,8 @@ pub fn concerns(run: &Run) -> Vec<String> {
     let dismissed = findings.filter(|finding| finding.is_dismissed_critical() && !run.is_waived(&finding.id));
     list.add_count(open(Severity::Critical), "critical finding", " open");
     list.add_count(dismissed.count(), "critical finding", " dismissed");
+    let disproved = run.review.feedback.items.iter().filter(|finding| finding.is_dismissed_against_proof());
+    list.add_count(disproved.count(), "finding", " dismissed in spite of a failing check");
     let unmet: Vec<String> = run.unmet_criteria().into_iter().map(|(criterion, _)| criterion.id).collect();
     if !unmet.is_empty() {
         list.add(format!("{} not met, says the reviewer", text::list(&unmet, 5, ", ")));

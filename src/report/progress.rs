@@ -6,8 +6,8 @@ use super::{call_detail, checks, clock, goal, preview};
 use crate::gate::criteria::explain_not_run;
 use crate::model::follow::Reaction;
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Plan, Purpose,
-    Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended, text,
+    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Plan, ProofResult,
+    Purpose, Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended, text,
 };
 
 /// The text of a progress line, with its tone. Its indentation shows whether it belongs to the run (none),
@@ -246,6 +246,17 @@ fn reviewed(run: &Run, event: &ReviewEvent) -> Option<Line> {
         }
         ReviewEvent::Read { cross: Cross::Skipped(why), .. } => {
             (Tone::Warning, format!("    the cross review is skipped: {why}"))
+        }
+        ReviewEvent::Tried { id, proof } => {
+            let is_proven = run.review.feedback.items.iter().any(|item| item.id == *id && item.is_proven);
+            let why = text::line(&proof.detail, 200);
+            let (tone, result) = match (proof.result, is_proven) {
+                (ProofResult::Fails, _) => (Tone::Plain, "the fault is there".into()),
+                (ProofResult::Passes, true) => (Tone::Good, "the fault is gone".into()),
+                (ProofResult::Passes, false) => (Tone::Plain, "its check passes already".into()),
+                (ProofResult::Inconclusive, _) => (Tone::Warning, format!("nothing is proven, since {why}")),
+            };
+            (tone, format!("    {id}: {result}"))
         }
         ReviewEvent::CrossReviewed { .. }
         | ReviewEvent::Challenged { .. }

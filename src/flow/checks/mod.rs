@@ -2,6 +2,7 @@
 
 mod baseline;
 mod criterion_commands;
+mod findings;
 mod goal_locks;
 mod locked_scripts;
 mod measure;
@@ -15,6 +16,7 @@ pub use baseline::{
     take_baselines, threshold,
 };
 pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
+pub use findings::{try_check, try_findings, try_unfixed_findings};
 pub use goal_locks::{scope_for, show_locks_and_scope};
 pub use locked_scripts::locked_scripts;
 pub use measure::{confirm_goal, goal, guard, measure_head, take_reading};

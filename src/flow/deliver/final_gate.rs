@@ -67,6 +67,7 @@ pub async fn run_first_round(ctx: &RunContext) -> Result<()> {
 async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Result<FinalPass> {
     loop {
         checks::pin_criteria(ctx).await?;
+        checks::try_unfixed_findings(ctx).await?;
         let head = ctx.run().head.clone();
         let (final_checks, baseline) = final_checks(ctx, stage).await?;
         let mut runner = HeadRunner::new(ctx, stage).await?;
@@ -126,7 +127,8 @@ async fn final_checks(ctx: &RunContext, stage: Stage) -> Result<(FinalChecks, Op
     Ok((FinalChecks { verify, threshold, others }, baseline.map(|baseline| baseline.id)))
 }
 
-/// The commands that have to pass beside the verify command: the demo, the criteria and the goal's commands.
+/// The commands that have to pass beside the verify command: the demo, the criteria, the checks of fixed
+/// findings and the goal's commands.
 fn other_commands(run: &Run) -> Vec<RequiredCommand> {
     let mut required = Vec::new();
     if let Some(command) = run.commands.demo.clone() {
@@ -148,6 +150,16 @@ fn other_commands(run: &Run) -> Vec<RequiredCommand> {
                 command: command.clone(),
                 tolerant,
                 criterion_id: Some(criterion.id.clone()),
+            });
+        }
+    }
+    for finding in &run.review.feedback.items {
+        if let Some(command) = finding.required_check() {
+            required.push(RequiredCommand {
+                label: format!("the check of the fixed finding {}", finding.id),
+                command: command.clone(),
+                tolerant: false,
+                criterion_id: Some(finding.id.clone()),
             });
         }
     }
@@ -177,8 +189,7 @@ fn not_passed(
     let mut hint =
         String::from("mend it in the worktree, or run the same command again for another fixer attempt");
     if let FailureCause::Criterion(id) = cause {
-        hint +=
-            &format!("; if the criterion is wrong, run `autopilot waive {id} REASON --name {}`", run.name);
+        hint += &format!("; if that command is wrong, run `autopilot waive {id} REASON --name {}`", run.name);
     } else if was_fresh_checkout {
         hint += "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and \
                  AUTOPILOT_FRESH_CHECKOUT";

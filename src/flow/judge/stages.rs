@@ -110,7 +110,7 @@ async fn run_stages(
         };
         let topic = format!("attempt-{}-{}", attempt.n, committed.short());
         let task = briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject);
-        let vetoed = veto::ask_for_veto(ctx, agents, &topic, task, context).await;
+        let vetoed = veto::ask_for_veto(ctx, agents, &candidate, &topic, task, context).await;
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Backup(CHANGED_BY_READER)).await?;
         vetoed?;
     }

@@ -137,7 +137,8 @@ pub async fn ratchet_full_suite(
     if !flags.is_empty() {
         let diff = Some(briefs::diff(ctx, &run.base.commit, &run.head).await?);
         let context = PromptData { flags: flags.clone(), diff, ..briefs::brief(ctx).await? };
-        let vetoed = veto::ask_for_veto(ctx, agents, &format!("whole-{}", run.head), None, context).await;
+        let vetoed =
+            veto::ask_for_veto(ctx, agents, &run.head, &format!("whole-{}", run.head), None, context).await;
         ctx.worktree.settle(&ctx.recorder, OnReset::Backup(CHANGED_BY_READER)).await?;
         match vetoed {
             Ok(()) => ctx.record(Event::Flagged { flags })?,

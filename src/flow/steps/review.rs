@@ -78,6 +78,7 @@ async fn make_move(ctx: &RunContext, agents: &Agents, next: ReviewMove) -> Resul
         ReviewMove::CrossReview => ask_cross_reviewer_alone(ctx, agents).await?,
         ReviewMove::Escalate(why) => ReviewEvent::Escalated { why: why.into() },
         ReviewMove::Challenge => ask_adversary(ctx, agents).await?,
+        ReviewMove::Prove => return checks::try_findings(ctx).await,
         ReviewMove::Fix(by) => {
             let cycle = ctx.run().review.cycle();
             return attempt::attempt(ctx, agents, Subject::Findings { cycle, by }).await;

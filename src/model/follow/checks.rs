@@ -85,6 +85,7 @@ impl RemoteCheck {
             title,
             detail: text::line(&self.url, 500),
             category: Some("check".into()),
+            check: None,
         }
     }
 }

@@ -278,6 +278,7 @@ impl Run {
                 title: text::line(&title, 160),
                 detail: parts.join("\n\n"),
                 category: Some(COMMENT.into()),
+                check: None,
             },
             cause: Cause::Comment {
                 author,
@@ -462,6 +463,7 @@ mod tests {
             title: String::new(),
             detail: first.body.clone(),
             category: None,
+            check: None,
         };
         for (key, body, is_edited, is_unread) in [
             (first.key(), "Rename it", false, false),

@@ -8,7 +8,8 @@ use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
 use crate::model::{
-    Check, Criterion, FinalPass, LeftOut, Run, Source, TaskState, TaskStatus, WorkerQuestion, text,
+    Check, Criterion, FinalPass, Finding, LeftOut, ProofResult, Run, Source, TaskState, TaskStatus,
+    WorkerQuestion, text,
 };
 use crate::process::secrets::Published;
 use crate::report::concerns::{caveats, concerns};
@@ -66,7 +67,7 @@ impl Receipt {
             review_mode: run.review.path,
             visual: run.visual_checks.last().cloned(),
             verification: run.verification.clone(),
-            findings: run.review.feedback.items.clone(),
+            findings: run.review.feedback.items.iter().map(without_output).collect(),
             attempts: run.spent_attempts(),
             rejected_attempts: run.attempts.iter().filter(|attempt| attempt.failure().is_some()).count(),
             calls: spend.calls,
@@ -81,6 +82,17 @@ impl Receipt {
         }
         receipt
     }
+}
+
+/// Returns the finding without the output of its trial, which belongs in the run's logs and is not published.
+fn without_output(finding: &Finding) -> Finding {
+    let mut finding = finding.clone();
+    if let Some(proof) = &mut finding.proof
+        && proof.result != ProofResult::Inconclusive
+    {
+        proof.detail.clear();
+    }
+    finding
 }
 
 fn checks_of_pass<'a>(run: &'a Run, pass: &'a FinalPass) -> impl Iterator<Item = &'a Check> {
@@ -106,6 +118,7 @@ fn recorded_gate(run: &Run, pass: &FinalPass) -> RecordedGate {
         demo: run.commands.demo.clone(),
         criteria,
         validation,
+        findings: run.review.feedback.items.iter().filter_map(Finding::required_check).cloned().collect(),
         reports: run.commands.reports.clone(),
         fewest_passing: pass.min_passing,
         tolerated: pass.tolerated.clone(),

@@ -28,6 +28,9 @@ impl Receipt {
             caveats
                 .push("The criteria's commands are not published, so an audit does not repeat them.".into());
         }
+        if self.gate.as_ref().is_some_and(|gate| !gate.findings.is_empty()) {
+            caveats.push("The findings' checks are not published, so an audit does not repeat them.".into());
+        }
         Self {
             version: self.version,
             autopilot: self.autopilot,
@@ -120,6 +123,7 @@ fn finding(finding: Finding) -> Finding {
         resolution_sha: finding.resolution_sha,
         raised_as: finding.raised_as,
         dismissal_stands: finding.dismissal_stands,
+        is_proven: finding.is_proven,
         ..Finding::default()
     }
 }
@@ -184,6 +188,7 @@ mod tests {
             title: word(),
             detail: word(),
             resolution_note: Some(word()),
+            check: Some(word()),
             ..Finding::default()
         });
         let receipt = Receipt::of(&run).numbered(&run);

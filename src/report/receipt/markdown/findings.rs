@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::page::{Page, after_colon};
-use crate::model::{Finding, Status, Waiver};
-use crate::report::inert::{code, prose};
+use crate::model::{Finding, ProofResult, Status, Waiver};
+use crate::report::inert::{code, command, prose};
 use crate::report::receipt::data::Receipt;
 
 impl Receipt {
@@ -20,7 +20,9 @@ impl Receipt {
         let mut findings: Vec<&Finding> = self.findings.iter().collect();
         // The findings that need a look come first, so that a shortened list still has them.
         findings.sort_by_key(|finding| {
-            let needs_a_look = finding.withholds() || finding.is_dismissed_critical();
+            let needs_a_look = finding.withholds()
+                || finding.is_dismissed_critical()
+                || finding.is_dismissed_against_proof();
             (Reverse(needs_a_look), finding.status, Reverse(finding.severity))
         });
         page.list("### Findings", findings, finding_line);
@@ -50,5 +52,26 @@ fn finding_line(finding: &Finding) -> String {
     {
         line += &format!(" — “{}”", prose(note, 400));
     }
+    if let Some(trial) = trial(finding) {
+        line += &format!("\n  - {trial}.");
+    }
     line
+}
+
+/// Says what came of the finding's check, if the driver has tried one.
+fn trial(finding: &Finding) -> Option<String> {
+    let check = command(finding.check.as_ref()?);
+    let proof = finding.proof.as_ref()?;
+    let commit = prose(proof.commit.short(), 20);
+    let why = prose(&proof.detail, 300);
+    let result = match (proof.result, finding.is_proven) {
+        (ProofResult::Fails, _) => format!("**fails** on {commit}"),
+        (ProofResult::Passes, true) => format!("failed, and passes on {commit}"),
+        (ProofResult::Passes, false) => format!("already passed on {commit}, so it proves nothing"),
+        (ProofResult::Inconclusive, true) => {
+            format!("failed, and **does not pass** on {commit}, since {why}")
+        }
+        (ProofResult::Inconclusive, false) => format!("proves nothing, since {why}"),
+    };
+    Some(format!("Its check {check} {result}"))
 }
