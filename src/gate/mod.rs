@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | A rule about the files of a change | [`rules`] | Rejects the change, unless a person waives the rule |
 //! | A sign that tests were weakened | [`flags`] | Asks for a review, and rejects nothing |
+//! | A known way to fake a pass | [`flags::shortcuts`] | The same, and is in the receipt for as long as the code has it |
 //! | A rule that compares test results | [`ratchet`] | Rejects the change |
 //! | A rule for flaky tests and old failures | [`ratchet::evidence`] | Runs a command again, or says whose fault its failure is |
 //! | The output format of a test runner | [`results`] | Gives the ratchet the tests by name |
@@ -31,6 +32,7 @@ pub mod rules;
 pub mod screen;
 pub mod scripts;
 pub mod secrets;
+pub mod size;
 pub mod syntax;
 pub mod user_facing;
 

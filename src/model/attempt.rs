@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::goal::{Approach, Move};
-use super::{CommitId, Removal, Resolution, Role, Run, TreeId};
+use super::{CommitId, Removal, Resolution, Role, Run, Shortcut, TreeId, WholeChange};
 
 /// What an attempt is for. It holds all that is needed to take the attempt up again after a crash.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +80,11 @@ pub struct Acceptance {
     pub resolutions: Vec<Resolution>,
     /// The flags that the change raised, which a reviewer then let pass.
     pub flags: Vec<String>,
+    /// The known ways to fake a pass that the change added, which the same reviewer let pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shortcuts: Vec<Shortcut>,
+    #[serde(skip_serializing_if = "WholeChange::is_unremarkable")]
+    pub whole_change: WholeChange,
     /// The tests that the agent declared that it removed or skipped.
     pub removal: Option<Removal>,
     /// The change leaves tests failing, for a later task to make pass.

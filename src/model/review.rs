@@ -363,7 +363,7 @@ impl Run {
         let at_tasks = self.attempts.iter().filter(|attempt| !attempt.subject.keys().is_empty());
         let accepted: Vec<&Acceptance> = at_tasks.filter_map(|attempt| attempt.accepted()).collect();
         let is_suited =
-            |work: &&Acceptance| work.suits_inline && work.flags.is_empty() && work.removal.is_none();
+            |work: &&Acceptance| work.suits_inline && work.all_flags().is_empty() && work.removal.is_none();
         !accepted.is_empty() && accepted.iter().all(is_suited)
     }
 

@@ -52,6 +52,10 @@ pub fn concerns(run: &Run) -> Vec<String> {
         list.add("tests were removed");
     }
     list.add_count(run.flags().count(), "flag", " on changes to the tests");
+    list.add_count(run.remaining_shortcuts().len(), "flag", " on code that may fake a pass");
+    if let Some(lines) = run.oversize() {
+        list.add(format!("a large change: {lines} lines, not counting generated files"));
+    }
     list.add_count(run.flaky.len(), "flaky test", "");
     if let Some(new_tests) = &run.new_tests {
         list.add_count(new_tests.pass_on_base.len(), "new test", " passing without the change");

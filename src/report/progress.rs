@@ -325,7 +325,7 @@ fn accepted(acceptance: &Acceptance) -> String {
     if acceptance.leaves_tests_failing {
         lines += ", with tests that a later task has to make pass";
     }
-    for flag in acceptance.flags.iter().take(8) {
+    for flag in acceptance.all_flags().iter().take(8) {
         lines += &format!("\n      flagged and reviewed: {}", text::line(flag, 200));
     }
     lines

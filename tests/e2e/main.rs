@@ -62,6 +62,7 @@ mod services;
 mod settings;
 mod settings_trust;
 mod shell;
+mod shortcuts;
 mod side_checks;
 mod skill;
 mod strangers;

@@ -10,6 +10,7 @@ mod halt;
 mod stages;
 mod test_ratchet;
 mod veto;
+mod whole_change;
 
 pub use answer::without_gate;
 pub use stages::{judge, uncommittable_work};

@@ -4,13 +4,13 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::halt::Halt;
-use super::{change_rules, criteria, goal, test_ratchet, veto};
+use super::{change_rules, criteria, goal, test_ratchet, veto, whole_change};
 use crate::agent::prompt::PromptData;
 use crate::config::CommitReview;
 use crate::flow::agents::Agents;
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::flow::{briefs, checkouts};
-use crate::gate::flags::TestChanges;
+use crate::gate::flags::{TestChanges, shortcuts};
 use crate::git::{Checkout, Commit, CommitOutcome};
 use crate::model::{Acceptance, Attempt, CallEnd, CommitId, Rejection, Subject, TreeId, Verdict, text};
 use crate::process::secrets::Published;
@@ -99,11 +99,14 @@ async fn run_stages(
 
     // 5. A reviewer may veto a change that was flagged.
     acceptance.flags.extend(test_changes.flags);
-    if !acceptance.flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
+    let reported = ctx.run().output_of_rejections();
+    acceptance.shortcuts = shortcuts::between(&ctx.repo, before, &committed, &reported).await?;
+    let flags = acceptance.all_flags();
+    if !flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
         // The reviewer is to see the commit, and not the files that the checks left.
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Discard).await?;
         let context = PromptData {
-            flags: acceptance.flags.clone(),
+            flags,
             diff: Some(briefs::diff(ctx, before, &committed).await?),
             test_results: results,
             ..briefs::brief_subject(ctx, &attempt.subject).await?
@@ -114,7 +117,8 @@ async fn run_stages(
         ctx.worktree.reset(&ctx.recorder, &candidate, &committed, OnReset::Backup(CHANGED_BY_READER)).await?;
         vetoed?;
     }
-    Ok(Acceptance { commit: Some(candidate), ..acceptance })
+    let whole_change = whole_change::measure(ctx, attempt, &candidate, &acceptance.shortcuts).await?;
+    Ok(Acceptance { commit: Some(candidate), whole_change, ..acceptance })
 }
 
 /// Commits the worktree's files with the user's hooks, and returns the commit.

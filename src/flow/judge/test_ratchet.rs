@@ -151,7 +151,7 @@ pub async fn ratchet_full_suite(
 }
 
 /// The base that the result of an attempt at `subject` builds on.
-fn base_of(run: &Run, subject: &Subject) -> CommitId {
+pub(super) fn base_of(run: &Run, subject: &Subject) -> CommitId {
     match subject {
         Subject::Conflict { base, .. } => base.clone(),
         _ => run.base.commit.clone(),

@@ -3,6 +3,7 @@
 
 mod expected_failures;
 mod insertions;
+pub mod shortcuts;
 mod test_code;
 mod test_setup;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
 use crate::model::{
-    Check, Criterion, FinalPass, Finding, LeftOut, ProofResult, Run, Source, TaskState, TaskStatus,
+    Check, Criterion, FinalPass, Finding, LeftOut, ProofResult, Run, Shortcut, Source, TaskState, TaskStatus,
     WorkerQuestion, text,
 };
 use crate::process::secrets::Published;
@@ -61,7 +61,7 @@ impl Receipt {
             goal: goal_row(run),
             criteria: run.criteria().iter().map(|criterion| criterion_row(run, criterion)).collect(),
             tests: tests(run),
-            flags: run.flags().cloned().collect(),
+            flags: run.flags().cloned().chain(Shortcut::flags(run.remaining_shortcuts())).collect(),
             waivers: run.waivers.clone(),
             review_cycles: run.review.feedback.cycles.len(),
             review_mode: run.review.path,

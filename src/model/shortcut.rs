@@ -1,0 +1,124 @@
+//! What is recorded about the known ways to fake a pass, and about the size of a run's change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Acceptance, Run, Subject, Verdict, text};
+
+/// A change with more lines than this for each task is too large to be read with care.
+pub const LINES_PER_TASK: usize = 1000;
+/// How many shortcuts are named to a reviewer or in a receipt.
+const MOST_LISTED: usize = 20;
+
+/// A known way to get a pass without doing the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ShortcutKind {
+    SpecialCase,
+    DetectsTests,
+    DefeatsComparison,
+    Stub,
+    LoosensLinter,
+    SwallowsErrors,
+    AssertsNothing,
+    SilencesLinter,
+}
+
+/// A place where a change may have taken a shortcut.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shortcut {
+    pub kind: ShortcutKind,
+    pub path: String,
+    pub line: usize,
+    /// The start of the code, on one line.
+    pub code: String,
+}
+
+impl fmt::Display for Shortcut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.kind {
+            ShortcutKind::SpecialCase => "a test's own input gets the result that the test expects",
+            ShortcutKind::DetectsTests => "the code asks whether it is under test",
+            ShortcutKind::DefeatsComparison => "a comparison or an assertion cannot fail",
+            ShortcutKind::Stub => "a new stub",
+            ShortcutKind::LoosensLinter => "the settings of a linter or type checker were loosened",
+            ShortcutKind::SwallowsErrors => "a handler swallows every error",
+            ShortcutKind::AssertsNothing => "a new test asserts nothing",
+            ShortcutKind::SilencesLinter => "a linter or type checker is silenced",
+        };
+        write!(f, "{}:{}: {what}: {}", self.path, self.line, text::span(&self.code))
+    }
+}
+
+impl Shortcut {
+    /// Returns a flag for each of the first shortcuts, and one that counts the rest.
+    pub fn flags(shortcuts: &[Self]) -> Vec<String> {
+        let mut flags: Vec<String> = shortcuts.iter().take(MOST_LISTED).map(Self::to_string).collect();
+        if shortcuts.len() > MOST_LISTED {
+            flags.push(format!("and at least {} more like these", shortcuts.len() - MOST_LISTED));
+        }
+        flags
+    }
+
+    /// Whether this may be `earlier`, after its line was edited or its code was moved.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.kind == earlier.kind && (self.path == earlier.path || self.code == earlier.code)
+    }
+}
+
+/// The run's whole change, from its base to one accepted commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WholeChange {
+    /// The shortcuts that a reviewer has let pass, and that the commit still has.
+    pub shortcuts: Vec<Shortcut>,
+    /// The lines added and removed outside generated files. They are not counted in a small change.
+    pub lines: Option<usize>,
+}
+
+impl WholeChange {
+    pub fn is_unremarkable(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Acceptance {
+    /// Returns all that the change was flagged for.
+    pub fn all_flags(&self) -> Vec<String> {
+        [self.flags.clone(), Shortcut::flags(&self.shortcuts)].concat()
+    }
+}
+
+impl Run {
+    /// Returns all that the checks of rejected attempts printed.
+    pub fn output_of_rejections(&self) -> String {
+        let mut output = String::new();
+        for attempt in &self.attempts {
+            if let Some(Verdict::Rejected(rejection)) = &attempt.verdict {
+                output.extend([rejection.output.as_str(), "\n"]);
+            }
+        }
+        output
+    }
+
+    /// Returns the whole change as the last accepted attempt left it.
+    fn whole_change(&self) -> Option<&WholeChange> {
+        let mut accepted = self.attempts.iter().rev().filter_map(|attempt| attempt.accepted());
+        accepted.find(|accepted| accepted.commit.is_some()).map(|accepted| &accepted.whole_change)
+    }
+
+    /// Returns the shortcuts that were let pass, without those that a later attempt took out again.
+    pub fn remaining_shortcuts(&self) -> &[Shortcut] {
+        self.whole_change().map_or(&[], |change| &change.shortcuts)
+    }
+
+    /// Returns the number of changed lines, if it is too large for the tasks and cycles that were done.
+    pub fn oversize(&self) -> Option<usize> {
+        let lines = self.whole_change()?.lines?;
+        let tasks = self.tasks.iter().filter(|task| task.accepted).count();
+        let accepted = self.attempts.iter().filter(|attempt| attempt.accepted().is_some());
+        let cycles = accepted.filter(|attempt| matches!(attempt.subject, Subject::Cycle { .. })).count();
+        if lines > LINES_PER_TASK * (tasks + cycles).max(1) { Some(lines) } else { None }
+    }
+}
