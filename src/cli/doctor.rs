@@ -15,7 +15,7 @@ use crate::flow::{self, preflight, trusted};
 use crate::forge;
 use crate::git::{Remote, Repo};
 use crate::model::{Action, Kind, Problem};
-use crate::process::{Job, secrets};
+use crate::process::{self, Job, secrets};
 use crate::report::{table, terminal};
 use crate::setup::set_up_command;
 use crate::source::linear;
@@ -186,6 +186,33 @@ fn check_commands(repo: &Repo, settings: &Settings, list: &mut Checklist) {
         },
     }
     list.pass("set-up", set_up_command(settings, &detected).as_deref().unwrap_or("none needed"));
+    check_linters(&repo.main, settings, list);
+}
+
+/// Lists the lint and format commands. A missing program is only a note, since it blocks no run.
+fn check_linters(root: &Path, settings: &Settings, list: &mut Checklist) {
+    let detected = detect::linters(root);
+    for (name, given, found) in
+        [("lint", &settings.lint_cmd, &detected.lint), ("format", &settings.format_cmd, &detected.format)]
+    {
+        for command in given.as_ref().map_or(found, |given| &given.0) {
+            match detect::program_of(command) {
+                Some(program) if !is_installed(root, &program) => {
+                    let hint = format!("install {}, unless the set-up command does", program.name);
+                    list.push(name, Health::Note, &format!("{command} (not found)"), Some(hint));
+                }
+                _ => list.pass(name, command),
+            }
+        }
+    }
+}
+
+fn is_installed(root: &Path, program: &detect::Program) -> bool {
+    if program.name.contains('/') {
+        return root.join(&program.name).is_file();
+    }
+    program.folders.iter().any(|folder| root.join(folder).join(&program.name).is_file())
+        || process::find_program(&program.name).is_some()
 }
 
 async fn check_agents(settings: &Settings, root: &Path, list: &mut Checklist) -> Result<()> {

@@ -9,7 +9,7 @@ use super::project;
 use crate::config::{self, PREFIX, Settings, detect, file, names};
 use crate::flow::{only_a_person, trusted};
 use crate::model::{Problem, text};
-use crate::report::{table, terminal};
+use crate::report::{preview, table, terminal};
 
 /// Files that a project commonly needs in order to run, and that a new worktree lacks.
 const LOCAL_FILES: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
@@ -25,22 +25,26 @@ pub async fn init(force: bool) -> Result<()> {
             .into());
     }
     let detected = detect::detect(&repo.main);
+    let linters = detect::linters(&repo.main);
     let mut local = repo.ignored(&LOCAL_FILES).await?;
     local.retain(|name| repo.main.join(name).is_file());
     if trusted::has_foreign_settings(&repo).await? {
         remove_if_link(&path)?;
     }
-    write(&path, &file::initial(&detected, &local))?;
-    let facts = table::labelled([
+    write(&path, &file::initial(&detected, &linters, &local))?;
+    let mut facts = vec![
         (
             "Verify",
             detected.verify.unwrap_or("none found; name one with `autopilot set VERIFY_CMD '…'`".into()),
         ),
         ("Set-up", detected.setup.unwrap_or("none needed".into())),
+    ];
+    facts.extend(preview::linter_rows(&linters.lint, &linters.format));
+    facts.extend([
         ("Local files", if local.is_empty() { "none".into() } else { local.join(", ") }),
         ("Next", "autopilot doctor".into()),
     ]);
-    terminal::answer(&format!("Wrote {}\n{facts}", path.display()));
+    terminal::answer(&format!("Wrote {}\n{}", path.display(), table::labelled(facts)));
     Ok(())
 }
 

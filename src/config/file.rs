@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::detect::Detected;
+use super::detect::{Detected, Linters};
 use super::settings::{DECLARED, LINEAR_API_URL, PREFIX};
 use crate::model::text::pattern;
 
@@ -40,7 +40,7 @@ pub fn example() -> String {
 }
 
 /// Returns the example file, with what was found in the project filled in.
-pub fn initial(detected: &Detected, local_files: &[String]) -> String {
+pub fn initial(detected: &Detected, linters: &Linters, local_files: &[String]) -> String {
     let mut text = example();
     if let Some(verify) = &detected.verify {
         text = with_setting(&text, &format!("{PREFIX}VERIFY_CMD"), verify);
@@ -48,8 +48,12 @@ pub fn initial(detected: &Detected, local_files: &[String]) -> String {
     if let Some(setup) = &detected.setup {
         text = with_setting(&text, &format!("{PREFIX}SETUP_CMD"), setup);
     }
-    if !local_files.is_empty() {
-        text = with_setting(&text, &format!("{PREFIX}SYMLINKS"), &local_files.join("\n"));
+    for (name, list) in
+        [("LINT_CMD", &*linters.lint), ("FORMAT_CMD", &linters.format), ("SYMLINKS", local_files)]
+    {
+        if !list.is_empty() {
+            text = with_setting(&text, &format!("{PREFIX}{name}"), &list.join("\n"));
+        }
     }
     text
 }

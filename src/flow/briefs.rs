@@ -52,6 +52,8 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
         change_requests: run.change_requests.clone(),
         goal: run.plan.preamble.trim().into(),
         verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
+        lint: run.commands.lint.clone(),
+        format: run.commands.format.clone(),
         test_concurrency: settings.test_concurrency.0,
         allowed_paths,
         locked_paths,

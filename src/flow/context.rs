@@ -14,7 +14,7 @@ mod ticket_sync;
 pub mod trusted;
 mod worktree;
 
-pub use choices::{choose_action, choose_commands, choose_draft, slot_count};
+pub use choices::{add_detected_linters, choose_action, choose_commands, choose_draft, slot_count};
 pub use live_settings::LiveSettings;
 pub use options::{Drafting, Options};
 pub use recorder::Recorder;

@@ -49,10 +49,7 @@ impl CheckRunner<'_> {
     /// Runs `command`, writes its output to `log`, and returns its results. A failing command is no error.
     pub async fn run(&self, command: &str, log: Log) -> Result<CheckOutput> {
         let command = &self.site.redirect_command(command);
-        let mut scratch = None;
-        if self.sandboxed {
-            scratch = Some(tempfile::tempdir().context("cannot make a temporary folder")?);
-        }
+        let scratch = self.scratch_folder()?;
         let job = self.job(command, scratch.as_ref().map(|folder| folder.path()));
         let reports_before = self.report_files();
         let began = Instant::now();
@@ -68,12 +65,7 @@ impl CheckRunner<'_> {
                 failed_targets.insert(secrets::mask(target).into_owned());
             }
         });
-        let exit = match supervise(job, &mut sink).await? {
-            Exit::Code(code) => Some(code),
-            Exit::Signal(signal) => Some(128 + signal),
-            Exit::Interrupted => return Err(Problem::interrupted().into()),
-            _ => None,
-        };
+        let exit = exit_code(supervise(job, &mut sink).await?)?;
         let tail = sink.finish();
         let reported = self.read_reports(&reports_before);
         let from_report = reported.is_some();
@@ -86,6 +78,26 @@ impl CheckRunner<'_> {
                 hidden_by_failure(&command, &test_run.results.suites, &|path| self.script(path));
         }
         Ok(CheckOutput { test_run, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
+    }
+
+    /// Runs `command` with `files` as its positional parameters, so that no name becomes shell text. Returns its exit
+    /// code, or `None` if it took too long.
+    pub async fn run_on_files(&self, command: &str, files: &[String], log: Log) -> Result<Option<i32>> {
+        let scratch = self.scratch_folder()?;
+        let job =
+            self.job(&self.site.redirect_command(command), scratch.as_ref().map(|folder| folder.path()));
+        let mut sink = Logged::new(log, |_| {});
+        let exit = supervise(job.args(["bash"]).args(files), &mut sink).await?;
+        sink.finish();
+        exit_code(exit)
+    }
+
+    /// Makes the folder that a command in the sandbox may write to.
+    fn scratch_folder(&self) -> Result<Option<tempfile::TempDir>> {
+        if !self.sandboxed {
+            return Ok(None);
+        }
+        Ok(Some(tempfile::tempdir().context("cannot make a temporary folder")?))
     }
 
     /// Returns the job for `command`. With a `scratch` folder, the job runs in the sandbox.
@@ -143,6 +155,16 @@ impl CheckRunner<'_> {
         let texts: Vec<String> =
             fresh.filter_map(|(path, _)| Some(text::decode_lossy(&std::fs::read(path).ok()?))).collect();
         junit(&texts.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
+/// Returns the exit code as a shell would give it, or `None` if the command was ended for taking too long.
+fn exit_code(exit: Exit) -> Result<Option<i32>> {
+    match exit {
+        Exit::Code(code) => Ok(Some(code)),
+        Exit::Signal(signal) => Ok(Some(128 + signal)),
+        Exit::Interrupted => Err(Problem::interrupted().into()),
+        _ => Ok(None),
     }
 }
 

@@ -23,6 +23,7 @@ pub mod criteria;
 pub mod final_checks;
 pub mod finding_check;
 pub mod flags;
+pub mod formatting;
 mod invocations;
 pub mod measuring_files;
 pub mod ratchet;

@@ -43,6 +43,9 @@ pub enum Purpose {
     /// The last accepted tree once more, to see whether any test still runs there.
     #[strum(to_string = "on the last accepted tree")]
     AcceptedAgain,
+    /// A format command, on the files that an attempt changed.
+    #[strum(to_string = "formatter")]
+    Format,
     #[strum(to_string = "criterion")]
     Criterion,
     /// The command that a reviewer gave with a finding.

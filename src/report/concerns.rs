@@ -1,7 +1,7 @@
 //! Lists what a reviewer of the work should look at, and what the run did not verify.
 
 use super::inert;
-use crate::model::{Attempt, FinalPass, Phase, Run, Severity, Subject, text};
+use crate::model::{Attempt, FinalPass, Phase, Purpose, Run, Severity, Subject, ended, text};
 
 /// Returns short phrases for what deserves a look beyond the change itself, the most serious first.
 pub fn concerns(run: &Run) -> Vec<String> {
@@ -121,6 +121,7 @@ pub fn caveats(run: &Run) -> Vec<String> {
     if let Some(why) = run.new_tests.as_ref().and_then(|new_tests| new_tests.unchecked.as_ref()) {
         caveats.push(format!("Whether the new tests fail without the change was not checked: {why}."));
     }
+    caveats.extend(run.commands.format.iter().filter_map(|command| formatter_caveat(run, command)));
     let mut inspections = run.visual_checks.last().into_iter().chain(&run.verification);
     if let Some(outdated) = inspections.find(|inspection| inspection.commit != run.head) {
         let commit = outdated.commit.short();
@@ -148,6 +149,18 @@ pub fn caveats(run: &Run) -> Vec<String> {
         ));
     }
     caveats
+}
+
+/// Says that a format command did not do its work, if that is so for the last time that it ran.
+fn formatter_caveat(run: &Run, command: &str) -> Option<String> {
+    let last = run.checks_of(command).rfind(|check| check.purpose == Purpose::Format)?;
+    let what = match last.exit {
+        Some(0) => return None,
+        // This is the shell's exit code for a command that it cannot find.
+        Some(127) => "was not found".into(),
+        exit => ended(exit),
+    };
+    Some(format!("The formatter {} {what}, so it formatted nothing.", inert::command(command)))
 }
 
 /// Warns that a tolerated failure has kept, or may have kept, other tests from running.

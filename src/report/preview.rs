@@ -76,6 +76,8 @@ impl Preview {
             "base": run.base.branch,
             "draft": self.opens_draft(),
             "verify_cmd": run.commands.verify,
+            "lint_cmds": run.commands.lint,
+            "format_cmds": run.commands.format,
             "setup_cmd": self.setup,
             "action": self.action,
             "steps": self.steps,
@@ -101,18 +103,21 @@ impl Preview {
             Some(upstream) => format!("{} of {upstream}", run.base.branch),
             None => run.base.branch.clone(),
         };
-        let facts = [
+        let mut facts = vec![
             ("Run", run.name.clone()),
             ("Worktree", run.worktree.display().to_string()),
             ("Branch", run.branch.clone()),
             ("Base", base),
             ("Set-up", self.setup.clone().unwrap_or("none".into())),
             ("Verify", run.commands.verify.clone().unwrap_or(no_verify.into())),
+        ];
+        facts.extend(linter_rows(&run.commands.lint, &run.commands.format));
+        facts.extend([
             ("Steps", if steps.is_empty() { "none are left".into() } else { steps.join(", ") }),
             ("Delivery", if self.opens_draft() { "pr, as a draft".into() } else { self.action.to_string() }),
             ("Cost cap", format!("${:.2}", self.settings.max_cost_usd.0)),
-        ];
-        let mut shown = table::for_answer(facts.map(|(label, value)| [label.into(), value]));
+        ]);
+        let mut shown = table::for_answer(facts.into_iter().map(|(label, value)| [label.into(), value]));
         if run.goal.is_some() {
             return format!("{}\n{shown}", goal::banner(run, &self.settings, self.action));
         }
@@ -155,6 +160,12 @@ impl Preview {
             effort.unwrap_or_default(),
         ]
     }
+}
+
+/// Returns a labelled row for each lint command and each format command.
+pub fn linter_rows(lint: &[String], format: &[String]) -> Vec<(&'static str, String)> {
+    let linters = lint.iter().map(|command| ("Lint", command.clone()));
+    linters.chain(format.iter().map(|command| ("Format", command.clone()))).collect()
 }
 
 fn task_json(run: &Run, state: &TaskState, needs: &[usize]) -> Value {

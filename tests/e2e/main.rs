@@ -25,6 +25,7 @@ mod factory;
 mod follow;
 mod forks;
 mod formats;
+mod formatting;
 mod gate;
 mod goals;
 mod hooks;

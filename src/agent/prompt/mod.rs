@@ -62,6 +62,8 @@ pub struct PromptData {
     pub tasks: Vec<Task>,
     pub criteria: Vec<String>,
     pub verify: String,
+    pub lint: Vec<String>,
+    pub format: Vec<String>,
     /// The command that prepares each checkout. Only the planner is told.
     pub setup: String,
     pub test_concurrency: u32,

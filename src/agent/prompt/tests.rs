@@ -32,6 +32,8 @@ fn context() -> PromptData {
         tasks: vec![Task { id: "1".into(), body: "## Task 1: Sum the cart".into(), ..Task::default() }],
         criteria: vec!["AC1 An empty cart costs nothing".into()],
         verify: "make test".into(),
+        lint: vec!["cargo clippy".into()],
+        format: vec!["cargo fmt".into()],
         setup: "make deps".into(),
         test_concurrency: 2,
         locked_paths: vec!["check.sh".into()],

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 
-use crate::model::text;
+use crate::model::text::{self, pattern};
 
 /// Limits on the walk through the tree, so that detection takes bounded time in a huge repository.
 const MAX_DEPTH: usize = 5;
@@ -20,6 +20,10 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
+    /// Paths are root-relative with `/` between their parts, and the root is `""`.
+    ///
+    /// `read` gives a file's content. `list` gives the bare names of the files and directories in a directory, in any
+    /// order, and nothing for any other path.
     pub fn new(read: &'a dyn Fn(&str) -> Option<Vec<u8>>, list: &'a dyn Fn(&str) -> Vec<String>) -> Self {
         Self { read, list, paths: OnceCell::new() }
     }
@@ -56,6 +60,21 @@ impl<'a> Files<'a> {
     pub fn toml(&self, path: &str) -> serde_json::Value {
         let table = self.text(path).parse::<toml::Table>().unwrap_or_default();
         serde_json::to_value(table).unwrap_or_default()
+    }
+
+    /// Reads JSON that may have comments and trailing commas, as `tsconfig.json` may.
+    pub fn json_with_comments(&self, path: &str) -> serde_json::Value {
+        const STRING: &str = r#"("(?:\\.|[^"\\])*")"#;
+        let text = self.text(path);
+        let text = pattern!(r"{STRING}|//.*|(?s:/\*.*?\*/)").replace_all(&text, "$1");
+        let text = pattern!(r"{STRING}|,(\s*[\]}}])").replace_all(&text, "$1$2");
+        serde_json::from_str(&text).unwrap_or_default()
+    }
+
+    /// Returns a YAML file with its merge keys applied.
+    pub fn yaml(&self, path: &str) -> serde_yaml_ng::Value {
+        let mut value: serde_yaml_ng::Value = serde_yaml_ng::from_str(&self.text(path)).unwrap_or_default();
+        if value.apply_merge().is_ok() { value } else { serde_yaml_ng::Value::Null }
     }
 
     /// Returns the sorted names in a directory.

@@ -1,9 +1,10 @@
-//! Works out how to set a project up and run its tests, from its files alone.
+//! Works out how to set a project up, run its tests and lint it, from its files alone.
 //!
-//! Only [`detect`] and [`find_test_file`] touch the disk. `docs/settings.md` states what the commands promise.
+//! Only `examine` touches the disk. `docs/settings.md` states what the commands promise.
 
 mod compiled;
 mod files;
+mod linters;
 mod node;
 mod python;
 mod recipes;
@@ -19,6 +20,7 @@ use std::fs;
 use std::path::Path;
 
 use files::Files;
+pub use linters::{Formatter, Linters, Program, linters, program_of};
 pub use test_files::{find_test_file, has_tests};
 
 /// Bash command lines for the root of a fresh checkout. They hold for the tree that was examined.
@@ -57,14 +59,6 @@ fn examine<T>(root: &Path, look: impl FnOnce(&Files) -> T) -> T {
         own.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     };
     look(&Files::new(&read, &list))
-}
-
-/// Examines any tree. Paths are root-relative with `/` between their parts, and the root is `""`.
-///
-/// `read` gives a file's content. `list` gives the bare names of the files and directories in a
-/// directory, in any order, and nothing for any other path.
-pub fn detect_in(read: &dyn Fn(&str) -> Option<Vec<u8>>, list: &dyn Fn(&str) -> Vec<String>) -> Detected {
-    subfolders::detect(&Files::new(read, list))
 }
 
 struct Language {

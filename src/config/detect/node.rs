@@ -67,6 +67,11 @@ pub(super) fn reaches(files: &Files, dir: &str) -> bool {
     members(files, &files.json("package.json")).iter().any(|member| member == dir)
 }
 
+/// Whether the package is managed by Yarn 2 or later.
+pub(super) fn uses_berry(files: &Files) -> bool {
+    manager(files, &files.json("package.json")).0 == Manager::Berry
+}
+
 /// Returns the manager and its lockfile. The manager is the one that `packageManager` names, or else the one
 /// whose lockfile is there.
 fn manager(files: &Files, package: &Value) -> (Manager, Option<&'static str>) {

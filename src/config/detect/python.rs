@@ -56,6 +56,11 @@ pub(super) fn find(files: &Files) -> Option<Stack> {
     })
 }
 
+/// Whether the folder has a manifest or requirements, from which set-up may make a `.venv`.
+pub(super) fn is_project(files: &Files) -> bool {
+    files.first(&MANIFESTS).is_some() || !requirements(files).is_empty()
+}
+
 /// Whether every test belongs to a project in a subfolder, which has an environment of its own.
 fn leaves_tests_to_subfolders(files: &Files, tests: &[&str]) -> bool {
     let manifests = files.paths().iter().filter_map(|path| path.rsplit_once('/'));

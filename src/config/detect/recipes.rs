@@ -22,6 +22,15 @@ pub(super) fn test_commands(files: &Files) -> Vec<String> {
     test_target(files).map(|target| target.body).unwrap_or_default()
 }
 
+/// Reads the folder's Makefile or justfile, if it has one.
+pub(super) fn parse(files: &Files, dialect: Dialect) -> Option<Makefile> {
+    let name = match dialect {
+        Dialect::Just => files.names("").into_iter().find(|name| is_justfile(name))?,
+        Dialect::Make => files.first(&dialect.file_names())?.to_owned(),
+    };
+    Some(Makefile::parse(&files.text(&name), dialect))
+}
+
 pub(super) fn is_recipe_file(name: &str) -> bool {
     is_justfile(name) || Dialect::Make.file_names().contains(&name)
 }
@@ -32,16 +41,10 @@ fn is_justfile(name: &str) -> bool {
 
 /// Chooses `test` before `check`, and for either name a justfile before a Makefile.
 fn test_target(files: &Files) -> Option<TestTarget> {
-    let mut candidates = Vec::new();
-    if let Some(name) = files.names("").into_iter().find(|name| is_justfile(name)) {
-        candidates.push(("just", Makefile::parse(&files.text(&name), Dialect::Just)));
-    }
-    if let Some(name) = files.first(&Dialect::Make.file_names()) {
-        candidates.push(("make -k", Makefile::parse(&files.text(name), Dialect::Make)));
-    }
+    let candidates = [("just", parse(files, Dialect::Just)), ("make -k", parse(files, Dialect::Make))];
     for name in ["test", "check"] {
         for (program, file) in &candidates {
-            let Some(target) = file.target(name) else { continue };
+            let Some(target) = file.as_ref().and_then(|file| file.target(name)) else { continue };
             // A target that watches files never ends, so it cannot serve as a check.
             let never_ends = target.commands.iter().any(|command| watches(command));
             if !target.needs_arguments && !never_ends {

@@ -45,7 +45,7 @@ pub(super) fn detect(files: &Files) -> Detected {
 }
 
 /// Returns the folders that hold a manifest or recipes, each before its subfolders.
-fn candidates<'a>(files: &'a Files) -> BTreeSet<&'a str> {
+pub(super) fn candidates<'a>(files: &'a Files) -> BTreeSet<&'a str> {
     let is_manifest = |name: &str| {
         recipes::is_recipe_file(name) || LANGUAGES.iter().any(|language| language.manifests.contains(&name))
     };
@@ -141,7 +141,7 @@ fn join_all(top: Detected, projects: Vec<(&str, Detected)>) -> Detected {
     }
 }
 
-fn in_folder(dir: &str, command: &str) -> String {
+pub(super) fn in_folder(dir: &str, command: &str) -> String {
     let dir = shell_words::quote(&format!("./{dir}")).into_owned();
     // Without the braces, what follows a `;` or a `||` would run even if the folder were gone.
     if command.contains([';', '|']) {
@@ -152,7 +152,7 @@ fn in_folder(dir: &str, command: &str) -> String {
 }
 
 /// Returns the top, and then each folder on the way to this path.
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     [""].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[..at]))
 }
 

@@ -16,13 +16,18 @@ type Tree<'a> = &'a [(&'a str, &'a str)];
 const CARGO: &str = "cargo test --workspace --no-fail-fast";
 
 fn of_bytes(files: &[(&str, Vec<u8>)]) -> Detected {
+    in_memory(files, super::subfolders::detect)
+}
+
+/// Calls `look` with a project that has these files.
+pub(super) fn in_memory<T>(files: &[(&str, Vec<u8>)], look: impl FnOnce(&Files) -> T) -> T {
     let read = |path: &str| files.iter().find(|(name, _)| *name == path).map(|(_, bytes)| bytes.clone());
     let list = |dir: &str| {
         let below = files.iter().filter_map(|(path, _)| path.strip_prefix(&files::join(dir, "")));
         let names: BTreeSet<&str> = below.filter_map(|rest| rest.split('/').next()).collect();
         names.into_iter().rev().map(str::to_owned).collect()
     };
-    detect_in(&read, &list)
+    look(&Files::new(&read, &list))
 }
 
 fn of(tree: Tree) -> Detected {

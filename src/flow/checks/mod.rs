@@ -24,4 +24,4 @@ pub use new_tests::try_new_tests;
 pub use rerun::{
     Required, broken_environment, check_older_tree, gather_evidence, history, note_flaky, require, run_base,
 };
-pub use run::{Checked, check, commands, pin_commands, recall, unmask};
+pub use run::{Checked, check, commands, pin_commands, recall, unmask, with_ignores_of};

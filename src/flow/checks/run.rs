@@ -12,7 +12,7 @@ use crate::gate::change::file_name;
 use crate::gate::check::{CheckOutput, CheckRunner};
 use crate::gate::ratchet::TestRun;
 use crate::git::Activity;
-use crate::model::{Check, Commands, CommitId, Event, Purpose, Run, TreeId, text};
+use crate::model::{Check, Commands, CommitId, Event, Purpose, Run, TreeId, TreeIsh, text};
 use crate::process::{Log, files, secrets};
 use crate::report::terminal;
 use crate::setup::python;
@@ -95,19 +95,21 @@ pub fn commands(run: &Run, settings: &Settings) -> Commands {
 
 /// Records the commands that judge the run, so that an agent's change to the project cannot alter them.
 pub fn pin_commands(ctx: &RunContext) -> Result<()> {
-    let commands = commands(&ctx.run(), &ctx.settings());
+    let run = ctx.run();
+    let mut commands = commands(&run, &ctx.settings());
+    context::add_detected_linters(&mut commands, &ctx.settings(), &run, || detect::linters(&run.worktree));
     if commands != ctx.run().commands {
         ctx.record(Event::CommandsSet { commands })?;
     }
     Ok(())
 }
 
-/// Returns `tree` with the `.gitignore` files of `commit`.
+/// Returns `tree` with the `.gitignore` files of `newer`.
 ///
 /// An older tree may ignore less. Putting it into the worktree as it is would uncover ignored files, such as build
 /// output, and the next reset would clear them away.
-pub async fn with_ignores_of(ctx: &RunContext, commit: &CommitId, tree: &TreeId) -> Result<TreeId> {
-    let changes = ctx.repo.changes(tree, commit).await?;
+pub async fn with_ignores_of(ctx: &RunContext, newer: &impl TreeIsh, tree: &TreeId) -> Result<TreeId> {
+    let changes = ctx.repo.changes(tree, newer).await?;
     let ignore_files: Vec<String> = changes
         .into_iter()
         .flat_map(|entry| [entry.old, entry.new])
@@ -115,7 +117,7 @@ pub async fn with_ignores_of(ctx: &RunContext, commit: &CommitId, tree: &TreeId)
         .map(|side| side.path)
         .filter(|path| file_name(path) == ".gitignore")
         .collect();
-    ctx.worktree.checkout()?.revert_paths(tree, commit, &ignore_files).await
+    ctx.worktree.checkout()?.revert_paths(tree, newer, &ignore_files).await
 }
 
 /// Does the work of [`check`]. The command gets `base` as the commit that `tree` is built on.

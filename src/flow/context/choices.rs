@@ -1,6 +1,7 @@
 //! What follows from the settings for a run: its delivery, its commands and its number of slots.
 
 use super::options::Options;
+use crate::config::detect::Linters;
 use crate::config::{CommandList, Implement, Settings};
 use crate::gate::check::usual_reports;
 use crate::model::{Action, Commands, Run};
@@ -66,6 +67,30 @@ pub fn choose_commands(
     Commands { verify, task_verify, detected, demo, reports, lint, format }
 }
 
+/// Fills in the lint and format commands that neither a setting nor the run has named.
+///
+/// After the first attempt the project's files are an agent's work, so `detect` is no longer called. Nor is it called
+/// for a run whose work has passed the final gate.
+pub fn add_detected_linters(
+    commands: &mut Commands,
+    settings: &Settings,
+    run: &Run,
+    detect: impl FnOnce() -> Linters,
+) {
+    let lacks_lint = settings.lint_cmd.is_none() && commands.lint.is_empty();
+    let lacks_format = settings.format_cmd.is_none() && commands.format.is_empty();
+    if !run.attempts.is_empty() || run.final_pass.is_some() || !(lacks_lint || lacks_format) {
+        return;
+    }
+    let found = detect();
+    if lacks_lint {
+        commands.lint = all_masked(&found.lint);
+    }
+    if lacks_format {
+        commands.format = all_masked(&found.format);
+    }
+}
+
 /// Returns how many tasks may run at once.
 pub fn slot_count(settings: &Settings, options: &Options) -> usize {
     match settings.implement {
@@ -76,9 +101,13 @@ pub fn slot_count(settings: &Settings, options: &Options) -> usize {
 
 fn given_or(given: &Option<CommandList>, pinned: &[String]) -> Vec<String> {
     match given {
-        Some(given) => given.0.iter().map(|command| secrets::mask(command).into_owned()).collect(),
+        Some(given) => all_masked(&given.0),
         None => pinned.to_vec(),
     }
+}
+
+fn all_masked(commands: &[String]) -> Vec<String> {
+    commands.iter().map(|command| secrets::mask(command).into_owned()).collect()
 }
 
 fn masked(command: &Option<String>) -> Option<String> {
@@ -157,6 +186,28 @@ mod tests {
         for (given, pinned, found, expected) in cases {
             let chosen = choose_commands(&settings(&given), &pinned, || found.map(String::from));
             assert_eq!(chosen, expected, "{given:?} {pinned:?}");
+        }
+    }
+
+    #[test]
+    fn linters_are_detected_only_before_the_first_attempt_and_without_a_setting() {
+        let mut begun = Run::default();
+        let subject = crate::model::Subject::Tasks { keys: vec!["1".into()] };
+        begun.apply(
+            crate::model::Event::AttemptOpened { subject, continues: None, in_slot: false },
+            Default::default(),
+        );
+        for (given, run, expected) in [
+            (vec![], Run::default(), "lint, format"),
+            (vec![("LINT_CMD", "off")], Run::default(), ", format"),
+            (vec![("FORMAT_CMD", "mine")], Run::default(), "lint, mine"),
+            (vec![], begun, ", "),
+        ] {
+            let settings = settings(&given);
+            let mut commands = choose_commands(&settings, &run.commands, || None);
+            let found = Linters { lint: vec!["lint".into()], format: vec!["format".into()] };
+            add_detected_linters(&mut commands, &settings, &run, || found);
+            assert_eq!(format!("{}, {}", commands.lint.concat(), commands.format.concat()), expected);
         }
     }
 

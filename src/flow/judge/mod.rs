@@ -5,6 +5,7 @@
 mod answer;
 mod change_rules;
 mod criteria;
+mod format;
 mod goal;
 mod halt;
 mod stages;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::halt::Halt;
-use super::{change_rules, criteria, goal, test_ratchet, veto, whole_change};
+use super::{change_rules, criteria, format, goal, test_ratchet, veto, whole_change};
 use crate::agent::prompt::PromptData;
 use crate::config::CommitReview;
 use crate::flow::agents::Agents;
@@ -33,6 +33,7 @@ pub async fn judge(
         return Ok(Verdict::Rejected(rejection));
     }
     let before = checkouts::tree_before(ctx, attempt).await?;
+    let tree = &format::format_change(ctx, attempt, &before, tree).await?;
     if *tree == before && !answer.allows_no_change(&ctx.run(), &attempt.subject) {
         return Ok(Verdict::Rejected(nothing_changed(checkout, end)));
     }

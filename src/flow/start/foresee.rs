@@ -32,7 +32,11 @@ pub async fn preview(request: &StartRequest) -> Result<Preview> {
     run.draft = context::choose_draft(settings, options, &run);
     let detected = detect::detect(nearest_checkout(repo, &run));
     let cross = preflight::cross_reviewer(settings).await?;
-    run.commands = context::choose_commands(settings, &run.commands, || detected.verify.clone());
+    let mut commands = context::choose_commands(settings, &run.commands, || detected.verify.clone());
+    context::add_detected_linters(&mut commands, settings, &run, || {
+        detect::linters(nearest_checkout(repo, &run))
+    });
+    run.commands = commands;
     if let Some(changed) = models::follow(settings, cross.as_ref(), &run.models) {
         run.models = changed;
     }
