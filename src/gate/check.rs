@@ -49,14 +49,12 @@ impl CheckRunner<'_> {
     /// Runs `command`, writes its output to `log`, and returns its results. A failing command is no error.
     pub async fn run(&self, command: &str, log: Log) -> Result<CheckOutput> {
         let command = &self.site.redirect_command(command);
-        let scratch = self.scratch_folder()?;
-        let job = self.job(command, scratch.as_ref().map(|folder| folder.path()));
         let reports_before = self.report_files();
         let began = Instant::now();
         let mut reader = Reader::default();
         let mut excerpt = Excerpt::default();
         let mut failed_targets = BTreeSet::new();
-        let mut sink = Logged::new(log, |line| {
+        let read = |line: &str| {
             reader.line(line);
             excerpt.line(line);
             if failed_targets.len() < MAX_FAILED_TARGETS
@@ -64,14 +62,13 @@ impl CheckRunner<'_> {
             {
                 failed_targets.insert(secrets::mask(target).into_owned());
             }
-        });
-        let exit = exit_code(supervise(job, &mut sink).await?)?;
-        let tail = sink.finish();
+        };
+        let (exit, tail) = self.run_lines(command, log, read).await?;
         let reported = self.read_reports(&reports_before);
         let from_report = reported.is_some();
         let mut results = combine(reader.finish(), reported);
         mask_test_names(&mut results);
-        let mut test_run = TestRun { exit, results, from_report, hidden: None, failed_targets };
+        let mut test_run = TestRun { exit, results, from_report, failed_targets, ..TestRun::default() };
         if !test_run.is_green() {
             let command = secrets::mask(command);
             test_run.hidden =
@@ -98,6 +95,21 @@ impl CheckRunner<'_> {
             return Ok(None);
         }
         Ok(Some(tempfile::tempdir().context("cannot make a temporary folder")?))
+    }
+
+    /// Runs `command`, and gives each line of its output to `log` and to `read`. Returns the exit code, and the end
+    /// of the output.
+    pub(super) async fn run_lines(
+        &self,
+        command: &str,
+        log: Log,
+        read: impl FnMut(&str),
+    ) -> Result<(Option<i32>, String)> {
+        let scratch = self.scratch_folder()?;
+        let job = self.job(command, scratch.as_ref().map(|folder| folder.path()));
+        let mut sink = Logged::new(log, read);
+        let exit = exit_code(supervise(job, &mut sink).await?)?;
+        Ok((exit, sink.finish()))
     }
 
     /// Returns the job for `command`. With a `scratch` folder, the job runs in the sandbox.

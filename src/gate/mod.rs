@@ -10,11 +10,12 @@
 //! | A rule that compares test results | [`ratchet`] | Rejects the change |
 //! | A rule for flaky tests and old failures | [`ratchet::evidence`] | Runs a command again, or says whose fault its failure is |
 //! | The output format of a test runner | [`results`] | Gives the ratchet the tests by name |
+//! | The output format of a linter | [`lint`] | Lets its old diagnostics be told from new ones |
 //! | A harmful command | [`screen`] | Keeps a proposed command from running |
 //! | A way to word a criterion | [`criteria`] | Decides whether a snippet is run as a command |
 //!
-//! All of those are pure functions with table tests. Input and output are confined to four places:
-//! [`each_change`] and [`secrets`] read git objects, [`check`] runs one command, and [`final_checks`] runs the
+//! All of those are pure functions with table tests. Input and output are confined to five places:
+//! [`each_change`] and [`secrets`] read git objects, [`check`] and [`lint_check`] run one command, and [`final_checks`] runs the
 //! commands for the finished work.
 
 pub mod change;
@@ -25,6 +26,8 @@ pub mod finding_check;
 pub mod flags;
 pub mod formatting;
 mod invocations;
+pub mod lint;
+pub mod lint_check;
 pub mod measuring_files;
 pub mod ratchet;
 pub mod recorded;

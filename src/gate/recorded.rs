@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::final_checks::{FinalChecks, RequiredCommand};
 use super::ratchet::PassThreshold;
+use crate::model::lint::LintResult;
 
 /// All that is needed to run the final gate again. It is part of the receipt's JSON, which other clones read,
 /// so fields may be added but never changed.
@@ -26,12 +27,16 @@ pub struct RecordedGate {
     pub fewest_passing: usize,
     /// The tests that failed on the base, and still fail.
     pub tolerated: Vec<String>,
+    /// The lint commands, each with its result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lint: Vec<LintResult>,
 }
 
 impl RecordedGate {
     pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let single = [&mut self.setup, &mut self.verify, &mut self.demo].into_iter().flatten();
-        single.chain(&mut self.criteria).chain(&mut self.validation).chain(&mut self.findings)
+        let lint = self.lint.iter_mut().map(|result| &mut result.command);
+        single.chain(&mut self.criteria).chain(&mut self.validation).chain(&mut self.findings).chain(lint)
     }
 
     /// Returns the checks that the final gate ran.

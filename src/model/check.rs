@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lint::LintResult;
 use super::{CommitId, Run, Subject, TreeId};
 
 /// The commands that judge a run, with secrets masked. No call can change them.
@@ -56,6 +57,14 @@ pub enum Purpose {
     NewTests,
     #[strum(to_string = "final gate")]
     FinalGate,
+    /// A lint command on an attempt's change.
+    #[strum(to_string = "lint")]
+    Lint,
+    /// A lint command on the base or the head, to see which diagnostics are old.
+    #[strum(to_string = "lint before the change")]
+    LintBefore,
+    #[strum(to_string = "final gate, lint")]
+    FinalLint,
     #[strum(to_string = "guard")]
     Guard,
     #[strum(to_string = "metric")]
@@ -80,6 +89,11 @@ impl Commands {
 }
 
 impl Purpose {
+    /// Whether the command's output is read for diagnostics, and not for tests.
+    pub fn is_lint(self) -> bool {
+        matches!(self, Self::Lint | Self::LintBefore | Self::FinalLint)
+    }
+
     /// Whether an earlier pass on the same tree makes another run unnecessary.
     pub fn allows_reuse(self) -> bool {
         matches!(self, Self::Baseline | Self::Attempt | Self::Criterion | Self::NewTests | Self::Guard)
@@ -164,6 +178,9 @@ pub struct FinalPass {
     pub tolerated: Vec<String>,
     /// The output shows that a tolerated failure kept other tests from running.
     pub stopped_early: bool,
+    /// The result of each lint command.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lint: Vec<LintResult>,
 }
 
 impl Counts {
@@ -216,10 +233,13 @@ impl Run {
 
     /// Returns the checks of `command` that are evidence about their trees. A metric's run is none. Nor is a
     /// test plan's, which ran beside the app's services, or a shared baseline that the run's own has replaced.
+    /// A lint command's run has no test results, so it is left out too.
     pub fn checks_of(&self, command: &str) -> impl DoubleEndedIterator<Item = &Check> {
         let is_evidence = |check: &&Check| {
             let is_replaced = check.shared_by.is_some() && !self.baselines.values().any(|id| *id == check.id);
-            !is_replaced && !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric)
+            !is_replaced
+                && !check.purpose.is_lint()
+                && !matches!(check.purpose, Purpose::TestPlan | Purpose::Metric)
         };
         self.checks.iter().filter(move |check| check.command == command).filter(is_evidence)
     }

@@ -149,6 +149,10 @@ impl Run {
                 waivable.push((obstacle.id, obstacle.reason));
             }
         }
+        if !self.commands.lint.is_empty() {
+            waivable
+                .push((super::lint::LINTERS.into(), "every linter, type checker and format check".into()));
+        }
         waivable.push((FEWER_TESTS.into(), "fewer tests pass than at the base".into()));
         waivable
     }

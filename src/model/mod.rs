@@ -22,6 +22,7 @@ mod inspection;
 mod journal;
 mod judgement;
 mod limit;
+pub mod lint;
 pub mod makefile;
 mod merge;
 mod plan;

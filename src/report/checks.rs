@@ -19,6 +19,7 @@ pub fn subject(run: &Run, check: &Check) -> String {
             let repeat = if repeats_final_gate(run, check) { ", once more" } else { "" };
             return format!("final gate, {}{repeat}", command_name(run, check));
         }
+        Purpose::Lint => return format!("lint on {own_tree}"),
         Purpose::AcceptedAgain => "the last accepted tree".into(),
         other => return other.to_string(),
     };

@@ -34,6 +34,7 @@ mod implement;
 mod inline;
 mod issues;
 mod limits;
+mod linters;
 mod machine;
 mod main_checkout;
 mod managed;

@@ -4,6 +4,7 @@ mod baseline;
 mod criterion_commands;
 mod findings;
 mod goal_locks;
+mod linters;
 mod locked_scripts;
 mod measure;
 mod new_tests;
@@ -18,6 +19,7 @@ pub use baseline::{
 pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
 pub use findings::{try_check, try_findings, try_unfixed_findings};
 pub use goal_locks::{scope_for, show_locks_and_scope};
+pub use linters::{judge_final_lint, lint_change, run_final_lint};
 pub use locked_scripts::locked_scripts;
 pub use measure::{confirm_goal, goal, guard, measure_head, take_reading};
 pub use new_tests::try_new_tests;

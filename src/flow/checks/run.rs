@@ -150,8 +150,10 @@ async fn check_against(
     let unmasked = unmask(&settings, command);
     python::check_command(unmasked, &site)?;
     let log = Log::append(&context::own_file(&ctx.run(), &format!("logs/check-{id:03}.log")));
-    let CheckOutput { test_run, output, seconds } =
-        ctx.repo.guard(&site, Activity::Check, runner.run(unmasked, log)).await?;
+    let running = async {
+        if purpose.is_lint() { runner.lint(unmasked, log).await } else { runner.run(unmasked, log).await }
+    };
+    let CheckOutput { test_run, output, seconds } = ctx.repo.guard(&site, Activity::Check, running).await?;
     if test_run.exit != Some(0) {
         disk::check_disks(ctx)?;
     }

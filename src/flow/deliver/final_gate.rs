@@ -72,7 +72,7 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
         let (final_checks, baseline) = final_checks(ctx, stage).await?;
         let mut runner = HeadRunner::new(ctx, stage).await?;
         let mut result = final_checks.run(&mut runner).await?;
-        let pass = runner.pass;
+        let mut pass = runner.pass;
         if let Some(command) = &final_checks.verify
             && checks::replace_shared_baseline(ctx, command, &head, &result.test_run).await?
         {
@@ -83,6 +83,9 @@ async fn check_and_fix(ctx: &RunContext, agents: &Agents, stage: Stage) -> Resul
             && result.cause == FailureCause::Environment
         {
             return Err(checks::broken_environment(&ctx.run(), &failure.reason, &failure.output));
+        }
+        if result.failure.is_none() && stage == Stage::Final {
+            (pass.lint, result.failure) = checks::judge_final_lint(ctx).await?;
         }
         if result.failure.is_none()
             && let Some(check) = pass.checks.first()
@@ -190,6 +193,8 @@ fn not_passed(
         String::from("mend it in the worktree, or run the same command again for another fixer attempt");
     if let FailureCause::Criterion(id) = cause {
         hint += &format!("; if that command is wrong, run `autopilot waive {id} REASON --name {}`", run.name);
+    } else if let Some(waive) = run.waive_command(failure) {
+        hint += &format!("; if the linter is wrong, run `{waive}`");
     } else if was_fresh_checkout {
         hint += "; if it passes only in the worktree, see AUTOPILOT_SYMLINKS, AUTOPILOT_SETUP_CMD and \
                  AUTOPILOT_FRESH_CHECKOUT";
@@ -266,6 +271,9 @@ impl RoundRunner for HeadRunner<'_> {
         let FinalPass { commit, tree, fresh, checks: check_ids, .. } = &mut self.pass;
         check_ids.clear();
         let mut round_in = async |checkout: &Checkout| {
+            if purpose == Purpose::FinalGate {
+                checks::run_final_lint(ctx, checkout, commit).await?;
+            }
             let run_command = async |command: &str| {
                 let checked = checks::check(ctx, checkout, command, tree, purpose).await?;
                 check_ids.push(checked.id);

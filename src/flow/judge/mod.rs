@@ -8,6 +8,7 @@ mod criteria;
 mod format;
 mod goal;
 mod halt;
+mod linters;
 mod stages;
 mod test_ratchet;
 mod veto;

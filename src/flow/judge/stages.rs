@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::halt::Halt;
-use super::{change_rules, criteria, format, goal, test_ratchet, veto, whole_change};
+use super::{change_rules, criteria, format, goal, linters, test_ratchet, veto, whole_change};
 use crate::agent::prompt::PromptData;
 use crate::config::CommitReview;
 use crate::flow::agents::Agents;
@@ -90,8 +90,9 @@ async fn run_stages(
         return Err(failure.into());
     }
 
-    // 4. The tests, the task's criteria, and a goal's measurement.
+    // 4. The linters, the tests, the task's criteria, and a goal's measurement.
     judge_expected_failures(&mut test_changes, answer)?;
+    linters::judge_lint(ctx, attempt, &candidate, &test_changes).await?;
     let declared = answer.removes_tests.clone();
     let (mut acceptance, results) =
         test_ratchet::ratchet(ctx, attempt, &candidate, &test_changes, declared).await?;

@@ -164,7 +164,7 @@ fn declared_under_quick_command(run: &Run) -> Option<String> {
 }
 
 /// Whether a later attempt could still make tests pass that this attempt adds as failing.
-fn work_remains_after(run: &Run, subject: &Subject) -> bool {
+pub fn work_remains_after(run: &Run, subject: &Subject) -> bool {
     match subject {
         Subject::Tasks { keys } => run.open_tasks().count() > keys.len(),
         Subject::Cycle { .. } => {

@@ -9,14 +9,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::config;
-use crate::gate::check::{CheckRunner, probe_sandbox};
+use crate::gate::check::{CheckOutput, CheckRunner, probe_sandbox};
 use crate::gate::final_checks::{CheckRound, FinalChecks, RoundRunner};
+use crate::gate::lint;
+use crate::gate::lint_check::{compare_commits, undo_fixes};
 use crate::gate::ratchet::evidence::{RecordedRun, RunHistory};
 use crate::gate::recorded::RecordedGate;
 use crate::gate::results::failing_lines;
 use crate::gate::screen::screen;
 use crate::git::{Activity, FetchOutcome, Repo, receipt_ref};
-use crate::model::{CommitId, Kind, Problem, TreeId, ended, text};
+use crate::model::{CommitId, Kind, Problem, Rejection, TreeId, ended, text};
 use crate::process::Log;
 use crate::process::secrets::MASK;
 use crate::report::receipt::{self, Receipt};
@@ -68,12 +70,26 @@ pub async fn rerun(repo: &Repo, commit: &CommitId, receipt: &Receipt) -> Result<
     if sandboxed {
         probe_sandbox().await?;
     }
-    let mut audit = Audit { repo, commit, receipt, gate: &gate, sandboxed, runs: Vec::new() };
+    let lint_due = gate.lint.iter().map(|result| result.command.clone()).collect();
+    let mut audit = Audit {
+        repo,
+        commit,
+        receipt,
+        gate: &gate,
+        sandboxed,
+        runs: Vec::new(),
+        lint_due,
+        linted: Vec::new(),
+    };
     let result = final_checks.run(&mut audit).await?;
     if !result.flaky.is_empty() {
         tracing::warn!("flaky here: {}", text::list(&result.flaky, 8, ", "));
     }
-    let Some(failure) = result.failure else { return Ok(()) };
+    let failure = match result.failure {
+        Some(failure) => Some(failure),
+        None => audit.judge_lint().await?,
+    };
+    let Some(failure) = failure else { return Ok(()) };
     let lines = failing_lines(&failure.output);
     Err(refused(format!("the checks do not pass here: {}\n{lines}", failure.reason)).into())
 }
@@ -119,7 +135,8 @@ fn empty_masked_passwords(gate: &mut RecordedGate) {
 /// Shows every command that is about to run, and fails if the screen refuses any of them.
 fn show_and_screen_commands(gate: &RecordedGate, final_checks: &FinalChecks) -> Result<(), Problem> {
     let set_up = gate.setup.iter().map(|command| ("the set-up command", command.as_str()));
-    let commands: Vec<_> = set_up.chain(final_checks.commands()).collect();
+    let lint = gate.lint.iter().map(|result| ("a lint command", result.command.as_str()));
+    let commands: Vec<_> = set_up.chain(lint).chain(final_checks.commands()).collect();
     terminal::show("The receipt's commands:");
     for (_, command) in &commands {
         terminal::show(&format!("  {}", command.replace('\n', "\n  ")));
@@ -131,6 +148,12 @@ fn show_and_screen_commands(gate: &RecordedGate, final_checks: &FinalChecks) -> 
         }
     }
     Ok(())
+}
+
+fn show_run(command: &str, ran: &CheckOutput) {
+    let counts = ran.test_run.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
+    let time = clock::span(ran.seconds);
+    terminal::show(&format!("{} {}{counts} ({time})", text::line(command, 70), ended(ran.test_run.exit)));
 }
 
 fn refused(message: String) -> Problem {
@@ -145,6 +168,10 @@ struct Audit<'a> {
     gate: &'a RecordedGate,
     sandboxed: bool,
     runs: Vec<CommandRun>,
+    /// The lint commands to run in the next checkout, before its other commands.
+    lint_due: Vec<String>,
+    /// The lint commands that have run since they were last judged.
+    linted: Vec<(String, CheckOutput)>,
 }
 
 struct CommandRun {
@@ -159,20 +186,7 @@ impl RoundRunner for Audit<'_> {
     }
 
     async fn run_base(&mut self, command: &str) -> Result<()> {
-        terminal::show("On the base:");
-        // The receipt may be a stranger's, so its base must be a commit's id and nothing that git would interpret.
-        let base = &self.receipt.base.commit;
-        let is_id = base.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
-        if !is_id || !self.repo.is_ancestor(base, self.commit).await.unwrap_or(false) {
-            let message =
-                "the receipt tolerates failures of its base, which is not in this commit's history here";
-            let hint = "in a shallow clone, run `git fetch --unshallow` first";
-            return Err(refused(message.into()).hint(hint).into());
-        }
-        let final_checks =
-            FinalChecks { verify: Some(command.into()), threshold: Default::default(), others: Vec::new() };
-        self.round_on(base, &final_checks, &BTreeSet::new()).await?;
-        Ok(())
+        self.round_on_base(Some(command)).await
     }
 
     fn history(&self, command: &str, base_command: &str) -> RunHistory {
@@ -185,6 +199,50 @@ impl RoundRunner for Audit<'_> {
 }
 
 impl Audit<'_> {
+    /// Compares the lint commands that failed with their runs on the base, and returns the rejection if there is one.
+    async fn judge_lint(&mut self) -> Result<Option<Rejection>> {
+        let mut failed = std::mem::take(&mut self.linted);
+        failed.retain(|(_, ran)| ran.test_run.exit != Some(0));
+        if failed.is_empty() {
+            return Ok(None);
+        }
+        self.lint_due = failed.iter().map(|(command, _)| command.clone()).collect();
+        self.round_on_base(None).await?;
+        let mut compared = Vec::new();
+        for ((command, ran), (_, on_base)) in failed.into_iter().zip(std::mem::take(&mut self.linted)) {
+            let before = (&self.receipt.base.commit, on_base.test_run.lint.unwrap_or_default());
+            let after = (self.commit, ran.test_run.lint.unwrap_or_default());
+            let mut comparison = compare_commits(self.repo, &command, before, after).await?;
+            comparison.waive(|id| self.receipt.waivers.iter().any(|waiver| waiver.id == id));
+            if !comparison.refuses() {
+                terminal::show(&format!("{}: {}", text::line(&command, 70), comparison.result.in_words()));
+            }
+            compared.push((comparison, ran.output));
+        }
+        Ok(lint::rejection(&compared))
+    }
+
+    /// Runs the lint commands that are due, and then `command`, on the base.
+    async fn round_on_base(&mut self, command: Option<&str>) -> Result<()> {
+        terminal::show("On the base:");
+        // The receipt may be a stranger's, so its base must be a commit's id and nothing that git would interpret.
+        let base = &self.receipt.base.commit;
+        let is_id = base.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_id || !self.repo.is_ancestor(base, self.commit).await.unwrap_or(false) {
+            let message =
+                "the receipt tolerates failures of its base, which is not in this commit's history here";
+            let hint = "in a shallow clone, run `git fetch --unshallow` first";
+            return Err(refused(message.into()).hint(hint).into());
+        }
+        let final_checks = FinalChecks {
+            verify: command.map(String::from),
+            threshold: Default::default(),
+            others: Vec::new(),
+        };
+        self.round_on(base, &final_checks, &BTreeSet::new()).await?;
+        Ok(())
+    }
+
     /// Runs one round of `final_checks` in a fresh checkout of `commit`, which is removed afterwards.
     async fn round_on(
         &mut self,
@@ -239,15 +297,15 @@ impl Audit<'_> {
             sandboxed,
             reports: &gate.reports,
         };
+        for command in std::mem::take(&mut self.lint_due) {
+            let ran = repo.guard(&site, Activity::Check, runner.lint(&command, Log::default())).await?;
+            show_run(&command, &ran);
+            undo_fixes(repo, &checkout, commit, tree).await?;
+            self.linted.push((command, ran));
+        }
         let run_command = async |command: &str| {
             let ran = repo.guard(&site, Activity::Check, runner.run(command, Log::default())).await?;
-            let counts = ran.test_run.results.counts.map(|counts| format!(": {counts}")).unwrap_or_default();
-            terminal::show(&format!(
-                "{} {}{counts} ({})",
-                text::line(command, 70),
-                ended(ran.test_run.exit),
-                clock::span(ran.seconds)
-            ));
+            show_run(command, &ran);
             let seen = RecordedRun { id: self.runs.len(), test_run: ran.test_run.clone() };
             self.runs.push(CommandRun { commit: commit.clone(), command: command.into(), seen });
             Ok(ran)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::model::{Event, Kind, Problem, RuleWaiverId, Waiver, text};
+use crate::model::{Event, Kind, Problem, RuleWaiverId, Waiver, lint, text};
 use crate::process::{self, secrets};
 use crate::store::Store;
 
@@ -57,6 +57,9 @@ fn resolve(
     if let Some(id) = RuleWaiverId::parse(wanted) {
         return Ok(vec![(wanted.into(), id.subject())]);
     }
+    if lint::is_path_waiver(wanted) {
+        return Ok(vec![(wanted.into(), "the linters, for one path".into())]);
+    }
     let ids: Vec<&String> = waivable.iter().map(|(id, _)| id).collect();
     let message = format!("{run_name} has nothing named {} to waive", text::line(wanted, 100));
     let hint = format!(
@@ -84,6 +87,7 @@ mod tests {
             ("locked:check.sh", vec!["locked:check.sh"]),
             ("check.sh", vec!["locked:check.sh", "secret:check.sh"]),
             ("locked:Makefile", vec!["locked:Makefile"]),
+            ("lint:a.py", vec!["lint:a.py"]),
         ] {
             let found = resolve("work", &waivable(), wanted).unwrap();
             let ids: Vec<&str> = found.iter().map(|(id, _)| id.as_str()).collect();

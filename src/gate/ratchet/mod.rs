@@ -15,6 +15,7 @@ pub use attempt::{attempt_requirement, judge_with_evidence};
 use serde::{Deserialize, Serialize};
 pub use threshold::{PassThreshold, unusable_baseline};
 
+use super::lint::LintRun;
 use super::results::{Results, TestStatus};
 use crate::model::{Counts, ended, text};
 
@@ -35,6 +36,9 @@ pub struct TestRun {
     /// The targets that make reported as failed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub failed_targets: BTreeSet<String>,
+    /// The diagnostics, if the command was run as a lint command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lint: Option<LintRun>,
 }
 
 /// What the ratchet needs to know about an attempt and its run, beside the test results.

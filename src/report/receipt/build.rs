@@ -122,6 +122,7 @@ fn recorded_gate(run: &Run, pass: &FinalPass) -> RecordedGate {
         reports: run.commands.reports.clone(),
         fewest_passing: pass.min_passing,
         tolerated: pass.tolerated.clone(),
+        lint: pass.lint.clone(),
     }
 }
 

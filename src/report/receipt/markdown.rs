@@ -4,6 +4,7 @@
 mod criteria;
 mod findings;
 mod inspections;
+mod linters;
 mod opening;
 mod page;
 mod test_results;
@@ -66,6 +67,7 @@ impl Receipt {
         self.add_what_was_built(&mut page);
         self.add_how_to_try(&mut page);
         self.add_tests(&mut page);
+        self.add_linters(&mut page);
         add_inspection(&mut page, "### In a browser", self.visual.as_ref());
         add_inspection(&mut page, "### Test plan", self.verification.as_ref());
         page.list("### Waived by a person", &self.waivers, |waiver| self.waiver_line(waiver));

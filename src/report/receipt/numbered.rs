@@ -78,6 +78,7 @@ fn gate(gate: RecordedGate) -> RecordedGate {
         reports: gate.reports,
         fewest_passing: gate.fewest_passing,
         tolerated: gate.tolerated,
+        lint: gate.lint,
         ..RecordedGate::default()
     }
 }

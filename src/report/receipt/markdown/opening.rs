@@ -68,8 +68,10 @@ impl Receipt {
 
     /// Returns the verdict with the main facts, from which a reviewer learns whether to worry.
     pub fn opening(&self) -> String {
-        let facts = [self.concerns_line(), self.tests_line(), self.review_line(), prose(&self.change, 200)];
-        format!("{}\n{}", self.verdict_line(), facts.map(|fact| format!("- {fact}.\n")).concat())
+        let mut facts = vec![self.concerns_line(), self.tests_line()];
+        facts.extend(self.linters_line());
+        facts.extend([self.review_line(), prose(&self.change, 200)]);
+        format!("{}\n- {}.\n", self.verdict_line(), facts.join(".\n- "))
     }
 
     pub(super) fn verdict_line(&self) -> String {
@@ -91,6 +93,9 @@ impl Receipt {
     }
 
     fn concerns_line(&self) -> String {
+        if self.concerns.is_empty() && self.tolerates_lint() {
+            return "Nothing was flagged or waived".into();
+        }
         if self.concerns.is_empty() {
             return "Nothing was tolerated, flagged or waived".into();
         }
