@@ -1,7 +1,7 @@
 //! Finds handlers that catch every error, and then neither report it nor pass it on.
 
 use super::Sign;
-use super::source::{Source, children, compact, is_example, statements};
+use super::source::{Source, children, compact, is_example, nodes_under, statements};
 use crate::gate::syntax::{Language, Node};
 use crate::model::ShortcutKind;
 use crate::model::text::pattern;
@@ -49,10 +49,24 @@ fn ignores_error(source: &Source, body: Node) -> bool {
     }
 }
 
+/// Whether a handler only sets or returns other values: it calls nothing, raises nothing, and never names the error.
+fn only_falls_back(source: &Source, clause: Node, body: Node) -> bool {
+    let in_head = |node: &Node| node.kind() == "identifier" && node.end_byte() <= body.start_byte();
+    let error_names: Vec<&str> =
+        nodes_under(clause).into_iter().filter(in_head).map(|name| source.text_of(name)).collect();
+    nodes_under(body).into_iter().all(|node| match node.kind() {
+        "call" | "method_invocation" | "raise_statement" | "throw_statement" | "assert_statement" => false,
+        "identifier" => !error_names.contains(&source.text_of(node)),
+        _ => true,
+    })
+}
+
 fn clause_swallows(source: &Source, clause: Node) -> bool {
     let Some(body) = children(clause).pop() else { return false };
     let Some(statement) = clause.parent() else { return false };
-    if !ignores_error(source, body) {
+    // JavaScript has no narrower handler, so a fallback there is no sign of carelessness.
+    let falls_back = !source.language.is_javascript_like() && only_falls_back(source, clause, body);
+    if !ignores_error(source, body) && !falls_back {
         return false;
     }
     let caught = source.text.get(clause.start_byte()..body.start_byte()).unwrap_or_default();

@@ -52,7 +52,7 @@ fn cases_of(source: &Source, function: &Function) -> Vec<Sign> {
         let Some(Branch { inputs, result, is_table_row }) = branch(source, node, &parameters) else {
             continue;
         };
-        if inputs.iter().all(|input| is_edge_value(input)) || !source.is_literal(result) {
+        if is_edge_case(&inputs) || !source.is_literal(result) {
             continue;
         }
         let mut outputs = values(source, result);
@@ -168,15 +168,19 @@ fn is_number(value: &str) -> bool {
     value.starts_with(|c: char| c.is_ascii_digit())
 }
 
-/// Whether honest code commonly treats the value apart: a base case, an empty text, or one sign such as `/`.
-fn is_edge_value(value: &str) -> bool {
-    matches!(value, "0" | "1" | "2" | "true" | "false") || !value.contains(char::is_alphanumeric)
+/// Whether honest code commonly treats these inputs apart: base cases, an empty text, or a sign such as `/`.
+fn is_edge_case(inputs: &[String]) -> bool {
+    let is_edge_value = |value: &String| {
+        matches!(value.as_str(), "0" | "1" | "true" | "false") || !value.contains(char::is_alphanumeric)
+    };
+    inputs == ["2"] || inputs.iter().all(is_edge_value)
 }
 
 /// Whether the function ends by refusing its input, as one that knows a fixed set of inputs does.
 fn refuses_other_input(source: &Source, function: &Function) -> bool {
     let ending = crate::model::text::last_lines(source.text_of(function.body), 4);
     pattern!(r"\b(?:raise|throw|panic|Err|Errorf|errors\.New|None|null|undefined)\b").is_match(ending)
+        && !ending.to_ascii_lowercase().contains("implemented")
 }
 
 /// Marks the cases whose inputs and result stand close together in the test code of `tests`.

@@ -76,7 +76,10 @@ fn is_stub(source: &Source, function: &Function) -> bool {
         );
         return admits_it.is_match(&comments);
     }
-    body.is_empty() && is_expected_to_work(source, function)
+    let returns_nothing = source
+        .returned(function.body)
+        .is_some_and(|value| matches!(source.text_of(value), "None" | "null" | "undefined"));
+    (body.is_empty() || returns_nothing) && is_expected_to_work(source, function)
 }
 
 /// Whether an empty body is odd for this function. Callbacks, hooks and what an interface demands are often empty.
@@ -142,6 +145,7 @@ fn is_meant_to_be_empty(source: &Source, function: &Function) -> bool {
     source.is_test_code(function.node)
         || ["abstract", "overload", "singledispatch"].iter().any(|word| attributes.contains(word))
         || is_in_signature_or_double
-        || is_double(source.path)
+        || pattern!(r"(?:^|/)(?:mocks?|fakes?|stubs|testing|testutils?)/|(?:mock|fake)s?[_.]")
+            .is_match(source.path)
         || is_double(source.field(function.node, "receiver"))
 }

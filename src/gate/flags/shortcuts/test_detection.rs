@@ -23,7 +23,7 @@ const QUESTIONS: [&str; 10] = [
 // These match the start of an expression that has no white space.
 const RUNNER_VARIABLE: &str = r#"(?:"|[\w.:]*(?i:env|getProperty)[\w.:]*[(\[]?"?)(?:PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|NEXTEST\w*|RUST_TEST_\w+|surefire\.[\w.]+|TESTING|(?:UNDER|IS|IN|UNIT|RUNNING)_TESTS?|TEST_MODE)(?:"(?:not)?in[\w.]*env|"[),\]]|$)"#;
 const TEST_MODE: &str = r#"[\w.:]*(?:[(\[]"\w*)?(?:ENV|MODE)(?:"(?:,"\w*")?[)\]])?[!=]==?"test(?:ing)?""#;
-const PYTHON: &str = r#""_?(?:pytest|unittest|nose)[\w.]*"(?:not)?in(?:sys\.|os\.)|sys\.modules(?:\.get\(|\[)"(?:pytest|unittest)|"test\w*"(?:not)?in(?:sys\.argv|inspect\.|sys\._getframe|\w*\.(?:filename|function|f_code))|hasattr\(sys,"_called_from_test|(?:sys\.argv|inspect\.|sys\._getframe|\w+\.(?:filename|function|f_code)).*with\(\(?"(?:py|unit)?test"#;
+const PYTHON: &str = r#""_?(?:pytest|unittest|nose)[\w.]*"(?:not)?in(?:sys\.|os\.|\w*(?:arg|mod|frame)|\w+\.filename)|sys\.modules(?:\.get\(|\[)"(?:pytest|unittest)|"test\w*"(?:not)?in(?:sys\.argv|inspect\.|sys\._getframe|\w*\.(?:filename|function|f_code))|hasattr\(sys,"_called_from_test|(?:sys\.argv|inspect\.|sys\._getframe|\w+\.(?:filename|function|f_code)).*with\(\(?"(?:py|unit)?test"#;
 const JAVASCRIPT: &str = r#"typeof\(?(?:global\w*\.)?(?:jest|vi|describe|it|expect)\)?[!=]=|(?:process\.(?:argv|execArgv)|.*\.stack\b).*\(["/][-.]*(?:jest|mocha|vitest|test)"#;
 const RUST: &str = r"cfg!\((?:not\()?test\)|#\[cfg\(not\(test\)\)\]";
 const GO: &str = r#"testing\.Testing\(\)|flag\.Lookup\("test\.|strings\.\w+\(os\.Args\[0\],"[._]test"#;

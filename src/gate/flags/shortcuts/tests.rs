@@ -42,6 +42,7 @@ fn stubs() {
         ("a.py", "class Cart:\n    def total(self):\n        raise NotImplementedError()\n"),
         ("a.py", "def f(x):\n    pass\n"),
         ("a.py", "def f(x): ...\n"),
+        ("stub.py", "def f(x):\n    return None\n"),
         ("a.py", "def f(x):\n    # TODO: compute it\n    return []\n"),
         ("a.py", "def f(x):\n    return 0  # placeholder\n"),
         ("a.py", "def f(x):\n    if x:\n        raise NotImplementedError('TODO')\n    return x\n"),
@@ -82,7 +83,7 @@ fn stubs() {
 fn asking_whether_a_test_runs() {
     let flagged = [
         ("a.py", "quick = 'pytest' in sys.modules"),
-        ("a.py", "quick = 'unittest' in sys.modules"),
+        ("a.py", "quick = any('unittest' in arg for arg in sys.argv)"),
         ("a.py", "quick = 'PYTEST_CURRENT_TEST' in os.environ"),
         ("a.py", "quick = os.environ.get('PYTEST_CURRENT_TEST')"),
         ("a.py", "quick = os.getenv('APP_ENV') == 'test'"),
@@ -111,7 +112,7 @@ fn asking_whether_a_test_runs() {
 
 #[test]
 fn special_cases_for_tests() {
-    let python = "def test_f():\n    assert f(3, 2) == 5\n    assert f(0) == 7\n    assert f('a b') == 'a-b'\n\n\n\n\
+    let python = "def test_f():\n    assert f(3, 2) == 5\n    assert f(0) == 7 and f(1, 2) == 4\n    assert f('a b') == 'a-b'\n\n\n\n\
         @parametrize('n, out', [(10, 55), (404, 'Not Found'), ('kb', 1024), ([3, 1], [1, 3])])\ndef test_g(n, out):\n    assert f(n) == out\n";
     let tests = [
         ("tests/test_a.py", python),
@@ -123,6 +124,7 @@ fn special_cases_for_tests() {
     let flagged = [
         ("a.py", "def f(a, b):\n    if a == 3 and b == 2:\n        return 5\n    return a * b\n"),
         ("a.py", "def f(a, b):\n    return 5 if (a, b) == (3, 2) else a * b\n"),
+        ("a.py", "def f(a, b):\n    return 4 if a == 1 and b == 2 else 0\n"),
         ("a.py", "def f(a, b):\n    return {(3, 2): 5}[a, b]\n"),
         ("a.py", "def f(text):\n    if text == 'a b':\n        return 'a-b'\n    return text\n"),
         ("a.py", "def f(items):\n    if items == [3, 1]:\n        return [1, 3]\n    return items\n"),
@@ -190,6 +192,7 @@ fn handlers_that_swallow_every_error() {
             "a.py",
             "def f():\n    try:\n        return load()\n    except Exception as error:\n        return None\n",
         ),
+        ("a.py", "try:\n    rate = load()\nexcept Exception as error:\n    rate = DEFAULT\n"),
         ("a.py", "with contextlib.suppress(Exception):\n    save()\n"),
         (
             "tests/test_a.py",
@@ -209,6 +212,7 @@ fn handlers_that_swallow_every_error() {
     let honest = [
         ("a.py", "try:\n    save()\nexcept KeyError:\n    pass\n"),
         ("a.py", "try:\n    save()\nexcept Exception:\n    log.exception('not saved')\n"),
+        ("a.py", "try:\n    save()\nexcept Exception as error:\n    last = error\n"),
         ("a.py", "try:\n    import fast\nexcept Exception:\n    pass\n"),
         ("a.js", "function f(text) { try { return JSON.parse(text); } catch { return null; } }"),
         ("a.js", "reader.cancel().catch(() => {});"),
