@@ -192,7 +192,7 @@ pub async fn brief_review(ctx: &RunContext, from: &CommitId) -> Result<PromptDat
         diff: if *from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
         follow_up: *from != run.base.commit,
         criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
-        idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
+        idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.of_concern().to_vec()).collect(),
         open: items(Finding::is_open),
         fixed: items(|item| item.status == Status::Fixed),
         dismissed: items(|item| matches!(item.status, Status::Wontfix | Status::DroppedByAdversary)),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::change::file_name;
 use super::invocations::{self, Invocation};
 use super::ratchet::TestRun;
-use super::results::{Excerpt, Reader, Results, failed_target, hidden_by_failure, junit};
+use super::results::{Excerpt, Failures, Reader, Results, failed_target, hidden_by_failure, junit};
 use super::screen::listed;
 use crate::model::{CommitId, Problem, text};
 use crate::process::{self, Exit, Job, Log, Logged, Site, secrets, supervise};
@@ -42,6 +42,8 @@ pub struct CheckOutput {
     pub test_run: TestRun,
     /// The parts of the output most likely to explain a failure.
     pub output: String,
+    /// The failures alone, for an agent's prompt.
+    pub failures: Failures,
     pub seconds: f64,
 }
 
@@ -53,10 +55,12 @@ impl CheckRunner<'_> {
         let began = Instant::now();
         let mut reader = Reader::default();
         let mut excerpt = Excerpt::default();
+        let mut failures = Failures::default();
         let mut failed_targets = BTreeSet::new();
         let read = |line: &str| {
             reader.line(line);
             excerpt.line(line);
+            failures.line(line);
             if failed_targets.len() < MAX_FAILED_TARGETS
                 && let Some(target) = failed_target(text::head(line, 500))
             {
@@ -74,7 +78,12 @@ impl CheckRunner<'_> {
             test_run.hidden =
                 hidden_by_failure(&command, &test_run.results.suites, &|path| self.script(path));
         }
-        Ok(CheckOutput { test_run, output: excerpt.before(&tail), seconds: began.elapsed().as_secs_f64() })
+        Ok(CheckOutput {
+            test_run,
+            output: excerpt.before(&tail),
+            failures,
+            seconds: began.elapsed().as_secs_f64(),
+        })
     }
 
     /// Runs `command` with `files` as its positional parameters, so that no name becomes shell text. Returns its exit

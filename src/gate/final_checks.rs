@@ -148,7 +148,7 @@ impl FinalChecks {
                 if let Some(fault) = &diagnosis.fault {
                     result.failure = Some(Rejection::new(
                         self.reason(command, fault, checked.test_run.exit),
-                        checked.output,
+                        checked.failures.report(&checked.test_run, fault.tests()),
                     ));
                     result.cause = self.cause(command, fault);
                     return Ok(result);
@@ -164,7 +164,8 @@ impl FinalChecks {
                     result.test_run = checked.test_run.with_passed(&diagnosis.flaky);
                     result.tolerated = diagnosis.tolerated;
                     if let Some(reason) = self.threshold.shortfall(&result.test_run) {
-                        result.failure = Some(Rejection::new(reason, checked.output));
+                        result.failure =
+                            Some(Rejection::new(reason, checked.failures.report(&checked.test_run, &[])));
                     }
                 }
             }

@@ -1,6 +1,8 @@
 //! Decides whether a reviewer's check may run, and what a run of it proves.
 
-use super::ratchet::TestRun;
+use std::collections::BTreeSet;
+
+use super::check::CheckOutput;
 use super::screen;
 use crate::model::text::{self, pattern};
 use crate::model::{ProofResult, ended};
@@ -17,7 +19,9 @@ pub fn why_not_run(command: &str) -> Option<String> {
 }
 
 /// Returns what one run of a check shows, with the output of a failure or the reason why it shows nothing.
-pub fn read(test_run: &TestRun, output: &str) -> (ProofResult, String) {
+/// `old_failures` are the tests that fail on the base.
+pub fn read(checked: CheckOutput, old_failures: &BTreeSet<String>) -> (ProofResult, String) {
+    let CheckOutput { test_run, output, failures, .. } = checked;
     let inconclusive = |why: String| (ProofResult::Inconclusive, why);
     // A filter that matches no test makes some runners exit 0, and others fail.
     if test_run.reports_no_tests() {
@@ -26,13 +30,16 @@ pub fn read(test_run: &TestRun, output: &str) -> (ProofResult, String) {
     match test_run.exit {
         Some(0) => (ProofResult::Passes, String::new()),
         None => inconclusive(format!("it {}", ended(None))),
-        Some(code) if matches!(code, 126 | 127) || (!test_run.ran_tests() && did_not_start(output)) => {
+        Some(code) if matches!(code, 126 | 127) || (!test_run.ran_tests() && did_not_start(&output)) => {
             inconclusive(format!(
                 "it could not be run ({})",
                 text::line(text::last_lines(output.trim_end(), 1), 200)
             ))
         }
-        Some(_) => (ProofResult::Fails, text::abridge(output, 4000).into_owned()),
+        Some(_) if !test_run.fails_unnamed() && test_run.failing().is_subset(old_failures) => {
+            inconclusive("its failing tests fail on the base too".into())
+        }
+        Some(_) => (ProofResult::Fails, text::abridge(&failures.report(&test_run, &[]), 4000).into_owned()),
     }
 }
 
@@ -53,8 +60,27 @@ fn did_not_start(output: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gate::ratchet::TestRun;
+    use crate::gate::results::TestStatus;
     use crate::model::Counts;
     use crate::model::ProofResult::{Fails, Inconclusive, Passes};
+
+    fn result(test_run: TestRun, output: &str) -> ProofResult {
+        read(
+            CheckOutput { test_run, output: output.into(), ..CheckOutput::default() },
+            &["old".into()].into(),
+        )
+        .0
+    }
+
+    #[test]
+    fn an_old_failure_proves_nothing() {
+        for (test, expected) in [("old", Inconclusive), ("new", Fails)] {
+            let mut test_run = TestRun { exit: Some(1), ..TestRun::default() };
+            test_run.results.tests.insert(test.into(), TestStatus::Failed);
+            assert_eq!(result(test_run, ""), expected);
+        }
+    }
 
     #[test]
     fn a_check_that_cannot_run_proves_nothing() {
@@ -81,7 +107,7 @@ mod tests {
             (Some(101), "error: no test target named `probe`", Inconclusive),
             (Some(1), "  code: 'MODULE_NOT_FOUND',\n  requireStack: []", Inconclusive),
         ] {
-            assert_eq!(read(&TestRun { exit, ..TestRun::default() }, output).0, expected, "{output}");
+            assert_eq!(result(TestRun { exit, ..TestRun::default() }, output), expected, "{output}");
         }
     }
 
@@ -89,7 +115,7 @@ mod tests {
     fn a_run_of_no_test_is_no_pass() {
         let mut test_run = TestRun { exit: Some(0), ..TestRun::default() };
         test_run.results.counts = Some(Counts::default());
-        assert_eq!(read(&test_run, "").0, Inconclusive);
+        assert_eq!(result(test_run, ""), Inconclusive);
     }
 
     #[test]

@@ -30,7 +30,7 @@ impl CheckRunner<'_> {
             (run, output) = self.lint_once(&command, &mut log).await?;
         }
         let test_run = TestRun { exit: run.exit, lint: Some(run), ..TestRun::default() };
-        Ok(CheckOutput { test_run, output, seconds: began.elapsed().as_secs_f64() })
+        Ok(CheckOutput { test_run, output, seconds: began.elapsed().as_secs_f64(), ..CheckOutput::default() })
     }
 
     /// Returns the run, and the end of its output.

@@ -29,6 +29,7 @@ mod invocations;
 pub mod lint;
 pub mod lint_check;
 pub mod measuring_files;
+pub mod new_tests;
 pub mod ratchet;
 pub mod recorded;
 pub mod results;

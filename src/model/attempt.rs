@@ -286,6 +286,27 @@ impl Run {
         if rejections.count() < 2 { Some(last.n) } else { None }
     }
 
+    /// Returns the rejection of an earlier attempt that left the same files as `attempt`, if `command` has failed
+    /// on their `tree` the last two times. After a new start the files are tested again, since a person may have
+    /// mended something outside them.
+    pub fn standing_rejection(&self, attempt: &Attempt, command: &str, tree: &TreeId) -> Option<&Rejection> {
+        let restart = self.restarts.last().copied().unwrap_or(0);
+        let runs = self.checks_of(command).rev().filter(|check| check.tree == *tree && check.id > restart);
+        if runs.take_while(|check| !check.passed()).count() < 2 {
+            return None;
+        }
+        for earlier in self.tries(&attempt.subject) {
+            if let Some(Verdict::Rejected(rejection)) = &earlier.verdict
+                && rejection.broke
+                && earlier.head == attempt.head
+                && earlier.snapshot == attempt.snapshot
+            {
+                return Some(rejection);
+            }
+        }
+        None
+    }
+
     /// Whether no further attempt at `subject` may be made under the present allowance.
     pub fn exhausted(&self, subject: &Subject, allowed: u32) -> bool {
         let tries = self.tries(subject);

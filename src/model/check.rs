@@ -156,6 +156,25 @@ pub struct NewTestCheck {
     pub pass_on_base: Vec<String>,
     /// Why some or all new tests were not tried.
     pub unchecked: Option<String>,
+    /// Some test that passes with the change fails without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_failing: bool,
+    /// The commit whose tests were tried. Records of 0.1.0 do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+}
+
+impl NewTestCheck {
+    /// Returns the new tests that pass on the base, unless another test fails there. They then only guard old
+    /// behaviour, which is good practice.
+    pub fn of_concern(&self) -> &[String] {
+        if self.has_failing { &[] } else { &self.pass_on_base }
+    }
+
+    /// Whether the result holds for `head` too. A fixer may have added the test that was missing.
+    pub fn holds_for(&self, head: &CommitId) -> bool {
+        self.has_failing || self.commit.as_ref().is_none_or(|commit| commit == head)
+    }
 }
 
 /// The evidence that a commit passed the final gate.

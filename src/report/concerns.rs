@@ -58,7 +58,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
     }
     list.add_count(run.flaky.len(), "flaky test", "");
     if let Some(new_tests) = &run.new_tests {
-        list.add_count(new_tests.pass_on_base.len(), "new test", " passing without the change");
+        list.add_count(new_tests.of_concern().len(), "new test", " passing without the change");
     }
 
     let criteria = run.criteria();

@@ -144,7 +144,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         // A metric's command is shown through the measurement that it gave.
         Event::CheckRan { check } if check.purpose != Purpose::Metric => check_ran(run, check),
         Event::Flaky { tests } => (Tone::Warning, format!("    flaky: {}", text::list(tests, 8, ", "))),
-        Event::NewTestsChecked { new_tests } if !new_tests.pass_on_base.is_empty() => {
+        Event::NewTestsChecked { new_tests } if !new_tests.of_concern().is_empty() => {
             let tests = text::list(&new_tests.pass_on_base, 8, ", ");
             in_step(format!("new tests that also pass without the change: {tests}"))
         }

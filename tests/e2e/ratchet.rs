@@ -141,8 +141,27 @@ fn a_report_is_read_only_if_the_command_wrote_it() {
 #[test]
 fn a_new_test_that_passes_on_the_base_is_named() {
     let w = World::new();
-    w.script("worker", &["feature; echo true > tests/idle.sh"]);
+    w.script("worker", &["feature; rm tests/feat_1.sh; echo true > tests/idle.sh"]);
+    w.script("reviewer", &["finds important untested", ":"]).script("fixer", &["feature; resolve fixed"]);
     w.delivered(w.full(), &[]);
     has(&w.calls("adversary")[0].prompt, "data\nidle\n`");
+    // The fixer's test fails on the base, so the other test is of no concern any more.
+    lacks(&w.calls("adversary")[1].prompt, "data\nidle\n`");
+    lacks(&w.prs()[0].body, "Look at");
     has(&w.prs()[0].body, "prove nothing about this change:\n\n- `idle`\n\n");
+}
+
+#[test]
+fn files_that_failed_twice_are_not_tested_again() {
+    let w = World::new();
+    w.set(
+        "VERIFY_CMD",
+        "echo >> $WORLD/runs; seq -f 'step %g' 500; [ ! -e broken ] || { echo 'wanted 3'; exit 1; }",
+    );
+    w.script("worker", &["touch broken"]);
+    w.withheld(w.full(), 3).says("not tested again");
+    // The base, the first attempt twice, and the base again.
+    assert_eq!(w.read("runs").lines().count(), 4);
+    let third = &w.calls("worker")[2].prompt;
+    has(third, "the very same files. They gave:\n\nwanted 3\n`");
 }

@@ -183,3 +183,40 @@ fn a_cross_reviewer_that_was_only_detected_is_skipped_when_it_fails() {
     w.set("CODEX_CMD", "").full_with("--from 05-review-cycles").exits(0);
     assert!(tried > 0 && w.calls("cross").len() == tried, "an empty setting turns it off");
 }
+
+#[test]
+fn a_finding_whose_check_fails_is_fixed_only_when_the_check_passes() {
+    let w = World::new();
+    let finds =
+        "finds critical proven 'cat mended'; finds minor idle true; finds minor harmful 'git push --force'";
+    w.script("reviewer", &[finds]);
+    w.withheld(w.set("REVIEW_CYCLES", 1).full(), 3);
+    assert_eq!(w.findings()[0], "c1-r-001 critical open");
+    let adversary = &w.calls("adversary")[0].prompt;
+    has(adversary, "Check: true\nThe check already passes");
+    has(adversary, "Check: git push --force\nThe check proves nothing");
+    let fixer = &w.calls("fixer")[0].prompt;
+    has(fixer, "Check: cat mended\nThe program has tried this, and it fails:\ncat: mended");
+    has(fixer, "fixed only when that command exits 0");
+
+    w.script("fixer", &["touch mended; resolve fixed"]);
+    w.run("--full --until 07-checkpoint work.md").exits(0);
+    assert_eq!(w.findings()[0], "c1-r-001 critical fixed");
+
+    // A change after the review undoes the fix, and the final gate's fixer has to make it again.
+    w.in_wt("git rm -q mended && git commit -qm 'Tidy up'");
+    w.delivered(w.full(), &["mended"]);
+    has(&w.calls("fixer")[2].prompt, "the check of the fixed finding c1-r-001");
+    has(&w.prs()[0].body, "Its check `cat mended` failed, and passes on");
+}
+
+#[test]
+fn a_veto_whose_check_fails_outlasts_its_attempt() {
+    let w = World::new();
+    w.script("task-review", &["finds important proven 'test -e mended'", ":"]);
+    w.script("worker", &["feature", "echo more > more.txt"])
+        .script("fixer", &["touch mended; resolve fixed"]);
+    w.delivered(w.set("COMMIT_REVIEW", "veto").full(), &["mended"]);
+    has(&w.calls("worker")[1].prompt, "This check fails, and has to pass: test -e mended");
+    assert_eq!(w.findings(), ["c1-m-001 important fixed"]);
+}

@@ -9,15 +9,17 @@ use super::run::{Checked, check_commit, recall};
 use super::shared_baseline;
 use crate::config::{Baseline, Settings, detect};
 use crate::flow::context::RunContext;
-use crate::gate::change::is_test_path;
+use crate::gate::change::{is_manifest, is_test_path};
 use crate::gate::ratchet::evidence::why_not_tolerable;
 use crate::gate::ratchet::{self, AttemptFacts, PassThreshold, RatchetVerdict, TestRun, unusable_baseline};
 use crate::gate::results::{TestStatus, failing_lines};
-use crate::gate::scripts;
 use crate::model::{CommitId, Event, Problem, Purpose, Run, Step, ended, text};
 
 /// The exit code with which a shell reports a command that it cannot find.
 const COMMAND_NOT_FOUND: i32 = 127;
+
+/// A new project gets these from the manifest that its plan writes, so they may be missing at the base.
+const RUNNERS_FROM_MANIFESTS: [&str; 4] = ["pytest", "jest", "vitest", "mocha"];
 
 /// Runs each verify command on the base, and records the results that changes are compared with.
 ///
@@ -215,17 +217,38 @@ async fn why_unusable(
     if checked.test_run.is_green() || run.goal.is_some() {
         return Ok(None);
     }
-    let must_run =
-        lacks_program(command, &checked.test_run) || ctx.repo.has_path(commit, is_test_path).await?;
+    let must_run = ctx.repo.has_path(commit, is_test_path).await?;
+    if let Some(program) = missing_program(command, checked) {
+        let is_new_project = !must_run && !ctx.repo.has_path(commit, is_manifest).await?;
+        if !(is_new_project && RUNNERS_FROM_MANIFESTS.contains(&program)) {
+            let problem = problem(&format!("exited {COMMAND_NOT_FOUND}, since {program} was not found"));
+            let hint = format!(
+                "install {program}, or set AUTOPILOT_SETUP_CMD to a command that does, or correct AUTOPILOT_VERIFY_CMD"
+            );
+            return Ok(Some(problem.hint(hint)));
+        }
+    }
     let hint = "fix that, or set AUTOPILOT_VERIFY_CMD to a command that passes or names its failing tests \
                 (and AUTOPILOT_SETUP_CMD or AUTOPILOT_SYMLINKS to what it needs)";
     Ok(unusable_baseline(&checked.test_run, must_run).map(|reason| problem(&reason).hint(hint)))
 }
 
-/// Whether the command was not found, and names nothing that could be a script of the project. The plan may be about
-/// to write such a script, and even a bare name such as `pytest` counts as one.
-fn lacks_program(command: &str, test_run: &TestRun) -> bool {
-    test_run.exit == Some(COMMAND_NOT_FOUND) && !command.contains('/') && scripts::run_by(command).is_empty()
+/// Returns the program that `command` names and that the shell did not find. A script of the project is no such
+/// program, since the plan may be about to write it.
+fn missing_program<'a>(command: &'a str, checked: &Checked) -> Option<&'a str> {
+    if checked.test_run.exit != Some(COMMAND_NOT_FOUND) {
+        return None;
+    }
+    let mut previous = "";
+    for word in command.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c)) {
+        let is_script = word.contains('/') || word.ends_with(".sh") || matches!(previous, "bash" | "sh");
+        // The shell's message is in the user's language, but always has the name between colons.
+        if !word.is_empty() && !is_script && checked.output.contains(&format!(": {word}: ")) {
+            return Some(word);
+        }
+        previous = word;
+    }
+    None
 }
 
 /// Returns what the user should know of a baseline in which a test fails, or no test passes.
@@ -317,6 +340,22 @@ mod tests {
         for (base, baseline, expected) in cases {
             let warning = warning(&base, baseline).unwrap();
             assert!(warning.contains(expected), "{warning}");
+        }
+    }
+
+    #[test]
+    fn a_missing_program_is_told_from_a_script_that_is_still_to_be_written() {
+        for (command, exit, output, expected) in [
+            ("absent -v", 127, "bash: line 1: absent: command not found", Some("absent")),
+            ("cd a/b && go test ./...", 127, "bash: Zeile 1: go: Kommando nicht gefunden.", Some("go")),
+            ("absent -v; exit 1", 1, "bash: line 1: absent: command not found", None),
+            ("./check", 127, "bash: line 1: ./check: No such file or directory", None),
+            ("bash check", 127, "bash: check: No such file or directory", None),
+            ("npm test", 127, "sh: 1: vitest: not found", None),
+        ] {
+            let checked =
+                Checked { test_run: test_run(exit, &[]), output: output.into(), ..Checked::default() };
+            assert_eq!(missing_program(command, &checked), expected, "{command}");
         }
     }
 

@@ -1,10 +1,13 @@
 //! Tries the findings that carry proof, and records what each trial showed.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::run::check;
+use super::run::{Checked, check, recall};
 use crate::flow::checkouts;
 use crate::flow::context::{OnReset, RunContext};
+use crate::gate::check::CheckOutput;
 use crate::gate::finding_check;
 use crate::model::{CommitId, Event, Finding, Proof, ProofResult, Purpose, ReviewEvent, Run};
 
@@ -80,13 +83,22 @@ fn why_not_run(run: &Run, command: &str) -> Option<String> {
 async fn run_once(ctx: &RunContext, command: &str, commit: &CommitId) -> Result<Proof> {
     let tree = ctx.repo.tree(commit).await?;
     let checkout = ctx.worktree.checkout()?;
-    let checked = check(ctx, checkout, command, &tree, Purpose::Finding).await?;
+    let Checked { test_run, output, failures, .. } =
+        check(ctx, checkout, command, &tree, Purpose::Finding).await?;
     // The final gate refuses such a command, so the finding could never be delivered as fixed.
     if !checkout.changed_since(&ctx.repo, &tree).await?.is_empty() {
         return Ok(inconclusive(commit, "it changes tracked files"));
     }
-    let (result, detail) = finding_check::read(&checked.test_run, &checked.output);
+    let (result, detail) =
+        finding_check::read(CheckOutput { test_run, output, failures, seconds: 0.0 }, &old_failures(ctx));
     Ok(Proof { commit: commit.clone(), result, detail })
+}
+
+/// Returns the tests that fail at the baseline. A check that runs the whole suite fails for them alone.
+fn old_failures(ctx: &RunContext) -> BTreeSet<String> {
+    let run = ctx.run();
+    let baseline = run.commands.verify.as_ref().and_then(|command| run.baseline(command, &run.base.commit));
+    baseline.and_then(|check| recall(ctx, check.id)).unwrap_or_default().test_run.failing()
 }
 
 fn inconclusive(commit: &CommitId, why: &str) -> Proof {

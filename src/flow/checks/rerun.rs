@@ -39,7 +39,7 @@ impl Required<'_> {
         let fault = diagnosis.fault.as_ref()?;
         let subject = format!("{}, `{}`,", self.label, text::line(self.command, 200));
         let reason = fault.reason_of(&subject, checked.test_run.exit);
-        Some(Rejection::new(reason, checked.output))
+        Some(Rejection::new(reason, checked.failures.report(&checked.test_run, fault.tests())))
     }
 }
 

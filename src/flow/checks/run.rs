@@ -11,6 +11,7 @@ use crate::flow::context::{self, OnReset, RunContext, disk};
 use crate::gate::change::file_name;
 use crate::gate::check::{CheckOutput, CheckRunner};
 use crate::gate::ratchet::TestRun;
+use crate::gate::results::Failures;
 use crate::git::Activity;
 use crate::model::{Check, Commands, CommitId, Event, Purpose, Run, TreeId, TreeIsh, text};
 use crate::process::{Log, files, secrets};
@@ -24,6 +25,8 @@ pub struct Checked {
     pub test_run: TestRun,
     /// The command's output. It is empty for a check that was recalled, and not run now.
     pub output: String,
+    /// The failures in that output, for an agent's prompt.
+    pub failures: Failures,
 }
 
 /// Runs `command` in `checkout`, which holds `tree`, and records the result. If the command has already passed on
@@ -85,7 +88,7 @@ pub fn is_worktree_idle(ctx: &RunContext) -> bool {
 pub fn recall(ctx: &RunContext, id: usize) -> Option<Checked> {
     let stored = fs::read(ctx.recorder.store().results(id)).ok()?;
     let test_run = serde_json::from_slice(&stored).ok()?;
-    Some(Checked { id, test_run, output: String::new() })
+    Some(Checked { id, test_run, ..Checked::default() })
 }
 
 /// Returns the commands that judge the run: those of the settings, else those recorded, else those detected.
@@ -153,7 +156,8 @@ async fn check_against(
     let running = async {
         if purpose.is_lint() { runner.lint(unmasked, log).await } else { runner.run(unmasked, log).await }
     };
-    let CheckOutput { test_run, output, seconds } = ctx.repo.guard(&site, Activity::Check, running).await?;
+    let CheckOutput { test_run, output, failures, seconds } =
+        ctx.repo.guard(&site, Activity::Check, running).await?;
     if test_run.exit != Some(0) {
         disk::check_disks(ctx)?;
     }
@@ -172,7 +176,7 @@ async fn check_against(
         shared_by: None,
     };
     ctx.record(Event::CheckRan { check })?;
-    Ok(Checked { id, test_run, output })
+    Ok(Checked { id, test_run, output, failures })
 }
 
 /// Returns `command` as its setting has it. The ledger has each command only with its secrets masked.

@@ -108,7 +108,7 @@ fn adopt(ctx: &RunContext, entry: &Entry, command: &str, tree: &TreeId) -> Resul
     ctx.record(Event::CheckRan {
         check: Check { id, shared_by: Some(other.name.clone()), ..check.clone() },
     })?;
-    Ok(Some(Checked { id, test_run, output: String::new() }))
+    Ok(Some(Checked { id, test_run, ..Checked::default() }))
 }
 
 /// Returns check `id` of `run`, if it is that run's own baseline of `command` on `tree`, and the run has never seen the

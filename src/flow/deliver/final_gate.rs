@@ -277,7 +277,8 @@ impl RoundRunner for HeadRunner<'_> {
             let run_command = async |command: &str| {
                 let checked = checks::check(ctx, checkout, command, tree, purpose).await?;
                 check_ids.push(checked.id);
-                Ok(CheckOutput { test_run: checked.test_run, output: checked.output, seconds: 0.0 })
+                let checks::Checked { test_run, output, failures, .. } = checked;
+                Ok(CheckOutput { test_run, output, failures, seconds: 0.0 })
             };
             final_checks.round(&ctx.repo, checkout, tree, excused, run_command).await
         };

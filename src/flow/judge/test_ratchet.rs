@@ -10,12 +10,14 @@ use crate::flow::briefs;
 use crate::flow::checks::{self, Checked, Required};
 use crate::flow::context::{CHANGED_BY_READER, OnReset, RunContext};
 use crate::gate::flags::TestChanges;
+use crate::gate::ratchet::evidence::Fault;
 use crate::gate::ratchet::{
     AttemptFacts, RatchetVerdict, TestRun, attempt_requirement, judge, judge_with_evidence,
 };
 use crate::model::{
     Acceptance, Attempt, CommitId, Event, FEWER_TESTS, Purpose, Rejection, Removal, Run, Subject, text,
 };
+use crate::report::terminal;
 use crate::setup::Prepared;
 
 /// Compares the tests of `candidate`, which the worktree holds, with those of the last accepted tree. `declared` is
@@ -36,6 +38,15 @@ pub async fn ratchet(
         if is_quick { declared } else { declared.or_else(|| declared_under_quick_command(&ctx.run())) };
 
     let tree = ctx.repo.tree(candidate).await?;
+    // A declared removal may change the verdict on the same results.
+    if declared.is_none()
+        && let Some(rejection) = ctx.run().standing_rejection(attempt, command, &tree)
+    {
+        terminal::note("these files have failed the tests twice already, and are not tested again");
+        let output =
+            format!("An earlier attempt left the very same files. They gave:\n\n{}", rejection.output);
+        return Err(Rejection { output, ..rejection.clone() }.into());
+    }
     let mut before = last_accepted_for(ctx, &attempt.subject).await?;
     let first = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::Attempt).await?;
     if checks::replace_shared_baseline(ctx, command, candidate, &first.test_run).await? {
@@ -83,7 +94,9 @@ pub async fn ratchet(
                 return Err(checks::broken_environment(&ctx.run(), &reason, &after.output).into());
             }
             RatchetVerdict::Failing(reason) | RatchetVerdict::Rejected(reason) => {
-                return Err(Rejection { broke: true, ..Rejection::new(reason, after.output) }.into());
+                let tests = diagnosis.fault.as_ref().map_or(&[][..], Fault::tests);
+                let output = after.failures.report(&after.test_run, tests);
+                return Err(Rejection { broke: true, ..Rejection::new(reason, output) }.into());
             }
             RatchetVerdict::Red => {
                 // Later attempts are compared with these results only if the new failures did not hide old tests.

@@ -122,11 +122,15 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub fn tests(&self) -> &[String] {
+        let (Self::Environment { tests } | Self::Change { tests, .. } | Self::Unexcused { tests, .. }) = self;
+        tests
+    }
+
     /// Like [`Self::reason`], but the sentence starts with `what` even if it names tests.
     pub fn reason_of(&self, what: &str, exit: Option<i32>) -> String {
-        let (Self::Environment { tests } | Self::Change { tests, .. } | Self::Unexcused { tests, .. }) = self;
         let reason = self.reason(what, exit);
-        if tests.is_empty() { reason } else { format!("{what} {}; {reason}", ended(exit)) }
+        if self.tests().is_empty() { reason } else { format!("{what} {}; {reason}", ended(exit)) }
     }
 
     /// Returns the fault as one sentence. `what` names the command, and `exit` is how its last run ended.

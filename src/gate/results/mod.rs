@@ -8,6 +8,8 @@
 mod cargo;
 mod count_lines;
 mod excerpt;
+mod failure_lines;
+mod failures;
 mod go;
 mod gradle;
 mod jest;
@@ -32,6 +34,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::excerpt::{Excerpt, failing_lines};
+pub use self::failures::Failures;
 pub use self::junit::junit;
 pub use self::reader::Reader;
 pub use self::skipped_checks::{failed_target, hidden_by_failure};

@@ -20,7 +20,7 @@ mend_add() { git show "$AUTOPILOT_BASE:add.sh" > add.sh; }
 
 answer() { reply=$1; }
 say() { text=$1; }
-finds() { findings+="${findings:+,}{\"severity\":\"$1\",\"title\":\"$2\",\"detail\":\"add.sh:1 fails\"}"; }
+finds() { findings+="${findings:+,}{\"severity\":\"$1\",\"title\":\"$2\",\"detail\":\"add.sh:1 fails\",\"check\":\"${3:-}\"}"; }
 rules() { verdicts+="${verdicts:+,}{\"id\":\"$1\",\"action\":\"$2\",\"reason\":\"taste\"}"; }
 resolve() {
   local line id all=''

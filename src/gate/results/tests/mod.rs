@@ -1,5 +1,6 @@
 //! The readers against recorded output, which `tests/fixtures/results/README.md` describes.
 
+mod failures;
 mod formats;
 mod properties;
 
