@@ -156,12 +156,12 @@ fn files_that_failed_twice_are_not_tested_again() {
     let w = World::new();
     w.set(
         "VERIFY_CMD",
-        "echo >> $WORLD/runs; seq -f 'step %g' 500; [ ! -e broken ] || { echo 'wanted 3'; exit 1; }",
+        "echo run >> $WORLD/runs; printf 'step %s\\n' {1..500}; [ ! -e broken ] || { echo 'wanted 3'; exit 1; }",
     );
     w.script("worker", &["touch broken"]);
     w.withheld(w.full(), 3).says("not tested again");
     // The base, the first attempt twice, and the base again.
-    assert_eq!(w.read("runs").lines().count(), 4);
+    assert_eq!(w.read("../runs").lines().count(), 4);
     let third = &w.calls("worker")[2].prompt;
     has(third, "the very same files. They gave:\n\nwanted 3\n`");
 }
