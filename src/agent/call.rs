@@ -294,6 +294,10 @@ impl Sink for OutputReader<'_> {
         (self.request.is_paused)()
     }
 
+    fn is_called_off(&self) -> bool {
+        (self.request.is_called_off)()
+    }
+
     fn has_all_output(&self) -> bool {
         self.transcript.finished || self.is_over_budget
     }

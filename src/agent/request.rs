@@ -29,6 +29,8 @@ pub struct CallRequest<'a> {
     pub token: Option<&'a Path>,
     /// Whether the agent is waiting for the driver. That time counts towards none of the call's limits.
     pub is_paused: &'a dyn Fn() -> bool,
+    /// Whether the call has to end now, because a person has asked for that.
+    pub is_called_off: &'a dyn Fn() -> bool,
 }
 
 /// An earlier conversation, and what it has used so far.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::args::{Cli, Command, RunArgs};
 use super::{
     clean, demo, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime, settings, shell, skill,
-    start, stats, stop, verbs,
+    start, stats, stop, tell, verbs,
 };
 use crate::model::Problem;
 
@@ -47,6 +47,7 @@ pub async fn dispatch(cli: Cli) -> Result<u8> {
         Command::List => inspect::list(&common).await?,
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => stop::stop(now, &common).await?,
+        Command::Tell(args) => tell::tell(args, &common).await?,
         Command::Skill(command) => skill::skill(command, &common).await?,
         Command::Runtime(command) => runtime::runtime(command, &common).await?,
         Command::ShellInit { shell } => shell::init(shell),

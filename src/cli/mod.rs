@@ -24,6 +24,7 @@ mod skill;
 mod start;
 mod stats;
 mod stop;
+mod tell;
 mod verbs;
 
 use std::process::ExitCode;

@@ -10,7 +10,7 @@ pub const UNPREFIXED: [&str; 3] = ["LINEAR_API_KEY", "LINEAR_API_URL", "GH_REPO"
 
 /// The variables with the prefix that are no settings. The driver sets them for its children, or reads them
 /// to diagnose itself.
-const INTERNAL: [&str; 13] = [
+const INTERNAL: [&str; 14] = [
     "ROLE",
     "TASK",
     "ANSWER",
@@ -23,6 +23,7 @@ const INTERNAL: [&str; 13] = [
     "CALL_BUDGET_USD",
     "FACTORY",
     "MASTER",
+    "NOTICE",
     "SESSION",
 ];
 

@@ -2,6 +2,7 @@
 
 pub mod choices;
 pub mod disk;
+pub mod inbox;
 mod live_settings;
 mod local_details;
 mod options;

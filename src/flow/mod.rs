@@ -29,7 +29,7 @@ pub use context::privacy::learn_secrets;
 pub use context::{Drafting, Options, TicketSync, remotes, trusted};
 pub use driver::Finish;
 pub use standalone::{
-    CleanOptions, Cleaned, StopResult, WatchEnd, WatchOptions, clean, drafts, find_receipt, follow,
-    is_cancelled, only_a_person, rerun, stop, waive, watch,
+    CleanOptions, Cleaned, StopResult, TellRequest, Told, WatchEnd, WatchOptions, clean, drafts,
+    find_receipt, follow, is_cancelled, only_a_person, rerun, stop, tell, waive, watch,
 };
 pub use start::{StartRequest, drive, find_or_create_repo, preflight, preview, rewind_by_hand, run_name};

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::flow::context::{self, RunContext};
+use crate::git::Repo;
 use crate::model::{Event, Outcome, Pause, Run, Stop, text};
 use crate::process::{Job, files};
 use crate::report::receipt::Receipt;
@@ -17,6 +18,9 @@ use crate::{services, store};
 
 /// How long a user's notify or metrics command may take. It is short, because an interrupt waits for the command.
 const COMMAND_LIMIT: Duration = Duration::from_secs(10);
+
+/// The variable that marks the user's own notify and metrics commands, which may send a person's message.
+pub const IS_NOTICE: &str = "AUTOPILOT_NOTICE";
 
 /// Sends a notice to the user's notify command, if there is one. A failure is only a warning.
 pub async fn notify(ctx: &RunContext, stop: &Stop) {
@@ -36,10 +40,10 @@ pub async fn pause(ctx: &RunContext, pause: Pause) -> Result<()> {
 }
 
 /// Writes `HANDOVER.md`, and a goal's report.
-pub async fn write_handover(ctx: &RunContext, run: &Run) -> Result<()> {
+pub async fn write_handover(repo: &Repo, run: &Run) -> Result<()> {
     write_goal_report(run)?;
-    let receipt = Receipt::read(&ctx.repo, run).await?;
-    files::replace(&context::own_file(&ctx.run(), "HANDOVER.md"), receipt.markdown())
+    let receipt = Receipt::read(repo, run).await?;
+    files::replace(&context::own_file(run, "HANDOVER.md"), receipt.markdown())
 }
 
 /// Writes the files that report on a goal. A plan among them is written only once, since a person may edit it.
@@ -103,7 +107,12 @@ fn append_line(path: &Path, line: &str) -> io::Result<()> {
 /// Runs the command of `setting` with `input` on its stdin. The job counts as plumbing, so it runs even after an
 /// interrupt.
 async fn pipe_to_command(ctx: &RunContext, setting: &str, command: &str, input: String) {
-    let job = Job::shell(command).cwd(&ctx.repo.main).stdin(input).limit(COMMAND_LIMIT).plumbing();
+    let job = Job::shell(command)
+        .cwd(&ctx.repo.main)
+        .env(IS_NOTICE, "1")
+        .stdin(input)
+        .limit(COMMAND_LIMIT)
+        .plumbing();
     match job.output_within(4096).await {
         Ok(output) if output.ok() => {}
         Ok(output) => tracing::warn!("{setting} failed: {}", output.error_text()),

@@ -3,11 +3,12 @@
 //! A commit's author can be forged, so a commit is the user's only if this clone's reflog saw it being made.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::Repo;
-use super::command::{split_nul, split_nul_text};
+use super::command::{Git, split_nul, split_nul_text};
 use crate::model::CommitId;
 
 /// The refs that name a second commit whose files are in the checkout, while a conflict is being resolved.
@@ -62,6 +63,21 @@ impl Repo {
             foreign.paths = split_nul_text(&self.git.with_stdin(&args, commits.into()).await?).collect();
         }
         Ok(foreign)
+    }
+
+    /// Returns when a file in one of the user's checkouts was last committed there, as a Unix time. Returns `None` if
+    /// the file is untracked or has uncommitted changes.
+    pub async fn committed_at(&self, file: &Path) -> Result<Option<i64>> {
+        let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else { return Ok(None) };
+        let git = Git::at(folder);
+        let name = name.to_string_lossy();
+        let status =
+            ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-unormal", "--", &name];
+        if !git.text(&status).await?.is_empty() {
+            return Ok(None);
+        }
+        let log = ["--literal-pathspecs", "log", "--no-show-signature", "-1", "--format=%ct", "--", &name];
+        Ok(git.text(&log).await?.trim().parse().ok())
     }
 
     /// Returns the commits whose files are in the main checkout: its head, and any that is being merged or picked.

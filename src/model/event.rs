@@ -13,8 +13,8 @@ use super::stack::Stack;
 use super::writeback::Write;
 use super::{
     Acceptance, Action, CallEnd, CallStart, Check, Commands, CommitId, CriterionSpec, Depth, Feedback,
-    FinalPass, Inspection, NewTestCheck, Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step, Subject,
-    Ticket, TicketRef, TreeId, TreeIsh, Verdict, Waiver,
+    FinalPass, Inspection, Message, NewTestCheck, Outcome, Phase, Plan, Rejection, ReviewEvent, Role, Step,
+    Subject, Ticket, TicketRef, TreeId, TreeIsh, Verdict, Waiver,
 };
 
 /// One fact about a run. `fold.rs` shows what each event changes.
@@ -88,6 +88,8 @@ pub enum Event {
     ChangesRequested { text: String },
     /// A person has read the plan and said `go`.
     PlanApprovedByPerson,
+    /// A person's message was taken from the inbox, in which it had this id.
+    MessageReceived { id: String, message: Message },
     /// A step finished, and the run reached this phase.
     Advanced { phase: Phase },
     /// The run went back to this phase, to take the later steps again.

@@ -16,8 +16,11 @@ impl Run {
     pub fn apply(&mut self, event: Event, at: Timestamp) {
         self.seq += 1;
         self.updated_at = at;
-        // Any event ends a pause, except those that only tell the ticket about the pause.
-        if !matches!(event, Event::CommentBegun { .. } | Event::TicketWritten { .. }) {
+        // Any event ends a pause, except a message and those that only tell the ticket about the pause.
+        if !matches!(
+            event,
+            Event::MessageReceived { .. } | Event::CommentBegun { .. } | Event::TicketWritten { .. }
+        ) {
             self.pause = None;
         }
         match event {
@@ -111,9 +114,11 @@ impl Run {
                 self.rewind(Phase::ResearchDone);
             }
             Event::PlanApprovedByPerson => self.approved_by_person = true,
+            Event::MessageReceived { id, message } => self.receive(id, message),
             Event::Advanced { phase } => self.phase = phase,
             Event::Rewound { phase } => self.redo_from(phase),
             Event::CallStarted { call } => {
+                self.note_guidance_given(call.role, call.task.as_deref());
                 let id = self.calls.len() + 1;
                 self.calls.push(Call { id, started_at: at, start: call, end: None, forgiven: false });
                 self.unsettled = true;
@@ -309,7 +314,8 @@ impl Run {
             }
             self.tasks.push(TaskState { key, task, accepted, redo });
         }
-        let is_edited_file = file_sum.is_some() && self.plan.file_sum.is_some();
+        let is_from_file = file_sum.is_some();
+        let is_edited_file = is_from_file && self.plan.file_sum.is_some();
         let file_sum = file_sum.or(self.plan.file_sum);
         self.plan = PlanText {
             text,
@@ -319,6 +325,7 @@ impl Run {
             criteria,
             file_sum,
             is_edited_file,
+            is_from_file,
             order,
             branch,
             milestones,

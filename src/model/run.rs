@@ -13,9 +13,9 @@ use super::stack::Stack;
 use super::writeback::TicketWrites;
 use super::{
     Action, Attempt, Base, Call, CallEnd, Check, Commands, CommitId, CriterionSpec, Delivery, Depth,
-    FinalPass, Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order, Outcome, Pause,
-    Phase, Plan, Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket, TreeIsh, Waiver,
-    WorkerQuestion, text,
+    FinalPass, GivenGuidance, Inspection, IssueRef, Journal, LastAccepted, Models, NewTestCheck, Order,
+    Outcome, Pause, Phase, Plan, Review, Role, Rule, Source, Status, Step, Stop, Subject, TaskState, Ticket,
+    TreeIsh, Waiver, WorkerQuestion, text,
 };
 
 /// All that is known about a run. Only [`Run::apply`] changes it.
@@ -75,6 +75,10 @@ pub struct Run {
     pub goal: Option<Goal>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
+    /// The ids of the messages that were taken from the inbox.
+    pub message_ids: BTreeSet<String>,
+    /// What a person has told the run's calls, oldest first.
+    pub guidance: Vec<GivenGuidance>,
     /// What blocked workers have asked, oldest first.
     pub questions: Vec<WorkerQuestion>,
     /// A person, and not `--full`, has approved the plan.
@@ -193,6 +197,8 @@ pub struct PlanText {
     pub file_sum: Option<u32>,
     /// The text comes from the user's plan file, which was edited after the run began.
     pub is_edited_file: bool,
+    /// The text was last read from the user's plan file, and not from one of the run's own copies.
+    pub is_from_file: bool,
     pub order: Order,
     pub branch: Option<String>,
     /// The milestones of a drafted plan that have no tasks yet.

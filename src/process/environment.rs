@@ -8,7 +8,7 @@ use super::site::{Site, Variables};
 
 /// The variables that would point a child's git at the wrong repository, and those that are for the driver
 /// alone.
-const NEVER_INHERITED: [&str; 12] = [
+const NEVER_INHERITED: [&str; 13] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -20,6 +20,7 @@ const NEVER_INHERITED: [&str; 12] = [
     "AUTOPILOT_DETACHED",
     "AUTOPILOT_FACTORY",
     "AUTOPILOT_MASTER",
+    "AUTOPILOT_NOTICE",
     "AUTOPILOT_SESSION",
 ];
 

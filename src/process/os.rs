@@ -40,6 +40,13 @@ impl Identity {
     }
 }
 
+/// Returns this process's parent, that process's parent, and so on.
+pub fn ancestors() -> Vec<Identity> {
+    let own = system::process(std::process::id() as i32);
+    let chain = std::iter::successors(own, |process| system::process(process.parent));
+    chain.skip(1).take(256).map(|process| process.id).collect()
+}
+
 /// Returns the ports that the kernel gives to outgoing connections.
 pub fn ephemeral_ports() -> std::ops::RangeInclusive<u16> {
     let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();

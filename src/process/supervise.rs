@@ -51,6 +51,11 @@ pub trait Sink {
         false
     }
 
+    /// Whether the job is no longer wanted. It is then ended as by an interrupt.
+    fn is_called_off(&self) -> bool {
+        false
+    }
+
     /// Whether the job has printed all that is needed, so that it may be ended.
     fn has_all_output(&self) -> bool {
         false
@@ -97,7 +102,7 @@ pub async fn supervise(mut job: Job, sink: &mut dyn Sink) -> Result<Exit> {
                 if interrupt::signalled() {
                     since_signal += TICK;
                 }
-                if since_signal > PLUMBING_GRACE {
+                if since_signal > PLUMBING_GRACE || sink.is_called_off() {
                     break Exit::Interrupted;
                 } else if lingered > LINGER {
                     break Exit::Lingered;

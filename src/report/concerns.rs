@@ -1,7 +1,7 @@
 //! Lists what a reviewer of the work should look at, and what the run did not verify.
 
 use super::inert;
-use crate::model::{Attempt, FinalPass, Phase, Purpose, Run, Severity, Subject, ended, text};
+use crate::model::{Attempt, FinalPass, Phase, Purpose, Run, Severity, Step, Subject, ended, text};
 
 /// Returns short phrases for what deserves a look beyond the change itself, the most serious first.
 pub fn concerns(run: &Run) -> Vec<String> {
@@ -44,6 +44,9 @@ pub fn concerns(run: &Run) -> Vec<String> {
         list.add("taken over from a state file, with earlier steps unrecorded");
     }
     list.add_count(run.waivers.len(), "waiver", "");
+    if run.next().is_none_or(|next| next > Step::Review) {
+        list.add_count(run.unread_guidance().count(), "instruction", " from a person that no call was given");
+    }
 
     if let Some(pass) = run.valid_pass() {
         list.add_names("failing on the base, and still failing", &pass.tolerated);

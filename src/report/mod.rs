@@ -10,6 +10,7 @@ mod counts;
 pub mod description;
 pub mod factory;
 pub mod goal;
+pub mod guidance;
 pub mod inert;
 pub mod metrics;
 pub mod preview;

@@ -2,12 +2,13 @@
 
 use super::counts::tasks_done;
 use super::terminal::{self, Tone};
-use super::{call_detail, checks, clock, goal, preview};
+use super::{call_detail, checks, clock, goal, guidance, preview};
 use crate::gate::criteria::explain_not_run;
 use crate::model::follow::Reaction;
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Plan, ProofResult,
-    Purpose, Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended, text,
+    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Plan,
+    ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended,
+    text,
 };
 
 /// The text of a progress line, with its tone. Its indentation shows whether it belongs to the run (none),
@@ -121,6 +122,9 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         }
         Event::Stacked { stack } if !stack.is_dropped => in_step(format!("stacked on {}", stack.blocker)),
         Event::PlanSet { .. } => plan_set(run),
+        Event::MessageReceived { message: Message::Guidance(told), .. } => {
+            in_step(guidance::received(run, told))
+        }
         Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
         Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", commit.short())),
         Event::Retargeted { to } => {

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::prompt::GuidanceItem;
 use crate::model::{CommitId, Outcome, Problem, Run, Spend, Step, text};
 use crate::process::secrets;
 
@@ -45,6 +46,9 @@ pub struct StepReport {
     /// What the visual check or the runtime verification found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<String>,
+    /// For a master, what the person has said since its call began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guidance: Vec<GuidanceItem>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -111,6 +115,7 @@ impl StepReport {
             calls_of_estimated_cost: spend.estimated_calls,
             seconds: now.duration_since(began.at).as_secs(),
             at: now,
+            guidance: Vec::new(),
             version: VERSION,
             seen: inspection.map(|inspection| masked(&inspection.summary())),
         }

@@ -6,6 +6,7 @@ mod folder;
 mod input;
 mod issue;
 pub mod linear;
+mod live_edit;
 mod mark;
 pub mod markdown;
 mod order;
@@ -16,6 +17,7 @@ mod tick;
 pub use edits::mark_changed_tasks;
 pub use folder::read_folder;
 pub use input::{Input, PlanFile, decode_file, read_plan};
+pub use live_edit::{continues_plan_of, doubt_about_edit, spares_attempts};
 pub use tick::{differs_only_in_ticks, tick};
 
 /// The most characters that the title of a task or a plan may have.

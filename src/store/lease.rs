@@ -36,6 +36,12 @@ impl Store {
         Ok(Lease(file))
     }
 
+    /// Takes the lease for a moment, or returns `None` if it is taken. The holder is not named, so the run does not
+    /// look as if it is running, and a start waits for the lease instead of being refused.
+    pub(super) fn brief_lease(&self) -> Result<Option<Lease>> {
+        Ok(files::try_lock(&self.folder.join("lease"))?.map(Lease))
+    }
+
     /// Returns the live process that holds the lease.
     pub fn holder(&self) -> Option<Identity> {
         let json = std::fs::read(self.folder.join("lease")).ok()?;

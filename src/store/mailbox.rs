@@ -68,8 +68,7 @@ impl Mailbox {
     /// Waits for the next request. Dropping the future loses no request.
     pub async fn receive(&self) -> (MasterRequest, ReplyTo) {
         loop {
-            let paths = fs::read_dir(self.token()).into_iter().flatten().flatten().map(|entry| entry.path());
-            for path in paths.filter(|path| path.extension().is_some_and(|kind| kind == "order")) {
+            for path in super::files_with_extension(self.token(), "order") {
                 if let Ok(json) = fs::read(&path)
                     && let Ok(request) = serde_json::from_slice(&json)
                     && fs::remove_file(&path).is_ok()

@@ -4,6 +4,7 @@ pub mod back_off;
 pub mod baselines;
 pub mod factory;
 pub mod factory_shared;
+pub mod inbox;
 mod lease;
 mod ledger;
 pub mod mailbox;
@@ -123,6 +124,11 @@ impl Store {
         self.folder.join(format!("uncommitted-v1-{call}.json"))
     }
 
+    /// Returns the file with the checksum that the user's plan file had after a call last wrote to it.
+    pub fn plan_written_by_call(&self) -> PathBuf {
+        self.folder.join("plan-written-by-call")
+    }
+
     /// Returns the file with the progress of every start, as the terminal showed it.
     pub fn log(&self) -> PathBuf {
         self.folder.join("run.log")
@@ -145,10 +151,23 @@ impl Store {
         views::follow(&run, shown)
     }
 
+    /// Records the messages in the inbox, unless another process holds the lease.
+    pub fn take_messages_unless_driven(&self) -> Result<()> {
+        let Some(lease) = self.brief_lease()? else { return Ok(()) };
+        let (mut ledger, mut run) = self.open(&lease)?;
+        self.inbox().take(&run.clone(), |event| {
+            let shown = run.seq;
+            let at = ledger.append(shown + 1, &event)?;
+            run.apply(event, at);
+            views::follow(&run, shown)
+        })
+    }
+
     /// Renames the ledger and the reports, so that a new run can take this name.
     pub fn archive(&self, _: &Lease) -> Result<()> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-{n}.jsonl")));
         let free = names.find(|path| !path.exists()).unwrap_or_default();
+        self.inbox().remove();
         let _ = fs::rename(self.reports_path(), free.with_extension("reports.jsonl"));
         fs::rename(self.ledger_path(), &free).map_err(|error| cannot_write(&free, &error))
     }
@@ -162,6 +181,12 @@ fn how_to_name_a_run(repo: &Repo) -> String {
         return "this repository has no run yet; start one with `autopilot plan.md`".into();
     }
     format!("name one with --name: {}", text::line(&names.join(", "), 300))
+}
+
+/// Returns the paths in `folder` that have this extension, in no order. A missing folder has none.
+fn files_with_extension(folder: &Path, extension: &str) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(move |path| path.extension().is_some_and(|own| own == extension))
 }
 
 /// Appends a line to a file. If a full disk or a crash left half a line at the end, that line is ended first,

@@ -66,6 +66,35 @@ fn parallel_tasks_survive_every_kill() {
     }
 }
 
+/// `tell` itself is killed too, and so leaves messages in the inbox for the next `tell` or the driver to take.
+#[test]
+fn a_message_survives_every_kill() {
+    let w = World::new();
+    w.full_with("--until 01-worktree").exits(0);
+    let recorded = || {
+        let ledger = json_lines(&w.read(w.ledger()));
+        let texts = ledger.iter().filter_map(|record| record["event"]["message"]["text"].as_str());
+        texts.map(String::from).collect::<Vec<_>>()
+    };
+    let kills = kill_at_each_point(&w, "tell --name work in euros", &|| {}, &recorded);
+    assert_eq!(recorded(), ["in euros"]);
+    kills.took_more_than(2);
+
+    w.sh("rm -rf ../saved");
+    let leave_in_inbox = || {
+        w.set("CRASH_AT", 1).run("tell --name work round down").exits(137);
+        w.unset("CRASH_AT");
+    };
+    let kills = kill_at_each_point(&w, "--full work.md --until 04-implement", &leave_in_inbox, &|| {
+        for call in w.calls("worker") {
+            has(&call.prompt, "in euros\n\n### For the whole work\n\nround down\n\n## Your answer");
+        }
+        recorded()
+    });
+    assert_eq!(recorded(), ["in euros", "round down"]);
+    kills.took_more_than(10);
+}
+
 #[test]
 fn a_merge_survives_every_kill() {
     kill_merges("echo x > mate.txt", "worker reviewer adversary");

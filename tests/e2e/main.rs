@@ -69,6 +69,7 @@ mod side_checks;
 mod skill;
 mod strangers;
 mod task_states;
+mod tell;
 mod tickets;
 mod tidy;
 mod verbs;

@@ -189,10 +189,11 @@ fn edits_of_the_plan_during_a_call_are_kept_and_can_be_taken_up() {
     let running = w.spawn("--full work.md --until 04-implement");
     w.reached("working");
     w.in_wt(r"printf '## Task 2: Paint it teal\n' >> .autopilot/plan.md");
-    w.sh("cp work.md ../work.md && echo More. >> work.md && touch ../edited");
+    w.sh("cp work.md ../work.md && echo '## Task 1: Other work' > work.md && touch ../edited");
     let ended = running
         .wait()
         .exits(0)
+        .says("it now holds another plan")
         .says("work.md was edited after the run had read it")
         .says(" --full` to use the edited plan");
     assert_eq!(w.roles(), "worker");

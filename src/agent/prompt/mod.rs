@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Finding, Problem, Role, Task, text};
 use crate::process::secrets;
@@ -25,7 +25,7 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "lessons" "inline" "visual" "test-plan" "test-challenge" "verifier" "master" "_runtime" "_evidence"
     "goal" "explore" "decide-design" "what-to-build" "_cycle"
     "hop-debug" "hop-fix" "hop-regression" "hop-security" "hop-scenario" "hop-optimise"
-    "_answer" "_change" "_editing" "_findings" "_previous" "_reviewing" "_work"
+    "_answer" "_change" "_editing" "_findings" "_guidance" "_previous" "_reviewing" "_work"
 );
 
 /// All that a template can refer to. A field that does not apply to a role is empty.
@@ -115,8 +115,19 @@ pub struct PromptData {
     pub steps: Vec<String>,
     /// The latest lines of `reports.jsonl`.
     pub reports: Vec<String>,
+    /// What the person has told the run, oldest first.
+    pub guidance: Vec<GuidanceItem>,
+    /// The file with the earlier guidance, if not all of it fits into the prompt.
+    pub earlier_guidance_file: Option<String>,
     /// What was wrong with the last answer to this same prompt.
     pub flaw: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GuidanceItem {
+    /// The task that the guidance is about, in words.
+    pub task: Option<String>,
+    pub text: String,
 }
 
 /// Why an earlier attempt was rejected.
@@ -189,15 +200,18 @@ impl Prompts {
         Ok(())
     }
 
-    /// Returns the role's prompt, with the form of its answer at the end.
+    /// Returns the role's prompt, followed by the person's guidance and the form of the answer. These two are added
+    /// here, so that a project's replacement of the role's prompt gets them too.
     pub fn render(&self, role: Role, values: &PromptData) -> Result<String> {
         let own = if values.template.is_empty() { role.to_string() } else { values.template.clone() };
         let values = minijinja::Value::from(Serde(&PromptData { role: role.to_string(), ..values.clone() }));
         let mut prompt = String::new();
-        for name in [&format!("{own}.md"), "_answer.md"] {
+        for name in [&format!("{own}.md"), "_guidance.md", "_answer.md"] {
             let part = self.0.get_template(name).and_then(|template| template.render(values.clone()));
-            prompt
-                .extend([part.with_context(|| format!("cannot fill in the prompt {name}"))?.trim(), "\n\n"]);
+            let part = part.with_context(|| format!("cannot fill in the prompt {name}"))?;
+            if !part.trim().is_empty() {
+                prompt.extend([part.trim(), "\n\n"]);
+            }
         }
         prompt.pop();
         Ok(secrets::mask(&prompt).into())

@@ -131,6 +131,24 @@ fn a_replacement_gets_the_variables_and_keeps_the_answer() {
 }
 
 #[test]
+fn guidance_follows_the_prompt_of_every_role_outside_any_fence() {
+    let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
+    let item =
+        |task: Option<&str>, text: &str| GuidanceItem { task: task.map(String::from), text: text.into() };
+    let guidance = vec![item(None, "Use {{ metric }} units."), item(Some("task 2 (Tax)"), "Round\ndown.")];
+    let guided = PromptData { guidance, ..context() };
+    let items =
+        "\n\n### For the whole work\n\nUse {{ metric }} units.\n\n### For task 2 (Tax)\n\nRound\ndown.\n\n";
+    for role in Role::VARIANTS {
+        let plain = prompts.render(*role, &context()).unwrap();
+        let (own, answer) = plain.split_at(plain.find("## Your answer").unwrap());
+        let prompt = prompts.render(*role, &guided).unwrap();
+        assert!(prompt.starts_with(&format!("{own}## Instructions from the person")), "{prompt}");
+        assert!(prompt.ends_with(&format!("{items}{answer}")), "{prompt}");
+    }
+}
+
+#[test]
 fn a_broken_replacement_is_refused_by_name() {
     for source in ["{% if %}", "{{ tsaks }}", "{% include 'none.md' %}"] {
         let error = with_override("reviewer.md", source).err().unwrap();

@@ -116,6 +116,8 @@ pub enum Command {
         #[arg(long)]
         now: bool,
     },
+    /// Give a run guidance for its later calls
+    Tell(TellArgs),
     /// Show a run's tasks, outcome and cost
     Status,
     /// List this repository's runs
@@ -221,6 +223,19 @@ impl Command {
             _ => true,
         }
     }
+}
+
+#[derive(Args)]
+pub struct TellArgs {
+    /// Give it only to the calls on this task, and to the reviewers
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+    /// End the running call, and continue from its edits with this guidance
+    #[arg(long)]
+    pub now: bool,
+    /// What you want the agents to do, or to leave alone
+    #[arg(required = true, value_name = "TEXT")]
+    pub words: Vec<String>,
 }
 
 #[derive(Args)]

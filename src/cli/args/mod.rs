@@ -8,7 +8,7 @@ mod runtime;
 mod skill;
 mod values;
 
-pub use commands::{Cli, Command, CommonArgs, FollowArgs, Shell};
+pub use commands::{Cli, Command, CommonArgs, FollowArgs, Shell, TellArgs};
 pub use factory::{FactoryCommand, FactoryStartArgs, ProjectArg};
 pub use goal::GoalArgs;
 pub use run::RunArgs;

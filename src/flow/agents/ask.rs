@@ -9,14 +9,14 @@ use serde::de::DeserializeOwned;
 
 use super::account::{self, AgentAccount};
 use super::question::Question;
-use super::{budget, stray_writes, wait};
-use crate::agent::prompt::Prompts;
+use super::{budget, guidance, stray_writes, wait};
+use crate::agent::prompt::{PromptData, Prompts};
 use crate::agent::{self, Agent, FileChange};
 use crate::config::Settings;
 use crate::flow::checkouts;
-use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext, disk};
+use crate::flow::context::{self, CHANGED_BY_READER, OnReset, RunContext, disk, inbox};
 use crate::git::{Activity, Uncommitted};
-use crate::model::{Call, CallEnd, CallStart, Ending, Event, Policy, Problem, Role, Step, policy};
+use crate::model::{Call, CallEnd, CallStart, Ending, Event, Policy, Problem, Role, Run, Step, policy};
 use crate::process::{Site, files, interrupt};
 use crate::report::{call_detail, terminal};
 use crate::store;
@@ -141,7 +141,9 @@ impl Agents {
     ) -> Result<()> {
         let role = question.role;
         let agent = &account.agent;
-        let mut prompt = self.prompts.render(role, &question.context)?;
+        // Nothing is awaited from here until the call's start is recorded. So the ledger shows which guidance it got.
+        inbox::take_messages(ctx)?;
+        let mut prompt = self.prompt(&ctx.run(), question)?;
         interrupt::check()?;
         let settings = ctx.settings();
         let run = ctx.run();
@@ -190,6 +192,7 @@ impl Agents {
             resumes: session.as_ref(),
             token: question.token.as_deref(),
             is_paused: &|| role == Role::Master && ctx.run().master_step.is_some(),
+            is_called_off: &|| ctx.run().must_end_call(id),
             role,
             choice: &choice,
             settings: &settings,
@@ -222,6 +225,7 @@ impl Agents {
         let reply = ctx.repo.guard(site, Activity::Call, calling).await?;
 
         stray_writes::undo(&ctx.repo, &ctx.run(), site, users_work, &reply.writes).await?;
+        checkouts::note_write_by_call(ctx, &reply.writes)?;
         let _ = std::fs::remove_file(users_work_file);
         budget::publish_usage(ctx).await?;
         if let Some(state) = &ctx.options.state
@@ -231,6 +235,18 @@ impl Agents {
             tracing::warn!("{error:#}");
         }
         Ok(())
+    }
+
+    /// Returns the prompt of the run's next call, with the guidance that the person has given so far.
+    fn prompt(&self, run: &Run, question: &Question) -> Result<String> {
+        let overflow_file =
+            context::own_file(run, &format!("prompts/{:03}-guidance.json", run.calls.len() + 1));
+        let (guidance, earlier_guidance_file) =
+            guidance::for_prompt(run, question.task.as_deref(), &overflow_file)?;
+        self.prompts.render(
+            question.role,
+            &PromptData { guidance, earlier_guidance_file, ..question.context.clone() },
+        )
     }
 
     /// Undoes what a call wrote into the user's checkout, if the driver was killed before it could. The call's

@@ -1,10 +1,14 @@
 //! Notices a person's edits of the plan: in `.autopilot/plan.md`, on the run's branch, or in the original file.
 
+use std::path::Path;
+
 use anyhow::Result;
 
+use crate::agent::{FileWrite, WriteStatus};
 use crate::flow::context::{self, RunContext};
-use crate::model::{CommitId, Event, Problem, Run, Source, text};
-use crate::process::secrets;
+use crate::model::{CommitId, Event, LeftOut, Problem, Run, Source, text};
+use crate::process::{self, files, secrets};
+use crate::report::terminal;
 use crate::source::{self, PlanFile, mark_changed_tasks, read_plan};
 use crate::store::views;
 
@@ -61,12 +65,70 @@ pub async fn plan_edited_by(ctx: &RunContext, tip: &CommitId) -> Result<Option<E
     Ok(None)
 }
 
+/// Returns the event that makes the run follow the user's plan file.
+pub fn plan_set_from(file: &PlanFile, run: &Run) -> Event {
+    Event::PlanSet {
+        text: file.text.clone(),
+        plan: mark_changed_tasks(file.plan.clone(), run),
+        file_sum: Some(file.sum()),
+    }
+}
+
+/// Tells the user where an edit of the plan among `changes` has an effect that they may not expect.
+pub fn explain_plan_edits(run: &Run, changes: &[Event]) {
+    for change in changes {
+        let Event::PlanSet { plan, .. } = change else { continue };
+        for (key, task) in plan.keys().into_iter().zip(&plan.tasks) {
+            let is_cancelled = task.left_out == Some(LeftOut::Cancelled) && !task.done;
+            if task.is_changed {
+                terminal::note(&format!(
+                    "task {} was finished and its text has changed, so it is done again",
+                    task.id
+                ));
+            } else if is_cancelled && was_implemented(run, &key) {
+                tracing::warn!(
+                    "task {} is cancelled, but its work is on the branch already; add a task that takes it out",
+                    task.id
+                );
+            }
+        }
+    }
+}
+
+fn was_implemented(run: &Run, key: &str) -> bool {
+    run.tasks.iter().any(|old| old.key == key && old.accepted && old.task.left_out.is_none())
+}
+
+/// Returns the path of the user's original plan file, and its path within its checkout. A file in the run's own
+/// worktree does not count, since agents work there.
+pub fn users_plan_file(run: &Run) -> Option<(&Path, &Path)> {
+    let Some(Source::Plan { path, key }) = &run.source else { return None };
+    if path.starts_with(&run.worktree) || run.plan.file_sum.is_none() { None } else { Some((path, key)) }
+}
+
+/// Notes the state of the user's plan file if it is among a call's `writes`, so that it does not pass for an edit by
+/// the person.
+pub fn note_write_by_call(ctx: &RunContext, writes: &[FileWrite]) -> Result<()> {
+    let run = ctx.run();
+    let Some((path, key)) = users_plan_file(&run) else { return Ok(()) };
+    if writes
+        .iter()
+        .any(|write| write.status != WriteStatus::Refused && process::real_path(&write.path) == path)
+        && let Ok(file) = PlanFile::read(path, &key.to_string_lossy())
+    {
+        files::replace(&ctx.recorder.store().plan_written_by_call(), file.sum().to_string())?;
+    }
+    Ok(())
+}
+
+/// Whether `file` is as a call that wrote to it left it.
+pub fn was_written_by_call(ctx: &RunContext, file: &PlanFile) -> bool {
+    views::read_text(&ctx.recorder.store().plan_written_by_call()) == Some(file.sum().to_string())
+}
+
 /// Warns if the user's original plan file has been edited since the run read it.
 pub fn mention_edited_file(run: &Run) {
-    let Some(Source::Plan { path, key }) = &run.source else { return };
-    if path.starts_with(&run.worktree) || run.plan.file_sum.is_none() {
-        return;
-    }
+    let Some((path, key)) = users_plan_file(run) else { return };
     let Ok(file) = PlanFile::read(path, &key.to_string_lossy()) else { return };
     if run.plan.file_sum == Some(file.sum()) || is_current_plan(run, &file.text) {
         return;

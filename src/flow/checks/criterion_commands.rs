@@ -1,6 +1,7 @@
 //! Finds the commands in a run's criteria, and screens them before any is run.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -20,6 +21,14 @@ pub async fn pin_criteria(ctx: &RunContext) -> Result<()> {
         ctx.record(Event::CommandsFound { commands })?;
     }
     Ok(screen_all(&ctx.run(), Kind::Refused)?)
+}
+
+/// Gives `future`, a run as it is about to be, the commands that its criteria have in the checkout at `top`. Fails if
+/// one of them is unsafe to run.
+pub fn screen_foreseen(future: &mut Run, top: &Path) -> Result<(), Problem> {
+    let commands = newly_found(&future.criteria(), &Site { top: top.into(), ..Site::default() });
+    future.criterion_commands.extend(commands);
+    screen_all(future, Kind::Usage)
 }
 
 /// Returns the criteria that have gained a command in the checkout at `site`. Each is given by its text, with all

@@ -16,7 +16,7 @@ pub use baseline::{
     baseline, can_be_verified, last_accepted, needs_no_verify_command, replace_shared_baseline,
     take_baselines, threshold,
 };
-pub use criterion_commands::{newly_found, pin_criteria, screen_all, screened};
+pub use criterion_commands::{newly_found, pin_criteria, screen_all, screen_foreseen, screened};
 pub use findings::{try_check, try_findings, try_unfixed_findings};
 pub use goal_locks::{scope_for, show_locks_and_scope};
 pub use linters::{judge_final_lint, lint_change, run_final_lint};

@@ -1,6 +1,6 @@
 //! The data that all steps of a start share. It has no behaviour of its own, and it cannot call an agent.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -36,6 +36,8 @@ pub struct RunContext {
     pub factory: Option<Membership>,
     /// Whether the repository has readers who may not see the ticket. It is `None` until the forge was asked.
     pub hides_ticket: Cell<Option<bool>>,
+    /// The last warning about an unusable edit of the plan file, so that it is given only once.
+    pub plan_warning: RefCell<String>,
     /// The project's convention for commit messages, if it has one. It is read when a message is first needed.
     pub convention: OnceCell<Option<Convention>>,
 }

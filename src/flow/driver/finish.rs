@@ -3,12 +3,12 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::flow::context::RunContext;
+use crate::flow::context::{RunContext, inbox};
 use crate::flow::{checkouts, notify};
 use crate::model::{Event, Outcome, Problem, Run, Stop};
 use crate::process::secrets;
-use crate::report::terminal;
 use crate::report::verbs::StepReport;
+use crate::report::{guidance, terminal};
 use crate::services;
 use crate::store::Lease;
 
@@ -28,6 +28,7 @@ pub async fn finish(ctx: RunContext, result: Result<Stop>, last_report: Option<S
     let failure = result.as_ref().err().map(Problem::of);
     let stop = result.unwrap_or_else(|error| stop_for(Problem::of(&error)));
     clean_up(&ctx, &stop).await;
+    notify::warn_if_failed("a message waits for the next start", inbox::take_messages(&ctx));
 
     let recorded = ctx.record(Event::Ended { ending: stop.clone() });
     let exit_code = match &failure {
@@ -40,7 +41,11 @@ pub async fn finish(ctx: RunContext, result: Result<Stop>, last_report: Option<S
     let mut run = Run::clone(&ctx.run());
     run.stop = Some(stop.clone());
 
-    announce(&ctx, &run, &stop).await;
+    if let Some(warning) = guidance::unread_warning(&run) {
+        tracing::warn!("{warning}");
+    }
+    // A notice may be answered at once, and its command must not have to wait for this process to exit.
+    inbox::while_listening(&ctx, announce(&ctx, &run, &stop)).await;
     let _ = std::fs::remove_file(ctx.recorder.store().stop_request());
     terminal::end_live_view();
     let report = match last_report {
@@ -69,7 +74,7 @@ async fn clean_up(ctx: &RunContext, stop: &Stop) {
 /// Writes the handover, the metrics and the queue's file, sends the notification, and updates the ticket.
 async fn announce(ctx: &RunContext, run: &Run, stop: &Stop) {
     if run.checked_out && run.worktree.is_dir() {
-        notify::warn_if_failed("no handover was written", notify::write_handover(ctx, run).await);
+        notify::warn_if_failed("no handover was written", notify::write_handover(&ctx.repo, run).await);
     }
     notify::write_metrics(ctx, stop, Timestamp::now()).await;
     notify::warn_if_failed("AUTOPILOT_QUEUE_DIR got no file", notify::enqueue(ctx, stop));

@@ -96,7 +96,7 @@ async fn serve_orders(
                 }
             }
         };
-        sender.answer(&json!(report))?;
+        sender.answer(&json!(StepReport { guidance: agents::guidance_for_master(&ctx.run()), ..report }))?;
         if flow.is_break() {
             return Ok(Some(stops::stopped_at(step)));
         }

@@ -15,7 +15,7 @@ use crate::report::progress;
 use crate::report::verbs::{StepReport, StepStart};
 
 pub struct Driver {
-    ctx: RunContext,
+    pub ctx: RunContext,
     agents: Agents,
     /// The ticket, if it was fetched before the run was created. That way a wrong id creates nothing.
     fetched: RefCell<Option<Ticket>>,
@@ -107,6 +107,7 @@ impl Driver {
             Step::Verify => steps::verify(ctx, agents).await?,
             Step::Deliver => deliver::deliver(ctx, agents).await?,
         }
+        steps::take_up_plan_edit(ctx, &[]).await?;
         Ok(ControlFlow::Continue(()))
     }
 

@@ -4,15 +4,18 @@ mod audit;
 mod clean;
 pub mod drafts;
 pub mod follow;
+mod post;
 mod rate_limit;
 mod retarget;
 mod stacked;
 mod stop;
+mod tell;
 mod waive;
 mod watch;
 
 pub use audit::{find_receipt, rerun};
 pub use clean::{CleanOptions, Cleaned, clean, is_cancelled};
 pub use stop::{StopResult, stop};
+pub use tell::{TellRequest, Told, tell};
 pub use waive::{only_a_person, waive};
 pub use watch::{WatchEnd, WatchOptions, watch};

@@ -35,8 +35,12 @@ pub fn only_a_person(action: &str) -> Result<(), Problem> {
     if process::var("AUTOPILOT_ROLE").is_none() && process::var("AUTOPILOT_BASE").is_none() {
         return Ok(());
     }
-    Err(Problem::new(Kind::Refused, format!("only a person can {action}, never a call or a check"))
-        .hint("answer `blocked`, and say what you need and why"))
+    Err(not_a_person(action))
+}
+
+pub(super) fn not_a_person(action: &str) -> Problem {
+    Problem::new(Kind::Refused, format!("only a person can {action}, never a call or a check"))
+        .hint("answer `blocked`, and say what you need and why")
 }
 
 /// Returns the id and the subject of everything in `waivable` that `wanted` names.

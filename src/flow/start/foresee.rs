@@ -12,8 +12,7 @@ use crate::agent::{Agent, models};
 use crate::config::detect;
 use crate::flow::{checks, context};
 use crate::git::{Remote, Repo};
-use crate::model::{Base, Event, Kind, Run};
-use crate::process::Site;
+use crate::model::{Base, Event, Run};
 use crate::report::preview::Preview;
 use crate::setup;
 
@@ -72,10 +71,8 @@ pub fn foresee(request: &StartRequest, run: &Run, created: Option<&Event>) -> Re
         ))?;
     }
     if future.next().is_some() {
-        let site = Site { top: nearest_checkout(&request.repo, &future).into(), ..Site::default() };
-        let commands = checks::newly_found(&future.criteria(), &site);
-        future.criterion_commands.extend(commands);
-        checks::screen_all(&future, Kind::Usage)?;
+        let top = nearest_checkout(&request.repo, &future).to_owned();
+        checks::screen_foreseen(&mut future, &top)?;
     }
     Ok(future)
 }

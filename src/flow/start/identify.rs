@@ -8,7 +8,7 @@ use crate::config::{BranchFormat, is_plain_branch_name};
 use crate::git::{Remote, Repo};
 use crate::model::{Problem, Run, Source, text};
 use crate::report::terminal;
-use crate::source::{Input, PlanFile};
+use crate::source::{Input, PlanFile, continues_plan_of};
 use crate::store::Store;
 
 /// The run that a request means. The run may not exist yet.
@@ -134,11 +134,6 @@ fn existing(store: Store, run: Run) -> Result<Target> {
 fn is_plan_of(run: &Run, path: &Path) -> bool {
     path == Path::new(".autopilot/plan.md")
         || matches!(&run.source, Some(Source::Plan { key, .. }) if key == path)
-}
-
-fn continues_plan_of(run: &Run, file: &PlanFile) -> bool {
-    let is_unchanged = run.plan.file_sum == Some(file.sum());
-    is_unchanged || (file.plan.branch == run.plan.branch && run.read_plan().continues_as(&file.plan))
 }
 
 /// Returns the first of `stem`, `stem-2` and so on that is free or that names the run of the same work.

@@ -1,6 +1,6 @@
 //! Opens a start: takes the lease, checks all that costs nothing to check, and only then records anything.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -9,11 +9,11 @@ use tokio::sync::OnceCell;
 
 use super::foresee::{creation_event, foresee, was_deleted};
 use super::request::StartRequest;
-use super::requested_changes::{explain_plan_edits, requested_changes};
+use super::requested_changes::requested_changes;
 use super::{base, identify, preflight, push_access, repair};
 use crate::agent::{Agent, models};
 use crate::flow::agents::Agents;
-use crate::flow::context::{self, LiveSettings, Recorder, RunContext, SideWork, TicketSync, Worktree};
+use crate::flow::context::{self, LiveSettings, Recorder, RunContext, SideWork, TicketSync, Worktree, inbox};
 use crate::flow::driver::{self, Driver, Finish};
 use crate::flow::{checkouts, deliver, steps};
 use crate::forge;
@@ -38,7 +38,7 @@ pub async fn drive(request: StartRequest, started: impl FnOnce(&str)) -> Result<
     let name = request.target.name.clone();
     let driver = open(request).await?;
     started(&name);
-    let result = driver.walk().await;
+    let result = inbox::while_listening(&driver.ctx, Box::pin(driver.walk())).await;
     Ok(driver.finish(result).await)
 }
 
@@ -90,6 +90,7 @@ async fn open(request: StartRequest) -> Result<Driver> {
     let (ctx, agents) = into_context(request, lease, ledger, run, cross_reviewer);
     ctx.recorder.record_all(events)?;
     driver::close_crashed_start(&ctx, &agents).await?;
+    inbox::take_messages(&ctx)?;
     ctx.record(started_event(&ctx, upstream))?;
     if future.next().is_some()
         && let Some(models) = changed_models
@@ -214,7 +215,7 @@ fn opening_events(
         events.push(Event::Unsettled);
     }
     let changes = requested_changes(request, &opened, &mut |warning| tracing::warn!("{warning}"))?;
-    explain_plan_edits(&opened, &changes);
+    checkouts::explain_plan_edits(&opened, &changes);
     events.extend(changes);
     Ok(events)
 }
@@ -236,6 +237,7 @@ fn into_context(
         ticket_sync: TicketSync::default(),
         factory: Membership::own(),
         hides_ticket: Cell::default(),
+        plan_warning: RefCell::default(),
         convention: OnceCell::new(),
         repo,
         remote,

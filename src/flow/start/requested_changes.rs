@@ -7,9 +7,8 @@ use crate::config::Visual;
 use crate::flow::checkouts;
 use crate::flow::context::{self, Drafting, Options};
 use crate::model::follow::Reaction;
-use crate::model::{Action, Depth, Event, LeftOut, Phase, Problem, Run, Step, text};
-use crate::report::terminal;
-use crate::source::{PlanFile, mark_changed_tasks};
+use crate::model::{Action, Depth, Event, Phase, Problem, Run, Step, text};
+use crate::source::PlanFile;
 use crate::store::factory_shared::Membership;
 use crate::store::views;
 
@@ -76,31 +75,6 @@ pub fn rewind_by_hand(run: &Run, warn: &mut dyn FnMut(String)) -> Option<Phase> 
             None
         }
     }
-}
-
-/// Tells the user where an edit of the plan among `changes` has an effect that they may not expect.
-pub fn explain_plan_edits(run: &Run, changes: &[Event]) {
-    for change in changes {
-        let Event::PlanSet { plan, .. } = change else { continue };
-        for (key, task) in plan.keys().into_iter().zip(&plan.tasks) {
-            let is_cancelled = task.left_out == Some(LeftOut::Cancelled) && !task.done;
-            if task.is_changed {
-                terminal::note(&format!(
-                    "task {} was finished and its text has changed, so it is done again",
-                    task.id
-                ));
-            } else if is_cancelled && was_implemented(run, &key) {
-                tracing::warn!(
-                    "task {} is cancelled, but its work is on the branch already; add a task that takes it out",
-                    task.id
-                );
-            }
-        }
-    }
-}
-
-fn was_implemented(run: &Run, key: &str) -> bool {
-    run.tasks.iter().any(|old| old.key == key && old.accepted && old.task.left_out.is_none())
 }
 
 /// Returns the events that turn the visual check and the verify step on or off. The run remembers `--verify`.
@@ -194,11 +168,7 @@ fn changed_plan(run: &Run, file: Option<&PlanFile>) -> Result<Option<Event>> {
         let hint = format!("put all the edits in the plan file, and delete {}", copy.display());
         return Err(Problem::usage(message).hint(hint).into());
     }
-    Ok(Some(Event::PlanSet {
-        text: file.text.clone(),
-        plan: mark_changed_tasks(file.plan.clone(), run),
-        file_sum: Some(file.sum()),
-    }))
+    Ok(Some(checkouts::plan_set_from(file, run)))
 }
 
 fn answer_to_draft(run: &Run, answer: &Drafting) -> Result<Option<Event>, Problem> {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::live_plan::{PlanEdit, take_up_plan_edit};
 use crate::agent::Agent;
 use crate::config::{Implement, Settings};
 use crate::flow::agents::Agents;
@@ -51,7 +52,7 @@ async fn attempt_tasks(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let mut result = Ok(());
     loop {
         if result.is_ok() {
-            match block_exhausted_and_choose(ctx, slots, &running) {
+            match follow_plan_and_choose(ctx, slots, &running).await {
                 Ok(subjects) => {
                     for subject in subjects {
                         // An attempt that an earlier start left in a slot goes on in a slot.
@@ -92,6 +93,15 @@ async fn attempt_task(
         terminal::remove_slot_line(slot.n);
     }
     EndedAttempt { subject, slot, result }
+}
+
+/// Takes up an edit of the plan, and returns what to start now. While the edit waits for running attempts, nothing
+/// starts, since it would work from the outdated plan.
+async fn follow_plan_and_choose(ctx: &RunContext, slots: usize, running: &[Subject]) -> Result<Vec<Subject>> {
+    if take_up_plan_edit(ctx, running).await? == PlanEdit::Waiting && !running.is_empty() {
+        return Ok(Vec::new());
+    }
+    block_exhausted_and_choose(ctx, slots, running)
 }
 
 /// Returns what to start now. A task that would start but has no attempt left is recorded as blocked, and then the

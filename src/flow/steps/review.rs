@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::live_plan::{PlanEdit, take_up_plan_edit};
 use super::side_checks::{self, NewTests, Unfinished};
 use crate::agent::answer::{Assessment, Challenges, Findings};
 use crate::agent::prompt::PromptData;
@@ -37,6 +38,10 @@ struct InlineFacts {
 pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
     while !ctx.run().review.ended {
         context::may_go_on(ctx)?;
+        if take_up_plan_edit(ctx, &[]).await? == PlanEdit::TakenUp && ctx.run().open_tasks().next().is_some()
+        {
+            return Ok(());
+        }
         let next = next_move(ctx);
         if next.only_reads() {
             side_checks::beside(ctx, async |new_tests| read(ctx, agents, new_tests).await).await?;

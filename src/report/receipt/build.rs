@@ -1,6 +1,8 @@
 //! Builds a receipt from a run.
 
-use super::data::{CriterionReview, CriterionRow, GoalRow, QuestionRow, Receipt, TaskRow, Tests, VERSION};
+use super::data::{
+    CriterionReview, CriterionRow, GoalRow, GuidanceRow, QuestionRow, Receipt, TaskRow, Tests, VERSION,
+};
 use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
 use super::summary::summary;
 use crate::gate::criteria::explain_not_run;
@@ -8,8 +10,8 @@ use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
 use crate::model::{
-    Check, Criterion, FinalPass, Finding, LeftOut, ProofResult, Run, Shortcut, Source, TaskState, TaskStatus,
-    WorkerQuestion, text,
+    Check, Criterion, FinalPass, Finding, GivenGuidance, LeftOut, ProofResult, Run, Shortcut, Source,
+    TaskState, TaskStatus, WorkerQuestion, text,
 };
 use crate::process::secrets::Published;
 use crate::report::concerns::{caveats, concerns};
@@ -57,6 +59,7 @@ impl Receipt {
             caveats: caveats(run),
             questions: run.questions.iter().map(question_row).collect(),
             change_requests: run.change_requests.clone(),
+            guidance: run.guidance.iter().map(|given| guidance_row(run, given)).collect(),
             tasks: run.tasks.iter().map(|state| task_row(run, state)).collect(),
             goal: goal_row(run),
             criteria: run.criteria().iter().map(|criterion| criterion_row(run, criterion)).collect(),
@@ -123,6 +126,14 @@ fn recorded_gate(run: &Run, pass: &FinalPass) -> RecordedGate {
         fewest_passing: pass.min_passing,
         tolerated: pass.tolerated.clone(),
         lint: pass.lint.clone(),
+    }
+}
+
+fn guidance_row(run: &Run, given: &GivenGuidance) -> GuidanceRow {
+    GuidanceRow {
+        task: run.task_of(&given.guidance).map(|state| state.task.id.clone()),
+        text: given.guidance.text.clone(),
+        reached_a_call: given.has_reached_a_call,
     }
 }
 

@@ -50,6 +50,9 @@ pub struct Receipt {
     /// What a person asked to change in the plan, at its checkpoint.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub change_requests: Vec<String>,
+    /// What a person told the run's calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub guidance: Vec<GuidanceRow>,
     pub tasks: Vec<TaskRow>,
     pub goal: Option<GoalRow>,
     pub criteria: Vec<CriterionRow>,
@@ -127,6 +130,15 @@ pub struct QuestionRow {
     pub question: String,
     /// What a person then added to the plan. It is empty if the ledger has no answer.
     pub answer: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GuidanceRow {
+    pub task: Option<String>,
+    /// It is empty where the ticket is private.
+    pub text: String,
+    pub reached_a_call: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

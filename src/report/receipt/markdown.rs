@@ -12,7 +12,7 @@ mod work;
 
 use self::inspections::add_inspection;
 use self::page::Page;
-use self::work::{change_request_line, question_line};
+use self::work::{change_request_line, guidance_line, question_line};
 use super::data::{CriterionRow, Receipt};
 use crate::report::inert::{code, prose};
 
@@ -62,6 +62,7 @@ impl Receipt {
             requests.chain(self.questions.iter().map(question_line)),
             |line| line,
         );
+        page.list("### Guidance from a person", &self.guidance, guidance_line);
         page.list("### Criteria", &self.criteria, |criterion| self.criterion_line(criterion));
         page.paragraph("<details>\n<summary>Tasks, how to try it, tests, findings and cost</summary>");
         self.add_what_was_built(&mut page);

@@ -69,6 +69,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::Rewound { .. }
         | Event::Unsettled
         | Event::Paused { .. }
+        | Event::MessageReceived { .. }
         | Event::ActionChosen { .. }
         | Event::CommentBegun { .. }
         | Event::TicketWritten { .. }

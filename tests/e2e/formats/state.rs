@@ -50,6 +50,7 @@ fn work(run: &Run) -> Value {
         "research_sum": run.research.as_deref().map(sum),
         "plan_sum": sum(&run.plan.text),
         "change_requests": run.change_requests,
+        "guidance": Vec::from_iter(run.guidance.iter().map(|given| json!([given.guidance, given.has_reached_a_call]))),
         "approved_by_person": run.approved_by_person,
         "tasks": Vec::from_iter(tasks),
         "attempts": run.attempts.len(),

@@ -3,7 +3,7 @@
 use super::page::{Page, after_colon};
 use crate::model::{Spend, text};
 use crate::report::inert::{block, prose};
-use crate::report::receipt::data::{QuestionRow, Receipt, TaskRow};
+use crate::report::receipt::data::{GuidanceRow, QuestionRow, Receipt, TaskRow};
 use crate::report::receipt::results::TaskResult;
 
 impl Receipt {
@@ -82,6 +82,15 @@ fn task_line(task: &TaskRow) -> String {
 
 pub(super) fn change_request_line(request: &str) -> String {
     format!("A person read the plan and asked: “{}”\n  - The plan was written again.", prose(request, 800))
+}
+
+pub(super) fn guidance_line(row: &GuidanceRow) -> String {
+    let words = match &row.task {
+        _ if row.text.is_empty() => "An instruction whose words are not published.".into(),
+        Some(task) => format!("For task {}: “{}”", prose(task, 40), prose(&row.text, 800)),
+        None => format!("“{}”", prose(&row.text, 800)),
+    };
+    if row.reached_a_call { words } else { format!("{words}\n  - No call was given this.") }
 }
 
 pub(super) fn question_line(row: &QuestionRow) -> String {
