@@ -44,7 +44,7 @@ struct Registry {
     jobs: u64,
     /// The first process of each running job, and whether that job is contained.
     leaders: Vec<(Identity, bool)>,
-    /// Since when at least one contained job has been running without a gap.
+    /// Since when at least one contained job has been running without a gap, and no lasting job has ended.
     busy_since: Option<u64>,
 }
 
@@ -98,6 +98,7 @@ pub async fn end_marked(mark: &str) {
 pub(super) struct ProcessTree {
     mark: String,
     contained: bool,
+    lasting: bool,
     leader: Option<Identity>,
 }
 
@@ -109,7 +110,12 @@ impl ProcessTree {
             Scope::Lasting { mark, .. } => mark.clone(),
             _ => format!("{}{}.{}", registry.prefix, std::process::id(), registry.jobs),
         };
-        Self { mark, contained: matches!(scope, Scope::Contained), leader: None }
+        Self {
+            mark,
+            contained: matches!(scope, Scope::Contained),
+            lasting: matches!(scope, Scope::Lasting { .. }),
+            leader: None,
+        }
     }
 
     /// Returns the inherited marks, followed by this job's mark.
@@ -164,7 +170,9 @@ impl Drop for ProcessTree {
     fn drop(&mut self) {
         let mut registry = registry();
         registry.leaders.retain(|(leader, _)| Some(*leader) != self.leader);
-        if !registry.leaders.iter().any(|(_, contained)| *contained) {
+        // Some servers overwrite their environment. One that a set-up started beside a call must not pass for that
+        // call's orphan.
+        if self.lasting || !registry.leaders.iter().any(|(_, contained)| *contained) {
             registry.busy_since = None;
         }
     }
