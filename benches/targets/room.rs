@@ -83,7 +83,7 @@ impl Room {
     pub fn autopilot(&self, arguments: &str) -> Command {
         let mut command = self.command(&format!("autopilot {arguments}"));
         command.env("AUTOPILOT_AGENT_CMD", agent(WORK)).env("AUTOPILOT_CODEX_CMD", "");
-        command.env("AUTOPILOT_VERIFY_CMD", "echo '1 passed'");
+        command.env("AUTOPILOT_VERIFY_CMD", "echo '1 passed'").env("AUTOPILOT_MUTANTS", "off");
         command
     }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::branch_format::BranchFormat;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommandList, CommitFormat, CommitReview,
-    CrossReviewer, Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, Preset, Price, Reports,
-    ReviewMode, Usd, Value, Visual, WebAddress, Within,
+    CrossReviewer, Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, MutantCount, Preset, Price,
+    Reports, ReviewMode, Usd, Value, Visual, WebAddress, Within,
 };
 use crate::model::{Action, Choice, Problem, Role, text};
 use strum::VariantArray;
@@ -153,6 +153,8 @@ settings! {
         /// `inline` has the worker answer the cross reviewer; `phased` uses fresh reviewers and a fixer;
         /// with `agent`, a small change is reviewed inline if its workers ask for that.
         review_mode: ReviewMode = "agent",
+        /// How many small bugs each review puts into the changed lines, to see whether the tests notice; or `off`.
+        mutants: MutantCount = "8",
     }
     "The running app" {
         /// `auto` has the work looked at in a browser if a user-facing file changed; or `on`, or `off`.

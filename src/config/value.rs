@@ -165,6 +165,20 @@ impl<const MIN: u32, const MAX: u32> Value for Within<MIN, MAX> {
     }
 }
 
+/// How many mutants are tried. `off` is 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MutantCount(pub u32);
+
+impl Value for MutantCount {
+    fn parse(text: &str) -> Result<Self, String> {
+        if bool::parse(text) == Ok(false) {
+            return Ok(Self(0));
+        }
+        let count = Within::<1, 100>::parse(text).map_err(|expected| format!("{expected}, or off"))?;
+        Ok(Self(count.0))
+    }
+}
+
 /// A number of dollars, which may be zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price(pub f64);

@@ -9,6 +9,7 @@ use crate::agent::prompt::{Diff, Previous, PromptData};
 use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
+use crate::gate;
 use crate::model::{
     Attempt, CommitId, Depth, Finding, Fixing, GateRule, Rejection, Run, Status, Step, Subject, Task, Ticket,
     TreeIsh, Verdict, text,
@@ -193,6 +194,7 @@ pub async fn brief_review(ctx: &RunContext, from: &CommitId) -> Result<PromptDat
         follow_up: *from != run.base.commit,
         criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
         idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.of_concern().to_vec()).collect(),
+        lacks_tests: gate::lacks_tests(&ctx.repo, &run.base.commit, &run.head).await?,
         open: items(Finding::is_open),
         fixed: items(|item| item.status == Status::Fixed),
         dismissed: items(|item| matches!(item.status, Status::Wontfix | Status::DroppedByAdversary)),

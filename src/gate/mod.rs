@@ -11,6 +11,7 @@
 //! | A rule for flaky tests and old failures | [`ratchet::evidence`] | Runs a command again, or says whose fault its failure is |
 //! | The output format of a test runner | [`results`] | Gives the ratchet the tests by name |
 //! | The output format of a linter | [`lint`] | Lets its old diagnostics be told from new ones |
+//! | A kind of mutant, or code that gets none | [`mutants`] | Asks whether the tests would notice a bug |
 //! | A harmful command | [`screen`] | Keeps a proposed command from running |
 //! | A way to word a criterion | [`criteria`] | Decides whether a snippet is run as a command |
 //!
@@ -29,6 +30,7 @@ mod invocations;
 pub mod lint;
 pub mod lint_check;
 pub mod measuring_files;
+pub mod mutants;
 pub mod new_tests;
 pub mod ratchet;
 pub mod recorded;
@@ -71,6 +73,13 @@ pub async fn each_change(
         each(&Change { old: version(entry.old).await?, new: version(entry.new).await? });
     }
     Ok(())
+}
+
+/// Whether source differs between two trees, and no test does.
+pub async fn lacks_tests(repo: &Repo, from: &impl TreeIsh, to: &impl TreeIsh) -> Result<bool> {
+    let mut touched = mutants::Touched::default();
+    each_change(repo, from, to, |change| touched.add(change)).await?;
+    Ok(touched.lacks_tests())
 }
 
 /// Returns a file's text, or `None` if it has a NUL, which is also how git tells a binary file. The decoding is

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::follow::{PrEnd, Reaction, Retarget};
 use super::goal::{GoalRequest, Proposal, Reading};
+use super::mutants::MutantEvent;
 use super::stack::Stack;
 use super::writeback::Write;
 use super::{
@@ -116,6 +117,8 @@ pub enum Event {
         #[serde(rename = "bite")]
         new_tests: NewTestCheck,
     },
+    /// A mutant was tried, or a trial of mutants has ended.
+    Mutants { mutants: MutantEvent },
     /// These snippets of criteria were found to be commands. The key is the criterion's text. A snippet that
     /// was once found to be a command stays one.
     CommandsFound { commands: BTreeMap<String, Vec<String>> },

@@ -47,6 +47,8 @@ pub enum Origin {
     Visual,
     /// A check or a comment of the pull request.
     Pr,
+    /// The driver, because too many mutants survived.
+    Mutant,
 }
 
 /// What has become of a finding.

@@ -137,6 +137,7 @@ impl Run {
             Event::LastAcceptedSet { command, check } => self.set_last_accepted(&command, check),
             Event::Flaky { tests } => self.flaky.extend(tests),
             Event::NewTestsChecked { new_tests } => self.new_tests = Some(new_tests),
+            Event::Mutants { mutants } => self.mutants.apply(mutants),
             Event::CommandsFound { commands } => self.criterion_commands.extend(commands),
             Event::Waived { waiver } => self.waive(waiver),
             Event::AttemptOpened { subject, continues, in_slot } => {
@@ -193,6 +194,7 @@ impl Run {
                 self.head = commit;
             }
             Event::Review { review } => {
+                self.note_review_for_mutants(&review);
                 self.review.apply(&review, &self.head, at);
                 if self.review.seen.as_ref() == Some(&self.head) {
                     self.changed_since_review = false;
@@ -363,6 +365,7 @@ impl Run {
         }
         if phase < Step::ReviewCheckpoint.starts_at() {
             self.review.rewind(phase.cycles().unwrap_or(0));
+            self.mutants.is_review_tried = false;
             self.visual_checks.clear();
         }
         if phase < Phase::VerifyDone {

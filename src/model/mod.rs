@@ -26,6 +26,7 @@ pub mod lint;
 pub mod makefile;
 mod merge;
 mod message;
+pub mod mutants;
 mod plan;
 mod problem;
 mod proof;

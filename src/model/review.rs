@@ -86,6 +86,8 @@ pub enum ReviewMove {
     /// The driver tries the findings that carry proof on the head.
     Prove,
     Fix(Fixing),
+    /// Try the mutants, and raise their finding. Only [`Run::move_with_mutants`] gives this move.
+    Mutate,
     Close,
     FinalReview,
     End,

@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use super::draft::Milestone;
 use super::goal::Goal;
+use super::mutants::Mutants;
 use super::round::Following;
 use super::stack::Stack;
 use super::writeback::TicketWrites;
@@ -99,6 +100,8 @@ pub struct Run {
     pub flaky: BTreeSet<String>,
     /// The result of running the new tests against the base's source.
     pub new_tests: Option<NewTestCheck>,
+    /// The mutants that were tried on the changed lines.
+    pub mutants: Mutants,
     /// The acceptance criteria in the ticket. The plan's own criteria are in `plan`.
     pub ticket_criteria: Vec<CriterionSpec>,
     /// The snippets of each criterion that are commands, by the criterion's text.

@@ -240,6 +240,7 @@ fn review(cycles: u32, inline: bool, choices: &[u8]) -> (Run, Vec<ReviewMove>) {
             ReviewMove::Close => ReviewEvent::Closed,
             ReviewMove::End => ReviewEvent::Ended,
             ReviewMove::Withhold => continue,
+            ReviewMove::Mutate => panic!("only `move_with_mutants` gives that move"),
         };
         run = run.with([Event::Review { review }]);
     }

@@ -64,6 +64,12 @@ pub fn concerns(run: &Run) -> Vec<String> {
         list.add_count(new_tests.of_concern().len(), "new test", " passing without the change");
     }
 
+    let uncaught = run.mutants.trials.iter().filter(|trial| trial.has_caught_none());
+    let uncaught: usize = uncaught.map(|trial| trial.mutants.len()).sum();
+    if uncaught > 0 {
+        list.add(format!("the tests caught none of {uncaught} bugs put into changed lines"));
+    }
+
     let criteria = run.criteria();
     let unchecked = criteria
         .iter()
@@ -125,6 +131,9 @@ pub fn caveats(run: &Run) -> Vec<String> {
         caveats.push(format!("Whether the new tests fail without the change was not checked: {why}."));
     }
     caveats.extend(run.commands.format.iter().filter_map(|command| formatter_caveat(run, command)));
+    if let Some(why) = run.mutants.trials.iter().rev().find_map(|trial| trial.gap) {
+        caveats.push(format!("Some or all mutants were not tried, since {why}."));
+    }
     let mut inspections = run.visual_checks.last().into_iter().chain(&run.verification);
     if let Some(outdated) = inspections.find(|inspection| inspection.commit != run.head) {
         let commit = outdated.commit.short();

@@ -5,6 +5,7 @@ use super::terminal::{self, Tone};
 use super::{call_detail, checks, clock, goal, guidance, preview};
 use crate::gate::criteria::explain_not_run;
 use crate::model::follow::Reaction;
+use crate::model::mutants::{Gap, MutantEvent};
 use crate::model::{
     Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Plan,
     ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended,
@@ -152,6 +153,9 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             let tests = text::list(&new_tests.pass_on_base, 8, ", ");
             in_step(format!("new tests that also pass without the change: {tests}"))
         }
+        Event::Mutants { mutants: MutantEvent::Ended { repeats, gap, .. } } => {
+            mutants_tried(run, *repeats, *gap)?
+        }
         Event::AttemptIntegrated { attempt, .. } => {
             (Tone::Quiet, format!("    {}at the gate", task_prefix(run, run.attempt(*attempt)?)))
         }
@@ -275,6 +279,17 @@ fn reviewed(run: &Run, event: &ReviewEvent) -> Option<Line> {
         _ => return None,
     };
     Some(line)
+}
+
+fn mutants_tried(run: &Run, repeats: Option<usize>, gap: Option<Gap>) -> Option<Line> {
+    let trials = &run.mutants.trials;
+    let trial = repeats.map_or(trials.last(), |index| trials.get(index))?;
+    let mut parts = Vec::new();
+    if trial.commit == run.head && !trial.mutants.is_empty() {
+        parts.push(format!("{} of {} caught", trial.caught(), trial.mutants.len()));
+    }
+    parts.extend(gap.map(|why| format!("not all tried, since {why}")));
+    if parts.is_empty() { None } else { Some((Tone::Quiet, format!("    mutants: {}", parts.join("; ")))) }
 }
 
 fn inspected(inspection: &Inspection) -> Line {

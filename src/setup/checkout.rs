@@ -97,7 +97,7 @@ async fn run_command(
 
     // The marker lies in the checkout, so that whatever wipes the installed packages wipes the marker too.
     // It is empty while the command runs, and holds the checksum once the command has passed.
-    let marker = views::folder(&checkout.path).join("set-up");
+    let marker = marker(&checkout.path);
     let checksum = checksum(&command, &checkout.path, &detected.lockfiles);
     match fs::read_to_string(&marker).ok().as_deref() {
         Some(done) if done == checksum => return Ok(None),
@@ -125,6 +125,20 @@ async fn run_command(
     }
     files::replace(&marker, checksum)?;
     Ok(None)
+}
+
+fn marker(top: &Path) -> PathBuf {
+    views::folder(top).join("set-up")
+}
+
+/// Whether a set-up command has run in the checkout at `top`.
+pub fn has_run(top: &Path) -> bool {
+    marker(top).exists()
+}
+
+/// Makes the next set-up of the checkout at `top` end the servers of the last one, and run the command again.
+pub fn mark_unfinished(top: &Path) -> Result<()> {
+    files::replace(&marker(top), "")
 }
 
 fn checksum(command: &str, top: &Path, lockfiles: &[String]) -> String {

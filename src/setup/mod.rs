@@ -7,6 +7,8 @@ mod command;
 mod local_files;
 pub mod python;
 
-pub use checkout::{CheckoutSpec, Prepared, SetUpCommand, end_servers, prepare, server_mark, set_up};
+pub use checkout::{
+    CheckoutSpec, Prepared, SetUpCommand, end_servers, has_run, mark_unfinished, prepare, server_mark, set_up,
+};
 pub use command::set_up_command;
 pub use local_files::{LocalFiles, is_dependencies};

@@ -45,6 +45,7 @@ mod merge_rules;
 mod metrics;
 mod money;
 mod moving_remote;
+mod mutants;
 mod parallel;
 mod pipeline;
 mod plans;

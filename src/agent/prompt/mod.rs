@@ -97,6 +97,8 @@ pub struct PromptData {
     pub test_results: String,
     /// New tests that pass without the change.
     pub idle_tests: Vec<String>,
+    /// The branch changes source, and no test.
+    pub lacks_tests: bool,
     pub conflicts: Vec<String>,
     /// Why the work as a whole did not pass.
     pub failure: Option<Previous>,

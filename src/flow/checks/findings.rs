@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::mutants::retry_mutants;
 use super::run::{Checked, check, recall};
 use crate::flow::checkouts;
 use crate::flow::context::{OnReset, RunContext};
@@ -44,7 +45,7 @@ async fn try_finding(ctx: &RunContext, finding: &Finding) -> Result<()> {
             ctx.worktree.settle(&ctx.recorder, OnReset::Discard).await?;
             proof
         }
-        None => inconclusive(&head, "it has no check"),
+        None => retry_mutants(ctx).await?,
     };
     ctx.record(Event::Review { review: ReviewEvent::Tried { id: finding.id.clone(), proof } })
 }

@@ -7,6 +7,7 @@ mod goal_locks;
 mod linters;
 mod locked_scripts;
 mod measure;
+mod mutants;
 mod new_tests;
 mod rerun;
 mod run;
@@ -22,6 +23,7 @@ pub use goal_locks::{scope_for, show_locks_and_scope};
 pub use linters::{judge_final_lint, lint_change, run_final_lint};
 pub use locked_scripts::locked_scripts;
 pub use measure::{confirm_goal, goal, guard, measure_head, take_reading};
+pub use mutants::{has_mutants, try_mutants};
 pub use new_tests::try_new_tests;
 pub use rerun::{
     Required, broken_environment, check_older_tree, gather_evidence, history, note_flaky, require, run_base,

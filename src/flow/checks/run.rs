@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -177,6 +178,27 @@ async fn check_against(
     };
     ctx.record(Event::CheckRan { check })?;
     Ok(Checked { id, test_run, output, failures })
+}
+
+/// Runs `command` on files that are no tree of the run, for at most `limit`. Nothing is recorded.
+pub async fn run_unrecorded(
+    ctx: &RunContext,
+    checkout: &Path,
+    command: &str,
+    limit: Duration,
+    log: Log,
+) -> Result<CheckOutput> {
+    let run = ctx.run();
+    let settings = ctx.settings();
+    let reports = commands(&run, &settings).reports;
+    let site = ctx.repo.site(checkout).await?;
+    let sandboxed = settings.check_sandbox;
+    let runner = CheckRunner { site: &site, base: &run.base.commit, limit, sandboxed, reports: &reports };
+    let output = ctx.repo.guard(&site, Activity::Check, runner.run(unmask(&settings, command), log)).await?;
+    if output.test_run.exit != Some(0) {
+        disk::check_disks(ctx)?;
+    }
+    Ok(output)
 }
 
 /// Returns `command` as its setting has it. The ledger has each command only with its secrets masked.

@@ -54,7 +54,9 @@ pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
 
 fn next_move(ctx: &RunContext) -> ReviewMove {
     let settings = ctx.settings();
-    ctx.run().review_move(settings.review_cycles.0, settings.task_attempts.0)
+    let cycles = settings.review_cycles.0;
+    let next = ctx.run().review_move(cycles, settings.task_attempts.0);
+    if checks::has_mutants(ctx) { ctx.run().move_with_mutants(next, cycles) } else { next }
 }
 
 /// Makes moves for as long as they only read. The last reader of a cycle is told what the new-test check found.
@@ -87,6 +89,11 @@ async fn make_move(ctx: &RunContext, agents: &Agents, next: ReviewMove) -> Resul
         ReviewMove::Fix(by) => {
             let cycle = ctx.run().review.cycle();
             return attempt::attempt(ctx, agents, Subject::Findings { cycle, by }).await;
+        }
+        ReviewMove::Mutate => {
+            checks::try_mutants(ctx).await?;
+            let Some(finding) = ctx.run().mutant_finding() else { return Ok(()) };
+            finding
         }
         ReviewMove::Close => ReviewEvent::Closed,
         ReviewMove::FinalReview => ask_final_reviewer(ctx, agents).await?,

@@ -85,7 +85,8 @@ async fn run_checks(ctx: &RunContext, new_tests: oneshot::Sender<Result<()>>) ->
         context::may_go_on(ctx)?;
         deliver::run_first_round(ctx).await?;
     }
-    Ok(())
+    context::may_go_on(ctx)?;
+    checks::try_mutants(ctx).await
 }
 
 /// Whether this start goes on to the final gate, with no further work planned.

@@ -4,7 +4,7 @@
 mod expected_failures;
 mod insertions;
 pub mod shortcuts;
-mod test_code;
+pub(super) mod test_code;
 mod test_setup;
 #[cfg(test)]
 mod tests;

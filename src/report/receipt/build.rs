@@ -1,10 +1,12 @@
 //! Builds a receipt from a run.
 
 use super::data::{
-    CriterionReview, CriterionRow, GoalRow, GuidanceRow, QuestionRow, Receipt, TaskRow, Tests, VERSION,
+    CriterionReview, CriterionRow, GoalRow, GuidanceRow, MutantsRow, QuestionRow, Receipt, TaskRow, Tests,
+    VERSION,
 };
 use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
 use super::summary::summary;
+use crate::gate;
 use crate::gate::criteria::explain_not_run;
 use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
@@ -21,7 +23,10 @@ impl Receipt {
     /// Builds the receipt for the run's head.
     pub async fn read(repo: &Repo, run: &Run) -> anyhow::Result<Self> {
         let change = repo.diff_stat(&run.base.commit, &run.head).await?.to_string();
-        Ok(Self { tree: repo.tree(&run.head).await?, change, ..Self::of(run) })
+        let mut receipt = Self { tree: repo.tree(&run.head).await?, change, ..Self::of(run) };
+        receipt.mutants = MutantsRow::read(repo, run).await?;
+        receipt.tests.unchanged = gate::lacks_tests(repo, &run.base.commit, &run.head).await?;
+        Ok(receipt)
     }
 
     /// Returns the receipt as it is pushed, and as the pull request shows it.
@@ -266,5 +271,6 @@ fn tests(run: &Run) -> Tests {
         flaky: run.flaky.iter().cloned().collect(),
         removed: run.removals().filter(|removal| removal.count != Some(0)).cloned().collect(),
         pass_on_base: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
+        unchanged: false,
     }
 }

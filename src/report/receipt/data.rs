@@ -57,6 +57,9 @@ pub struct Receipt {
     pub goal: Option<GoalRow>,
     pub criteria: Vec<CriterionRow>,
     pub tests: Tests,
+    /// `None` if no mutant was tried on a line that the tree still has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutants: Option<MutantsRow>,
     pub flags: Vec<String>,
     pub waivers: Vec<Waiver>,
     pub review_cycles: usize,
@@ -150,4 +153,28 @@ pub struct Tests {
     pub flaky: Vec<String>,
     pub removed: Vec<Removal>,
     pub pass_on_base: Vec<String>,
+    /// Source changed, and no test did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unchanged: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MutantsRow {
+    pub tried: usize,
+    pub caught: usize,
+    pub survivors: Vec<Survivor>,
+    /// The commits before the receipt's own on which some of the mutants were tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tried_earlier: Vec<CommitId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survivor {
+    pub file: String,
+    /// The line in the receipt's tree.
+    pub line: usize,
+    pub before: String,
+    pub after: String,
 }

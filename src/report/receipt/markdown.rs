@@ -5,6 +5,7 @@ mod criteria;
 mod findings;
 mod inspections;
 mod linters;
+mod mutants;
 mod opening;
 mod page;
 mod test_results;
@@ -13,7 +14,7 @@ mod work;
 use self::inspections::add_inspection;
 use self::page::Page;
 use self::work::{change_request_line, guidance_line, question_line};
-use super::data::{CriterionRow, Receipt};
+use super::data::{CriterionRow, Receipt, Tests};
 use crate::report::inert::{code, prose};
 
 /// The most bytes of a page that no forge limits.
@@ -38,10 +39,11 @@ impl Receipt {
         with_details.chain(short_forms)
     }
 
-    /// Returns the page with the criteria as 0.1.0 worded them, which had no verdicts of reviewers.
+    /// Returns the page as 0.1.0 worded it, which had no verdicts of reviewers and did not say that no test changed.
     pub fn markdown_without_verdicts(&self) -> String {
         let criteria = self.criteria.iter().map(|row| CriterionRow { review: None, ..row.clone() }).collect();
-        Self { criteria, ..self.clone() }.markdown()
+        let tests = Tests { unchanged: false, ..self.tests.clone() };
+        Self { criteria, tests, ..self.clone() }.markdown()
     }
 
     fn page(&self, max_items: usize) -> String {
@@ -68,6 +70,7 @@ impl Receipt {
         self.add_what_was_built(&mut page);
         self.add_how_to_try(&mut page);
         self.add_tests(&mut page);
+        self.add_mutants(&mut page);
         self.add_linters(&mut page);
         add_inspection(&mut page, "### In a browser", self.visual.as_ref());
         add_inspection(&mut page, "### Test plan", self.verification.as_ref());

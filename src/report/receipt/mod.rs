@@ -4,6 +4,7 @@
 mod build;
 mod data;
 mod markdown;
+mod mutants;
 mod numbered;
 mod results;
 mod summary;

@@ -52,6 +52,8 @@ impl Receipt {
             tests: tests(self.tests),
             // The driver writes the flags, and they name only files and tests that the branch shows anyway.
             flags: self.flags,
+            // Mutants quote only code that the branch shows anyway.
+            mutants: self.mutants,
             waivers: self.waivers.into_iter().map(waiver).collect(),
             review_cycles: self.review_cycles,
             review_mode: self.review_mode,

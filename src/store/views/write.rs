@@ -70,6 +70,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::Unsettled
         | Event::Paused { .. }
         | Event::MessageReceived { .. }
+        | Event::Mutants { .. }
         | Event::ActionChosen { .. }
         | Event::CommentBegun { .. }
         | Event::TicketWritten { .. }

@@ -82,6 +82,7 @@ fn checks(run: &Run) -> Value {
         "flaky": run.flaky,
         "late_flags": run.late_flags,
         "pass_on_base": run.new_tests.as_ref().map(|new_tests| &new_tests.pass_on_base),
+        "mutants": Vec::from_iter(run.mutants.trials.iter().map(|trial| [trial.mutants.len(), trial.caught()])),
         "criterion_commands": run.criterion_commands,
         "waivers": Vec::from_iter(run.waivers.iter().map(|waiver| &waiver.id)),
         "final_pass": run.final_pass.as_ref().map(|pass| &pass.tree),

@@ -74,7 +74,7 @@ impl World {
             world.env(name, world.root.join(folder).display());
         }
         world.env("WORLD", world.root.display()).env("GIT_CONFIG_NOSYSTEM", 1).env("GH_REPO", "acme/app");
-        world.set("AGENT_CMD", "agent").set("VERIFY_CMD", VERIFY);
+        world.set("AGENT_CMD", "agent").set("VERIFY_CMD", VERIFY).set("MUTANTS", "off");
         let config = "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n\
             [maintenance]\nauto = false\n[receive]\nautogc = false\n";
         world.write(world.home.join(".gitconfig"), config);
