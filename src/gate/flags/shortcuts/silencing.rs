@@ -90,8 +90,9 @@ fn directives<'a>(source: &Source<'a>, node: Node) -> Vec<Directive<'a>> {
 
 /// Whether honest code often silences this rule in this place. `rule` is empty where the directive names none.
 fn is_routine(source: &Source, node: Node, directive: &Directive, rule: &str) -> bool {
-    // A test passes wrong types on purpose, to see them refused.
-    let for_types = ["type", "pyright", "ty:", "pyrefly", "@ts-expect-error", "@ts-ignore"];
+    // A test passes wrong types on purpose, to see them refused. In Java, it has members that only reflection uses.
+    let for_types =
+        ["type", "pyright", "ty:", "pyrefly", "@ts-expect-error", "@ts-ignore", "SuppressWarnings"];
     let is_about_types =
         for_types.iter().any(|word| directive.word.starts_with(word)) || rule.ends_with("any");
     let is_export = file_name(source.path) == "__init__.py" && matches!(rule, "F401" | "F403");
