@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::{Cli, Command, RunArgs};
 use super::{
-    clean, demo, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime, settings, shell, skill,
-    start, stats, stop, tell, verbs,
+    clean, demo, discard, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime, settings,
+    shell, skill, start, stats, stop, tell, verbs,
 };
 use crate::model::Problem;
 
@@ -40,11 +40,15 @@ pub async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Init { force } => settings::init(force).await?,
         Command::Set { setting, value } => settings::set(&setting, &value).await?,
         Command::Status => inspect::status(&common).await?,
-        Command::Stats { csv } => stats::stats(csv, &common).await?,
+        Command::Stats { csv, all } => stats::stats(csv, all, &common).await?,
         Command::Handover => receipt::handover(&common).await?,
         Command::Audit { commit, rerun } => receipt::audit(commit, rerun, &common).await?,
         Command::Waive { id, reason } => receipt::waive(&id, &reason, &common).await?,
-        Command::List => inspect::list(&common).await?,
+        Command::List { names: true, .. } => inspect::names().await?,
+        Command::List { all: true, .. } => inspect::list_all(&common).await?,
+        Command::List { .. } => inspect::list(&common).await?,
+        Command::Diff { stat, paths } => inspect::diff(stat, &paths, &common).await?,
+        Command::Discard => discard::discard(&common).await?,
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => stop::stop(now, &common).await?,
         Command::Tell(args) => tell::tell(args, &common).await?,

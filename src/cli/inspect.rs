@@ -1,13 +1,18 @@
-//! `status`, `list` and `logs`. These commands only read, and they evaluate no settings file.
+//! `status`, `list`, `diff` and `logs`. These commands only read, and they evaluate no settings file.
 
 use std::io::{BufRead, BufReader, IsTerminal};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::args::CommonArgs;
-use super::project;
+use super::{output, project};
+use crate::flow::{self, DiffOptions};
+use crate::model::{Kind, Problem, text};
+use crate::report::list::{self, Row};
 use crate::report::{status, terminal};
+use crate::store::Store;
 
 pub async fn status(common: &CommonArgs) -> Result<()> {
     let (store, mut run) = project::find_run(common).await?;
@@ -24,20 +29,67 @@ pub async fn status(common: &CommonArgs) -> Result<()> {
 }
 
 pub async fn list(common: &CommonArgs) -> Result<()> {
-    let repo = project::repo().await?;
-    let runs = project::list_runs(project::stores(&repo, common.name.as_deref())?);
-    if common.json {
-        let all: Vec<_> = runs.iter().map(|listed| status::json(&listed.run, listed.driver)).collect();
-        return terminal::answer_json(&all);
-    }
-    if runs.is_empty() {
+    let repo = project::repo().await.map_err(|error| match Problem::of(&error) {
+        problem if problem.kind == Kind::Usage => {
+            problem.hint("to list the runs of every repository, add --all").into()
+        }
+        _ => error,
+    })?;
+    let repository = flow::list::repository_of(&repo).await?;
+    let rows = match &common.name {
+        Some(name) => Vec::from_iter(flow::list::row_of(&repository, &Store::find(&repo, Some(name))?.0)),
+        None => flow::list::rows(&[repository]),
+    };
+    print_rows(&rows, &list::runs(&rows), common)
+}
+
+pub async fn list_all(common: &CommonArgs) -> Result<()> {
+    let current = match project::repo().await {
+        Ok(repo) => Some(flow::list::repository_of(&repo).await?),
+        Err(_) => None,
+    };
+    let rows = flow::list::rows(&flow::list::known_repositories(current)?);
+    print_rows(&rows, &list::by_repository(&rows), common)
+}
+
+fn print_rows(rows: &[Row], text: &str, common: &CommonArgs) -> Result<()> {
+    if rows.is_empty() && !common.json {
         terminal::show(
             "There is no run to list. Start one with `autopilot plan.md` or `autopilot TEAM-123`.",
         );
-    } else {
-        terminal::answer(&status::list(&runs));
+    }
+    output::answer(common, &rows, text)
+}
+
+/// Prints the name of each run. A shell expands what it completes from, so only plain names are printed.
+pub async fn names() -> Result<()> {
+    for name in Store::with_runs(&project::repo().await?).iter().map(Store::name) {
+        if name == text::slug(&name) {
+            terminal::answer(&format!("{name}\n"));
+        }
     }
     Ok(())
+}
+
+pub async fn diff(stat: bool, paths: &[String], common: &CommonArgs) -> Result<()> {
+    let repo = project::repo().await?;
+    let (_, run) = Store::find(&repo, common.name.as_deref())?;
+    flow::learn_secrets(&repo).await?;
+    let here = project::current_folder()?;
+    let paths = paths.iter().map(|path| from_top(&repo.here, &here, path)).collect();
+    let options = DiffOptions { stat, paths };
+    if common.json {
+        return terminal::answer_json(&flow::read_diff(&repo, &run, &options).await?);
+    }
+    flow::show_diff(&repo, &run, &options).await
+}
+
+/// Returns a path that was typed in the folder `here` as seen from `top`. A pathspec that starts with a colon stays.
+fn from_top(top: &Path, here: &Path, path: &str) -> String {
+    match here.join(path).strip_prefix(top) {
+        Ok(within) if !path.starts_with(':') => Path::new(".").join(within).to_string_lossy().into(),
+        _ => path.into(),
+    }
 }
 
 pub async fn logs(follow: bool, common: &CommonArgs) -> Result<()> {

@@ -4,6 +4,7 @@ mod args;
 mod clean;
 mod demo;
 mod detach;
+mod discard;
 mod dispatch;
 mod doctor;
 mod factory;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::args::CommonArgs;
 use crate::config::{self, Settings};
-use crate::flow::trusted;
+use crate::flow::{list, trusted};
 use crate::git::Repo;
 use crate::model::{Problem, Run};
 use crate::report::status::ListedRun;
@@ -60,11 +60,8 @@ pub fn stores(repo: &Repo, name: Option<&str>) -> Result<Vec<Store>> {
 pub fn list_runs(stores: Vec<Store>) -> Vec<ListedRun> {
     let mut runs = Vec::new();
     for store in stores {
-        // The driver is looked up first. Otherwise a run that ends in between would look as if it was killed.
-        let driver = store.holder();
-        match store.read() {
-            Ok(Some(run)) => runs.push(ListedRun { run, driver }),
-            Ok(None) => {}
+        match list::read_run(&store) {
+            Ok(listed) => runs.extend(listed),
             Err(error) => tracing::warn!("{error:#}"),
         }
     }

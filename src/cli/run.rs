@@ -37,9 +37,9 @@ pub async fn run(args: RunArgs, common: &CommonArgs) -> Result<u8> {
         input = Some(Input::read(&word, &folders, &command_names())?);
     }
     let repo = repo?;
-    if input.is_none() && common.name.is_none() && Store::at(&repo, &repo.here).is_none() {
+    if input.is_none() && common.name.is_none() && Store::with_runs(&repo).is_empty() {
         let problem = Problem::usage("there is nothing to run");
-        return Err(problem.hint("give a plan file or a ticket, or name a run to resume with --name").into());
+        return Err(problem.hint("give a plan file or a ticket").into());
     }
     let settings = project::settings(&repo).await?;
     let request = StartRequest::new(repo, settings, input, options).await?;
@@ -59,12 +59,13 @@ pub fn options(args: &RunArgs, common: &CommonArgs) -> Options {
     } else {
         None
     };
-    let draft = if args.draft || args.no_draft { Some(args.draft) } else { None };
+    let draft =
+        if args.destination.draft || args.destination.no_draft { Some(args.destination.draft) } else { None };
     Options {
         name: common.name.clone(),
         mode,
         action: args.action,
-        base: args.base.clone(),
+        base: args.destination.base.clone(),
         draft,
         from: args.from,
         until: args.until,

@@ -40,7 +40,7 @@ fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
     let values = [
         ("name", name),
         ("action", args.action.map(|action| action.to_string())),
-        ("base", args.base),
+        ("base", args.destination.base),
         ("from", args.from.map(|step| step.to_string())),
         ("verify", args.verify.map(|depth| depth.to_string())),
         ("parallel", args.parallel.map(|slots| slots.to_string())),
@@ -52,9 +52,11 @@ fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
             words.push(format!("--{flag}={value}"));
         }
     }
-    for (flag, is_given) in
-        [("--managed", args.managed), ("--draft", args.draft), ("--no-draft", args.no_draft)]
-    {
+    for (flag, is_given) in [
+        ("--managed", args.managed),
+        ("--draft", args.destination.draft),
+        ("--no-draft", args.destination.no_draft),
+    ] {
         if is_given {
             words.push(flag.into());
         }

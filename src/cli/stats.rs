@@ -1,4 +1,4 @@
-//! `stats`: shows what all of the user's runs have cost, and what their reviews caught.
+//! `stats`: shows what the runs of this repository, or of all, have cost, and what their reviews caught.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -8,27 +8,36 @@ use anyhow::{Context, Result};
 
 use super::args::CommonArgs;
 use super::project;
-use crate::config;
 use crate::model::text;
 use crate::report::metrics::{self, Line};
 use crate::report::stats::{self, Stats};
 use crate::report::terminal;
+use crate::{config, services};
 
-pub async fn stats(csv: bool, common: &CommonArgs) -> Result<()> {
+pub async fn stats(csv: bool, all: bool, common: &CommonArgs) -> Result<()> {
     let path = match project::settings_anywhere().await?.metrics_file {
         Some(path) => path,
         None => config::state_folder().context("there is no home folder; set HOME")?.join(metrics::FILE),
     };
     let name = common.name.as_deref().map(text::slug);
+    // Outside a repository there is no one project to prefer.
+    let project = match project::repo().await {
+        Ok(repo) if !all => Some(services::project_of(&repo).await?),
+        _ => None,
+    };
+    let is_wanted = |line: &Line| {
+        name.as_ref().is_none_or(|name| *name == line.ticket)
+            && project.as_ref().is_none_or(|project| *project == line.project)
+    };
     if csv {
         terminal::answer(stats::CSV_HEADER);
-        return read_lines(&path, name.as_deref(), |line| {
+        return read_lines(&path, is_wanted, |line| {
             terminal::answer(&stats::csv(&line)?);
             Ok(())
         });
     }
     let mut stats = Stats::default();
-    read_lines(&path, name.as_deref(), |line| {
+    read_lines(&path, is_wanted, |line| {
         stats.add(line);
         Ok(())
     })?;
@@ -36,15 +45,22 @@ pub async fn stats(csv: bool, common: &CommonArgs) -> Result<()> {
         terminal::answer_json(&stats)?;
     } else if stats.starts == 0 {
         terminal::show(&format!("No run has been recorded in {} yet.", path.display()));
+        if let Some(project) = &project {
+            terminal::note(&format!("only the runs of {project} count; for every project's, add --all"));
+        }
     } else {
         terminal::answer(&stats.text());
     }
     Ok(())
 }
 
-/// Calls `take` with each line of the metrics file, or with only the lines of the run `name`. The file can be
+/// Calls `take` with each line of the metrics file that is wanted. The file can be
 /// large, so it is not held in memory. Lines that cannot be read are counted in a warning.
-fn read_lines(path: &Path, name: Option<&str>, mut take: impl FnMut(Line) -> Result<()>) -> Result<()> {
+fn read_lines(
+    path: &Path,
+    is_wanted: impl Fn(&Line) -> bool,
+    mut take: impl FnMut(Line) -> Result<()>,
+) -> Result<()> {
     if !path.exists() {
         return Ok(());
     }
@@ -56,7 +72,7 @@ fn read_lines(path: &Path, name: Option<&str>, mut take: impl FnMut(Line) -> Res
             continue;
         }
         match serde_json::from_slice::<Line>(&bytes) {
-            Ok(line) if name.is_none_or(|name| name == line.ticket) => take(line)?,
+            Ok(line) if is_wanted(&line) => take(line)?,
             Ok(_) => {}
             Err(_) => unreadable += 1,
         }

@@ -3,6 +3,7 @@
 
 mod cancelled;
 mod control;
+mod discarding;
 mod feed;
 mod project;
 mod recovery;
@@ -12,6 +13,7 @@ mod workers;
 
 pub use cancelled::cancelled_runs;
 pub use control::{preview, retry, set_paused, status, stop};
+pub use discarding::release_run;
 pub use project::Project;
 pub use supervisor::{Supervisor, SupervisorExit, SupervisorOptions};
 pub use workers::WorkerOptions;

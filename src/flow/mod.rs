@@ -23,13 +23,16 @@ mod standalone;
 mod start;
 mod steps;
 
-pub use checkouts::edited_plan;
+pub use checkouts::{DiffOptions, RunDiff, edited_plan, move_shell_to, read_diff, show_diff};
 pub use checks::needs_no_verify_command;
 pub use context::privacy::learn_secrets;
 pub use context::{Drafting, Options, TicketSync, remotes, trusted};
 pub use driver::Finish;
 pub use standalone::{
-    CleanOptions, Cleaned, StopResult, TellRequest, Told, WatchEnd, WatchOptions, clean, drafts,
-    find_receipt, follow, is_cancelled, only_a_person, rerun, stop, tell, waive, watch,
+    CleanOptions, Cleaned, Discarded, StopResult, TellRequest, Told, WatchEnd, WatchOptions, clean, discard,
+    drafts, find_receipt, follow, is_cancelled, list, only_a_person, rerun, run_to_discard, stop, tell,
+    waive, watch,
 };
-pub use start::{StartRequest, drive, find_or_create_repo, preflight, preview, rewind_by_hand, run_name};
+pub use start::{
+    StartRequest, drive, find_or_create_repo, preflight, preview, repair_ledgers, rewind_by_hand, run_name,
+};

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
+use crate::config::Settings;
 use crate::flow::context::{self, RunContext};
 use crate::git::Repo;
 use crate::model::{Event, Outcome, Pause, Run, Stop, text};
@@ -27,7 +28,7 @@ pub async fn notify(ctx: &RunContext, stop: &Stop) {
     let settings = ctx.settings();
     let Some(command) = &settings.notify_cmd else { return };
     let notice = format!("{}\n", metrics::notice(&ctx.run(), stop));
-    pipe_to_command(ctx, "AUTOPILOT_NOTIFY_CMD", command, notice).await;
+    pipe_to_command(&ctx.repo, "AUTOPILOT_NOTIFY_CMD", command, notice).await;
 }
 
 /// Records that the run is waiting, and tells the notify command and the ticket.
@@ -60,19 +61,31 @@ pub fn write_goal_report(run: &Run) -> Result<()> {
 
 /// Adds this start's line to the metrics file, and sends it to the metrics sink. A failure is only a warning.
 pub async fn write_metrics(ctx: &RunContext, stop: &Stop, ended_at: Timestamp) {
-    let settings = ctx.settings();
+    write_metrics_of(&ctx.repo, &ctx.settings(), ctx.options.state.as_deref(), &ctx.run(), stop, ended_at)
+        .await;
+}
+
+/// Like [`write_metrics`], for the latest start of a run that has no driver.
+pub async fn write_metrics_of(
+    repo: &Repo,
+    settings: &Settings,
+    state: Option<&Path>,
+    run: &Run,
+    stop: &Stop,
+    ended_at: Timestamp,
+) {
     if !settings.metrics {
         return;
     }
-    let project = services::project(&ctx.repo.main, ctx.remote.as_ref());
-    let line = format!("{}\n", metrics::line(&ctx.run(), &project, stop, ended_at));
-    let default_file = ctx.options.state.as_ref().map(|state| state.join(metrics::FILE));
+    let project = services::project_of(repo).await.unwrap_or_else(|_| services::project(&repo.main, None));
+    let line = format!("{}\n", metrics::line(run, &project, stop, ended_at));
+    let default_file = state.map(|state| state.join(metrics::FILE));
     if let Some(file) = settings.metrics_file.clone().or(default_file) {
         let appended = append_line(&file, line.trim_end()).with_context(|| file.display().to_string());
         warn_if_failed("no metrics were written", appended);
     }
     if let Some(command) = &settings.metrics_sink {
-        pipe_to_command(ctx, "AUTOPILOT_METRICS_SINK", command, line).await;
+        pipe_to_command(repo, "AUTOPILOT_METRICS_SINK", command, line).await;
     }
 }
 
@@ -106,13 +119,9 @@ fn append_line(path: &Path, line: &str) -> io::Result<()> {
 
 /// Runs the command of `setting` with `input` on its stdin. The job counts as plumbing, so it runs even after an
 /// interrupt.
-async fn pipe_to_command(ctx: &RunContext, setting: &str, command: &str, input: String) {
-    let job = Job::shell(command)
-        .cwd(&ctx.repo.main)
-        .env(IS_NOTICE, "1")
-        .stdin(input)
-        .limit(COMMAND_LIMIT)
-        .plumbing();
+async fn pipe_to_command(repo: &Repo, setting: &str, command: &str, input: String) {
+    let job =
+        Job::shell(command).cwd(&repo.main).env(IS_NOTICE, "1").stdin(input).limit(COMMAND_LIMIT).plumbing();
     match job.output_within(4096).await {
         Ok(output) if output.ok() => {}
         Ok(output) => tracing::warn!("{setting} failed: {}", output.error_text()),

@@ -50,6 +50,16 @@ pub struct CheckOutput {
 impl CheckRunner<'_> {
     /// Runs `command`, writes its output to `log`, and returns its results. A failing command is no error.
     pub async fn run(&self, command: &str, log: Log) -> Result<CheckOutput> {
+        self.run_watched(command, log, |_| {}).await
+    }
+
+    /// Like [`CheckRunner::run`], and gives `watch` each line as it is printed.
+    pub async fn run_watched(
+        &self,
+        command: &str,
+        log: Log,
+        mut watch: impl FnMut(&str),
+    ) -> Result<CheckOutput> {
         let command = &self.site.redirect_command(command);
         let reports_before = self.report_files();
         let began = Instant::now();
@@ -58,6 +68,7 @@ impl CheckRunner<'_> {
         let mut failures = Failures::default();
         let mut failed_targets = BTreeSet::new();
         let read = |line: &str| {
+            watch(line);
             reader.line(line);
             excerpt.line(line);
             failures.line(line);

@@ -105,7 +105,7 @@ impl Checkout {
     }
 
     /// Returns the commit that is checked out.
-    pub(super) async fn head(&self, repo: &Repo) -> Result<CommitId> {
+    pub async fn head(&self, repo: &Repo) -> Result<CommitId> {
         let content = self.read_head_file();
         if is_object_id(&content) {
             return Ok(CommitId::from_git(content));

@@ -10,6 +10,7 @@ mod commit;
 mod config;
 mod diff;
 mod diff_cache;
+mod display;
 mod excluded_paths;
 mod generated;
 mod guard;

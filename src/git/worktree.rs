@@ -172,6 +172,11 @@ impl Repo {
         path == self.main || (path.join(".git").exists() && !self.git_dirs_of(path).is_empty())
     }
 
+    /// Whether a worktree is registered at `path`, even if its files are gone.
+    pub fn knows_worktree(&self, path: &Path) -> bool {
+        !self.git_dirs_of(path).is_empty()
+    }
+
     /// Returns the git folders that are registered for a worktree at `path`.
     pub(super) fn git_dirs_of(&self, path: &Path) -> Vec<PathBuf> {
         let Ok(entries) = fs::read_dir(self.common.join("worktrees")) else { return Vec::new() };

@@ -51,6 +51,9 @@ pub enum Event {
         /// The path of the repository that has the base, if the user's own remote is a fork of it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         upstream: Option<String>,
+        /// The run's cap in dollars when the start began. It is only shown; the settings decide.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        max_cost_usd: Option<f64>,
     },
     /// The optional steps were chosen: whether there is a visual step, and how far `--verify` goes.
     StepsSet { visual: bool, verify: Depth },

@@ -29,6 +29,7 @@ impl Run {
                     self.goal = Some(Goal { text: text.clone(), ..Goal::default() });
                     self.plan.title = text.lines().next().map(String::from);
                 }
+                self.created_at = at;
                 self.name = name;
                 self.source = Some(source);
                 self.worktree = worktree;
@@ -41,7 +42,16 @@ impl Run {
                     self.import(*imported);
                 }
             }
-            Event::Started { interactive, usual_action, nearest_action, draft, upstream, .. } => {
+            Event::Started {
+                interactive,
+                usual_action,
+                nearest_action,
+                draft,
+                upstream,
+                max_cost_usd,
+                ..
+            } => {
+                self.max_cost_usd = max_cost_usd;
                 self.upstream = upstream;
                 self.draft = draft;
                 self.start(at, interactive, usual_action, nearest_action)

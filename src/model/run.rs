@@ -26,6 +26,10 @@ pub struct Run {
     pub seq: u64,
     /// The time of the last ledger record.
     pub updated_at: Timestamp,
+    /// The time of the first ledger record.
+    pub created_at: Timestamp,
+    /// The cap in dollars when the latest start began.
+    pub max_cost_usd: Option<f64>,
     /// The name that `--name` takes.
     pub name: String,
     /// What the run was started from. `None` only before the first record.

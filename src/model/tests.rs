@@ -55,6 +55,7 @@ impl Run {
                 nearest_action: None,
                 draft: None,
                 upstream: None,
+                max_cost_usd: None,
             },
         ])
     }

@@ -21,9 +21,19 @@ impl Job {
     /// Runs the job, and returns how it ended and its last lines. The processes that it starts keep running
     /// under `mark`. What they print later goes to the same log, with the same size limit.
     pub async fn run_lasting(self, mark: String, log: Option<&Path>) -> Result<(Exit, String)> {
+        self.run_lasting_watched(mark, log, |_| {}).await
+    }
+
+    /// Like [`Job::run_lasting`], and gives `watch` each line as it is printed.
+    pub async fn run_lasting_watched(
+        self,
+        mark: String,
+        log: Option<&Path>,
+        watch: impl FnMut(&str),
+    ) -> Result<(Exit, String)> {
         let (reader, writer) = std::io::pipe().context("cannot make a pipe")?;
         let mut reader = ChildStdout::from_std(OwnedFd::from(reader).into())?;
-        let mut logged = Logged::new(log.map(Log::append).unwrap_or_default(), |_: &str| {});
+        let mut logged = Logged::new(log.map(Log::append).unwrap_or_default(), watch);
         let mut buffer = vec![0; CHUNK];
         let mut is_open = true;
         let folder = self.cwd.clone();

@@ -22,6 +22,6 @@ pub use lasting::drain_stdin;
 pub use lines::{Lines, Log, Logged};
 pub use os::{Identity, ancestors, ephemeral_ports};
 pub use site::{OWN_PYTHON, RemoteAddress, Site, real_path};
-pub use supervise::{Pipe, Sink, detach, supervise};
+pub use supervise::{Pipe, Sink, detach, run_on_terminal, supervise};
 pub use sweep::{adopt_run, end_leftovers, end_marked};
 pub use wait::wait_for_exit;

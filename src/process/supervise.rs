@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 
 use super::job::Scope;
@@ -138,7 +139,21 @@ pub fn detach(job: &Job) -> Result<Child> {
     spawn(job, &ProcessTree::new(&job.scope))
 }
 
-fn spawn(job: &Job, tree: &ProcessTree) -> Result<Child> {
+/// Runs a program that the user operates, such as a pager, with `input` on its stdin. Unlike any other job, it shares
+/// the driver's terminal and has no time limit. Returns its exit code.
+pub async fn run_on_terminal(job: &Job, input: &[u8]) -> Result<Option<i32>> {
+    // The terminal sends Ctrl-C to both processes. Ending here would leave the program and the shell reading the same keys.
+    let _interrupts = signal(SignalKind::interrupt())?;
+    let mut child = command_of(job).stdin(Stdio::piped()).spawn()?;
+    if let Some(mut pipe) = child.stdin.take() {
+        // The user may quit before all is read.
+        let _ = pipe.write_all(input).await;
+    }
+    Ok(child.wait().await?.code())
+}
+
+/// Returns the job's program with its arguments and environment.
+fn command_of(job: &Job) -> Command {
     // The program is looked up on the user's PATH, so that a file of the same name in a checkout is not run
     // in its place.
     let found = environment::find_program(&job.argv[0].to_string_lossy()).filter(|path| path.is_absolute());
@@ -150,6 +165,11 @@ fn spawn(job: &Job, tree: &ProcessTree) -> Result<Child> {
             None => command.env_remove(name),
         };
     }
+    command
+}
+
+fn spawn(job: &Job, tree: &ProcessTree) -> Result<Child> {
+    let mut command = command_of(job);
     let (marks, withheld) = match &job.scope {
         Scope::Service { marks } => (marks.clone(), open_files()),
         _ => (tree.marks(), Vec::new()),

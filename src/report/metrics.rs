@@ -49,6 +49,8 @@ pub struct Line {
     pub ticket: String,
     pub project: String,
     pub branch: String,
+    /// When the run was created, which tells it from an earlier run of the same name. Lines of 0.1.0 lack it.
+    pub run_created_at: Option<String>,
     pub started_at: String,
     pub seconds: f64,
     pub outcome: String,
@@ -77,6 +79,7 @@ pub fn line(run: &Run, project: &str, stop: &Stop, ended_at: Timestamp) -> Value
         ticket: run.name.clone(),
         project: project.into(),
         branch: run.branch.clone(),
+        run_created_at: Some(run.created_at.to_string()),
         started_at: started_at.to_string(),
         seconds: ended_at.duration_since(started_at).as_secs_f64(),
         outcome: stop.outcome.to_string(),

@@ -1,12 +1,12 @@
 //! Adds up the metrics lines: where the money went, how starts ended, and what each review source caught.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::metrics::{CallRow, Line};
-use super::table;
+use super::{clock, table};
 use crate::model::text::{self, pattern};
 use crate::model::{Spend, Status, Step};
 
@@ -21,20 +21,38 @@ pub struct Sum {
     calls_of_estimated_cost: usize,
 }
 
+/// All the starts of one run.
+#[derive(Debug, Default, Serialize)]
+struct RunSum {
+    project: String,
+    ticket: String,
+    /// How the latest start ended.
+    outcome: String,
+    last_started_at: String,
+    starts: usize,
+    seconds: f64,
+    #[serde(flatten)]
+    sum: Sum,
+    #[serde(skip)]
+    created_at: Option<String>,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
     pub starts: usize,
     runs: usize,
     #[serde(flatten)]
     total: Sum,
+    /// In the order in which the runs first ended a start.
+    by_run: Vec<RunSum>,
     by_step: BTreeMap<String, Sum>,
     by_role: BTreeMap<String, Sum>,
     by_model: BTreeMap<String, Sum>,
     outcomes: BTreeMap<String, usize>,
     findings_by_source: BTreeMap<String, BTreeMap<String, usize>>,
-    /// The project and the name of each run that has been counted.
+    /// For each project and name, the places in `by_run` of the runs that have had that name.
     #[serde(skip)]
-    counted_runs: BTreeSet<(String, String)>,
+    runs_by_name: BTreeMap<(String, String), Vec<usize>>,
 }
 
 impl Sum {
@@ -58,8 +76,8 @@ impl Sum {
 impl Stats {
     pub fn add(&mut self, line: Line) {
         self.starts += 1;
-        self.counted_runs.insert((line.project, line.ticket));
-        self.runs = self.counted_runs.len();
+        self.add_to_run(&line);
+        self.runs = self.by_run.len();
         *self.outcomes.entry(line.outcome).or_default() += 1;
         for call in &line.calls {
             let model = call.model.as_ref().unwrap_or(&call.agent);
@@ -77,11 +95,64 @@ impl Stats {
         }
     }
 
+    fn add_to_run(&mut self, line: &Line) {
+        let places = self.runs_by_name.entry((line.project.clone(), line.ticket.clone())).or_default();
+        // A run whose earlier lines do not say when it was created is taken to go on.
+        let is_same_run = |place: &usize| {
+            let known = &self.by_run[*place].created_at;
+            known.is_none() || line.run_created_at.is_none() || *known == line.run_created_at
+        };
+        let place = match places.iter().copied().rfind(is_same_run) {
+            Some(place) => place,
+            None => {
+                let (project, ticket) = (line.project.clone(), line.ticket.clone());
+                places.push(self.by_run.len());
+                self.by_run.push(RunSum { project, ticket, ..RunSum::default() });
+                self.by_run.len() - 1
+            }
+        };
+        let run = &mut self.by_run[place];
+        if line.run_created_at.is_some() {
+            run.created_at.clone_from(&line.run_created_at);
+        }
+        run.outcome.clone_from(&line.outcome);
+        run.last_started_at.clone_from(&line.started_at);
+        run.starts += 1;
+        run.seconds += line.seconds;
+        for call in &line.calls {
+            run.sum.add(call);
+        }
+    }
+
+    /// Returns a row for each run. If there are several projects, each name has its project before it.
+    fn run_section(&self) -> String {
+        let has_several_projects = self.by_run.windows(2).any(|pair| pair[0].project != pair[1].project);
+        let mut rows = Vec::new();
+        for run in &self.by_run {
+            let name = if has_several_projects {
+                format!("{}/{}", run.project, run.ticket)
+            } else {
+                run.ticket.clone()
+            };
+            rows.push([
+                name,
+                run.outcome.clone(),
+                run.last_started_at.parse().map(clock::local).unwrap_or_default(),
+                run.starts.to_string(),
+                clock::span(run.seconds),
+                run.sum.calls.to_string(),
+                run.sum.spend().short(),
+            ]);
+        }
+        section(["RUN", "OUTCOME", "LAST START", "STARTS", "TIME", "CALLS", "COST"], rows)
+    }
+
     pub fn text(&self) -> String {
         let starts = text::count(self.starts, "start");
         let runs = text::count(self.runs, "run");
         [
             format!("{starts} of {runs}: {}\n", self.total.spend()),
+            self.run_section(),
             cost_section("STEP", self.by_step_title()),
             cost_section("ROLE", self.by_role.clone().into_iter().collect()),
             cost_section("MODEL", self.by_model.clone().into_iter().collect()),
@@ -207,6 +278,19 @@ mod tests {
     }
 
     #[test]
+    fn a_run_has_one_row_and_a_later_run_of_its_name_another() {
+        let mut stats = Stats::default();
+        for (project, created_at) in
+            [("app", None), ("app", Some("1")), ("shop", None), ("app", Some("2")), ("app", Some("1"))]
+        {
+            let run_created_at = created_at.map(String::from);
+            stats.add(Line { project: project.into(), run_created_at, ..Line::default() });
+        }
+        let rows = Vec::from_iter(stats.by_run.iter().map(|run| (run.project.as_str(), run.starts)));
+        assert_eq!(rows, [("app", 3), ("shop", 1), ("app", 1)]);
+    }
+
+    #[test]
     fn steps_are_listed_by_title_in_their_order() {
         let call = |step: &str| CallRow { step: step.into(), ..CallRow::default() };
         let mut stats = Stats::default();
@@ -226,6 +310,7 @@ mod tests {
         };
         let mut stats = Stats::default();
         stats.add(Line {
+            ticket: "work".into(),
             outcome: "held".into(),
             calls: vec![call("a", Some(1.5)), call("b", None)],
             ..Line::default()

@@ -1,4 +1,4 @@
-//! Says where a run stands: for `status`, for `list`, and in the summary at the end of a start.
+//! Says where a run stands: for `status`, and in the summary at the end of a start.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use super::counts::tasks_done;
 use super::{clock, goal, table};
 use crate::model::follow::PrEnd;
 use crate::model::goal::GoalVerdict;
-use crate::model::{Action, Delivery, Outcome, Run, Source, Step, TaskState, text};
+use crate::model::{Action, Delivery, Outcome, Run, Step, TaskState, text};
 use crate::process::Identity;
 
 /// How many tasks `status` lists.
@@ -95,7 +95,7 @@ pub(super) fn final_delivery(run: &Run) -> Option<&Delivery> {
     if run.next().is_none() { run.delivery.as_ref() } else { None }
 }
 
-fn pr_url(run: &Run) -> Option<&String> {
+pub(super) fn pr_url(run: &Run) -> Option<&String> {
     run.delivery.as_ref()?.url.as_ref()
 }
 
@@ -274,29 +274,4 @@ fn resume_command(run: &Run) -> String {
         }
         _ => format!("autopilot {flags}"),
     }
-}
-
-/// Returns the table that `list` prints.
-pub fn list(runs: &[ListedRun]) -> String {
-    let mut rows = vec![["RUN", "OUTCOME", "NEXT", "TASKS", "COST", "UPDATED", "FROM"].map(String::from)];
-    for listed in runs {
-        let run = &listed.run;
-        let source = match &run.source {
-            Some(Source::Plan { key, .. }) => key.display().to_string(),
-            Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
-            Some(Source::Goal { .. }) => "a goal".into(),
-            Some(Source::Idea { .. }) => "an idea".into(),
-            None => String::new(),
-        };
-        rows.push([
-            run.name.clone(),
-            listed.outcome().to_string(),
-            run.next().map_or("-", Step::title).into(),
-            format!("{}/{}", tasks_done(run), run.tasks.len()),
-            run.spend().short(),
-            clock::local(run.updated_at),
-            source,
-        ]);
-    }
-    table::for_answer(rows)
 }

@@ -17,7 +17,7 @@ mod wanted;
 pub use context::context;
 pub use port::reserve_port;
 pub use probe::answers;
-pub use project::{export_compose_name, project};
+pub use project::{export_compose_name, project, project_of};
 pub use running::{end_all, live, stop, stop_all};
 pub use start::{drain, keep, start};
 pub use wanted::Wanted;

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use crate::git::Remote;
+use anyhow::Result;
+
+use crate::git::{Remote, Repo};
 use crate::model::{Run, text};
 use crate::process;
 
@@ -11,6 +13,11 @@ use crate::process;
 pub fn project(main: &Path, remote: Option<&Remote>) -> String {
     let folder = main.file_name().unwrap_or_default().to_string_lossy();
     remote.and_then(Remote::project).unwrap_or(folder.trim_end_matches(".git")).into()
+}
+
+/// Returns the project's name by the repository's `origin`, as the folder of its worktrees has it.
+pub async fn project_of(repo: &Repo) -> Result<String> {
+    Ok(project(&repo.main, repo.remote().await?.as_ref()))
 }
 
 /// Gives all of the run's checkouts one Compose stack, unless the user has set `COMPOSE_PROJECT_NAME`.

@@ -67,6 +67,7 @@ pub async fn prepare(
 
 /// Gives an existing checkout whatever it lacks of `spec`. Returns the set-up command's failure, if it failed.
 pub async fn set_up(repo: &Repo, checkout: &Checkout, spec: &CheckoutSpec<'_>) -> Result<Option<Rejection>> {
+    terminal::doing("set-up", "local files and the environment");
     spec.local_files.copy_into(repo, &checkout.path).await?;
     let site = repo.site(&checkout.path).await?;
     python::prepare(&site, async || repo.has_path(&spec.head, |path| path.ends_with(".py")).await).await?;
@@ -108,14 +109,14 @@ async fn run_command(
     files::replace(&marker.with_file_name(".gitignore"), "*\n")?;
     files::replace(&marker, "")?;
 
-    terminal::doing("set-up", &command);
+    let show_line = terminal::doing_with_output("set-up", &command);
     let mut job = Job::shell(&command).at(site).limit(spec.limit).env("AUTOPILOT_BASE", spec.base.as_str());
     if command.contains("uv venv") {
         // uv would install into the active environment, and not into the environment that this command makes.
         job = job.unset("VIRTUAL_ENV");
     }
     let untracked_before = checkout.untracked().await?;
-    let running = job.run_lasting(server_mark(&checkout.path), spec.log.as_deref());
+    let running = job.run_lasting_watched(server_mark(&checkout.path), spec.log.as_deref(), show_line);
     let ended = repo.guard(site, Activity::SetUp, running).await;
     checkout.exclude_set_up_paths(&untracked_before).await?;
     let (exit, output) = ended?;

@@ -2,6 +2,7 @@
 
 pub mod back_off;
 pub mod baselines;
+mod discarded;
 pub mod factory;
 pub mod factory_shared;
 pub mod inbox;
@@ -10,6 +11,7 @@ mod ledger;
 pub mod mailbox;
 pub mod ports;
 mod reports;
+pub mod repositories;
 pub mod services;
 mod shared;
 pub mod usage;
@@ -21,6 +23,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use discarded::DiscardNote;
 pub use lease::Lease;
 pub use ledger::Ledger;
 pub use shared::{Locked, read_versioned};
@@ -43,43 +46,72 @@ impl Store {
 
     /// Returns the store of every run, sorted by name.
     pub fn all(repo: &Repo) -> Vec<Self> {
-        let entries = fs::read_dir(repo.store().join("runs")).into_iter().flatten().flatten();
+        Self::all_under(&repo.store())
+    }
+
+    /// Like [`Store::all`], for the folder that [`Repo::store`] returns.
+    fn all_under(folder: &Path) -> Vec<Self> {
+        let entries = fs::read_dir(folder.join("runs")).into_iter().flatten().flatten();
         let mut folders: Vec<PathBuf> =
             entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
         folders.sort();
         folders.into_iter().map(|folder| Self { folder }).collect()
     }
 
-    /// Finds the run with this name. Without a name, finds the run whose worktree the user is in.
+    /// Returns the stores that hold a run now, whether or not it can be read.
+    pub fn with_runs(repo: &Repo) -> Vec<Self> {
+        let has_records = |store: &Self| store.ledger_path().metadata().is_ok_and(|file| file.len() > 0);
+        Self::all(repo).into_iter().filter(has_records).collect()
+    }
+
+    /// Finds the run with this name. Without a name, finds the run whose worktree the user is in, or else the
+    /// repository's only run.
     pub fn find(repo: &Repo, name: Option<&str>) -> Result<(Self, Run)> {
-        match name {
-            Some(name) => {
-                let slug = text::slug(name);
-                let store = Self::of(repo, &slug);
-                if !slug.is_empty()
-                    && let Some(run) = store.read()?
-                {
-                    return Ok((store, run));
-                }
-                let problem = Problem::usage(format!("there is no run named {name}"));
-                Err(problem.hint(how_to_name_a_run(repo)).into())
-            }
-            None => {
-                if let Some(found) = Self::at(repo, &repo.here) {
-                    return Ok(found);
-                }
-                // If this worktree's own ledger is damaged, that error explains more than the one below.
-                if let Some(folder) = repo.here.file_name() {
-                    Self::of(repo, &folder.to_string_lossy()).read()?;
-                }
-                let hint = if views::read_state(&repo.here).is_some() {
-                    "its state.json has no ledger yet; start autopilot with the run's ticket or plan to take it over".into()
-                } else {
-                    how_to_name_a_run(repo)
-                };
-                Err(Problem::usage("this is not a run's worktree").hint(hint).into())
-            }
+        let Some(name) = name else { return Self::find_unnamed(repo) };
+        let slug = text::slug(name);
+        let store = Self::of(repo, &slug);
+        if slug.is_empty() {
+            return Err(no_run_named(repo, name).into());
         }
+        if let Some(run) = store.read()? {
+            return Ok((store, run));
+        }
+        match store.discard_note() {
+            Some(note) if !note.refs.is_empty() => {
+                Err(Problem::usage(format!("the run {slug} was discarded"))
+                    .hint(format!("its work is kept as {}", note.refs.join(", ")))
+                    .into())
+            }
+            _ => Err(no_run_named(repo, name).into()),
+        }
+    }
+
+    fn find_unnamed(repo: &Repo) -> Result<(Self, Run)> {
+        if let Some(found) = Self::at(repo, &repo.here) {
+            return Ok(found);
+        }
+        // If this worktree's own ledger is damaged, that error explains more than those below.
+        if let Some(folder) = repo.here.file_name() {
+            Self::of(repo, &folder.to_string_lossy()).read()?;
+        }
+        let stores = Self::with_runs(repo);
+        // A slot has a copy of its run's state.json. Any other state.json is that of a run without a ledger.
+        if let Some(state) = views::read_state(&repo.here)
+            && !stores.iter().any(|store| state.ticket.as_deref() == Some(&store.name()))
+        {
+            let hint = "its state.json has no ledger yet; start autopilot with the run's ticket or plan to take it over";
+            return Err(Problem::usage("this is not a run's worktree").hint(hint).into());
+        }
+        if let [only] = &stores[..]
+            && let Some(run) = only.read()?
+        {
+            return Ok((only.clone(), run));
+        }
+        let message = match stores.len() {
+            0 | 1 => "there is no run to act on".into(),
+            count => format!("this repository has {count} runs"),
+        };
+        Err(Problem::usage(message).hint(how_to_name_a_run(repo)).into())
     }
 
     /// Finds the run whose worktree is `top`.
@@ -163,20 +195,25 @@ impl Store {
         })
     }
 
-    /// Renames the ledger and the reports, so that a new run can take this name.
+    /// Renames the ledger, the reports and the log, so that a new run can take this name.
     pub fn archive(&self, _: &Lease) -> Result<()> {
         let mut names = (1..).map(|n| self.folder.join(format!("ledger-{n}.jsonl")));
         let free = names.find(|path| !path.exists()).unwrap_or_default();
         self.inbox().remove();
         let _ = fs::rename(self.reports_path(), free.with_extension("reports.jsonl"));
+        let _ = fs::rename(self.log(), free.with_extension("log"));
+        let _ = fs::remove_file(self.folder.join("rebuilding"));
         fs::rename(self.ledger_path(), &free).map_err(|error| cannot_write(&free, &error))
     }
 }
 
+fn no_run_named(repo: &Repo, name: &str) -> Problem {
+    Problem::usage(format!("there is no run named {name}")).hint(how_to_name_a_run(repo))
+}
+
 /// Returns a hint that lists the repository's runs.
 fn how_to_name_a_run(repo: &Repo) -> String {
-    let recorded = Store::all(repo).into_iter().filter(|store| store.ledger_path().exists());
-    let names: Vec<String> = recorded.map(|store| store.name()).collect();
+    let names: Vec<String> = Store::with_runs(repo).iter().map(Store::name).collect();
     if names.is_empty() {
         return "this repository has no run yet; start one with `autopilot plan.md`".into();
     }

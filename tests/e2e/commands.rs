@@ -26,7 +26,7 @@ fn help_has_examples_and_the_version_is_the_crates() {
 }
 
 #[test]
-fn status_finds_a_run_from_its_worktree_or_by_name() {
+fn status_finds_a_run_from_its_worktree_by_name_or_as_the_only_one() {
     let w = World::new();
     w.run("status").exits(2).says("no run yet");
     w.full_with("--until 04-implement").exits(0);
@@ -41,7 +41,7 @@ fn status_finds_a_run_from_its_worktree_or_by_name() {
         .iter()
         .for_each(|(key, value)| assert_eq!(status.get(key), Some(value), "{key}"));
     assert_eq!(w.run("status --ticket work").exits(0).json(), status);
-    w.run("status").exits(2).says("--name: work");
+    assert_eq!(w.run("status").exits(0).json(), status);
     w.run("status --name other").exits(2).says("other");
 }
 
@@ -54,6 +54,7 @@ fn list_shows_every_run_that_can_be_read() {
     w.run("list").exits(0).says("later").says("held").says("Implement");
     let runs = w.run("list --json").exits(0).json();
     assert_eq!([&runs[0]["ticket"], &runs[1]["ticket"]], ["later", "work"]);
+    w.run("status").exits(2).says("--name: later, work");
     w.write(w.ledger(), "garbage\n");
     w.run("list").exits(0).says("later").says("damaged");
 }

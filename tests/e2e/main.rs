@@ -20,6 +20,7 @@ mod delivery;
 mod description;
 mod endings;
 mod environments;
+mod everyday;
 mod evidence;
 mod factory;
 mod follow;

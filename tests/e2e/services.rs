@@ -185,7 +185,7 @@ fn a_bad_request_runs_nothing() {
     for flags in ["web --url ftp://localhost", "web --cwd ..", "web --cwd missing", "web --port 0", "/"] {
         w.run_in(&w.wt, &format!("runtime-start {flags} -- 'touch $WORLD/ran'")).exits(2);
     }
-    w.run("runtime-start web -- 'touch $WORLD/ran'").exits(2).says("--name");
+    w.run("runtime-start --name other web -- 'touch $WORLD/ran'").exits(2).says("--name");
     assert!(!w.saw("ran"));
 }
 

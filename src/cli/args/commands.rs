@@ -1,6 +1,6 @@
 //! The top level of the command line: the list of commands, and the flags that all of them take.
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use super::factory::FactoryCommand;
 use super::goal::GoalArgs;
@@ -120,8 +120,24 @@ pub enum Command {
     Tell(TellArgs),
     /// Show a run's tasks, outcome and cost
     Status,
-    /// List this repository's runs
-    List,
+    /// List this repository's runs, with their pull requests
+    List {
+        /// List the runs of every repository on this machine. It works in any folder
+        #[arg(long)]
+        all: bool,
+        /// Print only the names, for a shell to complete
+        #[arg(long, hide = true, conflicts_with = "all")]
+        names: bool,
+    },
+    /// Show a run's change against its base, through git's pager
+    Diff {
+        /// Only count the changed lines of each file
+        #[arg(long)]
+        stat: bool,
+        /// Show only these files or folders
+        #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
+        paths: Vec<String>,
+    },
     /// Show a run's progress so far
     Logs {
         /// Keep printing until the run stops
@@ -151,11 +167,14 @@ pub enum Command {
         #[arg(long)]
         rerun: bool,
     },
-    /// Show what your runs have cost, how they ended, and what the reviews caught
+    /// Show what this repository's runs have cost, how they ended, and what the reviews caught
     Stats {
         /// Print CSV, with one row for each call
         #[arg(long)]
         csv: bool,
+        /// Count the runs of every repository
+        #[arg(long)]
+        all: bool,
     },
     /// Remove the worktrees of finished runs
     Clean {
@@ -163,6 +182,8 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Throw a run away: remove its worktree and local branch, and keep its work under a ref
+    Discard,
     /// Print the name of a run's next step, or nothing if the run is finished
     Next,
     /// Take a run's next step, and print the step's report as JSON
@@ -219,6 +240,7 @@ impl Command {
             | Self::Skill(_)
             | Self::ShellInit { .. }
             | Self::Completions { .. } => false,
+            Self::List { all, .. } => !all,
             Self::Audit { commit, .. } => commit.is_none(),
             _ => true,
         }

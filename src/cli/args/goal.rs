@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::values::{branch, named};
+use super::run::DestinationArgs;
+use super::values::named;
 use crate::model::goal::Direction;
 use crate::model::{Action, Depth, Step};
 
@@ -47,15 +48,8 @@ pub struct GoalArgs {
     /// How to deliver the work. Without this flag the work is held, whatever the settings say
     #[arg(long, value_parser = named::<Action>())]
     pub action: Option<Action>,
-    /// Start from this branch, and deliver to it. Default: AUTOPILOT_BASE_BRANCH
-    #[arg(long, value_name = "BRANCH", value_parser = branch)]
-    pub base: Option<String>,
-    /// Open the pull request as a draft
-    #[arg(long, overrides_with = "no_draft")]
-    pub draft: bool,
-    /// Open it ready for review, whatever AUTOPILOT_DRAFT or an earlier --draft says
-    #[arg(long, overrides_with = "draft")]
-    pub no_draft: bool,
+    #[command(flatten)]
+    pub destination: DestinationArgs,
     /// Try the work in a running app before delivery
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
     #[arg(value_parser = named::<Depth>())]

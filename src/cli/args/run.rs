@@ -19,15 +19,8 @@ pub struct RunArgs {
     /// How to deliver the work. `hold` pushes nothing, and `preview` pushes only the branch
     #[arg(long, value_parser = named::<Action>())]
     pub action: Option<Action>,
-    /// Start from this branch, and deliver to it. Default: AUTOPILOT_BASE_BRANCH
-    #[arg(long, value_name = "BRANCH", value_parser = branch)]
-    pub base: Option<String>,
-    /// Open the pull request as a draft
-    #[arg(long, overrides_with = "no_draft")]
-    pub draft: bool,
-    /// Open it ready for review, whatever AUTOPILOT_DRAFT or an earlier --draft says
-    #[arg(long, overrides_with = "draft")]
-    pub no_draft: bool,
+    #[command(flatten)]
+    pub destination: DestinationArgs,
     /// Try the work in a running app before delivery. `full` first merges it into your local base branch
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "light")]
     #[arg(value_parser = named::<Depth>())]
@@ -47,4 +40,18 @@ pub struct RunArgs {
     /// Show the tasks, steps, commands, models and expected calls, without creating or spending anything
     #[arg(long)]
     pub dry_run: bool,
+}
+
+// A doc comment here would replace the description of each command that has these flags.
+#[derive(Args, Clone, Default, PartialEq)]
+pub struct DestinationArgs {
+    /// Start from this branch, and deliver to it. Default: AUTOPILOT_BASE_BRANCH
+    #[arg(long, value_name = "BRANCH", value_parser = branch)]
+    pub base: Option<String>,
+    /// Open the pull request as a draft
+    #[arg(long, overrides_with = "no_draft")]
+    pub draft: bool,
+    /// Open it ready for review, whatever AUTOPILOT_DRAFT or an earlier --draft says
+    #[arg(long, overrides_with = "draft")]
+    pub no_draft: bool,
 }

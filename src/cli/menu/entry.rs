@@ -64,5 +64,5 @@ pub fn with_answer(words: &[String], answer: &str) -> Vec<String> {
 
 /// Whether the menu comes back after this command. It comes back after commands that only prepare a decision.
 pub fn returns_to_menu(words: &[String]) -> bool {
-    words.first().is_some_and(|first| ["set", "status", "--dry-run"].contains(&first.as_str()))
+    words.first().is_some_and(|first| ["set", "status", "diff", "--dry-run"].contains(&first.as_str()))
 }

@@ -19,6 +19,7 @@ pub fn first_screen(facts: &Facts) -> Vec<Entry> {
             demo,
             Entry::new("Plan a new project", "in this folder, from an idea", ask_for_idea),
             doctor,
+            all_runs(),
         ];
     }
     let unfinished = facts.runs.iter().map(ways_forward).filter(|ways| !ways.is_empty());
@@ -137,11 +138,27 @@ fn history(runs: &[ListedRun]) -> Vec<Entry> {
                 command(&["handover", "--name", name]),
             ),
             Entry::new("Status", "its tasks, outcome and cost", command(&["status", "--name", name])),
+            Entry::new("Diff", "its change against the base", command(&["diff", "--name", name])),
             Entry::new("Log", "its progress, as it was shown", command(&["logs", "--name", name])),
         ];
         about_run.extend(ways_forward(listed));
+        if listed.driver.is_none() {
+            about_run.push(discard(name));
+        }
         entries.push(Entry::new(name, status_line(listed), Effect::Screen(about_run)));
     }
-    entries.push(Entry::new("Costs and outcomes", "of your runs in every project", command(&["stats"])));
+    entries.push(Entry::new("Costs and outcomes", "of this repository's runs", command(&["stats"])));
+    entries.push(all_runs());
     entries
+}
+
+/// The command is one screen further, so that a slip of one key throws nothing away.
+fn discard(name: &str) -> Entry {
+    let detail = "its work is kept under a ref";
+    let confirm = Entry::new("Remove its worktree and branch", detail, command(&["discard", "--name", name]));
+    Entry::new(format!("Discard {name}"), detail, Effect::Screen(vec![confirm]))
+}
+
+fn all_runs() -> Entry {
+    Entry::new("List all runs", "of every repository on this machine", command(&["list", "--all"]))
 }

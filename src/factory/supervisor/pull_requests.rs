@@ -70,7 +70,12 @@ impl Supervisor {
 
     async fn check_delivery(&self, job: &FactoryJob, cache: &mut Cache) -> Result<()> {
         let Some(store) = job.work.run.as_ref().map(|run| Store::of(&self.repo, run)) else { return Ok(()) };
-        let Some(run) = store.read()? else { return Ok(()) };
+        let Some(run) = store.read()? else {
+            if store.discard_note().is_some() {
+                self.change(&job.item.id, |work| work.lose_run());
+            }
+            return Ok(());
+        };
         if store.holder().is_some() {
             return Ok(());
         }

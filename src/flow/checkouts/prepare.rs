@@ -171,7 +171,12 @@ pub fn remember_worktree(state: &Path, worktree: &Path) {
     if let Err(error) = files::replace(&state.join("last-wt"), &line) {
         tracing::warn!("{error:#}");
     }
+    move_shell_to(worktree);
+}
+
+/// Has the shell wrapper change to `folder` once this command has succeeded.
+pub fn move_shell_to(folder: &Path) {
     if let Some(file) = std::env::var_os("AUTOPILOT_CD_FILE") {
-        let _ = std::fs::write(file, line);
+        let _ = std::fs::write(file, [folder.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
 }

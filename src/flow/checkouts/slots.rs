@@ -10,12 +10,13 @@ use anyhow::Result;
 
 use super::attempts::{abandon, keep_attempt, save_unfinished, unstash};
 use super::prepare::{checkout_spec, must_postpone_teardown, remove, require_set_up, set_up, set_up_problem};
+use crate::config::Settings;
 use crate::flow::context::RunContext;
-use crate::git::Checkout;
+use crate::git::{Checkout, Repo};
 use crate::model::{Attempt, CommitId, Event, Place, Run, TreeId};
 use crate::process::files;
 use crate::setup;
-use crate::store::views;
+use crate::store::{Store, views};
 
 pub struct Slot {
     pub n: usize,
@@ -81,7 +82,7 @@ pub async fn clear_slots(ctx: &RunContext) -> Result<()> {
     if must_postpone_teardown(&ctx.settings()) {
         return Ok(());
     }
-    for n in marked_slots(ctx) {
+    for n in marked_slots(ctx.recorder.store()) {
         remove_slot(ctx, n).await?;
     }
     Ok(())
@@ -102,7 +103,7 @@ pub fn place_of(run: &Run, slot: Option<usize>) -> (PathBuf, String) {
 async fn create_slot(ctx: &RunContext, n: usize, commit: &CommitId) -> Result<Checkout> {
     remove_slot(ctx, n).await?;
     let (path, branch) = place_of(&ctx.run(), Some(n));
-    files::replace(&slot_marker(ctx, n), "")?;
+    files::replace(&slot_marker(ctx.recorder.store(), n), "")?;
     let spec = checkout_spec(ctx)?;
     let prepared = setup::prepare(&ctx.repo, &path, Some(&branch), commit, &spec).await?;
     Ok(require_set_up(prepared)?)
@@ -125,28 +126,40 @@ async fn save_from_slot(ctx: &RunContext, attempt: &Attempt, n: usize) -> Result
 }
 
 async fn remove_slot(ctx: &RunContext, n: usize) -> Result<()> {
-    let marker = slot_marker(ctx, n);
-    if !marker.exists() {
+    let store = ctx.recorder.store();
+    if !slot_marker(store, n).exists() {
         return Ok(());
     }
-    let (path, branch) = place_of(&ctx.run(), Some(n));
+    let (_, branch) = place_of(&ctx.run(), Some(n));
     unstash(ctx, &branch, 0).await?;
-    remove(&ctx.repo, &ctx.settings(), &path).await?;
-    ctx.repo.delete_branch(&branch).await?;
-    Ok(fs::remove_file(marker)?)
+    remove_marked_slot(&ctx.repo, &ctx.settings(), store, &ctx.run(), n).await
+}
+
+/// Removes the checkout, the branch and the marker of slot `n`. Its work has to be saved already.
+pub async fn remove_marked_slot(
+    repo: &Repo,
+    settings: &Settings,
+    store: &Store,
+    run: &Run,
+    n: usize,
+) -> Result<()> {
+    let (path, branch) = place_of(run, Some(n));
+    remove(repo, settings, &path).await?;
+    repo.delete_branch(&branch).await?;
+    Ok(fs::remove_file(slot_marker(store, n))?)
 }
 
 /// Returns the numbers of the slots that have a marker, including those that a crashed start left.
-fn marked_slots(ctx: &RunContext) -> Vec<usize> {
-    let Ok(markers) = fs::read_dir(marker_folder(ctx)) else { return Vec::new() };
+pub fn marked_slots(store: &Store) -> Vec<usize> {
+    let Ok(markers) = fs::read_dir(marker_folder(store)) else { return Vec::new() };
     markers.flatten().filter_map(|marker| marker.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// Returns the path of a file that exists from before slot `n` is made until after the slot is gone.
-fn slot_marker(ctx: &RunContext, n: usize) -> PathBuf {
-    marker_folder(ctx).join(n.to_string())
+fn slot_marker(store: &Store, n: usize) -> PathBuf {
+    marker_folder(store).join(n.to_string())
 }
 
-fn marker_folder(ctx: &RunContext) -> PathBuf {
-    ctx.recorder.store().folder.join("slots")
+fn marker_folder(store: &Store) -> PathBuf {
+    store.folder.join("slots")
 }

@@ -139,7 +139,7 @@ async fn check_against(
         return Ok(earlier);
     }
     ctx.worktree.unsettle(&ctx.recorder)?;
-    terminal::doing(&purpose.to_string(), command);
+    let show_line = terminal::doing_with_output(&purpose.to_string(), command);
     let settings = ctx.settings();
     let reports = commands(&ctx.run(), &settings).reports;
     let site = ctx.repo.site(checkout).await?;
@@ -155,7 +155,11 @@ async fn check_against(
     python::check_command(unmasked, &site)?;
     let log = Log::append(&context::own_file(&ctx.run(), &format!("logs/check-{id:03}.log")));
     let running = async {
-        if purpose.is_lint() { runner.lint(unmasked, log).await } else { runner.run(unmasked, log).await }
+        if purpose.is_lint() {
+            runner.lint(unmasked, log).await
+        } else {
+            runner.run_watched(unmasked, log, show_line).await
+        }
     };
     let CheckOutput { test_run, output, failures, seconds } =
         ctx.repo.guard(&site, Activity::Check, running).await?;

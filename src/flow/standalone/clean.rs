@@ -1,44 +1,13 @@
 //! Removes the worktree of a run that is finished or cancelled. The run's branch, its ledger and its backups all stay.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
 
-use crate::config::{self, Settings};
-use crate::flow::checkouts;
-use crate::git::{Activity, Busy, Checkout, Repo};
+use super::teardown::{end_processes, files_to_keep, has_nested_work, open_worktree, remove_checkouts};
+use crate::config::Settings;
+use crate::git::{Checkout, Repo};
 use crate::model::{Action, CommitId, Phase, Run, TreeId, text};
-use crate::process::secrets::env_file::is_env_file;
-use crate::setup::{LocalFiles, is_dependencies};
 use crate::source::linear::{self, Writer};
-use crate::store::{Store, views};
-use crate::{process, services};
-
-/// Tools make these folders again when they need them, so they are nobody's work.
-const CACHES: [&str; 14] = [
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".tox",
-    ".nox",
-    ".hypothesis",
-    ".gradle",
-    ".next",
-    ".turbo",
-    ".parcel-cache",
-    ".cache",
-    "_build",
-    ".autopilot",
-];
-
-/// Servers and file managers write files with these endings at any time.
-const BY_PRODUCTS: [&str; 4] = [".log", ".pid", ".pyc", ".DS_Store"];
-
-/// A file's time comes from a clock that may lag by this much.
-const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(50);
+use crate::store::Store;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Cleaned {
@@ -78,11 +47,7 @@ pub async fn clean(
         return Ok(Cleaned::Unfinished);
     }
     let _lease = store.lease().await?;
-    let local_files = LocalFiles::find(repo, settings, &run.worktree, &run.base.commit).await?;
-    let checkout = Checkout::open(repo, &run.worktree, Some(&run.branch), local_files.paths)?;
-    if !run.unsettled {
-        checkout.trust_index()?;
-    }
+    let checkout = open_worktree(repo, settings, run).await?;
     let contents = read_contents(repo, &checkout).await?;
     if let Some(why) = reason_to_keep(repo, run, &checkout, &contents, options.is_cancelled).await? {
         return Ok(Cleaned::Refused(why));
@@ -94,6 +59,7 @@ pub async fn clean(
     if has_uncommitted_changes {
         repo.keep(&run.backup_ref("set-aside", &tree), &tree, &tip, "The run's ticket was cancelled").await?;
     }
+    end_processes(settings, store).await;
     remove_checkouts(repo, settings, store, run).await?;
     Ok(Cleaned::Removed)
 }
@@ -127,7 +93,7 @@ async fn reason_to_keep(
     if !are_changes_an_agents && (contents.has_uncommitted_changes || !checkout.is_on_branch().await?) {
         return Ok(Some("it has changes that are not committed on its branch".into()));
     }
-    if !checkout.nested_repositories().is_empty() || !checkout.stranded_submodules().await?.is_empty() {
+    if has_nested_work(checkout).await? {
         return Ok(Some("it has work in a submodule or a nested repository".into()));
     }
     if !is_cancelled && has_undelivered_commits(repo, run, contents).await? {
@@ -150,64 +116,4 @@ async fn has_undelivered_commits(repo: &Repo, run: &Run, contents: &Contents) ->
     }
     let differs_from_base = contents.tree != repo.tree(&run.base.commit).await?;
     Ok(differs_from_base && !repo.is_on_a_remote(&contents.tip).await?)
-}
-
-/// Returns the untracked files that only this checkout has and that cannot be made again. These are the plans that a
-/// goal wrote, and the files that a person wrote.
-async fn files_to_keep(repo: &Repo, checkout: &Checkout) -> Result<Vec<String>> {
-    let mut files = Vec::new();
-    if let Ok(plans) = views::folder(&checkout.path).join("plans").read_dir() {
-        for plan in plans.flatten() {
-            files.push(format!(".autopilot/plans/{}", plan.file_name().to_string_lossy()));
-        }
-    }
-    let busy_times = repo.busy_times(&checkout.path);
-    for path in checkout.files_outside_snapshots(is_cache).await? {
-        let file = checkout.path.join(&path);
-        let Ok(metadata) = file.symlink_metadata() else { continue };
-        let changed_at = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).unwrap_or_default();
-        let is_disposable = !metadata.is_file()
-            || busy_times.iter().any(|busy| was_written_during(busy, &path, changed_at))
-            || BY_PRODUCTS.iter().any(|ending| path.ends_with(ending))
-            || has_same_contents(&file, &repo.main.join(&path));
-        if !is_disposable {
-            files.push(path);
-        }
-    }
-    Ok(files)
-}
-
-fn is_cache(folder: &Path) -> bool {
-    is_dependencies(folder)
-        || folder.join("CACHEDIR.TAG").exists()
-        || CACHES.iter().any(|name| folder.ends_with(name))
-}
-
-/// Whether the file at `path` is taken to be the work of the call, the check or the set-up that ran in `busy`.
-fn was_written_during(busy: &Busy, path: &str, changed_at: Timestamp) -> bool {
-    // Calls and checks rarely write an env file, and a person may well save such a file while they run.
-    if is_env_file(path) && busy.activity != Activity::SetUp {
-        return false;
-    }
-    (busy.since - CLOCK_LAG..=busy.until).contains(&changed_at)
-}
-
-fn has_same_contents(one: &Path, other: &Path) -> bool {
-    let size = |path: &Path| path.metadata().ok().map(|metadata| metadata.len());
-    size(one) == size(other) && std::fs::read(one).ok() == std::fs::read(other).ok()
-}
-
-/// Ends what the run has left running, and removes its worktree and the checkout of its final gate.
-async fn remove_checkouts(repo: &Repo, settings: &Settings, store: &Store, run: &Run) -> Result<()> {
-    process::adopt_run(&store.folder, &settings.keep_processes);
-    process::end_leftovers().await;
-    services::end_all(store, config::state_folder().as_deref()).await;
-    let project = services::project(&repo.main, repo.remote().await?.as_ref());
-    services::export_compose_name(&project, run);
-    for path in [&checkouts::gate_path(run), &run.worktree] {
-        if path.exists() {
-            checkouts::remove(repo, settings, path).await?;
-        }
-    }
-    Ok(())
 }

@@ -39,10 +39,10 @@ fn can_start(run: &Run) -> bool {
     !needs_acceptance && run.next().is_some()
 }
 
-/// Returns the run of the current worktree if that run `fits`, or else the latest run from an idea that fits.
-/// If no run fits, it returns the run of the current worktree all the same.
+/// Returns the current run if it `fits`, or else the latest run from an idea that fits. If no run fits, it returns
+/// the current run all the same. The current run is that of the current worktree, or the repository's only run.
 fn choose(repo: &Repo, fits: fn(&Run) -> bool) -> Option<Run> {
-    let current = Store::at(repo, &repo.here).map(|(_, run)| run);
+    let current = Store::find(repo, None).ok().map(|(_, run)| run);
     if current.as_ref().is_some_and(fits) {
         return current;
     }

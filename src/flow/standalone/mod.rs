@@ -2,19 +2,23 @@
 
 mod audit;
 mod clean;
+mod discard;
 pub mod drafts;
 pub mod follow;
+pub mod list;
 mod post;
 mod rate_limit;
 mod retarget;
 mod stacked;
 mod stop;
+mod teardown;
 mod tell;
 mod waive;
 mod watch;
 
 pub use audit::{find_receipt, rerun};
 pub use clean::{CleanOptions, Cleaned, clean, is_cancelled};
+pub use discard::{Discarded, discard, run_to_discard};
 pub use stop::{StopResult, stop};
 pub use tell::{TellRequest, Told, tell};
 pub use waive::{only_a_person, waive};

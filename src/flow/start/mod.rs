@@ -16,5 +16,6 @@ pub use foresee::preview;
 pub use identify::run_name;
 pub use new_project::find_or_create_repo;
 pub use opening::drive;
+pub use repair::repair_ledgers;
 pub use request::StartRequest;
 pub use requested_changes::rewind_by_hand;

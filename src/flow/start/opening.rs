@@ -15,12 +15,13 @@ use crate::agent::{Agent, models};
 use crate::flow::agents::Agents;
 use crate::flow::context::{self, LiveSettings, Recorder, RunContext, SideWork, TicketSync, Worktree, inbox};
 use crate::flow::driver::{self, Driver, Finish};
-use crate::flow::{checkouts, deliver, steps};
+use crate::flow::{checkouts, deliver, notify, steps};
 use crate::forge;
 use crate::git::Repo;
 use crate::model::{Action, Depth, Event, Run, Source, Step, Ticket};
 use crate::report::terminal;
 use crate::store::factory_shared::Membership;
+use crate::store::repositories::{self, Repository};
 use crate::store::{Lease, Ledger, views};
 use crate::{process, services};
 
@@ -78,6 +79,9 @@ async fn open(request: StartRequest) -> Result<Driver> {
     if starts_anew {
         terminal::note("the run's worktree and branch were deleted, so the run starts anew");
         store.archive(&lease)?;
+    }
+    if let Some(state) = &options.state {
+        notify::warn_if_failed("`list --all` may miss this repository", record_repository(state, repo).await);
     }
     let _ = std::fs::remove_file(store.stop_request());
     let (ledger, run) = store.open(&lease)?;
@@ -139,6 +143,10 @@ fn remember_worktree(state: &Path, worktree: &Path) {
         terminal::note(preflight::RIGHTS);
     }
     checkouts::remember_worktree(state, worktree);
+}
+
+async fn record_repository(state: &Path, repo: &Repo) -> Result<()> {
+    repositories::record(state, Repository::new(repo, services::project_of(repo).await?)).await
 }
 
 /// Checks all that the steps ahead of `future` will need. For a new run, also fills in the base of `created`.
@@ -258,6 +266,7 @@ fn started_event(ctx: &RunContext, upstream: Option<String>) -> Event {
         usual_action: ctx.settings().default_action,
         nearest_action: Some(nearest_action),
         upstream,
+        max_cost_usd: Some(ctx.settings().max_cost_usd.0),
         draft: context::choose_draft(&ctx.settings(), &ctx.options, &ctx.run()),
     }
 }

@@ -34,6 +34,7 @@ pub async fn make_worktree(ctx: &RunContext) -> Result<()> {
 
 async fn check_out(ctx: &RunContext) -> Result<()> {
     let run = ctx.run();
+    terminal::doing("checkout", &run.branch);
     let worktree = match &ctx.settings().worktree_cmd {
         Some(command) => check_out_by_command(ctx, command).await?,
         None => {

@@ -322,11 +322,44 @@ impl Work {
         }
     }
 
+    /// Notes that a person has discarded the job's run. Its delivery is no longer watched, and a retry starts anew.
+    pub fn lose_run(&mut self) {
+        match self.progress {
+            Progress::InReview | Progress::Held { .. } => {
+                self.progress = Progress::Failed;
+                self.note = Some("its run was discarded".into());
+            }
+            Progress::Open | Progress::Failed => {}
+            Progress::Running { .. } | Progress::Landed { .. } => return,
+        }
+        self.job_action = JobAction::Run;
+        self.pr = None;
+    }
+
     /// Reopens work that an earlier start held on its branch, if the factory now delivers by a further
     /// `action`.
     pub fn take_further(&mut self, action: Action) {
         if matches!(self.progress, Progress::Held { .. }) && self.action < Some(action) {
             self.progress = Progress::Open;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_whose_run_is_discarded_is_no_longer_in_review() {
+        let landed = Progress::Landed { commit: None };
+        for (before, after, keeps_pr) in [
+            (Progress::InReview, Progress::Failed, false),
+            (Progress::Open, Progress::Open, false),
+            (landed.clone(), landed, true),
+        ] {
+            let mut work = Work { progress: before, pr: Some("url".into()), ..Work::default() };
+            work.lose_run();
+            assert_eq!((work.progress, work.pr.is_some()), (after, keeps_pr));
         }
     }
 }

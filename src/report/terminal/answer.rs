@@ -8,7 +8,7 @@ use console::Term;
 
 use super::screen;
 use crate::model::{Problem, text};
-use crate::process::secrets;
+use crate::process::{self, Job, secrets};
 use crate::report::wrap::wrap_for;
 
 /// The first error in writing the answer. It is reported when the command ends.
@@ -36,6 +36,29 @@ pub fn answer_wrapped(text: &str) {
 /// Prints a value as JSON. JSON escapes control characters, so nothing needs to be removed.
 pub fn answer_json(value: &impl serde::Serialize) -> Result<()> {
     write(&(serde_json::to_string_pretty(value)? + "\n"));
+    Ok(())
+}
+
+/// Prints text that the caller has made safe for a terminal, through the shell command `pager` if there is one.
+pub async fn page(text: &str, pager: Option<&str>) -> Result<()> {
+    if screen::is_muted() {
+        return Ok(());
+    }
+    if let Some(pager) = pager {
+        screen::end_live_view();
+        let mut job = Job::new("sh").args(["-c", pager]);
+        // As under git, less and lv show colours, and less does not wait after a text that fits the screen.
+        for (name, value) in [("LESS", "FRX"), ("LV", "-c")] {
+            if std::env::var_os(name).is_none() {
+                job = job.env(name, value);
+            }
+        }
+        // With these two codes the shell says that it could not start the pager.
+        if !matches!(process::run_on_terminal(&job, text.as_bytes()).await?, Some(126 | 127)) {
+            return Ok(());
+        }
+    }
+    write(text);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use console::Term;
@@ -14,6 +15,8 @@ use crate::report::wrap::wrap_for;
 
 /// How many of one call's actions are shown. The call's own log has all of them.
 const MAX_ACTIONS: usize = 300;
+/// A command that prints more lines than this is not slowed down by showing them.
+const MAX_LINES_A_SECOND: usize = 100;
 /// Slots are numbered from 1, so this number is free for the line of [`on_own_line`].
 const SIDE_LINE: usize = 0;
 
@@ -131,6 +134,29 @@ pub fn doing(who: &str, what: &str) {
             OWN_LINE.try_with(|line| *line).ok(),
             &format!("{who}: {}", printable_line(what, 200)),
         );
+    }
+}
+
+/// Shows that `who` runs `command`, and returns a function that shows each line of the command's output after that.
+pub fn doing_with_output(who: &str, command: &str) -> impl FnMut(&str) + use<> {
+    doing(who, command);
+    let who = format!("{who}: {}", printable_line(command, 30));
+    let is_live = screen().live.is_some();
+    let mut second = Instant::now();
+    let mut shown = 0;
+    move |line: &str| {
+        if !is_live || line.trim().is_empty() {
+            return;
+        }
+        if second.elapsed() > Duration::from_secs(1) {
+            second = Instant::now();
+            shown = 0;
+        }
+        if shown < MAX_LINES_A_SECOND {
+            shown += 1;
+            // A progress bar writes each of its states after a carriage return.
+            doing(&who, line.rsplit('\r').next().unwrap_or(line));
+        }
     }
 }
 

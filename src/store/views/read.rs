@@ -15,6 +15,8 @@ use crate::process::secrets;
 #[serde(default)]
 pub struct State {
     pub version: Option<u32>,
+    /// The run's name.
+    pub ticket: Option<String>,
     pub branch: Option<String>,
     pub phase: Option<String>,
     pub total_cost_usd: Option<f64>,
