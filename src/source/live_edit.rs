@@ -4,7 +4,7 @@
 //! saved, or replaced by other work, so it takes up only what looks like an edit.
 
 use super::PlanFile;
-use crate::model::{Run, Subject, Task};
+use crate::model::{Rule, Run, Subject, Task};
 
 /// Why a plan file is left for the next start. Its text follows “since” in a sentence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -40,6 +40,10 @@ pub fn continues_plan_of(run: &Run, file: &PlanFile) -> bool {
 /// Whether the file is the run's plan up to some point, and breaks off there. Whole tasks that are missing from the
 /// end count as deleted on purpose, unless one of them is finished.
 fn seems_cut_short(run: &Run, file: &PlanFile) -> bool {
+    // Half of a JSON file cannot be read at all.
+    if file.plan.rule == Rule::Prd {
+        return false;
+    }
     let Some((last, before)) = file.plan.tasks.split_last() else { return true };
     let Some((old_last, missing)) = run.tasks.get(before.len()..).and_then(<[_]>::split_first) else {
         return false;
@@ -48,16 +52,17 @@ fn seems_cut_short(run: &Run, file: &PlanFile) -> bool {
     if !run.tasks.iter().zip(before).all(|(old, new)| is_same(&old.task, new)) {
         return false;
     }
+    let unended_line = file.text.rsplit('\n').next().unwrap_or_default().trim();
+    let ends_inside_a_line = !unended_line.is_empty();
+    if ends_inside_a_line
+        && missing.first().is_some_and(|next| next.task.body.trim_start().starts_with(unended_line))
+    {
+        return true;
+    }
     if is_same(&old_last.task, last) {
         return missing.iter().any(|state| state.accepted);
     }
-    let is_start_of_task = old_last.task.body.starts_with(last.body.trim_end());
-    let ends_inside_a_line = !file.text.ends_with('\n');
-    if missing.is_empty() {
-        is_start_of_task && ends_inside_a_line
-    } else {
-        is_start_of_task || (ends_inside_a_line && last.body.starts_with(old_last.task.body.trim_end()))
-    }
+    old_last.task.body.starts_with(last.body.trim_end()) && (ends_inside_a_line || !missing.is_empty())
 }
 
 /// Whether the attempts of `run` can go on as they are in `edited`, which is the run after an edit of its plan.
