@@ -156,7 +156,9 @@ fn inspection(seen: &Inspection) -> Inspection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{CommitId, CriterionSpec, GivenVerdict, Judged, Task, TaskState, Ticket};
+    use crate::model::{
+        CommitId, CriterionSpec, Event, GivenVerdict, Guidance, Judged, Message, Task, TaskState, Ticket,
+    };
 
     #[test]
     fn no_word_of_the_ticket_or_of_an_agent_is_left() {
@@ -185,6 +187,8 @@ mod tests {
             change_requests: vec![word()],
             ..Run::default()
         };
+        let message = Message::Guidance(Guidance::new(&run, "Globex", Some("Globex"), false).unwrap());
+        run.apply(Event::MessageReceived { id: "1".into(), message }, Default::default());
         run.criterion_commands.insert(word(), vec![word()]);
         run.review.cross_skipped = Some(word());
         run.plan.criteria.push(CriterionSpec { text: "Globex is glad".into(), ..CriterionSpec::default() });
@@ -210,6 +214,7 @@ mod tests {
             "- AC2, **met**, says the reviewer\n",
             "- `c1-r-001` important, **open**\n",
             "- `AC1`\n",
+            "- An instruction whose words are not published.\n",
         ] {
             assert!(page.contains(line), "{line} is not in {page}");
         }
