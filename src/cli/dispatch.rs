@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::{Cli, Command, RunArgs};
 use super::{
-    clean, demo, discard, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime, settings,
-    shell, skill, start, stats, stop, tell, verbs,
+    check, clean, demo, discard, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime,
+    settings, shell, skill, start, stats, stop, tell, verbs,
 };
 use crate::model::Problem;
 
@@ -24,6 +24,7 @@ pub async fn dispatch(cli: Cli) -> Result<u8> {
     match command {
         // These commands choose their own exit code.
         Command::Demo { keep } => return demo::demo(keep, &common).await,
+        Command::Check(args) => return check::check(*args, &common).await,
         Command::Doctor => return doctor::doctor(&common).await,
         Command::Plan { words, change } => return plan::plan(&words, change, &common).await,
         Command::Factory(command) => return factory::factory(command, &common).await,

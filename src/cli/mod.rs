@@ -1,6 +1,7 @@
 //! The command line: it reads the arguments, runs a command, and returns an exit code.
 
 mod args;
+mod check;
 mod clean;
 mod demo;
 mod detach;

@@ -41,6 +41,9 @@ pub async fn run(args: RunArgs, common: &CommonArgs) -> Result<u8> {
         let problem = Problem::usage("there is nothing to run");
         return Err(problem.hint("give a plan file or a ticket").into());
     }
+    if input.is_none() {
+        flow::trusted::trust_only_base_of_run(&repo, common.name.as_deref());
+    }
     let settings = project::settings(&repo).await?;
     let request = StartRequest::new(repo, settings, input, options).await?;
     if args.dry_run {

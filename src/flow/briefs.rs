@@ -47,6 +47,8 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
         hides_ticket: privacy::hides_ticket(ctx),
         images: run.ticket.iter().flat_map(|ticket| ticket.images.clone()).collect(),
         instructions,
+        is_from_branch: run.source_branch().is_some(),
+        commit_messages: run.source_branch().map(|source| source.messages.clone()).unwrap_or_default(),
         project: ctx.factory.as_ref().map(|member| member.shared.brief()).unwrap_or_default(),
         research: run.research.clone().unwrap_or_default(),
         plan: run.plan_for_prompt(),
@@ -98,6 +100,12 @@ pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<Prompt
             context.on_pull_request = *by == Fixing::Pr;
         }
         Subject::Conflict { paths, .. } => context.conflicts.clone_from(paths),
+        Subject::Branch => {
+            let Rejection { reason, output, .. } = run.branch_verdict.clone().unwrap_or_default().rejection();
+            context.verify = run.commands.verify.clone().unwrap_or_default();
+            context.failure = Some(Previous { reason, output, ..Previous::default() });
+            context.mends_branch = true;
+        }
         Subject::FinalGate { failure, .. } => {
             context.verify = run.commands.verify.clone().unwrap_or_default();
             context.failure = Some(Previous {
@@ -191,6 +199,7 @@ pub async fn brief_review(ctx: &RunContext, from: &CommitId) -> Result<PromptDat
     let unchecked = run.criteria().into_iter().filter(|criterion| criterion.needs_reading());
     Ok(PromptData {
         diff: if *from == run.head { None } else { Some(diff(ctx, from, &run.head).await?) },
+        branch_flags: run.branch_verdict.iter().flat_map(|verdict| verdict.noted.all_flags()).collect(),
         follow_up: *from != run.base.commit,
         criteria: unchecked.map(|criterion| criterion.to_string()).collect(),
         idle_tests: run.new_tests.iter().flat_map(|new_tests| new_tests.of_concern().to_vec()).collect(),

@@ -34,5 +34,6 @@ pub use standalone::{
     waive, watch,
 };
 pub use start::{
-    StartRequest, drive, find_or_create_repo, preflight, preview, repair_ledgers, rewind_by_hand, run_name,
+    Branch, CheckMode, Found, StartRequest, check_branch, drive, find_branch, find_or_create_repo, preflight,
+    preview, repair_ledgers, rewind_by_hand, run_name,
 };

@@ -75,6 +75,19 @@ impl Checkout {
         Ok(checkout)
     }
 
+    /// Returns the checkout in which the user ran the command, with its private indexes in `folder`. It is only for
+    /// reading: a reset or a repair would destroy the user's files.
+    pub(super) fn of_user(repo: &Repo, folder: &Path) -> Self {
+        Self {
+            path: repo.here.clone(),
+            git: Git::at(&repo.here),
+            git_dir: folder.into(),
+            common: repo.common.clone(),
+            branch: None,
+            latest_snapshot: RefCell::default(),
+        }
+    }
+
     /// Makes the checkout's `.git` file point to its git folder. Without that file, git would find some other
     /// repository, or none.
     pub(super) fn repair_git_file(&self) -> Result<()> {

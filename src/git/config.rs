@@ -101,6 +101,10 @@ impl Repo {
         self.has_untrusted_checkouts.set(true);
     }
 
+    pub fn distrusts_checkouts(&self) -> bool {
+        self.has_untrusted_checkouts.get()
+    }
+
     /// Returns the folder in which git looks for hooks. A relative path starts at the top of each checkout.
     pub(super) async fn hooks_folder(&self) -> Result<PathBuf> {
         let Some(folder) = self.config().await?.get("core.hookspath") else {

@@ -30,6 +30,10 @@ impl Repo {
     /// Returns what other people's commits have changed in the main checkout. The default branch is trusted, and
     /// so is `named_base`, the base branch that the user's settings name.
     pub async fn foreign_changes(&self, named_base: Option<&str>) -> Result<Foreign> {
+        if let Some(base) = self.trusted_base() {
+            let paths = self.tracked_changes_since(&base).await?;
+            return Ok(Foreign { base: Some(base.to_string()), paths, ..Foreign::default() });
+        }
         let tips = self.checked_out_commits().await?;
         if tips.is_empty() {
             return Ok(Foreign::default());
@@ -78,6 +82,21 @@ impl Repo {
         }
         let log = ["--literal-pathspecs", "log", "--no-show-signature", "-1", "--format=%ct", "--", &name];
         Ok(git.text(&log).await?.trim().parse().ok())
+    }
+
+    /// Counts every change to a tracked file since `base` as foreign from now on, whoever made it and whether or not
+    /// it is committed.
+    pub fn trust_only(&self, base: &CommitId) {
+        self.trusted_base.replace(Some(base.clone()));
+    }
+
+    pub fn trusted_base(&self) -> Option<CommitId> {
+        self.trusted_base.borrow().clone()
+    }
+
+    /// Whether any commit that `tip` has and `base` lacks comes from outside this clone.
+    pub async fn has_commits_of_others(&self, base: &CommitId, tip: &CommitId) -> Result<bool> {
+        Ok(!self.commits_of_others(&[tip.to_string(), format!("^{base}")]).await?.is_empty())
     }
 
     /// Returns the commits whose files are in the main checkout: its head, and any that is being merged or picked.
@@ -179,8 +198,10 @@ impl Repo {
         let format = "--format=%H%x00%ae%x00%at%x00%gs";
         let list_reflog =
             ["log", "--walk-reflogs", "--no-show-signature", format, "--branches", "HEAD", "--"];
+        // Each checkout has a reflog of its own for `HEAD`, which alone has the commits made on a detached head.
+        let git = if self.trusted_base().is_some() { Git::at(&self.here) } else { self.git.clone() };
         let (reflog, identity) =
-            tokio::join!(self.git.try_text(&list_reflog), self.git.try_text(&["var", "GIT_AUTHOR_IDENT"]));
+            tokio::join!(git.try_text(&list_reflog), self.git.try_text(&["var", "GIT_AUTHOR_IDENT"]));
         let reflog = reflog?.unwrap_or_default();
         let identity = identity?.unwrap_or_default();
         let email = identity.split(['<', '>']).nth(1).unwrap_or_default();

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::command::Git;
 use super::config::Config;
 use super::diff_cache::DiffCache;
-use crate::model::Problem;
+use crate::model::{CommitId, Problem};
 
 pub struct Repo {
     /// The git folder that all checkouts share.
@@ -28,6 +28,8 @@ pub struct Repo {
     pub(super) pending_refs: RefCell<BTreeMap<String, String>>,
     /// Whether the checkouts hold someone else's code, as in an audit.
     pub(super) has_untrusted_checkouts: Cell<bool>,
+    /// The only commit whose settings and prompts may be used, as while a person's branch is judged.
+    pub(super) trusted_base: RefCell<Option<CommitId>>,
 }
 
 /// Where a search from some folder found the repository.
@@ -55,6 +57,7 @@ impl Repo {
             config: OnceCell::new(),
             pending_refs: RefCell::default(),
             has_untrusted_checkouts: Cell::new(false),
+            trusted_base: RefCell::default(),
         })
     }
 

@@ -58,7 +58,7 @@ impl Checkout {
         self.with_trusted_index().run(&["reset", "--quiet"]).await
     }
 
-    async fn snapshot_from_trusted_index(&self) -> Result<TreeId> {
+    pub(super) async fn snapshot_from_trusted_index(&self) -> Result<TreeId> {
         self.copy_index(TRUSTED_INDEX, SNAPSHOT_INDEX)?;
         let git = self.with_snapshot_index();
         let list_changed = ["ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard"];

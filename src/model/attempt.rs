@@ -22,6 +22,8 @@ pub enum Subject {
     Conflict { base: CommitId, tree: TreeId, paths: Vec<String> },
     /// The work as a whole failed: in the final gate, or, if `early`, in the full check after the last task.
     FinalGate { failure: Rejection, early: bool },
+    /// What the gate has refused in the person's branch that the run was started from.
+    Branch,
 }
 
 /// Who fixes findings. The attempts of each are counted separately.
@@ -323,7 +325,7 @@ impl Run {
                 Subject::Findings { by: Fixing::Inline, .. } => self.review.open().next().is_some(),
                 Subject::Findings { .. } => self.review.has_serious(),
                 Subject::Cycle { .. } => matches!(self.goal_move(), Some(Move::Attempt(_))),
-                Subject::Conflict { .. } | Subject::FinalGate { .. } => true,
+                Subject::Conflict { .. } | Subject::FinalGate { .. } | Subject::Branch => true,
             }
     }
 }

@@ -114,7 +114,7 @@ impl Run {
             Subject::Conflict { paths, .. } => {
                 format!("resolving conflicts in {}", text::count(paths.len(), "file"))
             }
-            Subject::FinalGate { .. } => "fixing what failed".into(),
+            Subject::FinalGate { .. } | Subject::Branch => "fixing what failed".into(),
         }
     }
 

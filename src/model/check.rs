@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::branch::PinnedSetUp;
 use super::lint::LintResult;
 use super::{CommitId, Run, Subject, TreeId};
 
@@ -25,6 +26,10 @@ pub struct Commands {
     /// The commands that format files. Each gets the files as arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub format: Vec<String>,
+    /// Only a run that judges a person's branch has this. All its commands were then detected on the base, and none
+    /// is detected again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<PinnedSetUp>,
 }
 
 /// Why a check was run.
@@ -83,7 +88,7 @@ impl Commands {
             Subject::Tasks { .. } | Subject::Cycle { .. } | Subject::Findings { .. } => {
                 self.task_verify.as_ref().or(self.verify.as_ref())
             }
-            Subject::Conflict { .. } | Subject::FinalGate { .. } => self.verify.as_ref(),
+            Subject::Conflict { .. } | Subject::FinalGate { .. } | Subject::Branch => self.verify.as_ref(),
         }
     }
 }
@@ -296,15 +301,11 @@ impl Run {
 
     /// Returns every flag that a reviewer has let pass.
     pub fn flags(&self) -> impl Iterator<Item = &String> {
-        self.attempts
-            .iter()
-            .filter_map(|attempt| attempt.accepted())
-            .flat_map(|accepted| &accepted.flags)
-            .chain(&self.late_flags)
+        self.acceptances().flat_map(|accepted| &accepted.flags).chain(&self.late_flags)
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &Removal> {
-        self.attempts.iter().filter_map(|attempt| attempt.accepted()?.removal.as_ref())
+        self.acceptances().filter_map(|accepted| accepted.removal.as_ref())
     }
 
     /// Returns how many fewer tests may pass than at the base. `None` means any number.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::branch::{BranchSource, BranchVerdict};
 use super::follow::{PrEnd, Reaction, Retarget};
 use super::goal::{GoalRequest, Proposal, Reading};
 use super::mutants::MutantEvent;
@@ -154,6 +155,8 @@ pub enum Event {
     AttemptIntegrated { attempt: usize, tree: TreeId },
     /// The attempt is over. If it was accepted with a commit, that commit is the new head.
     AttemptJudged { attempt: usize, verdict: Verdict },
+    /// The gate has judged the whole change of a run that was started from a person's branch.
+    BranchJudged { verdict: Box<BranchVerdict> },
     /// No further attempt at this subject may be made until a person starts the run again.
     Blocked { subject: Subject },
     /// The driver marked tasks as done in its own copy of the plan.
@@ -219,6 +222,7 @@ impl Event {
     pub fn objects(&self) -> Vec<&dyn TreeIsh> {
         match self {
             Self::Created { base, imported: Some(imported), .. } => vec![&imported.head, &base.commit],
+            Self::Created { base, source: Source::Branch(source), .. } => vec![&source.commit, &base.commit],
             Self::Created { base, imported: None, .. } => vec![&base.commit],
             Self::AttemptOpened { subject: Subject::Conflict { base, tree, .. }, .. } => vec![base, tree],
             Self::AttemptSnapshotted { tree, .. }
@@ -255,6 +259,8 @@ pub enum Source {
     Goal {
         text: String,
     },
+    /// A person's branch, which is the run's first head.
+    Branch(Box<BranchSource>),
 }
 
 /// An edit of a text: the bytes from `start` to `end` become `text`.

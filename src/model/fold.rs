@@ -38,6 +38,10 @@ impl Run {
                 self.first_base.clone_from(&base.commit);
                 self.head = base.commit.clone();
                 self.base = base;
+                if let Some(source) = self.source_branch().cloned() {
+                    self.plan.title = Some(source.title());
+                    self.head = source.commit;
+                }
                 if let Some(imported) = imported {
                     self.import(*imported);
                 }
@@ -182,6 +186,7 @@ impl Run {
                 self.apply_verdict(attempt, verdict);
                 self.close_cycle(attempt);
             }
+            Event::BranchJudged { verdict } => self.branch_verdict = Some(*verdict),
             Event::Blocked { subject } => self.blocked.push(subject),
             Event::PlanTicked { splice } => splice.apply(&mut self.plan.text),
             Event::Condensed { lessons, entries } => self.journal.condense(&lessons, entries),
@@ -460,7 +465,7 @@ impl Run {
                 Subject::Conflict { base, .. } => {
                     self.earlier_bases.push(std::mem::replace(&mut self.base.commit, base.clone()));
                 }
-                Subject::Cycle { .. } | Subject::FinalGate { .. } => {}
+                Subject::Cycle { .. } | Subject::FinalGate { .. } | Subject::Branch => {}
             }
             if let Some(commit) = &acceptance.commit {
                 self.head.clone_from(commit);

@@ -3,6 +3,7 @@
 mod admission;
 mod attempt;
 mod blocked;
+pub mod branch;
 mod budget;
 mod call;
 mod check;

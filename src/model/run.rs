@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use strum::VariantArray;
 
+use super::branch::BranchVerdict;
 use super::draft::Milestone;
 use super::goal::Goal;
 use super::mutants::Mutants;
@@ -78,6 +79,8 @@ pub struct Run {
     pub tasks: Vec<TaskState>,
     /// The state of the goal, if the run was started from one.
     pub goal: Option<Goal>,
+    /// The gate's latest verdict on the whole change, if the run was started from a person's branch.
+    pub branch_verdict: Option<BranchVerdict>,
     /// What the person asked to change in the plan, oldest first.
     pub change_requests: Vec<String>,
     /// The ids of the messages that were taken from the inbox.

@@ -104,7 +104,7 @@ impl Run {
 
     /// Returns the whole change as the last accepted attempt left it.
     fn whole_change(&self) -> Option<&WholeChange> {
-        let mut accepted = self.attempts.iter().rev().filter_map(|attempt| attempt.accepted());
+        let mut accepted = self.acceptances().rev();
         accepted.find(|accepted| accepted.commit.is_some()).map(|accepted| &accepted.whole_change)
     }
 

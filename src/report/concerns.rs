@@ -9,7 +9,7 @@ pub fn concerns(run: &Run) -> Vec<String> {
     if has_no_verify_command(run) {
         list.add("unverified: there is no verify command");
     }
-    if run.valid_pass().is_some() && run.ran_no_test() {
+    if (run.valid_pass().is_some() && run.ran_no_test()) || checked_branch_without_tests(run) {
         list.add("unverified: no test ran");
     }
 
@@ -50,6 +50,12 @@ pub fn concerns(run: &Run) -> Vec<String> {
 
     if let Some(pass) = run.valid_pass() {
         list.add_names("failing on the base, and still failing", &pass.tolerated);
+    }
+    if let Some(verdict) = &run.branch_verdict {
+        if run.is_temporary() {
+            list.add_names("failing on the base, and still failing", &verdict.tolerated);
+        }
+        list.add_names("against the rules for runs, and let through", &verdict.excused_rules);
     }
     if run.removals().any(|removal| removal.count != Some(0)) {
         list.add("tests were removed");
@@ -114,6 +120,13 @@ pub fn caveats(run: &Run) -> Vec<String> {
     let mut caveats: Vec<String> = Vec::new();
     if has_no_verify_command(run) {
         caveats.push("No verify command was set or found, so the work is unverified.".into());
+    }
+    if run.source_branch().is_some_and(|source| source.is_strangers) {
+        caveats.push(
+            "The branch has commits from outside this clone, so it ran without your own variables and local files. \
+             If a test needs them, add `--trust`."
+                .into(),
+        );
     }
     if let Some(pass) = run.valid_pass() {
         caveats.extend(skipped_tests_caveat(run, pass).map(String::from));
@@ -200,6 +213,13 @@ fn skipped_tests_caveat(run: &Run, pass: &FinalPass) -> Option<&'static str> {
 fn has_no_verify_command(run: &Run) -> bool {
     let is_just_imported = run.imported && run.calls.is_empty() && run.next().is_some();
     run.commands.verify.is_none() && run.phase != Phase::None && !is_just_imported
+}
+
+/// Whether `check` has let a branch pass on which no test passed.
+fn checked_branch_without_tests(run: &Run) -> bool {
+    let check = run.branch_verdict.as_ref().and_then(|verdict| run.check(verdict.check?));
+    let has_no_pass = check.and_then(|check| check.counts).is_some_and(|counts| counts.passed == 0);
+    run.is_temporary() && run.has_branch_passed() && has_no_pass
 }
 
 /// Whether the branch changed after the review ended, other than by a clean merge of the base.

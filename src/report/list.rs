@@ -89,6 +89,7 @@ impl RunSummary {
             Some(Source::Ticket(ticket)) => ticket.identifier.clone(),
             Some(Source::Goal { .. }) => "a goal".into(),
             Some(Source::Idea { .. }) => "an idea".into(),
+            Some(Source::Branch(source)) => source.label().into(),
             None => String::new(),
         };
         Self {

@@ -4,13 +4,15 @@ use super::counts::tasks_done;
 use super::terminal::{self, Tone};
 use super::{call_detail, checks, clock, goal, guidance, preview};
 use crate::gate::criteria::explain_not_run;
+use crate::model::branch::{BranchSource, BranchVerdict};
 use crate::model::follow::Reaction;
 use crate::model::mutants::{Gap, MutantEvent};
 use crate::model::{
     Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Plan,
-    ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Spend, Step, Subject, Verdict, ended,
-    text,
+    ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Source, Spend, Step, Subject, Verdict,
+    ended, text,
 };
+use crate::store::CHECK_PREFIX;
 
 /// The text of a progress line, with its tone. Its indentation shows whether it belongs to the run (none),
 /// to a step (two spaces) or to an attempt (four spaces).
@@ -23,6 +25,16 @@ pub fn step(run: &Run, step: Step) {
         terminal::set_position(&position(run));
         terminal::doing("driver", "preparing");
     }
+}
+
+/// Announces the temporary run of `autopilot check`.
+pub fn check(run: &Run) {
+    let Some(source) = run.source_branch() else { return };
+    let heading =
+        format!("Checking {} against {}", text::line(source.label(), 100), text::line(&run.base.branch, 100));
+    terminal::say(Tone::Heading, &heading);
+    terminal::set_position(&position(run));
+    terminal::doing("driver", "preparing");
 }
 
 /// Shows an event, and updates the live line. The event must already be applied to `run`.
@@ -82,6 +94,9 @@ fn warn_of_commands_not_run(run: &Run) {
 
 /// Says where the run is and what it has cost, for the live line.
 fn position(run: &Run) -> String {
+    if run.is_temporary() && run.calls.is_empty() {
+        return "Check".into();
+    }
     let step = run.next().unwrap_or(Step::Deliver);
     let detail = match (step, current_task_index(run)) {
         (Step::Implement, Some(index)) => Some(format!("task {} of {}", index + 1, run.tasks.len())),
@@ -110,7 +125,8 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         Event::Started { .. } if run.checked_out && run.next().is_some() => {
             (Tone::Plain, format!("Resuming {}", run.name))
         }
-        Event::CheckedOut { worktree } => {
+        Event::Created { source: Source::Branch(source), .. } if !run.is_temporary() => starts_from(source),
+        Event::CheckedOut { worktree } if !run.is_temporary() => {
             let base = format!("{} at {}", run.base.branch, run.base.commit.short());
             in_step(format!("{} on {}, from {base}", worktree.display(), run.branch))
         }
@@ -160,6 +176,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             (Tone::Quiet, format!("    {}at the gate", task_prefix(run, run.attempt(*attempt)?)))
         }
         Event::AttemptJudged { attempt, verdict } => judged(run, run.attempt(*attempt)?, verdict)?,
+        Event::BranchJudged { verdict } if !run.is_temporary() => branch_judged(verdict),
         Event::Blocked { subject } => (Tone::Warning, format!("  {} is blocked", run.describe(subject))),
         Event::Review { review } => reviewed(run, review)?,
         Event::VisualChecked { seen } | Event::Verified { seen } => inspected(seen),
@@ -181,6 +198,22 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
 /// Returns a plain line that is indented under its step's heading.
 fn in_step(text: String) -> Line {
     (Tone::Plain, format!("  {text}"))
+}
+
+fn starts_from(source: &BranchSource) -> Line {
+    let mut line = format!("Starting from {}, which stays as it is", text::line(source.label(), 100));
+    if !source.uncommitted.is_empty() {
+        line += &format!("\n  with a commit of your edits to {}", text::list(&source.uncommitted, 8, ", "));
+    }
+    (Tone::Plain, line)
+}
+
+fn branch_judged(verdict: &BranchVerdict) -> Line {
+    if verdict.failures.is_empty() {
+        return (Tone::Good, "  the branch passes the gate".into());
+    }
+    let reasons: Vec<&str> = verdict.failures.iter().map(|failure| failure.reason.as_str()).collect();
+    (Tone::Warning, format!("  the branch fails the gate:\n    {}", text::list(&reasons, 8, "\n    ")))
 }
 
 fn plan_set(run: &Run) -> Line {
@@ -236,6 +269,7 @@ fn check_ran(run: &Run, check: &Check) -> Line {
     };
     let command = text::line(&check.command, 60);
     let time = match &check.shared_by {
+        Some(other) if other.starts_with(CHECK_PREFIX) => "shared by an earlier check".into(),
         Some(other) => format!("shared by the run {other}"),
         None => clock::span(check.seconds),
     };

@@ -23,7 +23,7 @@ const LOCKFILES: [&str; 6] =
 /// What a checkout gets besides the files of its commit.
 pub struct CheckoutSpec<'a> {
     pub local_files: &'a LocalFiles,
-    pub command: SetUpCommand<'a>,
+    pub command: SetUpCommand,
     /// The commit whose files show whether this is a Python project.
     pub head: CommitId,
     /// The commit that the set-up command gets as `AUTOPILOT_BASE`.
@@ -34,11 +34,21 @@ pub struct CheckoutSpec<'a> {
     pub before_command: Box<dyn Fn() -> Result<()> + 'a>,
 }
 
-pub enum SetUpCommand<'a> {
+pub enum SetUpCommand {
     /// The command that the settings name, or else the one that is detected in the checkout.
     FromSettings(std::rc::Rc<Settings>),
-    /// The command that a receipt names, if it names any.
-    Given(Option<&'a str>),
+    /// The command that a receipt names or that a run has pinned, if there is any.
+    Given(Option<String>),
+}
+
+impl SetUpCommand {
+    /// Returns the command for a checkout in which `detected` was found.
+    pub fn resolve(&self, detected: &detect::Detected) -> Option<String> {
+        match self {
+            Self::FromSettings(settings) => set_up_command(settings, detected),
+            Self::Given(command) => command.clone(),
+        }
+    }
 }
 
 /// The outcome of work that needs a set-up. A failure of the set-up command is a value, since the change that is
@@ -90,11 +100,7 @@ async fn run_command(
     spec: &CheckoutSpec<'_>,
 ) -> Result<Option<Rejection>> {
     let detected = detect::detect(&checkout.path);
-    let command = match &spec.command {
-        SetUpCommand::FromSettings(settings) => set_up_command(settings, &detected),
-        SetUpCommand::Given(command) => command.map(String::from),
-    };
-    let Some(command) = command else { return Ok(None) };
+    let Some(command) = spec.command.resolve(&detected) else { return Ok(None) };
 
     // The marker lies in the checkout, so that whatever wipes the installed packages wipes the marker too.
     // It is empty while the command runs, and holds the checksum once the command has passed.

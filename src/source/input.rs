@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{issue, linear, markdown, prd};
+use crate::model::branch::BranchSource;
 use crate::model::{Plan, Problem, TicketRef, text};
 use crate::process::secrets;
 
@@ -17,6 +18,8 @@ pub enum Input {
         name: String,
         text: String,
     },
+    /// The branch that `check --fix` starts from.
+    Branch(Box<BranchSource>),
     /// `text` is what to draft a plan for, and `name` is what to call the run.
     Idea {
         name: String,

@@ -32,6 +32,9 @@ use crate::git::Repo;
 use crate::model::{Event, Problem, Run, text};
 use crate::process::files::cannot_write;
 
+/// How the name of the temporary run of an `autopilot check` begins.
+pub const CHECK_PREFIX: &str = "check.";
+
 /// The folder of one run, inside the repository's git folder.
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -51,7 +54,31 @@ impl Store {
 
     /// Like [`Store::all`], for the folder that [`Repo::store`] returns.
     fn all_under(folder: &Path) -> Vec<Self> {
-        let entries = fs::read_dir(folder.join("runs")).into_iter().flatten().flatten();
+        Self::all_in(&folder.join("runs"))
+    }
+
+    /// Returns a store for one `autopilot check`. No run's name has a dot, so the two cannot share a ref or a folder.
+    pub fn for_new_check(repo: &Repo) -> Self {
+        let moment = format!("{} {}", std::process::id(), jiff::Timestamp::now());
+        let name = format!("{CHECK_PREFIX}{:08x}", crc32fast::hash(moment.as_bytes()));
+        Self::of_run_or_check(repo, &name)
+    }
+
+    /// Like [`Store::of`], for a name that may also be that of an `autopilot check`.
+    pub fn of_run_or_check(repo: &Repo, name: &str) -> Self {
+        if name.starts_with(CHECK_PREFIX) {
+            return Self { folder: repo.store().join("checks").join(name) };
+        }
+        Self::of(repo, name)
+    }
+
+    /// Returns the store of every `autopilot check` that is running, was killed or has ended lately.
+    pub fn of_checks(repo: &Repo) -> Vec<Self> {
+        Self::all_in(&repo.store().join("checks"))
+    }
+
+    fn all_in(folder: &Path) -> Vec<Self> {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut folders: Vec<PathBuf> =
             entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
         folders.sort();

@@ -10,6 +10,7 @@ mod background;
 mod branches;
 mod budgets;
 mod by_hand;
+mod check;
 mod checkouts;
 mod checkpoints;
 mod commands;

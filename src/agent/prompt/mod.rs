@@ -42,6 +42,14 @@ pub struct PromptData {
     pub hides_ticket: bool,
     /// What the user wants, where a plan is drafted from an idea and not from a ticket.
     pub idea: String,
+    /// The work began as a person's branch, and has no plan.
+    pub is_from_branch: bool,
+    /// The messages of that branch's commits, oldest first.
+    pub commit_messages: Vec<String>,
+    /// What the gate flagged in that branch.
+    pub branch_flags: Vec<String>,
+    /// `failure` is what the gate refused in that branch.
+    pub mends_branch: bool,
     /// What a goal must reach, and how far it has come. `idea` is then the goal.
     pub standing: String,
     /// The terms of a goal that the user gave.

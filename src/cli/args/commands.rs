@@ -2,6 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
+use super::check::CheckArgs;
 use super::factory::FactoryCommand;
 use super::goal::GoalArgs;
 use super::run::RunArgs;
@@ -14,6 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   autopilot                             open a menu of what you can do here
   autopilot demo                        watch a scripted run; it needs no account
+  autopilot check                       judge your own branch; it needs no account either
   autopilot ENG-123                     run a Linear ticket, pausing for your approval
   autopilot --full docs/plan.md         run a plan file straight to a pull request
   autopilot --dry-run docs/plan.md      see what that run would do
@@ -77,6 +79,8 @@ pub enum Command {
         #[arg(long)]
         keep: bool,
     },
+    /// Judge the current branch and its uncommitted edits by the gate. It needs no agent
+    Check(Box<CheckArgs>),
     /// Write .autopilotrc, with the commands that are detected from the project's files
     Init {
         /// Replace the file if there is one

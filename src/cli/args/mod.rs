@@ -1,5 +1,6 @@
 //! Every command and flag. The doc comments in this folder are the help texts.
 
+mod check;
 mod commands;
 mod factory;
 mod goal;
@@ -8,6 +9,7 @@ mod runtime;
 mod skill;
 mod values;
 
+pub use check::CheckArgs;
 pub use commands::{Cli, Command, CommonArgs, FollowArgs, Shell, TellArgs};
 pub use factory::{FactoryCommand, FactoryStartArgs, ProjectArg};
 pub use goal::GoalArgs;

@@ -103,7 +103,8 @@ impl Agents {
             question.context.resumed = role.edits() && was_called && invalid.is_none();
 
             let (folder, branch) = checkouts::place_of(&ctx.run(), question.slot);
-            let site = ctx.repo.site(&folder).await?;
+            // An agent needs its login. It is called on somebody else's branch only to read.
+            let site = Site { is_strangers: false, ..ctx.repo.site(&folder).await? };
             // This comes before the reservation, since nothing may be awaited between reserving and recording.
             let users_work = stray_writes::keep_users_work(&ctx.repo, &ctx.run(), &site).await?;
             let budget_usd = budget::reserve(ctx, role).await?;

@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 
+use crate::config::Settings;
 use crate::flow::context::{OnReset, RunContext, privacy};
+use crate::git::Repo;
 use crate::model::convention::{Convention, RULE_FOLDERS, may_hold_rules};
-use crate::model::{Attempt, Problem, Resolution, Step, TreeId, text};
+use crate::model::{Attempt, CommitId, Problem, Resolution, Step, TreeId, text};
 use crate::process::secrets::Published;
 use crate::report::commit::{Content, Style};
 
@@ -34,6 +36,18 @@ pub async fn message_for(
 /// Returns `content` as a commit message in the project's form.
 pub async fn commit_message(ctx: &RunContext, content: &Content) -> Result<Published> {
     Ok(style(ctx).await?.message(content))
+}
+
+/// Like [`commit_message`], before there is a run. `label` stands where a format has the ticket.
+pub async fn message_on(
+    repo: &Repo,
+    settings: &Settings,
+    base: &CommitId,
+    label: &str,
+    content: &Content,
+) -> Result<Published> {
+    let convention = read_convention(repo, base).await?;
+    Ok(Style { format: settings.commit_format.clone(), convention, ticket: label.into() }.message(content))
 }
 
 /// Returns the title of the run's pull request, in the form of the run's commits.
@@ -74,7 +88,8 @@ async fn changed_paths(ctx: &RunContext, before: &TreeId, after: &TreeId) -> Res
 }
 
 async fn style(ctx: &RunContext) -> Result<Style> {
-    let convention = ctx.convention.get_or_try_init(|| read_convention(ctx)).await?.clone();
+    let base = ctx.run().base.commit.clone();
+    let convention = ctx.convention.get_or_try_init(|| read_convention(&ctx.repo, &base)).await?.clone();
     Ok(Style {
         format: ctx.settings().commit_format.clone(),
         convention,
@@ -83,17 +98,16 @@ async fn style(ctx: &RunContext) -> Result<Style> {
 }
 
 /// Reads the convention from the base commit, so that the run's own changes cannot alter it.
-async fn read_convention(ctx: &RunContext) -> Result<Option<Convention>> {
-    let base = ctx.run().base.commit.clone();
+async fn read_convention(repo: &Repo, base: &CommitId) -> Result<Option<Convention>> {
     let (paths, subjects) =
-        tokio::join!(ctx.repo.entries(&base, &RULE_FOLDERS), ctx.repo.recent_subjects(&base, HISTORY_LENGTH));
+        tokio::join!(repo.entries(base, &RULE_FOLDERS), repo.recent_subjects(base, HISTORY_LENGTH));
     let mut paths = paths?;
     paths.retain(|path| may_hold_rules(path));
     // The files at the top come first, since a project may have any number of workflows.
     paths.sort_by_key(|path| path.matches('/').count());
     let mut files = Vec::new();
     for path in paths.into_iter().take(MOST_FILES) {
-        if let Some(bytes) = ctx.repo.file(&base, &path).await? {
+        if let Some(bytes) = repo.file(base, &path).await? {
             files.push((path, text::decode_lossy(&bytes)));
         }
     }

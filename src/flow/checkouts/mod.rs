@@ -16,15 +16,15 @@ mod worktree;
 pub use attempts::{abandon, keep_attempt, tree_before, unstash};
 pub use by_hand::{follow_merged_base, take_up_changes};
 pub use diff::{DiffOptions, RunDiff, read_diff, show_diff};
-pub use message::{commit_message, message_for, pull_request_title, try_sample_message};
+pub use message::{commit_message, message_for, message_on, pull_request_title, try_sample_message};
 pub use plan_edits::{
     edited_plan, explain_plan_edits, mention_edited_file, note_write_by_call, plan_set_from, users_plan_file,
     was_written_by_call,
 };
 pub use plan_file::{plan_files, reconcile_plan, tick, tick_own_copy, undo_plan_edits};
 pub use prepare::{
-    export_hints, gate_path, in_fresh_checkout, move_shell_to, prepare_worktree, remember_worktree, remove,
-    remove_gate_checkout, require_set_up, set_up,
+    export_hints, gate_path, in_fresh_checkout, move_shell_to, must_postpone_teardown, prepare_worktree,
+    remember_worktree, remove, remove_gate_checkout, require_set_up, set_up, set_up_command,
 };
 pub use progress_log::{is_progress, notes_pathspec, progress_file};
 pub use scratch::{can_use_second_checkout, in_scratch_checkout, put_tree};

@@ -77,13 +77,21 @@ pub fn checkout_spec(ctx: &RunContext) -> Result<CheckoutSpec<'_>> {
     let run = ctx.run();
     Ok(CheckoutSpec {
         local_files: ctx.worktree.local_files()?,
-        command: SetUpCommand::FromSettings(ctx.settings()),
+        command: set_up_command(ctx),
         head: run.head.clone(),
         base: run.base_in_worktree().to_owned(),
         limit: ctx.settings().check_timeout,
         log: Some(context::own_file(&run, "logs/set-up.log")),
         before_command: Box::new(|| ctx.worktree.unsettle(&ctx.recorder)),
     })
+}
+
+/// Returns where the run's set-up command comes from. The user's setting wins over a command that is pinned.
+pub fn set_up_command(ctx: &RunContext) -> SetUpCommand {
+    match &ctx.run().commands.setup {
+        Some(pinned) if ctx.settings().setup_cmd.is_none() => SetUpCommand::Given(pinned.command.clone()),
+        _ => SetUpCommand::FromSettings(ctx.settings()),
+    }
 }
 
 /// Sets up one of the run's checkouts. Returns the set-up command's failure, if it failed.

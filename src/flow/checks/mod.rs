@@ -1,5 +1,6 @@
 //! Runs commands on trees, and keeps what they showed. Nothing here calls an agent.
 
+mod base_commands;
 mod baseline;
 mod criterion_commands;
 mod findings;
@@ -13,6 +14,7 @@ mod rerun;
 mod run;
 mod shared_baseline;
 
+pub use base_commands::pin_commands_of_base;
 pub use baseline::{
     baseline, can_be_verified, last_accepted, needs_no_verify_command, replace_shared_baseline,
     take_baselines, threshold,

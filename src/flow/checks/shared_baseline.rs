@@ -47,7 +47,9 @@ pub async fn share(
 ) -> Result<Checked> {
     let run = ctx.run();
     // An agent may have left ignored files in the worktree, and a result that depends on them is this run's alone.
-    if !ctx.settings().share_baseline || run.head != run.base.commit || !run.calls.is_empty() {
+    // The base of a person's branch is checked in a fresh checkout.
+    let is_untouched = run.head == run.base.commit || run.source_branch().is_some();
+    if !ctx.settings().share_baseline || !is_untouched || !run.calls.is_empty() {
         return take().await;
     }
     let tree = ctx.repo.tree(&run.base.commit).await?;
@@ -91,7 +93,7 @@ pub fn is_in_doubt(ctx: &RunContext, command: &str, after: &TestRun) -> bool {
 
 /// Records the check that `entry` names as this run's baseline, if its run's ledger vouches for it.
 fn adopt(ctx: &RunContext, entry: &Entry, command: &str, tree: &TreeId) -> Result<Option<Checked>> {
-    let store = Store::of(&ctx.repo, &entry.run);
+    let store = Store::of_run_or_check(&ctx.repo, &entry.run);
     let Ok(Some(other)) = store.read() else { return Ok(None) };
     let Some(check) = steady_pass(&other, entry.check, command, tree) else { return Ok(None) };
     let file = store.results(check.id);
@@ -139,6 +141,7 @@ fn digest(ctx: &RunContext, command: &str) -> Result<String> {
         &run.base.commit,
         commands,
         settings.check_sandbox,
+        ctx.repo.distrusts_checkouts(),
         variables,
         local_files,
     );

@@ -42,7 +42,9 @@ pub fn choose_commands(
         (masked(&settings.verify_cmd), false)
     } else if pinned.verify.is_some() {
         (pinned.verify.clone(), pinned.detected)
-    } else if let Some(found) = detect() {
+    } else if pinned.setup.is_none()
+        && let Some(found) = detect()
+    {
         (Some(found), true)
     } else {
         (None, false)
@@ -64,13 +66,13 @@ pub fn choose_commands(
     let demo = masked(&settings.demo_cmd).or(pinned.demo.clone());
     let lint = given_or(&settings.lint_cmd, &pinned.lint);
     let format = given_or(&settings.format_cmd, &pinned.format);
-    Commands { verify, task_verify, detected, demo, reports, lint, format }
+    Commands { verify, task_verify, detected, demo, reports, lint, format, setup: pinned.setup.clone() }
 }
 
 /// Fills in the lint and format commands that neither a setting nor the run has named.
 ///
 /// After the first attempt the project's files are an agent's work, so `detect` is no longer called. Nor is it called
-/// for a run whose work has passed the final gate.
+/// for a run whose work has passed the final gate, or whose commands come from its base alone.
 pub fn add_detected_linters(
     commands: &mut Commands,
     settings: &Settings,
@@ -79,7 +81,8 @@ pub fn add_detected_linters(
 ) {
     let lacks_lint = settings.lint_cmd.is_none() && commands.lint.is_empty();
     let lacks_format = settings.format_cmd.is_none() && commands.format.is_empty();
-    if !run.attempts.is_empty() || run.final_pass.is_some() || !(lacks_lint || lacks_format) {
+    let is_fixed = !run.attempts.is_empty() || run.final_pass.is_some() || commands.setup.is_some();
+    if is_fixed || !(lacks_lint || lacks_format) {
         return;
     }
     let found = detect();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::config::Mode;
 use crate::model::follow::Reaction;
 use crate::model::goal::GoalRequest;
-use crate::model::{Action, Depth, Step};
+use crate::model::{Action, Depth, Step, Waiver};
 use crate::report::goal::TrendInterval;
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,8 @@ pub struct Options {
     pub asked: Option<GoalRequest>,
     /// How often a goal's trend is shown, if at all.
     pub evals: Option<TrendInterval>,
+    /// What the user allows in a branch, with `check --waive`.
+    pub waivers: Vec<Waiver>,
     /// The folder for the records that belong to no repository, such as metrics and reserved ports.
     pub state: Option<PathBuf>,
 }

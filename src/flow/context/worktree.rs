@@ -60,9 +60,13 @@ impl Worktree {
         if self.is_open() {
             return Ok(());
         }
-        let local_files = LocalFiles::find(&self.repo, settings, &run.worktree, &run.base.commit).await?;
+        let local_files = if self.repo.distrusts_checkouts() {
+            LocalFiles::default()
+        } else {
+            LocalFiles::find(&self.repo, settings, &run.worktree, &run.base.commit).await?
+        };
         let checkout =
-            Checkout::open(&self.repo, &run.worktree, Some(&run.branch), local_files.paths.clone())?;
+            Checkout::open(&self.repo, &run.worktree, run.own_branch(), local_files.paths.clone())?;
         self.opened.get_or_init(|| Opened { checkout, local_files });
         Ok(())
     }
@@ -135,6 +139,10 @@ impl Worktree {
     }
 
     async fn keep_displaced(&self, run: &Run, displaced: &Displaced, on_reset: OnReset) -> Result<()> {
+        // Nobody works in the worktree of a temporary run, so what differs there is only a by-product.
+        if run.is_temporary() {
+            return Ok(());
+        }
         let why = match on_reset {
             OnReset::Backup(why) => why,
             // Restoring a .gitignore has uncovered these files, so no earlier snapshot holds them.

@@ -16,7 +16,7 @@ use crate::gate::results::failing_lines;
 use crate::git::Checkout;
 use crate::model::{Event, FinalPass, Kind, Problem, Purpose, Rejection, Run, Step, Subject, TreeId};
 use crate::process::secrets;
-use crate::setup::{self, Prepared};
+use crate::setup::Prepared;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -216,7 +216,7 @@ impl<'a> HeadRunner<'a> {
     async fn new(ctx: &'a RunContext, stage: Stage) -> Result<Self> {
         let run = ctx.run();
         let settings = ctx.settings();
-        let setup = setup::set_up_command(&settings, &detect::detect(&run.worktree));
+        let setup = checkouts::set_up_command(ctx).resolve(&detect::detect(&run.worktree));
         let pass = FinalPass {
             commit: run.head.clone(),
             tree: ctx.repo.tree(&run.head).await?,

@@ -40,7 +40,10 @@ impl Answer {
                     self.resolutions.iter().any(|resolution| resolution.status == Remedy::Fixed);
                 !claims_a_fix || run.review.unreviewed_manual_commit.is_some()
             }
-            Subject::Cycle { .. } | Subject::Conflict { .. } | Subject::FinalGate { .. } => false,
+            Subject::Cycle { .. }
+            | Subject::Conflict { .. }
+            | Subject::FinalGate { .. }
+            | Subject::Branch => false,
         }
     }
 }

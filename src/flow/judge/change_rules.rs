@@ -9,7 +9,7 @@ use crate::flow::context::RunContext;
 use crate::gate;
 use crate::gate::change::{Change, is_test_path};
 use crate::gate::flags::TestChanges;
-use crate::gate::rules::{self, Rules};
+use crate::gate::rules::{self, Rules, Violation};
 use crate::model::{Attempt, Subject, TreeId};
 
 /// Checks each file that differs between the trees `before` and `tree`, and returns how the tests were changed.
@@ -21,11 +21,36 @@ pub async fn apply_rules(
     tree: &TreeId,
     drivers_files: &[String],
 ) -> Result<TestChanges, Halt> {
+    let (mut violations, test_changes) =
+        find_violations(ctx, &attempt.subject, before, tree, drivers_files).await?;
+    if let Subject::Conflict { paths, .. } = &attempt.subject {
+        // `before` already has git's conflict markers, so those that were left show only against the head.
+        gate::each_change(&ctx.repo, &attempt.head, tree, |change| {
+            let is_left =
+                |found: &Violation| paths.contains(&found.path) && !ctx.run().is_waived(&found.id());
+            violations.extend(rules::markers(change).filter(is_left));
+        })
+        .await?;
+    }
+    match rules::rejection(&violations) {
+        Some(rejection) => Err(rejection.into()),
+        None => Ok(test_changes),
+    }
+}
+
+/// Returns the rules that the change breaks and that nobody has waived, and how the change alters the tests.
+pub async fn find_violations(
+    ctx: &RunContext,
+    subject: &Subject,
+    before: &TreeId,
+    tree: &TreeId,
+    drivers_files: &[String],
+) -> Result<(Vec<Violation>, TestChanges)> {
     let settings = ctx.settings();
     let (locks, scripts) = checks::locked_scripts(ctx).await?;
     let rules =
         Rules { allowed: &settings.allowed_paths, locked: &settings.locked_paths, scripts: &locks.paths };
-    let scope = checks::scope_for(&ctx.run(), &attempt.subject);
+    let scope = checks::scope_for(&ctx.run(), subject);
     let private_folders = private_folders(ctx);
 
     let mut violations = Vec::new();
@@ -50,24 +75,16 @@ pub async fn apply_rules(
     .await?;
 
     let mut bases = vec![ctx.run().base.commit.clone()];
-    if let Subject::Conflict { base, paths, .. } = &attempt.subject {
+    if let Subject::Conflict { base, .. } = subject {
         bases.push(base.clone());
-        // `before` already has git's conflict markers, so those that were left show only against the head.
-        gate::each_change(&ctx.repo, &attempt.head, tree, |change| {
-            violations.extend(rules::markers(change).filter(|found| paths.contains(&found.path)));
-        })
-        .await?;
     }
     violations.extend(gate::secrets::in_change(&ctx.repo, before, tree, &bases).await?);
     violations.retain(|violation| !ctx.run().is_waived(&violation.id()));
-    match rules::rejection(&violations) {
-        Some(rejection) => Err(rejection.into()),
-        None => Ok(test_changes),
-    }
+    Ok((violations, test_changes))
 }
 
 /// A goal's scope names the source to improve. A new test file may lie anywhere, since a change needs its tests.
-fn outside_scope(change: &Change, scope: &Globs) -> Vec<rules::Violation> {
+fn outside_scope(change: &Change, scope: &Globs) -> Vec<Violation> {
     let is_new_test = change.old.is_none() && is_test_path(change.path());
     if scope.is_empty() || is_new_test {
         return Vec::new();

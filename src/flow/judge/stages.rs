@@ -91,7 +91,7 @@ async fn run_stages(
     }
 
     // 4. The linters, the tests, the task's criteria, and a goal's measurement.
-    judge_expected_failures(&mut test_changes, answer)?;
+    judge_expected_failures(&mut test_changes, answer.removes_tests.is_some())?;
     linters::judge_lint(ctx, attempt, &candidate, &test_changes).await?;
     let declared = answer.removes_tests.clone();
     let (mut acceptance, results) =
@@ -138,17 +138,20 @@ async fn commit(ctx: &RunContext, attempt: &Attempt, message: &Published) -> Res
     }
 }
 
-/// Marking a test as expected to fail skips it. That is rejected, or flagged if the agent declared it.
-fn judge_expected_failures(test_changes: &mut TestChanges, answer: &Answer) -> Result<(), Rejection> {
+/// Marking a test as expected to fail skips it. That is rejected, or flagged if its author declared it.
+pub(super) fn judge_expected_failures(
+    test_changes: &mut TestChanges,
+    is_declared: bool,
+) -> Result<(), Rejection> {
     if test_changes.now_expected_to_fail.is_empty() {
         return Ok(());
     }
     let tests = text::list(&test_changes.now_expected_to_fail, 8, ", ");
     let reason = format!("newly expected to fail, which is a skip: {tests}");
-    if answer.removes_tests.is_none() {
+    if !is_declared {
         return Err(Rejection::new(reason, ""));
     }
-    test_changes.flags.push(format!("{reason}; the agent declared this"));
+    test_changes.flags.push(format!("{reason}; the author declared this"));
     Ok(())
 }
 

@@ -47,24 +47,41 @@ pub async fn ratchet(
             format!("An earlier attempt left the very same files. They gave:\n\n{}", rejection.output);
         return Err(Rejection { output, ..rejection.clone() }.into());
     }
-    let mut before = last_accepted_for(ctx, &attempt.subject).await?;
+    compare(ctx, &attempt.subject, command, candidate, test_changes, declared).await
+}
+
+/// Does the work of [`ratchet`] with `command`, for any change that `subject` stands for.
+pub(super) async fn compare(
+    ctx: &RunContext,
+    subject: &Subject,
+    command: &str,
+    candidate: &CommitId,
+    test_changes: &TestChanges,
+    declared: Option<String>,
+) -> Result<(Acceptance, String), Halt> {
+    let is_quick = checks::commands(&ctx.run(), &ctx.settings()).verify.as_deref() != Some(command);
+    // What was declared for a person's branch holds for the fixers that make it pass, too.
+    let declared =
+        if *subject == Subject::Branch { declared.or(ctx.run().declared_for_branch()) } else { declared };
+    let tree = ctx.repo.tree(candidate).await?;
+    let mut before = last_accepted_for(ctx, subject).await?;
     let first = checks::check(ctx, ctx.worktree.checkout()?, command, &tree, Purpose::Attempt).await?;
     if checks::replace_shared_baseline(ctx, command, candidate, &first.test_run).await? {
-        before = last_accepted_for(ctx, &attempt.subject).await?;
+        before = last_accepted_for(ctx, subject).await?;
     }
     let has_stopped_running = before.test_run.ran_tests() && !first.test_run.ran_tests();
     let last_accepted_is_broken = has_stopped_running && !still_runs(ctx, &before, candidate).await?;
     let facts = AttemptFacts {
         adds_tests: test_changes.adds_tests(),
         only_adds_tests: test_changes.only_adds_tests(),
-        tasks_remain: work_remains_after(&ctx.run(), &attempt.subject),
-        may_stay_broken: matches!(attempt.subject, Subject::Cycle { .. }),
+        tasks_remain: work_remains_after(&ctx.run(), subject),
+        may_stay_broken: matches!(subject, Subject::Cycle { .. }),
         has_pending_tests: ctx.run().has_failing_new_tests,
         declared: declared.is_some(),
         last_accepted_is_broken,
     };
 
-    let base = base_of(&ctx.run(), &attempt.subject);
+    let base = base_of(&ctx.run(), subject);
     let baseline = ctx.run().baseline(command, &base).and_then(|check| checks::recall(ctx, check.id));
     let on_base = baseline.unwrap_or_default().test_run;
     let required = Required {

@@ -18,7 +18,7 @@ pub async fn measure(
 ) -> Result<WholeChange> {
     let base = base_of(&ctx.run(), &attempt.subject);
     let mut flagged = added.to_vec();
-    for accepted in ctx.run().attempts.iter().filter_map(Attempt::accepted) {
+    for accepted in ctx.run().acceptances() {
         flagged.extend_from_slice(&accepted.shortcuts);
     }
     let mut whole = WholeChange::default();
@@ -28,10 +28,20 @@ pub async fn measure(
         // The receipt says that a reviewer let these pass, which is not true of what a person committed.
         whole.shortcuts.retain(|shortcut| flagged.iter().any(|earlier| shortcut.continues(earlier)));
     }
-    // git's count is quick, and is never the smaller one.
-    let counted = ctx.repo.diff_stat(&base, candidate).await?;
-    if counted.files.iter().map(|file| file.added + file.removed).sum::<u64>() > LINES_PER_TASK as u64 {
-        whole.lines = Some(size::lines_to_read(&ctx.repo, &base, candidate).await?);
-    }
+    whole.lines = lines_if_many(ctx, &base, candidate).await?;
     Ok(whole)
+}
+
+/// Returns how many lines a person would have to read, unless the change is plainly small.
+pub(super) async fn lines_if_many(
+    ctx: &RunContext,
+    base: &CommitId,
+    commit: &CommitId,
+) -> Result<Option<usize>> {
+    // git's count is quick, and is never the smaller one.
+    let counted = ctx.repo.diff_stat(base, commit).await?;
+    if counted.files.iter().map(|file| file.added + file.removed).sum::<u64>() <= LINES_PER_TASK as u64 {
+        return Ok(None);
+    }
+    Ok(Some(size::lines_to_read(&ctx.repo, base, commit).await?))
 }

@@ -275,7 +275,7 @@ impl Audit<'_> {
         // Nothing of the auditor's own checkout is copied, and no setting is read.
         let spec = CheckoutSpec {
             local_files: &LocalFiles::default(),
-            command: SetUpCommand::Given(gate.setup.as_deref()),
+            command: SetUpCommand::Given(gate.setup.clone()),
             head: commit.clone(),
             base: receipt.base.commit.clone(),
             limit: TIME_LIMIT,

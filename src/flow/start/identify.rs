@@ -45,6 +45,10 @@ pub fn identify(
             (Source::Ticket(ticket), usual_name)
         }
         Some(Input::Goal { name, text }) => (Source::Goal { text }, name),
+        Some(Input::Branch(source)) => {
+            let usual_name = source.run_name();
+            (Source::Branch(source), usual_name)
+        }
         Some(Input::Idea { name, text }) => (Source::Idea { text }, name),
         Some(Input::Plan(plan_file)) => {
             // The key is the path within its checkout, so that a plan is the same plan in every checkout.
@@ -89,6 +93,7 @@ pub fn is_same_work(run: &Run, source: &Source, file: Option<&PlanFile>) -> bool
         (Some(Source::Plan { key: own, .. }), Source::Plan { key, .. }) => {
             own == key && (run.tasks.is_empty() || file.is_none_or(|file| continues_plan_of(run, file)))
         }
+        (Some(Source::Branch(own)), Source::Branch(branch)) => own.is_same(branch),
         (Some(own @ (Source::Idea { .. } | Source::Goal { .. })), _) => own == source,
         _ => false,
     }
@@ -144,8 +149,12 @@ fn choose_name(repo: &Repo, stem: &str, source: &Source, file: Option<&PlanFile>
         let store = Store::of(repo, &name);
         if store.read()?.is_none_or(|run| is_same_work(&run, source, file)) {
             if number > 1 && !store.folder.exists() {
+                let other = match source {
+                    Source::Branch(_) => "other work, or of an earlier state of this branch",
+                    _ => "another plan or ticket",
+                };
                 terminal::note(&format!(
-                    "{stem} is the run of another plan or ticket, and stays as it is; this one is {name}"
+                    "{stem} is the run of {other}, and stays as it is; this one is {name}"
                 ));
             }
             return Ok((name, store));

@@ -1,6 +1,7 @@
 //! Works out which run a command means, checks all that costs nothing to check, and opens the start.
 
 mod base;
+mod check;
 mod foresee;
 mod identify;
 mod import;
@@ -12,6 +13,7 @@ mod repair;
 mod request;
 mod requested_changes;
 
+pub use check::{Branch, CheckMode, Found, check_branch, find_branch};
 pub use foresee::preview;
 pub use identify::run_name;
 pub use new_project::find_or_create_repo;

@@ -202,6 +202,10 @@ async fn prepare_new_run(
         _ => None,
     };
     *base = base::fresh_base(request, future).await?;
+    if let Source::Branch(source) = &request.target.source {
+        // The base branch may have moved on since the person's branch left it.
+        base.commit = source.base.clone();
+    }
     Ok(ticket)
 }
 
@@ -228,7 +232,7 @@ fn opening_events(
     Ok(events)
 }
 
-fn into_context(
+pub(super) fn into_context(
     request: StartRequest,
     lease: Lease,
     ledger: Ledger,

@@ -206,7 +206,7 @@ fn needs_agent(step: Step, is_managed: bool) -> bool {
 }
 
 /// Checks every agent that the settings name, and the models that a run with `run_models` will use.
-async fn check_agents(settings: &Settings, run_models: &Models, root: &Path) -> Result<()> {
+pub(super) async fn check_agents(settings: &Settings, run_models: &Models, root: &Path) -> Result<()> {
     for agent in agents(settings) {
         usable(&agent, settings, root).await.map_err(affecting_every_run)?;
         if settings.billing.is_none() {

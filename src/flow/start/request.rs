@@ -32,7 +32,7 @@ impl StartRequest {
     /// worktree is the current folder.
     pub async fn new(
         repo: Repo,
-        settings: Settings,
+        mut settings: Settings,
         mut input: Option<Input>,
         options: Options,
     ) -> Result<Self> {
@@ -42,6 +42,9 @@ impl StartRequest {
         {
             let message = format!("`--from {from}` comes after `--until {until}`");
             return Err(Problem::usage(message).hint("swap --from and --until").into());
+        }
+        if input.is_none() && trusted::trust_only_base_of_run(&repo, options.name.as_deref()) {
+            settings = trusted::settings(&repo).await?;
         }
         let all_remotes = repo.remotes().await?;
         let action = options.action.unwrap_or(settings.default_action);

@@ -37,6 +37,9 @@ pub fn requested_changes(
     {
         events.push(Event::Stacked { stack });
     }
+    for waiver in options.waivers.iter().filter(|waiver| !run.is_waived(&waiver.id)) {
+        events.push(Event::Waived { waiver: waiver.clone() });
+    }
     if let Some(reaction) = &options.reaction
         && is_new_reaction(run, reaction)
     {

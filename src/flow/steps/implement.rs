@@ -5,6 +5,7 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::branch;
 use super::live_plan::{PlanEdit, take_up_plan_edit};
 use crate::agent::Agent;
 use crate::config::{Implement, Settings};
@@ -26,6 +27,7 @@ struct EndedAttempt {
 pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     checks::pin_criteria(ctx).await?;
     checks::take_baselines(ctx).await?;
+    branch::mend_branch(ctx, agents).await?;
     warn_about_parallelism(&ctx.run(), &ctx.settings(), context::slot_count(&ctx.settings(), &ctx.options));
     attempt_tasks(ctx, agents).await?;
     checkouts::clear_slots(ctx).await?;

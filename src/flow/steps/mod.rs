@@ -1,6 +1,7 @@
 //! One file for each step. A step may be entered again at any point, and then goes on from what the ledger has.
 
 mod advice;
+mod branch;
 mod checkpoint;
 mod evidence;
 mod goal;
@@ -21,7 +22,8 @@ pub use implement::implement;
 pub use live_plan::take_up_plan_edit;
 pub use plan::plan;
 pub use research::research;
-pub use review::review;
+pub use review::{review, review_without_fixing};
+pub use side_checks::try_tests_of_change;
 pub use ticket::{fetch_ticket, resolve_issue};
 pub use verify::verify;
 pub use visual::verify_visually;

@@ -52,6 +52,20 @@ pub async fn review(ctx: &RunContext, agents: &Agents) -> Result<()> {
     Ok(())
 }
 
+/// Has the reviewers and the adversary read the change once. Their findings stay open, since no fixer is called.
+pub async fn review_without_fixing(ctx: &RunContext, agents: &Agents) -> Result<()> {
+    loop {
+        context::may_go_on(ctx)?;
+        match next_move(ctx) {
+            next @ (ReviewMove::Open | ReviewMove::Prove) => make_move(ctx, agents, next).await?,
+            next if next.only_reads() => {
+                side_checks::beside(ctx, async |new_tests| read(ctx, agents, new_tests).await).await?;
+            }
+            _ => return Ok(()),
+        }
+    }
+}
+
 fn next_move(ctx: &RunContext) -> ReviewMove {
     let settings = ctx.settings();
     let cycles = settings.review_cycles.0;

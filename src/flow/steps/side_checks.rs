@@ -63,6 +63,17 @@ pub async fn beside(ctx: &RunContext, read: impl AsyncFnOnce(NewTests) -> Result
     tidied
 }
 
+/// Runs the new-test check and the mutants with no reviewer beside them. They still share one checkout.
+pub async fn try_tests_of_change(ctx: &RunContext) -> Result<()> {
+    beside(ctx, async |mut new_tests| {
+        new_tests.wait().await?;
+        Ok(Unfinished::Await)
+    })
+    .await?;
+    // This is free if the mutants have been tried, and reports the error if they could not be.
+    checks::try_mutants(ctx).await
+}
+
 /// Runs the checks, and sends the outcome of the new-test check to `new_tests`.
 ///
 /// The adversary waits for the new tests, so they come first, and the final gate then needs a fresh checkout of its

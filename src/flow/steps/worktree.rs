@@ -14,12 +14,21 @@ use crate::setup;
 
 /// Makes the worktree and sets it up. Then pins the commands that will judge the work, and runs them on the base.
 pub async fn make_worktree(ctx: &RunContext) -> Result<()> {
+    let is_from_branch = ctx.run().source_branch().is_some();
+    if is_from_branch {
+        checks::pin_commands_of_base(ctx).await?;
+    }
     if !ctx.run().checked_out {
         check_out(ctx).await?;
     }
     ctx.worktree.open(&ctx.run(), &ctx.settings()).await?;
     for path in &ctx.worktree.local_files()?.missing {
         tracing::warn!("{path} is not in the main checkout, so it is not copied");
+    }
+    if is_from_branch {
+        // The worktree holds the branch, so it is set up by the gate, where a failure counts against the branch.
+        checks::take_baselines(ctx).await?;
+        return ctx.recorder.advance(Phase::PlanApproved);
     }
     checkouts::prepare_worktree(ctx).await?;
     checkouts::try_sample_message(ctx).await?;
@@ -44,7 +53,7 @@ async fn check_out(ctx: &RunContext) -> Result<()> {
             if run.worktree.exists() {
                 ctx.repo.remove_worktree(&run.worktree).await?;
             }
-            ctx.repo.add_worktree(&run.worktree, Some(&run.branch), &run.base.commit).await?;
+            ctx.repo.add_worktree(&run.worktree, run.own_branch(), &run.head).await?;
             run.worktree.clone()
         }
     };
@@ -97,6 +106,9 @@ async fn check_out_by_command(ctx: &RunContext, command: &str) -> Result<PathBuf
             return Err(command_problem(&what).into());
         }
     };
+    if tip != run.head && run.source_branch().is_some() {
+        return Err(command_problem("did not start the branch from the commit that it was given").into());
+    }
     // The command may have started the branch from another commit, which then becomes the run's base.
     if tip != run.head {
         ctx.record(Event::BaseMerged { base: tip.clone(), commit: tip })?;
@@ -132,8 +144,11 @@ async fn run_worktree_command(ctx: &RunContext, command: &str) -> Result<PathBuf
 }
 
 /// Returns the base as a script would write it, such as `origin/main`. If that name means another commit than the
-/// run's base, returns the commit's id.
+/// run's base, returns the commit's id. A run that fixes a person's branch starts from that branch's commit.
 async fn base_name(ctx: &RunContext) -> Result<String> {
+    if ctx.run().source_branch().is_some() {
+        return Ok(ctx.run().head.to_string());
+    }
     let base = ctx.run().base.clone();
     let name = match &ctx.remote {
         Some(remote) => format!("{}/{}", remote.name, base.branch),

@@ -210,7 +210,7 @@ pub fn judge(before: &TestRun, after: &TestRun, facts: AttemptFacts) -> RatchetV
     let mut flags = Vec::new();
     match lost_coverage {
         Some(reason) if !facts.declared => return RatchetVerdict::Rejected(reason),
-        Some(reason) => flags.push(format!("{reason}; the agent declared this")),
+        Some(reason) => flags.push(format!("{reason}; the author declared this")),
         None if !missing_tests.is_empty() => {
             flags.push(format!("no longer run: {}", text::list(&missing_tests, MAX_LISTED_TESTS, ", ")))
         }

@@ -75,6 +75,11 @@ impl Content {
                 merge.body = vec!["Both sides had changed these files:".into(), list(paths.iter().cloned())];
                 merge
             }
+            Subject::Branch => {
+                let reason = run.branch_verdict.clone().unwrap_or_default().rejection().reason;
+                let body = format!("The branch did not pass its checks: {}", line(&reason, QUOTE_LIMIT));
+                Self::new("gate", ChangeKind::Fix, &fix_title(&reason), vec![body])
+            }
             Subject::FinalGate { failure, .. } => {
                 let body = format!(
                     "The finished work did not pass its checks: {}",
@@ -125,8 +130,8 @@ impl Content {
                 let body = vec![format!("The finished work for {ticket} did not pass its checks.")];
                 Self::new("gate", ChangeKind::Fix, &title, body).with_suffix("fix the failing checks")
             }
-            // A goal has no ticket, and a conflict names only files that the branch shows anyway.
-            Subject::Cycle { .. } | Subject::Conflict { .. } => {
+            // A goal and a branch have no ticket, and a conflict names only files that the branch shows anyway.
+            Subject::Cycle { .. } | Subject::Branch | Subject::Conflict { .. } => {
                 Self::of_attempt(run, subject, paths, resolutions)
             }
         }
@@ -135,6 +140,12 @@ impl Content {
     pub fn of_manual_changes() -> Self {
         let body = vec!["These changes were made in the run's worktree, and not by an agent.".into()];
         Self::new("manual", ChangeKind::Chore, "Keep the changes made by hand", body)
+    }
+
+    /// Describes the edits to `paths` that the author of a branch had not committed.
+    pub fn of_uncommitted_edits(paths: &[String]) -> Self {
+        let body = vec!["The branch's author had edited these files:".into(), list(paths.iter().cloned())];
+        Self::new("manual", ChangeKind::Chore, "Keep the edits that were not committed", body)
     }
 
     pub fn of_base_merge(run: &Run) -> Self {

@@ -1,5 +1,6 @@
 //! Builds a receipt from a run.
 
+use super::check::BranchRow;
 use super::data::{
     CriterionReview, CriterionRow, GoalRow, GuidanceRow, MutantsRow, QuestionRow, Receipt, TaskRow, Tests,
     VERSION,
@@ -56,6 +57,7 @@ impl Receipt {
             ticket,
             ticket_url: run.ticket.as_ref().map(|ticket| ticket.url.clone()).filter(|url| !url.is_empty()),
             branch: run.branch.clone(),
+            source_branch: BranchRow::of(run),
             base: run.base.clone(),
             commit: run.head.clone(),
             merged_as,
@@ -255,7 +257,12 @@ fn tests(run: &Run) -> Tests {
     let command = run.commands.verify.as_deref().unwrap_or_default();
     // The final gate runs the verify command first.
     let in_final_gate = run.valid_pass().and_then(|pass| pass.checks.first().copied());
-    let latest = in_final_gate.or(run.last_accepted.get(command).map(|accepted| accepted.check));
+    // The last accepted results are the base's for as long as a person's branch fails.
+    let of_branch = run.branch_verdict.as_ref().filter(|verdict| verdict.commit == run.head);
+    let latest = match of_branch {
+        Some(verdict) => in_final_gate.or(verdict.check),
+        None => in_final_gate.or(run.last_accepted.get(command).map(|accepted| accepted.check)),
+    };
     let before = run.baseline(command, &run.base.commit);
     let after = latest.and_then(|id| run.check(id)).filter(|check| check.command == command);
     let compared_by = match after {

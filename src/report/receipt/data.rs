@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::check::BranchRow;
 use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
 use crate::gate::recorded::RecordedGate;
 use crate::model::goal::GoalSpec;
@@ -26,6 +27,9 @@ pub struct Receipt {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub by_number: bool,
     pub branch: String,
+    /// The person's branch that the work began as, with `check`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_branch: Option<BranchRow>,
     pub base: Base,
     pub commit: CommitId,
     /// The base's commit that holds the work, once its pull request is merged.

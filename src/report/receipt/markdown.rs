@@ -1,6 +1,7 @@
 //! Writes a receipt for people, as the pull request's body and as `HANDOVER.md`. This file has the order of the
 //! sections, and each section has a file of its own.
 
+mod check;
 mod criteria;
 mod findings;
 mod inspections;
@@ -47,7 +48,7 @@ impl Receipt {
     }
 
     fn page(&self, max_items: usize) -> String {
-        let mut page = Page { text: String::new(), max_items };
+        let mut page = Page { text: String::new(), max_items, whole: "autopilot audit --json" };
         // Whoever reads about a run that has stopped needs the reason first.
         if self.stop.is_some() {
             page.paragraph(self.opening().trim_end());

@@ -2,6 +2,7 @@
 //! only as quotations.
 
 mod build;
+mod check;
 mod data;
 mod markdown;
 mod mutants;
@@ -9,4 +10,5 @@ mod numbered;
 mod results;
 mod summary;
 
+pub use check::{CheckAnswer, CheckVerdict};
 pub use data::{Receipt, VERSION};

@@ -100,6 +100,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::LastAcceptedSet { .. }
         | Event::Flaky { .. }
         | Event::Flagged { .. }
+        | Event::BranchJudged { .. }
         | Event::NewTestsChecked { .. }
         | Event::CommandsFound { .. }
         | Event::Waived { .. }

@@ -80,6 +80,7 @@ fn checks(run: &Run) -> Value {
         "standards": Vec::from_iter(last_accepted),
         "in_debt": run.has_failing_new_tests,
         "flaky": run.flaky,
+        "branch_failures": run.branch_verdict.as_ref().map(|verdict| verdict.failures.len()),
         "late_flags": run.late_flags,
         "pass_on_base": run.new_tests.as_ref().map(|new_tests| &new_tests.pass_on_base),
         "mutants": Vec::from_iter(run.mutants.trials.iter().map(|trial| [trial.mutants.len(), trial.caught()])),

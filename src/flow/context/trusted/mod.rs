@@ -4,6 +4,8 @@
 //! checkout has *foreign* changes, those of commits from outside this clone, settings and prompts are read from a
 //! stand-in for the checkout, in which each changed file is the base's. That covers the settings file, a link in its
 //! place, and the scripts that the settings file sources or runs.
+//!
+//! While `check` judges a branch, every change to a tracked file since the base counts as foreign, even the user's own.
 
 mod stand_in;
 
@@ -19,6 +21,7 @@ use crate::config::{self, FILE, PREFIX, Settings, file};
 use crate::gate::change::file_name;
 use crate::git::Repo;
 use crate::model::text;
+use crate::store::Store;
 
 const CANNOT_STAND_IN: &str = "cannot set aside the files of the branch that is checked out";
 
@@ -40,6 +43,19 @@ pub async fn settings(repo: &Repo) -> Result<Settings> {
     let (settings, trusted) = load(repo).await?;
     trusted.warn(repo);
     Ok(settings)
+}
+
+/// If the run that `name` or the current folder names was started from a person's branch, makes its base the only
+/// source of settings and prompts. Returns whether that has changed anything.
+pub fn trust_only_base_of_run(repo: &Repo, name: Option<&str>) -> bool {
+    if repo.trusted_base().is_none()
+        && let Ok((_, run)) = Store::find(repo, name)
+        && let Some(source) = run.source_branch()
+    {
+        repo.trust_only(&source.base);
+        return true;
+    }
+    false
 }
 
 /// Loads the settings again, for a run that is under way with the settings `current`.
@@ -109,7 +125,9 @@ impl Trusted {
             }
         }
         let mut own_assignments = None;
-        if let Some(path) = settings_path(&foreign.paths) {
+        if repo.trusted_base().is_none()
+            && let Some(path) = settings_path(&foreign.paths)
+        {
             let foreign_versions = repo.foreign_versions(&foreign, path).await?;
             own_assignments = Some(add_users_assignments(repo, &stand_in, &foreign_versions)?);
         }
@@ -128,6 +146,14 @@ impl Trusted {
     fn warn(&self, repo: &Repo) {
         let ignored = self.ignored_files(repo);
         if ignored.is_empty() {
+            return;
+        }
+        if repo.trusted_base().is_some() {
+            tracing::warn!(
+                "not using the changes to {}, since a branch is judged by its base's settings; \
+                 AUTOPILOT_ variables in the environment still apply",
+                text::list(&ignored, 5, ", ")
+            );
             return;
         }
         let instead = match &self.base {

@@ -8,7 +8,11 @@ use crate::report::receipt::data::Receipt;
 
 impl Receipt {
     fn lint_results(&self) -> &[LintResult] {
-        self.gate.as_ref().map_or(&[], |gate| &gate.lint)
+        match (&self.gate, &self.source_branch) {
+            (Some(gate), _) => &gate.lint,
+            (None, Some(branch)) => &branch.lint,
+            (None, None) => &[],
+        }
     }
 
     /// Whether a lint command fails, and was let through.

@@ -3,7 +3,7 @@
 use super::page::Page;
 use crate::model::{ReviewPath, text};
 use crate::report::counts::FindingCounts;
-use crate::report::inert::{block, command, prose};
+use crate::report::inert::{block, code, command, prose};
 use crate::report::receipt::data::{Receipt, TaskRow};
 use crate::report::receipt::results::{ComparedBy, TaskResult};
 use crate::report::receipt::summary::{BULLET, PARAGRAPH_WIDTH};
@@ -34,6 +34,12 @@ impl Receipt {
                 paragraphs.clear();
             }
             paragraphs.push(format!("For the goal “{title}”, done when {predicate}. {proof}: {standing}."));
+        }
+        if let Some(branch) = &self.source_branch {
+            let name = branch.name.as_deref().map(|name| format!("the branch {} at ", code(name, 100)));
+            let edits = if branch.uncommitted.is_empty() { "" } else { ", with its uncommitted edits" };
+            let start = format!("{}{}{edits}", name.unwrap_or_default(), prose(branch.tip.short(), 20));
+            paragraphs.push(format!("This began as {start}. Agents reviewed it, and wrote only the fixes."));
         }
         if self.by_number {
             paragraphs.push(
@@ -92,7 +98,7 @@ impl Receipt {
         }
     }
 
-    fn concerns_line(&self) -> String {
+    pub(super) fn concerns_line(&self) -> String {
         if self.concerns.is_empty() && self.tolerates_lint() {
             return "Nothing was flagged or waived".into();
         }
@@ -103,7 +109,7 @@ impl Receipt {
         format!("**Look at:** {}", concerns.join("; "))
     }
 
-    fn tests_line(&self) -> String {
+    pub(super) fn tests_line(&self) -> String {
         match (self.tests.before, self.tests.after) {
             (Some(before), Some(after)) => format!("Tests: {after} (before: {before})"),
             (None, Some(after)) => format!("Tests: {after}"),

@@ -6,6 +6,8 @@ pub(super) struct Page {
     pub text: String,
     /// How many items each list shows.
     pub max_items: usize,
+    /// The command that shows the items that a list leaves out.
+    pub whole: &'static str,
 }
 
 impl Page {
@@ -20,7 +22,7 @@ impl Page {
             items.by_ref().take(self.max_items).map(|item| format!("- {}", line(item))).collect();
         let left_out = items.count();
         if left_out > 0 {
-            lines.push(format!("- and {left_out} more, in `autopilot audit --json`"));
+            lines.push(format!("- and {left_out} more, in `{}`", self.whole));
         }
         if !lines.is_empty() {
             self.paragraph(heading);

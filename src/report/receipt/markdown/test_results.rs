@@ -3,7 +3,7 @@
 use super::page::Page;
 use crate::model::Removal;
 use crate::report::inert::{code, prose};
-use crate::report::receipt::data::Receipt;
+use crate::report::receipt::data::{Receipt, Tests};
 use crate::report::receipt::results::ComparedBy;
 
 impl Receipt {
@@ -22,14 +22,38 @@ impl Receipt {
                 "Changes were judged by the exit code only, as the verify command's output could not be read.",
             ),
         }
+        self.add_test_remarks(page);
+    }
+
+    pub(super) fn has_test_remarks(&self) -> bool {
+        let Tests { flaky, removed, pass_on_base, .. } = &self.tests;
+        let lists = [self.tolerated(), flaky, &self.flags, pass_on_base];
+        !removed.is_empty() || lists.iter().any(|list| !list.is_empty())
+    }
+
+    fn tolerated(&self) -> &[String] {
+        match (&self.gate, &self.source_branch) {
+            (Some(gate), _) => &gate.tolerated,
+            (None, Some(branch)) => &branch.tolerated,
+            (None, None) => &[],
+        }
+    }
+
+    /// Lists what was tolerated, removed or flagged.
+    pub(super) fn add_test_remarks(&self, page: &mut Page) {
+        let tests = &self.tests;
+        // A flag on a person's branch gets no call of its own.
+        let (removed, flagged) = match self.source_branch {
+            Some(_) => ("Removed or skipped, with the author's reason:", "Flagged:"),
+            None => {
+                ("Removed or skipped, with the agent's reason:", "Flagged, and let through by a reviewer:")
+            }
+        };
         let test_name = |name: &String| code(name, 300);
-        let tolerated = self.gate.iter().flat_map(|gate| &gate.tolerated);
-        page.list("Tolerated, as they failed at the base too:", tolerated, test_name);
+        page.list("Tolerated, as they failed at the base too:", self.tolerated(), test_name);
         page.list("Flaky, as they failed and then passed on the same tree:", &tests.flaky, test_name);
-        page.list("Removed or skipped, with the agent's reason:", &tests.removed, removal_line);
-        page.list("Flagged, and let through by a reviewer:", &self.flags, |flag| {
-            format!("Flag: {}", prose(flag, 700))
-        });
+        page.list(removed, &tests.removed, removal_line);
+        page.list(flagged, &self.flags, |flag| format!("Flag: {}", prose(flag, 700)));
         page.list(
             "New, but passing on the base's source too, so they prove nothing about this change:",
             &tests.pass_on_base,

@@ -38,13 +38,17 @@ impl Receipt {
         }
     }
 
-    pub(super) fn add_cost(&self, page: &mut Page) {
-        let spend = Spend {
+    pub(super) fn spend(&self) -> Spend {
+        Spend {
             known_usd: self.cost_usd,
             unknown_calls: self.calls_of_unknown_cost,
             estimated_calls: self.calls_of_estimated_cost,
             calls: self.calls,
-        };
+        }
+    }
+
+    pub(super) fn add_cost(&self, page: &mut Page) {
+        let spend = self.spend();
         let calls = text::count(self.calls, "call");
         let attempts = text::count(self.attempts, "attempt");
         let rejected = self.rejected_attempts;
