@@ -15,7 +15,7 @@ use crate::config::{self, Settings};
 use crate::flow::deliver::roll_back_abandoned;
 use crate::flow::{checkouts, notify};
 use crate::git::{Checkout, Repo};
-use crate::model::{Action, CommitId, Kind, Outcome, Problem, Run, Stop, TreeId};
+use crate::model::{Action, CommitId, Kind, Outcome, Problem, Run, Stop, TreeId, text};
 use crate::process::{crash_point, files, real_path};
 use crate::report::list::PrState;
 use crate::store::{DiscardNote, Store};
@@ -140,13 +140,12 @@ async fn keep_checkout(
         keep_commit(repo, run, &head, refs).await?;
         return Ok(tree);
     }
-    for kept in commits_of(repo, refs).await? {
-        if repo.tree(&kept).await? == tree && repo.is_ancestor(&head, &kept).await? {
-            return Ok(tree);
-        }
+    // The name follows from the content, so that a discard which is repeated after a kill makes no second ref.
+    let name = run.backup_ref(&format!("discarded-{}", text::head(head.as_str(), 7)), &tree);
+    if !refs.contains(&name) {
+        repo.keep(&name, &tree, &head, "Uncommitted edits of a discarded run").await?;
+        refs.push(name);
     }
-    let commit = repo.commit_tree(&tree, &head, "Uncommitted edits of a discarded run").await?;
-    keep_commit(repo, run, &commit, refs).await?;
     Ok(tree)
 }
 
@@ -177,8 +176,10 @@ async fn keep_branches_and_slots(
 
 /// Gives the commit a ref and adds that to `refs`, unless one of them has the commit in its history.
 async fn keep_commit(repo: &Repo, run: &Run, commit: &CommitId, refs: &mut Vec<String>) -> Result<()> {
-    for kept in commits_of(repo, refs).await? {
-        if repo.is_ancestor(commit, &kept).await? {
+    for name in refs.iter() {
+        if let Some(kept) = repo.commit(name).await?
+            && repo.is_ancestor(commit, &kept).await?
+        {
             return Ok(());
         }
     }
@@ -186,14 +187,6 @@ async fn keep_commit(repo: &Repo, run: &Run, commit: &CommitId, refs: &mut Vec<S
     repo.set_ref(&name, commit).await?;
     refs.push(name);
     Ok(())
-}
-
-async fn commits_of(repo: &Repo, refs: &[String]) -> Result<Vec<CommitId>> {
-    let mut commits = Vec::new();
-    for name in refs {
-        commits.extend(repo.commit(name).await?);
-    }
-    Ok(commits)
 }
 
 /// Copies into `folder` the files that `tree` lacks and that cannot be made again. Ignored files often hold secrets,
