@@ -30,8 +30,12 @@ pub fn step(run: &Run, step: Step) {
 /// Announces the temporary run of `autopilot check`.
 pub fn check(run: &Run) {
     let Some(source) = run.source_branch() else { return };
-    let heading =
-        format!("Checking {} against {}", text::line(source.label(), 100), text::line(&run.base.branch, 100));
+    let label = text::line(source.label(), 100);
+    let heading = if source.tip == run.base.commit {
+        format!("Checking the uncommitted edits on {label}")
+    } else {
+        format!("Checking {label} against {}", text::line(&run.base.branch, 100))
+    };
     terminal::say(Tone::Heading, &heading);
     terminal::set_position(&position(run));
     terminal::doing("driver", "preparing");

@@ -2,7 +2,7 @@
 
 use super::page::Page;
 use crate::model::branch::{Failure, GateStage, REMOVAL_TRAILER};
-use crate::model::{FEWER_TESTS, text};
+use crate::model::{Base, FEWER_TESTS, text};
 use crate::report::inert::{block, code, command, prose};
 use crate::report::receipt::check::{BranchRow, CheckAnswer};
 use crate::report::receipt::data::Receipt;
@@ -21,8 +21,11 @@ impl CheckAnswer {
             );
         };
         let mut page = Page { text: String::new(), max_items: MOST_ITEMS, whole: "autopilot check --json" };
-        let heading =
-            format!("**{}:** {}, compared with {base}.", self.verdict_words(branch), what_was_judged(branch));
+        let heading = format!(
+            "**{}:** {}, compared with {base}.",
+            self.verdict_words(branch),
+            what_was_judged(branch, &receipt.base)
+        );
         page.paragraph(&format!("{heading}\n- {}.", self.facts(branch).join(".\n- ")));
         if !self.failures.is_empty() {
             page.paragraph("### What failed");
@@ -37,8 +40,8 @@ impl CheckAnswer {
         }
         if receipt.mutants.is_some() {
             page.paragraph("### Mutants");
+            receipt.add_mutants(&mut page);
         }
-        receipt.add_mutants(&mut page);
         receipt.add_linters(&mut page);
         page.list("### Waived", &receipt.waivers, |waiver| receipt.waiver_line(waiver));
         page.list("### Not verified", &receipt.caveats, |caveat| prose(caveat, 600));
@@ -64,6 +67,9 @@ impl CheckAnswer {
             facts.push(receipt.concerns_line());
         }
         facts.push(receipt.tests_line());
+        if receipt.tests.unchanged && receipt.mutants.is_none() {
+            facts.push("Source changed, and no test did".into());
+        }
         let refusing = self.failures.iter().filter(|failure| failure.stage == GateStage::Lint).count();
         match receipt.linters_line() {
             Some(line) if refusing > 0 => facts.push(format!("{line}; {refusing} failed")),
@@ -86,7 +92,10 @@ impl CheckAnswer {
     }
 }
 
-fn what_was_judged(branch: &BranchRow) -> String {
+fn what_was_judged(branch: &BranchRow, base: &Base) -> String {
+    if branch.tip == base.commit {
+        return "the uncommitted edits".into();
+    }
     let commit = match &branch.name {
         Some(name) => format!("{} ({})", code(name, 100), branch.tip.short()),
         None => format!("the commit {}", branch.tip.short()),
