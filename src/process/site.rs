@@ -177,6 +177,8 @@ impl Site {
                 variables.insert(name.into(), self.top.join(".autopilot/target").into());
             }
         }
+        // golangci-lint repeats a cached diagnostic with the path of the checkout in which it was first found.
+        variables.insert("GOLANGCI_LINT_CACHE".into(), self.top.join(".autopilot/golangci-lint").into());
     }
 
     fn is_outside(&self, folder: &OsStr) -> bool {
@@ -275,6 +277,7 @@ mod tests {
             ("UV_PROJECT_ENVIRONMENT", "/opt/venv", None),
             ("CARGO_TARGET_DIR", "/var/target", Some("@/own/.autopilot/target")),
             ("CARGO_TARGET_DIR", "out", Some("out")),
+            ("GOLANGCI_LINT_CACHE", "/var/cache", Some("@/own/.autopilot/golangci-lint")),
             ("PATH", "@/main/build:/bin", Some(&format!("{own_tools}:@/own/build:/bin"))),
         ] {
             assert_eq!(folders.seen(&folders.site(), name, value).as_deref(), expected, "{name}={value}");
