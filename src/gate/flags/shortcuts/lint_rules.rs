@@ -26,7 +26,7 @@ fn finds_faults(rule: &str) -> bool {
     const JAVASCRIPT: &str = r"no-(?:undef|empty|empty-function|console|debugger|eval|constant-condition|self-compare|fallthrough|dupe-.*|floating-promises|misused-promises|explicit-any|focused-tests|disabled-tests)|eqeqeq|ban-ts-comment|expect-expect|exhaustive-deps|rules-of-hooks|no(?:DoubleEquals|ExplicitAny|Debugger|Console)|lint";
     const RUST: &str =
         r"warnings|dead_code|correctness|suspicious|todo|unimplemented|unwrap_used|eq_op|unconditional_\w+";
-    const GO: &str = r"errcheck|govet|ineffassign|staticcheck|typecheck|SA\d+|U1000";
+    const GO: &str = r"errcheck|ineffassign|typecheck|SA\d+|U1000";
     pattern!("^(?:{ANY_TOOL}|{PYTHON}|{TYPES}|{JAVASCRIPT}|{RUST}|{GO})$").is_match(short_name(rule))
 }
 

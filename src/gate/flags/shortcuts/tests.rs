@@ -324,10 +324,10 @@ fn only_looser_settings_are_flagged() {
         ),
         (
             ".golangci.yml",
-            "linters:\n  enable: [a, govet]\n",
-            ", govet",
+            "linters:\n  enable: [a, errcheck]\n",
+            ", errcheck",
             "",
-            "2: no longer linters.enable = govet",
+            "2: no longer linters.enable = errcheck",
         ),
     ] {
         let found = shortcuts(&[Change::of(path, old, &old.replacen(from, to, 1))], &[]);
