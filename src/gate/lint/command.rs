@@ -6,7 +6,7 @@ use crate::model::text::pattern;
 type Options = (&'static str, &'static str, &'static [&'static str]);
 
 /// Tools that are not listed have no machine format, or lose their exit code in it, as `go vet` does.
-const OPTIONS: [Options; 11] = [
+const OPTIONS: [Options; 12] = [
     ("ruff check", "--output-format=json-lines", &["--output-", "--statistics", "--diff"]),
     ("mypy", "--output=json", &["--output", "-O"]),
     ("pyright", "--outputjson", &["--outputjson", "--verbose", "--stats"]),
@@ -19,6 +19,8 @@ const OPTIONS: [Options; 11] = [
     ("cargo clippy", "--message-format=json", &["--message-format"]),
     ("cargo clippy", "--keep-going", &["--keep-going"]),
     ("golangci-lint run", "--max-same-issues=0 --max-issues-per-linter=0", &["--max-"]),
+    // Otherwise golangci-lint fails while another run on the machine is using it.
+    ("golangci-lint run", "--allow-parallel-runners", &["--allow-"]),
 ];
 
 /// A lint command, and how it is best run.
@@ -114,6 +116,10 @@ mod tests {
             ),
             ("npx @biomejs/biome ci", "npx @biomejs/biome ci --reporter=github --max-diagnostics=none"),
             ("cargo +beta clippy -- -D a", "cargo +beta clippy --message-format=json --keep-going -- -D a"),
+            (
+                "golangci-lint run --max-same-issues 9",
+                "golangci-lint run --allow-parallel-runners --max-same-issues 9",
+            ),
             (r#"test -z "$(gofmt -l .)""#, "gofmt -l ."),
         ] {
             let expected = format!("failed=0; {expected} || failed=$?; exit $failed");
