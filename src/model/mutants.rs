@@ -8,8 +8,6 @@ use super::{CommitId, Origin, Proof, ProofResult, Raised, ReviewEvent, ReviewMov
 
 /// Fewer mutants than this are too few for a finding.
 const FEWEST_FOR_A_FINDING: usize = 4;
-/// A single survivor may well be a mutant that changes nothing, so it is only listed.
-const FEWEST_FOR_A_CONCERN: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "stage", rename_all = "kebab-case")]
@@ -131,7 +129,7 @@ impl Trial {
 
     /// Whether the receipt's opening has to say that no mutant was caught.
     pub fn has_caught_none(&self) -> bool {
-        self.mutants.len() >= FEWEST_FOR_A_CONCERN && self.caught() == 0
+        !self.mutants.is_empty() && self.caught() == 0
     }
 
     fn calls_for_a_finding(&self) -> bool {
@@ -337,7 +335,8 @@ mod tests {
             ("css", (false, false)),
             ("ssss", (true, true)),
             ("ss", (false, true)),
-            ("s", (false, false)),
+            ("s", (false, true)),
+            ("", (false, false)),
         ] {
             let mut run = Run::default();
             trial(&mut run, fates, None);

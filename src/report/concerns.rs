@@ -72,7 +72,9 @@ pub fn concerns(run: &Run) -> Vec<String> {
 
     let uncaught = run.mutants.trials.iter().filter(|trial| trial.has_caught_none());
     let uncaught: usize = uncaught.map(|trial| trial.mutants.len()).sum();
-    if uncaught > 0 {
+    if uncaught == 1 {
+        list.add("the tests did not catch the one bug put into a changed line");
+    } else if uncaught > 1 {
         list.add(format!("the tests caught none of {uncaught} bugs put into changed lines"));
     }
 

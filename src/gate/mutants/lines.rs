@@ -77,7 +77,12 @@ fn without_formatting(line: &str) -> impl Iterator<Item = char> {
 }
 
 fn sums(text: &str) -> Vec<u32> {
-    text.lines().map(|line| crc32fast::hash(String::from_iter(without_formatting(line)).as_bytes())).collect()
+    let sum = |line| {
+        let code = String::from_iter(without_formatting(line));
+        // Formatters put whole statements in parentheses. One inside a line may change its meaning, and counts.
+        crc32fast::hash(code.trim_start_matches('(').trim_end_matches(')').as_bytes())
+    };
+    text.lines().map(sum).collect()
 }
 
 fn diff(old: &[u32], new: &[u32]) -> Vec<DiffOp> {

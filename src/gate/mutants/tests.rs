@@ -115,6 +115,17 @@ fn only_new_lines_get_mutants_and_their_ids_outlast_a_move() {
 }
 
 #[test]
+fn parentheses_change_a_line_only_inside_it() {
+    for (old, new, has_mutants) in [
+        ("a += 1, b += 2;\n", "(a += 1, b += 2);\n", false),
+        ("a += 1,\n  b += 2;\n", "(a += 1,\n  b += 2);\n", false),
+        ("a = b + 1 * c;\n", "a = (b + 1) * c;\n", true),
+    ] {
+        assert_eq!(!mutants_of(&[Change::of("a.js", old, new)]).is_empty(), has_mutants, "{new}");
+    }
+}
+
+#[test]
 fn a_mutant_keeps_the_other_bytes_of_its_file() {
     let cases: [(&[u8], &[u8]); 3] = [
         ("\u{feff}é = 1\r\n".as_bytes(), "\u{feff}é = 2\r\n".as_bytes()),
