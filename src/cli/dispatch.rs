@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::args::{Cli, Command, RunArgs};
 use super::{
-    check, clean, demo, discard, doctor, factory, follow, goal, inspect, plan, receipt, run, runtime,
-    settings, shell, skill, start, stats, stop, tell, verbs,
+    approve, check, clean, demo, discard, doctor, factory, follow, goal, inspect, plan, receipt, revise, run,
+    runtime, settings, shell, skill, start, stats, stop, tell, verbs,
 };
 use crate::model::Problem;
 
@@ -31,6 +31,7 @@ pub async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Follow(args) => return follow::follow(args, &common).await,
         Command::Goal(args) => return goal::goal(*args, &common).await,
         Command::Start(args) => return start::start(args, &common).await,
+        Command::Revise(args) => return revise::revise(args, &common).await,
         Command::Clean { dry_run } => return clean::clean(dry_run, &common).await,
         Command::Step { step } => return verbs::step(step, &common).await,
         Command::Note { words } => return verbs::note(&words, &common).await,
@@ -53,6 +54,7 @@ pub async fn dispatch(cli: Cli) -> Result<u8> {
         Command::Logs { follow } => inspect::logs(follow, &common).await?,
         Command::Stop { now } => stop::stop(now, &common).await?,
         Command::Tell(args) => tell::tell(args, &common).await?,
+        Command::Approve { answer } => approve::approve(answer.as_deref(), &common).await?,
         Command::Skill(command) => skill::skill(command, &common).await?,
         Command::Runtime(command) => runtime::runtime(command, &common).await?,
         Command::ShellInit { shell } => shell::init(shell),

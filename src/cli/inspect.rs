@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::args::CommonArgs;
 use super::{output, project};
 use crate::flow::{self, DiffOptions};
-use crate::model::{Kind, Problem, text};
+use crate::model::{Kind, Problem, Step, text};
 use crate::report::list::{self, Row};
-use crate::report::{status, terminal};
+use crate::report::{checkpoint, status, terminal};
 use crate::store::Store;
 
 pub async fn status(common: &CommonArgs) -> Result<()> {
@@ -24,7 +24,15 @@ pub async fn status(common: &CommonArgs) -> Result<()> {
     if common.json || !std::io::stdout().is_terminal() {
         return terminal::answer_json(&status::json(&run, driver));
     }
-    terminal::answer_wrapped(&status::text(&run, driver));
+    let text = match run.waiting_checkpoint() {
+        Some(step) => {
+            let description = checkpoint::describe(&project::repo().await?, &run, step).await?;
+            let goal = if run.goal.is_some() && step == Step::PlanCheckpoint { &*run.plan.text } else { "" };
+            format!("{goal}{}\n\n{}", description.trim_start(), status::summary(&run, driver))
+        }
+        None => status::text(&run, driver),
+    };
+    terminal::answer_wrapped(&text);
     Ok(())
 }
 

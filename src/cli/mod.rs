@@ -1,5 +1,6 @@
 //! The command line: it reads the arguments, runs a command, and returns an exit code.
 
+mod approve;
 mod args;
 mod check;
 mod clean;
@@ -18,6 +19,7 @@ mod output;
 mod plan;
 mod project;
 mod receipt;
+mod revise;
 mod run;
 mod runtime;
 mod settings;

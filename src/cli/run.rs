@@ -45,8 +45,12 @@ pub async fn run(args: RunArgs, common: &CommonArgs) -> Result<u8> {
         flow::trusted::trust_only_base_of_run(&repo, common.name.as_deref());
     }
     let settings = project::settings(&repo).await?;
-    let request = StartRequest::new(repo, settings, input, options).await?;
-    if args.dry_run {
+    carry_out(StartRequest::new(repo, settings, input, options).await?, args.dry_run, common).await
+}
+
+/// Drives the run, or with `dry_run` shows what that would do.
+pub async fn carry_out(request: StartRequest, dry_run: bool, common: &CommonArgs) -> Result<u8> {
+    if dry_run {
         output::preview(&flow::preview(&request).await?, common)?;
         return Ok(0);
     }
@@ -75,6 +79,7 @@ pub fn options(args: &RunArgs, common: &CommonArgs) -> Options {
         parallel: args.parallel,
         verify: args.verify,
         managed: args.managed,
+        is_in_background: detach::is_detached(),
         state: config::state_folder(),
         ..Options::default()
     }

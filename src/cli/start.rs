@@ -7,13 +7,8 @@ use super::args::{CommonArgs, RunArgs};
 use super::detach::{Detached, detach};
 use super::{output, project, run};
 use crate::flow::drafts;
-use crate::model::Problem;
 
 pub async fn start(args: RunArgs, common: &CommonArgs) -> Result<u8> {
-    if args.interactive {
-        let problem = Problem::usage("a run in the background cannot pause");
-        return Err(problem.hint("leave out --interactive").into());
-    }
     let mut name = common.name.clone();
     if name.is_none() && args.input.is_none() {
         name = Some(drafts::run_to_start(&project::repo().await?)?);
@@ -21,21 +16,37 @@ pub async fn start(args: RunArgs, common: &CommonArgs) -> Result<u8> {
     if args.dry_run {
         return run::run(args, &CommonArgs { name, json: common.json }).await;
     }
-    match detach(background_args(args, name), common).await? {
+    in_background(None, args, name, common).await
+}
+
+/// Starts the run in the background, through `command` if one is given.
+pub async fn in_background(
+    command: Option<&str>,
+    args: RunArgs,
+    name: Option<String>,
+    common: &CommonArgs,
+) -> Result<u8> {
+    let is_interactive = args.interactive;
+    match detach(command.map(String::from).into_iter().chain(background_args(args, name)), common).await? {
         Detached::Exited { code } => Ok(code),
         Detached::Started { name, pid } => {
-            let text = format!(
+            let mut text = format!(
                 "{name} is running in the background.\n\
                  Watch  autopilot logs -f --name {name}\n\
                  Stop   autopilot stop --name {name}\n"
             );
+            if is_interactive {
+                text += &format!(
+                    "It waits at each checkpoint, and `autopilot status --name {name}` then says what to type.\n"
+                );
+            }
             output::answer(common, &json!({"ticket": name, "pid": pid}), &text)?;
             Ok(0)
         }
     }
 }
 
-/// Returns the arguments for the same run in the foreground, with `--full`.
+/// Returns the arguments for the same run in the foreground, with `--full` unless `--interactive` is given.
 fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
     let values = [
         ("name", name),
@@ -61,7 +72,8 @@ fn background_args(args: RunArgs, name: Option<String>) -> Vec<String> {
             words.push(flag.into());
         }
     }
-    words.extend(["--full".into(), "--".into()]);
+    let mode = if args.interactive { "--interactive" } else { "--full" };
+    words.extend([mode.into(), "--".into()]);
     words.extend(args.input);
     words
 }

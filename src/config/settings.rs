@@ -215,7 +215,7 @@ settings! {
         idle_timeout: Duration = "15m" [Live, ForAgents],
         /// The longest that a check, a set-up command or an agent's tool may take.
         check_timeout: Duration = "30m" [Live],
-        /// The longest wait for a usage limit to lift.
+        /// The longest wait for a usage limit to lift, or at a checkpoint in the background.
         max_wait: Duration = "6h" [Live],
         /// An agent's name, or a shell command, to use while the agent is at a usage limit.
         fallback_agent: Option<String> = "" [Live],

@@ -53,6 +53,7 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
         research: run.research.clone().unwrap_or_default(),
         plan: run.plan_for_prompt(),
         change_requests: run.change_requests.clone(),
+        revisions: accepted_revisions(&run),
         goal: run.plan.preamble.trim().into(),
         verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
         lint: run.commands.lint.clone(),
@@ -62,6 +63,12 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
         locked_paths,
         ..PromptData::default()
     })
+}
+
+/// A revision that is still to do is left out, since only its own worker is to act on it.
+fn accepted_revisions(run: &Run) -> Vec<String> {
+    let accepted = run.revision_tasks().iter().filter(|state| state.accepted);
+    accepted.map(|state| format!("{}: {}", state.task.id, state.task.body)).collect()
 }
 
 /// The recipes, scripts and files that an agent must not change, less those that a person has waived.
@@ -86,6 +93,7 @@ pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<Prompt
         Subject::Tasks { keys } => {
             context.tasks = run.tasks_of(keys).map(|state| state.task.clone()).collect();
             context.outline = outline(&run, keys);
+            context.is_revision = run.revision_number(keys).is_some();
             let due = run
                 .criteria_of(keys)
                 .into_iter()

@@ -70,6 +70,12 @@ impl Run {
                 let cause =
                     format!("{failed}: {}\n{}", rejection.reason, text::last_lines(&rejection.output, 15));
                 let mut remedy = format!("clarify the task in {plan}, or fix the cause in the worktree");
+                if self.revision_number(subject.keys()).is_some() {
+                    remedy = format!(
+                        "replace the revision with `autopilot revise --name {} TEXT`, or fix the cause in the worktree",
+                        self.name
+                    );
+                }
                 if let Some(command) = self.waive_command(rejection) {
                     remedy = format!("allow it with `{command}`, {remedy}");
                 }

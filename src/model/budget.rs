@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Ending, Role, Run, text};
 
+/// What each revision adds to the default cap on attempts: enough for its task and for the fixes of its review.
+const ATTEMPTS_PER_REVISION: usize = 10;
+
 /// The cost of some calls, and how sure that cost is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spend {
@@ -189,7 +192,7 @@ impl Run {
         }
         let spec = self.goal.as_ref().and_then(|goal| goal.spec.as_ref());
         let cycles = spec.map_or(0, |spec| spec.max_cycles as usize);
-        cycles + (self.tasks.len() * 2).max(20)
+        cycles + (self.plan_tasks().len() * 2).max(20) + self.revision_tasks().len() * ATTEMPTS_PER_REVISION
     }
 }
 

@@ -95,6 +95,8 @@ pub enum Event {
     PlanApprovedByPerson,
     /// A person's message was taken from the inbox, in which it had this id.
     MessageReceived { id: String, message: Message },
+    /// A person asked for a change to the work, which is one more task from now on.
+    Revised { revision: super::Revision },
     /// A step finished, and the run reached this phase.
     Advanced { phase: Phase },
     /// The run went back to this phase, to take the later steps again.

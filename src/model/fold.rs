@@ -87,7 +87,12 @@ impl Run {
                 self.verification = Some(seen);
                 self.phase = Phase::VerifyDone;
             }
-            Event::Paused { pause } => self.pause = Some(pause),
+            Event::Paused { pause } => {
+                if pause.until.is_none() {
+                    self.show_checkpoint();
+                }
+                self.pause = Some(pause);
+            }
             Event::CheckedOut { worktree } => {
                 self.worktree = worktree;
                 self.checked_out = true;
@@ -129,6 +134,7 @@ impl Run {
             }
             Event::PlanApprovedByPerson => self.approved_by_person = true,
             Event::MessageReceived { id, message } => self.receive(id, message),
+            Event::Revised { revision } => self.add_revision(revision),
             Event::Advanced { phase } => self.phase = phase,
             Event::Rewound { phase } => self.redo_from(phase),
             Event::CallStarted { call } => {
@@ -233,6 +239,7 @@ impl Run {
             Event::PushSeen { commit } => self.following.shared = commit,
             Event::Delivered { delivery } => {
                 self.close_round(&delivery);
+                self.note_revisions_delivered();
                 self.delivery = Some(delivery);
                 self.is_newly_delivered = true;
                 self.phase = Phase::Merged;
@@ -311,6 +318,7 @@ impl Run {
 
     /// Replaces the plan. A task keeps its state while its key stays the same and its text is not changed.
     pub(super) fn set_plan(&mut self, text: String, plan: Plan, file_sum: Option<u32>) {
+        let revisions = self.take_revision_tasks();
         let before: HashMap<_, _> =
             self.tasks.drain(..).map(|state| (state.key, (state.accepted, state.redo))).collect();
         let keys = plan.keys();
@@ -330,6 +338,9 @@ impl Run {
                 task.done = false;
             }
             self.tasks.push(TaskState { key, task, accepted, redo });
+        }
+        for revision in revisions {
+            self.append_revision_task(revision);
         }
         let is_from_file = file_sum.is_some();
         let is_edited_file = is_from_file && self.plan.file_sum.is_some();
@@ -390,6 +401,7 @@ impl Run {
         self.phase = phase;
         self.final_pass = None;
         self.checkpoint_answered = false;
+        self.revisions.caused_rewind = false;
         self.rewinds += 1;
         self.renew_allowance();
     }

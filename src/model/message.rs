@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Problem, Role, Run, Step, TaskState, text};
+use super::{Call, CheckpointAnswer, Problem, Revision, Role, Run, Step, TaskState, text};
 
 /// The most bytes of one piece of guidance. Every later prompt repeats it.
 const GUIDANCE_LIMIT: usize = 16_000;
@@ -12,6 +12,8 @@ const GUIDANCE_LIMIT: usize = 16_000;
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Message {
     Guidance(Guidance),
+    Checkpoint(CheckpointAnswer),
+    Revision(Revision),
 }
 
 /// An instruction for the calls that follow.
@@ -174,6 +176,8 @@ impl Run {
         self.message_ids.insert(id.clone());
         match message {
             Message::Guidance(guidance) => self.add_guidance(id, guidance),
+            Message::Checkpoint(answer) => self.receive_checkpoint_answer(id, answer),
+            Message::Revision(revision) => self.receive_revision(revision),
         }
     }
 

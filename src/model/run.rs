@@ -75,7 +75,7 @@ pub struct Run {
     pub research: Option<String>,
     /// The plan, apart from its tasks.
     pub plan: PlanText,
-    /// The plan's tasks, in the plan's order.
+    /// The plan's tasks in the plan's order, and then the revisions.
     pub tasks: Vec<TaskState>,
     /// The state of the goal, if the run was started from one.
     pub goal: Option<Goal>,
@@ -87,6 +87,10 @@ pub struct Run {
     pub message_ids: BTreeSet<String>,
     /// What a person has told the run's calls, oldest first.
     pub guidance: Vec<GivenGuidance>,
+    /// What is known of revisions, apart from their tasks.
+    pub revisions: super::Revisions,
+    /// The checkpoint that a person was shown, and the answers that they have sent.
+    pub checkpoints: super::Checkpoints,
     /// What blocked workers have asked, oldest first.
     pub questions: Vec<WorkerQuestion>,
     /// A person, and not `--full`, has approved the plan.
@@ -241,7 +245,7 @@ impl Run {
 
     /// Returns the plan's tasks, rule and branch as they were parsed.
     pub fn read_plan(&self) -> Plan {
-        let tasks = self.tasks.iter().map(|state| state.task.clone()).collect();
+        let tasks = self.plan_tasks().iter().map(|state| state.task.clone()).collect();
         Plan { tasks, rule: self.plan.rule, branch: self.plan.branch.clone(), ..Plan::default() }
     }
 
@@ -301,7 +305,7 @@ impl Run {
     pub fn title(&self) -> String {
         let ticket =
             self.ticket.as_ref().map(|ticket| &ticket.title).filter(|title| !title.trim().is_empty());
-        let only_task = match &self.tasks[..] {
+        let only_task = match self.plan_tasks() {
             [only] => Some(&only.task.title),
             _ => None,
         };

@@ -72,6 +72,7 @@ impl TaskState {
     pub fn why_left_out(&self) -> Option<String> {
         self.left_out()?;
         Some(match &self.task.left_out {
+            Some(LeftOut::Cancelled) if self.is_revision() => "replaced by a later revision".into(),
             Some(LeftOut::Cancelled) => "cancelled in the plan".into(),
             _ if self.task.optional => "optional: left to you".into(),
             Some(LeftOut::Blocked { reason }) if reason.is_empty() => "blocked in the plan".into(),
@@ -189,6 +190,10 @@ impl Run {
             let mut needs: Vec<usize> = declared.filter(|need| *need < n).collect();
             if self.plan.order != Order::Declared {
                 needs.extend(previous_group.clone());
+            }
+            // A revision is about all the work before it.
+            if n >= self.plan_tasks().len() {
+                needs.extend(0..n);
             }
             needs.sort_unstable();
             needs.dedup();

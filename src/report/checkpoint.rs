@@ -1,20 +1,106 @@
-//! What a person is shown before approving the plan, and before approving the delivery.
+//! What a person is shown before approving the plan, and before approving the delivery, and how they answer.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::concerns::concerns;
+use anyhow::Result;
+
 use super::counts::FindingCounts;
+use super::receipt::Receipt;
 use super::{preview, progress, table};
-use crate::git::DiffStat;
-use crate::model::{Run, text};
+use crate::git::Repo;
+use crate::model::{CheckpointAnswer, Reply, Run, Step, text};
 
 /// How many items a list shows.
 const MAX_LISTED: usize = 30;
 
+/// Returns all that a person needs in order to answer the checkpoint `step`.
+pub async fn describe(repo: &Repo, run: &Run, step: Step) -> Result<String> {
+    if step == Step::PlanCheckpoint {
+        return Ok(plan(run) + &held_commands(run));
+    }
+    Ok(review(run, &Receipt::read(repo, run).await?))
+}
+
+/// Returns the commands that answer the checkpoint `step` from another terminal, each with a label.
+pub fn ways_to_answer(run: &Run, step: Step) -> Vec<(&'static str, String)> {
+    let mut rows = vec![("Approve", approve_command(run, step))];
+    if step == Step::ReviewCheckpoint {
+        rows.push(("Choices", "merge, pr, preview or hold".into()));
+    }
+    if step == Step::ReviewCheckpoint || run.may_change_plan().is_ok() {
+        rows.push(("Changes", revise_command(run)));
+    }
+    rows
+}
+
+pub fn how_to_answer(run: &Run, step: Step) -> String {
+    table::labelled(ways_to_answer(run, step))
+}
+
+pub fn approve_command(run: &Run, step: Step) -> String {
+    let reply = match step {
+        Step::PlanCheckpoint => Reply::Go,
+        _ => Reply::Deliver { action: run.action.unwrap_or(run.nearest_action()) },
+    };
+    format!("autopilot approve --name {} {}", run.name, reply.word())
+}
+
+pub fn revise_command(run: &Run) -> String {
+    format!("autopilot revise --name {} TEXT", run.name)
+}
+
+/// Returns the command that takes a stopped run on from a checkpoint that has its answer.
+pub fn go_on_command(run: &Run) -> String {
+    format!("autopilot start --interactive --name {}", run.name)
+}
+
+/// Returns the answer of `approve`. `is_driven` says whether the run goes on by itself.
+pub fn approved(run: &Run, answer: &CheckpointAnswer, is_driven: bool) -> String {
+    let name = &run.name;
+    let what = match &answer.reply {
+        Reply::Deliver { action } => {
+            format!(
+                "The work at {} is approved, to be delivered by `{action}`.",
+                answer.checkpoint.commit.short()
+            )
+        }
+        _ => "The plan is approved.".into(),
+    };
+    if is_driven {
+        return format!("{what} {name} goes on.\nWatch  autopilot logs -f --name {name}\n");
+    }
+    format!(
+        "{what} {name} is not running, and will use your answer when it goes on.\nNext  {}\n",
+        go_on_command(run)
+    )
+}
+
+/// Lists the commands that wait for approval. None is shortened, since the person is about to allow it.
+fn held_commands(run: &Run) -> String {
+    let mut lines = String::new();
+    for criterion in run.criteria().iter().filter(|criterion| criterion.is_held && !criterion.waived) {
+        for snippet in &criterion.spec.snippets {
+            let indented = text::plain(snippet).replace('\n', "\n       ");
+            let _ = write!(lines, "\n  {}  {indented}", criterion.id);
+        }
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+    format!(
+        "\n\nThe issue's author has no write access. After `go`, autopilot runs the commands among these:{lines}"
+    )
+}
+
 /// Describes the plan that waits for approval.
-pub fn plan(run: &Run) -> String {
+fn plan(run: &Run) -> String {
     let cost = run.spend().in_full();
+    if let Some(spec) = run.goal.as_ref().and_then(|goal| goal.spec.as_ref()) {
+        let commands: String = spec.terms.commands().map(|command| format!("\n  {command}")).collect();
+        let heading = if commands.is_empty() { "" } else { " After `go`, autopilot runs:" };
+        return format!("Cost so far: {cost}.{heading}{commands}");
+    }
     if run.idea().is_some() {
         return format!("\n{}Cost so far: {cost}. You may edit the draft before you answer.", draft(run));
     }
@@ -57,9 +143,10 @@ pub fn draft(run: &Run) -> String {
 }
 
 /// Describes the reviewed work that waits for delivery.
-pub fn review(run: &Run, stat: &DiffStat) -> String {
+fn review(run: &Run, receipt: &Receipt) -> String {
     let findings = FindingCounts::of(&run.review.feedback.items);
-    let mut shown = format!("\n{}\n{stat}\nFindings: {findings}\n", run.title());
+    let mut shown = format!("\n{}\n{}\n{}", run.title(), receipt.change, workers_notes(receipt));
+    let _ = writeln!(shown, "{}\nFindings: {findings}", receipt.tests_line());
     for finding in run.review.open().take(MAX_LISTED) {
         let _ = writeln!(shown, "  {}", progress::finding(finding));
     }
@@ -76,10 +163,33 @@ pub fn review(run: &Run, stat: &DiffStat) -> String {
             let _ = writeln!(shown, "  {}", folder.join("screenshots").join(name).display());
         }
     }
-    for concern in concerns(run) {
+    for concern in &receipt.concerns {
         let _ = writeln!(shown, "Look at: {concern}");
     }
+    for flag in receipt.flags.iter().take(MAX_LISTED) {
+        let _ = writeln!(shown, "  Flag: {}", text::line(flag, 300));
+    }
+    if receipt.concerns.is_empty() {
+        shown += "Look at: nothing stands out\n";
+    }
     let _ = writeln!(shown, "Cost: {}", run.spend().in_full());
-    let diff = format!("git diff {} {}", run.base.commit.short(), run.branch);
+    let diff = format!("autopilot diff --name {}", run.name);
     shown + &format!("See the change with `{diff}`, or in {}", run.worktree.display())
+}
+
+/// Lists what the workers said of their tasks. If they are many, the latest are listed.
+fn workers_notes(receipt: &Receipt) -> String {
+    let noted: Vec<_> = receipt.tasks.iter().filter(|task| !task.note.is_empty()).collect();
+    if noted.is_empty() {
+        return String::new();
+    }
+    let mut shown = String::from("Notes on the tasks, which nothing has checked:\n");
+    let skipped = noted.len().saturating_sub(MAX_LISTED);
+    if skipped > 0 {
+        let _ = writeln!(shown, "  … {} in `autopilot handover`", text::count(skipped, "earlier note"));
+    }
+    for task in &noted[skipped..] {
+        let _ = writeln!(shown, "  {} {}: {}", task.id, text::line(&task.title, 60), task.note);
+    }
+    shown
 }

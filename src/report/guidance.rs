@@ -1,5 +1,6 @@
 //! Says what a person has told a run, and what becomes of it.
 
+use super::checkpoint::revise_command;
 use super::status;
 use crate::model::{GivenGuidance, Guidance, GuidanceEffect, Run, text};
 
@@ -77,8 +78,4 @@ pub fn unread_warning(run: &Run) -> Option<String> {
         text::list(&unread, 5, "; "),
         revise_command(run)
     ))
-}
-
-fn revise_command(run: &Run) -> String {
-    format!("autopilot revise --name {} TEXT", run.name)
 }

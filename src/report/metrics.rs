@@ -153,6 +153,7 @@ pub fn notice(run: &Run, stop: &Stop) -> Value {
         "ticket": run.name,
         "outcome": stop.outcome,
         "message": format!("{}: {headline}", run.name),
+        "checkpoint": run.waiting_checkpoint(),
         "until": run.pause.as_ref().and_then(|pause| pause.until),
         "action": delivery.map(|delivery| delivery.action),
         "pr_url": delivery.and_then(|delivery| delivery.url.as_ref()),

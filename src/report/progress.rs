@@ -146,6 +146,18 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         Event::MessageReceived { message: Message::Guidance(told), .. } => {
             in_step(guidance::received(run, told))
         }
+        Event::MessageReceived { message: Message::Revision(revision), .. } => {
+            in_step(format!("your revision has arrived: {}", text::line(&revision.text, 200)))
+        }
+        Event::MessageReceived { id, message: Message::Checkpoint(answer) } => {
+            let has_counted = run.checkpoints.answers.iter().any(|(own, _)| own == id);
+            let verdict = if has_counted { "has arrived" } else { "came too late, and does not count" };
+            in_step(format!("the answer `{}` {verdict}", answer.reply.word()))
+        }
+        Event::Revised { .. } => {
+            let task = &run.revision_tasks().last()?.task;
+            (Tone::Plain, format!("Your revision is task {}: {}", task.id, task.title))
+        }
         Event::Rewound { .. } => (Tone::Plain, format!("Going back to the step {}.", run.next()?.title())),
         Event::HeadMoved { commit } => in_step(format!("took up your changes, as {}", commit.short())),
         Event::Retargeted { to } => {

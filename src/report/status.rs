@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::concerns::concerns;
 use super::counts::tasks_done;
-use super::{clock, goal, table};
+use super::{checkpoint, clock, goal, table};
 use crate::model::follow::PrEnd;
 use crate::model::goal::GoalVerdict;
 use crate::model::{Action, Delivery, Outcome, Run, Step, TaskState, text};
@@ -43,6 +43,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "phase": run.phase,
         "next": run.next(),
         "outcome": run.outcome(driver.is_some()),
+        "checkpoint": run.waiting_checkpoint(),
         "reason": stop.and_then(|stop| stop.reason.as_ref()),
         "hint": stop.and_then(|stop| stop.hint.as_ref()),
         "in_flight": in_flight,
@@ -157,12 +158,27 @@ pub fn summary(run: &Run, driver: Option<Identity>) -> String {
     if let Some(hint) = run.stop.as_ref().and_then(|stop| stop.hint.clone()) {
         facts.push(("To do", hint));
     }
-    facts.push(("Next", next_command(run, outcome)));
+    for revision in &run.revisions.waiting {
+        facts.push(("Not begun", format!("your revision “{}”", text::line(&revision.text, 100))));
+    }
+    let next = next_command(run, outcome);
+    if let Some(step) = run.waiting_checkpoint() {
+        facts.extend(checkpoint::ways_to_answer(run, step).into_iter().filter(|(_, way)| *way != next));
+    } else if invites_revision(run, outcome) {
+        facts.push(("Changes", checkpoint::revise_command(run)));
+    }
+    facts.push(("Next", next));
 
     let headline = headline(run, outcome);
     // A headline of several lines ends in a test's output, so an empty line sets the table apart.
     let gap = if headline.contains('\n') { "\n" } else { "" };
     format!("{headline}\n{gap}{}", table::labelled(facts))
+}
+
+fn invites_revision(run: &Run, outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Delivered | Outcome::Held)
+        && run.following.end.is_none()
+        && run.may_revise(None).is_ok()
 }
 
 fn is_goal_without_change(run: &Run) -> bool {
@@ -240,6 +256,12 @@ fn calls_in_flight(run: &Run) -> String {
 /// Returns the command that the user most likely wants next. It works from anywhere in the repository.
 pub fn next_command(run: &Run, outcome: Outcome) -> String {
     let name = format!("--name {}", run.name);
+    let is_live = matches!(outcome, Outcome::Running | Outcome::Waiting) && run.stop.is_none();
+    match run.waiting_checkpoint() {
+        Some(step) if is_live => return checkpoint::approve_command(run, step),
+        None if !is_live && run.checkpoint_answer().is_some() => return checkpoint::go_on_command(run),
+        _ => {}
+    }
     match outcome {
         Outcome::Running => format!("autopilot logs -f {name}"),
         Outcome::Waiting if run.stop.is_none() => format!("autopilot logs -f {name}"),

@@ -9,7 +9,7 @@ use crate::model::{Ending, LeftOut, Plan, Run, Task, TaskState};
 ///
 /// The ledger records this decision with the plan, so a later way to compare texts cannot reopen old tasks.
 pub fn mark_changed_tasks(mut plan: Plan, run: &Run) -> Plan {
-    let before = &run.tasks;
+    let before = run.plan_tasks();
     let keys = plan.keys();
     let kept: HashSet<&String> = keys.iter().collect();
     let known: HashMap<&String, &TaskState> = before.iter().map(|state| (&state.key, state)).collect();

@@ -24,7 +24,7 @@ pub fn doubt_about_edit(run: &Run, file: &PlanFile) -> Option<EditDoubt> {
         Some(EditDoubt::OtherPlan)
     } else if seems_cut_short(run, file) {
         Some(EditDoubt::CutShort)
-    } else if !run.plan.is_from_file && run.tasks.iter().any(|state| !keys.contains(&state.key)) {
+    } else if !run.plan.is_from_file && run.plan_tasks().iter().any(|state| !keys.contains(&state.key)) {
         Some(EditDoubt::LacksTasks)
     } else {
         None
@@ -45,11 +45,11 @@ fn seems_cut_short(run: &Run, file: &PlanFile) -> bool {
         return false;
     }
     let Some((last, before)) = file.plan.tasks.split_last() else { return true };
-    let Some((old_last, missing)) = run.tasks.get(before.len()..).and_then(<[_]>::split_first) else {
+    let Some((old_last, missing)) = run.plan_tasks().get(before.len()..).and_then(<[_]>::split_first) else {
         return false;
     };
     let is_same = |old: &Task, new: &Task| old.body.trim_end() == new.body.trim_end();
-    if !run.tasks.iter().zip(before).all(|(old, new)| is_same(&old.task, new)) {
+    if !run.plan_tasks().iter().zip(before).all(|(old, new)| is_same(&old.task, new)) {
         return false;
     }
     let unended_line = file.text.rsplit('\n').next().unwrap_or_default().trim();

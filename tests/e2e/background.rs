@@ -35,7 +35,7 @@ fn start_passes_on_its_flags_and_the_linear_key() {
 fn start_makes_its_checks_in_the_foreground() {
     let w = World::new();
     w.refused(w.run("start missing.md"), 2).says("missing.md");
-    w.refused(w.run("start work.md --interactive"), 2);
+    w.refused(w.run("start missing.md --interactive"), 2).says("missing.md");
     w.write("../gh-trouble", "exit 4");
     w.refused(w.run("start work.md"), 1).says("gh auth login");
     w.nothing_is_running();

@@ -93,3 +93,74 @@ fn the_live_view_shows_the_work_and_ctrl_c_ends_it() {
     w.nothing_is_running();
     w.terminal("status --name work").wait().exits(0).says("interrupted").never_says("{");
 }
+
+fn waits_at(w: &World, step: &str) {
+    wait_for(step, || if w.status()["checkpoint"] == step { Some(()) } else { None });
+}
+
+#[test]
+fn a_run_in_the_background_takes_changes_and_approvals_at_both_checkpoints() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    w.set("NOTIFY_CMD", "cat >> $WORLD/notices");
+    w.script("worker", &["autopilot approve pr; echo $? >> $WORLD/exits; autopilot revise more; echo $? >> $WORLD/exits; feature"]);
+    w.run("start --interactive ENG-7 --name work").exits(0);
+    waits_at(&w, "03-checkpoint");
+    w.run("approve --name work pr").exits(2).says("`go`");
+    w.run("revise --name work use fewer files").exits(0);
+    waits_at(&w, "03-checkpoint");
+    w.run("approve --name work").exits(0);
+    waits_at(&w, "07-checkpoint");
+    w.run("approve --name work go").exits(2).says("`preview`");
+    w.run("revise --name work add more").exits(0);
+    waits_at(&w, "07-checkpoint");
+    assert_eq!(w.status()["outcome"], "waiting");
+    w.run("logs --name work").exits(0).says("Tests: ").says("autopilot approve --name work pr");
+
+    // The answer to a stopped run holds, and needs no terminal.
+    w.run("stop --name work").exits(0);
+    w.run("approve --name work merge").exits(0);
+    w.run("approve --name work pr").exits(0).says("autopilot start");
+    assert!(w.status()["checkpoint"].is_null() && w.prs().is_empty());
+    w.delivered(w.run("--name work"), &["feat_2.sh", "feat_R1.sh"]);
+    assert_eq!(w.roles(), "research plan plan worker worker reviewer adversary worker reviewer adversary");
+    has(&w.calls("plan")[1].prompt, "use fewer files");
+    has(&w.prs()[0].body, "to be delivered by pr");
+    has(&w.read("../notices"), r#""checkpoint":"03-checkpoint""#);
+    assert_eq!(w.read("../exits").trim(), ["3"; 6].join("\n"));
+    w.run("approve --name work pr").exits(3);
+}
+
+#[test]
+fn an_approval_is_for_the_plan_as_it_was_then_and_the_wait_is_bounded() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    w.set("MAX_WAIT", "1ms");
+    let start_and_time_out = || {
+        w.run("start --interactive ENG-7 --name work").exits(0);
+        w.run("logs -f --name work").exits(0).says("AUTOPILOT_MAX_WAIT");
+    };
+    start_and_time_out();
+    w.run("approve --name work go").exits(0);
+    w.write(w.wt.join(".autopilot/plan.md"), "# Plan\n\n## Task 9: Another task\n");
+    start_and_time_out();
+    assert_eq!(w.status()["checkpoint"], "03-checkpoint");
+    w.run("approve --name work go").exits(0);
+    w.run("--name work --until 04-implement").exits(0);
+    assert_eq!(w.roles(), "research plan worker");
+}
+
+#[test]
+fn a_prompt_is_answered_from_another_terminal_and_the_next_one_is_typed_at() {
+    let w = World::new();
+    let _linear = Linear::default().serve(&w);
+    w.env("GIT_PAGER", "cat");
+    w.script("worker:1", &[r#"feature; answer '{"note":"I chose cents."}'"#]);
+    let mut terminal = w.terminal("ENG-7 --name work");
+    terminal.shows(PLAN);
+    w.run("approve --name work go").exits(0);
+    has(&terminal.shows(REVIEW), "I chose cents.");
+    has(&terminal.types("diff").shows(REVIEW), "feat_2.sh");
+    terminal.types("changes add more");
+    w.delivered(terminal.answer(REVIEW, "pr").wait(), &["feat_R1.sh"]);
+}

@@ -96,6 +96,18 @@ fn a_message_survives_every_kill() {
 }
 
 #[test]
+fn a_revision_survives_every_kill() {
+    let w = World::new();
+    w.full().exits(0);
+    let kills = kill_at_each_point(&w, "revise --name work --full add more", &|| {}, &|| {
+        has(&w.prs()[0].body, &w.remote(&format!("rev-parse --short=7 {BRANCH}")));
+        result(&w, BRANCH)
+    });
+    assert_eq!((w.subjects().len(), w.prs().len()), (2, 1));
+    kills.took_more_than(20);
+}
+
+#[test]
 fn a_merge_survives_every_kill() {
     kill_merges("echo x > mate.txt", "worker reviewer adversary");
 }

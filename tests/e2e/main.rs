@@ -63,6 +63,7 @@ mod reference;
 mod repositories;
 mod resume;
 mod review;
+mod revisions;
 mod services;
 mod settings;
 mod settings_trust;

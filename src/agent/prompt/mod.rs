@@ -64,6 +64,10 @@ pub struct PromptData {
     pub research: String,
     pub plan: String,
     pub change_requests: Vec<String>,
+    /// The changes to the work that the person asked for and that were made, oldest first.
+    pub revisions: Vec<String>,
+    /// The task is a change that the person asked for after seeing the work.
+    pub is_revision: bool,
     /// The plan's text outside its tasks.
     pub goal: String,
     pub outline: String,

@@ -5,7 +5,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use super::check::CheckArgs;
 use super::factory::FactoryCommand;
 use super::goal::GoalArgs;
-use super::run::RunArgs;
+use super::run::{ReviseArgs, RunArgs};
 use super::runtime::RuntimeCommand;
 use super::skill::SkillCommand;
 use super::values::named;
@@ -122,6 +122,14 @@ pub enum Command {
     },
     /// Give a run guidance for its later calls
     Tell(TellArgs),
+    /// Answer the checkpoint at which a run waits
+    Approve {
+        /// `go` for the plan, or how to deliver the work. Default: `go`, or the run's usual delivery
+        #[arg(ignore_case = true, value_parser = ["go", "merge", "pr", "preview", "hold"])]
+        answer: Option<String>,
+    },
+    /// Ask for a change to a run's work, on the same branch and pull request
+    Revise(ReviseArgs),
     /// Show a run's tasks, outcome and cost
     Status,
     /// List this repository's runs, with their pull requests

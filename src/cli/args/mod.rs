@@ -13,6 +13,6 @@ pub use check::CheckArgs;
 pub use commands::{Cli, Command, CommonArgs, FollowArgs, Shell, TellArgs};
 pub use factory::{FactoryCommand, FactoryStartArgs, ProjectArg};
 pub use goal::GoalArgs;
-pub use run::RunArgs;
+pub use run::{ReviseArgs, RunArgs};
 pub use runtime::{RuntimeCommand, ServiceArgs};
 pub use skill::{SkillAgent, SkillCommand};

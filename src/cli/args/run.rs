@@ -1,9 +1,24 @@
-//! The arguments of a run, which `autopilot` and `autopilot start` share.
+//! The arguments of a run, which `autopilot`, `autopilot start` and `autopilot revise` share.
 
 use clap::{Args, ValueHint};
 
 use super::values::{branch, named};
 use crate::model::{Action, Depth, Step};
+
+#[derive(Args)]
+#[command(mut_arg("input", |text| {
+    text.index(1).value_name("TEXT").required(true).value_hint(ValueHint::Other).help("What should change")
+}))]
+#[command(mut_arg("from", |flag| flag.hide(true)), mut_arg("base", |flag| flag.hide(true)))]
+pub struct ReviseArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[arg(index = 2, hide = true)]
+    pub more_words: Vec<String>,
+    /// Go on in the background, as `start` does
+    #[arg(long)]
+    pub detach: bool,
+}
 
 #[derive(Args, Default, PartialEq)]
 pub struct RunArgs {

@@ -18,8 +18,8 @@ pub use by_hand::{follow_merged_base, take_up_changes};
 pub use diff::{DiffOptions, RunDiff, read_diff, show_diff};
 pub use message::{commit_message, message_for, message_on, pull_request_title, try_sample_message};
 pub use plan_edits::{
-    edited_plan, explain_plan_edits, mention_edited_file, note_write_by_call, plan_set_from, users_plan_file,
-    was_written_by_call,
+    edited_plan, explain_plan_edits, mention_edited_file, note_write_by_call, plan_set_from, plan_sum,
+    users_plan_file, was_written_by_call,
 };
 pub use plan_file::{plan_files, reconcile_plan, tick, tick_own_copy, undo_plan_edits};
 pub use prepare::{

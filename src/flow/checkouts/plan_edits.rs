@@ -30,6 +30,14 @@ pub fn edited_plan(run: &Run) -> Result<Option<Event>> {
     Ok(Some(Event::PlanSet { plan, text, file_sum: None }))
 }
 
+/// Returns the checksum of the plan as a person sees it now, with their edit of `.autopilot/plan.md`.
+pub fn plan_sum(run: &Run) -> Result<u32> {
+    Ok(match edited_plan(run)? {
+        Some(Event::PlanSet { text, .. }) => crc32fast::hash(text.as_bytes()),
+        _ => crc32fast::hash(run.plan.text.as_bytes()),
+    })
+}
+
 /// Returns the event that takes up a person's edit of the tracked plan file, if a commit between the run's head and
 /// `tip` has edited that file.
 pub async fn plan_edited_by(ctx: &RunContext, tip: &CommitId) -> Result<Option<Event>> {

@@ -10,7 +10,7 @@ use crate::process::secrets;
 /// Returns how the run is to be delivered. Without a remote the work is held, unless the user has asked this run to
 /// merge.
 pub fn choose_action(settings: &Settings, run: &Run, has_remote: bool) -> Action {
-    match run.action {
+    match run.approved_action().or(run.action) {
         Some(Action::Merge) => Action::Merge,
         _ if !has_remote => Action::Hold,
         Some(action) => action,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::config::Mode;
 use crate::model::follow::Reaction;
 use crate::model::goal::GoalRequest;
-use crate::model::{Action, Depth, Step, Waiver};
+use crate::model::{Action, Depth, Revision, Step, Waiver};
 use crate::report::goal::TrendInterval;
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,10 @@ pub struct Options {
     /// How many tasks may run at once.
     pub parallel: Option<u32>,
     pub drafting: Option<Drafting>,
+    /// The change to the work that the user asks for.
+    pub revision: Option<Revision>,
+    /// The start has no terminal, so a person answers its checkpoints only through the inbox.
+    pub is_in_background: bool,
     /// What to do about a pull request that is being followed.
     pub reaction: Option<Reaction>,
     /// The terms that the user gives for a goal.

@@ -45,9 +45,12 @@ async fn deliver_once(ctx: &RunContext, agents: &Agents) -> Result<()> {
         return Err(ctx.run().withheld().into());
     }
     let action = context::action(ctx);
+    let is_held_revision = action == Action::Hold && ctx.run().revised_delivery().is_some();
+    let updates_pull_request =
+        (round.is_some() && !is_held_revision) || ctx.run().revises_pull_request(action);
     match &ctx.remote {
         _ if action == Action::Merge => deliver_by_merge(ctx, agents).await,
-        Some(remote) if round.is_some() => round::update_pull_request(ctx, agents, remote).await,
+        Some(remote) if updates_pull_request => round::update_pull_request(ctx, agents, remote).await,
         _ => deliver_on_branch(ctx, agents, action).await,
     }
 }

@@ -30,7 +30,7 @@ pub async fn open_pull_request(ctx: &RunContext, remote: &Remote) -> Result<Stri
         };
         return create(forge.as_ref(), &draft).await;
     };
-    let was_opened_by_run = run.delivery.as_ref().is_some_and(|earlier| earlier.url.is_some());
+    let was_opened_by_run = !ctx.recorder.store().at_each_pull_request().is_empty();
     if was_opened_by_run && let Err(error) = renew_description(ctx, forge.as_ref(), &open).await {
         tracing::warn!("the pull request still has its earlier receipt: {error:#}");
     }

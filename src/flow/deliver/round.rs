@@ -1,4 +1,5 @@
 //! Carries out one round on an open pull request: first the fix, and after the fix's review the push and the reply.
+//! A revision reaches the pull request by the same push.
 //!
 //! People may push to the branch, or close or merge the pull request, at any time.
 
@@ -13,7 +14,7 @@ use crate::flow::{attempt, checkouts};
 use crate::forge;
 use crate::git::{Commit, CommitOutcome, Push, Remote};
 use crate::model::round::Round;
-use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, text};
+use crate::model::{Action, CommitId, Event, Finding, Fixing, Kind, Problem, Run, Subject, TaskState, text};
 use crate::report::commit::Content;
 
 /// How many times the push is tried while the branch keeps moving during the final gate.
@@ -82,6 +83,9 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
             return ctx.record(Event::RoundFixed { unmerged, needs_review: true });
         }
         let Some(open) = forge.find(&run.branch).await? else {
+            if run.revised_delivery().is_some() {
+                return Err(run.pull_request_is_gone().into());
+            }
             tracing::warn!("the pull request is no longer open, so the fix stays on the local branch");
             let delivery = run.delivery.clone().context("the run was never delivered")?;
             return ctx.record(Event::Delivered { delivery });
@@ -102,6 +106,23 @@ pub async fn update_pull_request(ctx: &RunContext, agents: &Agents, remote: &Rem
     }
     let message = format!("{} moved during each of {TRIES} runs of the final gate", run.branch);
     Err(Problem::failed(message).hint("run the same command again").into())
+}
+
+/// Brings in what people have pushed to a delivered branch, so that a revision's first worker starts from that.
+pub async fn take_up_pushed_before_revision(ctx: &RunContext) -> Result<()> {
+    let run = ctx.run();
+    let Some(remote) = &ctx.remote else { return Ok(()) };
+    let was_pushed = matches!(run.revised_delivery(), Some(Action::Pr | Action::Preview));
+    // A head that moves would leave the edits of an earlier attempt behind.
+    let has_begun =
+        run.attempts.iter().any(|attempt| run.tasks_of(attempt.subject.keys()).any(TaskState::is_open));
+    if was_pushed
+        && !has_begun
+        && ctx.repo.fetch_branch_if_present(remote.head(), &run.branch).await?.is_some()
+    {
+        take_up_pushed(ctx, remote).await?;
+    }
+    Ok(())
 }
 
 /// Brings in what people have pushed to the branch, and returns whether that moved the head.
@@ -181,8 +202,9 @@ async fn merge_pushed(ctx: &RunContext, remote: &Remote, run: &Run, theirs: &Com
 
 fn diverged(run: &Run, why: &str, command: &str) -> Problem {
     let message = format!("the fix does not fit what was pushed to {} meanwhile: {why}", run.branch);
+    let resume = if run.following.round.is_some() { "autopilot follow" } else { "autopilot" };
     Problem::new(Kind::NotDelivered, message).hint(format!(
-        "run `{command}` in {}, and then `autopilot follow --name {}`",
+        "run `{command}` in {}, and then `{resume} --name {}`",
         run.worktree.display(),
         run.name
     ))

@@ -40,7 +40,7 @@ pub fn after_single_step(run: &Run, step: Step, taken: ControlFlow<()>) -> Stop 
     }
 }
 
-/// The stop of a start in which the user answered `stop` at a checkpoint.
+/// The stop of a start in which a checkpoint got the answer `stop`, or none in time.
 pub fn stopped_at(checkpoint: Step) -> Stop {
     waiting(&format!("stopped at the checkpoint \"{}\"", checkpoint.title()), "run the same command again")
 }

@@ -33,6 +33,7 @@ impl Driver {
         let ctx = &self.ctx;
         agents::publish_usage(ctx).await?;
         privacy::learn_what_is_private(ctx).await?;
+        steps::take_up_revisions(ctx)?;
         recover::recover(ctx).await?;
         if let Some(step) = ctx.options.only {
             // Recovery may have sent the run back to an earlier step, so the request is checked again.
@@ -95,7 +96,9 @@ impl Driver {
             Step::Plan if is_goal => steps::plan_goal(ctx, agents).await?,
             Step::Plan => steps::plan(ctx, agents).await?,
             Step::PlanCheckpoint => return steps::plan_checkpoint(ctx).await,
-            Step::Implement if is_goal => steps::implement_goal(ctx, agents).await?,
+            Step::Implement if is_goal && !ctx.run().implements_revision() => {
+                steps::implement_goal(ctx, agents).await?
+            }
             Step::Implement => steps::implement(ctx, agents).await?,
             Step::Review => {
                 steps::review(ctx, agents).await?;
@@ -108,6 +111,7 @@ impl Driver {
             Step::Deliver => deliver::deliver(ctx, agents).await?,
         }
         steps::take_up_plan_edit(ctx, &[]).await?;
+        steps::take_up_revisions(ctx)?;
         Ok(ControlFlow::Continue(()))
     }
 

@@ -1,5 +1,6 @@
 //! Commands that work on a run without driving it.
 
+mod approve;
 mod audit;
 mod clean;
 mod discard;
@@ -9,6 +10,7 @@ pub mod list;
 mod post;
 mod rate_limit;
 mod retarget;
+mod revise;
 mod stacked;
 mod stop;
 mod teardown;
@@ -16,9 +18,11 @@ mod tell;
 mod waive;
 mod watch;
 
+pub use approve::{Answered, approve};
 pub use audit::{find_receipt, rerun};
 pub use clean::{CleanOptions, Cleaned, clean, is_cancelled};
 pub use discard::{Discarded, discard, run_to_discard};
+pub use revise::{read_revision, send_revision};
 pub use stop::{StopResult, stop};
 pub use tell::{TellRequest, Told, tell};
 pub use waive::{only_a_person, waive};

@@ -20,7 +20,7 @@ use crate::setup;
 pub async fn preview(request: &StartRequest) -> Result<Preview> {
     let StartRequest { repo, remote, settings, options, target, .. } = request;
     let mut run = target.store.read()?.unwrap_or_default();
-    if was_deleted(repo, &run).await? {
+    if options.revision.is_none() && was_deleted(repo, &run).await? {
         run = Run::default();
     }
     let created = creation_event(request, &run).await?;

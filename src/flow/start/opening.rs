@@ -55,7 +55,7 @@ async fn open(request: StartRequest) -> Result<Driver> {
     if was_killed || lost_state.is_some() {
         end_leftovers(&request).await;
     }
-    if options.reaction.is_some() {
+    if options.reaction.is_some() || options.revision.is_some() {
         restore_branch_for_round(repo, &run).await?;
     }
     let starts_anew = was_deleted(repo, &run).await?;
@@ -128,11 +128,11 @@ async fn end_leftovers(request: &StartRequest) {
 }
 
 /// Makes the run's branch again if it was deleted with its worktree. People tidy up once a pull request is open, and
-/// a round on that pull request must not start the run anew.
+/// a round or a revision must not start the run anew.
 async fn restore_branch_for_round(repo: &Repo, run: &Run) -> Result<()> {
     if was_deleted(repo, run).await? {
         repo.set_ref(&format!("refs/heads/{}", run.branch), &run.head).await?;
-        terminal::note(&format!("{} was deleted here, and is made again for this round", run.branch));
+        terminal::note(&format!("{} was deleted here, and is made again", run.branch));
     }
     Ok(())
 }
@@ -173,10 +173,11 @@ async fn check_readiness(
         _ => &future.base,
     };
     let ahead = future.ahead(options.until);
-    // A round on a pull request pushes to a branch that the run has pushed before.
+    // A round or a revision pushes to a branch that the run has pushed before.
     if let Some(remote) = remote
         && ahead.contains(&Step::Deliver)
         && future.following.round.is_none()
+        && !matches!(future.revised_delivery(), Some(Action::Pr | Action::Preview))
     {
         let action = context::choose_action(settings, future, true);
         push_access::check(repo, remote, action, &future.branch, &base.commit).await?;

@@ -29,9 +29,12 @@ pub(super) async fn check_steps_ahead(
 ) -> Result<Option<Agent>> {
     let ahead = run.ahead(options.until);
     let is_interactive = options.mode.unwrap_or(settings.mode) == Mode::Interactive;
-    if is_interactive && ahead.iter().any(|step| step.is_checkpoint()) && !std::io::stdin().is_terminal() {
+    let can_be_answered = options.is_in_background || std::io::stdin().is_terminal();
+    if is_interactive && run.needs_answer(options.until) && !can_be_answered {
         let problem = Problem::usage("an interactive run pauses for your answer, and there is no terminal");
-        return Err(problem.hint("add --full to run without checkpoints").into());
+        return Err(problem
+            .hint("add --full to run without checkpoints, or use `autopilot start --interactive`")
+            .into());
     }
     if run.linear_id().is_some() {
         linear_updates(settings)?;
@@ -48,7 +51,9 @@ pub(super) async fn check_steps_ahead(
         check_agents(settings, &run.models, &repo.main).await?;
     }
     let last_step_with_cross = if run.verify == Depth::Full { Step::Verify } else { Step::Visual };
-    if has_round || run.next().is_some_and(|next| next <= last_step_with_cross) {
+    // At the last checkpoint a person may ask for changes, which are reviewed too.
+    let may_be_revised = is_interactive && ahead.contains(&Step::ReviewCheckpoint);
+    if has_round || may_be_revised || run.next().is_some_and(|next| next <= last_step_with_cross) {
         return cross_reviewer(settings).await;
     }
     Ok(None)
@@ -63,8 +68,13 @@ pub(super) async fn check_forge(
 ) -> Result<()> {
     let Some(remote) = remote else { return Ok(()) };
     let is_delivery_ahead = run.ahead(options.until).contains(&Step::Deliver);
-    if is_delivery_ahead && context::choose_action(settings, run, true) == Action::Pr {
+    let action = context::choose_action(settings, run, true);
+    if is_delivery_ahead && action == Action::Pr {
         forge::of_remote(remote).await?.check().await.map_err(affecting_every_run)?;
+    }
+    if run.revises_pull_request(action) && forge::of_remote(remote).await?.find(&run.branch).await?.is_none()
+    {
+        return Err(run.pull_request_is_gone().into());
     }
     Ok(())
 }

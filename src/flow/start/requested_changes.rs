@@ -7,7 +7,7 @@ use crate::config::Visual;
 use crate::flow::checkouts;
 use crate::flow::context::{self, Drafting, Options};
 use crate::model::follow::Reaction;
-use crate::model::{Action, Depth, Event, Phase, Problem, Run, Step, text};
+use crate::model::{Action, Depth, Event, Phase, Problem, Revision, RevisionEffect, Run, Step, text};
 use crate::source::PlanFile;
 use crate::store::factory_shared::Membership;
 use crate::store::views;
@@ -22,6 +22,7 @@ pub fn requested_changes(
     let StartRequest { remote, settings, options, target, .. } = request;
     let mut events = chosen_steps(run, options, settings.visual);
     events.extend(rewind(run, options, warn)?);
+    events.extend(revisions(run, options.revision.as_ref(), warn)?);
     events.extend(changed_plan(run, target.file.as_ref())?);
     if let Some(answer) = &options.drafting {
         events.extend(answer_to_draft(run, answer)?);
@@ -172,6 +173,27 @@ fn changed_plan(run: &Run, file: Option<&PlanFile>) -> Result<Option<Event>> {
         return Err(Problem::usage(message).hint(hint).into());
     }
     Ok(Some(checkouts::plan_set_from(file, run)))
+}
+
+/// Returns the events for the revisions that wait in the ledger, and for the one that this start is `asked` for.
+fn revisions(
+    run: &Run,
+    asked: Option<&Revision>,
+    warn: &mut dyn FnMut(String),
+) -> Result<Vec<Event>, Problem> {
+    let mut events = run.due_revisions();
+    let Some(asked) = asked else { return Ok(events) };
+    events.retain(|event| !matches!(event, Event::Revised { revision } if revision.text == asked.text));
+    match run.effect_of_revision(asked, false)? {
+        RevisionEffect::AddsTask => events.push(run.revised_event(asked)),
+        RevisionEffect::ChangesPlan => events.push(Event::ChangesRequested { text: asked.text.clone() }),
+        RevisionEffect::Repeats if run.next().is_none() => warn(
+            "that very revision is done already, so nothing is added\nto have more done, say in other words what is missing"
+                .into(),
+        ),
+        RevisionEffect::Repeats => warn("the run has that revision already, and goes on from where it is".into()),
+    }
+    Ok(events)
 }
 
 fn answer_to_draft(run: &Run, answer: &Drafting) -> Result<Option<Event>, Problem> {

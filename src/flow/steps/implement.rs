@@ -25,6 +25,7 @@ struct EndedAttempt {
 
 /// Implements every open task of the plan. Fails if a task stays blocked.
 pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
+    deliver::take_up_pushed_before_revision(ctx).await?;
     checks::pin_criteria(ctx).await?;
     checks::take_baselines(ctx).await?;
     branch::mend_branch(ctx, agents).await?;

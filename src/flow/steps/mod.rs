@@ -3,6 +3,7 @@
 mod advice;
 mod branch;
 mod checkpoint;
+mod checkpoint_wait;
 mod evidence;
 mod goal;
 mod implement;
@@ -16,7 +17,8 @@ mod verify;
 mod visual;
 mod worktree;
 
-pub use checkpoint::{is_interactive, plan_checkpoint, review_checkpoint};
+pub use checkpoint::{plan_checkpoint, review_checkpoint, take_up_revisions};
+pub use checkpoint_wait::is_interactive;
 pub use goal::{implement_goal, plan_goal};
 pub use implement::implement;
 pub use live_plan::take_up_plan_edit;

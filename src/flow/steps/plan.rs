@@ -72,7 +72,7 @@ async fn plan_milestone(ctx: &RunContext, agents: &Agents) -> Result<()> {
     let context = PromptData { milestone: milestone.title.clone(), ..briefs::brief(ctx).await? };
     let draft = ask_planner(ctx, agents, context).await?;
     let text = milestone.filled(&run.plan.text, &run.read_plan(), &draft.plan);
-    if read_plan(&text, "the plan")?.tasks.len() <= run.tasks.len() {
+    if read_plan(&text, "the plan")?.tasks.len() <= run.plan_tasks().len() {
         let message = format!("the planner drafted no new task for {}", milestone.title);
         let hint = format!(
             "run the same command again, or edit {} to write the milestone's tasks or to remove the milestone",

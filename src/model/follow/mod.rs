@@ -150,7 +150,7 @@ impl Run {
             let has_work = self.following.round.is_some() || self.reaction(seen, false).needs_work();
             return Next::Wait(Wait::Queued { has_work });
         }
-        if self.phase != Phase::Merged {
+        if self.phase != Phase::Merged || !self.revisions.waiting.is_empty() {
             return self.follow_undelivered();
         }
         if Some(&seen.head) != self.delivered_commit() && self.following.pushed.contains(&seen.head) {

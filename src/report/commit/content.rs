@@ -194,6 +194,9 @@ impl Content {
             return Self::new("all", ChangeKind::of(&run.title(), paths), &run.title(), body);
         };
         let mut place = format!("Task {number} of {} for {}", run.tasks.len(), run.identifier());
+        if let Some(number) = run.revision_number(keys) {
+            place = format!("Revision {number}, which a person asked for, of {}", run.identifier());
+        }
         if run.title() != task.title && run.title() != run.name {
             place += &format!(": {}", line(&run.title(), 200).trim_end_matches('.'));
         }

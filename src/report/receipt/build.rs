@@ -2,8 +2,8 @@
 
 use super::check::BranchRow;
 use super::data::{
-    CriterionReview, CriterionRow, GoalRow, GuidanceRow, MutantsRow, QuestionRow, Receipt, TaskRow, Tests,
-    VERSION,
+    ApprovalRow, CriterionReview, CriterionRow, GoalRow, GuidanceRow, MutantsRow, QuestionRow, Receipt,
+    TaskRow, Tests, VERSION,
 };
 use super::results::{ComparedBy, CriterionResult, ReviewerVerdict, TaskResult};
 use super::summary::summary;
@@ -13,7 +13,7 @@ use crate::gate::recorded::RecordedGate;
 use crate::git::Repo;
 use crate::model::follow::PrEnd;
 use crate::model::{
-    Check, Criterion, FinalPass, Finding, GivenGuidance, LeftOut, ProofResult, Run, Shortcut, Source,
+    Check, Criterion, FinalPass, Finding, GivenGuidance, LeftOut, ProofResult, Reply, Run, Shortcut, Source,
     TaskState, TaskStatus, WorkerQuestion, text,
 };
 use crate::process::secrets::Published;
@@ -67,6 +67,8 @@ impl Receipt {
             questions: run.questions.iter().map(question_row).collect(),
             change_requests: run.change_requests.clone(),
             guidance: run.guidance.iter().map(|given| guidance_row(run, given)).collect(),
+            revisions: standing_revisions(run),
+            approvals: approval_rows(run),
             tasks: run.tasks.iter().map(|state| task_row(run, state)).collect(),
             goal: goal_row(run),
             criteria: run.criteria().iter().map(|criterion| criterion_row(run, criterion)).collect(),
@@ -142,6 +144,26 @@ fn guidance_row(run: &Run, given: &GivenGuidance) -> GuidanceRow {
         text: given.guidance.text.clone(),
         reached_a_call: given.has_reached_a_call,
     }
+}
+
+/// Returns the text of each revision that no later one has replaced.
+fn standing_revisions(run: &Run) -> Vec<String> {
+    let standing = run.revision_tasks().iter().filter(|state| state.task.left_out.is_none());
+    standing.map(|state| state.task.body.clone()).collect()
+}
+
+fn approval_rows(run: &Run) -> Vec<ApprovalRow> {
+    let mut rows = Vec::new();
+    for (_, given) in &run.checkpoints.answers {
+        let commit = match given.reply {
+            Reply::Go => None,
+            Reply::Deliver { .. } => Some(given.checkpoint.commit.clone()),
+            // The receipt has it among the requests to change the plan.
+            Reply::Changes { .. } => continue,
+        };
+        rows.push(ApprovalRow { answer: given.reply.word(), commit });
+    }
+    rows
 }
 
 fn goal_row(run: &Run) -> Option<GoalRow> {

@@ -57,6 +57,12 @@ pub struct Receipt {
     /// What a person told the run's calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub guidance: Vec<GuidanceRow>,
+    /// The changes to the work that a person asked for. Each is one of the last tasks too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+    /// The approvals that a person sent with `approve`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<ApprovalRow>,
     pub tasks: Vec<TaskRow>,
     pub goal: Option<GoalRow>,
     pub criteria: Vec<CriterionRow>,
@@ -79,6 +85,15 @@ pub struct Receipt {
     pub cost_usd: f64,
     pub calls_of_unknown_cost: usize,
     pub calls_of_estimated_cost: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApprovalRow {
+    /// `go` for the plan, and else the action.
+    pub answer: String,
+    /// The commit whose delivery was approved. It is `None` for the plan.
+    pub commit: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

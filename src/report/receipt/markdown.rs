@@ -14,7 +14,7 @@ mod work;
 
 use self::inspections::add_inspection;
 use self::page::Page;
-use self::work::{change_request_line, guidance_line, question_line};
+use self::work::{approval_line, change_request_line, guidance_line, question_line};
 use super::data::{CriterionRow, Receipt, Tests};
 use crate::report::inert::{code, prose};
 
@@ -66,6 +66,9 @@ impl Receipt {
             |line| line,
         );
         page.list("### Guidance from a person", &self.guidance, guidance_line);
+        page.list("### Revisions that a person asked for", &self.revisions, |text| {
+            format!("“{}”", prose(text, 1500))
+        });
         page.list("### Criteria", &self.criteria, |criterion| self.criterion_line(criterion));
         page.paragraph("<details>\n<summary>Tasks, how to try it, tests, findings and cost</summary>");
         self.add_what_was_built(&mut page);
@@ -75,6 +78,7 @@ impl Receipt {
         self.add_linters(&mut page);
         add_inspection(&mut page, "### In a browser", self.visual.as_ref());
         add_inspection(&mut page, "### Test plan", self.verification.as_ref());
+        page.list("### Approved by a person", &self.approvals, approval_line);
         page.list("### Waived by a person", &self.waivers, |waiver| self.waiver_line(waiver));
         page.list("### Not verified", &self.caveats, |caveat| prose(caveat, 600));
         self.add_findings(&mut page);

@@ -47,6 +47,7 @@ impl Receipt {
             concerns: concerns::concerns(&redacted),
             caveats,
             guidance: self.guidance.iter().map(guidance).collect(),
+            approvals: self.approvals,
             tasks: self.tasks.into_iter().zip(1..).map(|(row, position)| task(row, position)).collect(),
             criteria: self.criteria.into_iter().map(criterion).collect(),
             tests: tests(self.tests),

@@ -35,7 +35,7 @@ fn plan_opening(run: &Run) -> String {
         Rule::Prd => run.plan.preamble.clone(),
         Rule::WholeFile => run.plan.text.clone(),
         _ => {
-            let first_task = run.tasks.iter().map(|state| state.task.line).min().unwrap_or(0);
+            let first_task = run.plan_tasks().iter().map(|state| state.task.line).min().unwrap_or(0);
             run.plan.text.lines().take(first_task.saturating_sub(1)).collect::<Vec<_>>().join("\n")
         }
     }

@@ -91,6 +91,7 @@ pub fn touches_all(event: &Event) -> bool {
         | Event::MeasuredAfresh { .. }
         | Event::AttemptMeasured { .. }
         | Event::ChangesRequested { .. }
+        | Event::Revised { .. }
         | Event::PlanApprovedByPerson
         | Event::Advanced { .. }
         | Event::CallStarted { .. }

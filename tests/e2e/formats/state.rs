@@ -51,6 +51,8 @@ fn work(run: &Run) -> Value {
         "plan_sum": sum(&run.plan.text),
         "change_requests": run.change_requests,
         "guidance": Vec::from_iter(run.guidance.iter().map(|given| json!([given.guidance, given.has_reached_a_call]))),
+        "revisions": Vec::from_iter(run.revision_tasks().iter().map(|state| &state.task.body)),
+        "checkpoint_answers": Vec::from_iter(run.checkpoints.answers.iter().map(|(_, answer)| answer)),
         "approved_by_person": run.approved_by_person,
         "tasks": Vec::from_iter(tasks),
         "attempts": run.attempts.len(),

@@ -109,7 +109,7 @@ impl Receipt {
         format!("**Look at:** {}", concerns.join("; "))
     }
 
-    pub(super) fn tests_line(&self) -> String {
+    pub fn tests_line(&self) -> String {
         match (self.tests.before, self.tests.after) {
             (Some(before), Some(after)) => format!("Tests: {after} (before: {before})"),
             (None, Some(after)) => format!("Tests: {after}"),

@@ -3,7 +3,7 @@
 use super::page::{Page, after_colon};
 use crate::model::{Spend, text};
 use crate::report::inert::{block, prose};
-use crate::report::receipt::data::{GuidanceRow, QuestionRow, Receipt, TaskRow};
+use crate::report::receipt::data::{ApprovalRow, GuidanceRow, QuestionRow, Receipt, TaskRow};
 use crate::report::receipt::results::TaskResult;
 
 impl Receipt {
@@ -76,8 +76,8 @@ fn task_line(task: &TaskRow) -> String {
     let line = format!("Task {}{} ({result})", prose(&task.id, 40), after_colon(&task.title, 200));
     if task.note.is_empty() {
         line
-    } else if task.attempts == 0 {
-        // No worker has had the task, so the note is the reason why the task was left out.
+    } else if task.attempts == 0 || task.status == TaskResult::Cancelled {
+        // No worker has finished the task, so the note is the reason why the task was left out.
         format!("{line}. {}", prose(&task.note, 600))
     } else {
         format!("{line}. The worker says: “{}”", prose(&task.note, 600))
@@ -86,6 +86,17 @@ fn task_line(task: &TaskRow) -> String {
 
 pub(super) fn change_request_line(request: &str) -> String {
     format!("A person read the plan and asked: “{}”\n  - The plan was written again.", prose(request, 800))
+}
+
+pub(super) fn approval_line(row: &ApprovalRow) -> String {
+    match &row.commit {
+        Some(commit) => format!(
+            "The work at {}, to be delivered by {}",
+            prose(commit.short(), 40),
+            prose(&row.answer, 40)
+        ),
+        None => "The plan".into(),
+    }
 }
 
 pub(super) fn guidance_line(row: &GuidanceRow) -> String {

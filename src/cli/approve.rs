@@ -1,0 +1,23 @@
+//! `approve`: answers the checkpoint at which a run waits.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::CommonArgs;
+use super::{output, project};
+use crate::flow::{self, Answered};
+use crate::report::checkpoint;
+use crate::store::Store;
+
+pub async fn approve(word: Option<&str>, common: &CommonArgs) -> Result<()> {
+    let repo = project::repo().await?;
+    let (store, run) = Store::find(&repo, common.name.as_deref())?;
+    let Answered { run, answer, is_driven } = flow::approve(&repo, &store, &run, word).await?;
+    let json = json!({
+        "ticket": run.name,
+        "checkpoint": answer.checkpoint.step,
+        "answer": answer.reply.word(),
+        "running": is_driven,
+    });
+    output::answer(common, &json, &checkpoint::approved(&run, &answer, is_driven))
+}
