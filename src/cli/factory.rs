@@ -121,7 +121,7 @@ async fn start(repo: Rc<Repo>, args: FactoryStartArgs, common: &CommonArgs) -> R
     output::answer(common, &status.json(), &status.list(width()))?;
     if let SupervisorExit::AtRest(idle_reason) = ending
         && let Some(Shortfall { cause, hint }) =
-            shortfall(&status.board, idle_reason.as_ref(), |run| project.worker_log(run))
+            shortfall(&status, idle_reason.as_ref(), |run| project.worker_log(run))
     {
         terminal::show(&format!(
             "\nthe factory stopped because {cause}\nhint: {hint}\nTo go on: {}",

@@ -8,7 +8,7 @@ use super::branch_format::BranchFormat;
 use super::value::{
     AgentName, Baseline, Billing, CodexPreset, CodexSandbox, CommandList, CommitFormat, CommitReview,
     CrossReviewer, Effort, Globs, Implement, LocalPaths, MergeMethod, Mode, MutantCount, Preset, Price,
-    Reports, ReviewMode, Usd, Value, Visual, WebAddress, Within,
+    Reports, ReviewMode, Usd, Value, Visual, Wait, WebAddress, Within,
 };
 use crate::model::{Action, Choice, Problem, Role, text};
 use strum::VariantArray;
@@ -217,6 +217,8 @@ settings! {
         check_timeout: Duration = "30m" [Live],
         /// The longest wait for a usage limit to lift, or at a checkpoint in the background.
         max_wait: Duration = "6h" [Live],
+        /// How long an unattended run waits for the answer to a worker's question, once it has nothing else to do.
+        answer_wait: Wait = "0s" [Live],
         /// An agent's name, or a shell command, to use while the agent is at a usage limit.
         fallback_agent: Option<String> = "" [Live],
         /// Start no call while a subscription window is more than this many percent used.
@@ -247,7 +249,7 @@ settings! {
         metrics_sink: Option<String> = "",
         /// A folder that gets one JSON file for each finished run.
         queue_dir: Option<PathBuf> = "",
-        /// A command that gets one JSON object on stdin when a run ends or starts waiting.
+        /// A command that gets one JSON object on stdin when a run ends or starts waiting, or a worker asks a question.
         notify_cmd: Option<String> = "",
     }
 }

@@ -144,13 +144,25 @@ impl Value for PathBuf {
 
 impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
+        match Wait::parse(text) {
+            Ok(Wait(time)) if !time.is_zero() => Ok(time),
+            _ => Err("a time above zero, such as 90s, 20m or 2h".into()),
+        }
+    }
+}
+
+/// A time of up to a year, which may be zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait(pub Duration);
+
+impl Value for Wait {
+    fn parse(text: &str) -> Result<Self, String> {
         // A bare number is seconds, as for `sleep`.
         let text =
             if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}s") } else { text.into() };
-        let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Self::try_from(time).ok());
-        let year = Self::from_secs(365 * 24 * 3600);
-        time.filter(|time| !time.is_zero() && *time <= year)
-            .ok_or("a time above zero, such as 90s, 20m or 2h".into())
+        let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+        let year = Duration::from_secs(365 * 24 * 3600);
+        time.filter(|time| *time <= year).map(Self).ok_or("a time, such as 0s, 20m or 2h".into())
     }
 }
 

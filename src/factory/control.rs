@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
+use super::answers;
 use super::feed::Feed;
 use super::project::Project;
 use super::workers::{LocalWorkers, Workers};
@@ -38,7 +39,8 @@ pub fn status(repo: &Rc<Repo>, project: &Project) -> Result<Status> {
     for id in database.retries()? {
         board.0.entry(id).and_modify(|job| job.work.retry());
     }
-    Ok(Status { header, board, supervisor: project.store().holder().map(|holder| holder.pid) })
+    let questions = answers::open_questions(repo, &board);
+    Ok(Status { header, board, questions, supervisor: project.store().holder().map(|holder| holder.pid) })
 }
 
 /// Returns what a run is doing now: why it is paused, or else its step.
@@ -56,7 +58,7 @@ pub async fn preview(repo: &Rc<Repo>, settings: &Settings, project: &Project) ->
     let mut status = if project.was_started() {
         status(repo, project)?
     } else {
-        Status { header: Header::default(), board: Board::default(), supervisor: None }
+        Status { header: Header::default(), board: Board::default(), questions: Vec::new(), supervisor: None }
     };
     status.header.source = project.source.clone();
     status.header.title = content.title;

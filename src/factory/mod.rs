@@ -1,6 +1,7 @@
 //! A factory works through many tickets or plans, in the order of their blockers. The rules are in
 //! `model::factory`. This module reads the world and acts on it.
 
+mod answers;
 mod cancelled;
 mod control;
 mod discarding;
@@ -11,6 +12,7 @@ mod supervisor;
 mod tickets;
 mod workers;
 
+pub use answers::restart_answered;
 pub use cancelled::cancelled_runs;
 pub use control::{preview, retry, set_paused, status, stop};
 pub use discarding::release_run;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::agent::prompt::{Diff, Previous, PromptData};
+use crate::agent::prompt::{Asked, Diff, Previous, PromptData};
 use crate::config::{Implement, ReviewMode, Settings};
 use crate::flow::context::{RunContext, privacy};
 use crate::flow::{checkouts, checks};
@@ -127,10 +127,12 @@ pub async fn brief_subject(ctx: &RunContext, subject: &Subject) -> Result<Prompt
 }
 
 /// What the agent of an attempt is told. `has_files` says that the agent starts from edits, and not from a clean commit.
+/// `displaced` are the paths whose earlier edits could not be kept.
 pub async fn brief_attempt(
     ctx: &RunContext,
     attempt: &Attempt,
     has_files: bool,
+    displaced: &[String],
     has_cross_reviewer: bool,
 ) -> Result<PromptData> {
     let mut context = brief_subject(ctx, &attempt.subject).await?;
@@ -144,11 +146,33 @@ pub async fn brief_attempt(
         context.journal = goal::tried(goal, RECALLED_CYCLES);
     }
     let run = ctx.run();
-    if let Some(failed) = run.last_failure(&attempt.subject) {
-        context.previous =
-            Some(Previous { kept: attempt.continues.is_some() && has_files, ..why_it_failed(&run, failed) });
+    let kept = attempt.continues.is_some() && has_files;
+    match run.last_failure(&attempt.subject) {
+        Some(earlier) if earlier.has_asked() => {
+            context.asked = Some(Asked { kept, ..what_it_asked(ctx, earlier, displaced).await? });
+        }
+        Some(failed) => context.previous = Some(Previous { kept, ..why_it_failed(&run, failed) }),
+        None => {}
     }
     Ok(context)
+}
+
+/// What the next worker is told about the attempt that ended with a question.
+async fn what_it_asked(ctx: &RunContext, earlier: &Attempt, displaced: &[String]) -> Result<Asked> {
+    let mut told = Asked::default();
+    if let Some(asked) = ctx.run().question(earlier.n) {
+        told.question.clone_from(&asked.question);
+        told.is_told = asked.is_told;
+        if !asked.is_told {
+            told.answer_in_plan.clone_from(&asked.answer);
+        }
+    }
+    if let Some(tree) = &earlier.snapshot
+        && !displaced.is_empty()
+    {
+        told.displaced = Some(Diff { files: displaced.join("\n"), ..diff(ctx, &earlier.head, tree).await? });
+    }
+    Ok(told)
 }
 
 /// What the next agent is told about the attempt that failed before it.

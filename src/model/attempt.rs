@@ -170,9 +170,15 @@ impl Attempt {
         format!("attempt-{}", self.n)
     }
 
-    /// Whether the attempt counts against its subject's allowance.
+    /// Whether the attempt counts against the run's cap on attempts.
     pub fn spent(&self) -> bool {
         !matches!(self.verdict, None | Some(Verdict::Abandoned | Verdict::Conflicted { .. }))
+    }
+
+    /// Whether a worker ended the attempt with a question. That is no failure, and does not count against the
+    /// subject's allowance.
+    pub fn has_asked(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Blocked { .. })) && self.subject.role() == Role::Worker
     }
 
     pub fn accepted(&self) -> Option<&Acceptance> {
@@ -215,6 +221,11 @@ impl Subject {
             _ => self == other,
         }
     }
+
+    /// Whether the two subjects are the same, or share a task.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.same_as(other) || self.keys().iter().any(|key| other.keys().contains(key))
+    }
 }
 
 impl Run {
@@ -239,12 +250,14 @@ impl Run {
     /// Returns the attempts spent on `subject` under the present allowance, oldest first.
     pub fn tries(&self, subject: &Subject) -> Vec<&Attempt> {
         let counts = |attempt: &&Attempt| {
-            attempt.allowance == self.allowance && attempt.spent() && attempt.subject.same_as(subject)
+            let is_try = attempt.spent() && !attempt.has_asked();
+            is_try && attempt.allowance == self.allowance && attempt.subject.same_as(subject)
         };
         self.attempts.iter().filter(counts).collect()
     }
 
-    /// Returns the latest spent attempt at `subject`, under any allowance, if that attempt failed.
+    /// Returns the latest spent attempt at `subject`, under any allowance, if that attempt failed or
+    /// ended with a question.
     pub fn last_failure(&self, subject: &Subject) -> Option<&Attempt> {
         let last = self.attempts.iter().rfind(|attempt| attempt.spent() && attempt.subject.same_as(subject));
         last.filter(|attempt| attempt.failure().is_some())
@@ -261,11 +274,13 @@ impl Run {
 
     /// Returns the attempt whose tree the next attempt at `subject` starts from. A tree gets one repair,
     /// since after a second rejection it is more likely to mislead than to help. Work that was only cut
-    /// short, or whose fault a person has waived, is always continued.
+    /// short, that ended with a question, or whose fault a person has waived, is always continued.
     pub fn to_continue(&self, subject: &Subject) -> Option<usize> {
-        // A task's edits can be carried over what other tasks have added, but not over a person's commit.
+        // A task's edits can be carried over what other tasks have added, but not over a person's commit, unless the
+        // worker had asked for that person's help.
         let is_current = |last: &&Attempt| {
             last.head == self.head
+                || last.has_asked()
                 || (!subject.keys().is_empty() && last.n > self.attempts_before_manual_commit)
         };
         let last = self.last_failure(subject).filter(is_current)?;
@@ -274,6 +289,7 @@ impl Run {
         }
         let is_waived = |ids: &[String]| !ids.is_empty() && ids.iter().all(|id| self.is_waived(id));
         match &last.verdict {
+            _ if last.has_asked() => return Some(last.n),
             Some(Verdict::CutShort { .. }) => return Some(last.n),
             Some(Verdict::Rejected(rejection)) if is_waived(&rejection.waivable) => return Some(last.n),
             _ => {}
@@ -312,9 +328,10 @@ impl Run {
     /// Whether no further attempt at `subject` may be made under the present allowance.
     pub fn exhausted(&self, subject: &Subject, allowed: u32) -> bool {
         let tries = self.tries(subject);
-        let has_asked =
+        // Only a worker's question can be answered, so a fixer that is blocked has given up.
+        let has_given_up =
             tries.last().is_some_and(|last| matches!(last.verdict, Some(Verdict::Blocked { .. })));
-        has_asked || tries.len() >= allowed as usize
+        has_given_up || self.waiting_question(subject).is_some() || tries.len() >= allowed as usize
     }
 
     /// Whether an attempt that a crash left open is still worth finishing.

@@ -34,8 +34,10 @@ impl Run {
             };
             causes.push(format!("{label}: {}", text::list(&not_tried, 20, ", ")));
         }
+        let has_failure = self.blocked.iter().any(|subject| self.waiting_question(subject).is_none());
+        let effect = if has_failure { ", which allows more attempts" } else { "" };
         Problem::new(Kind::Blocked, causes.join("\n"))
-            .hint(format!("{}. Then run the same command, which allows more attempts", remedies.join("; ")))
+            .hint(format!("{}. Then run the same command{effect}", remedies.join("; ")))
     }
 
     /// Returns the problem of a run that has changed nothing, because the plan rules out all that is left.
@@ -61,11 +63,16 @@ impl Run {
         let what = self.describe(subject);
         let failed = format!("{what} did not pass in {}", text::count(tries.len(), "attempt"));
         let plan = self.plan_to_edit().display().to_string();
+        if let Some(asked) = self.waiting_question(subject) {
+            let cause = format!("{what} needs a person. Its worker says: {}", asked.question);
+            let mut remedy = String::from("answer with `autopilot tell`");
+            // A revision is in no plan file.
+            if self.revision_number(subject.keys()).is_none() {
+                remedy += &format!(", or under the task in {plan}");
+            }
+            return Explanation { cause, remedy };
+        }
         match last.and_then(|last| last.verdict.as_ref()) {
-            Some(Verdict::Blocked { question }) => Explanation {
-                cause: format!("{what} needs a person. Its worker says: {question}"),
-                remedy: format!("write your answer under the task in {plan}"),
-            },
             Some(Verdict::Rejected(rejection)) => {
                 let cause =
                     format!("{failed}: {}\n{}", rejection.reason, text::last_lines(&rejection.output, 15));

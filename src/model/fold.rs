@@ -285,6 +285,10 @@ impl Run {
         {
             self.renew_allowance();
             self.review.has_new_allowance = true;
+            // This try is for the answer. The workers of the other questions would only be paid to ask again.
+            if self.has_fresh_answer() {
+                self.keep_questions_waiting();
+            }
         }
         for call in &mut self.calls {
             call.forgiven = call.end.as_ref().is_some_and(|end| end.ending != Ending::Answered);
@@ -452,9 +456,9 @@ impl Run {
 
     fn apply_verdict(&mut self, n: usize, verdict: Verdict) {
         if let Verdict::Blocked { question } = &verdict
-            && let Some(subject) = self.attempt(n).map(|attempt| attempt.subject.clone())
+            && let Some(attempt) = self.attempt(n).cloned()
         {
-            self.note_question(&subject, question);
+            self.note_question(&attempt, question);
         }
         let Some(attempt) = self.attempts.get_mut(n.wrapping_sub(1)) else { return };
         if let Some(first) = self.tasks.iter().find(|task| attempt.subject.keys().contains(&task.key)) {

@@ -24,7 +24,7 @@ impl Journal {
         let (what, words) = match verdict {
             Verdict::Accepted(acceptance) => ("was accepted", &acceptance.note),
             Verdict::Rejected(rejection) => ("was rejected", &rejection.reason),
-            Verdict::Blocked { question } => ("was blocked", question),
+            Verdict::Blocked { question } => ("asked a person", question),
             _ => return,
         };
         if !words.trim().is_empty() {

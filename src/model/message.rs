@@ -26,6 +26,9 @@ pub struct Guidance {
     /// The running calls that it concerns are ended, and made again with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub now: bool,
+    /// The text answers the question with which the attempt of this number ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<usize>,
 }
 
 /// A task as it was when a person named it. An edit of the plan may renumber it, so it is found again by its key.
@@ -69,7 +72,8 @@ pub enum GuidanceEffect {
 }
 
 impl Guidance {
-    /// Checks what a person has typed. `task` is the id of one of the run's tasks.
+    /// Checks what a person has typed. `task` is the id of one of the run's tasks. Only a question that `run` has
+    /// now can be answered, so words that were sent before a question are never taken for its answer.
     pub fn new(run: &Run, words: &str, task: Option<&str>, now: bool) -> Result<Self, Problem> {
         let text = text::plain(words).trim().to_owned();
         if text.is_empty() {
@@ -81,7 +85,16 @@ impl Guidance {
                 .hint("put the text into the plan, or into a file whose path you give in the message"));
         }
         let task = task.map(|id| run.task_named(id)).transpose()?.map(TaskRef::to);
-        Ok(Self { text, task, now })
+        let guidance = Self { text, task, now, answers: None };
+        let answers = run.question_for(&guidance).map(|asked| asked.attempt);
+        Ok(Self { answers, ..guidance })
+    }
+
+    /// Whether these are the words of `earlier` again. An answer that is repeated finds its question closed.
+    fn repeats(&self, earlier: &Self) -> bool {
+        self.text == earlier.text
+            && self.task == earlier.task
+            && (self.answers.is_none() || self.answers == earlier.answers)
     }
 }
 
@@ -140,9 +153,11 @@ impl Run {
     /// Returns the latest guidance, if `guidance` is the same and no call has begun since. A `tell` that was cut
     /// off can therefore be typed again.
     pub fn repeated_guidance(&self, guidance: &Guidance) -> Option<&GivenGuidance> {
-        self.guidance
-            .last()
-            .filter(|last| last.guidance == *guidance && last.calls_before == self.calls.len())
+        self.guidance.last().filter(|last| {
+            guidance.repeats(&last.guidance)
+                && guidance.now == last.guidance.now
+                && last.calls_before == self.calls.len()
+        })
     }
 
     /// Says what becomes of `given`. `driven` says whether a live driver holds the run.
@@ -181,14 +196,18 @@ impl Run {
         }
     }
 
-    fn add_guidance(&mut self, id: String, guidance: Guidance) {
+    fn add_guidance(&mut self, id: String, mut guidance: Guidance) {
         let calls_before = self.calls.len();
         // A person who repeats their words with `--now` has given one instruction, and not two.
-        let repeated = self.guidance.pop_if(|last| {
-            last.calls_before == calls_before
-                && last.guidance.text == guidance.text
-                && last.guidance.task == guidance.task
-        });
+        let repeated = self
+            .guidance
+            .pop_if(|last| last.calls_before == calls_before && guidance.repeats(&last.guidance));
+        if let Some(last) = &repeated {
+            guidance.answers = last.guidance.answers;
+        }
+        if let Some(attempt) = guidance.answers {
+            self.note_told_answer(attempt, &guidance.text);
+        }
         let mut ends_calls = repeated.map(|last| last.ends_calls).unwrap_or_default();
         if guidance.now {
             ends_calls = self.working_calls(&guidance).map(|call| call.id).collect();

@@ -141,8 +141,10 @@ impl Run {
         self.tasks.iter().filter(|state| keys.contains(&state.key))
     }
 
+    /// Returns the attempts that were spent on `task`. One that ended with a question is not among them.
     pub fn attempts_at<'a>(&'a self, task: &'a TaskState) -> impl DoubleEndedIterator<Item = &'a Attempt> {
-        self.attempts.iter().filter(|attempt| attempt.spent() && attempt.subject.keys().contains(&task.key))
+        let tries = self.attempts.iter().filter(|attempt| attempt.spent() && !attempt.has_asked());
+        tries.filter(|attempt| attempt.subject.keys().contains(&task.key))
     }
 
     pub fn task_status(&self, task: &TaskState) -> TaskStatus {
@@ -168,7 +170,10 @@ impl Run {
         if self.task_status(task) != TaskStatus::Blocked {
             return None;
         }
-        self.attempts_at(task).next_back()?.failure()
+        match self.open_question_of(task) {
+            Some(asked) => Some(&asked.question),
+            None => self.attempts_at(task).next_back()?.failure(),
+        }
     }
 
     /// Returns, for each task, the positions of the tasks that it needs. A task needs only earlier tasks.

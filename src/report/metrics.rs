@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::status;
+use super::{questions, status};
 use crate::model::{Call, Run, Spend, Stop, text};
 
 pub const FILE: &str = "runs.jsonl";
@@ -146,13 +146,21 @@ fn call_row(call: &Call) -> Option<CallRow> {
 pub fn notice(run: &Run, stop: &Stop) -> Value {
     let delivery = status::final_delivery(run);
     let stopped = Run { stop: Some(stop.clone()), ..run.clone() };
-    let headline = text::line(&status::headline(&stopped, stop.outcome), 400);
+    let mut message = format!("{}: {}", run.name, text::line(&status::headline(&stopped, stop.outcome), 400));
+    for asked in run.open_questions() {
+        // The headline of a blocked run has its questions, but may be cut off before a later one.
+        if !message.contains(&text::line(&asked.question, 1000)) {
+            message += &format!("\nQuestion: {}", questions::asks(run, asked));
+        }
+        message += &format!("\nTo answer: {}", questions::command(run, asked));
+    }
     json!({
         "version": VERSION,
         "name": run.name,
         "ticket": run.name,
         "outcome": stop.outcome,
-        "message": format!("{}: {headline}", run.name),
+        "message": message,
+        "questions": questions::json(run),
         "checkpoint": run.waiting_checkpoint(),
         "until": run.pause.as_ref().and_then(|pause| pause.until),
         "action": delivery.map(|delivery| delivery.action),

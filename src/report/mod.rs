@@ -17,6 +17,7 @@ pub mod list;
 pub mod metrics;
 pub mod preview;
 pub mod progress;
+pub mod questions;
 pub mod receipt;
 pub mod reply;
 pub mod stats;

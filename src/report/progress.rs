@@ -2,7 +2,7 @@
 
 use super::counts::tasks_done;
 use super::terminal::{self, Tone};
-use super::{call_detail, checks, clock, goal, guidance, preview};
+use super::{call_detail, checks, clock, goal, guidance, preview, questions};
 use crate::gate::criteria::explain_not_run;
 use crate::model::branch::{BranchSource, BranchVerdict};
 use crate::model::follow::Reaction;
@@ -144,7 +144,10 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         Event::Stacked { stack } if !stack.is_dropped => in_step(format!("stacked on {}", stack.blocker)),
         Event::PlanSet { .. } => plan_set(run),
         Event::MessageReceived { message: Message::Guidance(told), .. } => {
-            in_step(guidance::received(run, told))
+            match told.answers.and_then(|attempt| run.question(attempt)) {
+                Some(asked) => in_step(questions::received(run, asked)),
+                None => in_step(guidance::received(run, told)),
+            }
         }
         Event::MessageReceived { message: Message::Revision(revision), .. } => {
             in_step(format!("your revision has arrived: {}", text::line(&revision.text, 200)))
@@ -193,7 +196,7 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
         }
         Event::AttemptJudged { attempt, verdict } => judged(run, run.attempt(*attempt)?, verdict)?,
         Event::BranchJudged { verdict } if !run.is_temporary() => branch_judged(verdict),
-        Event::Blocked { subject } => (Tone::Warning, format!("  {} is blocked", run.describe(subject))),
+        Event::Blocked { subject } => blocked(run, subject),
         Event::Review { review } => reviewed(run, review)?,
         Event::VisualChecked { seen } | Event::Verified { seen } => inspected(seen),
         Event::RoundStarted { reaction } => round_started(reaction),
@@ -230,6 +233,15 @@ fn branch_judged(verdict: &BranchVerdict) -> Line {
     }
     let reasons: Vec<&str> = verdict.failures.iter().map(|failure| failure.reason.as_str()).collect();
     (Tone::Warning, format!("  the branch fails the gate:\n    {}", text::list(&reasons, 8, "\n    ")))
+}
+
+fn blocked(run: &Run, subject: &Subject) -> Line {
+    let what = run.describe(subject);
+    let line = match run.waiting_question(subject) {
+        Some(asked) => format!("  {what} waits for your answer: {}", questions::command(run, asked)),
+        None => format!("  {what} is blocked"),
+    };
+    (Tone::Warning, line)
 }
 
 fn plan_set(run: &Run) -> Line {
@@ -376,7 +388,7 @@ fn judged(run: &Run, attempt: &Attempt, verdict: &Verdict) -> Option<Line> {
     let (tone, text) = match verdict {
         Verdict::Accepted(acceptance) => (Tone::Good, accepted(acceptance)),
         Verdict::Rejected(rejection) => (Tone::Warning, rejected(run, attempt, rejection)),
-        Verdict::Blocked { question } => (Tone::Warning, format!("blocked: {}", text::line(question, 400))),
+        Verdict::Blocked { question } => (Tone::Warning, format!("asks: {}", text::line(question, 400))),
         Verdict::Conflicted { paths } => {
             let paths = text::list(paths, 5, ", ");
             (Tone::Warning, format!("conflicts with accepted work in {paths}, and runs again on top of it"))

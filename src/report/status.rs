@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::concerns::concerns;
 use super::counts::tasks_done;
-use super::{checkpoint, clock, goal, table};
+use super::{checkpoint, clock, goal, questions, table};
 use crate::model::follow::PrEnd;
 use crate::model::goal::GoalVerdict;
 use crate::model::{Action, Delivery, Outcome, Run, Step, TaskState, text};
@@ -55,6 +55,7 @@ pub fn json(run: &Run, driver: Option<Identity>) -> Value {
         "action": final_delivery(run).map(|delivery| delivery.action),
         "pr_url": pr_url(run),
         "pr_end": run.following.end,
+        "questions": questions::json(run),
         "tasks": run.tasks.iter().map(|state| task_json(run, state)).collect::<Vec<_>>(),
     });
     if let Some(goal) = &run.goal {
@@ -74,7 +75,8 @@ fn task_json(run: &Run, state: &TaskState) -> Value {
         "status": run.task_status(state),
         "left_out": state.left_out(),
         "attempts": run.attempts_at(state).count(),
-        "question": run.blocked_by(state),
+        "reason": run.blocked_by(state),
+        "question": run.open_question_of(state).map(|asked| &asked.question),
     })
 }
 
@@ -121,8 +123,18 @@ fn task_row(run: &Run, state: &TaskState) -> [String; 3] {
     let mut description = text::line(&state.task.title, 100);
     // The summary of a run that stopped as blocked gives the reason already.
     let is_in_summary = run.stop.as_ref().is_some_and(|stop| stop.outcome == Outcome::Blocked);
-    if !is_in_summary && let Some(why) = run.blocked_by(state) {
+    if !is_in_summary
+        && run.open_question_of(state).is_none()
+        && let Some(why) = run.blocked_by(state)
+    {
         description += &format!(": {}", text::line(why, 300));
+    }
+    let asked = run.questions.iter().rfind(|asked| asked.subject.keys() == [state.key.as_str()]);
+    if let Some(asked) = asked
+        && !asked.answer.is_empty()
+    {
+        let question = text::line(&asked.question, 100);
+        description += &format!(" (asked “{question}”, answered “{}”)", text::line(&asked.answer, 100));
     }
     let attempts = run.attempts_at(state).count();
     if attempts > 1 {
@@ -155,9 +167,12 @@ pub fn summary(run: &Run, driver: Option<Identity>) -> String {
     if run.worktree.is_dir() {
         facts.push(("Worktree", run.worktree.display().to_string()));
     }
-    if let Some(hint) = run.stop.as_ref().and_then(|stop| stop.hint.clone()) {
+    // A hint on how to answer is out of date once the answer is there.
+    let is_answered = outcome == Outcome::Blocked && run.has_fresh_answer() && run.blocked.is_empty();
+    if !is_answered && let Some(hint) = run.stop.as_ref().and_then(|stop| stop.hint.clone()) {
         facts.push(("To do", hint));
     }
+    facts.extend(questions::facts(run, outcome != Outcome::Blocked));
     for revision in &run.revisions.waiting {
         facts.push(("Not begun", format!("your revision “{}”", text::line(&revision.text, 100))));
     }

@@ -40,6 +40,18 @@ fn hops(w: &World) -> String {
 }
 
 #[test]
+fn an_answered_question_spends_no_cycle_and_keeps_its_edits() {
+    let w = sized(&[
+        &format!("echo 10 > size.txt; {}", crate::questions::ASKS),
+        "told Euros || echo 99 > size.txt",
+    ]);
+    w.set("ANSWER_WAIT", "10m")
+        .set("NOTIFY_CMD", "grep -q 'asks: Which currency' && autopilot tell --name work Euros");
+    let ended = goal(&w, &format!("{SHRINK} --target 10 --max-cycles 1 --action hold")).exits(0);
+    assert_eq!(ending(&ended), "converged [100,null,10]");
+}
+
+#[test]
 fn only_a_gain_that_breaks_nothing_and_stays_in_scope_is_kept() {
     let w = sized(&[
         "80",

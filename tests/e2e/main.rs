@@ -56,6 +56,7 @@ mod presets;
 mod privacy;
 mod processes;
 mod projects;
+mod questions;
 mod ratchet;
 mod real;
 mod receipts;

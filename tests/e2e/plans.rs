@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::harness::*;
+use crate::questions::ASKS;
 
 /// A PRD in which each story needs those after its colon, as in `A B:A C:A,B`.
 pub fn prd(stories: &str) -> String {
@@ -21,7 +22,6 @@ pub fn worked_on(w: &World) -> String {
     w.calls("worker").iter().map(|call| call.var("AUTOPILOT_TASK").unwrap()).collect::<Vec<_>>().join(" ")
 }
 
-const ASKS: &str = r#"answer '{"status":"blocked","note":"Which currency?"}'"#;
 const BOXES: &str = "\u{feff}# Work\r\n\r\n* [ ] 1. One\r\n* [ ] 2. Two\r\n\r\nNo line end";
 
 fn track_plan(w: &World, text: &str) {

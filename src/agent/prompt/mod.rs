@@ -91,6 +91,8 @@ pub struct PromptData {
     /// The worker may add to AGENTS.md.
     pub keeps_knowledge: bool,
     pub previous: Option<Previous>,
+    /// The worker before this one stopped to ask a person.
+    pub asked: Option<Asked>,
     /// An earlier call of this attempt was cut off, and its edits are in the worktree.
     pub resumed: bool,
     pub diff: Option<Diff>,
@@ -142,6 +144,22 @@ pub struct GuidanceItem {
     /// The task that the guidance is about, in words.
     pub task: Option<String>,
     pub text: String,
+    /// The worker's question that the text answers.
+    pub question: Option<String>,
+}
+
+/// The question with which the attempt before this one ended.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Asked {
+    pub question: String,
+    /// A message answered it, so the answer is among the guidance.
+    pub is_told: bool,
+    /// What a person added to the plan instead.
+    pub answer_in_plan: String,
+    /// The attempt's edits are still in the worktree.
+    pub kept: bool,
+    /// The edits that could not be kept, because the same lines have been changed since.
+    pub displaced: Option<Diff>,
 }
 
 /// Why an earlier attempt was rejected.

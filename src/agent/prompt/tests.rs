@@ -133,8 +133,11 @@ fn a_replacement_gets_the_variables_and_keeps_the_answer() {
 #[test]
 fn guidance_follows_the_prompt_of_every_role_outside_any_fence() {
     let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
-    let item =
-        |task: Option<&str>, text: &str| GuidanceItem { task: task.map(String::from), text: text.into() };
+    let item = |task: Option<&str>, text: &str| GuidanceItem {
+        task: task.map(String::from),
+        text: text.into(),
+        question: None,
+    };
     let guidance = vec![item(None, "Use {{ metric }} units."), item(Some("task 2 (Tax)"), "Round\ndown.")];
     let guided = PromptData { guidance, ..context() };
     let items =

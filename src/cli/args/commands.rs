@@ -120,7 +120,7 @@ pub enum Command {
         #[arg(long)]
         now: bool,
     },
-    /// Give a run guidance for its later calls
+    /// Give a run guidance for its later calls, or answer a worker's question
     Tell(TellArgs),
     /// Answer the checkpoint at which a run waits
     Approve {
@@ -261,13 +261,13 @@ impl Command {
 
 #[derive(Args)]
 pub struct TellArgs {
-    /// Give it only to the calls on this task, and to the reviewers
+    /// Answer this task's question, or guide only its calls and the reviewers
     #[arg(long, value_name = "ID")]
     pub task: Option<String>,
     /// End the running call, and continue from its edits with this guidance
     #[arg(long)]
     pub now: bool,
-    /// What you want the agents to do, or to leave alone
+    /// Your answer, or what you want the agents to do
     #[arg(required = true, value_name = "TEXT")]
     pub words: Vec<String>,
 }

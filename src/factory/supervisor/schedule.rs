@@ -6,14 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::stacks::Footing;
 use super::{Supervisor, TICK};
-use crate::factory::recovery;
 use crate::factory::tickets::Tickets;
 use crate::factory::workers::LaunchRequest;
+use crate::factory::{answers, recovery};
 use crate::flow;
 use crate::model::factory::{FactoryJob, IdleReason, JobOutcome, Progress, StopTiming, Work};
 use crate::model::{BudgetUse, Kind, text};
 use crate::process::{crash_point, interrupt};
-use crate::report::clock;
+use crate::report::{clock, terminal};
 use crate::source::Input;
 
 impl Supervisor {
@@ -31,12 +31,30 @@ impl Supervisor {
                 *tickets = Tickets::default();
                 drop(tickets);
                 self.update_tickets().await;
-                if !self.tick().await? {
+                if !self.tick().await? && !self.wait_for_answer().await? {
                     return Ok(());
                 }
             }
             interrupt::unless(tokio::time::sleep(TICK)).await?;
         }
+    }
+
+    /// Waits up to `ANSWER_WAIT` while a job has a question. Returns whether any job can make progress again.
+    async fn wait_for_answer(&self) -> Result<bool> {
+        let wait = self.settings.answer_wait.0;
+        let end = answers::end_of_wait(&self.repo, &self.board.borrow(), wait);
+        let Some(until) = end.filter(|until| *until > Timestamp::now()) else { return Ok(false) };
+        terminal::show(&format!(
+            "Waiting for an answer until {}; `autopilot factory status` shows the questions",
+            clock::local(until)
+        ));
+        while Timestamp::now() < until {
+            interrupt::unless(tokio::time::sleep(TICK)).await?;
+            if self.tick().await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Does one round of scheduling, and returns whether any job can still make progress.

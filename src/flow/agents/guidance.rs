@@ -40,9 +40,13 @@ pub fn guidance_for_master(run: &Run) -> Vec<GuidanceItem> {
 }
 
 fn items<'a>(run: &Run, all: impl IntoIterator<Item = &'a GivenGuidance>) -> Vec<GuidanceItem> {
-    let item = |given: &GivenGuidance| GuidanceItem {
-        task: task_label(run, &given.guidance),
-        text: given.guidance.text.clone(),
+    let item = |given: &GivenGuidance| {
+        let asked = given.guidance.answers.and_then(|attempt| run.question(attempt));
+        GuidanceItem {
+            task: task_label(run, &given.guidance),
+            text: given.guidance.text.clone(),
+            question: asked.map(|asked| asked.question.clone()),
+        }
     };
     all.into_iter().map(item).collect()
 }
@@ -52,6 +56,7 @@ fn split_off_latest(items: &mut Vec<GuidanceItem>) -> Vec<GuidanceItem> {
     let mut bytes = 0;
     for (position, item) in items.iter().enumerate().rev() {
         bytes += HEADING_BYTES + item.task.as_ref().map_or(0, String::len) + item.text.len();
+        bytes += item.question.as_ref().map_or(0, String::len);
         if bytes > PROMPT_LIMIT {
             return items.split_off(position + 1);
         }

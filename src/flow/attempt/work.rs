@@ -10,6 +10,15 @@ use crate::git::{Checkout, TreeMerge};
 use crate::model::{Attempt, CallEnd, Event, Subject, TreeId, Verdict, text};
 use crate::report::terminal;
 
+/// What an attempt's first call is given.
+#[derive(Default)]
+struct StartingFiles {
+    /// `None` stands for the head's files.
+    tree: Option<TreeId>,
+    /// The paths whose earlier edits are left out, because they conflict with what was accepted since.
+    displaced: Vec<String>,
+}
+
 /// Makes the attempt's call, unless the ledger has it already, and returns how the call ended. Afterwards the
 /// attempt has a snapshot.
 pub async fn work(
@@ -29,7 +38,7 @@ pub async fn work(
         return Ok(end);
     }
 
-    let start = starting_tree(ctx, attempt).await?;
+    let StartingFiles { tree: start, displaced } = starting_files(ctx, attempt).await?;
     let checkout = match slot {
         Some(slot) => {
             checkouts::prepare_slot(ctx, attempt, slot, attempt.kept.as_ref().or(start.as_ref())).await?
@@ -46,7 +55,8 @@ pub async fn work(
     }
 
     let task = briefs::task_id(&ctx.run(), &ctx.settings(), &attempt.subject);
-    let context = briefs::brief_attempt(ctx, attempt, start.is_some(), agents.has_cross_reviewer()).await?;
+    let context =
+        briefs::brief_attempt(ctx, attempt, start.is_some(), &displaced, agents.has_cross_reviewer()).await?;
     let role = attempt.subject.role();
     let question = Question { role, key, task, slot: slot.map(|slot| slot.n), token: None, context };
     let end = agents.ask(ctx, question).await?;
@@ -111,7 +121,7 @@ async fn restore_snapshot(ctx: &RunContext, attempt: &Attempt, snapshot: &TreeId
 
 /// The files that the attempt's first call is given, if they are not simply the head's. They are the edits of the
 /// attempt that this one continues, or else a merge with its conflict markers.
-async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<TreeId>> {
+async fn starting_files(ctx: &RunContext, attempt: &Attempt) -> Result<StartingFiles> {
     let earlier = attempt.continues.and_then(|n| ctx.run().attempt(n).cloned());
     if let Some(earlier) = earlier
         && let Some(mut tree) = earlier.snapshot.clone()
@@ -121,14 +131,37 @@ async fn starting_tree(ctx: &RunContext, attempt: &Attempt) -> Result<Option<Tre
             let before = checkouts::tree_before(ctx, &earlier).await?;
             tree = ctx.worktree.checkout()?.revert_paths(&tree, &before, &forbidden_paths).await?;
         }
-        // If the edits conflict with what was accepted since, the attempt starts from the head.
         return match ctx.repo.rebase_tree(&tree, &earlier.head, &attempt.head).await? {
-            TreeMerge::Clean(tree) => Ok(Some(tree)),
-            TreeMerge::Conflicts(_) => Ok(None),
+            TreeMerge::Clean(tree) => Ok(StartingFiles { tree: Some(tree), displaced: Vec::new() }),
+            TreeMerge::Conflicts(paths) if earlier.has_asked() => {
+                without_conflicts(ctx, attempt, &earlier, &tree, paths).await
+            }
+            // Edits that were rejected or cut short, and now conflict too, are not worth continuing.
+            TreeMerge::Conflicts(_) => Ok(StartingFiles::default()),
         };
     }
     match &attempt.subject {
-        Subject::Conflict { tree, .. } => Ok(Some(tree.clone())),
-        _ => Ok(None),
+        Subject::Conflict { tree, .. } => {
+            Ok(StartingFiles { tree: Some(tree.clone()), displaced: Vec::new() })
+        }
+        _ => Ok(StartingFiles::default()),
     }
+}
+
+/// Carries the edits in `tree`, which the attempt `earlier` left, over to `attempt`, apart from those in `conflicts`.
+async fn without_conflicts(
+    ctx: &RunContext,
+    attempt: &Attempt,
+    earlier: &Attempt,
+    tree: &TreeId,
+    conflicts: Vec<String>,
+) -> Result<StartingFiles> {
+    let before = checkouts::tree_before(ctx, earlier).await?;
+    let rest = ctx.worktree.checkout()?.revert_paths(tree, &before, &conflicts).await?;
+    let tree = match ctx.repo.rebase_tree(&rest, &earlier.head, &attempt.head).await? {
+        TreeMerge::Clean(tree) => Some(tree),
+        // A renamed file is in conflict under a name that the earlier tree does not have.
+        TreeMerge::Conflicts(_) => None,
+    };
+    Ok(StartingFiles { tree, displaced: conflicts })
 }

@@ -4,6 +4,7 @@
 use anyhow::{Context, Result};
 
 use super::implement::implement;
+use super::questions::Questions;
 use crate::agent::answer::Document;
 use crate::agent::prompt::PromptData;
 use crate::config::{Globs, Value};
@@ -68,7 +69,12 @@ async fn run_cycles(ctx: &RunContext, agents: &Agents) -> Result<()> {
             }
             Move::Confirm => checks::confirm_goal(ctx).await?,
             Move::End(GoalVerdict::Converged) => break,
-            Move::End(verdict) => return Err(ctx.run().goal_problem(verdict).into()),
+            Move::End(verdict) => {
+                let questions = Questions::default();
+                if !questions.while_asking(ctx, Box::pin(questions.wait(ctx, agents))).await? {
+                    return Err(ctx.run().goal_problem(verdict).into());
+                }
+            }
         }
     }
     deliver::full_check(ctx, agents).await?;

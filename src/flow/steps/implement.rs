@@ -7,6 +7,7 @@ use futures_util::stream::FuturesUnordered;
 
 use super::branch;
 use super::live_plan::{PlanEdit, take_up_plan_edit};
+use super::questions::{self, Questions};
 use crate::agent::Agent;
 use crate::config::{Implement, Settings};
 use crate::flow::agents::Agents;
@@ -30,7 +31,8 @@ pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     checks::take_baselines(ctx).await?;
     branch::mend_branch(ctx, agents).await?;
     warn_about_parallelism(&ctx.run(), &ctx.settings(), context::slot_count(&ctx.settings(), &ctx.options));
-    attempt_tasks(ctx, agents).await?;
+    let questions = Questions::default();
+    questions.while_asking(ctx, Box::pin(attempt_tasks(ctx, agents, &questions))).await?;
     checkouts::clear_slots(ctx).await?;
     if ctx.run().open_tasks().next().is_some() {
         let any_agent = Agent::Command(String::new());
@@ -43,18 +45,18 @@ pub async fn implement(ctx: &RunContext, agents: &Agents) -> Result<()> {
     ctx.recorder.advance(Phase::ImplementDone)
 }
 
-/// Keeps the slots busy until no task can start.
+/// Keeps the slots busy until no task can start, and no answer to a question is to be waited for.
 ///
 /// After an error no further attempt starts. The running attempts are left to finish, since they are paid for, and
 /// then the first error is returned.
-async fn attempt_tasks(ctx: &RunContext, agents: &Agents) -> Result<()> {
+async fn attempt_tasks(ctx: &RunContext, agents: &Agents, questions: &Questions) -> Result<()> {
     let slots = context::slot_count(&ctx.settings(), &ctx.options);
     let mut free_slots: Vec<Slot> = (1..=slots).rev().map(Slot::new).collect();
     let mut attempts = FuturesUnordered::new();
     let mut running = Vec::new();
     let mut result = Ok(());
     loop {
-        if result.is_ok() {
+        if result.is_ok() && running.len() < slots {
             match follow_plan_and_choose(ctx, slots, &running).await {
                 Ok(subjects) => {
                     for subject in subjects {
@@ -68,7 +70,28 @@ async fn attempt_tasks(ctx: &RunContext, agents: &Agents) -> Result<()> {
                 Err(error) => result = Err(error),
             }
         }
-        let Some(ended) = attempts.next().await else { return result };
+        if attempts.is_empty() {
+            if result.is_ok() && questions.wait(ctx, agents).await? {
+                continue;
+            }
+            return result;
+        }
+        let waiting = if result.is_ok() { questions::waiting_in(&ctx.run()) } else { Vec::new() };
+        let next_change = async {
+            tokio::select! {
+                biased;
+                ended = attempts.next() => Ok(ended),
+                closed = questions::closing_of(ctx, &waiting) => closed.map(|()| None),
+            }
+        };
+        let ended = match tokio::join!(next_change, questions.announce(ctx)) {
+            (Ok(Some(ended)), ()) => ended,
+            (Ok(None), ()) => continue,
+            (Err(error), ()) => {
+                result = Err(error);
+                continue;
+            }
+        };
         running.retain(|subject| *subject != ended.subject);
         if let Some(slot) = ended.slot {
             free_slots.push(slot.for_next_task());

@@ -9,6 +9,7 @@ mod goal;
 mod implement;
 mod live_plan;
 mod plan;
+mod questions;
 mod research;
 mod review;
 mod side_checks;

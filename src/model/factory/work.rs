@@ -128,6 +128,8 @@ impl JobOutcome {
         let message = text::line(&problem.message, 400);
         match problem.kind {
             Kind::Interrupted | Kind::Stopped => Self::Interrupted,
+            // The answer came while the worker was exiting, so the next worker can go on.
+            Kind::Blocked if run.is_some_and(Run::has_fresh_answer) => Self::Interrupted,
             _ if problem.is_transient => Self::Delayed(message),
             _ if problem.affects_every_run => Self::Halted(Problem { message, ..problem }),
             _ => Self::Failed(message),

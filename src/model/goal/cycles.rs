@@ -54,6 +54,7 @@ pub enum CycleOutcome {
     Unmeasured,
     /// The worker needs a person's answer.
     #[serde(rename = "asked")]
+    #[strum(to_string = "asked a person")]
     Blocked,
 }
 
@@ -230,6 +231,12 @@ impl Goal {
 
     /// Chooses the approach of the next cycle.
     fn approach(&self, spec: &GoalSpec, best: &Reading) -> Approach {
+        // The worker after a question goes on with the same edits, and so with the same approach.
+        if let Some(last) = self.cycles.last()
+            && last.outcome == CycleOutcome::Blocked
+        {
+            return last.approach;
+        }
         let cycles_without_gain =
             self.cycles.iter().rev().take_while(|cycle| cycle.outcome != CycleOutcome::Kept).count();
         match spec.archetype {
@@ -282,14 +289,16 @@ impl Run {
             return Some(Move::Measure);
         };
         // Only the cycles since a person last restarted the run count towards a stall. All count towards
-        // `max_cycles`.
+        // `max_cycles`. One that ended with a question counts towards neither.
         let recent = || {
             goal.cycles
                 .iter()
                 .rev()
                 .take_while(|cycle| cycle.allowance == self.allowance)
                 .map(|cycle| cycle.outcome)
+                .filter(|outcome| *outcome != CycleOutcome::Blocked)
         };
+        let spent = goal.cycles.iter().filter(|cycle| cycle.outcome != CycleOutcome::Blocked).count();
         let has_stalled = recent()
             .take_while(|outcome| *outcome != CycleOutcome::Kept)
             .filter(|outcome| *outcome != CycleOutcome::Unmeasured)
@@ -302,11 +311,11 @@ impl Run {
             Move::End(GoalVerdict::Converged)
         } else if goal.is_proved_by(best, 0.0) && (has_stalled || !is_open_ended) {
             Move::Confirm
-        } else if cannot_measure || recent().next() == Some(CycleOutcome::Blocked) {
+        } else if cannot_measure || self.waiting_questions().next().is_some() {
             Move::End(GoalVerdict::Blocked)
         } else if has_stalled {
             Move::End(GoalVerdict::Plateau)
-        } else if goal.cycles.len() >= spec.max_cycles as usize {
+        } else if spent >= spec.max_cycles as usize {
             Move::End(GoalVerdict::Ceiling)
         } else {
             Move::Attempt(goal.approach(spec, best))

@@ -25,7 +25,7 @@ impl Run {
             _ if last.is_some_and(|last| last.outcome == CycleOutcome::Blocked) => (
                 Kind::Blocked,
                 format!("the worker says: {why}"),
-                "Resolve the worker's problem in the worktree, and run the same command again",
+                "Answer with `autopilot tell`, or resolve the problem in the worktree. Then run the same command",
             ),
             _ => (
                 Kind::Blocked,

@@ -3,10 +3,12 @@
 mod graph;
 mod layout;
 mod narrator;
+mod questions;
 mod shortfall;
 mod status;
 
 pub use graph::mermaid;
 pub use narrator::Narrator;
+pub use questions::{JobQuestion, RestartedJob};
 pub use shortfall::{Shortfall, shortfall};
 pub use status::Status;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::model::factory::{Board, FactoryJob, IdleReason, JobAction, Row, State, format_cycle};
+use super::Status;
+use crate::model::factory::{FactoryJob, IdleReason, JobAction, Row, State, format_cycle};
 use crate::model::text;
 
 pub struct Shortfall {
@@ -14,7 +15,7 @@ pub struct Shortfall {
 /// Returns the first reason why work is left, or `None` if no work is left.
 /// `worker_log` gives the path of a worker's log from the name of its run.
 pub fn shortfall(
-    board: &Board,
+    Status { board, questions, .. }: &Status,
     idle_reason: Option<&IdleReason>,
     worker_log: impl Fn(&str) -> PathBuf,
 ) -> Option<Shortfall> {
@@ -31,7 +32,14 @@ pub fn shortfall(
             format!("{}; {failures} failed", idle_reason.to_string().trim_end().trim_end_matches('.'));
         return Some(Shortfall { cause, hint: remedy.into() });
     }
-    if let Some(first) = failed.first() {
+    let asks = |job: &FactoryJob| questions.iter().any(|asked| asked.ticket == job.item.ticket);
+    if let Some(asked) = questions.first()
+        && failed.iter().all(|job| asks(job))
+    {
+        let cause = format!("no answer came for {}", tickets(&failed));
+        return Some(Shortfall { cause, hint: format!("answer with `{}`", asked.command) });
+    }
+    if let Some(first) = failed.iter().find(|job| !asks(job)) {
         let cause = format!("{} failed", tickets(&failed));
         return Some(Shortfall { cause, hint: retry_hint(first, worker_log) });
     }

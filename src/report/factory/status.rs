@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::layout;
+use super::questions::{self, JobQuestion};
 use crate::model::factory::{Board, FactoryJob, Row, State};
 use crate::model::{Spend, Step, text};
 use crate::report::terminal::Size;
@@ -14,6 +15,7 @@ use crate::store::factory::Header;
 pub struct Status {
     pub header: Header,
     pub board: Board,
+    pub questions: Vec<JobQuestion>,
     /// The pid of the supervisor, if one is running.
     pub supervisor: Option<i32>,
 }
@@ -33,7 +35,7 @@ impl Status {
             "total_cost_usd": spend.known_usd,
             "calls_of_unknown_cost": spend.unknown_calls,
             "calls_of_estimated_cost": spend.estimated_calls,
-            "jobs": outlook.rows().iter().map(|row| job_json(&self.board, row)).collect::<Vec<_>>(),
+            "jobs": outlook.rows().iter().map(|row| job_json(self, row)).collect::<Vec<_>>(),
             "order": outlook.order().iter().map(|job| &job.item.ticket).collect::<Vec<_>>(),
             "cycles": outlook.cycles(),
         })
@@ -41,10 +43,7 @@ impl Status {
 
     /// Returns the command that starts the factory again.
     pub fn command(&self) -> String {
-        match &self.header.command {
-            Some(command) => command.clone(),
-            None => format!("autopilot factory start {}", shell_words::quote(&self.header.source)),
-        }
+        start_command(&self.header)
     }
 
     /// Whether the factory has jobs, and each of them is done or skipped.
@@ -85,12 +84,20 @@ impl Status {
     }
 
     pub fn list(&self, width: Option<usize>) -> String {
-        job_list(&self.header, &self.board, width)
+        job_list(&self.header, &self.board, width) + &questions::list(&self.questions, width)
     }
 }
 
-fn job_json(board: &Board, row: &Row) -> Value {
+pub(super) fn start_command(header: &Header) -> String {
+    match &header.command {
+        Some(command) => command.clone(),
+        None => format!("autopilot factory start {}", shell_words::quote(&header.source)),
+    }
+}
+
+fn job_json(Status { board, questions, .. }: &Status, row: &Row) -> Value {
     let FactoryJob { item, work } = row.job;
+    let asked = questions.iter().find(|asked| asked.ticket == item.ticket);
     let blocked_by: Vec<&String> = row.blockers.iter().map(|job| &job.item.ticket).collect();
     let waits_for: Vec<&String> =
         row.blockers.iter().filter(|job| !job.releases()).map(|job| &job.item.ticket).collect();
@@ -102,6 +109,7 @@ fn job_json(board: &Board, row: &Row) -> Value {
         "stacked_on": board.stacked_on(row.job).map(|blocker| &blocker.item.ticket),
         "title": item.title,
         "reason": row.why,
+        "question": asked.map(|asked| &asked.question),
         "run": work.run,
         "pr": work.pr,
         "cost_usd": work.cost_usd,

@@ -64,9 +64,9 @@ impl Receipt {
             gate: run.valid_pass().map(|pass| recorded_gate(run, pass)),
             concerns: concerns(run),
             caveats: caveats(run),
-            questions: run.questions.iter().map(question_row).collect(),
+            questions: run.questions.iter().map(|asked| question_row(run, asked)).collect(),
             change_requests: run.change_requests.clone(),
-            guidance: run.guidance.iter().map(|given| guidance_row(run, given)).collect(),
+            guidance: guidance_rows(run),
             revisions: standing_revisions(run),
             approvals: approval_rows(run),
             tasks: run.tasks.iter().map(|state| task_row(run, state)).collect(),
@@ -81,7 +81,11 @@ impl Receipt {
             verification: run.verification.clone(),
             findings: run.review.feedback.items.iter().map(without_output).collect(),
             attempts: run.spent_attempts(),
-            rejected_attempts: run.attempts.iter().filter(|attempt| attempt.failure().is_some()).count(),
+            rejected_attempts: run
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.failure().is_some() && !attempt.has_asked())
+                .count(),
             calls: spend.calls,
             cost_usd: spend.known_usd,
             calls_of_unknown_cost: spend.unknown_calls,
@@ -136,6 +140,18 @@ fn recorded_gate(run: &Run, pass: &FinalPass) -> RecordedGate {
         tolerated: pass.tolerated.clone(),
         lint: pass.lint.clone(),
     }
+}
+
+/// An answer is listed with its question, so it has no row here. One that a later answer has replaced does.
+fn guidance_rows(run: &Run) -> Vec<GuidanceRow> {
+    let mut rows = Vec::new();
+    for given in &run.guidance {
+        let asked = given.guidance.answers.and_then(|attempt| run.question(attempt));
+        if asked.is_none_or(|asked| asked.answer != given.guidance.text) {
+            rows.push(guidance_row(run, given));
+        }
+    }
+    rows
 }
 
 fn guidance_row(run: &Run, given: &GivenGuidance) -> GuidanceRow {
@@ -235,8 +251,13 @@ fn criterion_review(run: &Run, criterion: &Criterion<'_>) -> Option<CriterionRev
     })
 }
 
-fn question_row(asked: &WorkerQuestion) -> QuestionRow {
-    QuestionRow { task: asked.task.clone(), question: asked.question.clone(), answer: asked.answer.clone() }
+fn question_row(run: &Run, asked: &WorkerQuestion) -> QuestionRow {
+    QuestionRow {
+        task: run.task_that_asked(asked).map(|state| state.task.id.clone()),
+        question: asked.question.clone(),
+        answer: asked.answer.clone(),
+        told: asked.is_told,
+    }
 }
 
 fn criterion_result(run: &Run, criterion: &Criterion<'_>) -> CriterionResult {

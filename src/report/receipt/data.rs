@@ -149,9 +149,13 @@ pub struct CriterionReview {
 #[serde(default)]
 pub struct QuestionRow {
     pub task: Option<String>,
+    /// It is empty where the ticket is private, and so is the answer.
     pub question: String,
-    /// What a person then added to the plan. It is empty if the ledger has no answer.
+    /// It is empty if the ledger has no answer.
     pub answer: String,
+    /// The answer came as a message. Otherwise it is what a person added to the plan.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub told: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

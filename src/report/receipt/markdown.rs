@@ -117,6 +117,7 @@ mod tests {
                 task: Some("1".into()),
                 question: "Mail @ann too?".into(),
                 answer: "No.".into(),
+                told: false,
             }],
             commit: CommitId::fake(&"c".repeat(40)),
             tree: TreeId::fake(&"e".repeat(40)),

@@ -3,7 +3,7 @@
 //!
 //! Each part is copied by name, so that a field which is added later stays private until it is named here.
 
-use super::data::{CriterionReview, CriterionRow, GuidanceRow, Receipt, TaskRow, Tests};
+use super::data::{CriterionReview, CriterionRow, GuidanceRow, QuestionRow, Receipt, TaskRow, Tests};
 use crate::gate::recorded::RecordedGate;
 use crate::model::{Finding, Inspection, Observation, Removal, Run, Waiver};
 use crate::report::concerns;
@@ -46,6 +46,7 @@ impl Receipt {
             gate: self.gate.map(gate),
             concerns: concerns::concerns(&redacted),
             caveats,
+            questions: self.questions.iter().filter(|row| row.told).map(question).collect(),
             guidance: self.guidance.iter().map(guidance).collect(),
             approvals: self.approvals,
             tasks: self.tasks.into_iter().zip(1..).map(|(row, position)| task(row, position)).collect(),
@@ -73,6 +74,10 @@ impl Receipt {
 }
 
 /// A person who steers the work on a private ticket is likely to quote it.
+fn question(row: &QuestionRow) -> QuestionRow {
+    QuestionRow { told: row.told, ..QuestionRow::default() }
+}
+
 fn guidance(row: &GuidanceRow) -> GuidanceRow {
     GuidanceRow { reached_a_call: row.reached_a_call, ..GuidanceRow::default() }
 }

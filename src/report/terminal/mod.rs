@@ -15,6 +15,6 @@ pub use diagnostics::start_tracing;
 pub use log::log_to;
 pub use prompt::{ask, read_line};
 pub use screen::{
-    SummaryTo, Tone, activity, add_slot_line, doing, doing_in, doing_with_output, end_live_view, mute, note,
-    on_own_line, problem, remove_slot_line, say, set_position, show, summary,
+    SummaryTo, Tone, activity, add_slot_line, doing, doing_in, doing_with_output, end_live_view, hold_back,
+    mute, note, on_own_line, problem, remove_slot_line, say, set_position, show, summary,
 };

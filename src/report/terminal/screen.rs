@@ -19,6 +19,8 @@ const MAX_ACTIONS: usize = 300;
 const MAX_LINES_A_SECOND: usize = 100;
 /// Slots are numbered from 1, so this number is free for the line of [`on_own_line`].
 const SIDE_LINE: usize = 0;
+/// How many messages are held back while a person types. The log has the rest.
+const MAX_HELD: usize = 2000;
 
 tokio::task_local! {
     static OWN_LINE: usize;
@@ -58,10 +60,48 @@ pub enum SummaryTo {
 struct Screen {
     live: Option<Live>,
     muted: bool,
+    /// The messages that wait until a person has finished typing.
+    held: Option<Vec<(Tone, String)>>,
+}
+
+/// While this value lives, messages go only to the log, and no live line is drawn. Dropping it shows the messages.
+pub struct HeldBack(());
+
+impl HeldBack {
+    /// Ends the line of a prompt that got no input, and shows the messages.
+    pub fn end_line(self) {
+        screen().print(Tone::Plain, "");
+    }
+}
+
+impl Drop for HeldBack {
+    fn drop(&mut self) {
+        let mut screen = screen();
+        for (tone, text) in screen.held.take().unwrap_or_default() {
+            screen.print(tone, &text);
+        }
+    }
+}
+
+impl Screen {
+    fn print(&self, tone: Tone, text: &str) {
+        if self.muted {
+            return;
+        }
+        let write = || {
+            let style = tone.style();
+            let text = wrap_for(&Term::stderr(), text);
+            let _ = anstream::stderr().write_all(format!("{style}{text}{style:#}\n").as_bytes());
+        };
+        match &self.live {
+            Some(live) => live.suspend(write),
+            None => write(),
+        }
+    }
 }
 
 fn screen() -> MutexGuard<'static, Screen> {
-    static SCREEN: Mutex<Screen> = Mutex::new(Screen { live: None, muted: false });
+    static SCREEN: Mutex<Screen> = Mutex::new(Screen { live: None, muted: false, held: None });
     SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -78,19 +118,24 @@ pub(super) fn is_muted() -> bool {
 pub fn say(tone: Tone, text: &str) {
     let text = printable(text);
     log::write(&text);
-    let screen = screen();
-    if screen.muted {
-        return;
+    let mut screen = screen();
+    match &mut screen.held {
+        Some(held) if held.len() < MAX_HELD => held.push((tone, text)),
+        Some(_) => {}
+        None => screen.print(tone, &text),
     }
-    let write = || {
-        let style = tone.style();
-        let text = wrap_for(&Term::stderr(), &text);
-        let _ = anstream::stderr().write_all(format!("{style}{text}{style:#}\n").as_bytes());
-    };
-    match &screen.live {
-        Some(live) => live.suspend(write),
-        None => write(),
-    }
+}
+
+/// Keeps the screen still while a person types beside running work.
+pub fn hold_back() -> HeldBack {
+    let mut screen = screen();
+    screen.live = None;
+    screen.held = Some(Vec::new());
+    HeldBack(())
+}
+
+fn is_held_back() -> bool {
+    screen().held.is_some()
 }
 
 pub fn show(text: &str) {
@@ -122,7 +167,7 @@ pub fn summary(text: &str, to: SummaryTo) {
 /// Sets the start of the live line, which says where the run is and what it has cost.
 pub fn set_position(text: &str) {
     let can_draw = std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb");
-    if can_draw {
+    if can_draw && !is_held_back() {
         screen().live.get_or_insert_with(Live::new).set_position(&text::line(text, 80));
     }
 }
@@ -191,7 +236,7 @@ pub fn remove_slot_line(slot: usize) {
 /// Shows a call's new `actions`, of which it has had `earlier` before. A terminal shows only the latest
 /// action, on the live line. A pipe and the log get a line for each.
 pub fn activity(slot: Option<usize>, role: &str, actions: &[String], earlier: usize) {
-    let is_live = screen().live.is_some();
+    let is_live = is_held_back() || screen().live.is_some();
     if let Some(latest) = actions.last() {
         match slot {
             Some(slot) => doing_in(slot, latest),

@@ -131,6 +131,18 @@ fn a_run_that_a_person_stops_stays_stopped_until_a_retry() {
 }
 
 #[test]
+fn a_job_with_a_question_frees_its_worker_and_an_answer_restarts_it() {
+    let w = with_plans(&[("a", "none"), ("b", "none")]);
+    w.set("ANSWER_WAIT", "10m").script("worker", &[crate::questions::ASKS, WORK]);
+    let factory = w.spawn(&start("plans", "--action hold --max-workers 1"));
+    reaches(&w, "a:failed b:done");
+    assert_eq!(job(&w, "a")["question"], "Which currency?");
+    w.run("tell --name a Euros").exits(0).says("The factory starts a again");
+    factory.wait().exits(0);
+    assert_eq!(worked(&w), "a b a");
+}
+
+#[test]
 fn a_failure_that_no_supervisor_has_seen_can_be_retried() {
     let w = with_plans(&[("a", "none")]);
     w.set("TASK_ATTEMPTS", 1).script("worker", &["reach working; await go", WORK]);

@@ -109,12 +109,17 @@ pub(super) fn guidance_line(row: &GuidanceRow) -> String {
 }
 
 pub(super) fn question_line(row: &QuestionRow) -> String {
+    if row.question.is_empty() {
+        return "A worker asked, and a person answered. Their words are not published.".into();
+    }
     let worker = match &row.task {
         Some(task) => format!("The worker of task {}", prose(task, 40)),
         None => "A worker".into(),
     };
     let answer = if row.answer.is_empty() {
         "No answer is recorded.".into()
+    } else if row.told {
+        format!("A person answered: “{}”", prose(&row.answer, 800))
     } else {
         format!("A person answered in the plan: “{}”", prose(&row.answer, 800))
     };

@@ -1,0 +1,86 @@
+//! The jobs whose workers have asked a question, and their restart once a person has answered.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::project::started_folders;
+use crate::git::Repo;
+use crate::model::factory::{Board, FactoryJob, Progress};
+use crate::model::{Outcome, Run};
+use crate::report::factory::{JobQuestion, RestartedJob};
+use crate::report::questions;
+use crate::store::Store;
+use crate::store::factory::Database;
+
+/// Returns the open questions of the jobs, as their runs' ledgers have them.
+pub(super) fn open_questions(repo: &Repo, board: &Board) -> Vec<JobQuestion> {
+    let mut all = Vec::new();
+    for job in board.0.values().filter(|job| may_have_question(job)) {
+        let Some(run) = run_of(repo, job) else { continue };
+        for asked in run.open_questions() {
+            all.push(JobQuestion {
+                ticket: job.item.ticket.clone(),
+                question: asked.question.clone(),
+                command: questions::command(&run, asked),
+            });
+        }
+    }
+    all
+}
+
+/// Returns when the wait for an answer ends for the job that was last to stop with a question.
+pub(super) fn end_of_wait(repo: &Repo, board: &Board, wait: Duration) -> Option<Timestamp> {
+    let mut end = None;
+    for job in board.0.values().filter(|job| may_have_question(job)) {
+        if let Some(run) = run_of(repo, job)
+            && run.outcome(false) == Outcome::Blocked
+            && (run.open_questions().next().is_some() || run.has_fresh_answer())
+        {
+            end = end.max(run.updated_at.checked_add(wait).ok());
+        }
+    }
+    end
+}
+
+/// Asks the factory that has the run `name` as a job to try that job again. Returns `None` if no factory has. A
+/// factory that cannot be read is skipped with a warning.
+pub fn restart_answered(repo: &Repo, name: &str) -> Option<RestartedJob> {
+    for folder in started_folders(repo) {
+        match restart_in(folder, name) {
+            Ok(Some(job)) => return Some(job),
+            Ok(None) => {}
+            Err(error) => tracing::warn!("{error:#}"),
+        }
+    }
+    None
+}
+
+fn restart_in(folder: PathBuf, name: &str) -> Result<Option<RestartedJob>> {
+    let database = Database::open(&folder)?;
+    let board = database.board()?;
+    let Some(job) = board.0.values().find(|job| job.work.run.as_deref() == Some(name)) else {
+        return Ok(None);
+    };
+    if !may_have_question(job) && job.work.progress != Progress::Open {
+        return Ok(None);
+    }
+    // The request does nothing to a job that is still running, whose worker takes the answer up itself.
+    database.ask_retry(&job.item.id)?;
+    Ok(Some(RestartedJob {
+        ticket: job.item.ticket.clone(),
+        header: database.header()?,
+        has_supervisor: Store { folder }.holder().is_some(),
+    }))
+}
+
+fn may_have_question(job: &FactoryJob) -> bool {
+    matches!(job.work.progress, Progress::Running { .. } | Progress::Failed) && !job.is_withdrawn()
+}
+
+/// A ledger that cannot be read is left to the job's worker, which reports what is wrong with it.
+fn run_of(repo: &Repo, job: &FactoryJob) -> Option<Run> {
+    Store::of(repo, job.work.run.as_ref()?).read().ok()?
+}
