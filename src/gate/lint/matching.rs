@@ -16,11 +16,16 @@ const MAX_LINES: usize = 20_000;
 const MAX_HUNK_LINES: usize = 200;
 /// Two lines that are at least this similar, from 0 to 1, are taken for two versions of one line.
 const SAME_LINE: f64 = 0.7;
+/// A line that stands more than this many lines below the place of an old one has to compete with the line in that place.
+const NEARBY_LINES: usize = 3;
 
 /// How the lines of a file were changed. Lines are numbered from 1, and their indentation does not count.
 pub(super) struct Edit<'a> {
     old: Vec<&'a str>,
     new: Vec<&'a str>,
+    /// The indentation of each line, which is `None` for a blank line.
+    old_indents: Vec<Option<usize>>,
+    new_indents: Vec<Option<usize>>,
     /// The new number of each line that was kept, by its old number.
     kept: HashMap<usize, usize>,
     /// Each run of old lines that was replaced, with the new lines. Either may be empty.
@@ -49,7 +54,9 @@ impl<'a> Edit<'a> {
                 hunks.push((before, after));
             }
         }
-        Some(Self { old, new, kept, hunks })
+        let old_indents = indents(change.old_text());
+        let new_indents = indents(change.new_text());
+        Some(Self { old, new, old_indents, new_indents, kept, hunks })
     }
 
     /// Whether the change wrote the line that now has this number.
@@ -62,8 +69,45 @@ impl<'a> Edit<'a> {
     fn replaces(&self, old: usize, new: usize) -> bool {
         let is_near = |lines: &Range<usize>, line: usize| (lines.start - 1..=lines.end).contains(&line);
         self.hunks.iter().any(|(before, after)| {
-            is_near(before, old) && is_near(after, new) && !self.became_another(old, new, after)
+            is_near(before, old)
+                && is_near(after, new)
+                && !self.became_another(old, new, after)
+                && !self.is_in_another_block(old, new, after)
+                && !self.was_mended_in_place(old, new, before, after)
         })
+    }
+
+    /// Whether the line `new` is in another function or block than the line `old` was. A block that was only put around
+    /// the line, or taken away, does not count.
+    fn is_in_another_block(&self, old: usize, new: usize, written: &Range<usize>) -> bool {
+        let Some(old_indent) = indent_at(&self.old_indents, old) else { return false };
+        let Some(new_indent) = indent_at(&self.new_indents, new) else { return false };
+        let indent = old_indent.min(new_indent);
+        let Some(old_opener) = block_opener(&self.old_indents, old, indent) else { return false };
+        let Some(new_opener) = block_opener(&self.new_indents, new, indent) else { return false };
+        // A signature that was wrapped ends with a line of its own, which opens no other block.
+        if !written.contains(&new_opener) || line_at(&self.new, new_opener).starts_with([')', '{']) {
+            return false;
+        }
+        self.kept.contains_key(&old_opener) || self.became_another(old_opener, new_opener, written)
+    }
+
+    /// Whether a line like the line `old` stands in its place, while the line `new` is well below that.
+    fn was_mended_in_place(
+        &self,
+        old: usize,
+        new: usize,
+        before: &Range<usize>,
+        after: &Range<usize>,
+    ) -> bool {
+        let place = after.start + old.saturating_sub(before.start);
+        if !before.contains(&old) || new <= place + NEARBY_LINES {
+            return false;
+        }
+        let old = text::head(line_at(&self.old, old), 200);
+        let in_place = text::head(line_at(&self.new, place), 200);
+        !old.starts_with(in_place.trim_end_matches(','))
+            && strsim::normalized_levenshtein(old, in_place) >= SAME_LINE
     }
 
     /// Whether one of the lines `written` resembles the line `old` more than the line `new` does. The old diagnostic
@@ -81,6 +125,20 @@ impl<'a> Edit<'a> {
             other >= SAME_LINE && other > own
         })
     }
+}
+
+fn indents(text: &str) -> Vec<Option<usize>> {
+    text.lines().map(|line| line.find(|c: char| !c.is_whitespace())).collect()
+}
+
+fn indent_at(indents: &[Option<usize>], number: usize) -> Option<usize> {
+    *indents.get(number.wrapping_sub(1))?
+}
+
+/// Returns the nearest line above `line` that is indented less than `indent`.
+fn block_opener(indents: &[Option<usize>], line: usize, indent: usize) -> Option<usize> {
+    let mut above = (1..line).rev().take(MAX_HUNK_LINES);
+    above.find(|number| indent_at(indents, *number).is_some_and(|other| other < indent))
 }
 
 fn line_at<'a>(lines: &[&'a str], number: usize) -> &'a str {

@@ -40,6 +40,11 @@ fn an_old_diagnostic_is_tolerated_and_hides_no_new_one() {
             "a\nreturn the good value\ncall bad",
             vec![3],
         ),
+        ("fixed, and added in a new function", "def f:\n  a bad", "def f:\n  1\n\ndef g:\n  b bad", vec![5]),
+        ("the same, with braces", "f {\n  a bad\n}", "f {\n  1\n}\ng {\n  b bad\n}", vec![5]),
+        ("fixed, and added further down", "total_x = bad", "total_x = 1.0\na\nb\nc\ntotal_y = bad", vec![5]),
+        ("edited below new lines", "def f:\n  a bad", "def f:\n  c\n  d\n  e\n  if g:\n    b bad", vec![]),
+        ("edited with its signature", "def f(a):\n  a bad", "def g:\n  1\ndef f(a, b):\n  b bad", vec![]),
         ("another in its place", "a\nuse bad\nb", "a\nuse bad_too\nb", vec![2]),
     ] {
         let comparison =
