@@ -48,6 +48,11 @@ fn did_not_start(output: &str) -> bool {
     pattern!(
         r#"(?mx) ^ (?: \S*python[\d.]*:\ (?: can't\ open\ file | No\ module\ named )
             | \ *File\ "<(?:string|stdin)>",\ line\ \d+\n(?:.*\n){{0,2}}(?:Syntax|Indentation)Error
+            | \ *File\ "<(?:string|stdin)>",\ line\ \d+,\ in\ <module>\n(?:\ {{4}}.*\n){{0,3}}(?:ModuleNotFound|Name)Error
+            | (?:file://\S*)?\[(?:eval|stdin)\d*\]:\d+\n(?:.*\n){{0,6}}(?:Syntax|Reference)Error
+            | Require\ stack:\n-\ .*\[(?:eval|stdin)\]
+            | Error\ \[ERR_MODULE_NOT_FOUND\]:.*\ imported\ from\ .*\[(?:eval|stdin)\d*\]
+            | \S*sh:\ (?:-c|eval):\ line\ \d+:\ (?: syntax\ error | unexpected\ EOF )
             | ERROR:\ (?: file\ or\ directory\ )?not\ found
             | npm\ (?:ERR!|error)\ Missing\ script
             | make:\ \*\*\*\ No\ rule\ to\ make\ target\ \S+\.\ +Stop
@@ -101,6 +106,25 @@ mod tests {
                 "  File \"<string>\", line 1\n    a b\n      ^\nSyntaxError: invalid syntax",
                 Inconclusive,
             ),
+            (
+                Some(1),
+                "  File \"<string>\", line 1, in <module>\nModuleNotFoundError: No module named 'a.b'",
+                Inconclusive,
+            ),
+            (
+                Some(1),
+                "  File \"<string>\", line 1, in <module>\n    p(8)\n    ^\nNameError: name 'p'",
+                Inconclusive,
+            ),
+            (
+                Some(1),
+                "  File \"<string>\", line 1, in <module>\n  File \"/w/a.py\", line 1, in <module>\n    import b\nModuleNotFoundError: b",
+                Fails,
+            ),
+            (Some(1), "Error: Cannot find module './b'\nRequire stack:\n- /w/[eval]", Inconclusive),
+            (Some(1), "Error: Cannot find module './b'\nRequire stack:\n- /w/a.js\n- /w/[eval]", Fails),
+            (Some(1), "[eval]:1\na b\n  ^\n\nSyntaxError: Unexpected identifier 'b'", Inconclusive),
+            (Some(2), "bash: -c: line 1: syntax error near unexpected token `('", Inconclusive),
             (Some(4), "ERROR: file or directory not found: tests/test_new.py", Inconclusive),
             (Some(1), "npm error Missing script: \"probe\"", Inconclusive),
             (Some(2), "make: *** No rule to make target 'probe'.  Stop.", Inconclusive),
