@@ -185,8 +185,26 @@ fn check_commands(repo: &Repo, settings: &Settings, list: &mut Checklist) {
             _ => list.note("verify", "none found, so results are unverified; set AUTOPILOT_VERIFY_CMD"),
         },
     }
-    list.pass("set-up", set_up_command(settings, &detected).as_deref().unwrap_or("none needed"));
+    match set_up_command(settings, &detected) {
+        Some(command) => check_set_up(&repo.main, &command, list),
+        None => list.pass("set-up", "none needed"),
+    }
     check_linters(&repo.main, settings, list);
+}
+
+/// Lists the set-up command, with a note if its first program is missing.
+fn check_set_up(root: &Path, command: &str, list: &mut Checklist) {
+    const SHELL_WORDS: [&str; 15] = [
+        ".", ":", "[", "[[", "!", "case", "command", "eval", "exec", "exit", "export", "for", "if", "set",
+        "source",
+    ];
+    match detect::program_of(command) {
+        Some(program) if !SHELL_WORDS.contains(&program.name.as_str()) && !is_installed(root, &program) => {
+            let hint = format!("install {}, or set AUTOPILOT_SETUP_CMD", program.name);
+            list.push("set-up", Health::Note, &format!("{command} (not found)"), Some(hint));
+        }
+        _ => list.pass("set-up", command),
+    }
 }
 
 /// Lists the lint and format commands. A missing program is only a note, since it blocks no run.
