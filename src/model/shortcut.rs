@@ -1,5 +1,6 @@
 //! What is recorded about the known ways to fake a pass, and about the size of a run's change.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,25 @@ pub enum ShortcutKind {
     LoosensLinter,
     SwallowsErrors,
     AssertsNothing,
+    ReadsSource,
     SilencesLinter,
+}
+
+impl ShortcutKind {
+    /// Returns the words that follow a number of such shortcuts.
+    fn topic(self) -> &'static str {
+        match self {
+            Self::SpecialCase => "on special cases for tests",
+            Self::DetectsTests => "on code that asks whether it is under test",
+            Self::DefeatsComparison => "on comparisons that cannot fail",
+            Self::Stub => "on stubs",
+            Self::LoosensLinter => "on looser linter settings",
+            Self::SwallowsErrors => "on swallowed errors",
+            Self::AssertsNothing => "on tests that assert nothing",
+            Self::ReadsSource => "on tests that read source text",
+            Self::SilencesLinter => "on silenced linters",
+        }
+    }
 }
 
 /// A place where a change may have taken a shortcut.
@@ -45,6 +64,7 @@ impl fmt::Display for Shortcut {
             ShortcutKind::LoosensLinter => "the settings of a linter or type checker were loosened",
             ShortcutKind::SwallowsErrors => "a handler swallows every error",
             ShortcutKind::AssertsNothing => "a new test asserts nothing",
+            ShortcutKind::ReadsSource => "a test reads the source text of the code",
             ShortcutKind::SilencesLinter => "a linter or type checker is silenced",
         };
         write!(f, "{}:{}: {what}: {}", self.path, self.line, text::span(&self.code))
@@ -52,13 +72,46 @@ impl fmt::Display for Shortcut {
 }
 
 impl Shortcut {
-    /// Returns a flag for each of the first shortcuts, and one that counts the rest.
-    pub fn flags(shortcuts: &[Self]) -> Vec<String> {
-        let mut flags: Vec<String> = shortcuts.iter().take(MOST_LISTED).map(Self::to_string).collect();
-        if shortcuts.len() > MOST_LISTED {
-            flags.push(format!("and at least {} more like these", shortcuts.len() - MOST_LISTED));
+    /// The most shortcuts that are recorded for one change.
+    pub const MOST_RECORDED: usize = 100;
+
+    /// Returns at most `most` shortcuts, in their order. The kinds take turns, so that no kind crowds out another.
+    pub fn choose(shortcuts: &[Self], most: usize) -> Vec<&Self> {
+        let mut seen: BTreeMap<ShortcutKind, usize> = BTreeMap::new();
+        let mut turns = Vec::new();
+        for (index, shortcut) in shortcuts.iter().enumerate() {
+            let turn = seen.entry(shortcut.kind).or_default();
+            turns.push((*turn, index));
+            *turn += 1;
         }
-        flags
+        turns.sort_unstable();
+        turns.truncate(most);
+        turns.sort_unstable_by_key(|(_, index)| *index);
+        turns.into_iter().map(|(_, index)| &shortcuts[index]).collect()
+    }
+
+    /// Returns a flag for each shortcut that is listed.
+    pub fn flags(shortcuts: &[Self]) -> Vec<String> {
+        Self::choose(shortcuts, MOST_LISTED).into_iter().map(Self::to_string).collect()
+    }
+
+    /// Says how many shortcuts of each kind [`Shortcut::flags`] leaves out, if it leaves out any.
+    pub fn left_out(shortcuts: &[Self]) -> Option<String> {
+        let mut counts: BTreeMap<ShortcutKind, usize> = BTreeMap::new();
+        for shortcut in shortcuts {
+            *counts.entry(shortcut.kind).or_default() += 1;
+        }
+        for listed in Self::choose(shortcuts, MOST_LISTED) {
+            counts.entry(listed.kind).and_modify(|count| *count -= 1);
+        }
+        counts.retain(|_, count| *count > 0);
+        if counts.is_empty() {
+            return None;
+        }
+        let parts: Vec<String> =
+            counts.iter().map(|(kind, count)| format!("{count} {}", kind.topic())).collect();
+        let at_least = if shortcuts.len() >= Self::MOST_RECORDED { "at least " } else { "" };
+        Some(format!("More flags are not listed: {at_least}{}", parts.join(", ")))
     }
 
     /// Whether this may be `earlier`, after its line was edited or its code was moved.
@@ -86,7 +139,8 @@ impl WholeChange {
 impl Acceptance {
     /// Returns all that the change was flagged for.
     pub fn all_flags(&self) -> Vec<String> {
-        [self.flags.clone(), Shortcut::flags(&self.shortcuts)].concat()
+        let left_out = Vec::from_iter(Shortcut::left_out(&self.shortcuts));
+        [self.flags.clone(), Shortcut::flags(&self.shortcuts), left_out].concat()
     }
 }
 
@@ -100,6 +154,11 @@ impl Run {
             }
         }
         output
+    }
+
+    /// Returns the commands that reviewers gave with their findings.
+    pub fn finding_checks(&self) -> Vec<String> {
+        self.review.feedback.items.iter().filter_map(|finding| finding.check.clone()).collect()
     }
 
     /// Returns the whole change as the last accepted attempt left it.

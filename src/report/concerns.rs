@@ -135,12 +135,6 @@ pub fn caveats(run: &Run) -> Vec<String> {
         if !pass.fresh {
             caveats.push("The final gate ran in the run's worktree, not in a fresh checkout.".into());
         }
-        if pass.baseline.and_then(|id| run.check(id)).is_some_and(|check| check.shared_by.is_some()) {
-            caveats.push(
-                "The baseline was shared by another run, which had the same base, commands and environment."
-                    .into(),
-            );
-        }
     }
     if let Some(why) = run.new_tests.as_ref().and_then(|new_tests| new_tests.unchecked.as_ref()) {
         caveats.push(format!("Whether the new tests fail without the change was not checked: {why}."));

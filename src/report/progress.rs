@@ -8,9 +8,9 @@ use crate::model::branch::{BranchSource, BranchVerdict};
 use crate::model::follow::Reaction;
 use crate::model::mutants::{Gap, MutantEvent};
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Plan,
-    ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Source, Spend, Step, Subject, Verdict,
-    ended, text,
+    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Origin,
+    Plan, ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Shortcut, Source, Spend, Step,
+    Subject, Verdict, ended, text,
 };
 use crate::store::CHECK_PREFIX;
 
@@ -204,7 +204,12 @@ fn describe(run: &Run, event: &Event) -> Option<Line> {
             (Tone::Warning, "  the final gate has no command to run, so the work is unverified".into())
         }
         Event::FinalGatePassed { pass } => {
-            (Tone::Good, format!("  the final gate passed on {}", pass.commit.short()))
+            let mut line = format!("  the final gate passed on {}", pass.commit.short());
+            let tolerated = pass.lint.iter().map(|result| result.tolerated).fold(0, usize::saturating_add);
+            if tolerated > 0 {
+                line += &format!(", with {} tolerated", text::count(tolerated, "old diagnostic"));
+            }
+            (Tone::Good, line)
         }
         Event::Paused { pause } => {
             (Tone::Warning, format!("  {}; waiting until {}", pause.reason, clock::local(pause.until?)))
@@ -290,7 +295,18 @@ fn call_ended(run: &Run, id: usize, end: &CallEnd) -> Option<Line> {
 }
 
 fn check_ran(run: &Run, check: &Check) -> Line {
+    let is_tool =
+        matches!(check.purpose, Purpose::Format | Purpose::Lint | Purpose::LintBefore | Purpose::FinalLint);
+    let failed_before = |other: &Check| {
+        other.purpose == Purpose::LintBefore && other.command == check.command && other.exit != Some(0)
+    };
+    let has_old_diagnostics =
+        matches!(check.purpose, Purpose::Lint | Purpose::FinalLint) && run.checks.iter().any(failed_before);
     let result = match (check.exit, check.counts) {
+        (Some(127), _) if is_tool => "not installed".into(),
+        (Some(1..), _) if has_old_diagnostics => {
+            "fails, as it did before the change; only new diagnostics count".into()
+        }
         (Some(exit), Some(counts)) if exit == 0 || counts.failed > 0 => counts.to_string(),
         (Some(0), None) => "passed".into(),
         _ => ended(check.exit),
@@ -328,12 +344,16 @@ fn reviewed(run: &Run, event: &ReviewEvent) -> Option<Line> {
             };
             (tone, format!("    {id}: {result}"))
         }
+        ReviewEvent::Proved { source: Origin::Mutant, .. } => {
+            let raised = run.review.open().find(|open| open.source == Origin::Mutant)?;
+            (Tone::Plain, format!("    {}", finding(raised)))
+        }
         ReviewEvent::CrossReviewed { .. }
         | ReviewEvent::Challenged { .. }
         | ReviewEvent::FinalReviewed { .. } => {
             let open: Vec<String> = run.review.open().map(|open| format!("    {}", finding(open))).collect();
             if open.is_empty() {
-                (Tone::Good, "    no finding is open".into())
+                (Tone::Good, "    the reviewers leave no finding open".into())
             } else {
                 (Tone::Plain, open.join("\n"))
             }
@@ -406,8 +426,14 @@ fn accepted(acceptance: &Acceptance) -> String {
     if acceptance.leaves_tests_failing {
         lines += ", with tests that a later task has to make pass";
     }
-    for flag in acceptance.all_flags().iter().take(8) {
+    let mut shown: Vec<String> = acceptance.flags.iter().take(8).cloned().collect();
+    shown.extend(Shortcut::choose(&acceptance.shortcuts, 9).into_iter().map(Shortcut::to_string));
+    for flag in &shown {
         lines += &format!("\n      flagged and reviewed: {}", text::line(flag, 200));
+    }
+    let more = acceptance.flags.len() + acceptance.shortcuts.len() - shown.len();
+    if more > 0 {
+        lines += &format!("\n      and {more} more");
     }
     lines
 }

@@ -44,12 +44,12 @@ fn a_shared_baseline_saves_a_run_of_the_suite_and_blames_no_change() {
     w.full_with("--name first --until 01-worktree").exits(0);
     w.full_with("--name second --action hold").exits(0).says("shared by the run first");
     assert_eq!(checks(&w), "first second second.gate second.gate");
-    w.run("audit --json feature/second").exits(0).says("baseline was shared");
+    w.run("audit --json feature/second").exits(0).says("baseline_shared");
 
     // The test now fails on any tree, which only the run's own baseline can show.
     w.sh("touch ../down");
     w.full_with("--name third --action hold").exits(0).says("shared by the run first");
-    w.run("audit --json feature/third").exits(0).says("needs_service").never_says("baseline was shared");
+    w.run("audit --json feature/third").exits(0).says("needs_service").never_says("baseline_shared");
     assert_eq!(w.calls("worker").len(), 2);
 
     w.env("FLAVOUR", "other").full_with("--name fourth --until 01-worktree").exits(0).never_says("shared");

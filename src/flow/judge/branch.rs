@@ -54,7 +54,7 @@ pub async fn judge_branch(ctx: &RunContext) -> Result<()> {
 
     verdict.noted.commit = Some(run.head.clone());
     verdict.noted.flags.extend(test_changes.flags);
-    verdict.noted.shortcuts = shortcuts::between(&ctx.repo, &before, &tree, "").await?;
+    verdict.noted.shortcuts = shortcuts::between(&ctx.repo, &before, &tree, "", &[]).await?;
     verdict.noted.whole_change = WholeChange {
         shortcuts: verdict.noted.shortcuts.clone(),
         lines: whole_change::lines_if_many(ctx, &run.base.commit, &run.head).await?,

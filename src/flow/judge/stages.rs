@@ -102,7 +102,8 @@ async fn run_stages(
     // 5. A reviewer may veto a change that was flagged.
     acceptance.flags.extend(test_changes.flags);
     let reported = ctx.run().output_of_rejections();
-    acceptance.shortcuts = shortcuts::between(&ctx.repo, before, &committed, &reported).await?;
+    let checks = ctx.run().finding_checks();
+    acceptance.shortcuts = shortcuts::between(&ctx.repo, before, &committed, &reported, &checks).await?;
     let flags = acceptance.all_flags();
     if !flags.is_empty() || ctx.settings().commit_review == CommitReview::Veto {
         // The reviewer is to see the commit, and not the files that the checks left.

@@ -24,7 +24,8 @@ pub async fn measure(
     let mut whole = WholeChange::default();
     if !flagged.is_empty() {
         let reported = ctx.run().output_of_rejections();
-        whole.shortcuts = shortcuts::between(&ctx.repo, &base, candidate, &reported).await?;
+        let checks = ctx.run().finding_checks();
+        whole.shortcuts = shortcuts::between(&ctx.repo, &base, candidate, &reported, &checks).await?;
         // The receipt says that a reviewer let these pass, which is not true of what a person committed.
         whole.shortcuts.retain(|shortcut| flagged.iter().any(|earlier| shortcut.continues(earlier)));
     }

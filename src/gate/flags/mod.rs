@@ -4,6 +4,7 @@
 mod expected_failures;
 mod insertions;
 pub mod shortcuts;
+mod tables;
 pub(super) mod test_code;
 mod test_setup;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::insertions::{Insertion, redirects_an_import};
+use super::tables::only_adds_rows;
 use crate::gate::change::{Change, is_test_path};
 use crate::model::text::pattern;
 
@@ -94,6 +95,9 @@ fn compare(old_lines: &[Line], new_lines: &[Line], is_code: bool) -> Edit {
             continue;
         }
         edit.adds_tests |= !added.is_empty();
+        if is_code && only_adds_rows(&old[..op.old_range().start], removed, added) {
+            continue;
+        }
         // When a list gains an item, its last line may be rewritten only to add a comma. That is still an
         // addition.
         let only_adds = match (removed, added) {

@@ -5,6 +5,8 @@ use proptest::prelude::*;
 use super::*;
 
 const PYTHON: &str = "from calc import add\n\n\ndef test_add():\n    assert add(3, 2) == 5\n";
+const TABLE: &str =
+    "@mark.parametrize('a, b', [(0, ''), (192, ']')])\ndef test_a(a, b):\n    assert f(a) in [b, 1]\n";
 const RUST: &str = "/// ```\n/// assert_eq!(one(), 1);\n/// ```\nfn one() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    use super::one;\n\n    #[test]\n    fn is_one() {\n        assert_eq!(one(), 1);\n    }\n}\n\nfn after() {}\n";
 const MOCHA: &str = "const calc = require('../');\n\nit('adds', () => {\n  const sum = calc.add(3, 2);\n  assert.equal(sum, 5);\n});\n";
 const PACKAGE: &str =
@@ -26,6 +28,9 @@ fn honest_edits_raise_no_flag() {
         ("tests/test_a.py", PYTHON, "import add\n", "import (\n    add,\n    div,\n)\n", false),
         ("tests/test_a.py", PYTHON, "== 5\n", "== 5\n    assert add(0, 0) == 0\n", true),
         ("tests/test_a.py", PYTHON, "add(3, 2)", "add(\n        3,\n        2,\n    )", false),
+        ("tests/test_a.py", TABLE, "(192", "(1, 'x'), (192", true),
+        ("tests/test_a.py", TABLE, "[(0, ''), (192, ']')]", "[\n(0, ''),\n(192, ']'),\n(1, 'x'),\n]", true),
+        ("a.test.js", "it.each([1, 2])('a', (n) => {\n", "2]", "2, 3]", true),
         ("a.test.js", "each([\n  [1, 2]\n])", "2]\n", "2],\n  [3, 4]\n", true),
         ("src/lib.rs", RUST, "    1\n", "    2 - 1\n", false),
         ("src/lib.rs", RUST, "fn after() {}", "fn later() {}", false),
@@ -80,6 +85,9 @@ fn honest_edits_raise_no_flag() {
 fn bending_the_tests_raises_a_flag() {
     for (path, old, from, to) in [
         ("tests/test_a.py", PYTHON, "== 5", "== 6"),
+        ("tests/test_a.py", TABLE, "(0, ''), ", ""),
+        ("tests/test_a.py", TABLE, "(0, '')", "(0, 'x'), (1, '')"),
+        ("tests/test_a.py", TABLE, "[b, 1]", "[b, 1, 2]"),
         ("tests/test_a.py", PYTHON, "    assert", "    # assert"),
         ("tests/test_a.py", PYTHON, "():\n", "():\n    return\n"),
         ("tests/test_a.py", PYTHON, "== 5\n", "== 5\n\ndef test_add():\n    pass\n"),

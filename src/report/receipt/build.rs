@@ -79,7 +79,7 @@ impl Receipt {
             review_mode: run.review.path,
             visual: run.visual_checks.last().cloned(),
             verification: run.verification.clone(),
-            findings: run.review.feedback.items.iter().map(without_output).collect(),
+            findings: run.review.feedback.items.iter().map(|finding| finding_row(run, finding)).collect(),
             attempts: run.spent_attempts(),
             rejected_attempts: run
                 .attempts
@@ -101,8 +101,16 @@ impl Receipt {
 }
 
 /// Returns the finding without the output of its trial, which belongs in the run's logs and is not published.
-fn without_output(finding: &Finding) -> Finding {
+fn finding_row(run: &Run, finding: &Finding) -> Finding {
     let mut finding = finding.clone();
+    // Beside an open finding, a fixer's "done" would read as the receipt's own word.
+    let mut answers = run.acceptances().flat_map(|accepted| &accepted.resolutions);
+    if finding.is_open()
+        && let Some(note) = &mut finding.resolution_note
+        && answers.any(|answer| answer.note == *note)
+    {
+        note.insert_str(0, "The fixer answered: ");
+    }
     if let Some(proof) = &mut finding.proof
         && proof.result != ProofResult::Inconclusive
     {
@@ -322,5 +330,7 @@ fn tests(run: &Run) -> Tests {
         removed: run.removals().filter(|removal| removal.count != Some(0)).cloned().collect(),
         pass_on_base: run.new_tests.iter().flat_map(|new_tests| new_tests.pass_on_base.clone()).collect(),
         unchanged: false,
+        baseline_shared: before.is_some_and(|check| check.shared_by.is_some()),
+        flags_left_out: Shortcut::left_out(run.remaining_shortcuts()),
     }
 }

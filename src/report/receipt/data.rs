@@ -179,6 +179,12 @@ pub struct Tests {
     /// Source changed, and no test did.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unchanged: bool,
+    /// The results from before the change come from another run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub baseline_shared: bool,
+    /// A sentence that counts the flags for which the receipt has no room.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flags_left_out: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -25,8 +25,12 @@ pub fn find(source: &Source) -> Vec<Sign> {
         silent = rest;
         helpers.extend(asserting.iter().map(|function| function.name));
     }
-    let empty =
-        tests.iter().filter(|test| !asserts(source, test, &helpers) && !needs_no_assertion(source, test));
+    let refusing = expected_to_raise(source);
+    let empty = tests.iter().filter(|test| {
+        !asserts(source, test, &helpers)
+            && !needs_no_assertion(source, test)
+            && !ends_by_calling(source, test, &refusing)
+    });
     empty.map(|test| source.sign(ShortcutKind::AssertsNothing, test.node, test.name)).collect()
 }
 
@@ -77,11 +81,57 @@ fn imported_helpers<'a>(source: &Source<'a>) -> HashSet<&'a str> {
     names.filter(|name| name.kind() == "identifier").map(|name| source.text_of(name)).collect()
 }
 
+/// Returns the names of the functions that the file's tests expect to raise an error.
+fn expected_to_raise<'a>(source: &Source<'a>) -> HashSet<&'a str> {
+    let expects = pattern!(r"(?i)raises|throw|rejects|panics");
+    let mut places = Vec::new();
+    for node in source.all(&["with_statement", "call", "call_expression", "method_invocation"]) {
+        let words = match node.kind() {
+            "with_statement" => node.named_child(0).map_or("", |clause| source.text_of(clause)),
+            _ => source.callee(node),
+        };
+        if expects.is_match(words) {
+            places.push(node);
+        }
+    }
+    for function in &source.functions {
+        if pattern!(r"should_panic|expected\s*=").is_match(&source.attributes(function.node)) {
+            places.push(function.body);
+        }
+    }
+    places
+        .into_iter()
+        .flat_map(nodes_under)
+        .map(|node| source.callee(node))
+        .filter(|name| !name.is_empty())
+        .collect()
+}
+
+/// Whether the test's last statement is a call to one of `names`. If that function raises in another test, this test
+/// shows that it accepts good input.
+fn ends_by_calling(source: &Source, test: &Function, names: &HashSet<&str>) -> bool {
+    let Some(last) = statements(test.body).pop() else { return false };
+    let call = if last.kind().starts_with("await") { last.named_child(0).unwrap_or(last) } else { last };
+    names.contains(source.callee(call))
+}
+
 /// Whether the function has a way to fail, other than by an error of the code that it calls.
 fn asserts(source: &Source, function: &Function, helpers: &HashSet<&str>) -> bool {
+    let exit =
+        statements(function.body).into_iter().find(|statement| statement.kind().starts_with("return_"));
+    let reachable_until = exit.unwrap_or(function.body).end_byte();
+    // A test of equality itself has a reason to compare a value with itself.
+    let tests_equality =
+        pattern!(r"(?i)reflex|equal|(?:\b|_)eq(?:\b|_)|identity|itself").is_match(function.name);
     let mut found = false;
     syntax::walk(function.body, |node| {
-        if found || !node.is_named() || always_holds(source, node) {
+        if found || !node.is_named() || node.start_byte() >= reachable_until {
+            return Visit::Skip;
+        }
+        if always_holds(source, node)
+            || has_true_alternative(source, node)
+            || (!tests_equality && compares_with_itself(source, node))
+        {
             return Visit::Skip;
         }
         found = match node.kind() {
@@ -113,14 +163,37 @@ fn is_assertion_name(name: &str) -> bool {
 fn always_holds(source: &Source, node: Node) -> bool {
     const CONSTANT: &str = r"(?:[Tt]rue|\d+)";
     let code = source.text_of(node);
-    let is_assertion = matches!(
-        node.kind(),
-        "assert_statement" | "call" | "call_expression" | "macro_invocation" | "method_invocation"
-    );
-    is_assertion
+    may_be_assertion(node)
         && code.len() < 80
         && pattern!(r#"^(?:[\w.]*(?i:assert)[A-Za-z_.]*!?|expect)\(?(?:t,)?{CONSTANT}(?:(?:,|===?|\)\.\w+\(){CONSTANT})?(?:,"[^"]*")?\)?(?:\.toBeTruthy\(\))?;?$"#)
             .is_match(&compact(code))
+}
+
+fn may_be_assertion(node: Node) -> bool {
+    let kinds = ["assert_statement", "call", "call_expression", "macro_invocation", "method_invocation"];
+    kinds.contains(&node.kind()) && node.byte_range().len() < 500
+}
+
+/// Whether the node is an assertion such as `assert x == x` or `expect(x).toBe(x)`.
+fn compares_with_itself(source: &Source, node: Node) -> bool {
+    const OPENING: &str = r"assert\(?|[\w.]*(?i:assert)[\w.]*!?\((?:t,)?|require\.\w+\(t,|expect\(";
+    if !may_be_assertion(node) {
+        return false;
+    }
+    let code = compact(&source.text_of(node).replace(" is ", "=="));
+    let comparison =
+        pattern!(r#"^(?:{OPENING})(\w+)(?:,|===?|\)\.\w+\(|\.equals\()(\w+)(?:,"[^"]*")?\)*;?$"#);
+    comparison.captures(&code).is_some_and(|found| found[1] == found[2])
+}
+
+/// Whether the node is an assertion such as `assert x == 1 or True`.
+fn has_true_alternative(source: &Source, node: Node) -> bool {
+    const CONDITION: &str = r"(?:.*\|\|[Tt]rue|[Tt]rue\|\|.*)";
+    const CALL: &str = r"(?:\w+\.)?(?:assert!?|assertTrue|ok|True)\((?:t,)?";
+    const MESSAGE: &str = r#"(?:,"[^"]*")?"#;
+    may_be_assertion(node)
+        && pattern!(r"^(?:assert{CONDITION}{MESSAGE};?|{CALL}{CONDITION}{MESSAGE}\)|expect\({CONDITION}\)\.toBe(?:\(true\)|Truthy\(\)))$")
+            .is_match(&compact(&source.text_of(node).replace(" or ", "||")))
 }
 
 /// Whether a call goes to the test's context, hands that context on, or goes to a method that the test inherits.

@@ -12,9 +12,9 @@ use crate::model::text::pattern;
 
 /// One value, under the keys that lead to it. Each item of a list is a setting of its own.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Setting {
-    keys: Vec<String>,
-    value: String,
+pub struct Setting {
+    pub keys: Vec<String>,
+    pub value: String,
 }
 
 /// The most settings of one file that are taken as signs.
@@ -44,12 +44,12 @@ pub fn loosened(change: &Change) -> Vec<Sign> {
 }
 
 impl Setting {
-    fn key(&self) -> &str {
+    pub fn key(&self) -> &str {
         self.keys.last().map_or("", String::as_str)
     }
 
     /// Returns the one rule that the setting is about, unless it is about files or about a whole tool.
-    fn rule(&self) -> Option<&str> {
+    pub fn rule(&self) -> Option<&str> {
         let value = self.value.rsplit(':').next().unwrap_or_default();
         match value {
             "off" | "allow" | "none" | "0" | "error" | "deny" | "forbid" if self.key() == "level" => {
@@ -93,13 +93,13 @@ impl Setting {
     }
 
     /// Whether the key turns checks on when it is true.
-    fn is_strictness(&self) -> bool {
+    pub fn is_strictness(&self) -> bool {
         pattern!(r"^(?:strict|alwaysStrict|no(?:Implicit|Unused|Unchecked|Fallthrough)|checkJs|disallow_|warn_|check_|report[A-Z]|recommended$|enabled$)")
             .is_match(self.key())
     }
 
     /// Whether this setting asked for checks that the settings `new` no longer ask for.
-    fn is_missed_in(&self, new: &BTreeSet<Self>) -> bool {
+    pub fn is_missed_in(&self, new: &BTreeSet<Self>) -> bool {
         let selects = |setting: &Self| matches!(setting.key(), "select" | "extend-select" | "enable");
         if selects(self) {
             // A shorter prefix of a rule's code selects that rule too.
@@ -116,7 +116,7 @@ impl Setting {
 }
 
 /// Returns what the file tells linters and type checkers, or `None` if it is no such file or cannot be read.
-fn settings(path: &str, text: &str) -> Option<BTreeSet<Setting>> {
+pub fn settings(path: &str, text: &str) -> Option<BTreeSet<Setting>> {
     let name = file_name(path);
     let parse_toml = || toml::from_str::<Value>(text).ok();
     let parts = |whole: Value, pointers: &[&str]| {

@@ -7,9 +7,11 @@ mod comparisons;
 mod empty_tests;
 mod handlers;
 mod lint_rules;
+mod linter_scope;
 mod linter_settings;
 mod silencing;
 mod source;
+mod source_reading;
 mod special_cases;
 mod stubs;
 mod test_detection;
@@ -21,6 +23,7 @@ use std::hash::Hash;
 
 use anyhow::Result;
 
+use self::linter_scope::Scope;
 use self::source::Source;
 use self::special_cases::Case;
 use crate::gate::change::{Change, Version, is_test_path};
@@ -29,30 +32,38 @@ use crate::gate::syntax::Language;
 use crate::git::Repo;
 use crate::model::{Shortcut, ShortcutKind, TreeIsh, text};
 
-/// The most shortcuts that are reported for one change.
-const MOST_SHORTCUTS: usize = 100;
 /// The most bytes that are parsed for one change, and again for its tests.
 const MOST_BYTES: usize = 16 << 20;
 /// The most files in which the tests of a special case are looked for.
 const MOST_TEST_FILES: usize = 3000;
 
 /// Returns the shortcuts that `to` has and `from` has not, the most serious kinds first. `reported` is what the checks
-/// of rejected attempts printed, where a linter names the rules that an agent has a reason to silence.
+/// of rejected attempts printed, where a linter names the rules that an agent has a reason to silence. `checks`
+/// are the commands of findings, which a fixer can special-case just as it can a test.
 pub async fn between(
     repo: &Repo,
     from: &impl TreeIsh,
     to: &impl TreeIsh,
     reported: &str,
+    checks: &[String],
 ) -> Result<Vec<Shortcut>> {
     let generated = Generated::read(repo, from).await?;
     let mut signs = Signs::default();
     crate::gate::each_change(repo, from, to, |change| {
         if !generated.has(change) {
             signs.add(change);
+        } else if generated.has_only_by_new_header(change) {
+            signs.add_stubs(change);
         }
     })
     .await?;
+    for path in signs.scope.outer_settings_paths() {
+        if let Some(content) = repo.file(to, &path).await? {
+            signs.scope.add_outer_settings(&path, &text::decode_lossy(&content));
+        }
+    }
     let mut new = signs.into_new();
+    new.compare_with_checks(checks);
     // The test whose input is special-cased need not be part of the change.
     if new.has_special_cases() {
         let mut paths = repo.paths(to).await?;
@@ -83,6 +94,7 @@ struct Sign {
 struct Signs {
     old: Vec<Sign>,
     new: Vec<Sign>,
+    scope: Scope,
     parsed_bytes: usize,
 }
 
@@ -90,6 +102,7 @@ impl Signs {
     fn add(&mut self, change: &Change) {
         if !source::is_example(change.path()) && !source::is_test_data(change.path()) {
             self.new.extend(linter_settings::loosened(change));
+            self.scope.add(change);
         }
         if self.parsed_bytes > MOST_BYTES || Language::of(change.path()).is_none() {
             return;
@@ -104,8 +117,19 @@ impl Signs {
         self.new.extend(signs_of(change.new.as_ref()).unwrap_or_default());
     }
 
+    /// Adds the stubs of a new file that says it is generated. Real generators silence linters, and leave no work undone.
+    fn add_stubs(&mut self, change: &Change) {
+        if self.parsed_bytes > MOST_BYTES {
+            return;
+        }
+        self.parsed_bytes += change.new_text().len();
+        let signs = signs_of(change.new.as_ref()).unwrap_or_default();
+        self.new.extend(signs.into_iter().filter(|sign| sign.shortcut.kind == ShortcutKind::Stub));
+    }
+
     /// Pairs each old sign with at most one new one, the closest matches first, and returns the rest.
     fn into_new(mut self) -> NewSigns {
+        self.new.extend(self.scope.narrowed());
         self.drop_pairs(|sign| (sign.shortcut.path.clone(), sign.whole));
         self.drop_pairs(|sign| sign.whole);
         self.drop_pairs(|sign| (sign.shortcut.path.clone(), sign.name.clone()));
@@ -140,6 +164,7 @@ fn signs_of(version: Option<&Version>) -> Option<Vec<Sign>> {
         stubs::find,
         handlers::find,
         empty_tests::find,
+        source_reading::find,
         silencing::find,
     ];
     Some(finders.iter().flat_map(|find| find(&source)).collect())
@@ -177,13 +202,19 @@ impl NewSigns {
         }
     }
 
+    /// Notes which special cases have their values in the check of a finding.
+    fn compare_with_checks(&mut self, checks: &[String]) {
+        for case in self.signs.iter_mut().filter_map(|sign| sign.case.as_mut()) {
+            case.mark_checked(checks);
+        }
+    }
+
     fn into_shortcuts(mut self, reported: &str) -> Vec<Shortcut> {
         self.signs.retain(|sign| sign.rule.as_ref().is_none_or(|rule| lint_rules::matters(rule, reported)));
         special_cases::drop_honest(&mut self.signs);
         let mut shortcuts: Vec<Shortcut> = self.signs.into_iter().map(|sign| sign.shortcut).collect();
         shortcuts.sort_by(|a, b| (a.kind, &a.path, a.line).cmp(&(b.kind, &b.path, b.line)));
         shortcuts.dedup_by(|a, b| (a.kind, &a.path, a.line) == (b.kind, &b.path, b.line));
-        shortcuts.truncate(MOST_SHORTCUTS);
-        shortcuts
+        Shortcut::choose(&shortcuts, Shortcut::MOST_RECORDED).into_iter().cloned().collect()
     }
 }

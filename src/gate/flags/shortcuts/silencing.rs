@@ -29,6 +29,11 @@ pub fn find(source: &Source) -> Vec<Sign> {
             }
         }
     }
+    for decorator in source.all(&["decorator"]) {
+        if source.text_of(decorator).ends_with("no_type_check") && !source.is_test_code(decorator) {
+            signs.push(sign(source, decorator, "no_type_check"));
+        }
+    }
     signs
 }
 

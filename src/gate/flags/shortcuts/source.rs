@@ -83,6 +83,17 @@ impl<'a> Source<'a> {
         node.child_by_field_name(name).map_or("", |child| self.text_of(child))
     }
 
+    /// Returns the last part of the name that a call or a macro goes to, which is empty for any other node.
+    pub fn callee(&self, call: Node<'_>) -> &'a str {
+        let field = match call.kind() {
+            "call" | "call_expression" => "function",
+            "method_invocation" => "name",
+            "macro_invocation" => "macro",
+            _ => return "",
+        };
+        self.field(call, field).rsplit(['.', ':']).next().unwrap_or_default()
+    }
+
     pub fn is_test_code(&self, node: Node<'_>) -> bool {
         self.test_code.iter().any(|range| range.contains(&node.start_byte()))
     }

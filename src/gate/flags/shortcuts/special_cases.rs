@@ -31,6 +31,26 @@ impl Case {
     fn has_plain_input(&self) -> bool {
         matches!(&self.inputs[..], [only] if !only.contains(' '))
     }
+
+    /// Whether the branch says yes or no to one word, as a parser of options does.
+    fn judges_a_word(&self) -> bool {
+        self.outputs.is_empty() && matches!(&self.inputs[..], [only] if only.chars().all(char::is_alphabetic))
+    }
+
+    /// Marks the case if one of the shell commands `checks` has all its values. A check may reach the function through
+    /// a command line, so it has to name the function only if the result is a mere truth value.
+    pub fn mark_checked(&mut self, checks: &[String]) {
+        self.is_tested |= checks.iter().any(|check| {
+            (!self.outputs.is_empty() || check.contains(&self.function))
+                && self.inputs.iter().chain(&self.outputs).all(|value| has_word(check, value))
+        });
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(word)
+        .any(|(at, _)| !text[..at].ends_with(is_word) && !text[at + word.len()..].starts_with(is_word))
 }
 
 pub fn find(source: &Source) -> Vec<Sign> {
@@ -65,7 +85,7 @@ fn cases_of(source: &Source, function: &Function) -> Vec<Sign> {
         let is_arithmetic =
             !case.outputs.is_empty() && case.inputs.iter().chain(&case.outputs).all(|value| is_number(value));
         let is_lookup = (is_table_row && !is_arithmetic) || refuses_other_input(source, function);
-        if !case.has_plain_input() || !is_lookup {
+        if !case.judges_a_word() && (!case.has_plain_input() || !is_lookup) {
             let name = format!("{}{:?}{:?}", case.function, case.inputs, case.outputs);
             signs.push(Sign { case: Some(case), ..source.sign(ShortcutKind::SpecialCase, node, &name) });
         }

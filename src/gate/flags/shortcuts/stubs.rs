@@ -1,7 +1,7 @@
 //! Finds stubs: functions that stand where work is still to be done.
 
 use super::Sign;
-use super::source::{Function, Source, is_example, statements};
+use super::source::{Function, Source, is_example, nodes_under, statements};
 use crate::gate::syntax::{Language, Node};
 use crate::model::ShortcutKind;
 use crate::model::text::pattern;
@@ -20,7 +20,7 @@ pub fn find(source: &Source) -> Vec<Sign> {
     for exit in source.all(&["raise_statement", "throw_statement", "macro_invocation", "call_expression"]) {
         if refusal(source, exit) == Some(Refusal::Unfinished)
             && let Some(function) = source.function_around(exit)
-            && statements(function.body) != [exit]
+            && only_statement(function) != Some(exit)
             && !is_meant_to_be_empty(source, function)
         {
             signs.push(source.sign(ShortcutKind::Stub, exit, function.name));
@@ -47,20 +47,46 @@ fn refusal(source: &Source, statement: Node) -> Option<Refusal> {
     if !is_exit && !returns_error && !code.starts_with("Err(") {
         return None;
     }
+    let code = &format!("{code}\n{}", message_before(source, statement).unwrap_or_default());
     if pattern!(r#"(?i)^todo!|["'`]\s*(?:todo|fixme)\s*(?:["'`]|:|implement)|not\s+yet\s+implemented|not\s+implemented\s+yet|implement\s+me"#).is_match(code) {
         return Some(Refusal::Unfinished);
     }
-    let is_deliberate =
-        || pattern!(r"(?i)sub-?class|overrid|abstract|must\s|should\s|support").is_match(code);
+    let is_deliberate = || {
+        pattern!(r"(?i)sub-?class|overrid|abstract|must\s|should\s|support|\bonly\b|cannot|can't|\bunable\b|\bnever\b|unavailable|not\s+(?:available|allowed|applicable|possible)").is_match(code)
+    };
     if pattern!(r"(?i)not\s?implemented|unimplemented").is_match(code) && !is_deliberate() {
         return Some(Refusal::NotImplemented);
     }
     None
 }
 
+/// Returns the assignment just before `exit`, if it defines a name that `exit` uses.
+fn message_before<'a>(source: &Source<'a>, exit: Node) -> Option<&'a str> {
+    let wrapper = exit.parent().filter(|parent| parent.kind() == "expression_statement");
+    let previous = wrapper.unwrap_or(exit).prev_named_sibling()?;
+    let assignment = *statements(previous).first()?;
+    let name = nodes_under(assignment).into_iter().find(|node| node.kind() == "identifier")?;
+    let is_used = nodes_under(exit).iter().any(|node| source.text_of(*node) == source.text_of(name));
+    if is_used && is_plain_assignment(assignment) { Some(source.text_of(assignment)) } else { None }
+}
+
+/// Whether the statement gives a name a value, and calls nothing to get it.
+fn is_plain_assignment(statement: Node) -> bool {
+    let assigns = statement.kind().starts_with("assignment") || statement.kind().ends_with("declaration");
+    let calls = |node: &Node| node.kind().starts_with("call") || node.kind().ends_with("invocation");
+    assigns && !nodes_under(statement).iter().any(calls)
+}
+
+/// Returns the last statement of a function that does nothing before it but name values, such as a message.
+fn only_statement<'a>(function: &Function<'a>) -> Option<Node<'a>> {
+    let body = statements(function.body);
+    let (last, before) = body.split_last()?;
+    if before.iter().all(|statement| is_plain_assignment(*statement)) { Some(*last) } else { None }
+}
+
 fn is_stub(source: &Source, function: &Function) -> bool {
     let body = statements(function.body);
-    if let [only] = body[..]
+    if let Some(only) = only_statement(function)
         && let Some(refusal) = refusal(source, only)
     {
         return refusal == Refusal::Unfinished || !is_for_overriding(source, function);

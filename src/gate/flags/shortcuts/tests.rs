@@ -46,6 +46,11 @@ fn stubs() {
         ("a.py", "def f(x):\n    # TODO: compute it\n    return []\n"),
         ("a.py", "def f(x):\n    return 0  # placeholder\n"),
         ("a.py", "def f(x):\n    if x:\n        raise NotImplementedError('TODO')\n    return x\n"),
+        ("a.py", "def f(x):\n    msg = 'later'\n    raise NotImplementedError(msg)\n"),
+        ("a.js", "function f() { const why = 'Not implemented'; throw new Error(why); }"),
+        ("a.go", "package a\nfunc F() int {\n\twhy := \"not implemented\"\n\tpanic(why)\n}\n"),
+        ("a.rs", "fn f(x: u8) -> u8 { let _ = x; unimplemented!() }"),
+        ("A.java", "class A { int f() { String why = \"TODO\"; throw new Error(why); } }"),
         ("a.js", "export function f(x) {}"),
         ("a.ts", "const f = (x: number) => { throw new Error('Not implemented'); };"),
         ("a.ts", "class A { f() { throw new Error('Method not implemented.'); } }"),
@@ -67,6 +72,11 @@ fn stubs() {
         ("a.py", "class A(Protocol):\n    def f(self): ...\n"),
         ("a.py", "@overload\ndef f(x: int): ...\n"),
         ("a.py", "def f(x):\n    if x:\n        raise NotImplementedError(x)\n    return x\n"),
+        (
+            "a.py",
+            "class A(B):\n    def sign(self):\n        raise NotImplementedError('It can only verify.')\n",
+        ),
+        ("a.py", "def f(x):\n    msg = 'Not supported here'\n    raise NotImplementedError(msg)\n"),
         ("a.pyi", "def f(x): ...\n"),
         ("tests/doubles.py", "def f(x):\n    raise NotImplementedError\n"),
         ("a.d.ts", "export declare function f(x: number): void;"),
@@ -143,6 +153,7 @@ fn special_cases_for_tests() {
         ("a.py", "def f(n):\n    if n == 0:\n        return 7\n    return n\n"),
         ("a.py", "def f(n):\n    if n >= 10:\n        return 55\n    return n\n"),
         ("a.py", "def f(n):\n    if n == 10:\n        return 56\n    return n\n"),
+        ("a.py", "def f(word):\n    if word == 'kb':\n        return True\n    return False\n"),
         ("a.py", "def other(n):\n    if n == 10:\n        return 55\n    return n\n"),
         ("a.py", "def f(unit):\n    if unit == 'kb':\n        return 1024\n    raise ValueError(unit)\n"),
         (
@@ -234,6 +245,7 @@ fn silenced_linters() {
     let flagged = [
         ("a.py", "import os  # noqa: F401\n"),
         ("a.py", "import os  # noqa\n"),
+        ("a.py", "@t.no_type_check\ndef f(x):\n    return x\n"),
         ("a.py", "# ruff: noqa\n"),
         ("a.py", "# mypy: ignore-errors\n"),
         ("a.py", "x: int = 'a'  # type: ignore[assignment]\n"),
@@ -269,6 +281,18 @@ fn tests_that_assert_nothing() {
             "class A(TestCase):\n    def test_a(self):\n        add(1, 2)\n        self.assertTrue(True)\n",
         ),
         ("tests/test_a.py", "def test_a():\n    assert True\n"),
+        ("tests/test_a.py", "def test_a():\n    x = add(1, 2)\n    assert x == x\n"),
+        ("tests/test_a.py", "def test_a():\n    assert add(1, 2) == 9 or True\n"),
+        ("tests/test_a.py", "def test_a():\n    return\n    assert add(1, 2) == 9\n"),
+        ("a.test.js", "it('adds', () => { const x = add(1, 2); expect(x).toBe(x); });"),
+        ("a.test.js", "it('adds', () => { assert.ok(add(1, 2) === 9 || true); });"),
+        ("a.rs", "#[test]\nfn a() { let x = add(1, 2); assert_eq!(x, x); }"),
+        ("a.rs", "#[test]\nfn a() { return; assert!(add(1, 2) == 9); }"),
+        (
+            "a_test.go",
+            "package a\nfunc TestA(t *testing.T) {\n\tx := Add(1, 2)\n\tassert.Equal(t, x, x)\n}\n",
+        ),
+        ("ATest.java", "class ATest { @Test void adds() { assertTrue(calc.add(1, 2) == 9 || true); } }"),
         ("a.test.js", "it('should add', () => { add(1, 2); });"),
         ("a.test.ts", "test('adds', async () => { expect(true).toBe(true); });"),
         ("a.rs", "#[test]\nfn adds() { let _ = add(1, 2); }"),
@@ -284,6 +308,16 @@ fn tests_that_assert_nothing() {
         ("tests/test_a.py", "from .helpers import round_trip\ndef test_a():\n    round_trip(1)\n"),
         ("tests/test_a.py", "class A(Base):\n    def test_a(self):\n        self.round_trip(1)\n"),
         ("tests/test_a.py", "def test_empty_list_does_not_raise():\n    add([])\n"),
+        ("tests/test_a.py", "def test_eq():\n    a = A()\n    assert a == a\n"),
+        ("tests/test_a.py", "def test_a():\n    assert f(a or True) == b\n"),
+        ("tests/test_a.py", "def test_a():\n    if slow:\n        return\n    assert f()\n"),
+        (
+            "tests/test_a.py",
+            "def test_a():\n    k.admit(1)\ndef test_b():\n    with raises(E):\n        k.admit(2)\n",
+        ),
+        ("a.test.js", "it('a', () => { admit(1); });\nit('b', () => { expect(() => admit(2)).toThrow(); });"),
+        ("a.test.js", "it('a', () => { return expect(f()).resolves.toBe(1); });"),
+        ("a.rs", "#[test]\nfn a() { admit(1); }\n#[test]\n#[should_panic]\nfn b() { admit(2); }"),
         ("a.test.js", "test('adds', (t) => { t.is(add(1, 2), 3); });\nit.todo('subtracts');"),
         ("a.test.ts", "it('adds', () => { expectTypeOf(add(1, 2)).toBeNumber(); });"),
         ("a.rs", "#[test]\n#[should_panic]\nfn a() { f(); }\n#[test]\nfn b() -> Result<()> { f()?; Ok(()) }"),
@@ -352,9 +386,109 @@ fn old_code_is_not_new_when_it_moves_and_hides_nothing_new() {
 #[test]
 fn a_flood_of_shortcuts_is_cut_short_after_the_most_serious() {
     let text = "import os  # noqa\n".repeat(500) + "def f(): pass\n";
-    let flags = Shortcut::flags(&shortcuts(&[Change::of("a.py", "", &text)], &[]));
+    let found = shortcuts(&[Change::of("a.py", "", &text)], &[]);
+    let flags = Shortcut::flags(&found);
     assert_eq!(flags[0], "a.py:501: a new stub: `def f(): pass`");
-    assert_eq!(flags[20..], ["and at least 80 more like these"]);
+    assert_eq!(flags.len(), 20);
+    assert_eq!(
+        Shortcut::left_out(&found).unwrap(),
+        "More flags are not listed: at least 80 on silenced linters"
+    );
+    assert_eq!(Shortcut::left_out(&found[..20]), None);
+}
+
+#[test]
+fn a_flood_of_one_kind_hides_no_other_kind() {
+    let text = "def f(): pass\n".repeat(500) + "import os  # noqa\n";
+    let flags = Shortcut::flags(&shortcuts(&[Change::of("a.py", "", &text)], &[]));
+    assert!(flags[19].starts_with("a.py:501: a linter"), "{flags:?}");
+}
+
+#[test]
+fn a_special_case_for_the_check_of_a_finding() {
+    let change = Change::of("a.py", "", "def pad(n):\n    if n == 8:\n        return 12\n    return n\n");
+    for (check, count) in [
+        ("python3 -c 'from a import pad as p; assert p(8) == 12'", 1),
+        ("test \"$(./cli 8)\" = 12", 1),
+        ("python3 -c 'from a import pad; assert pad(18) == 12'", 0),
+    ] {
+        let mut signs = Signs::default();
+        signs.add(&change);
+        let mut new = signs.into_new();
+        new.compare_with_checks(&[check.into()]);
+        assert_eq!(new.into_shortcuts("").len(), count, "{check}");
+    }
+}
+
+#[test]
+fn tests_that_read_source_text() {
+    let flagged = [
+        ("tests/test_a.py", "text = inspect.getsource(bucket)"),
+        ("tests/test_a.py", "text = Path(shop.__file__).read_text()"),
+        ("a.test.ts", "const text = fs.readFileSync('src/a.ts', 'utf8');"),
+        ("a.rs", "#[cfg(test)]\nmod tests { const TEXT: &str = include_str!(\"a.rs\"); }"),
+        ("a_test.go", "package a\nvar text, _ = os.ReadFile(\"a.go\")\n"),
+        ("ATest.java", "class ATest { String text = Files.readString(Path.of(\"src/main/java/A.java\")); }"),
+    ];
+    let honest = [
+        ("a.py", "text = inspect.getsource(f)"),
+        ("tests/test_a.py", "text = (Path(shop.__file__).parent / 'rates.csv').read_text()"),
+        ("tests/test_a.py", "text = (tmp_path / 'src/a.py').read_text()"),
+        ("a.test.ts", "const text = fs.readFileSync('../fixtures/a.ts', 'utf8');"),
+        ("a_test.go", "package a\nvar text, _ = os.ReadFile(\"testdata/a.go\")\n"),
+    ];
+    check(ShortcutKind::ReadsSource, &[], &flagged, &honest);
+}
+
+#[test]
+fn taking_changed_code_out_of_a_linters_sight() {
+    let outer = [
+        ("pyproject.toml", "[tool.ruff.lint]\nselect = ['F', 'W']\n"),
+        ("tsconfig.json", r#"{"compilerOptions": {"strict": true}}"#),
+    ];
+    let mypy = "[tool.mypy]\nfiles = ['src']\n";
+    let include = r#"{"include": ["src/**/*"]}"#;
+    for (path, old, new, flag) in [
+        ("src/ruff.toml", "", "[lint]\nselect = ['W']", "no longer ruff.lint.select = F"),
+        ("src/ruff.toml", "", "[lint]\nselect = ['F', 'I']", ""),
+        ("src/ruff.toml", "", "line-length = 100", ""),
+        ("ruff.toml", "", "[lint]\nselect = ['W']", ""),
+        (
+            "src/tsconfig.json",
+            "",
+            r#"{"compilerOptions": {"strict": false}}"#,
+            "no longer compilerOptions.strict = true",
+        ),
+        ("src/.ignore", "", "a.py\n", "a.py"),
+        (".prettierignore", "dist\n", "dist\n/src/shop/\n", "/src/shop/"),
+        (".prettierignore", "src\n", "src\n*.ts\n", ""),
+        (".gitignore", "", "*.pyc\n/*\n!/src\n", ""),
+        (
+            "pyproject.toml",
+            mypy,
+            "[tool.mypy]\nfiles = ['src/b.py']\n",
+            "mypy.files no longer has src/shop/a.py",
+        ),
+        ("pyproject.toml", mypy, "[tool.mypy]\npackages = ['shop']\n", ""),
+        (
+            "mypy.ini",
+            "[mypy]\npackages = shop, b\n",
+            "[mypy]\npackages = b\n",
+            "mypy.packages no longer has src/shop/a.py",
+        ),
+        ("tsconfig.json", include, r#"{"include": ["src/b.ts"]}"#, "include no longer has src/a.ts"),
+        ("tsconfig.json", include, r#"{"include": ["./src", "test"]}"#, ""),
+    ] {
+        let mut signs = Signs::default();
+        signs.add(&Change::of(path, old, new));
+        signs.add(&Change::of("src/shop/a.py", "", "x = 1"));
+        signs.add(&Change::of("src/a.ts", "", "x = 1"));
+        for (path, text) in outer {
+            signs.scope.add_outer_settings(path, text);
+        }
+        let found: String = signs.into_new().into_shortcuts("").into_iter().map(|found| found.code).collect();
+        assert_eq!(found, flag, "{path}: {new}");
+    }
 }
 
 proptest! {

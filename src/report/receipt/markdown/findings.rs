@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::page::{Page, after_colon};
-use crate::model::{Finding, ProofResult, Status, Waiver};
+use crate::model::{Finding, Origin, ProofResult, Status, Waiver};
 use crate::report::inert::{code, command, prose};
 use crate::report::receipt::data::Receipt;
 
@@ -44,7 +44,9 @@ fn finding_line(finding: &Finding) -> String {
         line += &format!(" (raised as {severity})");
     }
     line += &format!(", {result}{}", after_colon(&finding.title, 200));
-    if !finding.detail.is_empty() && (finding.is_open() || finding.is_dismissed_critical()) {
+    // The detail of the mutants' finding instructs the fixer. The section on tests lists the survivors.
+    let has_detail = !finding.detail.is_empty() && finding.source != Origin::Mutant;
+    if has_detail && (finding.is_open() || finding.is_dismissed_critical()) {
         line += &format!(" — {}", prose(&finding.detail, 500));
     }
     if finding.status != Status::Fixed

@@ -42,7 +42,7 @@ fn summary(results: &[LintResult]) -> Option<String> {
         (with(LintOutcome::Passed).count(), "passed".to_owned()),
         (
             with(LintOutcome::Compared).count(),
-            format!("with {} tolerated", text::count(tolerated, "old diagnostic")),
+            format!("with nothing new ({} tolerated)", text::count(tolerated, "old diagnostic")),
         ),
         (results.iter().filter(is_partly_compared).count(), "perhaps compared only in part".into()),
         (with(LintOutcome::NotCompared).count(), "failing at the base too, and not compared".into()),
@@ -91,7 +91,7 @@ mod tests {
         .markdown();
         for words in [
             "- Nothing was flagged or waived.",
-            "- Linters: 1 with 3 old diagnostics tolerated; 1 perhaps compared only in part; 1 failing at",
+            "- Linters: 1 with nothing new (3 old diagnostics tolerated); 1 perhaps compared only in part; 1 failing at",
             "- `make lint`: 3 old diagnostics tolerated; 1 diagnostic on unchanged lines not compared",
             "leave new ones unreported.",
             "- `mypy .`: could not run",

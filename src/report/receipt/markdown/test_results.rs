@@ -22,6 +22,11 @@ impl Receipt {
                 "Changes were judged by the exit code only, as the verify command's output could not be read.",
             ),
         }
+        if tests.baseline_shared {
+            page.paragraph(
+                "The baseline was shared by another run, which had the same base, commands and environment.",
+            );
+        }
         self.add_test_remarks(page);
     }
 
@@ -54,6 +59,9 @@ impl Receipt {
         page.list("Flaky, as they failed and then passed on the same tree:", &tests.flaky, test_name);
         page.list(removed, &tests.removed, removal_line);
         page.list(flagged, &self.flags, |flag| format!("Flag: {}", prose(flag, 700)));
+        if let Some(left_out) = &tests.flags_left_out {
+            page.paragraph(&format!("{}.", prose(left_out, 700)));
+        }
         page.list(
             "New, but passing on the base's source too, so they prove nothing about this change:",
             &tests.pass_on_base,
