@@ -26,6 +26,23 @@ fn with_plan() -> World {
 }
 
 #[test]
+fn a_question_and_a_checkpoint_are_answered() {
+    let w = World::new();
+    w.script("worker", &[r#"answer '{"status":"blocked","note":"Which unit?"}'"#, "feature"]);
+    w.full().exits(3);
+    let mut terminal = w.terminal("");
+    has(&choose!(terminal, "Answer work"), "Which unit?");
+    terminal.answer("goes back", "Kelvin");
+    terminal.wait().exits(0);
+    w.run("start --interactive work.md").exits(0);
+    wait_for("the checkpoint", || w.status()["checkpoint"].as_str().map(String::from));
+    let mut terminal = w.terminal("");
+    choose!(terminal, "Answer work", "Hold it");
+    terminal.wait().exits(0).says("$ autopilot approve hold --name work");
+    has(&w.calls("worker")[1].prompt, "Kelvin");
+}
+
+#[test]
 fn a_plan_is_found_and_started_with_another_cap_and_other_models() {
     let w = with_plan();
     let mut terminal = w.terminal("");

@@ -37,6 +37,7 @@ pub fn first_screen(facts: &Facts) -> Vec<Entry> {
         ask_for_idea,
     ));
     entries.push(Entry::new("Start a ticket or a file", "type its id, URL or path", Effect::StartTyped));
+    entries.push(Entry::new("Check this branch", "against its base; it needs no agent", command(&["check"])));
     entries.push(Entry::new("Settings", "cost cap, models, agent, delivery", Effect::Settings));
     if facts.runs.is_empty() {
         entries.push(demo);
@@ -62,12 +63,64 @@ fn start_plan(plan: &FoundPlan) -> Entry {
 
 /// Returns the entries that take a run further. A delivered run has none.
 fn ways_forward(listed: &ListedRun) -> Vec<Entry> {
+    let mut entries = ways_to_answer(listed);
+    entries.extend(ways_to_go_on(listed));
+    entries
+}
+
+/// Returns an entry for each open question of a worker, and for the checkpoint at which a live run waits.
+fn ways_to_answer(listed: &ListedRun) -> Vec<Entry> {
+    let run = &listed.run;
+    let name = &run.name;
+    let mut entries = Vec::new();
+    for asked in run.open_questions() {
+        let mut tell = words(&["tell", "--name", name]);
+        if let Some(state) = run.task_that_asked(asked) {
+            tell.extend(words(&["--task", &state.task.id]));
+        }
+        entries.push(Entry::new(format!("Answer {name}"), &asked.question, Effect::Ask("Your answer", tell)));
+    }
+    if listed.driver.is_some()
+        && let Some(step) = run.waiting_checkpoint()
+    {
+        let screen = Effect::Screen(answers_to_checkpoint(name, step));
+        entries.push(Entry::new(format!("Answer {name}"), "it waits at a checkpoint", screen));
+    }
+    entries
+}
+
+fn answers_to_checkpoint(name: &str, step: Step) -> Vec<Entry> {
+    let approve = |label, word| Entry::new(label, "", command(&["approve", word, "--name", name]));
+    let mut answers = vec![Entry::new("Read what it asks", "", command(&["status", "--name", name]))];
+    if step == Step::PlanCheckpoint {
+        answers.push(approve("Approve the plan", "go"));
+    } else {
+        answers.push(approve("Open a pull request", "pr"));
+        answers.push(approve("Push the branch only", "preview"));
+        answers.push(approve("Merge it into the base", "merge"));
+        answers.push(approve("Hold it", "hold"));
+    }
+    answers.push(revise(name));
+    answers
+}
+
+fn revise(name: &str) -> Entry {
+    let ask = Effect::Ask("What should change", words(&["revise", "--name", name]));
+    Entry::new("Ask for changes", "on the same branch", ask)
+}
+
+fn ways_to_go_on(listed: &ListedRun) -> Vec<Entry> {
     let run = &listed.run;
     let name = &run.name;
     let status = status_line(listed);
     if listed.driver.is_some() {
         return vec![
             Entry::new(format!("Watch {name}"), status, command(&["logs", "-f", "--name", name])),
+            Entry::new(
+                format!("Tell {name} something"),
+                "every later call gets it",
+                Effect::Ask("Your guidance", words(&["tell", "--name", name])),
+            ),
             Entry::new(
                 format!("Stop {name}"),
                 "after its current attempt",
@@ -142,6 +195,9 @@ fn history(runs: &[ListedRun]) -> Vec<Entry> {
             Entry::new("Log", "its progress, as it was shown", command(&["logs", "--name", name])),
         ];
         about_run.extend(ways_forward(listed));
+        if matches!(listed.outcome(), Outcome::Delivered | Outcome::Held) {
+            about_run.push(revise(name));
+        }
         if listed.driver.is_none() {
             about_run.push(discard(name));
         }

@@ -14,7 +14,7 @@ use crate::model::{CommitId, Outcome, Phase, Run, Source, Stop, Task, TaskState}
 use crate::process::Identity;
 use crate::report::status::ListedRun;
 
-const ALWAYS: &str = "Plan from an idea; Start a ticket or a file; Settings";
+const ALWAYS: &str = "Plan from an idea; Start a ticket or a file; Check this branch; Settings";
 
 fn run(phase: Phase, outcome: Option<Outcome>) -> Run {
     let task = Task { title: "One".into(), ..Task::default() };
@@ -57,7 +57,7 @@ fn lines(entries: &[Entry]) -> Vec<String> {
 fn a_run_is_offered_what_takes_it_further() {
     use {Outcome::*, Phase::*};
     let resume = ("Resume x", "confirm --name x");
-    let watch = ("Watch x; Stop x", "logs -f --name x; stop --name x");
+    let watch = ("Watch x; Tell x something; Stop x", "logs -f --name x; tell --name x TEXT; stop --name x");
     let draft = (
         "Read the draft of x; Accept the draft of x; Change the draft of x",
         "status --name x; plan accept --name x; plan --name x --change TEXT",
@@ -81,7 +81,7 @@ fn a_run_is_offered_what_takes_it_further() {
             runs: vec![listed(run, has_driver)],
             plans: Vec::new(),
         });
-        let (own, rest) = top.split_at(top.len() - 5);
+        let (own, rest) = top.split_at(top.len() - 6);
         assert_eq!((&*labels(own), &*lines(own).join("; ")), expected);
         assert_eq!(labels(rest), format!("{ALWAYS}; Results and history; Check the set-up"));
     }
@@ -97,7 +97,7 @@ fn the_first_screen_follows_the_place_and_stays_short() {
     check(inside(vec![plan(1)]), &format!("Start 1.md; {end}"));
     let runs = vec![listed(run(Phase::ImplementDone, None), false); 9];
     let top = offers::first_screen(&Facts { runs, ..inside((1..=9).map(plan).collect()) });
-    assert_eq!((top.len(), &*top[8].label), (14, "Older plans"));
+    assert_eq!((top.len(), &*top[8].label), (15, "Older plans"));
 }
 
 #[test]
