@@ -33,10 +33,11 @@ fn the_fresh_checkout_can_be_turned_off() {
 #[test]
 fn a_final_gate_that_fails_once_is_run_again() {
     let w = World::new();
-    w.script("adversary", &["touch $WORLD/flake"]);
-    w.set("VERIFY_CMD", format!("! rm $WORLD/flake 2> /dev/null && {VERIFY}"));
+    // The new-test check has a checkout of the same name, but without the feature.
+    let is_final_gate = "[[ $PWD == *.gate && -e feat_1.sh ]]";
+    w.set("VERIFY_CMD", format!("if {is_final_gate} && mkdir $WORLD/failed; then exit 1; fi; {VERIFY}"));
     w.delivered(w.full(), &[]);
-    assert!(!w.saw("flake") && w.calls("fixer").is_empty());
+    assert!(w.saw("failed") && w.calls("fixer").is_empty());
 }
 
 #[test]

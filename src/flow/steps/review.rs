@@ -81,13 +81,13 @@ async fn read(ctx: &RunContext, agents: &Agents, mut new_tests: NewTests) -> Res
             return Ok(if next.supersedes_checks() { Unfinished::Cancel } else { Unfinished::Await });
         }
         if matches!(next, ReviewMove::Challenge | ReviewMove::CrossReview) {
-            new_tests.wait().await?;
+            new_tests.wait(ctx).await?;
         }
         context::may_go_on(ctx)?;
         make_move(ctx, agents, next).await?;
         if next == ReviewMove::Read {
             // The adversary needs the result, so the check must not be cancelled by a move that comes between.
-            new_tests.wait().await?;
+            new_tests.wait(ctx).await?;
         }
     }
 }

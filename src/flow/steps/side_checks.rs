@@ -28,9 +28,18 @@ pub enum Unfinished {
 pub struct NewTests(Option<oneshot::Receiver<Result<()>>>);
 
 impl NewTests {
-    pub async fn wait(&mut self) -> Result<()> {
+    /// If the check could not be made beside the reviewer, makes it now. Its cause may have passed, as a full disk does.
+    pub async fn wait(&mut self, ctx: &RunContext) -> Result<()> {
         let Some(result) = self.0.take() else { return Ok(()) };
-        result.await.unwrap_or_else(|_| Err(Problem::interrupted().into()))
+        match result.await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(error)) => {
+                tracing::debug!("the new-test check beside the review failed: {error:#}");
+                context::may_go_on(ctx)?;
+                checks::try_new_tests(ctx).await
+            }
+            Err(_) => Err(Problem::interrupted().into()),
+        }
     }
 }
 
@@ -66,7 +75,7 @@ pub async fn beside(ctx: &RunContext, read: impl AsyncFnOnce(NewTests) -> Result
 /// Runs the new-test check and the mutants with no reviewer beside them. They still share one checkout.
 pub async fn try_tests_of_change(ctx: &RunContext) -> Result<()> {
     beside(ctx, async |mut new_tests| {
-        new_tests.wait().await?;
+        new_tests.wait(ctx).await?;
         Ok(Unfinished::Await)
     })
     .await?;
