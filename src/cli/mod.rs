@@ -35,7 +35,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 pub use args::Cli;
-use clap::Parser;
 pub use help::CommandGroup;
 
 use crate::model::{Kind, Problem};
@@ -43,7 +42,7 @@ use crate::report::terminal;
 use crate::report::verbs::ErrorReport;
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match args::parse(std::env::args_os().collect()) {
         Ok(cli) => cli,
         Err(error) => return ExitCode::from(help::print_help_or_error(error)),
     };

@@ -19,6 +19,9 @@ pub async fn revise(args: ReviseArgs, common: &CommonArgs) -> Result<u8> {
     let revision = flow::read_revision(&repo, &words, flags.action).await?;
     let (store, found) = Store::find(&repo, common.name.as_deref())?;
     let name = found.name.clone();
+    if found.owes_last_checkpoint() && !flags.full {
+        flags.interactive = true;
+    }
     if !flags.dry_run {
         if let Some(effect) = flow::send_revision(&repo, &store, &found, &revision).await? {
             output::answer(common, &json!({"ticket": name, "effect": effect}), &sent(&name, effect))?;

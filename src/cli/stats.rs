@@ -12,6 +12,7 @@ use crate::model::text;
 use crate::report::metrics::{self, Line};
 use crate::report::stats::{self, Stats};
 use crate::report::terminal;
+use crate::store::Store;
 use crate::{config, services};
 
 pub async fn stats(csv: bool, all: bool, common: &CommonArgs) -> Result<()> {
@@ -21,8 +22,9 @@ pub async fn stats(csv: bool, all: bool, common: &CommonArgs) -> Result<()> {
     };
     let name = common.name.as_deref().map(text::slug);
     // Outside a repository there is no one project to prefer.
-    let project = match project::repo().await {
-        Ok(repo) if !all => Some(services::project_of(&repo).await?),
+    let repo = project::repo().await.ok();
+    let project = match &repo {
+        Some(repo) if !all => Some(services::project_of(repo).await?),
         _ => None,
     };
     let is_wanted = |line: &Line| {
@@ -41,6 +43,10 @@ pub async fn stats(csv: bool, all: bool, common: &CommonArgs) -> Result<()> {
         stats.add(line);
         Ok(())
     })?;
+    if let Some(repo) = &repo {
+        let discarded_at = |name: &str| Some(Store::of(repo, &text::slug(name)).discard_note()?.at);
+        stats.mark_discarded(&services::project_of(repo).await?, discarded_at);
+    }
     if common.json {
         terminal::answer_json(&stats)?;
     } else if stats.starts == 0 {

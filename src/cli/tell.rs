@@ -25,7 +25,7 @@ pub async fn tell(args: TellArgs, common: &CommonArgs) -> Result<()> {
             };
             questions::answered(&run, asked) + &next
         }
-        None => guidance::told(&run, &given, effect),
+        None => guidance::told(&run, &given, effect, factory::next_for_job(&repo, &run)),
     };
     let json = json!({
         "ticket": run.name,

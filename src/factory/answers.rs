@@ -58,6 +58,30 @@ pub fn restart_answered(repo: &Repo, name: &str) -> Option<RestartedJob> {
     None
 }
 
+/// Says how `run` goes on, if it is a factory's job. A factory that cannot be read is skipped with a warning.
+pub fn next_for_job(repo: &Repo, run: &Run) -> Option<String> {
+    for folder in started_folders(repo) {
+        match next_in(folder, run) {
+            Ok(Some(next)) => return Some(next),
+            Ok(None) => {}
+            Err(error) => tracing::warn!("{error:#}"),
+        }
+    }
+    None
+}
+
+fn next_in(folder: PathBuf, run: &Run) -> Result<Option<String>> {
+    let database = Database::open(&folder)?;
+    let board = database.board()?;
+    let Some(job) = board.0.values().find(|job| job.work.run.as_ref() == Some(&run.name)) else {
+        return Ok(None);
+    };
+    let is_retried = database.retries()?.contains(&job.item.id);
+    let needs_retry = job.work.progress == Progress::Failed && !is_retried;
+    let job = restarted(job, &database, folder)?;
+    Ok(Some(if needs_retry { job.next_after_failure() } else { job.next() }))
+}
+
 fn restart_in(folder: PathBuf, name: &str) -> Result<Option<RestartedJob>> {
     let database = Database::open(&folder)?;
     let board = database.board()?;
@@ -69,11 +93,15 @@ fn restart_in(folder: PathBuf, name: &str) -> Result<Option<RestartedJob>> {
     }
     // The request does nothing to a job that is still running, whose worker takes the answer up itself.
     database.ask_retry(&job.item.id)?;
-    Ok(Some(RestartedJob {
+    Ok(Some(restarted(job, &database, folder)?))
+}
+
+fn restarted(job: &FactoryJob, database: &Database, folder: PathBuf) -> Result<RestartedJob> {
+    Ok(RestartedJob {
         ticket: job.item.ticket.clone(),
         header: database.header()?,
         has_supervisor: Store { folder }.holder().is_some(),
-    }))
+    })
 }
 
 fn may_have_question(job: &FactoryJob) -> bool {

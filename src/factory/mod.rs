@@ -12,7 +12,7 @@ mod supervisor;
 mod tickets;
 mod workers;
 
-pub use answers::restart_answered;
+pub use answers::{next_for_job, restart_answered};
 pub use cancelled::cancelled_runs;
 pub use control::{preview, retry, set_paused, status, stop};
 pub use discarding::release_run;

@@ -56,7 +56,7 @@ pub async fn brief(ctx: &RunContext) -> Result<PromptData> {
         revisions: accepted_revisions(&run),
         goal: run.plan.preamble.trim().into(),
         verify: run.commands.task_verify.clone().or(run.commands.verify.clone()).unwrap_or_default(),
-        lint: run.commands.lint.clone(),
+        lint: run.commands.lint.iter().filter(|command| !run.is_linter_missing(command)).cloned().collect(),
         format: run.commands.format.clone(),
         test_concurrency: settings.test_concurrency.0,
         allowed_paths,

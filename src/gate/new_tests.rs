@@ -10,7 +10,7 @@ use crate::model::text::pattern;
 
 // The reasons why new tests could not be tried. They are stored, and shown in the receipt.
 pub const INLINE_TESTS: &str = "tests inside source files cannot be separated from the source";
-pub const UNNAMED_TESTS: &str = "the verify command does not name its tests";
+pub const UNNAMED_TESTS: &str = "the verify command does not name its tests; set AUTOPILOT_VERIFY_CMD to one that lists each test, as `pytest -v` does";
 pub const NO_NEW_TEST: &str = "test files changed, but the verify command ran no new test";
 pub const NONE_RAN: &str = "no test ran against the base's source";
 const SOME_DID_NOT_RUN: &str = "the new tests cannot all be loaded or run without the change";

@@ -32,6 +32,12 @@ const OPERATION_MARKERS: [(&str, &str); 7] = [
     ("sequencer", "cherry-pick"),
 ];
 
+/// Returns the git command whose operation is unfinished in the checkout that has `git_dir`.
+pub(super) fn operation_in(git_dir: &Path) -> Option<&'static str> {
+    let (_, command) = OPERATION_MARKERS.iter().find(|(file, _)| git_dir.join(file).exists())?;
+    Some(command)
+}
+
 pub struct Checkout {
     pub path: PathBuf,
     pub(super) git: Git,
@@ -178,8 +184,7 @@ impl Checkout {
 
     /// Returns the git command that was left unfinished here, such as `merge` or `rebase`.
     pub fn operation(&self) -> Option<&'static str> {
-        let (_, command) = OPERATION_MARKERS.iter().find(|(file, _)| self.git_dir.join(file).exists())?;
-        Some(command)
+        operation_in(&self.git_dir)
     }
 
     /// Makes git's own index the starting point of snapshots. Call this only when the driver or a person, and

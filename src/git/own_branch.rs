@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::checkout::TRUSTED_INDEX;
+use super::checkout::{TRUSTED_INDEX, operation_in};
 use super::command::{Git, require_success, split_nul_text};
 use super::{Checkout, Repo};
 use crate::model::{CommitId, TreeId};
@@ -20,6 +20,8 @@ pub struct WorkingFiles {
     pub tree: TreeId,
     /// The submodules whose edits a tree cannot hold.
     pub edited_submodules: Vec<String>,
+    /// The untracked folders that are repositories of their own, which the tree leaves out.
+    pub nested_repositories: Vec<String>,
 }
 
 /// Who makes the commit of the uncommitted edits.
@@ -36,6 +38,12 @@ impl Repo {
     pub async fn branch_here(&self) -> Result<Option<String>> {
         let name = Git::at(&self.here).try_text(&["symbolic-ref", "--quiet", "HEAD"]).await?;
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+    }
+
+    /// Returns the git command, such as `rebase`, whose operation is unfinished in the user's checkout.
+    pub async fn operation_here(&self) -> Result<Option<&'static str>> {
+        let git_dir = Git::at(&self.here).text(&["rev-parse", "--absolute-git-dir"]).await?;
+        Ok(operation_in(Path::new(&git_dir)))
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -87,7 +95,12 @@ impl Repo {
         let private = checkout.untracked().await?.into_iter().filter(|path| is_private(path));
         checkout.exclude_paths(private.chain(local_paths))?;
         let tree = checkout.snapshot_from_trusted_index().await?;
-        Ok(WorkingFiles { tree, edited_submodules: checkout.stranded_submodules().await? })
+        let nested_repositories = checkout.nested_repositories();
+        Ok(WorkingFiles {
+            tree,
+            nested_repositories,
+            edited_submodules: checkout.stranded_submodules().await?,
+        })
     }
 
     /// Commits `tree` on top of `parent`. No hook runs, and no ref points to the commit.

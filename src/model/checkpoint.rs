@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, CommitId, Kind, Problem, Run, Step, text};
+use super::{Action, CommitId, Kind, Phase, Problem, Run, Step, text};
 
 /// One visit to a checkpoint. It is another visit once the work has changed, or the run has gone back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +81,17 @@ impl Run {
     /// Returns the delivery that a person has approved, and that the run has yet to take up.
     pub fn approved_action(&self) -> Option<Action> {
         if let Reply::Deliver { action } = self.checkpoint_answer()?.reply { Some(action) } else { None }
+    }
+
+    /// Whether the work that was shown at the last checkpoint has changed since, or is about to.
+    pub fn has_outdated_checkpoint(&self) -> bool {
+        let Some(shown) = &self.checkpoints.shown else { return false };
+        shown.commit != self.head || shown.rewinds != self.rewinds || !self.due_revisions().is_empty()
+    }
+
+    /// Whether the run was last started to pause, and has its last checkpoint still ahead.
+    pub fn owes_last_checkpoint(&self) -> bool {
+        self.start.as_ref().is_some_and(|start| start.interactive) && self.phase < Phase::ReviewApproved
     }
 
     /// Whether the run will need a person's answer before it has taken the step `until`.
@@ -188,7 +199,7 @@ impl Run {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Event, Message, Pause, Phase, Revision, Source};
+    use crate::model::{Event, Message, Pause, Revision, Source};
 
     const PR: Reply = Reply::Deliver { action: Action::Pr };
     const HOLD: Reply = Reply::Deliver { action: Action::Hold };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::text;
+use super::{Run, text};
 
 /// The id that waives every lint command of a run.
 pub const LINTERS: &str = "linters";
@@ -16,6 +16,14 @@ pub fn path_waiver(path: &str) -> String {
 
 pub fn is_path_waiver(id: &str) -> bool {
     id.strip_prefix(PATH_WAIVER_PREFIX).is_some_and(|path| !path.is_empty())
+}
+
+impl Run {
+    /// Whether the shell could not find the lint command's program, the last time that the command ran.
+    pub fn is_linter_missing(&self, command: &str) -> bool {
+        let last = self.checks.iter().rfind(|check| check.purpose.is_lint() && check.command == command);
+        last.is_some_and(|check| check.exit == Some(127))
+    }
 }
 
 /// The result of a lint command that did not refuse the work. It is part of the receipt's JSON.

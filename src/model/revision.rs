@@ -115,7 +115,7 @@ impl Run {
         is_driven: bool,
     ) -> Result<RevisionEffect, Problem> {
         let name = &self.name;
-        if self.has_revision(&revision.text) {
+        if self.has_revision(&revision.text) || (is_driven && self.is_revision_waiting(&revision.text)) {
             return Ok(RevisionEffect::Repeats);
         }
         let is_plan_in_view = if is_driven {
@@ -196,8 +196,7 @@ impl Run {
     }
 
     pub(super) fn receive_revision(&mut self, revision: Revision) {
-        let is_waiting = self.revisions.waiting.iter().any(|waiting| waiting.text == revision.text);
-        if !is_waiting && !self.has_revision(&revision.text) {
+        if !self.is_revision_waiting(&revision.text) && !self.has_revision(&revision.text) {
             self.revisions.waiting.push(revision);
         }
     }
@@ -241,6 +240,10 @@ impl Run {
 
     pub(super) fn note_revisions_delivered(&mut self) {
         self.revisions.is_undelivered = false;
+    }
+
+    fn is_revision_waiting(&self, text: &str) -> bool {
+        self.revisions.waiting.iter().any(|waiting| waiting.text == text)
     }
 
     /// Whether `text` is the latest change that a person asked for, or a revision that is still to do.

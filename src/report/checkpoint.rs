@@ -9,7 +9,8 @@ use super::counts::FindingCounts;
 use super::receipt::Receipt;
 use super::{preview, progress, table};
 use crate::git::Repo;
-use crate::model::{CheckpointAnswer, Reply, Run, Step, text};
+use crate::model::lint::LINTERS;
+use crate::model::{CheckpointAnswer, Reply, Run, Step, TreeId, text};
 
 /// How many items a list shows.
 const MAX_LISTED: usize = 30;
@@ -19,7 +20,7 @@ pub async fn describe(repo: &Repo, run: &Run, step: Step) -> Result<String> {
     if step == Step::PlanCheckpoint {
         return Ok(plan(run) + &held_commands(run));
     }
-    Ok(review(run, &Receipt::read(repo, run).await?))
+    Ok(review(run, &Receipt::read(repo, run).await?, &repo.tree(&run.head).await?))
 }
 
 /// Returns the commands that answer the checkpoint `step` from another terminal, each with a label.
@@ -143,10 +144,19 @@ pub fn draft(run: &Run) -> String {
 }
 
 /// Describes the reviewed work that waits for delivery.
-fn review(run: &Run, receipt: &Receipt) -> String {
+fn review(run: &Run, receipt: &Receipt, tree: &TreeId) -> String {
     let findings = FindingCounts::of(&run.review.feedback.items);
     let mut shown = format!("\n{}\n{}\n{}", run.title(), receipt.change, workers_notes(receipt));
-    let _ = writeln!(shown, "{}\nFindings: {findings}", receipt.tests_line());
+    let _ = writeln!(shown, "{}", receipt.tests_line());
+    if receipt.tests.unchanged {
+        shown += "Source changed, and no test did.\n";
+    }
+    if !run.commands.lint.is_empty() && !run.is_waived(LINTERS) {
+        let results: Vec<String> =
+            run.commands.lint.iter().map(|command| linter(run, command, tree)).collect();
+        let _ = writeln!(shown, "Linters: {}", results.join("; "));
+    }
+    let _ = writeln!(shown, "Findings: {findings}");
     for finding in run.review.open().take(MAX_LISTED) {
         let _ = writeln!(shown, "  {}", progress::finding(finding));
     }
@@ -175,6 +185,18 @@ fn review(run: &Run, receipt: &Receipt) -> String {
     let _ = writeln!(shown, "Cost: {}", run.spend().in_full());
     let diff = format!("autopilot diff --name {}", run.name);
     shown + &format!("See the change with `{diff}`, or in {}", run.worktree.display())
+}
+
+/// Says how a lint command did on `tree`. The receipt cannot say yet, since its results are the final gate's.
+fn linter(run: &Run, command: &str, tree: &TreeId) -> String {
+    let mut on_tree = run.checks.iter().filter(|check| check.purpose.is_lint() && check.tree == *tree);
+    let result = match on_tree.rfind(|check| check.command == command) {
+        Some(check) if check.passed() => "passed",
+        _ if run.is_linter_missing(command) => "could not run, as it is not installed",
+        Some(_) => "fails, and the final gate will compare that with the base",
+        None => "has not run on this commit yet",
+    };
+    format!("`{}` {result}", text::line(command, 100))
 }
 
 /// Lists what the workers said of their tasks. If they are many, the latest are listed.

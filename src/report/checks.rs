@@ -20,6 +20,9 @@ pub fn subject(run: &Run, check: &Check) -> String {
             return format!("final gate, {}{repeat}", command_name(run, check));
         }
         Purpose::Lint => return format!("lint on {own_tree}"),
+        Purpose::AcceptedAgain if run.source_branch().is_some() && run.attempts.is_empty() => {
+            "the base, once more".into()
+        }
         Purpose::AcceptedAgain => "the last accepted tree".into(),
         other => return other.to_string(),
     };

@@ -20,8 +20,13 @@ pub fn received(run: &Run, guidance: &Guidance) -> String {
     format!("your guidance{about}: {}", text::line(&guidance.text, 200))
 }
 
-/// Returns the answer of `tell`.
-pub fn told(run: &Run, given: &GivenGuidance, effect: GuidanceEffect) -> String {
+/// Returns the answer of `tell`. `next_for_job` says how the run goes on, if it is a factory's job.
+pub fn told(
+    run: &Run,
+    given: &GivenGuidance,
+    effect: GuidanceEffect,
+    next_for_job: Option<String>,
+) -> String {
     let name = &run.name;
     let task = run.task_of(&given.guidance);
     let readers = match task {
@@ -45,10 +50,9 @@ pub fn told(run: &Run, given: &GivenGuidance, effect: GuidanceEffect) -> String 
         }
         GuidanceEffect::NextCall => readers,
         GuidanceEffect::NextStart => {
-            format!(
-                "{readers}\n{name} is not running. Next: {}",
-                status::next_command(run, run.outcome(false))
-            )
+            let next = next_for_job
+                .unwrap_or_else(|| format!("Next: {}", status::next_command(run, run.outcome(false))));
+            format!("{readers}\n{name} is not running. {}", next.trim_end())
         }
         GuidanceEffect::AfterReview => format!(
             "The review of {name} is over, so this may come too late for any call.\n\

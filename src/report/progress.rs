@@ -8,9 +8,9 @@ use crate::model::branch::{BranchSource, BranchVerdict};
 use crate::model::follow::Reaction;
 use crate::model::mutants::{Gap, MutantEvent};
 use crate::model::{
-    Acceptance, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message, Origin,
-    Plan, ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Shortcut, Source, Spend, Step,
-    Subject, Verdict, ended, text,
+    Acceptance, Action, Attempt, CallEnd, Check, Cross, Ending, Event, Finding, Inspection, Mark, Message,
+    Origin, Plan, ProofResult, Purpose, Rejection, ReviewEvent, ReviewPath, Run, Shortcut, Source, Spend,
+    Step, Subject, Verdict, ended, text,
 };
 use crate::store::CHECK_PREFIX;
 
@@ -39,6 +39,16 @@ pub fn check(run: &Run) {
     terminal::say(Tone::Heading, &heading);
     terminal::set_position(&position(run));
     terminal::doing("driver", "preparing");
+}
+
+pub fn approval_lapsed(action: Action) {
+    terminal::note(&format!("your approval of `{action}` does not count, since the work changes after it"));
+}
+
+/// Names an attempt that an earlier start left open.
+pub fn attempt_resumed(run: &Run, subject: &Subject) {
+    let (tone, line) = in_step(format!("{}, resumed", run.describe(subject)));
+    terminal::say(tone, &line);
 }
 
 /// Shows an event, and updates the live line. The event must already be applied to `run`.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::metrics::{CallRow, Line};
@@ -28,6 +29,8 @@ struct RunSum {
     ticket: String,
     /// How the latest start ended.
     outcome: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    discarded: bool,
     last_started_at: String,
     starts: usize,
     seconds: f64,
@@ -95,6 +98,19 @@ impl Stats {
         }
     }
 
+    /// Marks the discarded runs of `project`. `discarded_at` gives the time of the latest discard under a name.
+    pub fn mark_discarded(&mut self, project: &str, discarded_at: impl Fn(&str) -> Option<Timestamp>) {
+        for ((_, name), places) in self.runs_by_name.iter().filter(|((of, _), _)| of == project) {
+            let Some(at) = discarded_at(name) else { continue };
+            let is_earlier = |place: &usize| {
+                self.by_run[*place].last_started_at.parse::<Timestamp>().is_ok_and(|started| started <= at)
+            };
+            if let Some(place) = places.iter().copied().rfind(is_earlier) {
+                self.by_run[place].discarded = true;
+            }
+        }
+    }
+
     fn add_to_run(&mut self, line: &Line) {
         let places = self.runs_by_name.entry((line.project.clone(), line.ticket.clone())).or_default();
         // A run whose earlier lines do not say when it was created is taken to go on.
@@ -136,7 +152,7 @@ impl Stats {
             };
             rows.push([
                 name,
-                run.outcome.clone(),
+                if run.discarded { format!("{}, discarded", run.outcome) } else { run.outcome.clone() },
                 run.last_started_at.parse().map(clock::local).unwrap_or_default(),
                 run.starts.to_string(),
                 clock::span(run.seconds),

@@ -20,7 +20,11 @@ fn all_that_fails_is_reported_and_nothing_of_the_users_changes() {
     let w = on_own_branch("echo hello > staged.txt");
     w.unset("AGENT_CMD").set("LINT_CMD", "! grep -Hn TODO *.txt");
     w.hook("pre-commit", "touch $WORLD/hooked");
-    w.run("check").exits(0).says("**Passed:** `mine`").never_says("task");
+    w.sh("git init -q inner; touch inner/file");
+    w.run("check").exits(0).says("**Passed:** `mine`").says("not judged: inner").never_says("task");
+    w.sh("rm -rf inner; git rev-parse HEAD > .git/MERGE_HEAD");
+    w.run("check").exits(2).says("git merge --abort");
+    w.sh("rm .git/MERGE_HEAD");
 
     w.sh(&format!("{BREAK_ADD}; echo TODO > staged.txt; git add staged.txt; echo '<<<<<<< ours' > new.md"));
     w.sh("git config user.useConfigOnly true; git config --global --unset user.email");

@@ -47,11 +47,17 @@ fn the_plan_may_be_edited_while_the_run_waits() {
 #[test]
 fn after_the_review_come_figures_findings_and_cost() {
     let w = World::new();
-    w.script("reviewer", &["finds minor 'a poor name'"]);
+    w.set("LINT_CMD", "no-such-linter");
+    w.script("reviewer", &["await typed; finds minor 'a poor name'"]);
     let mut terminal = w.terminal("work.md");
+    // A line that is typed before the checkpoint is shown is no answer to it.
+    terminal.types("merge");
+    w.sh("touch ../typed");
     terminal.shows("adversary answered");
     let summary = terminal.shows(REVIEW);
-    ["2 files", "a poor name", "$0.75"].iter().for_each(|words| has(&summary, words));
+    ["2 files", "a poor name", "$0.75", "`no-such-linter` could not run"]
+        .iter()
+        .for_each(|words| has(&summary, words));
     w.withheld(terminal.types("ship it").answer(REVIEW, "hold").wait(), 0);
     assert_eq!(w.status()["outcome"], "held");
 }
@@ -60,8 +66,13 @@ fn after_the_review_come_figures_findings_and_cost() {
 fn the_answer_chooses_the_delivery() {
     for (answer, branch) in [("merge", "main"), ("preview", BRANCH)] {
         let w = World::new();
-        w.terminal("work.md").answer(REVIEW, answer).wait().exits(0);
-        assert!(w.files(branch).contains(&"feat_1.sh".into()) && w.prs().is_empty(), "{answer}");
+        let mut terminal = w.terminal("work.md");
+        terminal.shows(REVIEW);
+        // A task that is added during the wait is done first, and the run asks again.
+        w.plan(2);
+        terminal.types(answer).shows("does not count");
+        terminal.answer(REVIEW, answer).wait().exits(0);
+        assert!(w.files(branch).contains(&"feat_2.sh".into()) && w.prs().is_empty(), "{answer}");
     }
 }
 
@@ -117,17 +128,24 @@ fn a_run_in_the_background_takes_changes_and_approvals_at_both_checkpoints() {
     assert_eq!(w.status()["outcome"], "waiting");
     w.run("logs --name work").exits(0).says("Tests: ").says("autopilot approve --name work pr");
 
+    // A revision does not take the checkpoint away, and an earlier approval does not cover it.
+    w.run("stop --name work").exits(0);
+    w.run("approve --name work merge").exits(0);
+    w.run("revise --name work --detach and still more").exits(0);
+    waits_at(&w, "07-checkpoint");
+    w.run("logs --name work").exits(0).says("your approval of `merge` does not count");
+
     // The answer to a stopped run holds, and needs no terminal.
     w.run("stop --name work").exits(0);
     w.run("approve --name work merge").exits(0);
     w.run("approve --name work pr").exits(0).says("autopilot start");
     assert!(w.status()["checkpoint"].is_null() && w.prs().is_empty());
-    w.delivered(w.run("--name work"), &["feat_2.sh", "feat_R1.sh"]);
-    assert_eq!(w.roles(), "research plan plan worker worker reviewer adversary worker reviewer adversary");
+    w.delivered(w.run("--name work"), &["feat_2.sh", "feat_R1.sh", "feat_R2.sh"]);
+    assert_eq!(w.roles(), format!("research plan plan worker{}", " worker reviewer adversary".repeat(3)));
     has(&w.calls("plan")[1].prompt, "use fewer files");
     has(&w.prs()[0].body, "to be delivered by pr");
     has(&w.read("../notices"), r#""checkpoint":"03-checkpoint""#);
-    assert_eq!(w.read("../exits").trim(), ["3"; 6].join("\n"));
+    assert_eq!(w.read("../exits").trim(), ["3"; 8].join("\n"));
     w.run("approve --name work pr").exits(3);
 }
 

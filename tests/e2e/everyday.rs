@@ -50,7 +50,9 @@ fn a_discard_keeps_all_work_and_is_finished_after_a_kill() {
 
     w.full_with("--until 04-implement").exits(0);
     assert_eq!(w.calls("worker").len(), 2);
-    assert_eq!(w.run("stats --json").exits(0).json()["runs"], 2);
+    let stats = w.run("stats --json").exits(0).json();
+    assert_eq!(stats["runs"], 2);
+    assert_eq!(stats["by_run"][0]["discarded"], true);
 }
 
 #[test]

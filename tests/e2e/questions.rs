@@ -49,8 +49,11 @@ fn an_answer_is_taken_up_beside_other_tasks_and_during_the_wait() {
 fn an_interactive_run_asks_on_the_terminal() {
     let w = World::new();
     w.write("work.md", crate::plans::prd("A B"));
-    w.script("worker", &[ASKS, ASKS, "told Euros && feature"]);
+    w.script("worker", &[&format!("await typed; {ASKS}"), ASKS, "told Euros && feature"]);
     let mut terminal = w.terminal("work.md");
+    // A line that is typed before the question is shown is no answer to it.
+    terminal.types("go");
+    w.sh("touch ../typed");
     terminal.answer("your answer, skip, or stop?", "skip");
     terminal.answer("your answer, skip, or stop?", "Euros");
     terminal.wait().exits(3);

@@ -41,6 +41,7 @@ fn a_working_run_takes_a_revision_after_its_step_and_a_held_one_stays_held() {
     let running = w.spawn("--full work.md");
     w.reached("working");
     w.run("revise --name work add more").exits(0).says("is running");
+    w.run("revise --name work add more").exits(0).says("has this revision already");
     w.sh("touch ../sent");
     running.wait().exits(0);
     assert_eq!(w.roles(), "worker worker reviewer adversary");

@@ -193,6 +193,7 @@ impl Prompts {
         // field.
         environment.set_undefined_behavior(UndefinedBehavior::Chainable);
         environment.add_filter("data", data);
+        environment.add_filter("instruction", instruction);
         for (name, source) in BUILT_IN {
             environment.add_template(name, source)?;
         }
@@ -264,6 +265,15 @@ fn data(content: Option<String>, limit: Option<usize>, file: Option<String>) -> 
         fenced += &format!("\nThat is abridged. Read all of it in `{file}`.");
     }
     fenced
+}
+
+/// Marks where a person's words end, if their Markdown could reach into what follows them.
+fn instruction(words: String) -> String {
+    if words.starts_with(char::is_alphanumeric) && !words.contains(['\n', '\r']) {
+        return words;
+    }
+    let fence = text::fence(&words, 4);
+    format!("All of this block is the person's instruction to you:\n\n{fence}instruction\n{words}\n{fence}")
 }
 
 #[cfg(test)]

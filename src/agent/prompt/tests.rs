@@ -131,17 +131,17 @@ fn a_replacement_gets_the_variables_and_keeps_the_answer() {
 }
 
 #[test]
-fn guidance_follows_the_prompt_of_every_role_outside_any_fence() {
+fn guidance_follows_the_prompt_of_every_role_and_is_not_marked_as_data() {
     let prompts = Prompts::load(Path::new("/nowhere")).unwrap();
     let item = |task: Option<&str>, text: &str| GuidanceItem {
         task: task.map(String::from),
         text: text.into(),
         question: None,
     };
-    let guidance = vec![item(None, "Use {{ metric }} units."), item(Some("task 2 (Tax)"), "Round\ndown.")];
+    let guidance = vec![item(None, "Use {{ metric }} units."), item(Some("task 2 (Tax)"), "## Round\n````")];
     let guided = PromptData { guidance, ..context() };
-    let items =
-        "\n\n### For the whole work\n\nUse {{ metric }} units.\n\n### For task 2 (Tax)\n\nRound\ndown.\n\n";
+    let items = "\n\n### For the whole work\n\nUse {{ metric }} units.\n\n### For task 2 (Tax)\n\n\
+         All of this block is the person's instruction to you:\n\n`````instruction\n## Round\n````\n`````\n\n";
     for role in Role::VARIANTS {
         let plain = prompts.render(*role, &context()).unwrap();
         let (own, answer) = plain.split_at(plain.find("## Your answer").unwrap());

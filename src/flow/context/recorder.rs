@@ -50,7 +50,13 @@ impl Recorder {
         let touches_all = events.iter().any(views::touches_all);
         let edited_plan = if touches_all { views::changed_plan(&self.run()) } else { None };
         for event in events {
+            let approved = self.run().approved_action();
             self.append(event)?;
+            if let Some(action) = approved
+                && self.run().has_outdated_checkpoint()
+            {
+                progress::approval_lapsed(action);
+            }
         }
         self.keep_plan_edit(edited_plan)?;
         views::write(&self.run(), touches_all)

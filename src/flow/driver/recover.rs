@@ -8,6 +8,7 @@ use crate::flow::agents::Agents;
 use crate::flow::context::{OnReset, RunContext};
 use crate::flow::{attempt, checkouts, checks, deliver, notify};
 use crate::model::{CallEnd, Ending, Event, Outcome, Phase, Place, Step, Stop};
+use crate::report::progress;
 
 /// Brings the worktree into the state that the next step expects, whatever a crash or a person has done to it.
 pub async fn recover(ctx: &RunContext) -> Result<()> {
@@ -85,6 +86,7 @@ pub async fn finish_open_attempt(ctx: &RunContext, agents: &Agents) -> Result<()
     }
     let Some(open) = run.open_attempt() else { return Ok(()) };
     if run.wants(open) {
+        progress::attempt_resumed(&run, &open.subject);
         return attempt::attempt(ctx, agents, open.subject.clone()).await;
     }
     let on_reset = OnReset::Backup("an unfinished attempt is no longer wanted");

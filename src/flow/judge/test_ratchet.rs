@@ -107,7 +107,7 @@ pub(super) async fn compare(
         match judge_with_evidence(&before.test_run, &after.test_run, facts, diagnosis.fault.as_ref()) {
             RatchetVerdict::Broken => {
                 let command = text::line(command, 200);
-                let reason = format!("`{command}` runs no test, not even on the last accepted tree");
+                let reason = format!("`{command}` runs no test, not even without the change");
                 return Err(checks::broken_environment(&ctx.run(), &reason, &after.output).into());
             }
             RatchetVerdict::Failing(reason) | RatchetVerdict::Rejected(reason) => {

@@ -5,17 +5,15 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::checkpoint_wait::{Heard, hear};
+use super::live_plan::take_up_plan_edit;
 use super::plan;
-use crate::flow::context::{self, Drafting, RunContext};
+use crate::flow::context::{Drafting, RunContext};
 use crate::flow::{checkouts, checks};
-use crate::model::{Event, Kind, Phase, Problem, Reply, Revision, Step};
-use crate::report::{goal, terminal};
+use crate::model::{Action, Event, Kind, Phase, Problem, Reply, Revision, Step};
+use crate::report::progress;
 
 /// Approves the plan. An interactive run asks first, and `Break` means that the run stops without an answer.
 pub async fn plan_checkpoint(ctx: &RunContext) -> Result<ControlFlow<()>> {
-    if ctx.run().goal.is_some() {
-        terminal::show(&format!("\n{}", goal::banner(&ctx.run(), &ctx.settings(), context::action(ctx))));
-    }
     let is_approved_by_person = match hear(ctx, Step::PlanCheckpoint).await? {
         Heard::Reply(Reply::Go) => {
             take_up_edits(ctx, None).await?;
@@ -51,9 +49,7 @@ pub async fn review_checkpoint(ctx: &RunContext) -> Result<ControlFlow<()>> {
     let is_goal_without_changes = ctx.run().goal.is_some() && checkouts::is_empty(ctx).await?;
     if !ctx.run().checkpoint_answered && !is_goal_without_changes {
         match hear(ctx, Step::ReviewCheckpoint).await? {
-            Heard::Reply(Reply::Deliver { action }) => {
-                take_up_edits(ctx, Some(Event::ActionChosen { action })).await?;
-            }
+            Heard::Reply(Reply::Deliver { action }) => take_up_approval(ctx, action).await?,
             Heard::Reply(Reply::Changes { text }) => {
                 let revised = ctx.run().revised_event(&Revision { text, action: None });
                 take_up_edits(ctx, Some(revised)).await?;
@@ -69,6 +65,21 @@ pub async fn review_checkpoint(ctx: &RunContext) -> Result<ControlFlow<()>> {
     }
     ctx.recorder.advance(Phase::ReviewApproved)?;
     Ok(ControlFlow::Continue(()))
+}
+
+/// Records the chosen delivery, unless the person has added work to the plan while the run waited.
+async fn take_up_approval(ctx: &RunContext, action: Action) -> Result<()> {
+    let is_typed = ctx.run().approved_action().is_none();
+    let own_edit = checkouts::edited_plan(&ctx.run())?;
+    ctx.recorder.record_all(own_edit)?;
+    take_up_plan_edit(ctx, &[]).await?;
+    if ctx.run().next() == Some(Step::ReviewCheckpoint) {
+        ctx.record(Event::ActionChosen { action })?;
+    } else if is_typed {
+        // The recorder has said this of an approval that came through the inbox.
+        progress::approval_lapsed(action);
+    }
+    checkouts::take_up_changes(ctx).await
 }
 
 /// Makes tasks of the revisions that have come through the inbox. Call it between steps.

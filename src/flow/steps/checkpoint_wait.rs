@@ -5,11 +5,11 @@ use jiff::Timestamp;
 
 use crate::config::Mode;
 use crate::flow::checkouts;
-use crate::flow::context::{RunContext, inbox};
+use crate::flow::context::{self, RunContext, inbox};
 use crate::flow::notify;
 use crate::model::{Pause, Problem, Reply, Revision, Run, Step};
 use crate::process::secrets;
-use crate::report::{checkpoint, clock, terminal};
+use crate::report::{checkpoint, clock, goal, terminal};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard {
@@ -35,6 +35,7 @@ pub fn is_interactive(ctx: &RunContext) -> bool {
 /// Returns the answer to the checkpoint `step`. An answer that was sent earlier holds even if this start does not pause.
 pub async fn hear(ctx: &RunContext, step: Step) -> Result<Heard> {
     if !is_interactive(ctx) {
+        show_goal(ctx, step);
         return Ok(sent_answer(&ctx.run())?.unwrap_or(Heard::NotAsked));
     }
     loop {
@@ -43,6 +44,8 @@ pub async fn hear(ctx: &RunContext, step: Step) -> Result<Heard> {
         if let Some(heard) = sent_answer(&ctx.run())? {
             return Ok(heard);
         }
+        terminal::drop_typed_ahead();
+        show_goal(ctx, step);
         terminal::show(&description);
         if ctx.options.is_in_background {
             terminal::show(&checkpoint::how_to_answer(&ctx.run(), step));
@@ -55,6 +58,13 @@ pub async fn hear(ctx: &RunContext, step: Step) -> Result<Heard> {
         if let Some(heard) = sent_answer(&ctx.run())? {
             return Ok(heard);
         }
+    }
+}
+
+/// Shows a goal's terms, which are its plan.
+fn show_goal(ctx: &RunContext, step: Step) {
+    if step == Step::PlanCheckpoint && ctx.run().goal.is_some() {
+        terminal::show(&format!("\n{}", goal::banner(&ctx.run(), &ctx.settings(), context::action(ctx))));
     }
 }
 

@@ -202,6 +202,7 @@ async fn settle(ctx: &RunContext, why_it_differs: &'static str) -> Result<()> {
 /// Asks on the terminal, until the question is skipped, or is answered there or elsewhere.
 async fn ask(ctx: &RunContext, asked: &WorkerQuestion) -> Result<()> {
     let this_question = [asked.attempt];
+    terminal::drop_typed_ahead();
     terminal::show(&questions::for_terminal(&ctx.run(), asked));
     loop {
         // The progress of other tasks would be written into the line that is being typed.

@@ -37,6 +37,9 @@ pub struct Work {
     pub calls_of_estimated_cost: usize,
     /// Why the job failed or waits.
     pub note: Option<String>,
+    /// The job counts as failed only because its worker has asked a question.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_question: bool,
     /// A person asked for the job with `factory retry`, so it runs even if it would be skipped.
     pub is_wanted: bool,
     /// How many workers in a row ended in a failure that is waited out.
@@ -117,6 +120,8 @@ pub enum JobOutcome {
     /// The worker met a failure that would stop every other job too.
     Halted(Problem),
     Failed(String),
+    /// The run can go on once a person has answered its worker.
+    Asked(String),
 }
 
 impl JobOutcome {
@@ -130,6 +135,9 @@ impl JobOutcome {
             Kind::Interrupted | Kind::Stopped => Self::Interrupted,
             // The answer came while the worker was exiting, so the next worker can go on.
             Kind::Blocked if run.is_some_and(Run::has_fresh_answer) => Self::Interrupted,
+            Kind::Blocked if run.is_some_and(|run| run.open_questions().next().is_some()) => {
+                Self::Asked(message)
+            }
             _ if problem.is_transient => Self::Delayed(message),
             _ if problem.affects_every_run => Self::Halted(Problem { message, ..problem }),
             _ => Self::Failed(message),
@@ -202,6 +210,8 @@ impl Work {
     /// long each further time.
     pub fn end(&mut self, outcome: JobOutcome, now: Timestamp, first_delay: SignedDuration) {
         let earlier = self.clone();
+        let is_question = matches!(outcome, JobOutcome::Asked(_));
+        self.has_question = false;
         // Resume a stopped fix as an ordinary run, since `follow` would think that its round was given up.
         let resumed = if earlier.job_action == JobAction::Fix { JobAction::Run } else { earlier.job_action };
         self.job_action = JobAction::Run;
@@ -241,11 +251,14 @@ impl Work {
                 Progress::Open
             }
             // The pull request stands, and a person may still merge it.
-            JobOutcome::Failed(why) if self.pr.is_some() && earlier.job_action != JobAction::Reopen => {
+            JobOutcome::Failed(why) | JobOutcome::Asked(why)
+                if self.pr.is_some() && earlier.job_action != JobAction::Reopen =>
+            {
                 self.delay(why, earlier.delays, now, first_delay);
                 Progress::InReview
             }
-            JobOutcome::Failed(why) => {
+            JobOutcome::Failed(why) | JobOutcome::Asked(why) => {
+                self.has_question = is_question;
                 self.job_action = earlier.job_action;
                 self.note = Some(why);
                 Progress::Failed
@@ -317,6 +330,7 @@ impl Work {
         if matches!(self.progress, Progress::Open | Progress::InReview | Progress::Failed) {
             self.progress = Progress::Open;
             self.is_wanted = true;
+            self.has_question = false;
             self.note = None;
             self.not_before = None;
             self.delays = 0;
@@ -326,6 +340,7 @@ impl Work {
 
     /// Notes that a person has discarded the job's run. Its delivery is no longer watched, and a retry starts anew.
     pub fn lose_run(&mut self) {
+        self.has_question = false;
         match self.progress {
             Progress::InReview | Progress::Held { .. } => {
                 self.progress = Progress::Failed;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::status::{job_list, was_closed_by_others};
+use super::status::{has_asked, job_list, state_word, was_closed_by_others};
 use crate::model::factory::{Board, Row, State};
 use crate::report::terminal::{self, Tone};
 use crate::store::factory::Header;
@@ -68,13 +68,15 @@ impl Narrator {
 
 fn line(row: Row) -> (Tone, String) {
     let work = &row.job.work;
+    let state = state_word(&row);
     let (tone, detail) = match (row.state, &work.run) {
         (State::Running, Some(run)) => (Tone::Plain, Some(format!("autopilot logs -f --name {run}"))),
         (State::InReview, _) => (Tone::Plain, row.why.or(work.pr.clone())),
+        (State::Failed, _) if has_asked(&row) => (Tone::Warning, row.why),
         (State::Failed, _) => (Tone::Bad, row.why),
         (State::Done, _) => (Tone::Good, row.why),
         _ => (Tone::Quiet, row.why),
     };
     let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-    (tone, format!("{}  {}{detail}", row.job.item.ticket, row.state))
+    (tone, format!("{}  {state}{detail}", row.job.item.ticket))
 }

@@ -21,6 +21,15 @@ pub struct RestartedJob {
 }
 
 impl RestartedJob {
+    /// Says what to type for a job that has failed, and that no answer restarts.
+    pub fn next_after_failure(&self) -> String {
+        let retry = format!("autopilot factory retry {}", shell_words::quote(&text::line(&self.ticket, 80)));
+        if self.has_supervisor {
+            return format!("Next: {retry}\n");
+        }
+        format!("Next: {retry}, and then {}\n", start_command(&self.header))
+    }
+
     /// Says how the job goes on, and what to type if it needs that.
     pub fn next(&self) -> String {
         let ticket = text::line(&self.ticket, 80);

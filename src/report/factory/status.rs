@@ -146,13 +146,26 @@ pub fn job_list(header: &Header, board: &Board, width: Option<usize>) -> String 
     list
 }
 
+/// Whether the job has stopped for a question. Scripts see it as failed, and people are told that it has asked.
+pub(super) fn has_asked(row: &Row) -> bool {
+    row.state == State::Failed && row.job.work.has_question
+}
+
+pub(super) fn state_word(row: &Row) -> String {
+    if has_asked(row) { "asked".into() } else { row.state.to_string() }
+}
+
 fn totals(rows: &[Row], closed: usize, spend: &Spend) -> String {
     let mut totals = Vec::new();
     for state in State::VARIANTS {
-        let count = rows.iter().filter(|row| row.state == *state).count();
+        let count = rows.iter().filter(|row| row.state == *state && !has_asked(row)).count();
         if count > 0 {
             totals.push(format!("{count} {state}"));
         }
+    }
+    let asked = rows.iter().filter(|row| has_asked(row)).count();
+    if asked > 0 {
+        totals.push(format!("{asked} asked a question"));
     }
     if closed > 0 {
         totals.push(format!("{closed} closed already"));
@@ -168,7 +181,7 @@ fn cells(row: &Row) -> [String; 6] {
     let pr_number = work.pr.as_ref().and_then(|url| url.rsplit('/').next());
     let spend = work.spend();
     [
-        row.state.to_string(),
+        state_word(row),
         item.ticket.clone(),
         item.title.clone(),
         pr_number.map(|number| format!("#{number}")).unwrap_or_default(),

@@ -13,7 +13,7 @@ mod screen;
 pub use answer::{Size, answer, answer_json, answer_size, answer_wrapped, check_answer, new_screen, page};
 pub use diagnostics::start_tracing;
 pub use log::log_to;
-pub use prompt::{ask, read_line};
+pub use prompt::{ask, drop_typed_ahead, read_line};
 pub use screen::{
     SummaryTo, Tone, activity, add_slot_line, doing, doing_in, doing_with_output, end_live_view, hold_back,
     mute, note, on_own_line, problem, remove_slot_line, say, set_position, show, summary,

@@ -64,6 +64,12 @@ pub async fn find_branch(
         let problem = Problem::usage("this branch has no commit yet, so there is nothing to compare with");
         return Err(problem.hint("make a first commit, and then check the edits that follow it").into());
     };
+    if let Some(command) = repo.operation_here().await? {
+        let problem = Problem::usage(format!("a `git {command}` is under way, so the branch is not whole"));
+        let hint =
+            format!("finish it with `git {command} --continue`, or undo it with `git {command} --abort`");
+        return Err(problem.hint(hint).into());
+    }
     let name = repo.branch_here().await?;
     let search = Search { repo: &repo, tip: &tip, branch: name.as_deref(), delivers: mode == CheckMode::Fix };
     let (base, settings) = base_and_settings(&search, named_base).await?;
@@ -149,6 +155,10 @@ async fn snapshot(repo: &Repo, settings: &Settings, base: &Base) -> Result<TreeI
     if !files.edited_submodules.is_empty() {
         let listed = text::list(&files.edited_submodules, 5, ", ");
         tracing::warn!("edits and unpushed commits inside a submodule are not judged: {listed}");
+    }
+    if !files.nested_repositories.is_empty() {
+        let listed = text::list(&files.nested_repositories, 5, ", ");
+        tracing::warn!("an untracked folder that is a git repository of its own is not judged: {listed}");
     }
     Ok(files.tree)
 }
