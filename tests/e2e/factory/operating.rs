@@ -126,7 +126,9 @@ fn a_run_that_a_person_stops_stays_stopped_until_a_retry() {
     w.run("stop --now --name a").exits(0);
     factory.wait().exits(3).says("stopped with `autopilot stop`");
     assert_eq!(states(&w), "a:failed b:done");
+    w.run("tell --name a be brief").exits(0).says("autopilot factory retry a");
     w.run("factory retry a").exits(0);
+    w.run("tell --name a '- be exact'").exits(0).says("Next: autopilot factory start");
     w.run(&start).exits(0);
 }
 
@@ -138,7 +140,7 @@ fn a_job_with_a_question_frees_its_worker_and_an_answer_restarts_it() {
     reaches(&w, "a:failed b:done");
     assert_eq!(job(&w, "a")["question"], "Which currency?");
     w.run("tell --name a Euros").exits(0).says("The factory starts a again");
-    factory.wait().exits(0);
+    factory.wait().exits(0).says("a  asked").never_says("failed");
     assert_eq!(worked(&w), "a b a");
 }
 
