@@ -83,21 +83,22 @@ fn ways_to_answer(listed: &ListedRun) -> Vec<Entry> {
     if listed.driver.is_some()
         && let Some(step) = run.waiting_checkpoint()
     {
-        let screen = Effect::Screen(answers_to_checkpoint(name, step));
+        let screen = Effect::Screen(answers_to_checkpoint(run, step));
         entries.push(Entry::new(format!("Answer {name}"), "it waits at a checkpoint", screen));
     }
     entries
 }
 
-fn answers_to_checkpoint(name: &str, step: Step) -> Vec<Entry> {
+fn answers_to_checkpoint(run: &Run, step: Step) -> Vec<Entry> {
+    let name = &run.name;
     let approve = |label, word| Entry::new(label, "", command(&["approve", word, "--name", name]));
     let mut answers = vec![Entry::new("Read what it asks", "", command(&["status", "--name", name]))];
     if step == Step::PlanCheckpoint {
         answers.push(approve("Approve the plan", "go"));
     } else {
-        answers.push(approve("Open a pull request", "pr"));
-        answers.push(approve("Push the branch only", "preview"));
-        answers.push(approve("Merge it into the base", "merge"));
+        for (label, action) in deliveries(run) {
+            answers.push(approve(label, action));
+        }
         answers.push(approve("Hold it", "hold"));
     }
     answers.push(revise(name));
@@ -159,14 +160,19 @@ fn ways_to_answer_draft(run: &Run) -> Vec<Entry> {
 }
 
 fn ways_to_deliver(run: &Run) -> Vec<Entry> {
-    let way = |label, action| Entry::new(label, "", command(&["--action", action, "--name", &run.name]));
+    let way = |(label, action)| Entry::new(label, "", command(&["--action", action, "--name", &run.name]));
+    deliveries(run).into_iter().map(way).collect()
+}
+
+/// Returns the label and the action of each delivery that the run can make.
+fn deliveries(run: &Run) -> Vec<(&'static str, &'static str)> {
     let mut ways = Vec::new();
     let has_remote = run.nearest_action() != Action::Merge;
     if has_remote {
-        ways.push(way("Open a pull request", "pr"));
-        ways.push(way("Push the branch only", "preview"));
+        ways.push(("Open a pull request", "pr"));
+        ways.push(("Push the branch only", "preview"));
     }
-    ways.push(way("Merge it into the base", "merge"));
+    ways.push(("Merge it into the base", "merge"));
     ways
 }
 
